@@ -1,0 +1,59 @@
+package v1alpha1
+
+// Condition types. docs/conditions.md gives each reason's remedy.
+const (
+	ConditionReady              = "Ready"
+	ConditionNetworkIsolated    = "NetworkIsolated"
+	ConditionTLSActive          = "TLSActive"
+	ConditionDashboardAvailable = "DashboardAvailable"
+	ConditionClientAvailable    = "ClientAvailable"
+	ConditionBrowserSignIn      = "BrowserSignIn"
+)
+
+// Reasons of conditions that are true.
+const (
+	ReasonReady     = "Ready"
+	ReasonIsolated  = "Isolated"
+	ReasonEncrypted = "Encrypted"
+	ReasonAvailable = "Available"
+)
+
+// Reasons for a feature that is off by someone's choice. They do not hold back Ready.
+const (
+	ReasonDisabled         = "Disabled"
+	ReasonWebhooksDisabled = "WebhooksDisabled"
+	ReasonOwnTLS           = "OwnTLS"
+	ReasonTLSOff           = "TLSOff"
+	ReasonPortNotDeclared  = "PortNotDeclared"
+)
+
+// Reasons for a wait that ends by itself.
+const (
+	ReasonHeadNotReady     = "HeadNotReady"
+	ReasonProxyUnavailable = "ProxyUnavailable"
+	ReasonRoutePending     = "RoutePending"
+	ReasonSuspended        = "Suspended"
+	ReasonManagedElsewhere = "ManagedElsewhere"
+)
+
+// Reasons that need someone to act.
+const (
+	ReasonRestartRequired      = "RestartRequired"
+	ReasonHostNetwork          = "HostNetwork"
+	ReasonTLSRefused           = "TLSRefused"
+	ReasonCertificateFailed    = "CertificateFailed"
+	ReasonDashboardOff         = "DashboardOff"
+	ReasonRayAuthUnsupported   = "RayAuthUnsupported"
+	ReasonProxyFailed          = "ProxyFailed"
+	ReasonRouteRejected        = "RouteRejected"
+	ReasonNameConflict         = "NameConflict"
+	ReasonWriteFailed          = "WriteFailed"
+	ReasonBlocked              = "Blocked"
+	ReasonNoPolicy             = "NoPolicy"
+	ReasonMigrationRequired    = "MigrationRequired"
+	ReasonPolicyInvalid        = "PolicyInvalid"
+	ReasonExposureUnavailable  = "ExposureUnavailable"
+	ReasonKubeRayNotInstalled  = "KubeRayNotInstalled"
+	ReasonSignInNotConfigured  = "SignInNotConfigured"
+	ReasonServiceAccountAbsent = "ServiceAccountAbsent"
+)

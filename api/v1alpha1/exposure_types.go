@@ -1,0 +1,122 @@
+package v1alpha1
+
+// ExposureType is the API through which clusters are published.
+// +kubebuilder:validation:Enum=Auto;Route;Ingress;Gateway;None
+type ExposureType string
+
+// The exposure types.
+const (
+	ExposureAuto    ExposureType = "Auto"
+	ExposureRoute   ExposureType = "Route"
+	ExposureIngress ExposureType = "Ingress"
+	ExposureGateway ExposureType = "Gateway"
+	ExposureNone    ExposureType = "None"
+)
+
+// Exposure configures the way in from outside the cluster.
+// +kubebuilder:validation:XValidation:rule="!has(self.type) || !(self.type in ['Ingress', 'Gateway']) || (has(self.domain) && size(self.domain) > 0)",message="Ingress and Gateway need a domain: set it to one whose wildcard DNS record points at your controller"
+// +kubebuilder:validation:XValidation:rule="!has(self.type) || self.type != 'Gateway' || has(self.gateway) && has(self.gateway.name)",message="type Gateway needs gateway.name and gateway.namespace"
+// +kubebuilder:validation:XValidation:rule="!has(self.gateway) || !has(self.gateway.name) || self.type == 'Gateway'",message="gateway has no effect unless type is Gateway"
+type Exposure struct {
+	// Auto means Route on OpenShift, else Ingress if a domain is set, else None.
+	// With None the proxy is reachable inside the cluster only.
+	// +optional
+	// +kubebuilder:default=Auto
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,xDescriptors={"urn:alm:descriptor:com.tectonic.ui:select:Auto","urn:alm:descriptor:com.tectonic.ui:select:Route","urn:alm:descriptor:com.tectonic.ui:select:Ingress","urn:alm:descriptor:com.tectonic.ui:select:Gateway","urn:alm:descriptor:com.tectonic.ui:select:None"}
+	Type ExposureType `json:"type,omitempty"`
+
+	// Each RayCluster gets two host names directly under this domain. For Routes
+	// it defaults to OpenShift's ingress domain.
+	// +optional
+	// +kubebuilder:validation:MaxLength=189
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?([.][a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*)?$')",message="must be a lower-case DNS name such as ray.example.com, without scheme, wildcard or port"
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,xDescriptors="urn:alm:descriptor:com.tectonic.ui:text"
+	Domain string `json:"domain,omitempty"`
+
+	// The port on which users reach dashboards from outside, for URLs.
+	// +optional
+	// +kubebuilder:default=443
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=65535
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,xDescriptors={"urn:alm:descriptor:com.tectonic.ui:number","urn:alm:descriptor:com.tectonic.ui:advanced"}
+	DashboardPort int32 `json:"dashboardPort,omitempty"`
+
+	// The port on which users reach TLS passthrough from outside, for URLs.
+	// +optional
+	// +kubebuilder:default=443
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=65535
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,xDescriptors={"urn:alm:descriptor:com.tectonic.ui:number","urn:alm:descriptor:com.tectonic.ui:advanced"}
+	ClientPort int32 `json:"clientPort,omitempty"`
+
+	// Settings for type Ingress.
+	// +optional
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,xDescriptors="urn:alm:descriptor:com.tectonic.ui:fieldDependency:exposure.type:Ingress"
+	Ingress IngressExposure `json:"ingress,omitzero"`
+
+	// Settings for type Gateway.
+	// +optional
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,xDescriptors="urn:alm:descriptor:com.tectonic.ui:fieldDependency:exposure.type:Gateway"
+	Gateway GatewayExposure `json:"gateway,omitzero"`
+}
+
+// IngressExposure adapts the Ingresses to a controller. In annotation values,
+// {namespace} stands for the object's namespace and {proxy} for the name of the
+// proxy's Service and Secret.
+type IngressExposure struct {
+	// The IngressClass. Default: nginx.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	ClassName string `json:"className,omitempty"`
+
+	// Annotations for dashboard Ingresses, laid over those for nginx. An empty
+	// value removes one of those.
+	// +optional
+	// +kubebuilder:validation:MaxProperties=64
+	Annotations map[string]string `json:"annotations,omitempty"`
+
+	// Annotations for client Ingresses, laid over nginx's for TLS passthrough.
+	// +optional
+	// +kubebuilder:validation:MaxProperties=64
+	ClientAnnotations map[string]string `json:"clientAnnotations,omitempty"`
+
+	// Annotations for the proxy's Service, where some controllers look for how to
+	// reach an HTTPS backend.
+	// +optional
+	// +kubebuilder:validation:MaxProperties=64
+	ServiceAnnotations map[string]string `json:"serviceAnnotations,omitempty"`
+
+	// The certificate that dashboard Ingresses present: a Secret in the Ingress's
+	// namespace. {name} stands for the Ingress's name, so "{name}-tls" suits
+	// cert-manager. Default: the controller's default certificate.
+	// +optional
+	// +kubebuilder:validation:MaxLength=180
+	TLSSecretName string `json:"tlsSecretName,omitempty"`
+}
+
+// GatewayExposure names the Gateway that routes attach to. Its listeners must
+// allow routes from the selected namespaces.
+// +kubebuilder:validation:XValidation:rule="has(self.name) == has(self.__namespace__)",message="set both name and namespace"
+type GatewayExposure struct {
+	// The Gateway's name.
+	// +optional
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	Name string `json:"name,omitempty"`
+
+	// The Gateway's namespace.
+	// +optional
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=63
+	Namespace string `json:"namespace,omitempty"`
+
+	// The HTTPS listener for dashboards. Default: https.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	DashboardListener string `json:"dashboardListener,omitempty"`
+
+	// The TLS listener, in Passthrough mode, for client ports. Default: passthrough.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	ClientListener string `json:"clientListener,omitempty"`
+}

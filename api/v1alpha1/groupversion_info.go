@@ -1,0 +1,21 @@
+// Package v1alpha1 holds the rayguard.io API: the policy that admins write and
+// the per-cluster report that the operator writes.
+// +kubebuilder:object:generate=true
+// +groupName=rayguard.io
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// GroupVersion identifies this API.
+var GroupVersion = schema.GroupVersion{Group: "rayguard.io", Version: "v1alpha1"}
+
+// AddToScheme registers this API's kinds.
+func AddToScheme(s *runtime.Scheme) error {
+	s.AddKnownTypes(GroupVersion, &RayGuardPolicy{}, &RayGuardPolicyList{}, &RayAccess{}, &RayAccessList{})
+	metav1.AddToGroupVersion(s, GroupVersion)
+	return nil
+}

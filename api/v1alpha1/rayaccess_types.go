@@ -1,0 +1,75 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// RayAccessSpec names the cluster that is reported on.
+type RayAccessSpec struct {
+	// The RayCluster in this namespace. Always the RayAccess's own name.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,displayName="RayCluster",xDescriptors="urn:alm:descriptor:io.kubernetes:ray.io:v1:RayCluster"
+	RayClusterName string `json:"rayClusterName"`
+}
+
+// RayAccessStatus holds a cluster's addresses and the state of its protection.
+type RayAccessStatus struct {
+	// The RayGuardPolicy in force.
+	// +optional
+	// +operator-sdk:csv:customresourcedefinitions:type=status,xDescriptors="urn:alm:descriptor:io.kubernetes:rayguard.io:v1alpha1:RayGuardPolicy"
+	Policy string `json:"policy,omitempty"`
+
+	// The address for browsers and for "ray job submit". When nothing is exposed,
+	// it works inside the cluster only.
+	// +optional
+	// +operator-sdk:csv:customresourcedefinitions:type=status,order=1,displayName="Dashboard",xDescriptors="urn:alm:descriptor:org.w3:link"
+	DashboardURL string `json:"dashboardURL,omitempty"`
+
+	// The address for ray.init. It needs a client certificate from the cluster's CA.
+	// +optional
+	// +operator-sdk:csv:customresourcedefinitions:type=status,order=2,displayName="Ray Client address",xDescriptors="urn:alm:descriptor:text"
+	ClientURL string `json:"clientURL,omitempty"`
+
+	// When the cluster's CA certificate expires. It is renewed before that.
+	// +optional
+	// +operator-sdk:csv:customresourcedefinitions:type=status,displayName="CA expiry",xDescriptors="urn:alm:descriptor:text"
+	CAExpiry *metav1.Time `json:"caExpiry,omitempty"`
+
+	// Ready, NetworkIsolated, TLSActive, DashboardAvailable and ClientAvailable.
+	// Each message says what to do, if anything.
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	// +operator-sdk:csv:customresourcedefinitions:type=status,xDescriptors="urn:alm:descriptor:io.kubernetes.conditions"
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// RayAccess reports how to reach one RayCluster and how it is protected. The
+// operator makes it, under the cluster's name; editing it changes nothing.
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:path=rayaccesses,categories=rayguard
+// +kubebuilder:validation:XValidation:rule="self.spec.rayClusterName == self.metadata.name",message="spec.rayClusterName must be the RayAccess's own name"
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="TLS",type=string,JSONPath=`.status.conditions[?(@.type=="TLSActive")].status`
+// +kubebuilder:printcolumn:name="Dashboard",type=string,JSONPath=`.status.dashboardURL`
+// +kubebuilder:printcolumn:name="Client",type=string,priority=1,JSONPath=`.status.clientURL`
+// +kubebuilder:printcolumn:name="Policy",type=string,priority=1,JSONPath=`.status.policy`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +operator-sdk:csv:customresourcedefinitions:displayName="Ray Access",resources={{RayCluster,v1,""},{NetworkPolicy,v1,""},{Secret,v1,""},{Deployment,v1,""},{Service,v1,""},{Route,v1,""},{Ingress,v1,""}}
+type RayAccess struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec RayAccessSpec `json:"spec"`
+	// +optional
+	Status RayAccessStatus `json:"status,omitzero"`
+}
+
+// RayAccessList is a list of RayAccess objects.
+// +kubebuilder:object:root=true
+type RayAccessList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []RayAccess `json:"items"`
+}

@@ -1,0 +1,332 @@
+package v1alpha1
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// RayGuardPolicySpec says which namespaces are protected, and how. Every field
+// is optional, and an empty spec is safe on any cluster.
+// +kubebuilder:validation:XValidation:rule="!has(self.dashboard) || !has(self.dashboard.oidc) || !has(self.exposure) || self.exposure.type != 'None'",message="dashboard.oidc needs an address that browsers can reach: choose an exposure.type other than None"
+type RayGuardPolicySpec struct {
+	// Selects, by their labels, the namespaces whose RayClusters are protected.
+	// Empty selects all of them.
+	// +optional
+	// +kubebuilder:validation:XValidation:rule="!has(self.matchExpressions) || self.matchExpressions.all(e, has(e.values) && size(e.values) > 0 ? e.operator in ['In', 'NotIn'] : e.operator in ['Exists', 'DoesNotExist'])",message="each expression needs the operator In or NotIn with values, or Exists or DoesNotExist without"
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,order=1,displayName="Namespaces",xDescriptors="urn:alm:descriptor:com.tectonic.ui:selector:core:v1:Namespace"
+	NamespaceSelector metav1.LabelSelector `json:"namespaceSelector,omitzero"`
+
+	// Decides between policies that select the same namespace. The highest
+	// priority wins, then the name that sorts first. Policies are never merged.
+	// +optional
+	// +kubebuilder:default=0
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,order=2,xDescriptors="urn:alm:descriptor:com.tectonic.ui:number"
+	Priority int32 `json:"priority,omitempty"`
+
+	// How dashboards and client ports are reached from outside the cluster.
+	// +optional
+	// +kubebuilder:default={}
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,order=3
+	Exposure Exposure `json:"exposure,omitzero"`
+
+	// The authenticating proxy in front of Ray's dashboard and job API.
+	// +optional
+	// +kubebuilder:default={}
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,order=4
+	Dashboard Dashboard `json:"dashboard,omitzero"`
+
+	// The port behind ray.init("ray://...").
+	// +optional
+	// +kubebuilder:default={}
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,order=5
+	Client Client `json:"client,omitzero"`
+
+	// Mutual TLS between Ray's processes, from one CA per RayCluster.
+	// +optional
+	// +kubebuilder:default={}
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,order=6,displayName="TLS"
+	TLS TLS `json:"tls,omitzero"`
+
+	// The NetworkPolicies that limit who can connect to Ray's pods.
+	// +optional
+	// +kubebuilder:default={}
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,order=7
+	Network Network `json:"network,omitzero"`
+
+	// Help for clusters that run Ray's autoscaler.
+	// +optional
+	// +kubebuilder:default={}
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,order=8
+	Autoscaler Autoscaler `json:"autoscaler,omitzero"`
+}
+
+// ProxyPlacement says where the dashboard proxy runs.
+// +kubebuilder:validation:Enum=Dedicated;Shared
+type ProxyPlacement string
+
+// The placements.
+const (
+	ProxyDedicated ProxyPlacement = "Dedicated"
+	ProxyShared    ProxyPlacement = "Shared"
+)
+
+// Dashboard configures the proxy.
+// +kubebuilder:validation:XValidation:rule="!has(self.oidc) || self.proxy == 'Shared'",message="oidc needs proxy: Shared, which keeps the client secret out of tenants' namespaces"
+type Dashboard struct {
+	// Whether to run a proxy. Without one, the dashboard is not exposed.
+	// +optional
+	// +kubebuilder:default=true
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,xDescriptors="urn:alm:descriptor:com.tectonic.ui:booleanSwitch"
+	Enabled *bool `json:"enabled,omitempty"`
+
+	// Dedicated runs one proxy pod beside each RayCluster. Shared runs one
+	// replicated proxy in the operator's namespace, so that users' credentials
+	// never enter a tenant's namespace.
+	// +optional
+	// +kubebuilder:default=Dedicated
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,xDescriptors={"urn:alm:descriptor:com.tectonic.ui:select:Dedicated","urn:alm:descriptor:com.tectonic.ui:select:Shared"}
+	Proxy ProxyPlacement `json:"proxy,omitempty"`
+
+	// Browser sign-in through an OpenID Connect provider. Needs the Shared
+	// proxy. OpenShift's own OAuth server needs no configuration.
+	// +optional
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,displayName="OpenID Connect",xDescriptors="urn:alm:descriptor:com.tectonic.ui:fieldDependency:dashboard.proxy:Shared"
+	OIDC *OIDC `json:"oidc,omitempty"`
+
+	// Replaces the proxy container's requests and limits. Under a ResourceQuota,
+	// set both for CPU and memory.
+	// +optional
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,xDescriptors={"urn:alm:descriptor:com.tectonic.ui:resourceRequirements","urn:alm:descriptor:com.tectonic.ui:advanced"}
+	Resources *corev1.ResourceRequirements `json:"resources,omitempty"`
+
+	// Node labels that proxy pods require.
+	// +optional
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,xDescriptors="urn:alm:descriptor:com.tectonic.ui:advanced"
+	NodeSelector map[string]string `json:"nodeSelector,omitempty"`
+
+	// Taints that proxy pods tolerate.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=64
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,xDescriptors="urn:alm:descriptor:com.tectonic.ui:advanced"
+	Tolerations []corev1.Toleration `json:"tolerations,omitempty"`
+
+	// Secrets for pulling rayguard's image, looked up in the namespace of the pod
+	// that needs it: the proxy, and Ray pods, which run it as an init container.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=16
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,xDescriptors="urn:alm:descriptor:com.tectonic.ui:advanced"
+	ImagePullSecrets []corev1.LocalObjectReference `json:"imagePullSecrets,omitempty"`
+}
+
+// OIDC names an OpenID Connect client and maps its claims to the users and
+// groups that RBAC knows. Match the claims and prefixes to the API server's.
+type OIDC struct {
+	// The provider's issuer URL, exactly as it appears in its tokens.
+	// +kubebuilder:validation:MaxLength=2048
+	// +kubebuilder:validation:XValidation:rule="isURL(self) && url(self).getScheme() == 'https'",message="must be an https:// URL"
+	Issuer string `json:"issuer"`
+
+	// The client's ID. Register the policy's status.redirectURI for it.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=512
+	ClientID string `json:"clientID"`
+
+	// A Secret in the operator's namespace whose key clientSecret holds the
+	// client's secret.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	SecretName string `json:"secretName"`
+
+	// A ConfigMap in the operator's namespace whose key ca.crt holds the CAs to
+	// trust for the provider, beside the public ones.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	CAConfigMapName string `json:"caConfigMapName,omitempty"`
+
+	// Scopes to ask for beside openid. Many providers need "groups" here.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:default={email,profile}
+	// +kubebuilder:validation:MaxItems=32
+	Scopes []string `json:"scopes,omitempty"`
+
+	// The claim that holds the user's name. An email address that the provider
+	// marks as unverified is refused.
+	// +optional
+	// +kubebuilder:default=email
+	UsernameClaim string `json:"usernameClaim,omitempty"`
+
+	// Put before the user's name.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:XValidation:rule="!self.startsWith('system:')",message="must not start with system:, which Kubernetes reserves"
+	UsernamePrefix string `json:"usernamePrefix,omitempty"`
+
+	// The claim that holds the user's groups.
+	// +optional
+	// +kubebuilder:default=groups
+	GroupsClaim string `json:"groupsClaim,omitempty"`
+
+	// Put before each group's name.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:XValidation:rule="!self.startsWith('system:')",message="must not start with system:, which Kubernetes reserves"
+	GroupsPrefix string `json:"groupsPrefix,omitempty"`
+}
+
+// Client configures the Ray Client port.
+type Client struct {
+	// Whether to open the port and route to it by TLS passthrough. It is only
+	// ever open on a head that demands a client certificate.
+	// +optional
+	// +kubebuilder:default=true
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,xDescriptors="urn:alm:descriptor:com.tectonic.ui:booleanSwitch"
+	Expose *bool `json:"expose,omitempty"`
+}
+
+// TLS configures the certificates of Ray's pods.
+type TLS struct {
+	// Whether Ray's pods get certificates. A running cluster keeps its mode until
+	// all its pods are replaced, and reports RestartRequired until then.
+	// +optional
+	// +kubebuilder:default=true
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,xDescriptors="urn:alm:descriptor:com.tectonic.ui:booleanSwitch"
+	Enabled *bool `json:"enabled,omitempty"`
+
+	// How long a cluster's CA is valid, in hours, such as 8760h. The CA is renewed
+	// with the same key when a third is left. Ray reads certificates only at
+	// start, so no pod can outlive the CA certificate that it started with.
+	// +optional
+	// +kubebuilder:default="87600h"
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,6}[hms])+$') && duration(self) >= duration('24h') && duration(self) <= duration('876000h')",message="must be a number of hours from 24h to 876000h"
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,xDescriptors={"urn:alm:descriptor:com.tectonic.ui:text","urn:alm:descriptor:com.tectonic.ui:advanced"}
+	Validity *metav1.Duration `json:"validity,omitempty"`
+}
+
+// Network configures isolation.
+// +kubebuilder:validation:XValidation:rule="!has(self.enabled) || self.enabled || (!self.trustNamespace && !has(self.peers))",message="trustNamespace and peers have no effect while enabled is false: remove them, or enable the network policies"
+type Network struct {
+	// Whether to keep NetworkPolicies. Without them, any pod can run code on Ray
+	// through the dashboard and agent ports, which TLS does not cover.
+	// +optional
+	// +kubebuilder:default=true
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,xDescriptors="urn:alm:descriptor:com.tectonic.ui:booleanSwitch"
+	Enabled *bool `json:"enabled,omitempty"`
+
+	// Lets every pod of a cluster's namespace reach its dashboard and client
+	// ports directly, without signing in.
+	// +optional
+	// +kubebuilder:default=false
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,xDescriptors="urn:alm:descriptor:com.tectonic.ui:booleanSwitch"
+	TrustNamespace bool `json:"trustNamespace,omitempty"`
+
+	// Replaces the default sources of traffic, port by port.
+	// +optional
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,xDescriptors="urn:alm:descriptor:com.tectonic.ui:advanced"
+	Peers Peers `json:"peers,omitzero"`
+}
+
+// PeerList is a list of sources, written as in a NetworkPolicy. A list that is
+// left out keeps its default; an empty one admits no one.
+// +listType=atomic
+// +kubebuilder:validation:MaxItems=64
+type PeerList []networkingv1.NetworkPolicyPeer
+
+// Peers lists who may connect to each kind of port.
+type Peers struct {
+	// Where the KubeRay operator's calls to the dashboard and Serve ports come
+	// from. These sources are not asked to sign in. Default: pods with KubeRay's
+	// operator label whose ServiceAccount may update RayCluster status.
+	// +optional
+	KubeRay PeerList `json:"kuberay,omitzero"`
+
+	// Who may reach the proxy. Default: anyone.
+	// +optional
+	Proxy PeerList `json:"proxy,omitzero"`
+
+	// Who may reach the client port of a head that demands a certificate.
+	// Default: anyone.
+	// +optional
+	Client PeerList `json:"client,omitzero"`
+
+	// Who may reach Ray Serve. Default: anyone.
+	// +optional
+	Serve PeerList `json:"serve,omitzero"`
+
+	// Who may reach the metrics ports. Default: the namespaces monitoring,
+	// prometheus-system, openshift-monitoring and openshift-user-workload-monitoring.
+	// +optional
+	Metrics PeerList `json:"metrics,omitzero"`
+}
+
+// Autoscaler configures what rayguard does for autoscaling clusters.
+type Autoscaler struct {
+	// Whether to create the ServiceAccount that an autoscaling head names, if it
+	// is missing. KubeRay starts no pod until it exists.
+	// +optional
+	// +kubebuilder:default=true
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,displayName="Create ServiceAccount",xDescriptors="urn:alm:descriptor:com.tectonic.ui:booleanSwitch"
+	CreateServiceAccount *bool `json:"createServiceAccount,omitempty"`
+}
+
+// RayGuardPolicyStatus says whether the policy can work on this cluster.
+type RayGuardPolicyStatus struct {
+	// The exposure type in force, with Auto resolved.
+	// +optional
+	// +operator-sdk:csv:customresourcedefinitions:type=status,xDescriptors="urn:alm:descriptor:text"
+	Exposure ExposureType `json:"exposure,omitempty"`
+
+	// The domain under which host names are made.
+	// +optional
+	// +operator-sdk:csv:customresourcedefinitions:type=status,xDescriptors="urn:alm:descriptor:text"
+	Domain string `json:"domain,omitempty"`
+
+	// The one redirect URI to register with the OpenID Connect provider.
+	// +optional
+	// +operator-sdk:csv:customresourcedefinitions:type=status,displayName="Redirect URI",xDescriptors="urn:alm:descriptor:text"
+	RedirectURI string `json:"redirectURI,omitempty"`
+
+	// Ready says whether the policy is usable here. BrowserSignIn says whether
+	// browsers can sign in; tokens work either way.
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	// +operator-sdk:csv:customresourcedefinitions:type=status,xDescriptors="urn:alm:descriptor:io.kubernetes.conditions"
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// RayGuardPolicy makes the RayClusters of the namespaces that it selects
+// isolated, encrypted and reachable through sign-in.
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:scope=Cluster,shortName=rgp,categories=rayguard
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="Priority",type=integer,JSONPath=`.spec.priority`
+// +kubebuilder:printcolumn:name="Exposure",type=string,JSONPath=`.status.exposure`
+// +kubebuilder:printcolumn:name="Domain",type=string,JSONPath=`.status.domain`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +operator-sdk:csv:customresourcedefinitions:displayName="RayGuard Policy",resources={{Deployment,v1,""},{Service,v1,""},{Secret,v1,""},{ServiceAccount,v1,""},{NetworkPolicy,v1,""},{ClusterRoleBinding,v1,""}}
+type RayGuardPolicy struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// +optional
+	// +kubebuilder:default={}
+	Spec RayGuardPolicySpec `json:"spec"`
+	// +optional
+	Status RayGuardPolicyStatus `json:"status,omitzero"`
+}
+
+// RayGuardPolicyList is a list of policies.
+// +kubebuilder:object:root=true
+type RayGuardPolicyList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []RayGuardPolicy `json:"items"`
+}

@@ -1,0 +1,39 @@
+# Each tool is pinned in a module under hack/tools, and built into BIN when first needed.
+
+KUBERNETES_VERSION := 1.34.3
+RAY_VERSION := 2.54.0
+SDK_VERSION := v1.42.0
+SDK := github.com/operator-framework/operator-sdk
+SDK_FLAGS := -tags containers_image_openpgp \
+	-ldflags '-s -w -X $(SDK)/internal/version.Version=$(SDK_VERSION) -X $(SDK)/internal/version.GitVersion=$(SDK_VERSION)'
+
+# tool NAME,MODULE,PACKAGE,FLAGS
+define tool
+$(BIN)/$(1): hack/tools/$(2)/go.mod | need-go
+	@echo "Building $(1), once; this can take a few minutes"
+	@go build -C hack/tools/$(2) $(or $(4),-ldflags '-s -w') -o $$@ $(3) && touch $$@
+endef
+
+$(eval $(call tool,controller-gen,gen,sigs.k8s.io/controller-tools/cmd/controller-gen))
+$(eval $(call tool,kustomize,gen,sigs.k8s.io/kustomize/kustomize/v5))
+$(eval $(call tool,setup-envtest,gen,sigs.k8s.io/controller-runtime/tools/setup-envtest))
+$(eval $(call tool,golangci-lint,lint,github.com/golangci/golangci-lint/v2/cmd/golangci-lint))
+$(eval $(call tool,kuberay-operator,kuberay,github.com/ray-project/kuberay/ray-operator))
+$(eval $(call tool,netpol,netpol,.))
+$(eval $(call tool,operator-sdk,sdk,$(SDK)/cmd/operator-sdk,$(SDK_FLAGS)))
+$(eval $(call tool,scorecard-test,sdk,$(SDK)/images/scorecard-test,$(SDK_FLAGS)))
+$(eval $(call tool,opm,sdk,github.com/operator-framework/operator-registry/cmd/opm,$(SDK_FLAGS)))
+
+.PHONY: need-go conda-k8s conda-ray conda-node
+need-go:
+	@command -v go >/dev/null || { echo "Install Go $$(sed -n 's/^go //p' go.mod) or later and put it on PATH: https://go.dev/doc/install" >&2; exit 1; }
+
+conda-k8s:
+	@hack/conda-env.sh $(BIN)/env/k8s kubernetes-server=$(KUBERNETES_VERSION) kubernetes-client=$(KUBERNETES_VERSION) etcd
+
+# The last four are for Ray Serve.
+conda-ray:
+	@hack/conda-env.sh $(BIN)/env/ray python=3.11 ray-default=$(RAY_VERSION) fastapi starlette uvicorn watchfiles
+
+conda-node:
+	@hack/conda-env.sh $(BIN)/env/node coredns traefik=3.7

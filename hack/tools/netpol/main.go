@@ -1,0 +1,72 @@
+// Command netpol enforces NetworkPolicies on the sandbox's node with kube-router's
+// controller. It is for tests only: that version of kube-router has known flaws.
+package main
+
+import (
+	"errors"
+	"log"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/cloudnativelabs/kube-router/v2/pkg/controllers/netpol"
+	"github.com/cloudnativelabs/kube-router/v2/pkg/healthcheck"
+	"github.com/cloudnativelabs/kube-router/v2/pkg/options"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/clientcmd"
+)
+
+func main() {
+	if len(os.Args) != 3 {
+		log.Fatal("usage: netpol KUBECONFIG SERVICE_CIDR")
+	}
+	log.Fatal(enforce(os.Args[1], os.Args[2]))
+}
+
+func enforce(kubeconfig, serviceCIDR string) error {
+	api, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
+	if err != nil {
+		return err
+	}
+	client, err := kubernetes.NewForConfig(api)
+	if err != nil {
+		return err
+	}
+	settings := options.NewKubeRouterConfig()
+	settings.EnableIPv4 = true
+	settings.ClusterIPCIDRs = []string{serviceCIDR}
+	settings.NodePortRange = "30000-32767"
+	settings.IPTablesSyncPeriod = time.Minute
+	tables, sets, err := netpol.NewIPTablesHandlers(settings)
+	if err != nil {
+		return err
+	}
+
+	factory := informers.NewSharedInformerFactory(client, 0)
+	pods := factory.Core().V1().Pods().Informer()
+	namespaces := factory.Core().V1().Namespaces().Informer()
+	policies := factory.Networking().V1().NetworkPolicies().Informer()
+	factory.Start(wait.NeverStop)
+	factory.WaitForCacheSync(wait.NeverStop)
+
+	controller, err := netpol.NewNetworkPolicyController(client, settings, pods, policies, namespaces, new(sync.Mutex), tables, sets)
+	if err != nil {
+		return err
+	}
+	_, podsErr := pods.AddEventHandler(controller.PodEventHandler)
+	_, namespacesErr := namespaces.AddEventHandler(controller.NamespaceEventHandler)
+	_, policiesErr := policies.AddEventHandler(controller.NetworkPolicyEventHandler)
+	if err := errors.Join(podsErr, namespacesErr, policiesErr); err != nil {
+		return err
+	}
+
+	heartbeats := make(chan *healthcheck.ControllerHeartbeat)
+	var running sync.WaitGroup
+	running.Add(1)
+	go controller.Run(heartbeats, wait.NeverStop, &running)
+	for range heartbeats { // The controller blocks unless someone takes them.
+	}
+	return nil
+}
