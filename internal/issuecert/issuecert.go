@@ -1,0 +1,140 @@
+// Package issuecert is `rayguard issue-cert`, the init container that gives a
+// Ray pod its own key and certificate.
+package issuecert
+
+import (
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/pki"
+)
+
+// EnvPodIPs holds the pod's addresses, separated by commas.
+const EnvPodIPs = "POD_IPS"
+
+// Receipt is the container's termination message. From it the operator learns
+// which CA a pod trusts, and until when.
+type Receipt struct {
+	CAKeyID  string    `json:"caKeyID"`
+	NotAfter time.Time `json:"notAfter"`
+}
+
+type options struct {
+	caDir, outDir, receipt, resolvConf string
+	hosts, services                    []string
+}
+
+// Run issues the certificate.
+func Run(args []string, out io.Writer) error {
+	var o options
+	flags := flag.NewFlagSet("rayguard issue-cert", flag.ContinueOnError)
+	flags.StringVar(&o.caDir, "ca-dir", names.CAMountPath, "folder with ca.crt and ca.key")
+	flags.StringVar(&o.outDir, "out-dir", names.TLSMountPath, "folder for tls.crt, tls.key and ca.crt")
+	flags.StringVar(&o.receipt, "receipt", "", "file that receives the CA's key ID and the expiry")
+	flags.StringVar(&o.resolvConf, "resolv-conf", "/etc/resolv.conf", "where to find the cluster's DNS domain")
+	flags.Func("host", "a further DNS name; may be repeated", appendTo(&o.hosts))
+	flags.Func("service", "a Service, as NAME.NAMESPACE, whose names to include; may be repeated", appendTo(&o.services))
+	if err := flags.Parse(args); err != nil {
+		return err
+	}
+	hosts, err := o.allHosts(os.Getenv(EnvPodIPs))
+	if err != nil {
+		return err
+	}
+	ca, err := readAuthority(o.caDir)
+	if err != nil {
+		return fmt.Errorf("reading the CA in %s: %w", o.caDir, err)
+	}
+	leaf, err := ca.Issue(pki.Request{CommonName: "ray", Hosts: hosts}, time.Now())
+	if err != nil {
+		return err
+	}
+	// Ray may run under another UID than this container. The volume is the pod's alone.
+	if err := ca.WriteFiles(o.outDir, leaf, 0o444); err != nil {
+		return err
+	}
+	_, _ = fmt.Fprintf(out, "issued a certificate for %s, valid until %s\n", strings.Join(hosts, ", "), leaf.Cert.NotAfter.Format(time.RFC3339))
+	o.leaveReceipt(Receipt{CAKeyID: ca.KeyID(), NotAfter: leaf.Cert.NotAfter}, out)
+	return nil
+}
+
+// leaveReceipt only warns on failure: a missing report must not keep Ray from starting.
+func (o options) leaveReceipt(receipt Receipt, out io.Writer) {
+	if o.receipt == "" {
+		return
+	}
+	encoded, err := json.Marshal(receipt)
+	if err == nil {
+		err = os.WriteFile(o.receipt, encoded, 0o600)
+	}
+	if err != nil {
+		_, _ = fmt.Fprintf(out, "warning: no receipt: %v\n", err)
+	}
+}
+
+func appendTo(list *[]string) func(string) error {
+	return func(value string) error {
+		*list = append(*list, value)
+		return nil
+	}
+}
+
+func (o options) allHosts(podIPs string) ([]string, error) {
+	if podIPs == "" {
+		return nil, errors.New(EnvPodIPs + " is empty: set it from the pod's status.podIPs")
+	}
+	hosts := []string{"localhost", "127.0.0.1", "::1"}
+	for ip := range strings.SplitSeq(podIPs, ",") {
+		if net.ParseIP(ip) == nil {
+			return nil, fmt.Errorf("%s holds %q, which is not an IP address: set it from the pod's status.podIPs", EnvPodIPs, ip)
+		}
+		hosts = append(hosts, ip)
+	}
+	resolvConf, _ := os.ReadFile(o.resolvConf) // Without it, the usual domain remains.
+	for _, service := range o.services {
+		name, _, _ := strings.Cut(service, ".")
+		hosts = append(hosts, name, service, service+".svc")
+		for _, domain := range clusterDomains(string(resolvConf)) {
+			hosts = append(hosts, service+".svc."+domain)
+		}
+	}
+	hosts = append(hosts, o.hosts...)
+	slices.Sort(hosts)
+	return slices.Compact(hosts), nil
+}
+
+// clusterDomains returns cluster.local, which KubeRay assumes, and what the search path shows.
+func clusterDomains(resolvConf string) []string {
+	domains := []string{"cluster.local"}
+	for line := range strings.Lines(resolvConf) {
+		fields := strings.Fields(line)
+		if len(fields) == 0 || fields[0] != "search" {
+			continue
+		}
+		for _, entry := range fields[1:] {
+			if domain, ok := strings.CutPrefix(strings.TrimSuffix(entry, "."), "svc."); ok {
+				domains = append(domains, domain)
+			}
+		}
+	}
+	return domains
+}
+
+func readAuthority(dir string) (*pki.Authority, error) {
+	certPEM, certErr := os.ReadFile(filepath.Join(dir, pki.CACertFile))
+	keyPEM, keyErr := os.ReadFile(filepath.Join(dir, pki.CAKeyFile))
+	if err := errors.Join(certErr, keyErr); err != nil {
+		return nil, err
+	}
+	return pki.ParseAuthority(certPEM, keyPEM)
+}

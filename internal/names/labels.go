@@ -1,0 +1,51 @@
+package names
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Labels on the objects that rayguard owns.
+const (
+	LabelClusterName      = "ray.openshift.ai/cluster-name"
+	LabelClusterNamespace = "ray.openshift.ai/cluster-namespace"
+	LabelManagedBy        = "app.kubernetes.io/managed-by"
+	ManagedBy             = "rayguard"
+	// LabelProxy holds the proxy's name on its pods, its objects and the routes that lead to it.
+	LabelProxy = "rayguard.io/proxy"
+	// ComponentAutoscaler, under LabelComponent, marks a ServiceAccount made for an autoscaling head.
+	ComponentAutoscaler = "autoscaler"
+)
+
+// What the pod webhook puts on Ray's pods.
+const (
+	// LabelTLS is "true" on pods that have a certificate from their cluster's CA.
+	LabelTLS = "rayguard.io/tls"
+	// AnnotationClientHost is the outside host name in a head's certificate.
+	AnnotationClientHost = "rayguard.io/client-host"
+	IssuerContainer      = "rayguard-issue-cert"
+	CAVolume             = "rayguard-ca"
+	TLSVolume            = "rayguard-tls"
+	CAMountPath          = "/etc/rayguard/ca"
+	TLSMountPath         = "/etc/rayguard/tls"
+)
+
+// KubeRay's labels.
+const (
+	LabelRayCluster     = "ray.io/cluster"
+	LabelRayNodeType    = "ray.io/node-type"
+	LabelOriginatedFrom = "ray.io/originated-from-crd"
+	LabelComponent      = "app.kubernetes.io/component"
+	KubeRayOperator     = "kuberay-operator"
+	NodeHead            = "head"
+	NodeWorker          = "worker"
+)
+
+// Labels returns the labels of an object that belongs to this cluster.
+func (c Cluster) Labels() map[string]string {
+	return map[string]string{LabelManagedBy: ManagedBy, LabelClusterName: c.Name, LabelClusterNamespace: c.Namespace}
+}
+
+// FromLabels returns the cluster that one of our objects belongs to.
+func FromLabels(obj metav1.Object) (Cluster, bool) {
+	labels := obj.GetLabels()
+	cluster := Cluster{Namespace: labels[LabelClusterNamespace], Name: labels[LabelClusterName]}
+	return cluster, labels[LabelManagedBy] == ManagedBy && cluster.Namespace != "" && cluster.Name != ""
+}

@@ -1,0 +1,33 @@
+// Package policy decides which RayGuardPolicy applies, and what it means on this cluster.
+package policy
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
+)
+
+// Select returns the policy in force for a namespace with these labels, or nil.
+// It also names the policies whose selector cannot be read: a typo must not strip
+// protection, so the clusters that are under one of those stay as they are.
+func Select(policies []v1alpha1.RayGuardPolicy, namespaceLabels map[string]string) (winner *v1alpha1.RayGuardPolicy, unreadable []string) {
+	for i := range policies {
+		candidate := &policies[i]
+		if candidate.DeletionTimestamp != nil {
+			continue
+		}
+		selector, err := metav1.LabelSelectorAsSelector(&candidate.Spec.NamespaceSelector)
+		switch {
+		case err != nil:
+			unreadable = append(unreadable, candidate.Name)
+		case selector.Matches(labels.Set(namespaceLabels)) && outranks(candidate, winner):
+			winner = candidate
+		}
+	}
+	return winner, unreadable
+}
+
+func outranks(a, b *v1alpha1.RayGuardPolicy) bool {
+	return b == nil || a.Spec.Priority > b.Spec.Priority || (a.Spec.Priority == b.Spec.Priority && a.Name < b.Name)
+}

@@ -1,0 +1,149 @@
+// Package proxyconfig is the contract between the operator and `rayguard
+// proxy`: its flags, and the record by which a Shared proxy learns of a cluster.
+package proxyconfig
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/rayguard/rayguard/internal/tlsprofile"
+)
+
+// Ports and files of a proxy pod.
+const (
+	Port      = 8443
+	AdminPort = 9443
+
+	CookieKeyFile    = "cookie.key"
+	RayTokenFile     = "ray-token"
+	ClientSecretFile = "oidc-client-secret"
+	OIDCCAFile       = "oidc-ca.crt"
+
+	CallbackPath = "/.rayguard/callback"
+)
+
+// Ways for a browser to sign in.
+const (
+	SignInOpenShift = "openshift"
+	SignInOIDC      = "oidc"
+)
+
+// Config is what a proxy is told on its command line.
+type Config struct {
+	Listen, AdminListen string
+	// SecretsDir holds tls.crt, tls.key and the files named above.
+	SecretsDir string
+	Drain      time.Duration
+	TLS        tlsprofile.Profile
+
+	// A Dedicated proxy serves one cluster.
+	Cluster, Owner, Upstream string
+	Hosts                    []string
+
+	// A Shared proxy serves the clusters recorded on the Routes of this resource that carry its Name.
+	Routes, Name, Namespace string
+
+	SignIn string
+	// PublicPort is the port in the URLs that browsers use.
+	PublicPort string
+	// CallbackHost receives the provider's redirect.
+	CallbackHost string
+	ClientID     string
+	OIDC         OIDC
+}
+
+// OIDC mirrors the policy's dashboard.oidc.
+type OIDC struct {
+	Issuer                        string
+	Scopes                        []string
+	UsernameClaim, UsernamePrefix string
+	GroupsClaim, GroupsPrefix     string
+}
+
+type list struct{ items *[]string }
+
+func (l list) String() string {
+	if l.items == nil {
+		return ""
+	}
+	return strings.Join(*l.items, ",")
+}
+
+func (l list) Set(value string) error {
+	*l.items = strings.Split(value, ",")
+	return nil
+}
+
+// flags binds c's fields without changing them, so that it serves both Parse and Args.
+func (c *Config) flags() *flag.FlagSet {
+	flags := flag.NewFlagSet("rayguard proxy", flag.ContinueOnError)
+	text := func(field *string, name, usage string) { flags.StringVar(field, name, *field, usage) }
+	text(&c.Listen, "listen", "address for users")
+	text(&c.AdminListen, "admin-listen", "address for /healthz and /metrics")
+	text(&c.SecretsDir, "secrets-dir", "folder with tls.crt, tls.key and cookie.key")
+	flags.DurationVar(&c.Drain, "drain", c.Drain, "how long to keep accepting connections after SIGTERM")
+	text(&c.TLS.MinVersion, "tls-min-version", "lowest TLS version, such as VersionTLS13")
+	flags.Var(list{&c.TLS.Ciphers}, "tls-ciphers", "cipher suites, by OpenSSL name")
+	flags.Var(list{&c.TLS.Groups}, "tls-groups", "key exchange groups")
+	text(&c.Cluster, "cluster", "Dedicated: the RayCluster, as NAMESPACE/NAME")
+	text(&c.Owner, "owner", "Dedicated: its owner, as rayjobs/NAME or rayservices/NAME")
+	text(&c.Upstream, "upstream", "Dedicated: the dashboard's HOST:PORT")
+	flags.Var(list{&c.Hosts}, "hosts", "Dedicated: the host names to answer to")
+	text(&c.Routes, "routes", "Shared: the kind of route that records clusters, as RESOURCE.VERSION.GROUP")
+	text(&c.Name, "name", "Shared: the value of the routes' rayguard.io/proxy label")
+	text(&c.Namespace, "namespace", "Shared: the routes' namespace")
+	text(&c.SignIn, "sign-in", "browser sign-in: openshift or oidc")
+	text(&c.PublicPort, "public-port", "the port in browsers' URLs, if not 443")
+	text(&c.CallbackHost, "callback-host", "the host in the redirect URI")
+	text(&c.ClientID, "client-id", "the OAuth client's ID")
+	text(&c.OIDC.Issuer, "oidc-issuer", "the provider's issuer URL")
+	flags.Var(list{&c.OIDC.Scopes}, "oidc-scopes", "scopes beside openid")
+	text(&c.OIDC.UsernameClaim, "oidc-username-claim", "the claim with the user's name")
+	text(&c.OIDC.UsernamePrefix, "oidc-username-prefix", "put before the user's name")
+	text(&c.OIDC.GroupsClaim, "oidc-groups-claim", "the claim with the user's groups")
+	text(&c.OIDC.GroupsPrefix, "oidc-groups-prefix", "put before each group")
+	return flags
+}
+
+// Args returns the flags that Parse turns back into c.
+func (c Config) Args() []string {
+	var args []string
+	c.flags().VisitAll(func(f *flag.Flag) {
+		if value := f.Value.String(); value != "" {
+			args = append(args, "--"+f.Name+"="+value)
+		}
+	})
+	return args
+}
+
+// Parse reads a command line.
+func Parse(args []string) (Config, error) {
+	c := Config{Listen: fmt.Sprintf(":%d", Port), AdminListen: fmt.Sprintf(":%d", AdminPort)}
+	if err := c.flags().Parse(args); err != nil {
+		return c, err
+	}
+	switch {
+	case c.SecretsDir == "":
+		return c, errors.New("set --secrets-dir to the folder with tls.crt and tls.key")
+	case c.Routes == "" && (!strings.Contains(c.Cluster, "/") || c.Upstream == "" || len(c.Hosts) == 0):
+		return c, errors.New("set --cluster=NAMESPACE/NAME, --upstream and --hosts for one cluster, or --routes for many")
+	case c.Routes != "" && (c.Name == "" || c.Namespace == ""):
+		return c, errors.New("--routes needs --name and --namespace")
+	case c.SignIn != "" && c.SignIn != SignInOpenShift && c.SignIn != SignInOIDC:
+		return c, fmt.Errorf("--sign-in is %q: use openshift or oidc", c.SignIn)
+	case c.SignIn != "" && (c.CallbackHost == "" || c.ClientID == ""):
+		return c, errors.New("--sign-in needs --callback-host and --client-id")
+	}
+	return c, nil
+}
+
+// Origin is how a browser writes the origin of host.
+func Origin(host, publicPort string) string {
+	if publicPort == "" || publicPort == "443" {
+		return "https://" + host
+	}
+	return "https://" + host + ":" + publicPort
+}

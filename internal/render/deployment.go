@@ -1,0 +1,152 @@
+package render
+
+import (
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/pki"
+	"github.com/rayguard/rayguard/internal/proxyconfig"
+	"github.com/rayguard/rayguard/internal/rayspec"
+)
+
+const (
+	secretsMountPath = "/etc/rayguard/proxy"
+	secretsVolume    = "secrets"
+	sharedReplicas   = 2
+
+	// OIDCSecretKey is the key in the Secret that dashboard.oidc.secretName names.
+	OIDCSecretKey = "clientSecret"
+)
+
+// Deployment returns the proxy's Deployment.
+func (p Proxy) Deployment() *appsv1.Deployment {
+	dashboard := &p.settings.Spec.Dashboard
+	pod := corev1.PodSpec{
+		ServiceAccountName:            p.Name,
+		DeprecatedServiceAccount:      p.Name,
+		Containers:                    []corev1.Container{p.container()},
+		Volumes:                       []corev1.Volume{p.secrets()},
+		NodeSelector:                  dashboard.NodeSelector,
+		Tolerations:                   dashboard.Tolerations,
+		ImagePullSecrets:              dashboard.ImagePullSecrets,
+		EnableServiceLinks:            new(false),
+		SecurityContext:               &corev1.PodSecurityContext{},
+		RestartPolicy:                 corev1.RestartPolicyAlways,
+		DNSPolicy:                     corev1.DNSClusterFirst,
+		SchedulerName:                 corev1.DefaultSchedulerName,
+		TerminationGracePeriodSeconds: new(int64(corev1.DefaultTerminationGracePeriodSeconds)),
+	}
+	replicas := int32(1)
+	if p.cluster == nil {
+		replicas = sharedReplicas
+		pod.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{
+			MaxSkew: 1, TopologyKey: corev1.LabelHostname, WhenUnsatisfiable: corev1.ScheduleAnyway, LabelSelector: selector(p.podSelector()),
+		}}
+	} else if p.cluster.Idle() {
+		replicas = 0
+	}
+	return &appsv1.Deployment{ObjectMeta: p.meta(), Spec: appsv1.DeploymentSpec{
+		Replicas: &replicas,
+		Selector: selector(p.podSelector()),
+		Template: corev1.PodTemplateSpec{
+			ObjectMeta: metav1.ObjectMeta{Labels: merged(p.meta().Labels, map[string]string{"app.kubernetes.io/name": "rayguard-proxy"})},
+			Spec:       pod,
+		},
+		Strategy: appsv1.DeploymentStrategy{
+			Type:          appsv1.RollingUpdateDeploymentStrategyType,
+			RollingUpdate: &appsv1.RollingUpdateDeployment{MaxSurge: new(intstr.FromInt32(1)), MaxUnavailable: new(intstr.FromInt32(0))},
+		},
+		RevisionHistoryLimit:    new(int32(1)),
+		ProgressDeadlineSeconds: new(int32(300)),
+	}}
+}
+
+func (p Proxy) container() corev1.Container {
+	resources := corev1.ResourceRequirements{Requests: quantities("10m", "32Mi"), Limits: quantities("500m", "128Mi")}
+	if p.cluster == nil {
+		resources = corev1.ResourceRequirements{Requests: quantities("50m", "64Mi"), Limits: quantities("2", "512Mi")}
+	}
+	if chosen := p.settings.Spec.Dashboard.Resources; chosen != nil {
+		resources = *chosen
+	}
+	args := append([]string{"proxy"}, p.config().Args()...)
+	for i := range args {
+		args[i] = literal(args[i])
+	}
+	return corev1.Container{
+		Name: "proxy", Image: p.operator.Image, ImagePullPolicy: corev1.PullIfNotPresent,
+		Args: args, Env: p.env(), Resources: resources,
+		Ports: []corev1.ContainerPort{
+			{Name: httpsPortName, ContainerPort: proxyconfig.Port, Protocol: corev1.ProtocolTCP},
+			{Name: "metrics", ContainerPort: proxyconfig.AdminPort, Protocol: corev1.ProtocolTCP},
+		},
+		VolumeMounts: []corev1.VolumeMount{{Name: secretsVolume, MountPath: secretsMountPath, ReadOnly: true}},
+		ReadinessProbe: &corev1.Probe{
+			ProbeHandler: corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{
+				Path: "/healthz", Port: intstr.FromInt32(proxyconfig.AdminPort), Scheme: corev1.URISchemeHTTPS,
+			}},
+			TimeoutSeconds: 5, PeriodSeconds: 5, SuccessThreshold: 1, FailureThreshold: 3,
+		},
+		SecurityContext:          restricted(),
+		TerminationMessagePath:   corev1.TerminationMessagePathDefault,
+		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
+	}
+}
+
+// secrets gathers the proxy's files key by key, which leaves out the key of its serving CA.
+func (p Proxy) secrets() corev1.Volume {
+	fromSecret := func(name string, items ...corev1.KeyToPath) corev1.VolumeProjection {
+		return corev1.VolumeProjection{Secret: &corev1.SecretProjection{LocalObjectReference: corev1.LocalObjectReference{Name: name}, Items: items}}
+	}
+	serving := p.Name
+	if p.settings.ServiceCA {
+		serving = names.ServiceCASecret(p.Name)
+	}
+	sources := []corev1.VolumeProjection{
+		fromSecret(serving, corev1.KeyToPath{Key: pki.CertFile, Path: pki.CertFile}, corev1.KeyToPath{Key: pki.KeyFile, Path: pki.KeyFile}),
+		fromSecret(p.Name, corev1.KeyToPath{Key: proxyconfig.CookieKeyFile, Path: proxyconfig.CookieKeyFile}),
+	}
+	if p.cluster != nil && rayspec.TokenSecret(p.cluster.Ray) != "" {
+		sources = append(sources, fromSecret(rayspec.TokenSecret(p.cluster.Ray), corev1.KeyToPath{Key: rayspec.AuthTokenKey, Path: proxyconfig.RayTokenFile}))
+	}
+	// Optional, so that a mistake in the sign-in settings does not lock out tokens.
+	if oidc := p.settings.Spec.Dashboard.OIDC; p.settings.SignIn == proxyconfig.SignInOIDC {
+		secret := fromSecret(oidc.SecretName, corev1.KeyToPath{Key: OIDCSecretKey, Path: proxyconfig.ClientSecretFile})
+		secret.Secret.Optional = new(true)
+		sources = append(sources, secret)
+		if oidc.CAConfigMapName != "" {
+			sources = append(sources, corev1.VolumeProjection{ConfigMap: &corev1.ConfigMapProjection{
+				LocalObjectReference: corev1.LocalObjectReference{Name: oidc.CAConfigMapName},
+				Items:                []corev1.KeyToPath{{Key: pki.CACertFile, Path: proxyconfig.OIDCCAFile}},
+				Optional:             new(true),
+			}})
+		}
+	}
+	return corev1.Volume{Name: secretsVolume, VolumeSource: corev1.VolumeSource{
+		Projected: &corev1.ProjectedVolumeSource{Sources: sources, DefaultMode: new(int32(0o444))},
+	}}
+}
+
+// restricted meets the Pod Security level of that name by itself, whatever the pod says.
+func restricted() *corev1.SecurityContext {
+	return &corev1.SecurityContext{
+		RunAsNonRoot:             new(true),
+		AllowPrivilegeEscalation: new(false),
+		ReadOnlyRootFilesystem:   new(true),
+		Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+		SeccompProfile:           &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+	}
+}
+
+func quantities(cpu, memory string) corev1.ResourceList {
+	return corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu), corev1.ResourceMemory: resource.MustParse(memory)}
+}
+
+// literal keeps the kubelet from expanding $(NAME) in an argument.
+func literal(arg string) string { return strings.ReplaceAll(arg, "$", "$$") }

@@ -1,0 +1,67 @@
+package render
+
+import (
+	"cmp"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/pki"
+	"github.com/rayguard/rayguard/internal/rayspec"
+)
+
+func (p Proxy) httpRoute(meta metav1.ObjectMeta, host string) *gatewayv1.HTTPRoute {
+	gateway := p.settings.Spec.Exposure.Gateway
+	return &gatewayv1.HTTPRoute{ObjectMeta: meta, Spec: gatewayv1.HTTPRouteSpec{
+		CommonRouteSpec: attachTo(gateway, cmp.Or(gateway.DashboardListener, "https")),
+		Hostnames:       []gatewayv1.Hostname{gatewayv1.Hostname(host)},
+		Rules: []gatewayv1.HTTPRouteRule{{
+			Matches:     []gatewayv1.HTTPRouteMatch{{Path: &gatewayv1.HTTPPathMatch{Type: new(gatewayv1.PathMatchPathPrefix), Value: new("/")}}},
+			BackendRefs: []gatewayv1.HTTPBackendRef{{BackendRef: serviceBackend(p.Name, httpsPort)}},
+			// Zero is no limit. Envoy's default of 15 s would cut uploads and log streams.
+			Timeouts: &gatewayv1.HTTPRouteTimeouts{Request: new(gatewayv1.Duration("0s"))},
+		}},
+	}}
+}
+
+func (c Cluster) tlsRoute(meta metav1.ObjectMeta, host, service string) *gatewayv1.TLSRoute {
+	gateway := c.Settings.Spec.Exposure.Gateway
+	return &gatewayv1.TLSRoute{ObjectMeta: meta, Spec: gatewayv1.TLSRouteSpec{
+		CommonRouteSpec: attachTo(gateway, cmp.Or(gateway.ClientListener, "passthrough")),
+		Hostnames:       []gatewayv1.Hostname{gatewayv1.Hostname(host)},
+		Rules:           []gatewayv1.TLSRouteRule{{BackendRefs: []gatewayv1.BackendRef{serviceBackend(service, rayspec.DefaultClientPort)}}},
+	}}
+}
+
+// backendTLS makes the Gateway verify the proxy. Every implementation reads CAs from a ConfigMap.
+func (p Proxy) backendTLS(servingCA []byte) []client.Object {
+	name := gatewayv1.ObjectName(p.Name)
+	return []client.Object{
+		&corev1.ConfigMap{ObjectMeta: p.meta(), Data: map[string]string{pki.CACertFile: string(servingCA)}},
+		&gatewayv1.BackendTLSPolicy{ObjectMeta: p.meta(), Spec: gatewayv1.BackendTLSPolicySpec{
+			TargetRefs: []gatewayv1.LocalPolicyTargetReferenceWithSectionName{
+				{LocalPolicyTargetReference: gatewayv1.LocalPolicyTargetReference{Kind: "Service", Name: name}},
+			},
+			Validation: gatewayv1.BackendTLSPolicyValidation{
+				Hostname:          gatewayv1.PreciseHostname(p.serviceHost()),
+				CACertificateRefs: []gatewayv1.LocalObjectReference{{Kind: "ConfigMap", Name: name}},
+			},
+		}},
+	}
+}
+
+func attachTo(gateway v1alpha1.GatewayExposure, listener string) gatewayv1.CommonRouteSpec {
+	return gatewayv1.CommonRouteSpec{ParentRefs: []gatewayv1.ParentReference{{
+		Group: new(gatewayv1.Group(gatewayv1.GroupName)), Kind: new(gatewayv1.Kind("Gateway")),
+		Namespace: new(gatewayv1.Namespace(gateway.Namespace)), Name: gatewayv1.ObjectName(gateway.Name), SectionName: new(gatewayv1.SectionName(listener)),
+	}}}
+}
+
+func serviceBackend(name string, port int32) gatewayv1.BackendRef {
+	return gatewayv1.BackendRef{Weight: new(int32(1)), BackendObjectReference: gatewayv1.BackendObjectReference{
+		Group: new(gatewayv1.Group("")), Kind: new(gatewayv1.Kind("Service")), Name: gatewayv1.ObjectName(name), Port: new(port),
+	}}
+}

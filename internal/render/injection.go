@@ -1,0 +1,79 @@
+package render
+
+import (
+	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/utils/ptr"
+
+	"github.com/rayguard/rayguard/internal/issuecert"
+	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/pki"
+	"github.com/rayguard/rayguard/internal/policy"
+	"github.com/rayguard/rayguard/internal/rayspec"
+)
+
+// Injection is what a Ray pod needs for TLS.
+type Injection struct {
+	Issuer  corev1.Container
+	Volumes []corev1.Volume
+	// Env and Mount are for each container that talks to Ray.
+	Env              []corev1.EnvVar
+	Mount            corev1.VolumeMount
+	ClientHost       string
+	ImagePullSecrets []corev1.LocalObjectReference
+}
+
+// Inject returns the additions for pod. settings is nil where pods outlive their policy.
+func Inject(image string, cluster *rayv1.RayCluster, settings *policy.Settings, pod *corev1.Pod) Injection {
+	injection := Injection{
+		Mount: corev1.VolumeMount{Name: names.TLSVolume, MountPath: names.TLSMountPath, ReadOnly: true},
+		Volumes: []corev1.Volume{
+			{Name: names.CAVolume, VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{
+				SecretName: names.Of(cluster).CASecret(cluster.UID), DefaultMode: new(int32(0o444)),
+			}}},
+			{Name: names.TLSVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{
+				Medium: corev1.StorageMediumMemory, SizeLimit: new(resource.MustParse("1Mi")),
+			}}},
+		},
+	}
+	for _, variable := range pki.RayEnv(names.TLSMountPath) {
+		injection.Env = append(injection.Env, corev1.EnvVar{Name: variable[0], Value: variable[1]})
+	}
+	if settings != nil {
+		injection.ImagePullSecrets = settings.Spec.Dashboard.ImagePullSecrets
+	}
+	args := []string{"issue-cert", "--receipt=" + corev1.TerminationMessagePathDefault}
+	if rayspec.IsHead(pod) {
+		for _, service := range rayspec.HeadServices(cluster) {
+			args = append(args, literal("--service="+service+"."+cluster.Namespace))
+		}
+		if injection.ClientHost = ClientHost(cluster, settings); injection.ClientHost != "" {
+			args = append(args, "--host="+injection.ClientHost)
+		}
+	}
+	injection.Issuer = issuer(image, args, pod)
+	return injection
+}
+
+func issuer(image string, args []string, pod *corev1.Pod) corev1.Container {
+	security := restricted()
+	if own := pod.Spec.SecurityContext; own != nil && ptr.Deref(own.RunAsUser, -1) == 0 {
+		// The container inherits UID 0, and the kubelet would refuse to start it.
+		security.RunAsNonRoot = nil
+	}
+	return corev1.Container{
+		Name: names.IssuerContainer, Image: image, ImagePullPolicy: corev1.PullIfNotPresent, Args: args,
+		Env: []corev1.EnvVar{{Name: issuecert.EnvPodIPs, ValueFrom: &corev1.EnvVarSource{
+			FieldRef: &corev1.ObjectFieldSelector{FieldPath: "status.podIPs"},
+		}}},
+		VolumeMounts: []corev1.VolumeMount{
+			{Name: names.CAVolume, MountPath: names.CAMountPath, ReadOnly: true},
+			{Name: names.TLSVolume, MountPath: names.TLSMountPath},
+		},
+		// Equal, so that a Guaranteed pod stays one.
+		Resources:                corev1.ResourceRequirements{Requests: quantities("200m", "64Mi"), Limits: quantities("200m", "64Mi")},
+		SecurityContext:          security,
+		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
+	}
+}
