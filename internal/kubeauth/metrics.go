@@ -1,0 +1,35 @@
+package kubeauth
+
+import (
+	"errors"
+	"net/http"
+)
+
+// GuardMetrics admits callers who may get the non-resource URL /metrics.
+func (r *Reviewer) GuardMetrics(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		allowed, err := r.mayScrape(request)
+		switch {
+		case errors.Is(err, ErrBadToken):
+			http.Error(w, "send a valid Kubernetes bearer token", http.StatusUnauthorized)
+		case err != nil:
+			http.Error(w, "the token cannot be checked now", http.StatusServiceUnavailable)
+		case !allowed:
+			http.Error(w, "bind the ClusterRole rayguard-metrics-reader to this account", http.StatusForbidden)
+		default:
+			next.ServeHTTP(w, request)
+		}
+	})
+}
+
+func (r *Reviewer) mayScrape(request *http.Request) (bool, error) {
+	token := BearerToken(request)
+	if token == "" {
+		return false, ErrBadToken
+	}
+	user, err := r.Authenticate(request.Context(), token)
+	if err != nil {
+		return false, err
+	}
+	return r.Allowed(request.Context(), user, Action{Verb: "get", Path: "/metrics"})
+}

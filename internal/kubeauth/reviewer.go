@@ -1,0 +1,200 @@
+// Package kubeauth asks the API server who a token belongs to and what that
+// user may do, and remembers the answers briefly.
+package kubeauth
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/singleflight"
+	"golang.org/x/time/rate"
+	authnv1 "k8s.io/api/authentication/v1"
+	authzv1 "k8s.io/api/authorization/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/cache"
+	authnclient "k8s.io/client-go/kubernetes/typed/authentication/v1"
+	authzclient "k8s.io/client-go/kubernetes/typed/authorization/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
+)
+
+// The limits that docs/access.md states.
+const (
+	// AnswerTTL is how long a yes is remembered.
+	AnswerTTL     = 20 * time.Second
+	refusalTTL    = 5 * time.Second
+	knownTokenTTL = 24 * time.Hour
+	cacheSize     = 4096
+	reviewTimeout = 10 * time.Second
+	// Reviews of tokens that were never seen to be valid.
+	unknownTokenRate  = 20
+	unknownTokenBurst = 100
+)
+
+var (
+	// ErrBadToken means that the API server does not accept the token.
+	ErrBadToken = errors.New("the token is not valid")
+	// ErrThrottled means that too many unknown tokens are arriving.
+	ErrThrottled = errors.New("too many unknown tokens")
+)
+
+// User is an authenticated caller. Make one with NewUser, and do not change it.
+type User struct {
+	authnv1.UserInfo
+	digest [sha256.Size]byte
+}
+
+// NewUser wraps an identity for Allowed.
+func NewUser(info authnv1.UserInfo) *User {
+	encoded, _ := json.Marshal(info) //nolint:errchkjson // Strings only.
+	return &User{UserInfo: info, digest: sha256.Sum256(encoded)}
+}
+
+// Action is a verb on a subresource of a named object, or on Path.
+type Action struct {
+	Verb, Group, Resource, Subresource, Namespace, Name, Path string
+}
+
+type question struct {
+	user   [sha256.Size]byte
+	action Action
+}
+
+type knownToken struct {
+	user     *User
+	reviewed time.Time
+}
+
+// Reviewer answers from bounded caches, else from the API server. It never caches a failure to answer.
+type Reviewer struct {
+	tokens authnclient.TokenReviewInterface
+	access authzclient.SubjectAccessReviewInterface
+	clock  clock.PassiveClock
+
+	// Bad tokens have a cache of their own, so that a flood of them evicts no one.
+	good, bad, decisions *cache.LRUExpireCache
+	unknownTokens        *rate.Limiter
+	inFlight             singleflight.Group
+}
+
+// New returns a Reviewer that asks the API server at config.
+func New(config *rest.Config, clk clock.PassiveClock) (*Reviewer, error) {
+	config = rest.CopyConfig(config)
+	config.QPS = -1 // A shared client-side limit would let bad tokens delay good ones.
+	authn, authnErr := authnclient.NewForConfig(config)
+	authz, authzErr := authzclient.NewForConfig(config)
+	if err := errors.Join(authnErr, authzErr); err != nil {
+		return nil, err
+	}
+	return &Reviewer{
+		tokens:        authn.TokenReviews(),
+		access:        authz.SubjectAccessReviews(),
+		clock:         clk,
+		good:          cache.NewLRUExpireCacheWithClock(cacheSize, clk),
+		bad:           cache.NewLRUExpireCacheWithClock(cacheSize, clk),
+		decisions:     cache.NewLRUExpireCacheWithClock(cacheSize, clk),
+		unknownTokens: rate.NewLimiter(unknownTokenRate, unknownTokenBurst),
+	}, nil
+}
+
+// Authenticate returns the owner of a token that a caller brought.
+func (r *Reviewer) Authenticate(ctx context.Context, token string) (*User, error) {
+	return r.authenticate(ctx, token, false)
+}
+
+// AuthenticateOwn is Authenticate for a token from our own sign-in, which is never throttled.
+func (r *Reviewer) AuthenticateOwn(ctx context.Context, token string) (*User, error) {
+	return r.authenticate(ctx, token, true)
+}
+
+func (r *Reviewer) authenticate(ctx context.Context, token string, vouched bool) (*User, error) {
+	key := sha256.Sum256([]byte(token))
+	entry, _ := r.good.Get(key)
+	known, wasValid := entry.(knownToken)
+	if wasValid && r.clock.Since(known.reviewed) < AnswerTTL {
+		return known.user, nil
+	}
+	if _, isBad := r.bad.Get(key); isBad {
+		return nil, ErrBadToken
+	}
+	return once(ctx, r, "token"+string(key[:]), func(ctx context.Context) (*User, error) {
+		if !wasValid && !vouched && !r.unknownTokens.AllowN(r.clock.Now(), 1) {
+			return nil, ErrThrottled
+		}
+		review, err := r.tokens.Create(ctx, &authnv1.TokenReview{Spec: authnv1.TokenReviewSpec{Token: token}}, metav1.CreateOptions{})
+		if err != nil {
+			return nil, fmt.Errorf("TokenReview: %w", err)
+		}
+		if !review.Status.Authenticated {
+			r.good.Remove(key)
+			r.bad.Add(key, struct{}{}, refusalTTL)
+			return nil, ErrBadToken
+		}
+		user := NewUser(review.Status.User)
+		r.good.Add(key, knownToken{user: user, reviewed: r.clock.Now()}, knownTokenTTL)
+		return user, nil
+	})
+}
+
+// Allowed reports whether RBAC lets user take action.
+func (r *Reviewer) Allowed(ctx context.Context, user *User, action Action) (bool, error) {
+	key := question{user.digest, action}
+	if answer, ok := r.decisions.Get(key); ok {
+		return answer == true, nil
+	}
+	return once(ctx, r, fmt.Sprintf("access%x%q", key.user, action), func(ctx context.Context) (bool, error) {
+		review, err := r.access.Create(ctx, AccessReview(user.UserInfo, action), metav1.CreateOptions{})
+		if err != nil {
+			return false, fmt.Errorf("SubjectAccessReview: %w", err)
+		}
+		ttl := refusalTTL
+		if review.Status.Allowed {
+			ttl = AnswerTTL
+		}
+		r.decisions.Add(key, review.Status.Allowed, ttl)
+		return review.Status.Allowed, nil
+	})
+}
+
+// AccessReview builds the question whether user may take action.
+func AccessReview(user authnv1.UserInfo, action Action) *authzv1.SubjectAccessReview {
+	spec := authzv1.SubjectAccessReviewSpec{User: user.Username, UID: user.UID, Groups: user.Groups, Extra: map[string]authzv1.ExtraValue{}}
+	for name, values := range user.Extra {
+		spec.Extra[name] = authzv1.ExtraValue(values)
+	}
+	if action.Path != "" {
+		spec.NonResourceAttributes = &authzv1.NonResourceAttributes{Verb: action.Verb, Path: action.Path}
+	} else {
+		spec.ResourceAttributes = &authzv1.ResourceAttributes{
+			Verb: action.Verb, Group: action.Group, Resource: action.Resource, Subresource: action.Subresource,
+			Namespace: action.Namespace, Name: action.Name,
+		}
+	}
+	return &authzv1.SubjectAccessReview{Spec: spec}
+}
+
+// once shares one review among concurrent callers. One of them leaving does not cancel it for the rest.
+func once[T *User | bool](ctx context.Context, r *Reviewer, key string, ask func(context.Context) (T, error)) (T, error) {
+	result, err, _ := r.inFlight.Do(key, func() (any, error) {
+		detached, cancel := context.WithTimeout(context.WithoutCancel(ctx), reviewTimeout)
+		defer cancel()
+		return ask(detached)
+	})
+	answer, _ := result.(T)
+	return answer, err
+}
+
+// BearerToken returns the token in a request's Authorization header, or is empty.
+func BearerToken(r *http.Request) string {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(token)
+}

@@ -1,0 +1,119 @@
+package proxy
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/rayguard/rayguard/internal/pages"
+	"github.com/rayguard/rayguard/internal/proxyconfig"
+	"github.com/rayguard/rayguard/internal/signin"
+)
+
+// Paths that the proxy answers itself.
+const (
+	ownPaths    = "/.rayguard/"
+	signInPath  = ownPaths + "sign-in"
+	signOutPath = ownPaths + "sign-out"
+)
+
+var (
+	signInButton  = pages.Button{Text: "Sign in", URL: signInPath}
+	signOutButton = pages.Button{Text: "Sign out", URL: signOutPath, Post: true}
+)
+
+// canSignIn is false on a Dedicated proxy's addresses inside the cluster, to which no provider redirects.
+func (h *Handler) canSignIn(c *call) bool {
+	return h.SignIn != nil && (c.target.UID != "" || c.host == h.SignIn.CallbackHost)
+}
+
+func (h *Handler) askToSignIn(c *call) {
+	_, hasHeader := c.r.Header["Authorization"]
+	switch {
+	case hasHeader || !h.canSignIn(c) || c.r.Method != http.MethodGet || !pages.WantsHTML(c.r):
+		page := tokenPage
+		page.Detail = fmt.Sprintf("kubectl rayguard dashboard %s -n %s", c.target.Name, c.target.Namespace)
+		h.refuse(c, resultUnauthenticated, page)
+	case c.r.Header.Get("Sec-Fetch-Mode") == "navigate":
+		h.refuse(c, resultUnauthenticated, pages.Page{
+			Status: http.StatusUnauthorized, Title: tokenPage.Title, Message: "Taking you to your organization's sign-in page.",
+			Button: pages.Button{Text: signInButton.Text, URL: signInPath + "?return=" + url.QueryEscape(c.r.URL.RequestURI()), Follow: true},
+		})
+	default:
+		h.startSignIn(c, c.r.URL.RequestURI())
+	}
+}
+
+func (h *Handler) startSignIn(c *call, returnTo string) {
+	if err := h.SignIn.Start(c.w, c.r, c.site(), returnTo); err != nil {
+		h.Log.Error("sign-in cannot start", "error", err)
+		h.refuse(c, resultSignInFailed, pages.Page{
+			Status: http.StatusServiceUnavailable, RetryAfter: retrySeconds, Title: "Sign-in is unavailable",
+			Message: "The proxy cannot reach the identity provider. Its log tells an admin why. Tokens still work.",
+		})
+	}
+}
+
+func (h *Handler) serveOwn(c *call) {
+	switch path := c.r.URL.Path; {
+	case h.canSignIn(c) && path == signInPath:
+		h.startSignIn(c, c.r.URL.Query().Get("return"))
+	case h.canSignIn(c) && path == proxyconfig.CallbackPath:
+		h.finishSignIn(c)
+	case h.canSignIn(c) && path == signOutPath:
+		h.signOut(c)
+	default:
+		h.refuse(c, resultBadRequest, pages.Page{Status: http.StatusNotFound, Title: "Not found", Message: "The proxy has no such page here."})
+	}
+}
+
+func (h *Handler) finishSignIn(c *call) {
+	session, err := h.SignIn.Finish(c.w, c.r, c.site())
+	if err != nil {
+		h.refuseSignIn(c, err)
+		return
+	}
+	c.user, _ = h.identify(c.r.Context(), "", &session) // For the audit line only.
+	h.record(c, resultSignedIn, http.StatusFound)
+}
+
+func (h *Handler) refuseSignIn(c *call, err error) {
+	if !errors.Is(err, signin.ErrStale) {
+		h.Log.Error("sign-in failed", "error", err)
+	}
+	page := pages.Page{Status: http.StatusUnauthorized, Title: "Sign-in failed", Message: "You are not signed in:", Detail: err.Error()}
+	if c.target.Name != "" {
+		page.Button = signInButton
+	}
+	h.refuse(c, resultSignInFailed, page)
+}
+
+func (h *Handler) signOut(c *call) {
+	switch {
+	case c.r.Method != http.MethodPost:
+		pages.Page{
+			Status: http.StatusOK, Title: "Sign out?", Button: signOutButton,
+			Message: fmt.Sprintf("This ends your session for %s in this browser. It ends by itself %d hours after sign-in.",
+				c.target.Name, signin.SessionLifetime/time.Hour),
+		}.Write(c.w, c.r)
+	case !sameOrigin(c.r):
+		h.refuse(c, resultCrossOrigin, crossOriginPage)
+	default:
+		signin.SignOut(c.w, c.r)
+		pages.Page{
+			Status: http.StatusOK, Title: "You are signed out", Button: signInButton,
+			Message: "Your session with the identity provider is separate: sign out there too on a shared computer.",
+		}.Write(c.w, c.r)
+	}
+}
+
+// serveOtherHost answers on a host without a cluster, which only the Shared proxy's callback host may be.
+func (h *Handler) serveOtherHost(c *call) {
+	if h.SignIn == nil || c.host != h.SignIn.CallbackHost || c.r.URL.Path != proxyconfig.CallbackPath {
+		h.refuse(c, resultUnknownHost, unknownHostPage)
+	} else if err := h.SignIn.Relay(c.w, c.r); err != nil {
+		h.refuseSignIn(c, err)
+	}
+}

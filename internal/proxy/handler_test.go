@@ -1,0 +1,168 @@
+package proxy
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/coder/websocket"
+	"github.com/prometheus/client_golang/prometheus"
+	"gotest.tools/v3/assert"
+	"gotest.tools/v3/poll"
+	authnv1 "k8s.io/api/authentication/v1"
+	authzv1 "k8s.io/api/authorization/v1"
+	"k8s.io/client-go/rest"
+	clocktesting "k8s.io/utils/clock/testing"
+
+	"github.com/rayguard/rayguard/internal/kubeauth"
+)
+
+// rig has a clock that tests move, to show what depends on time. tests/integration has the real API server.
+type rig struct {
+	clock           *clocktesting.FakeClock
+	url             string
+	reviews         atomic.Int32
+	revoked, broken atomic.Bool
+}
+
+func (r *rig) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+	w.Header().Set("Content-Type", "application/json")
+	var review authnv1.TokenReview
+	switch {
+	case r.broken.Load():
+		w.WriteHeader(http.StatusInternalServerError)
+	case strings.HasSuffix(request.URL.Path, "tokenreviews"):
+		r.reviews.Add(1)
+		_ = json.NewDecoder(request.Body).Decode(&review)
+		review.Status = authnv1.TokenReviewStatus{Authenticated: strings.HasPrefix(review.Spec.Token, "good"), User: authnv1.UserInfo{Username: review.Spec.Token}}
+		_ = json.NewEncoder(w).Encode(review)
+	default:
+		_ = json.NewEncoder(w).Encode(authzv1.SubjectAccessReview{Status: authzv1.SubjectAccessReviewStatus{Allowed: !r.revoked.Load()}})
+	}
+}
+
+// newRig serves each cluster under the host of its name.
+func newRig(t *testing.T, ray http.HandlerFunc) *rig {
+	t.Helper()
+	r := &rig{clock: clocktesting.NewFakeClock(time.Now())}
+	api, head := httptest.NewServer(r), httptest.NewServer(ray)
+	reviewer, err := kubeauth.New(&rest.Config{Host: api.URL, ContentConfig: rest.ContentConfig{ContentType: "application/json"}}, r.clock)
+	assert.NilError(t, err)
+	front := httptest.NewServer(&Handler{
+		Reviewer: reviewer, Clock: r.clock, Log: slog.New(slog.DiscardHandler), Metrics: NewMetrics(prometheus.NewRegistry()),
+		Directory: func(host string) (Target, bool) {
+			return Target{Namespace: "team", Name: host, Upstream: head.Listener.Addr().String()}, true
+		},
+	})
+	r.url = front.URL
+	for _, server := range []*httptest.Server{api, head, front} {
+		t.Cleanup(server.Close)
+	}
+	return r
+}
+
+func (r *rig) get(t *testing.T, cluster, token string) int {
+	request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, r.url, nil)
+	request.Host, request.Header = cluster, http.Header{"Authorization": {"Bearer " + token}}
+	response, err := http.DefaultClient.Do(request)
+	if !assert.Check(t, err) {
+		return 0
+	}
+	defer response.Body.Close()
+	_, _ = io.Copy(io.Discard, response.Body)
+	return response.StatusCode
+}
+
+func answers(http.ResponseWriter, *http.Request) {}
+
+func TestFloodOfBadTokensIsCappedAndLocksNoOneOut(t *testing.T) {
+	r := newRig(t, answers)
+	assert.Equal(t, r.get(t, "a", "good"), http.StatusOK)
+	r.clock.Step(time.Hour) // Long past the cached answer.
+	statuses := map[int]int{}
+	for i := range 500 {
+		statuses[r.get(t, "a", fmt.Sprint("bad", i))]++
+	}
+	assert.DeepEqual(t, statuses, map[int]int{http.StatusUnauthorized: 100, http.StatusTooManyRequests: 400})
+	assert.Equal(t, r.get(t, "a", "good"), http.StatusOK)
+	assert.Equal(t, r.reviews.Load(), int32(102))
+	r.clock.Step(time.Second)
+	assert.Equal(t, r.get(t, "a", "good-and-new"), http.StatusOK)
+}
+
+func TestStreamLastsWhileAllowedAndEndsWithinAMinuteOtherwise(t *testing.T) {
+	for name, fault := range map[string]func(*rig) *atomic.Bool{
+		"revoked":         func(r *rig) *atomic.Bool { return &r.revoked },
+		"API server down": func(r *rig) *atomic.Bool { return &r.broken },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, func(w http.ResponseWriter, request *http.Request) {
+				conn, err := websocket.Accept(w, request, nil)
+				for err == nil {
+					_, _, err = conn.Read(request.Context())
+				}
+			})
+			conn, _, err := websocket.Dial(t.Context(), r.url+"/api/jobs/a/logs/tail", &websocket.DialOptions{HTTPHeader: http.Header{"Authorization": {"Bearer good"}}}) //nolint:bodyclose // Dial owns it.
+			assert.NilError(t, err)
+			defer func() { _ = conn.CloseNow() }()
+			open := conn.CloseRead(t.Context())
+			pass := func(span time.Duration) {
+				for end := r.clock.Now().Add(span); r.clock.Now().Before(end) && open.Err() == nil; {
+					r.clock.Step(recheckEvery)
+					poll.WaitOn(t, func(poll.LogT) poll.Result {
+						if r.clock.HasWaiters() || open.Err() != nil {
+							return poll.Success()
+						}
+						return poll.Continue("the check is running")
+					}, poll.WithDelay(time.Millisecond), poll.WithTimeout(time.Minute))
+				}
+			}
+			pass(11 * time.Minute)
+			assert.NilError(t, conn.Ping(t.Context()))
+			fault(r).Store(true)
+			pass(time.Minute)
+			assert.Assert(t, open.Err() != nil)
+		})
+	}
+}
+
+func TestHeadThatNeverAnswersStarvesNoOtherCluster(t *testing.T) {
+	var arrived, done sync.WaitGroup
+	release := make(chan struct{})
+	r := newRig(t, func(_ http.ResponseWriter, request *http.Request) {
+		if request.Host == "stuck" {
+			arrived.Done()
+			<-release
+		}
+	})
+	arrived.Add(maxOpenPerCluster)
+	for range maxOpenPerCluster {
+		done.Go(func() { r.get(t, "stuck", "good") })
+	}
+	arrived.Wait()
+	assert.Check(t, r.get(t, "stuck", "good") == http.StatusServiceUnavailable)
+	assert.Check(t, r.get(t, "healthy", "good") == http.StatusOK)
+	close(release)
+	done.Wait()
+}
+
+func TestSameOriginNeedsProof(t *testing.T) {
+	for header, want := range map[string]bool{
+		"Sec-Fetch-Site: same-origin": true, "Origin: https://a.example": true, "Referer: https://a.example/#/jobs": true,
+		"Sec-Fetch-Site: same-site": false, "Sec-Fetch-Site: none": false, "Origin: https://b.example": false, "Origin: null": false,
+		"Origin: http://a.example": false, "Referer: https://a.example.evil.example/": false, "Accept: */*": false,
+	} {
+		request := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "https://a.example:443/", nil)
+		name, value, _ := strings.Cut(header, ": ")
+		request.Header.Set(name, value)
+		assert.Check(t, sameOrigin(request) == want, header)
+	}
+}

@@ -1,0 +1,86 @@
+package proxy
+
+import (
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/rayguard/rayguard/internal/pages"
+)
+
+const (
+	retrySeconds = 5
+	// How long a refused caller may go on sending its body.
+	refusedBodyTimeout = 10 * time.Second
+)
+
+var (
+	tokenPage = pages.Page{
+		Status: http.StatusUnauthorized, Title: "Sign in to reach this Ray cluster",
+		Message: "Send a valid Kubernetes token in the header Authorization: Bearer, or let the kubectl plugin do it:",
+	}
+	throttledPage = pages.Page{
+		Status: http.StatusTooManyRequests, RetryAfter: 1, Title: "Too many unknown tokens",
+		Message: "The proxy is limiting how many new tokens it checks. Try again in a moment.",
+	}
+	uncheckedPage = pages.Page{
+		Status: http.StatusServiceUnavailable, RetryAfter: retrySeconds, Title: "Your access cannot be checked",
+		Message: "The Kubernetes API server is not answering the proxy. Nobody new gets in until it does.",
+	}
+	crossOriginPage = pages.Page{
+		Status: http.StatusForbidden, Title: "This action must start from the dashboard",
+		Message: "A request that changes something cannot come from another page or from the address bar.",
+		Button:  pages.Button{Text: "Open the dashboard", URL: "/"},
+	}
+	unknownHostPage = pages.Page{
+		Status: http.StatusMisdirectedRequest, Title: "No Ray cluster has this address",
+		Message: "Look up the current one:", Detail: "kubectl get rayaccess",
+	}
+	busyPage = pages.Page{
+		Status: http.StatusServiceUnavailable, RetryAfter: retrySeconds, Title: "This Ray cluster is busy",
+		Message: fmt.Sprintf("It already has %d requests open, which is the limit for one cluster.", maxOpenPerCluster),
+	}
+	tooLargePage = pages.Page{
+		Status: http.StatusRequestEntityTooLarge, Title: "The upload is too large",
+		Message: "The limit is 1 GiB. Leave data out of the working directory with runtime_env's excludes.",
+	}
+)
+
+func forbiddenPage(c *call) pages.Page {
+	what := "look at"
+	if c.verb == verbAct {
+		what = "run or change anything on"
+	}
+	page := pages.Page{
+		Status: http.StatusForbidden, Title: "You do not have access",
+		Message: fmt.Sprintf("You are %s, and may not %s the Ray cluster %s. Ask an admin of the namespace %s for a Role with this rule:",
+			c.user.Username, what, c.target.Name, c.target.Namespace),
+		Detail: fmt.Sprintf("- apiGroups: [ray.io]\n  resources: [rayclusters/dashboard]\n  resourceNames: [%s]\n  verbs: [%s]", c.target.Name, c.verb),
+	}
+	if c.session != nil {
+		page.Button = signOutButton
+	}
+	return page
+}
+
+func headDownPage(target Target) pages.Page {
+	page := pages.Page{
+		Status: http.StatusServiceUnavailable, RetryAfter: retrySeconds, Title: "This Ray cluster is starting",
+		Message: fmt.Sprintf("The head of %s is not answering yet. If that lasts, find out why:", target.Name),
+		Detail:  fmt.Sprintf("kubectl rayguard status %s -n %s", target.Name, target.Namespace),
+	}
+	if target.Suspended {
+		page.Title = "This Ray cluster is suspended"
+		page.Message = fmt.Sprintf("%s has no pods until its owner or its queue resumes it.", target.Name)
+		page.Detail = ""
+	}
+	return page
+}
+
+func (h *Handler) refuse(c *call, outcome result, page pages.Page) {
+	if c.r.ContentLength != 0 {
+		_ = http.NewResponseController(c.w).SetReadDeadline(time.Now().Add(refusedBodyTimeout))
+	}
+	h.record(c, outcome, page.Status)
+	page.Write(c.w, c.r)
+}

@@ -1,0 +1,120 @@
+package proxy
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"path/filepath"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/certwatcher"
+	clientconfig "sigs.k8s.io/controller-runtime/pkg/client/config"
+
+	"github.com/rayguard/rayguard/internal/kubeauth"
+	"github.com/rayguard/rayguard/internal/pki"
+	"github.com/rayguard/rayguard/internal/proxyconfig"
+	"github.com/rayguard/rayguard/internal/seal"
+	"github.com/rayguard/rayguard/internal/signin"
+)
+
+const (
+	readHeaderTimeout = 10 * time.Second
+	// Longer than routers keep an idle connection, so that they close it first.
+	idleTimeout     = 6 * time.Minute
+	shutdownTimeout = 20 * time.Second
+)
+
+// Run serves until ctx ends.
+func Run(ctx context.Context, args []string, log *slog.Logger) error {
+	config, err := proxyconfig.Parse(args)
+	if err != nil {
+		return err
+	}
+	api, err := clientconfig.GetConfig()
+	if err != nil {
+		return fmt.Errorf("finding the API server: %w", err)
+	}
+	certificate, err := certwatcher.New(filepath.Join(config.SecretsDir, pki.CertFile), filepath.Join(config.SecretsDir, pki.KeyFile))
+	if err != nil {
+		return fmt.Errorf("reading the serving certificate: %w", err)
+	}
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	handler, err := newHandler(ctx, config, api, log, NewMetrics(registry))
+	if err != nil {
+		return err
+	}
+	admin := http.NewServeMux()
+	admin.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusOK) })
+	admin.Handle("GET /metrics", handler.Reviewer.GuardMetrics(promhttp.HandlerFor(registry, promhttp.HandlerOpts{})))
+
+	tlsConfig := &tls.Config{GetCertificate: certificate.GetCertificate, MinVersion: tls.VersionTLS12}
+	config.TLS.Apply(tlsConfig)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return certificate.Start(ctx) })
+	group.Go(func() error { return serve(ctx, newServer(config.Listen, handler, tlsConfig, log), config.Drain) })
+	group.Go(func() error { return serve(ctx, newServer(config.AdminListen, admin, tlsConfig, log), config.Drain) })
+	log.Info("serving", "address", config.Listen)
+	return group.Wait()
+}
+
+func newHandler(ctx context.Context, config proxyconfig.Config, api *rest.Config, log *slog.Logger, metrics *Metrics) (*Handler, error) {
+	reviewer, err := kubeauth.New(api, clock.RealClock{})
+	if err != nil {
+		return nil, err
+	}
+	handler := &Handler{Reviewer: reviewer, Clock: clock.RealClock{}, Log: log, Metrics: metrics}
+	key := &mountedFile{path: filepath.Join(config.SecretsDir, proxyconfig.CookieKeyFile)}
+	box := func() (*seal.Box, error) { return seal.New([]byte(key.read())) }
+	if config.SignIn != "" {
+		var provider signin.Provider = &signin.OpenShift{API: api, ClientID: config.ClientID}
+		if config.SignIn == proxyconfig.SignInOIDC {
+			provider = &signin.OIDC{Config: config.OIDC, ClientID: config.ClientID, SecretsDir: config.SecretsDir}
+		}
+		handler.SignIn = &signin.Flow{Provider: provider, Box: box, Clock: handler.Clock, CallbackHost: config.CallbackHost, PublicPort: config.PublicPort}
+	}
+	if config.Routes == "" {
+		handler.Directory = dedicatedDirectory(config)
+	} else if handler.Directory, err = sharedDirectory(ctx, config, api, box); err != nil {
+		return nil, err
+	}
+	return handler, nil
+}
+
+// newServer sets no limit on how long a request takes: uploads are large, and log streams quiet.
+func newServer(address string, handler http.Handler, tlsConfig *tls.Config, log *slog.Logger) *http.Server {
+	server := &http.Server{
+		Addr: address, Handler: handler, TLSConfig: tlsConfig.Clone(), Protocols: new(http.Protocols),
+		ReadHeaderTimeout: readHeaderTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
+		// Routers' health checks would fill the log with failed handshakes.
+		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug),
+	}
+	server.Protocols.SetHTTP1(true) // Routers carry WebSockets over nothing else.
+	return server
+}
+
+func serve(ctx context.Context, server *http.Server, drain time.Duration) error {
+	failed := make(chan error, 1)
+	go func() { failed <- server.ListenAndServeTLS("", "") }()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+	time.Sleep(drain) // Routers go on sending until they have seen the pod leave.
+	deadline, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
+	defer cancel()
+	if err := server.Shutdown(deadline); !errors.Is(err, context.DeadlineExceeded) {
+		return err
+	}
+	return server.Close()
+}

@@ -1,0 +1,76 @@
+package proxy
+
+import (
+	"net/http"
+	"net/url"
+	"strings"
+)
+
+// The verbs on the dashboard subresource.
+const (
+	verbLook = "get"
+	verbAct  = "create"
+)
+
+const logTailRoute = "/api/jobs/*/logs/tail"
+
+// readOnlyRoutes are the GETs of Ray's dashboard that change nothing. A * is one
+// segment, and ** the rest. Profilers and /api/packages act, and are left out.
+var readOnlyRoutes = strings.Fields(`
+	/ /favicon.ico /static/** /timezone /cluster_id /usage_stats_enabled /events
+	/nodes /nodes/* /logical/actors /logical/actors/*
+	/api/version /api/ray/version /api/authentication_mode /api/cluster_status
+	/api/gcs_healthz /api/grafana_health /api/prometheus_health
+	/api/jobs/ /api/jobs/* /api/jobs/*/logs ` + logTailRoute + `
+	/api/serve/applications/ /api/data/datasets/* /api/train/v2/runs /api/train/v2/runs/v1
+	/api/v0/actors /api/v0/actors/summarize /api/v0/cluster_events /api/v0/cluster_metadata
+	/api/v0/jobs /api/v0/logs /api/v0/logs/file /api/v0/logs/stream /api/v0/nodes
+	/api/v0/objects /api/v0/objects/summarize /api/v0/placement_groups /api/v0/runtime_envs
+	/api/v0/tasks /api/v0/tasks/summarize /api/v0/tasks/timeline /api/v0/workers`)
+
+// verbFor decides on the escaped path, which is sent to Ray byte for byte. A
+// spelling that Ray might resolve to another route matches nothing, and so acts.
+func verbFor(r *http.Request) string {
+	if (r.Method != http.MethodGet && r.Method != http.MethodHead) || r.ContentLength != 0 {
+		return verbAct
+	}
+	path := r.URL.EscapedPath()
+	if isUpgrade(r) && !matches(logTailRoute, path) {
+		return verbAct
+	}
+	for _, route := range readOnlyRoutes {
+		if matches(route, path) {
+			return verbLook
+		}
+	}
+	return verbAct
+}
+
+func isUpgrade(r *http.Request) bool { return len(r.Header["Upgrade"]) > 0 }
+
+func matches(route, path string) bool {
+	prefix, rest, hasWildcard := strings.Cut(route, "*")
+	if !hasWildcard {
+		return route == path
+	}
+	tail, ok := strings.CutPrefix(path, prefix)
+	if !ok {
+		return false
+	}
+	if rest != "*" {
+		segment, ok := strings.CutSuffix(tail, rest)
+		return ok && isPlainSegment(segment)
+	}
+	for segment := range strings.SplitSeq(tail, "/") {
+		if !isPlainSegment(segment) {
+			return false
+		}
+	}
+	return true
+}
+
+func isPlainSegment(escaped string) bool {
+	segment, err := url.PathUnescape(escaped)
+	return err == nil && strings.Trim(segment, ".") != "" &&
+		!strings.ContainsFunc(segment, func(c rune) bool { return c < ' ' || strings.ContainsRune(`/\%;?#`, c) })
+}

@@ -1,0 +1,95 @@
+package signin
+
+import (
+	"bytes"
+	"compress/flate"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/rayguard/rayguard/internal/seal"
+)
+
+const (
+	sessionCookie = "__Host-rayguard-session-"
+	attemptCookie = "__Host-rayguard-attempt-"
+
+	// Browsers keep 4096 bytes a cookie, with its name and attributes.
+	chunkSize = 3800
+	maxChunks = 6
+)
+
+var errTooLarge = errors.New("the session does not fit into cookies: have the provider send fewer groups")
+
+// sealed lists what may be put into a cookie or a state parameter.
+type sealed interface{ Session | attempt }
+
+func sealValue[T sealed](box *seal.Box, purpose string, value T) (string, error) {
+	var packed bytes.Buffer
+	writer, err := flate.NewWriter(&packed, flate.BestCompression)
+	if err != nil {
+		return "", err
+	}
+	if err := errors.Join(json.NewEncoder(writer).Encode(value), writer.Close()); err != nil {
+		return "", err
+	}
+	return box.Seal(purpose, packed.Bytes()), nil
+}
+
+func openValue[T sealed](box *seal.Box, purpose, text string) (T, error) {
+	var value T
+	packed, err := box.Open(purpose, text)
+	if err != nil {
+		return value, err
+	}
+	plain, err := io.ReadAll(flate.NewReader(bytes.NewReader(packed)))
+	if err != nil {
+		return value, err
+	}
+	return value, json.Unmarshal(plain, &value)
+}
+
+// setCookie removes the cookie when value is empty.
+func setCookie(w http.ResponseWriter, name, value string, lifetime time.Duration) {
+	maxAge := int(lifetime.Seconds())
+	if value == "" {
+		maxAge = -1
+	}
+	http.SetCookie(w, &http.Cookie{
+		Name: name, Value: value, Path: "/", MaxAge: maxAge, Secure: true, HttpOnly: true, SameSite: http.SameSiteLaxMode,
+	})
+}
+
+// writeSession spreads value over numbered cookies, and removes those left from a longer one.
+func writeSession(w http.ResponseWriter, r *http.Request, value string, lifetime time.Duration) error {
+	if len(value) > chunkSize*maxChunks {
+		return errTooLarge
+	}
+	for i := range maxChunks {
+		name, chunk := sessionCookie+strconv.Itoa(i), value[:min(len(value), chunkSize)]
+		value = value[len(chunk):]
+		if _, err := r.Cookie(name); chunk != "" || err == nil {
+			setCookie(w, name, chunk, lifetime)
+		}
+	}
+	return nil
+}
+
+func readSession(r *http.Request) string {
+	var value strings.Builder
+	for i := range maxChunks {
+		cookie, err := r.Cookie(sessionCookie + strconv.Itoa(i))
+		if err != nil {
+			break
+		}
+		value.WriteString(cookie.Value)
+		if len(cookie.Value) < chunkSize {
+			break
+		}
+	}
+	return value.String()
+}

@@ -1,0 +1,112 @@
+package signin
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/coreos/go-oidc/v3/oidc"
+	"golang.org/x/oauth2"
+
+	"github.com/rayguard/rayguard/internal/proxyconfig"
+)
+
+const reservedPrefix = "system:"
+
+type oidcServer struct {
+	provider *oidc.Provider
+	client   *http.Client
+}
+
+// OIDC is an OpenID Connect provider.
+type OIDC struct {
+	Config     proxyconfig.OIDC
+	ClientID   string
+	SecretsDir string
+	server     discovered[oidcServer]
+}
+
+func (o *OIDC) discover(ctx context.Context) (oidcServer, error) {
+	bundle, err := os.ReadFile(filepath.Join(o.SecretsDir, proxyconfig.OIDCCAFile))
+	if err != nil && !os.IsNotExist(err) {
+		return oidcServer{}, err
+	}
+	client := clientTrusting(bundle)
+	provider, err := oidc.NewProvider(oidc.ClientContext(ctx, client), o.Config.Issuer)
+	if err != nil {
+		return oidcServer{}, fmt.Errorf("discovering %s: %w", o.Config.Issuer, err)
+	}
+	return oidcServer{provider, client}, nil
+}
+
+// Client implements Provider.
+func (o *OIDC) Client(ctx context.Context) (oauth2.Config, *http.Client, error) {
+	secret, err := os.ReadFile(filepath.Join(o.SecretsDir, proxyconfig.ClientSecretFile))
+	if err != nil {
+		return oauth2.Config{}, nil, fmt.Errorf("the Secret in dashboard.oidc.secretName needs the key clientSecret: %w", err)
+	}
+	server, err := o.server.get(ctx, o.discover)
+	if err != nil {
+		return oauth2.Config{}, nil, err
+	}
+	return oauth2.Config{
+		ClientID:     o.ClientID,
+		ClientSecret: strings.TrimSpace(string(secret)),
+		Endpoint:     server.provider.Endpoint(),
+		Scopes:       append([]string{oidc.ScopeOpenID}, o.Config.Scopes...),
+	}, server.client, nil
+}
+
+// Identify implements Provider.
+func (o *OIDC) Identify(ctx context.Context, token *oauth2.Token, nonce string) (Session, error) {
+	server, err := o.server.get(ctx, o.discover)
+	if err != nil {
+		return Session{}, err
+	}
+	raw, _ := token.Extra("id_token").(string)
+	idToken, err := server.provider.Verifier(&oidc.Config{ClientID: o.ClientID}).Verify(ctx, raw)
+	if err != nil {
+		return Session{}, fmt.Errorf("the ID token is not valid: %w", err)
+	}
+	if idToken.Nonce != nonce {
+		return Session{}, errors.New("the ID token belongs to another sign-in")
+	}
+	var claims map[string]json.RawMessage
+	if err := idToken.Claims(&claims); err != nil {
+		return Session{}, err
+	}
+	return identityFrom(o.Config, claims)
+}
+
+func identityFrom(config proxyconfig.OIDC, claims map[string]json.RawMessage) (Session, error) {
+	var name string
+	if err := json.Unmarshal(claims[config.UsernameClaim], &name); err != nil || name == "" {
+		return Session{}, fmt.Errorf("the ID token has no text claim %q: check dashboard.oidc.usernameClaim and scopes", config.UsernameClaim)
+	}
+	verified, stated := claims["email_verified"]
+	if config.UsernameClaim == "email" && stated && strings.Trim(string(verified), `"`) != "true" {
+		return Session{}, errors.New("the provider has not verified your email address")
+	}
+	session := Session{Username: config.UsernamePrefix + name}
+	if strings.HasPrefix(session.Username, reservedPrefix) {
+		return Session{}, errors.New("user names that start with system: are reserved for Kubernetes")
+	}
+	var groups []string
+	if raw, ok := claims[config.GroupsClaim]; ok && json.Unmarshal(raw, &groups) != nil {
+		groups = make([]string, 1)
+		if json.Unmarshal(raw, &groups[0]) != nil {
+			return Session{}, fmt.Errorf("the claim %q is not a list of names: check dashboard.oidc.groupsClaim", config.GroupsClaim)
+		}
+	}
+	for _, group := range groups {
+		if group = config.GroupsPrefix + group; !strings.HasPrefix(group, reservedPrefix) {
+			session.Groups = append(session.Groups, group)
+		}
+	}
+	return session, nil
+}

@@ -1,0 +1,58 @@
+package signin
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"net/http"
+	"sync"
+	"time"
+
+	_ "golang.org/x/crypto/x509roots/fallback" // The image has no files but the binary.
+)
+
+const (
+	providerTimeout = 15 * time.Second
+	discoveryTTL    = 10 * time.Minute
+	failureTTL      = 2 * time.Second
+)
+
+// discovered remembers a provider's metadata. Anyone can start a sign-in, so
+// failures are remembered too, briefly.
+type discovered[T oidcServer | openShiftServer] struct {
+	mu    sync.Mutex
+	value T
+	err   error
+	until time.Time
+}
+
+func (d *discovered[T]) get(ctx context.Context, discover func(context.Context) (T, error)) (T, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if time.Now().After(d.until) {
+		detached, cancel := context.WithTimeout(context.WithoutCancel(ctx), providerTimeout)
+		defer cancel()
+		d.value, d.err = discover(detached)
+		d.until = time.Now().Add(discoveryTTL)
+		if d.err != nil {
+			d.until = time.Now().Add(failureTTL)
+		}
+	}
+	return d.value, d.err
+}
+
+// clientTrusting honours the cluster's proxy settings, and trusts the public CAs and those in bundles.
+func clientTrusting(bundles ...[]byte) *http.Client {
+	roots, err := x509.SystemCertPool()
+	if err != nil {
+		roots = x509.NewCertPool()
+	}
+	for _, bundle := range bundles {
+		roots.AppendCertsFromPEM(bundle)
+	}
+	return &http.Client{Timeout: providerTimeout, Transport: &http.Transport{
+		Proxy:           http.ProxyFromEnvironment,
+		TLSClientConfig: &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12},
+		IdleConnTimeout: time.Minute,
+	}}
+}
