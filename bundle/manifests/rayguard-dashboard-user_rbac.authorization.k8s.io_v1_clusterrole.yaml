@@ -1,0 +1,26 @@
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  creationTimestamp: null
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+  name: rayguard-dashboard-user
+rules:
+- apiGroups:
+  - ray.io
+  resources:
+  - rayclusters/dashboard
+  - rayjobs/dashboard
+  - rayservices/dashboard
+  verbs:
+  - get
+  - create
+- apiGroups:
+  - rayguard.io
+  resources:
+  - rayaccesses
+  verbs:
+  - get
+  - list
+  - watch

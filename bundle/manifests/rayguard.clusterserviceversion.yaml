@@ -1,0 +1,774 @@
+apiVersion: operators.coreos.com/v1alpha1
+kind: ClusterServiceVersion
+metadata:
+  annotations:
+    alm-examples: |-
+      [
+        {
+          "apiVersion": "rayguard.io/v1alpha1",
+          "kind": "RayAccess",
+          "metadata": {
+            "name": "demo"
+          },
+          "spec": {
+            "rayClusterName": "demo"
+          }
+        },
+        {
+          "apiVersion": "rayguard.io/v1alpha1",
+          "kind": "RayGuardPolicy",
+          "metadata": {
+            "name": "default"
+          },
+          "spec": {
+            "client": {
+              "expose": true
+            },
+            "dashboard": {
+              "enabled": true,
+              "proxy": "Dedicated"
+            },
+            "exposure": {
+              "type": "Auto"
+            },
+            "namespaceSelector": {},
+            "network": {
+              "enabled": true,
+              "trustNamespace": false
+            },
+            "tls": {
+              "enabled": true
+            }
+          }
+        }
+      ]
+    capabilities: Seamless Upgrades
+    categories: Security,AI/Machine Learning
+    containerImage: registry.example/rayguard:v0.1.0
+    createdAt: "2026-12-25T00:00:00Z"
+    description: Makes every KubeRay RayCluster isolated, encrypted and reachable
+      through sign-in, without changing its manifest.
+    features.operators.openshift.io/cnf: "false"
+    features.operators.openshift.io/cni: "false"
+    features.operators.openshift.io/csi: "false"
+    features.operators.openshift.io/disconnected: "true"
+    features.operators.openshift.io/fips-compliant: "false"
+    features.operators.openshift.io/proxy-aware: "true"
+    features.operators.openshift.io/tls-profiles: "true"
+    features.operators.openshift.io/token-auth-aws: "false"
+    features.operators.openshift.io/token-auth-azure: "false"
+    features.operators.openshift.io/token-auth-gcp: "false"
+    operatorframework.io/initialization-resource: '{"apiVersion":"rayguard.io/v1alpha1","kind":"RayGuardPolicy","metadata":{"name":"default"},"spec":{}}'
+    operatorframework.io/suggested-namespace: rayguard-system
+    operators.operatorframework.io/builder: operator-sdk-v1.42.0
+    operators.operatorframework.io/project_layout: go.kubebuilder.io/v4
+    repository: https://github.com/rayguard/rayguard
+  labels:
+    operatorframework.io/arch.amd64: supported
+    operatorframework.io/arch.arm64: supported
+    operatorframework.io/os.linux: supported
+  name: rayguard.v0.1.0
+  namespace: placeholder
+spec:
+  apiservicedefinitions: {}
+  customresourcedefinitions:
+    owned:
+    - description: |-
+        RayAccess reports how to reach one RayCluster and how it is protected. The
+        operator makes it, under the cluster's name; editing it changes nothing.
+      displayName: Ray Access
+      kind: RayAccess
+      name: rayaccesses.rayguard.io
+      resources:
+      - kind: Deployment
+        name: ""
+        version: v1
+      - kind: Ingress
+        name: ""
+        version: v1
+      - kind: NetworkPolicy
+        name: ""
+        version: v1
+      - kind: RayCluster
+        name: ""
+        version: v1
+      - kind: Route
+        name: ""
+        version: v1
+      - kind: Secret
+        name: ""
+        version: v1
+      - kind: Service
+        name: ""
+        version: v1
+      specDescriptors:
+      - description: The RayCluster in this namespace. Always the RayAccess's own
+          name.
+        displayName: RayCluster
+        path: rayClusterName
+        x-descriptors:
+        - urn:alm:descriptor:io.kubernetes:ray.io:v1:RayCluster
+      statusDescriptors:
+      - description: |-
+          The address for browsers and for "ray job submit". When nothing is exposed,
+          it works inside the cluster only.
+        displayName: Dashboard
+        path: dashboardURL
+        x-descriptors:
+        - urn:alm:descriptor:org.w3:link
+      - description: The address for ray.init. It needs a client certificate from
+          the cluster's CA.
+        displayName: Ray Client address
+        path: clientURL
+        x-descriptors:
+        - urn:alm:descriptor:text
+      - description: When the cluster's CA certificate expires. It is renewed before
+          that.
+        displayName: CA expiry
+        path: caExpiry
+        x-descriptors:
+        - urn:alm:descriptor:text
+      - description: |-
+          Ready, NetworkIsolated, TLSActive, DashboardAvailable and ClientAvailable.
+          Each message says what to do, if anything.
+        displayName: Conditions
+        path: conditions
+        x-descriptors:
+        - urn:alm:descriptor:io.kubernetes.conditions
+      - description: The RayGuardPolicy in force.
+        displayName: Policy
+        path: policy
+        x-descriptors:
+        - urn:alm:descriptor:io.kubernetes:rayguard.io:v1alpha1:RayGuardPolicy
+      version: v1alpha1
+    - description: |-
+        RayGuardPolicy makes the RayClusters of the namespaces that it selects
+        isolated, encrypted and reachable through sign-in.
+      displayName: RayGuard Policy
+      kind: RayGuardPolicy
+      name: rayguardpolicies.rayguard.io
+      resources:
+      - kind: ClusterRoleBinding
+        name: ""
+        version: v1
+      - kind: Deployment
+        name: ""
+        version: v1
+      - kind: NetworkPolicy
+        name: ""
+        version: v1
+      - kind: Secret
+        name: ""
+        version: v1
+      - kind: Service
+        name: ""
+        version: v1
+      - kind: ServiceAccount
+        name: ""
+        version: v1
+      specDescriptors:
+      - description: |-
+          Selects, by their labels, the namespaces whose RayClusters are protected.
+          Empty selects all of them.
+        displayName: Namespaces
+        path: namespaceSelector
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:selector:core:v1:Namespace
+      - description: |-
+          Decides between policies that select the same namespace. The highest
+          priority wins, then the name that sorts first. Policies are never merged.
+        displayName: Priority
+        path: priority
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:number
+      - description: How dashboards and client ports are reached from outside the
+          cluster.
+        displayName: Exposure
+        path: exposure
+      - description: The authenticating proxy in front of Ray's dashboard and job
+          API.
+        displayName: Dashboard
+        path: dashboard
+      - description: The port behind ray.init("ray://...").
+        displayName: Client
+        path: client
+      - description: Mutual TLS between Ray's processes, from one CA per RayCluster.
+        displayName: TLS
+        path: tls
+      - description: The NetworkPolicies that limit who can connect to Ray's pods.
+        displayName: Network
+        path: network
+      - description: Help for clusters that run Ray's autoscaler.
+        displayName: Autoscaler
+        path: autoscaler
+      - description: |-
+          Whether to create the ServiceAccount that an autoscaling head names, if it
+          is missing. KubeRay starts no pod until it exists.
+        displayName: Create ServiceAccount
+        path: autoscaler.createServiceAccount
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
+      - description: |-
+          Whether to open the port and route to it by TLS passthrough. It is only
+          ever open on a head that demands a client certificate.
+        displayName: Expose
+        path: client.expose
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
+      - description: Whether to run a proxy. Without one, the dashboard is not exposed.
+        displayName: Enabled
+        path: dashboard.enabled
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
+      - description: |-
+          Secrets for pulling rayguard's image, looked up in the namespace of the pod
+          that needs it: the proxy, and Ray pods, which run it as an init container.
+        displayName: Image Pull Secrets
+        path: dashboard.imagePullSecrets
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: Node labels that proxy pods require.
+        displayName: Node Selector
+        path: dashboard.nodeSelector
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: |-
+          Browser sign-in through an OpenID Connect provider. Needs the Shared
+          proxy. OpenShift's own OAuth server needs no configuration.
+        displayName: OpenID Connect
+        path: dashboard.oidc
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:fieldDependency:dashboard.proxy:Shared
+      - description: |-
+          Dedicated runs one proxy pod beside each RayCluster. Shared runs one
+          replicated proxy in the operator's namespace, so that users' credentials
+          never enter a tenant's namespace.
+        displayName: Proxy
+        path: dashboard.proxy
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:select:Dedicated
+        - urn:alm:descriptor:com.tectonic.ui:select:Shared
+      - description: |-
+          Replaces the proxy container's requests and limits. Under a ResourceQuota,
+          set both for CPU and memory.
+        displayName: Resources
+        path: dashboard.resources
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:resourceRequirements
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: Taints that proxy pods tolerate.
+        displayName: Tolerations
+        path: dashboard.tolerations
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: The port on which users reach TLS passthrough from outside, for
+          URLs.
+        displayName: Client Port
+        path: exposure.clientPort
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:number
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: The port on which users reach dashboards from outside, for URLs.
+        displayName: Dashboard Port
+        path: exposure.dashboardPort
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:number
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: |-
+          Each RayCluster gets two host names directly under this domain. For Routes
+          it defaults to OpenShift's ingress domain.
+        displayName: Domain
+        path: exposure.domain
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      - description: Settings for type Gateway.
+        displayName: Gateway
+        path: exposure.gateway
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:fieldDependency:exposure.type:Gateway
+      - description: Settings for type Ingress.
+        displayName: Ingress
+        path: exposure.ingress
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:fieldDependency:exposure.type:Ingress
+      - description: |-
+          Auto means Route on OpenShift, else Ingress if a domain is set, else None.
+          With None the proxy is reachable inside the cluster only.
+        displayName: Type
+        path: exposure.type
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:select:Auto
+        - urn:alm:descriptor:com.tectonic.ui:select:Route
+        - urn:alm:descriptor:com.tectonic.ui:select:Ingress
+        - urn:alm:descriptor:com.tectonic.ui:select:Gateway
+        - urn:alm:descriptor:com.tectonic.ui:select:None
+      - description: |-
+          Whether to keep NetworkPolicies. Without them, any pod can run code on Ray
+          through the dashboard and agent ports, which TLS does not cover.
+        displayName: Enabled
+        path: network.enabled
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
+      - description: Replaces the default sources of traffic, port by port.
+        displayName: Peers
+        path: network.peers
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: |-
+          Lets every pod of a cluster's namespace reach its dashboard and client
+          ports directly, without signing in.
+        displayName: Trust Namespace
+        path: network.trustNamespace
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
+      - description: |-
+          Whether Ray's pods get certificates. A running cluster keeps its mode until
+          all its pods are replaced, and reports RestartRequired until then.
+        displayName: Enabled
+        path: tls.enabled
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
+      - description: |-
+          How long a cluster's CA is valid, in hours, such as 8760h. The CA is renewed
+          with the same key when a third is left. Ray reads certificates only at
+          start, so no pod can outlive the CA certificate that it started with.
+        displayName: Validity
+        path: tls.validity
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      statusDescriptors:
+      - description: |-
+          Ready says whether the policy is usable here. BrowserSignIn says whether
+          browsers can sign in; tokens work either way.
+        displayName: Conditions
+        path: conditions
+        x-descriptors:
+        - urn:alm:descriptor:io.kubernetes.conditions
+      - description: The domain under which host names are made.
+        displayName: Domain
+        path: domain
+        x-descriptors:
+        - urn:alm:descriptor:text
+      - description: The exposure type in force, with Auto resolved.
+        displayName: Exposure
+        path: exposure
+        x-descriptors:
+        - urn:alm:descriptor:text
+      - description: The one redirect URI to register with the OpenID Connect provider.
+        displayName: Redirect URI
+        path: redirectURI
+        x-descriptors:
+        - urn:alm:descriptor:text
+      version: v1alpha1
+  description: |
+    Ray runs any code that reaches its ports. rayguard closes them on every KubeRay RayCluster, without changing the
+    manifest that its owner wrote:
+
+    - **Isolated.** NetworkPolicies admit only the cluster's own pods, KubeRay and a proxy.
+    - **Encrypted.** Each pod gets its own certificate, and `ray://` demands one from the caller.
+    - **Reachable through sign-in.** Each dashboard gets a URL behind Kubernetes RBAC. `view` may look; `edit` may run jobs.
+
+    ## From install to a URL
+
+    1. Install KubeRay 1.4 to 1.8, before or after rayguard. The network plugin must enforce NetworkPolicies.
+    2. Create a **RayGuardPolicy**. On OpenShift the example needs no change. Elsewhere, set `exposure.domain` to a
+       domain whose wildcard points at your Ingress controller.
+    3. Create a RayCluster as usual, then run `kubectl get rayaccess` in its namespace, and open the URL.
+
+    Clusters that are already running are isolated and get their URL at once. They get TLS when their owners restart
+    them: rayguard never deletes a Ray pod.
+
+    ## Before you uninstall
+
+    Delete the policies, and restart the clusters that report `RestartRequired`. Without the operator, a cluster that
+    uses TLS cannot add pods.
+  displayName: rayguard
+  icon:
+  - base64data: PHN2ZyB4bWxucz0iaHR0cDovL3d3dy53My5vcmcvMjAwMC9zdmciIHZpZXdCb3g9IjAgMCAxMjggMTI4Ij48cGF0aCBkPSJNNjQgNiAxNCAyNHYzOGMwIDI5IDIwIDUxIDUwIDYxIDMwLTEwIDUwLTMyIDUwLTYxVjI0eiIgZmlsbD0iIzBiNmJjYiIvPjxwYXRoIGQ9Ik00MiA2MyA4MCAzOE00MiA2M2g0Nk00MiA2M2wzOCAyNSIgc3Ryb2tlPSIjZmZmIiBzdHJva2Utd2lkdGg9IjYiIHN0cm9rZS1saW5lY2FwPSJyb3VuZCIvPjxnIGZpbGw9IiNmZmYiPjxjaXJjbGUgY3g9IjQyIiBjeT0iNjMiIHI9IjEyIi8+PGNpcmNsZSBjeD0iODAiIGN5PSIzOCIgcj0iOCIvPjxjaXJjbGUgY3g9IjkwIiBjeT0iNjMiIHI9IjgiLz48Y2lyY2xlIGN4PSI4MCIgY3k9Ijg4IiByPSI4Ii8+PC9nPjwvc3ZnPg==
+    mediatype: image/svg+xml
+  install:
+    spec:
+      clusterPermissions:
+      - rules:
+        - apiGroups:
+          - ""
+          resources:
+          - configmaps
+          - secrets
+          - serviceaccounts
+          - services
+          verbs:
+          - create
+          - delete
+          - get
+          - list
+          - update
+          - watch
+        - apiGroups:
+          - ""
+          resources:
+          - events
+          verbs:
+          - create
+          - patch
+        - apiGroups:
+          - ""
+          resources:
+          - namespaces
+          verbs:
+          - get
+          - list
+          - watch
+        - apiGroups:
+          - ""
+          resources:
+          - pods
+          verbs:
+          - list
+          - watch
+        - apiGroups:
+          - apiextensions.k8s.io
+          resources:
+          - customresourcedefinitions
+          verbs:
+          - list
+          - watch
+        - apiGroups:
+          - apps
+          resources:
+          - deployments
+          verbs:
+          - create
+          - delete
+          - get
+          - list
+          - update
+          - watch
+        - apiGroups:
+          - authentication.k8s.io
+          resources:
+          - tokenreviews
+          verbs:
+          - create
+        - apiGroups:
+          - authorization.k8s.io
+          resources:
+          - subjectaccessreviews
+          verbs:
+          - create
+        - apiGroups:
+          - config.openshift.io
+          resourceNames:
+          - cluster
+          resources:
+          - apiservers
+          - authentications
+          - ingresses
+          verbs:
+          - list
+          - watch
+        - apiGroups:
+          - gateway.networking.k8s.io
+          resources:
+          - backendtlspolicies
+          - httproutes
+          - tlsroutes
+          verbs:
+          - create
+          - delete
+          - get
+          - list
+          - update
+          - watch
+        - apiGroups:
+          - networking.k8s.io
+          resources:
+          - ingresses
+          - networkpolicies
+          verbs:
+          - create
+          - delete
+          - get
+          - list
+          - update
+          - watch
+        - apiGroups:
+          - ray.io
+          resources:
+          - rayclusters
+          verbs:
+          - get
+          - list
+          - watch
+        - apiGroups:
+          - ray.io
+          resources:
+          - rayjobs
+          - rayservices
+          verbs:
+          - list
+          - watch
+        - apiGroups:
+          - rayguard.io
+          resources:
+          - rayaccesses
+          verbs:
+          - create
+          - delete
+          - get
+          - list
+          - update
+          - watch
+        - apiGroups:
+          - rayguard.io
+          resources:
+          - rayaccesses/status
+          - rayguardpolicies/status
+          verbs:
+          - update
+        - apiGroups:
+          - rayguard.io
+          resources:
+          - rayguardpolicies
+          verbs:
+          - list
+          - watch
+        - apiGroups:
+          - rbac.authorization.k8s.io
+          resources:
+          - clusterrolebindings
+          - rolebindings
+          verbs:
+          - create
+          - delete
+          - get
+          - list
+          - update
+          - watch
+        - apiGroups:
+          - route.openshift.io
+          resources:
+          - routes
+          verbs:
+          - create
+          - delete
+          - get
+          - list
+          - patch
+          - watch
+        - apiGroups:
+          - route.openshift.io
+          resources:
+          - routes/custom-host
+          verbs:
+          - create
+          - update
+        serviceAccountName: rayguard-operator
+      deployments:
+      - label:
+          app.kubernetes.io/name: rayguard-operator
+        name: rayguard-operator
+        spec:
+          replicas: 2
+          selector:
+            matchLabels:
+              app.kubernetes.io/name: rayguard-operator
+          strategy:
+            rollingUpdate:
+              maxSurge: 1
+              maxUnavailable: 0
+            type: RollingUpdate
+          template:
+            metadata:
+              labels:
+                app.kubernetes.io/name: rayguard-operator
+            spec:
+              containers:
+              - args:
+                - operator
+                - --leader-elect
+                - --metrics-bind-address=:8443
+                env:
+                - name: POD_NAMESPACE
+                  valueFrom:
+                    fieldRef:
+                      fieldPath: metadata.namespace
+                - name: RELATED_IMAGE_RAYGUARD
+                  value: registry.example/rayguard:v0.1.0
+                - name: GOMEMLIMIT
+                  valueFrom:
+                    resourceFieldRef:
+                      divisor: "1"
+                      resource: limits.memory
+                image: registry.example/rayguard:v0.1.0
+                imagePullPolicy: IfNotPresent
+                lifecycle:
+                  preStop:
+                    sleep:
+                      seconds: 5
+                livenessProbe:
+                  httpGet:
+                    path: /healthz
+                    port: probes
+                  periodSeconds: 20
+                  timeoutSeconds: 5
+                name: manager
+                ports:
+                - containerPort: 9443
+                  name: webhooks
+                - containerPort: 8443
+                  name: metrics
+                - containerPort: 8081
+                  name: probes
+                readinessProbe:
+                  httpGet:
+                    path: /readyz
+                    port: probes
+                  periodSeconds: 3
+                  timeoutSeconds: 3
+                resources:
+                  limits:
+                    cpu: "2"
+                    memory: 512Mi
+                  requests:
+                    cpu: 50m
+                    memory: 128Mi
+                securityContext:
+                  allowPrivilegeEscalation: false
+                  capabilities:
+                    drop:
+                    - ALL
+                  readOnlyRootFilesystem: true
+                terminationMessagePolicy: FallbackToLogsOnError
+              securityContext:
+                runAsNonRoot: true
+                seccompProfile:
+                  type: RuntimeDefault
+              serviceAccountName: rayguard-operator
+              topologySpreadConstraints:
+              - labelSelector:
+                  matchLabels:
+                    app.kubernetes.io/name: rayguard-operator
+                maxSkew: 1
+                topologyKey: kubernetes.io/hostname
+                whenUnsatisfiable: ScheduleAnyway
+      permissions:
+      - rules:
+        - apiGroups:
+          - coordination.k8s.io
+          resources:
+          - leases
+          verbs:
+          - create
+        - apiGroups:
+          - coordination.k8s.io
+          resourceNames:
+          - rayguard
+          resources:
+          - leases
+          verbs:
+          - get
+          - update
+        serviceAccountName: rayguard-operator
+    strategy: deployment
+  installModes:
+  - supported: false
+    type: OwnNamespace
+  - supported: false
+    type: SingleNamespace
+  - supported: false
+    type: MultiNamespace
+  - supported: true
+    type: AllNamespaces
+  keywords:
+  - ray
+  - kuberay
+  - security
+  - tls
+  - networkpolicy
+  - authentication
+  links:
+  - name: Documentation
+    url: https://github.com/rayguard/rayguard
+  maturity: alpha
+  minKubeVersion: 1.30.0
+  provider:
+    name: rayguard
+  relatedImages:
+  - image: registry.example/rayguard:v0.1.0
+    name: rayguard
+  version: 0.1.0
+  webhookdefinitions:
+  - admissionReviewVersions:
+    - v1
+    containerPort: 443
+    deploymentName: rayguard-operator
+    failurePolicy: Fail
+    generateName: create.rayguard.io
+    rules:
+    - apiGroups:
+      - ray.io
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      resources:
+      - rayclusters
+      - rayjobs
+      - rayservices
+    sideEffects: None
+    targetPort: 9443
+    timeoutSeconds: 10
+    type: ValidatingAdmissionWebhook
+    webhookPath: /validate-ray
+  - admissionReviewVersions:
+    - v1
+    containerPort: 443
+    deploymentName: rayguard-operator
+    failurePolicy: Fail
+    generateName: pods.rayguard.io
+    objectSelector:
+      matchExpressions:
+      - key: ray.io/node-type
+        operator: In
+        values:
+        - head
+        - worker
+    reinvocationPolicy: IfNeeded
+    rules:
+    - apiGroups:
+      - ""
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      resources:
+      - pods
+    sideEffects: None
+    targetPort: 9443
+    timeoutSeconds: 10
+    type: MutatingAdmissionWebhook
+    webhookPath: /mutate-pods
+  - admissionReviewVersions:
+    - v1
+    containerPort: 443
+    deploymentName: rayguard-operator
+    failurePolicy: Ignore
+    generateName: update.rayguard.io
+    rules:
+    - apiGroups:
+      - ray.io
+      apiVersions:
+      - v1
+      operations:
+      - UPDATE
+      resources:
+      - rayclusters
+      - rayjobs
+      - rayservices
+    sideEffects: None
+    targetPort: 9443
+    timeoutSeconds: 3
+    type: ValidatingAdmissionWebhook
+    webhookPath: /validate-ray

@@ -1,0 +1,36 @@
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: rayguard-dashboard-viewer
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+- apiGroups: [ray.io]
+  resources: [rayclusters/dashboard, rayjobs/dashboard, rayservices/dashboard]
+  verbs: [get]
+- apiGroups: [rayguard.io]
+  resources: [rayaccesses]
+  verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: rayguard-dashboard-user
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+- apiGroups: [ray.io]
+  resources: [rayclusters/dashboard, rayjobs/dashboard, rayservices/dashboard]
+  verbs: [get, create]
+- apiGroups: [rayguard.io]
+  resources: [rayaccesses]
+  verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: rayguard-metrics-reader
+rules:
+- nonResourceURLs: [/metrics]
+  verbs: [get]

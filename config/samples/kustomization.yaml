@@ -1,0 +1,6 @@
+# The CSV's examples. A RayCluster is not ours, so it cannot be one.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+- policy.yaml
+- rayaccess.yaml

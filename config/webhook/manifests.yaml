@@ -1,0 +1,77 @@
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: rayguard
+webhooks:
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: rayguard-webhooks
+      namespace: rayguard-system
+      path: /mutate-pods
+  failurePolicy: Fail
+  name: pods.rayguard.io
+  reinvocationPolicy: IfNeeded
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - pods
+  sideEffects: None
+  timeoutSeconds: 10
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: rayguard
+webhooks:
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: rayguard-webhooks
+      namespace: rayguard-system
+      path: /validate-ray
+  failurePolicy: Fail
+  name: create.rayguard.io
+  rules:
+  - apiGroups:
+    - ray.io
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - rayclusters
+    - rayjobs
+    - rayservices
+  sideEffects: None
+  timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: rayguard-webhooks
+      namespace: rayguard-system
+      path: /validate-ray
+  failurePolicy: Ignore
+  name: update.rayguard.io
+  rules:
+  - apiGroups:
+    - ray.io
+    apiVersions:
+    - v1
+    operations:
+    - UPDATE
+    resources:
+    - rayclusters
+    - rayjobs
+    - rayservices
+  sideEffects: None
+  timeoutSeconds: 3

@@ -1,0 +1,134 @@
+// Package controllers holds the two reconcilers: one secures each RayCluster,
+// the other reports on each policy and runs its Shared proxy.
+package controllers
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/go-logr/logr"
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/tools/record"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/rayguard/rayguard/internal/apply"
+	"github.com/rayguard/rayguard/internal/kuberaytrust"
+	"github.com/rayguard/rayguard/internal/metrics"
+	"github.com/rayguard/rayguard/internal/render"
+	"github.com/rayguard/rayguard/internal/view"
+)
+
+const (
+	clusterWorkers = 8
+	passTimeout    = time.Minute
+	firstRetry     = 100 * time.Millisecond
+	// What refuses a write, a quota or a stranger's object, is in none of our caches. This bounds how late its end is noticed.
+	maxRetry = 2 * time.Minute
+)
+
+// Config is what the reconcilers keep from one View to the next.
+type Config struct {
+	Operator render.Operator
+	Webhooks bool
+	KubeRay  *kuberaytrust.Tracker
+	Events   record.EventRecorder
+	Metrics  *metrics.Metrics
+}
+
+type base struct {
+	Config
+	view      *view.View
+	applier   apply.Applier
+	inventory render.Inventory
+}
+
+// Run reconciles until ctx ends. The view's cache must have synced.
+func Run(ctx context.Context, config Config, v *view.View) error {
+	shared := base{
+		Config: config, view: v,
+		applier:   apply.Applier{Client: v.Client, Live: v.Live},
+		inventory: render.Inventory{APIs: v.APIs, OperatorNamespace: config.Operator.Namespace},
+	}
+	clusters, policies := &clusterReconciler{shared}, &policyReconciler{shared}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return run(ctx, "raycluster", clusterWorkers, clusters, clusters.sources()) })
+	group.Go(func() error { return run(ctx, "rayguardpolicy", 1, policies, policies.sources()) })
+	return group.Wait()
+}
+
+func run(ctx context.Context, name string, workers int, reconciler reconcile.Reconciler, sources []source.Source) error {
+	logger := log.FromContext(ctx).WithValues("controller", name)
+	c, err := controller.NewUnmanaged(name, controller.Options{
+		Reconciler:              reconciler,
+		MaxConcurrentReconciles: workers,
+		ReconciliationTimeout:   passTimeout,
+		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](firstRetry, maxRetry),
+		SkipNameValidation:      new(true),
+		LogConstructor: func(request *reconcile.Request) logr.Logger {
+			if request == nil {
+				return logger.V(1) // A line for each source at start is noise.
+			}
+			return logger.WithValues("namespace", request.Namespace, "name", request.Name)
+		},
+	})
+	if err != nil {
+		return err
+	}
+	for _, src := range sources {
+		err = errors.Join(err, c.Watch(src))
+	}
+	if err != nil {
+		return err
+	}
+	return c.Start(ctx)
+}
+
+// ensureAll stops at the first failure, and returns the stored objects.
+func (b *base) ensureAll(ctx context.Context, objects []client.Object) ([]client.Object, error) {
+	stored := make([]client.Object, 0, len(objects))
+	for _, obj := range objects {
+		current, err := b.applier.Ensure(ctx, obj)
+		if err != nil {
+			return nil, err
+		}
+		stored = append(stored, current)
+	}
+	return stored, nil
+}
+
+// ensureKeys hands build the stored key material, so that none is made anew while it exists.
+func (b *base) ensureKeys(ctx context.Context, key client.ObjectKey, build func(current map[string][]byte) (render.Keys, error)) (render.Keys, error) {
+	var keys render.Keys
+	_, err := b.applier.EnsureFrom(ctx, secretNamed(key), func(current client.Object) (client.Object, error) {
+		var err error
+		keys, err = build(current.(*corev1.Secret).Data)
+		return keys.Secret, err
+	})
+	if err != nil {
+		return render.Keys{}, err
+	}
+	return keys, nil
+}
+
+func secretNamed(key client.ObjectKey) *corev1.Secret {
+	secret := &corev1.Secret{}
+	secret.Namespace, secret.Name = key.Namespace, key.Name
+	return secret
+}
+
+// wakeAt asks for another pass at the earliest of times, behind all real work.
+func wakeAt(times ...time.Time) reconcile.Result {
+	next := metrics.Earliest(times...)
+	if next.IsZero() {
+		return reconcile.Result{}
+	}
+	return reconcile.Result{RequeueAfter: max(time.Until(next), time.Second), Priority: new(handler.LowPriority)}
+}

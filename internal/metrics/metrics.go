@@ -1,0 +1,118 @@
+// Package metrics holds the operator's own metrics. No label carries a name
+// that a tenant chooses, so their number is bounded.
+package metrics
+
+import (
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+var (
+	clustersDesc = prometheus.NewDesc("rayguard_clusters",
+		"RayClusters by condition, status and reason. Only the leader reports it.", []string{"condition", "status", "reason"}, nil)
+	policiesDesc = prometheus.NewDesc("rayguard_policies",
+		"RayGuardPolicies by condition, status and reason. Only the leader reports it.", []string{"condition", "status", "reason"}, nil)
+	expiryDesc = prometheus.NewDesc("rayguard_certificate_earliest_expiry_timestamp_seconds",
+		"When the first CA, pod or proxy certificate issued by rayguard expires.", nil, nil)
+)
+
+type state struct{ condition, status, reason string }
+
+type summary struct {
+	states []state
+	expiry time.Time
+}
+
+// Metrics is safe for concurrent use.
+type Metrics struct {
+	TimeToReady prometheus.Histogram
+	Admissions  *prometheus.CounterVec
+
+	mu sync.Mutex
+	// A key without a namespace is a policy's.
+	summaries map[types.NamespacedName]summary
+}
+
+// New registers the metrics.
+func New(registry prometheus.Registerer) (*Metrics, error) {
+	m := &Metrics{
+		TimeToReady: prometheus.NewHistogram(prometheus.HistogramOpts{
+			Name:    "rayguard_time_to_ready_seconds",
+			Help:    "How long a starting or resuming cluster waited until Ready.",
+			Buckets: []float64{1, 5, 15, 30, 60, 120, 300, 600, 1800},
+		}),
+		Admissions: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "rayguard_admissions_total",
+			Help: "Admission requests by webhook and result.",
+		}, []string{"webhook", "result"}),
+		summaries: map[types.NamespacedName]summary{},
+	}
+	return m, errors.Join(registry.Register(m.TimeToReady), registry.Register(m.Admissions), registry.Register(m))
+}
+
+// Set records the conditions of a cluster or policy, and the expiries that are not zero.
+func (m *Metrics) Set(key types.NamespacedName, conditions []metav1.Condition, expiries ...time.Time) {
+	next := summary{expiry: Earliest(expiries...)}
+	for _, condition := range conditions {
+		next.states = append(next.states, state{condition.Type, string(condition.Status), condition.Reason})
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.summaries[key] = next
+}
+
+// Forget drops a cluster or policy.
+func (m *Metrics) Forget(key types.NamespacedName) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.summaries, key)
+}
+
+// Describe implements prometheus.Collector.
+func (m *Metrics) Describe(out chan<- *prometheus.Desc) {
+	out <- clustersDesc
+	out <- policiesDesc
+	out <- expiryDesc
+}
+
+// Collect implements prometheus.Collector.
+func (m *Metrics) Collect(out chan<- prometheus.Metric) {
+	counts := map[*prometheus.Desc]map[state]float64{clustersDesc: {}, policiesDesc: {}}
+	var earliest time.Time
+	m.mu.Lock()
+	for key, one := range m.summaries {
+		desc := clustersDesc
+		if key.Namespace == "" {
+			desc = policiesDesc
+		}
+		for _, s := range one.states {
+			counts[desc][s]++
+		}
+		earliest = Earliest(earliest, one.expiry)
+	}
+	m.mu.Unlock()
+	for desc, byState := range counts {
+		for s, count := range byState {
+			out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, count, s.condition, s.status, s.reason)
+		}
+	}
+	if !earliest.IsZero() {
+		out <- prometheus.MustNewConstMetric(expiryDesc, prometheus.GaugeValue, float64(earliest.Unix()))
+	}
+}
+
+// Earliest returns the first of the times that are not zero, or zero.
+func Earliest(times ...time.Time) time.Time {
+	var earliest time.Time
+	for _, t := range times {
+		if !t.IsZero() && (earliest.IsZero() || t.Before(earliest)) {
+			earliest = t
+		}
+	}
+	return earliest
+}

@@ -1,0 +1,214 @@
+package status
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/pki"
+	"github.com/rayguard/rayguard/internal/rayspec"
+	"github.com/rayguard/rayguard/internal/render"
+)
+
+// Step is a stage of securing a cluster, in the order that they run.
+type Step int
+
+// The steps.
+const (
+	StepNetwork Step = iota + 1
+	StepCA
+	StepProxy
+	StepDashboardRoute
+	StepClientRoute
+	StepCleanup
+)
+
+// Observed is what one pass over a cluster saw. Settings is nil where no policy applies.
+type Observed struct {
+	render.Cluster
+	Pods     rayspec.Pods
+	Webhooks bool
+	Now      time.Time
+
+	// Err stopped the pass at Failed.
+	Failed Step
+	Err    error
+	// AccountErr concerns the autoscaler's ServiceAccount, and stops nothing else.
+	AccountErr     error
+	MissingAccount string
+
+	CA              *pki.Authority
+	ProxyDeployment *appsv1.Deployment
+	// DashboardWay and ClientWay hold the stored objects whose status a router writes.
+	DashboardWay, ClientWay []client.Object
+}
+
+// Access returns the status of the cluster's RayAccess, without transition times.
+func (o *Observed) Access() v1alpha1.RayAccessStatus {
+	var access v1alpha1.RayAccessStatus
+	if o.CA != nil {
+		access.CAExpiry = new(metav1.NewTime(o.CA.Cert.NotAfter))
+	}
+	tls := o.tls()
+	uncovered := no(v1alpha1.ReasonNoPolicy, "No RayGuardPolicy selects this namespace any more, so the cluster is open to the pod network. Ask an admin for one.")
+	network, dashboard, rayClient := uncovered, uncovered, uncovered
+	if o.Settings != nil {
+		network, dashboard, rayClient = o.network(), o.dashboard(), o.client(tls)
+		access.Policy = o.Settings.Name
+		if o.WantsProxy() {
+			access.DashboardURL = o.DashboardURL()
+		}
+		if o.WantsClient() && rayClient.Reason != v1alpha1.ReasonPortNotDeclared {
+			access.ClientURL = o.ClientURL()
+		}
+	}
+	ready := worst(yes(v1alpha1.ReasonReady, "The cluster is up, and protected as its policy asks."),
+		o.stepOutcome(StepCleanup), network, tls, o.account(), dashboard, rayClient, o.head())
+	if o.Err != nil {
+		ready = failure(o.Err)
+	}
+	access.Conditions = []metav1.Condition{
+		typed(v1alpha1.ConditionReady, ready),
+		typed(v1alpha1.ConditionNetworkIsolated, network),
+		typed(v1alpha1.ConditionTLSActive, tls),
+		typed(v1alpha1.ConditionDashboardAvailable, dashboard),
+		typed(v1alpha1.ConditionClientAvailable, rayClient),
+	}
+	return access
+}
+
+// Frozen returns the status of a cluster whose policy's selector cannot be read.
+func Frozen(current v1alpha1.RayAccessStatus) v1alpha1.RayAccessStatus {
+	current.Conditions = slices.Clone(current.Conditions)
+	for i, condition := range current.Conditions {
+		if condition.Type == v1alpha1.ConditionReady {
+			current.Conditions[i] = typed(condition.Type, no(v1alpha1.ReasonPolicyInvalid, fmt.Sprintf(
+				"The namespaceSelector of the RayGuardPolicy %s cannot be read, so this cluster is left as it is. Ask an admin to correct it.", current.Policy)))
+		}
+	}
+	return current
+}
+
+func (o *Observed) stepOutcome(step Step) metav1.Condition {
+	switch {
+	case o.Err == nil || o.Failed > step:
+		return ok
+	case o.Failed == step:
+		return failure(o.Err)
+	default:
+		return no(v1alpha1.ReasonBlocked, "An earlier step failed. The condition Ready says which.")
+	}
+}
+
+func (o *Observed) head() metav1.Condition {
+	switch spec := &o.Ray.Spec; {
+	case rayspec.Suspended(spec):
+		return no(v1alpha1.ReasonSuspended, "The cluster is suspended. It becomes reachable when its owner or its queue resumes it.")
+	case rayspec.ManagedElsewhere(spec):
+		return no(v1alpha1.ReasonManagedElsewhere, "spec.managedBy hands the cluster to another controller, so no pods are expected here. Reach it where they run.")
+	case !rayspec.HeadUp(o.Ray):
+		return no(v1alpha1.ReasonHeadNotReady, fmt.Sprintf(
+			"Waiting for the head pod. If that lasts, see: kubectl describe pods -n %s -l %s=%s", o.Ray.Namespace, names.LabelRayCluster, o.Ray.Name))
+	default:
+		return ok
+	}
+}
+
+func (o *Observed) account() metav1.Condition {
+	switch {
+	case o.AccountErr != nil:
+		return failure(o.AccountErr)
+	case o.MissingAccount != "":
+		return no(v1alpha1.ReasonServiceAccountAbsent, fmt.Sprintf(
+			"KubeRay starts no pod until the head's ServiceAccount exists, and the policy does not create it: kubectl create serviceaccount %s -n %s",
+			o.MissingAccount, o.Ray.Namespace))
+	default:
+		return ok
+	}
+}
+
+func (o *Observed) network() metav1.Condition {
+	if !o.Settings.Network {
+		return no(v1alpha1.ReasonDisabled, "The policy's network.enabled is false, so any pod can run code on this cluster.")
+	}
+	message := "NetworkPolicies admit only the sources that the policy allows."
+	if o.Settings.Spec.Network.TrustNamespace {
+		message += " Pods of this namespace reach the dashboard and client ports directly."
+	}
+	if o.Ray.Spec.NetworkPolicy != nil {
+		message += " The cluster's own spec.networkPolicy may admit more."
+	}
+	onHost := ok
+	if rayspec.UsesHostNetwork(&o.Ray.Spec) || len(o.Pods.Where(func(pod *corev1.Pod) bool { return pod.Spec.HostNetwork })) > 0 {
+		onHost = no(v1alpha1.ReasonHostNetwork, "NetworkPolicies do not apply to pods with hostNetwork, so whoever reaches their nodes can run code. Remove hostNetwork and restart those pods.")
+	}
+	return worst(yes(v1alpha1.ReasonIsolated, message), o.stepOutcome(StepNetwork), onHost)
+}
+
+func (o *Observed) migration() metav1.Condition {
+	return no(v1alpha1.ReasonMigrationRequired, fmt.Sprintf(
+		"The CodeFlare operator set this cluster up, and its proxy, routes and certificates are left as they are. To hand it over: kubectl rayguard migrate %s -n %s",
+		o.Ray.Name, o.Ray.Namespace))
+}
+
+func (o *Observed) exposure(problem string) metav1.Condition {
+	if problem == "" {
+		return ok
+	}
+	return no(v1alpha1.ReasonExposureUnavailable, problem)
+}
+
+func (o *Observed) dashboard() metav1.Condition {
+	switch blocker := rayspec.DashboardBlocker(&o.Ray.Spec); {
+	case rayspec.FromCodeFlare(o.Ray):
+		return o.migration()
+	case !o.Settings.Dashboard:
+		return no(v1alpha1.ReasonDisabled, "The policy's dashboard.enabled is false, so there is no proxy.")
+	case blocker != "":
+		return no(v1alpha1.ReasonDashboardOff, fmt.Sprintf("The head's rayStartParams keep the dashboard from listening for the proxy. Remove %s from them.", blocker))
+	case rayspec.UsesKubernetesTokens(&o.Ray.Spec):
+		return no(v1alpha1.ReasonRayAuthUnsupported, "With authOptions.enableK8sTokenAuth, Ray wants users' Kubernetes tokens, which the proxy never passes on. Remove that field: the proxy checks those tokens.")
+	}
+	message := "The proxy admits callers whom RBAC allows."
+	if o.Settings.SignIn == "" {
+		message += " Browsers cannot sign in here: use kubectl rayguard dashboard, or see the policy's condition BrowserSignIn."
+	}
+	if o.Err != nil && o.Failed <= StepDashboardRoute {
+		return o.stepOutcome(max(o.Failed, StepProxy))
+	}
+	// The head comes first among waits: it takes longest, so the reason seldom changes.
+	return worst(yes(v1alpha1.ReasonAvailable, message),
+		o.exposure(o.Settings.ExposureProblem), o.head(), proxyState(o.ProxyDeployment), routesState(o.DashboardWay))
+}
+
+func (o *Observed) client(tls metav1.Condition) metav1.Condition {
+	switch port := rayspec.PortsOf(&o.Ray.Spec).Client; {
+	case rayspec.FromCodeFlare(o.Ray):
+		return o.migration()
+	case !o.Settings.Client:
+		return no(v1alpha1.ReasonDisabled, "The policy's client.expose is false, so the client port is closed.")
+	case !o.Encrypted && tls.Reason == v1alpha1.ReasonRestartRequired:
+		return no(tls.Reason, "The client port stays closed until the head demands certificates. "+o.restartAdvice())
+	case !o.Encrypted:
+		return no(v1alpha1.ReasonTLSOff, "The client port is closed, because the head has no certificate from rayguard to check callers with. The condition TLSActive says why.")
+	case o.Settings.Exposure == v1alpha1.ExposureRoute && len(o.ClientRoutes()) == 0:
+		return no(v1alpha1.ReasonPortNotDeclared, fmt.Sprintf(
+			"The head container declares ports, but not %d, so its Service cannot carry ray://. Add the port, named client, and create the cluster again.", port))
+	}
+	hostMissing := ok
+	if head, host := o.Pods.Head(), render.ClientHost(o.Ray, o.Settings); head != nil && host != "" && head.Annotations[names.AnnotationClientHost] != host {
+		hostMissing = no(v1alpha1.ReasonRestartRequired, fmt.Sprintf("The certificate of the head %s does not hold the host %s. %s", head.Name, host, o.restartAdvice()))
+	}
+	if o.Err != nil && o.Failed <= StepClientRoute {
+		return o.stepOutcome(StepClientRoute)
+	}
+	return worst(yes(v1alpha1.ReasonAvailable, "The client port admits callers with a certificate from the cluster's CA."),
+		o.exposure(o.Settings.ExposureProblem), o.exposure(o.Settings.ClientProblem), hostMissing, o.head(), routesState(o.ClientWay))
+}

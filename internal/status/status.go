@@ -1,0 +1,107 @@
+// Package status turns what the reconcilers saw into conditions. It does no I/O,
+// and its messages stay the same from pass to pass while nothing changes.
+package status
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/apply"
+)
+
+const maxErrorLength = 700
+
+// Severity orders conditions by how much they matter to Ready.
+type Severity int
+
+const (
+	// Fine is true, or off by choice.
+	Fine Severity = iota
+	// Waiting ends by itself.
+	Waiting
+	// Failing needs someone to act.
+	Failing
+)
+
+var (
+	byChoice = []string{
+		v1alpha1.ReasonDisabled, v1alpha1.ReasonWebhooksDisabled, v1alpha1.ReasonOwnTLS, v1alpha1.ReasonTLSOff, v1alpha1.ReasonPortNotDeclared,
+	}
+	waits = []string{
+		v1alpha1.ReasonHeadNotReady, v1alpha1.ReasonProxyUnavailable, v1alpha1.ReasonRoutePending,
+		v1alpha1.ReasonSuspended, v1alpha1.ReasonManagedElsewhere, v1alpha1.ReasonBlocked,
+	}
+)
+
+// SeverityOf sorts a condition.
+func SeverityOf(condition metav1.Condition) Severity {
+	switch {
+	case condition.Status == metav1.ConditionTrue || slices.Contains(byChoice, condition.Reason):
+		return Fine
+	case slices.Contains(waits, condition.Reason):
+		return Waiting
+	default:
+		return Failing
+	}
+}
+
+// Merge returns conditions with the transition times that previous still justifies.
+func Merge(previous, conditions []metav1.Condition, generation int64) []metav1.Condition {
+	var merged []metav1.Condition
+	for _, condition := range conditions {
+		if old := meta.FindStatusCondition(previous, condition.Type); old != nil && old.Status == condition.Status {
+			condition.LastTransitionTime = old.LastTransitionTime
+		}
+		condition.ObservedGeneration = generation
+		meta.SetStatusCondition(&merged, condition)
+	}
+	return merged
+}
+
+func yes(reason, message string) metav1.Condition {
+	return metav1.Condition{Status: metav1.ConditionTrue, Reason: reason, Message: message}
+}
+
+func no(reason, message string) metav1.Condition {
+	return metav1.Condition{Status: metav1.ConditionFalse, Reason: reason, Message: message}
+}
+
+func typed(conditionType string, condition metav1.Condition) metav1.Condition {
+	condition.Type = conditionType
+	return condition
+}
+
+// worst returns the first of the most severe conditions, or fallback if all are fine.
+func worst(fallback metav1.Condition, conditions ...metav1.Condition) metav1.Condition {
+	severity := Fine
+	for _, condition := range conditions {
+		if next := SeverityOf(condition); next > severity {
+			severity, fallback = next, no(condition.Reason, condition.Message)
+		}
+	}
+	return fallback
+}
+
+// ok is a condition that worst passes over.
+var ok = yes(v1alpha1.ReasonAvailable, "")
+
+func failure(err error) metav1.Condition {
+	if refused, isApply := errors.AsType[*apply.Error](err); isApply && errors.Is(err, apply.ErrNotOurs) {
+		return no(v1alpha1.ReasonNameConflict, fmt.Sprintf(
+			"The %s %s exists and is not rayguard's, so it is left alone. Delete or rename it.", refused.Kind, refused.Name))
+	}
+	return no(v1alpha1.ReasonWriteFailed, fmt.Sprintf("%s. rayguard keeps trying; remove what refuses it, such as a quota or a missing right.", clip(err.Error())))
+}
+
+func clip(text string) string {
+	if text = strings.TrimSpace(text); len(text) > maxErrorLength {
+		return strings.ToValidUTF8(text[:maxErrorLength], "") + "…"
+	}
+	return strings.TrimSuffix(text, ".")
+}
