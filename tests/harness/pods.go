@@ -1,0 +1,179 @@
+package harness
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/retry"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rayguard/rayguard/internal/issuecert"
+	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/pki"
+	"github.com/rayguard/rayguard/internal/rayspec"
+)
+
+// This file does the kubelet's part where there is none.
+
+// Proxy is the container of a proxy's Deployment, running as a local process.
+type Proxy struct {
+	*Process
+	Address, AdminAddress string
+	// HTTP reaches it under any host name, and verifies its certificate.
+	HTTP       *http.Client
+	SecretsDir string
+	CA         []byte
+}
+
+// RunProxy runs a proxy Deployment's container with its volume and ServiceAccount.
+// api is the API server as it reaches it. args override the Deployment's.
+func (c *Cluster) RunProxy(ctx context.Context, api *rest.Config, deployment *appsv1.Deployment, args ...string) (*Proxy, error) {
+	pod := deployment.Spec.Template.Spec
+	proxy := &Proxy{Address: Loopback(FreePort()), AdminAddress: Loopback(FreePort())}
+	var err error
+	if proxy.SecretsDir, err = os.MkdirTemp(c.Dir, "proxy-"); err != nil {
+		return nil, err
+	}
+	service := names.ServiceHost(deployment.Name, deployment.Namespace)
+	serving, servingErr := c.servingSecret(ctx, client.ObjectKey{Namespace: deployment.Namespace, Name: pod.Volumes[0].Projected.Sources[0].Secret.Name}, service)
+	kubeconfig, err := c.KubeconfigOf(ctx, api, deployment.Namespace, pod.ServiceAccountName)
+	if err := errors.Join(servingErr, err, c.Mount(ctx, deployment.Namespace, pod.Volumes[0], proxy.SecretsDir)); err != nil {
+		return nil, err
+	}
+	proxy.Process, err = c.Run(Rayguard(), []string{"KUBECONFIG=" + kubeconfig}, append(append(expand(pod.Containers[0].Args),
+		"--secrets-dir="+proxy.SecretsDir, "--listen="+proxy.Address, "--admin-listen="+proxy.AdminAddress, "--drain=0s"), args...)...)
+	if err != nil {
+		return nil, err
+	}
+	proxy.CA = serving.Data[pki.CACertFile]
+	proxy.HTTP = HTTPSClient(proxy.Address, proxy.CA, service)
+	admin := HTTPSClient(proxy.AdminAddress, proxy.CA, service)
+	return proxy, proxy.WaitUntil(ctx, time.Minute, func() error { return expectOK(ctx, admin, "https://admin/healthz") })
+}
+
+// servingSecret stands in for OpenShift's service-ca where the Secret is missing.
+func (c *Cluster) servingSecret(ctx context.Context, key client.ObjectKey, host string) (*corev1.Secret, error) {
+	secret := &corev1.Secret{}
+	if err := c.Client.Get(ctx, key, secret); !apierrors.IsNotFound(err) {
+		return secret, err
+	}
+	certificate, err := NewCertificate(host, "127.0.0.1")
+	if err != nil {
+		return nil, err
+	}
+	secret = certificate.Secret(key.Namespace, key.Name)
+	return secret, c.Client.Create(ctx, secret)
+}
+
+func expand(args []string) []string {
+	expanded := make([]string, len(args))
+	for i, arg := range args {
+		expanded[i] = strings.ReplaceAll(arg, "$$", "$")
+	}
+	return expanded
+}
+
+// Mount writes the files of a projected volume into dir.
+func (c *Cluster) Mount(ctx context.Context, namespace string, volume corev1.Volume, dir string) error {
+	for _, source := range volume.Projected.Sources {
+		var secret corev1.Secret
+		var configMap corev1.ConfigMap
+		var items []corev1.KeyToPath
+		var optional *bool
+		var err error
+		if source.Secret != nil {
+			items, optional, err = source.Secret.Items, source.Secret.Optional, c.Client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: source.Secret.Name}, &secret)
+		} else {
+			items, optional, err = source.ConfigMap.Items, source.ConfigMap.Optional, c.Client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: source.ConfigMap.Name}, &configMap)
+		}
+		if apierrors.IsNotFound(err) && ptr.Deref(optional, false) {
+			continue
+		}
+		for _, item := range items {
+			err = errors.Join(err, os.WriteFile(filepath.Join(dir, item.Path), append(secret.Data[item.Key], configMap.Data[item.Key]...), 0o600))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// IssueCert runs the init container that the webhook put into pod, for the address
+// 127.0.0.1. It marks the pod as running, and returns the folder with its certificate.
+func (c *Cluster) IssueCert(ctx context.Context, pod *corev1.Pod) (dir, output string, err error) {
+	issuer := rayspec.Container(pod.Spec.InitContainers, names.IssuerContainer)
+	if issuer == nil {
+		return "", "", fmt.Errorf("the pod %s has no container %s", pod.Name, names.IssuerContainer)
+	}
+	var ca corev1.Secret
+	for _, volume := range pod.Spec.Volumes {
+		if volume.Name == names.CAVolume {
+			err = Wait(ctx, time.Minute, func() error {
+				return c.Client.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: volume.Secret.SecretName}, &ca)
+			})
+		}
+	}
+	caDir, caErr := os.MkdirTemp(c.Dir, "ca-")
+	dir, dirErr := os.MkdirTemp(c.Dir, "tls-")
+	err = errors.Join(err, caErr, dirErr)
+	for name, content := range ca.Data {
+		err = errors.Join(err, os.WriteFile(filepath.Join(caDir, name), content, 0o600))
+	}
+	if err != nil {
+		return "", "", err
+	}
+	receipt := filepath.Join(caDir, "receipt")
+	command := exec.CommandContext(ctx, Rayguard(), append(expand(issuer.Args), "--ca-dir="+caDir, "--out-dir="+dir, "--receipt="+receipt)...)
+	command.Env = []string{issuecert.EnvPodIPs + "=127.0.0.1"}
+	printed, err := command.CombinedOutput()
+	if err != nil {
+		return "", "", fmt.Errorf("issue-cert: %w: %s", err, printed)
+	}
+	message, err := os.ReadFile(receipt)
+	return dir, string(printed), errors.Join(err, c.MarkRunning(ctx, pod, corev1.ContainerStatus{
+		Name: issuer.Name, State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Message: string(message)}},
+	}))
+}
+
+// MarkRunning reports pod as ready at 127.0.0.1.
+func (c *Cluster) MarkRunning(ctx context.Context, pod *corev1.Pod, initStatuses ...corev1.ContainerStatus) error {
+	return EditStatus(ctx, c.Client, pod, func() {
+		pod.Status.Phase, pod.Status.PodIP, pod.Status.InitContainerStatuses = corev1.PodRunning, "127.0.0.1", initStatuses
+		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
+	})
+}
+
+// Edit reads obj, calls change and writes it back, again if someone else came between.
+func Edit(ctx context.Context, c client.Client, obj client.Object, change func()) error {
+	return edit(ctx, c, obj, change, func() error { return c.Update(ctx, obj) })
+}
+
+// EditStatus is Edit for the status.
+func EditStatus(ctx context.Context, c client.Client, obj client.Object, change func()) error {
+	return edit(ctx, c, obj, change, func() error { return c.Status().Update(ctx, obj) })
+}
+
+func edit(ctx context.Context, c client.Client, obj client.Object, change func(), write func() error) error {
+	backoff := retry.DefaultRetry
+	backoff.Steps = 50
+	return retry.RetryOnConflict(backoff, func() error {
+		if err := c.Get(ctx, client.ObjectKeyFromObject(obj), obj); err != nil {
+			return err
+		}
+		change()
+		return write()
+	})
+}

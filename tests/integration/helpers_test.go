@@ -1,0 +1,203 @@
+package integration
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	routev1 "github.com/openshift/api/route/v1"
+	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/names"
+	apis "github.com/rayguard/rayguard/internal/platform"
+	"github.com/rayguard/rayguard/internal/render"
+	"github.com/rayguard/rayguard/tests/fixture"
+	"github.com/rayguard/rayguard/tests/harness"
+	"github.com/rayguard/rayguard/tests/scene"
+)
+
+const (
+	ready     = v1alpha1.ConditionReady
+	isolated  = v1alpha1.ConditionNetworkIsolated
+	tlsActive = v1alpha1.ConditionTLSActive
+	dashboard = v1alpha1.ConditionDashboardAvailable
+	rayClient = v1alpha1.ConditionClientAvailable
+)
+
+func kindOf(obj client.Object) string { return reflect.TypeOf(obj).Elem().Name() }
+
+// labelled lists the objects of every kind that rayguard can own that have these labels.
+func labelled(s *scene.Scene, labels map[string]string) []client.Object {
+	s.T.Helper()
+	var found []client.Object
+	everything := apis.APIs{Routes: true, HTTPRoutes: true, TLSRoutes: true, BackendTLSPolicies: true}
+	for _, kind := range (render.Inventory{APIs: everything}).Kinds() {
+		gvk, err := apiutil.GVKForObject(kind, s.Client.Scheme())
+		s.Must(err)
+		list, err := s.Client.Scheme().New(gvk.GroupVersion().WithKind(gvk.Kind + "List"))
+		s.Must(err)
+		if err := s.Client.List(s.Ctx(), list.(client.ObjectList), client.MatchingLabels(labels)); !meta.IsNoMatchError(err) {
+			s.Must(err)
+		}
+		s.Must(meta.EachListItem(list, func(item runtime.Object) error {
+			found = append(found, item.(client.Object))
+			return nil
+		}))
+	}
+	return found
+}
+
+func owned(s *scene.Scene, cluster *rayv1.RayCluster) []client.Object {
+	s.T.Helper()
+	return labelled(s, names.Of(cluster).Labels())
+}
+
+func sharedProxyObjects(s *scene.Scene) []client.Object {
+	s.T.Helper()
+	return slices.DeleteFunc(labelled(s, map[string]string{names.LabelProxy: names.Policy(s.Namespace).Proxy()}),
+		func(obj client.Object) bool { return obj.GetLabels()[names.LabelClusterName] != "" })
+}
+
+// census writes objects as "Ingress Secret×2".
+func census(objects []client.Object) string {
+	counts := map[string]int{}
+	for _, obj := range objects {
+		counts[kindOf(obj)]++
+	}
+	kinds := slices.Sorted(maps.Keys(counts))
+	for i, kind := range kinds {
+		if counts[kind] > 1 {
+			kinds[i] = fmt.Sprintf("%s×%d", kind, counts[kind])
+		}
+	}
+	return strings.Join(kinds, " ")
+}
+
+const (
+	onRoutes  = "ClusterRoleBinding Deployment NetworkPolicy×4 RayAccess Route×2 Secret×2 Service ServiceAccount"
+	onIngress = "ClusterRoleBinding Deployment Ingress×2 NetworkPolicy×4 RayAccess Secret×2 Service×2 ServiceAccount"
+	onGateway = "BackendTLSPolicy ClusterRoleBinding ConfigMap Deployment HTTPRoute NetworkPolicy×4 RayAccess Secret×2 Service×2 ServiceAccount TLSRoute"
+	unexposed = "ClusterRoleBinding Deployment NetworkPolicy×4 RayAccess Secret×2 Service ServiceAccount"
+
+	sharedOnRoutes = "NetworkPolicy×3 RayAccess Route×2 Secret"
+)
+
+func owns(s *scene.Scene, cluster *rayv1.RayCluster, want string) {
+	s.T.Helper()
+	s.Eventually(func() error { return scene.Expect("what "+cluster.Name+" owns", census(owned(s, cluster)), want) })
+}
+
+func keysOf(s *scene.Scene, cluster *rayv1.RayCluster) map[string]string {
+	s.T.Helper()
+	keys := map[string]string{}
+	for _, obj := range owned(s, cluster) {
+		if secret, ok := obj.(*corev1.Secret); ok {
+			for name, value := range secret.Data {
+				keys[secret.Name+"/"+name] = string(value)
+			}
+		}
+	}
+	return keys
+}
+
+func caOf(s *scene.Scene, cluster *rayv1.RayCluster) *corev1.Secret {
+	s.T.Helper()
+	return scene.Get[corev1.Secret](s, names.Of(cluster).CASecret(cluster.UID))
+}
+
+// The next three do the part of KubeRay, the Deployment controller and OpenShift's router.
+
+func setHeadReady(s *scene.Scene, cluster *rayv1.RayCluster, status metav1.ConditionStatus) {
+	s.T.Helper()
+	s.EditStatus(cluster, func() {
+		meta.SetStatusCondition(&cluster.Status.Conditions, metav1.Condition{Type: string(rayv1.HeadPodReady), Status: status, Reason: "Test"})
+	})
+}
+
+func setAvailable(s *scene.Scene, deployment *appsv1.Deployment, replicas int32) {
+	s.T.Helper()
+	s.EditStatus(deployment, func() {
+		deployment.Status = appsv1.DeploymentStatus{Replicas: replicas, ReadyReplicas: replicas, AvailableReplicas: replicas}
+	})
+}
+
+func setAdmitted(s *scene.Scene, route *routev1.Route, status corev1.ConditionStatus, reason string) {
+	s.T.Helper()
+	s.EditStatus(route, func() {
+		route.Status.Ingress = []routev1.RouteIngress{{Host: route.Spec.Host, RouterName: "default", Conditions: []routev1.RouteIngressCondition{
+			{Type: routev1.RouteAdmitted, Status: status, Reason: reason},
+		}}}
+	})
+}
+
+func proxyOf(s *scene.Scene, cluster *rayv1.RayCluster) *appsv1.Deployment {
+	s.T.Helper()
+	return scene.Get[appsv1.Deployment](s, names.Of(cluster).Proxy())
+}
+
+func sharedProxyOf(s *scene.Scene) *appsv1.Deployment {
+	s.T.Helper()
+	return scene.GetIn[appsv1.Deployment](s, harness.OperatorNamespace, names.Policy(s.Namespace).Proxy())
+}
+
+func newPod(s *scene.Scene, cluster *rayv1.RayCluster, nodeType, name string) *corev1.Pod {
+	s.T.Helper()
+	pod := fixture.Pod(cluster, nodeType, name)
+	s.Create(pod)
+	return pod
+}
+
+// about keeps the requests that are not the operator's own upkeep: its watches, and reviews of the tests' scrapes.
+func about(requests []harness.Request) []harness.Request {
+	return slices.DeleteFunc(requests, func(r harness.Request) bool {
+		return r.Query.Get("watch") == "true" || strings.HasSuffix(r.Path, "reviews") || strings.HasSuffix(r.Path, "/v1")
+	})
+}
+
+func writes(requests []harness.Request) []harness.Request {
+	return slices.DeleteFunc(requests, func(r harness.Request) bool { return !r.IsWrite() })
+}
+
+// order lists the resources that requests wrote with method, without repeats in a row.
+func order(requests []harness.Request, method string) string {
+	var resources []string
+	for _, r := range writes(requests) {
+		parts := strings.Split(r.Path, "/")
+		resource := parts[len(parts)-1]
+		if method != "POST" {
+			resource = parts[len(parts)-2]
+		}
+		if r.Method == method && resource != "events" {
+			resources = append(resources, resource)
+		}
+	}
+	return strings.Join(slices.Compact(resources), " ")
+}
+
+func eventsWith(s *scene.Scene, reason string) (count int32) {
+	s.T.Helper()
+	var events corev1.EventList
+	s.Must(s.Client.List(s.Ctx(), &events, client.InNamespace(s.Namespace), client.MatchingFields{"reason": reason, "involvedObject.kind": "RayCluster"}))
+	for _, event := range events.Items {
+		count += event.Count
+	}
+	return count
+}
+
+// blank returns an object of the same kind and name, and nothing else.
+func blank(obj client.Object) client.Object {
+	fresh := reflect.New(reflect.TypeOf(obj).Elem()).Interface().(client.Object)
+	fresh.SetNamespace(obj.GetNamespace())
+	fresh.SetName(obj.GetName())
+	return fresh
+}

@@ -1,0 +1,228 @@
+package integration
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	routev1 "github.com/openshift/api/route/v1"
+	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
+	"gotest.tools/v3/assert"
+	is "gotest.tools/v3/assert/cmp"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/tests/fixture"
+	"github.com/rayguard/rayguard/tests/harness"
+	"github.com/rayguard/rayguard/tests/scene"
+)
+
+var variants = []struct {
+	name     string
+	platform func(*testing.T) *platform
+	policy   []fixture.PolicyEdit
+	census   string
+}{
+	{"Route", openShift, nil, onRoutes},
+	{"Ingress", plain, []fixture.PolicyEdit{fixture.Ingress}, onIngress},
+	{"Gateway", plain, []fixture.PolicyEdit{fixture.Gateway}, onGateway},
+	{"SharedRoute", openShift, []fixture.PolicyEdit{fixture.Shared}, sharedOnRoutes},
+	{"SharedUnexposed", plain, []fixture.PolicyEdit{fixture.Shared}, "NetworkPolicy×3 RayAccess Secret Service"},
+}
+
+// tamper makes the kind of edit that would weaken obj. Most add a field, which a comparison of our own fields would miss.
+func tamper(obj client.Object) {
+	intruder := rbacv1.Subject{Kind: "User", Name: "mallory"}
+	switch obj := obj.(type) {
+	case *networkingv1.NetworkPolicy:
+		obj.Spec.Ingress = append(obj.Spec.Ingress, networkingv1.NetworkPolicyIngressRule{})
+	case *appsv1.Deployment:
+		obj.Spec.Template.Spec.Containers = append(obj.Spec.Template.Spec.Containers, corev1.Container{Name: "spy", Image: "spy"})
+	case *corev1.Service:
+		obj.Spec.Selector = map[string]string{"spy": "true"}
+	case *corev1.Secret:
+		obj.Data["extra"] = []byte("x")
+	case *corev1.ConfigMap:
+		obj.Data["ca.crt"] = "another CA"
+	case *corev1.ServiceAccount:
+		obj.Annotations, obj.AutomountServiceAccountToken = nil, new(false)
+	case *rbacv1.ClusterRoleBinding:
+		obj.Subjects = append(obj.Subjects, intruder)
+	case *rbacv1.RoleBinding:
+		obj.Subjects = append(obj.Subjects, intruder)
+	case *routev1.Route:
+		if obj.Spec.TLS.Termination == routev1.TLSTerminationPassthrough {
+			obj.Spec.To.Name = "spy"
+		} else {
+			obj.Spec.AlternateBackends = []routev1.RouteTargetReference{{Kind: "Service", Name: "demo-head-svc"}}
+		}
+	case *networkingv1.Ingress:
+		obj.Spec.DefaultBackend = &obj.Spec.Rules[0].HTTP.Paths[0].Backend
+	case *gatewayv1.HTTPRoute:
+		obj.Spec.Hostnames = append(obj.Spec.Hostnames, "spy.example")
+	case *gatewayv1.TLSRoute:
+		obj.Spec.Hostnames = append(obj.Spec.Hostnames, "spy.example")
+	case *gatewayv1.BackendTLSPolicy:
+		obj.Spec.Validation.Hostname = "spy.example"
+	default:
+		obj.SetOwnerReferences(nil)
+	}
+}
+
+// essence is what must come back: all but status and what the API server assigns.
+func essence(s *scene.Scene, obj client.Object, withKeys bool) map[string]any {
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
+	s.Must(err)
+	for _, field := range []string{"uid", "resourceVersion", "generation", "creationTimestamp", "managedFields"} {
+		unstructured.RemoveNestedField(content, "metadata", field)
+	}
+	unstructured.RemoveNestedField(content, "spec", "clusterIP")
+	unstructured.RemoveNestedField(content, "spec", "clusterIPs")
+	for _, field := range []string{"status", "kind", "apiVersion"} {
+		delete(content, field)
+	}
+	if !withKeys {
+		delete(content, "data")
+	}
+	return content
+}
+
+func TestEachOwnedObjectReturns(t *testing.T) {
+	for _, variant := range variants {
+		t.Run(variant.name, func(t *testing.T) {
+			s := variant.platform(t).scene(t)
+			s.Policy(variant.policy...)
+			cluster := s.Cluster("demo")
+			created := cluster.ResourceVersion
+			owns(s, cluster, variant.census)
+			s.Access(cluster)
+			objects := slices.Concat(owned(s, cluster), sharedProxyObjects(s))
+
+			returns := func(original client.Object, after string, withKeys bool) {
+				t.Helper()
+				s.Eventually(func() error {
+					current := blank(original)
+					if err := s.Client.Get(s.Ctx(), client.ObjectKeyFromObject(original), current); err != nil {
+						return err
+					}
+					if diff := cmp.Diff(essence(s, original, withKeys), essence(s, current, withKeys)); diff != "" {
+						return fmt.Errorf("%s %s after %s:\n%s", kindOf(original), original.GetName(), after, diff)
+					}
+					return nil
+				})
+			}
+			for _, original := range objects {
+				edited := blank(original)
+				s.Edit(edited, func() { tamper(edited) })
+				returns(original, "an edit", true)
+				// This hides it from the cache, which must not be taken for its absence.
+				edited = blank(original)
+				s.Edit(edited, func() { edited.SetLabels(nil) })
+				returns(original, "losing its labels", true)
+			}
+			for _, original := range objects {
+				s.Delete(blank(original))
+				returns(original, "deletion", false)
+			}
+			assert.Equal(t, scene.Get[rayv1.RayCluster](s, "demo").ResourceVersion, created)
+		})
+	}
+}
+
+func TestWhatOthersMayAddStays(t *testing.T) {
+	p := openShift(t)
+	s := p.scene(t)
+	s.Policy()
+	cluster := s.Cluster("demo")
+	account, route := scene.Get[corev1.ServiceAccount](s, names.Of(cluster).Proxy()), scene.Get[routev1.Route](s, "ray-dashboard-demo")
+	s.Edit(account, func() {
+		account.ImagePullSecrets, account.Annotations = []corev1.LocalObjectReference{{Name: "dockercfg"}}, nil
+	})
+	s.Edit(route, func() {
+		route.Spec.TLS.Certificate, route.Spec.TLS.Key, route.Spec.To.Name = "certificate", "key", "elsewhere"
+	})
+	s.Eventually(func() error {
+		return scene.Expect("the backend", scene.Get[routev1.Route](s, route.Name).Spec.To.Name, account.Name)
+	})
+	p.settle(t, 0)
+	assert.Equal(t, scene.Get[routev1.Route](s, route.Name).Spec.TLS.Key, "key")
+	account = scene.Get[corev1.ServiceAccount](s, account.Name)
+	assert.Assert(t, is.Len(account.ImagePullSecrets, 1))
+	assert.Assert(t, is.Contains(account.Annotations["serviceaccounts.openshift.io/oauth-redirectreference.dashboard"], `"name":"ray-dashboard-demo"`))
+
+	access := s.Access(cluster)
+	url := access.Status.DashboardURL
+	s.EditStatus(access, func() { access.Status.DashboardURL = "https://phishing.example" })
+	s.Eventually(func() error {
+		return scene.Expect("the URL", scene.Get[v1alpha1.RayAccess](s, "demo").Status.DashboardURL, url)
+	})
+}
+
+func TestRestartWritesNothingAndRemovesWhatIsOrphaned(t *testing.T) {
+	p := ownPlatform(t, kubeRay(), harness.OpenShift, harness.Gateway)
+	p.start(t)
+	keys := map[*rayv1.RayCluster]map[string]string{}
+	var s *scene.Scene
+	for _, edits := range [][]fixture.PolicyEdit{{fixture.Ingress}, {fixture.Gateway, fixture.Shared}, {fixture.Unexposed, fixture.Shared}, {fixture.Shared}, nil} {
+		s = p.scene(t)
+		s.Policy(edits...)
+		cluster := s.Cluster("demo")
+		newPod(s, cluster, names.NodeHead, "head")
+		s.Access(cluster)
+		keys[cluster] = nil
+	}
+	doomed := s.Cluster("doomed")
+	binding := scene.GetIn[rbacv1.ClusterRoleBinding](s, "", names.Of(doomed).Binding())
+	unlabelled := &rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: "half-labelled", Labels: map[string]string{names.LabelManagedBy: names.ManagedBy}}, RoleRef: binding.RoleRef}
+	s.Create(unlabelled)
+	s.Access(doomed)
+	p.settle(t, 0)
+	for cluster := range keys {
+		keys[cluster] = keysOf(s, cluster)
+	}
+
+	p.operator.Stop()
+	requests := p.front.Mark()
+	p.start(t)
+	p.settle(t, len(keys))
+	assert.Assert(t, is.Len(writes(requests()), 0))
+	assert.Assert(t, len(requests()) <= 100, "%d requests", len(requests()))
+	for _, r := range requests() {
+		unfiltered := r.Query.Get("watch") == "true" && r.Query.Get("labelSelector")+r.Query.Get("fieldSelector") == ""
+		assert.Assert(t, !unfiltered || is.Regexp(`/(namespaces|customresourcedefinitions|rayguardpolicies|rayclusters|rayjobs|rayservices)$`, r.Path)().Success(), r.Path)
+	}
+	for cluster, before := range keys {
+		assert.DeepEqual(t, keysOf(s, cluster), before)
+	}
+
+	p.operator.Stop()
+	s.Delete(doomed)
+	p.start(t)
+	s.Gone(binding)
+	scene.GetIn[rbacv1.ClusterRoleBinding](s, "", unlabelled.Name)
+}
+
+func TestRecreatedClusterInheritsNoKey(t *testing.T) {
+	s := plain(t).scene(t)
+	s.Policy()
+	first := s.Cluster("demo")
+	owns(s, first, unexposed)
+	cookieKey := scene.Get[corev1.Secret](s, names.Of(first).Proxy()).Data["cookie.key"]
+	s.Delete(first) // No garbage collector runs here, so all its objects stay.
+	second := s.Cluster("demo")
+	s.Eventually(func() error {
+		return scene.Expect("the owner", scene.Get[v1alpha1.RayAccess](s, "demo").OwnerReferences[0].UID, second.UID)
+	})
+	assert.Assert(t, string(caOf(s, first).Data["ca.key"]) != string(caOf(s, second).Data["ca.key"]))
+	assert.Assert(t, string(scene.Get[corev1.Secret](s, names.Of(second).Proxy()).Data["cookie.key"]) != string(cookieKey))
+}

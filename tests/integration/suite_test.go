@@ -1,0 +1,150 @@
+// Package integration runs the rayguard binary against real API servers, under the bundle's RBAC and webhooks.
+package integration
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"testing"
+	"time"
+
+	"gotest.tools/v3/assert"
+
+	"github.com/rayguard/rayguard/tests/harness"
+	"github.com/rayguard/rayguard/tests/scene"
+)
+
+// platform is an API server with rayguard on it. Its operator talks through front.
+type platform struct {
+	*harness.Installation
+	front    *harness.Front
+	operator *harness.Operator
+}
+
+// oldCRDs is set when the suite runs on another KubeRay's CRDs than those in go.mod.
+var oldCRDs = os.Getenv("KUBERAY_VERSION")
+
+func kubeRay() harness.API {
+	if oldCRDs != "" {
+		return harness.KubeRay.At(oldCRDs)
+	}
+	return harness.KubeRay
+}
+
+// Tests share these, one at a time, each in its own namespace.
+var shared = map[string]*platform{}
+
+func sharedPlatform(t *testing.T, name string, apis ...harness.API) (*platform, bool) {
+	t.Helper()
+	p, running := shared[name]
+	if !running {
+		p = startPlatform(t, apis...)
+		shared[name] = p
+		p.start(t)
+	}
+	t.Cleanup(func() { p.checkLogs(t) })
+	return p, !running
+}
+
+func openShift(t *testing.T) *platform {
+	t.Helper()
+	p, _ := sharedPlatform(t, "openshift", kubeRay(), harness.OpenShift)
+	return p
+}
+
+func plain(t *testing.T) *platform {
+	t.Helper()
+	p, _ := sharedPlatform(t, "plain", kubeRay(), harness.Gateway)
+	return p
+}
+
+// withKubeRay has the real KubeRay operator making pods, which nothing runs.
+func withKubeRay(t *testing.T) *platform {
+	t.Helper()
+	p, fresh := sharedPlatform(t, "kuberay", kubeRay())
+	if fresh {
+		_, err := p.StartKubeRay()
+		assert.NilError(t, err)
+	}
+	return p
+}
+
+// ownPlatform is for a test that changes the platform itself. The operator is not started.
+func ownPlatform(t *testing.T, apis ...harness.API) *platform {
+	t.Helper()
+	p := startPlatform(t, apis...)
+	t.Cleanup(func() {
+		p.checkLogs(t)
+		p.Stop()
+	})
+	return p
+}
+
+func startPlatform(t *testing.T, apis ...harness.API) *platform {
+	t.Helper()
+	cluster, err := harness.Start(context.Background(), apis...)
+	assert.NilError(t, err)
+	p := &platform{}
+	if p.Installation, err = cluster.InstallRayguard(t.Context()); err == nil {
+		p.front, err = cluster.NewFront()
+	}
+	if err != nil {
+		cluster.Stop()
+		t.Fatal(err)
+	}
+	p.API = p.front.Config
+	return p
+}
+
+func (p *platform) start(t *testing.T) {
+	t.Helper()
+	var err error
+	p.operator, err = p.Start(t.Context())
+	assert.NilError(t, err)
+}
+
+func (p *platform) scene(t *testing.T) *scene.Scene {
+	t.Helper()
+	return scene.New(t, p.Client)
+}
+
+// settle waits until the operator has nothing left to do.
+func (p *platform) settle(t *testing.T, passes int) harness.Metrics {
+	t.Helper()
+	scrape, err := p.Scraper(t.Context(), p.operator)
+	assert.NilError(t, err)
+	assert.NilError(t, harness.WaitIdle(t.Context(), time.Minute, passes, scrape))
+	metrics, err := scrape()
+	assert.NilError(t, err)
+	return metrics
+}
+
+var alarming = regexp.MustCompile(`DATA RACE(?s:.{0,1000})|.*[Pp]anic.*|.*PRIVATE KEY.*|.*eyJhbGci.*|.*rayguard-operator\\" cannot .*`)
+
+// checkLogs fails on a race, a panic, a credential, or a right that the bundle lacks.
+func (p *platform) checkLogs(t *testing.T) {
+	logs, _ := filepath.Glob(filepath.Join(p.Dir, "rayguard*.log"))
+	for _, path := range logs {
+		content, _ := os.ReadFile(path)
+		if found := alarming.Find(content); found != nil {
+			t.Errorf("in %s: %s", filepath.Base(path), found)
+		}
+	}
+	if t.Failed() && p.operator != nil {
+		log := p.operator.Log()
+		t.Logf("the operator's last words:\n%s", log[max(0, len(log)-2500):])
+	}
+}
+
+func TestMain(m *testing.M) {
+	if oldCRDs != "" {
+		fmt.Println("on the CRDs of KubeRay", oldCRDs)
+	}
+	code := m.Run()
+	for _, p := range shared {
+		p.Stop()
+	}
+	os.Exit(code)
+}
