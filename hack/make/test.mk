@@ -20,3 +20,33 @@ assets: need-go $(if $(KUBEBUILDER_ASSETS),,$(if $(HAVE_CONDA),conda-k8s,$(BIN)/
 
 race-build: need-go
 	CGO_ENABLED=1 go build -race -ldflags '$(LDFLAGS)' -o $(BIN)/rayguard-race .
+
+SANDBOX := hack/sandbox/sandbox.sh
+E2E_ARGS = -test.v -test.timeout 40m -test.run '$(RUN)'
+E2E_ENV = IMG=$(IMG) SCORECARD_IMG=$(SCORECARD_IMG)
+SANDBOX_ENV = $(E2E_ENV) RAY_IMAGE=sandbox.test/ray:local KUBERAY_IMAGE=sandbox.test/kuberay:local TRAEFIK_IMAGE=sandbox.test/traefik:local \
+	SCORECARD_FLAGS='--untar-image sandbox.test/busybox:local --storage-image sandbox.test/busybox:local'
+# Both must be given: a KUBECONFIG that is merely set must not send the tests to someone's cluster.
+OWN_CLUSTER := $(and $(KUBECONFIG),$(filter-out file,$(origin IMG)))
+
+.PHONY: e2e e2e-tools sandbox sandbox-down sandbox-images
+e2e: e2e-tools $(if $(OWN_CLUSTER),,sandbox-images) ## Test on real pods: in the sandbox (Linux, root), or on KUBECONFIG with IMG.
+	$(if $(OWN_CLUSTER),$(E2E_ENV),$(SANDBOX_ENV) $(SANDBOX) with) $(BIN)/e2e.test $(E2E_ARGS)
+
+sandbox: e2e-tools sandbox-images ## Leave a cluster with KubeRay, Traefik and rayguard running, to play with.
+	$(SANDBOX) up
+	$(SANDBOX_ENV) $(SANDBOX) enter $(BIN)/e2e.test -test.run TestInstalled
+	@printf '%s\n' "The sandbox is up. Give RayClusters the image sandbox.test/ray:local, and small CPU requests." \
+		"  $(SANDBOX) enter bash" "  make sandbox-down"
+
+sandbox-down: ## End the sandbox.
+	$(SANDBOX) down
+
+e2e-tools: build conda-k8s conda-ray $(BIN)/kustomize $(BIN)/operator-sdk
+	@go mod download github.com/ray-project/kuberay/ray-operator sigs.k8s.io/gateway-api github.com/operator-framework/api
+	go test -c -tags e2e -o $(BIN)/e2e.test ./tests/e2e
+
+sandbox-images: build image-tool conda-k8s conda-ray conda-node $(BIN)/kuberay-operator $(BIN)/netpol $(BIN)/scorecard-test
+	@$(SANDBOX) prepare
+	@go build -ldflags '$(LDFLAGS)' -o $(BIN)/rayguard-scorecard ./tests/scorecard
+	@$(SANDBOX_ENV) hack/sandbox/images.sh build

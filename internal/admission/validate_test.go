@@ -29,7 +29,7 @@ func subject(t *testing.T, edits ...fixture.Edit) Subject {
 	return decoded
 }
 
-func group(name string, edit func(*rayv1.WorkerGroupSpec)) fixture.Edit {
+func worker(name string, edit func(*rayv1.WorkerGroupSpec)) fixture.Edit {
 	return func(c *rayv1.RayCluster) {
 		c.Spec.WorkerGroupSpecs = append(c.Spec.WorkerGroupSpecs, fixture.Group(name))
 		if edit != nil {
@@ -66,11 +66,11 @@ func TestRules(t *testing.T) {
 		path string
 		edit fixture.Edit
 	}{
-		{refused, "spec.workerGroupSpecs[1].groupName", both(group("a", nil), group("a", nil))},
-		{refused, "spec.workerGroupSpecs[0].groupName", group("gpu_group", nil)},
-		{refused, "spec.workerGroupSpecs[0].minReplicas", group("a", minAboveMax)},
+		{refused, "spec.workerGroupSpecs[1].groupName", both(worker("a", nil), worker("a", nil))},
+		{refused, "spec.workerGroupSpecs[0].groupName", worker("gpu_group", nil)},
+		{refused, "spec.workerGroupSpecs[0].minReplicas", worker("a", minAboveMax)},
 		{refused, headPod + "containers", fixture.Head(func(pod *corev1.PodSpec) { pod.Containers = nil })},
-		{refused, "spec.workerGroupSpecs[0].template.spec.containers", group("a", func(g *rayv1.WorkerGroupSpec) { g.Template.Spec.Containers = nil })},
+		{refused, "spec.workerGroupSpecs[0].template.spec.containers", worker("a", func(g *rayv1.WorkerGroupSpec) { g.Template.Spec.Containers = nil })},
 		{refused, "metadata.name", func(c *rayv1.RayCluster) { c.Name = strings.Repeat("a", 54) }},
 		{refused, "metadata.name", func(c *rayv1.RayCluster) { c.Name = "1st" }},
 		{refused, "metadata.name", func(c *rayv1.RayCluster) { c.Name = "a.b" }},
@@ -104,7 +104,7 @@ func TestRules(t *testing.T) {
 		{warned, "spec.rayVersion", spec(func(s *rayv1.RayClusterSpec) { s.RayVersion, s.AuthOptions = "", &rayv1.AuthOptions{Mode: "token"} })},
 		{warned, headPod + "containers[0].env", fixture.Env("RAY_REDIS_ADDRESS", "redis:6379")},
 		{warned, "spec.headGroupSpec.rayStartParams[labels]", fixture.Param("labels", "a=b")},
-		{warned, "spec.workerGroupSpecs[0].suspend", both(fixture.Autoscaling(""), group("a", func(g *rayv1.WorkerGroupSpec) { g.Suspend = new(true) }))},
+		{warned, "spec.workerGroupSpecs[0].suspend", both(fixture.Autoscaling(""), worker("a", func(g *rayv1.WorkerGroupSpec) { g.Suspend = new(true) }))},
 	} {
 		t.Run(rule.path, func(t *testing.T) {
 			bad := subject(t, rule.edit)
@@ -130,10 +130,10 @@ func TestRules(t *testing.T) {
 
 func TestWhatLooksWrongButWorksIsAdmittedQuietly(t *testing.T) {
 	for _, edit := range []fixture.Edit{
-		group("GPU.large", nil), fixture.Env("RAY_USE_TLS", "1"), mount(names.TLSVolume, names.TLSMountPath), mount("mine", "/etc/rayguard/tls-other"),
+		worker("GPU.large", nil), fixture.Env("RAY_USE_TLS", "1"), mount(names.TLSVolume, names.TLSMountPath), mount("mine", "/etc/rayguard/tls-other"),
 		func(c *rayv1.RayCluster) { c.GenerateName, c.Name = "demo-", "demo-x7k2p" },
 		func(c *rayv1.RayCluster) { c.Name = strings.Repeat("a", 53) },
-		both(group("a", minAboveMax), func(c *rayv1.RayCluster) { c.DeletionTimestamp = new(metav1.Now()) }),
+		both(worker("a", minAboveMax), func(c *rayv1.RayCluster) { c.DeletionTimestamp = new(metav1.Now()) }),
 	} {
 		refusals, warnings := Review(subject(t, edit), nil, underPolicy)
 		assert.Check(t, len(refusals)+len(warnings) == 0, "%v %v", refusals, warnings)
@@ -141,8 +141,8 @@ func TestWhatLooksWrongButWorksIsAdmittedQuietly(t *testing.T) {
 }
 
 func TestUpdateAnswersOnlyForWhatItIntroduces(t *testing.T) {
-	old := subject(t, group("a", minAboveMax), group("b", nil), group("b", nil))
-	next := subject(t, group("new", minAboveMax), group("a", minAboveMax), group("b", nil), group("b", nil), group("b", nil))
+	old := subject(t, worker("a", minAboveMax), worker("b", nil), worker("b", nil))
+	next := subject(t, worker("new", minAboveMax), worker("a", minAboveMax), worker("b", nil), worker("b", nil), worker("b", nil))
 	refusals, _ := Review(next, &old, underPolicy)
 	var paths []string
 	for _, refusal := range refusals {
@@ -151,8 +151,8 @@ func TestUpdateAnswersOnlyForWhatItIntroduces(t *testing.T) {
 	assert.DeepEqual(t, paths, []string{"spec.workerGroupSpecs[0].minReplicas", "spec.workerGroupSpecs[4].groupName"})
 
 	// A shift of the groups repeats no warning either.
-	gated := group("gated", func(g *rayv1.WorkerGroupSpec) { g.LabelRefs = []rayv1.LabelRef{{}} })
-	_, warnings := Review(subject(t, group("first", nil), gated), new(subject(t, gated)), underPolicy)
+	gated := worker("gated", func(g *rayv1.WorkerGroupSpec) { g.LabelRefs = []rayv1.LabelRef{{}} })
+	_, warnings := Review(subject(t, worker("first", nil), gated), new(subject(t, gated)), underPolicy)
 	assert.Assert(t, is.Len(warnings, 0))
 }
 

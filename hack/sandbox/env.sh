@@ -1,0 +1,39 @@
+# Sourced by the sandbox's scripts. The Makefile sets ROOT and BIN.
+# shellcheck shell=bash disable=SC2034
+HERE=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+export ROOT=${ROOT:-$(cd "$HERE/../.." && pwd)}
+export BIN=${BIN:-$ROOT/bin}
+STATE=$BIN/sandbox
+IMAGES=$BIN/images
+LOGS=$STATE/logs
+export PATH=$BIN/env/k8s/bin:$PATH:/usr/sbin:/sbin
+
+# These addresses exist only inside the sandbox's network namespace.
+NODE_IP=10.250.0.1
+SERVICE_CIDR=10.96.0.0/16
+POD_CIDR=10.244.0.0/24
+DNS_IP=10.96.0.10
+
+# wait_for SECONDS COMMAND...
+wait_for() {
+  local deadline=$((SECONDS + $1))
+  shift
+  until "$@" >/dev/null 2>&1; do
+    ((SECONDS < deadline)) || { echo "Gave up waiting for: $*" >&2; return 1; }
+    sleep 0.2
+  done
+}
+
+# Prints the ID of the node's first process, if this checkout's sandbox is up.
+node_pid() {
+  local pid
+  pid=$(cat "$STATE/node.pid" 2>/dev/null) && grep -qzxF "$HERE/node.sh" "/proc/$pid/cmdline" 2>/dev/null && echo "$pid"
+}
+
+# sign NAME CA SUBJECT [ALT_NAMES]: makes pki/NAME.crt and pki/NAME.key. With CA empty, it signs itself.
+sign() {
+  local pki=$STATE/pki signer=()
+  [[ -z $2 ]] || signer=(-CA "$pki/$2.crt" -CAkey "$pki/$2.key" -addext basicConstraints=CA:FALSE)
+  openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -days 30 -subj "$3" "${signer[@]}" \
+    ${4:+-addext "subjectAltName=$4"} -keyout "$pki/$1.key" -out "$pki/$1.crt" 2>>"$LOGS/openssl.log"
+}

@@ -1,0 +1,393 @@
+--- # *v1.ServiceAccount
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: rayguard
+    rayguard.io/proxy: rayguard-default-proxy-g6uo5qoodfuh
+  name: rayguard-default-proxy-g6uo5qoodfuh
+  namespace: rayguard-system
+  ownerReferences:
+  - apiVersion: rayguard.io/v1alpha1
+    controller: true
+    kind: RayGuardPolicy
+    name: default
+    uid: ""
+--- # *v1.ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: rayguard
+    rayguard.io/proxy: rayguard-default-proxy-g6uo5qoodfuh
+  name: rayguard-default-proxy-g6uo5qoodfuh
+  ownerReferences:
+  - apiVersion: rayguard.io/v1alpha1
+    controller: true
+    kind: RayGuardPolicy
+    name: default
+    uid: ""
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: rayguard-shared-proxy
+subjects:
+- kind: ServiceAccount
+  name: rayguard-default-proxy-g6uo5qoodfuh
+  namespace: rayguard-system
+--- # *v1.RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: rayguard
+    rayguard.io/proxy: rayguard-default-proxy-g6uo5qoodfuh
+  name: rayguard-default-proxy-g6uo5qoodfuh
+  namespace: rayguard-system
+  ownerReferences:
+  - apiVersion: rayguard.io/v1alpha1
+    controller: true
+    kind: RayGuardPolicy
+    name: default
+    uid: ""
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: rayguard-route-reader
+subjects:
+- kind: ServiceAccount
+  name: rayguard-default-proxy-g6uo5qoodfuh
+  namespace: rayguard-system
+--- # *v1.Service
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: rayguard
+    rayguard.io/proxy: rayguard-default-proxy-g6uo5qoodfuh
+  name: rayguard-default-proxy-g6uo5qoodfuh
+  namespace: rayguard-system
+  ownerReferences:
+  - apiVersion: rayguard.io/v1alpha1
+    controller: true
+    kind: RayGuardPolicy
+    name: default
+    uid: ""
+spec:
+  internalTrafficPolicy: Cluster
+  ports:
+  - appProtocol: https
+    name: https
+    port: 443
+    protocol: TCP
+    targetPort: 8443
+  selector:
+    rayguard.io/proxy: rayguard-default-proxy-g6uo5qoodfuh
+  sessionAffinity: None
+  type: ClusterIP
+status:
+  loadBalancer: {}
+--- # *v1.Deployment
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: rayguard
+    rayguard.io/proxy: rayguard-default-proxy-g6uo5qoodfuh
+  name: rayguard-default-proxy-g6uo5qoodfuh
+  namespace: rayguard-system
+  ownerReferences:
+  - apiVersion: rayguard.io/v1alpha1
+    controller: true
+    kind: RayGuardPolicy
+    name: default
+    uid: ""
+spec:
+  progressDeadlineSeconds: 300
+  replicas: 2
+  revisionHistoryLimit: 1
+  selector:
+    matchLabels:
+      rayguard.io/proxy: rayguard-default-proxy-g6uo5qoodfuh
+  strategy:
+    rollingUpdate:
+      maxSurge: 1
+      maxUnavailable: 0
+    type: RollingUpdate
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/managed-by: rayguard
+        app.kubernetes.io/name: rayguard-proxy
+        rayguard.io/proxy: rayguard-default-proxy-g6uo5qoodfuh
+    spec:
+      containers:
+      - args:
+        - proxy
+        - --callback-host=ray-sign-in-default-g6uo5qoodfuh.ray.rayguard.test
+        - --client-id=ray
+        - --drain=5s
+        - --name=rayguard-default-proxy-g6uo5qoodfuh
+        - --namespace=rayguard-system
+        - '--oidc-groups-prefix=$$(id):'
+        - --oidc-issuer=https://id.example
+        - --oidc-username-claim=email
+        - --routes=httproutes.v1.gateway.networking.k8s.io
+        - --secrets-dir=/etc/rayguard/proxy
+        - --sign-in=oidc
+        image: rayguard:test
+        imagePullPolicy: IfNotPresent
+        name: proxy
+        ports:
+        - containerPort: 8443
+          name: https
+          protocol: TCP
+        - containerPort: 9443
+          name: metrics
+          protocol: TCP
+        readinessProbe:
+          failureThreshold: 3
+          httpGet:
+            path: /healthz
+            port: 9443
+            scheme: HTTPS
+          periodSeconds: 5
+          successThreshold: 1
+          timeoutSeconds: 5
+        resources:
+          limits:
+            cpu: "2"
+            memory: 512Mi
+          requests:
+            cpu: 50m
+            memory: 64Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+          runAsNonRoot: true
+          seccompProfile:
+            type: RuntimeDefault
+        terminationMessagePath: /dev/termination-log
+        terminationMessagePolicy: FallbackToLogsOnError
+        volumeMounts:
+        - mountPath: /etc/rayguard/proxy
+          name: secrets
+          readOnly: true
+      dnsPolicy: ClusterFirst
+      enableServiceLinks: false
+      restartPolicy: Always
+      schedulerName: default-scheduler
+      securityContext: {}
+      serviceAccount: rayguard-default-proxy-g6uo5qoodfuh
+      serviceAccountName: rayguard-default-proxy-g6uo5qoodfuh
+      terminationGracePeriodSeconds: 30
+      topologySpreadConstraints:
+      - labelSelector:
+          matchLabels:
+            rayguard.io/proxy: rayguard-default-proxy-g6uo5qoodfuh
+        maxSkew: 1
+        topologyKey: kubernetes.io/hostname
+        whenUnsatisfiable: ScheduleAnyway
+      volumes:
+      - name: secrets
+        projected:
+          defaultMode: 292
+          sources:
+          - secret:
+              items:
+              - key: tls.crt
+                path: tls.crt
+              - key: tls.key
+                path: tls.key
+              name: rayguard-default-proxy-g6uo5qoodfuh
+          - secret:
+              items:
+              - key: cookie.key
+                path: cookie.key
+              name: rayguard-default-proxy-g6uo5qoodfuh
+          - secret:
+              items:
+              - key: clientSecret
+                path: oidc-client-secret
+              name: oidc
+              optional: true
+          - configMap:
+              items:
+              - key: ca.crt
+                path: oidc-ca.crt
+              name: ca
+              optional: true
+status: {}
+--- # *v1.ConfigMap
+data:
+  ca.crt: CA
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: rayguard
+    rayguard.io/proxy: rayguard-default-proxy-g6uo5qoodfuh
+  name: rayguard-default-proxy-g6uo5qoodfuh
+  namespace: rayguard-system
+  ownerReferences:
+  - apiVersion: rayguard.io/v1alpha1
+    controller: true
+    kind: RayGuardPolicy
+    name: default
+    uid: ""
+--- # *v1.BackendTLSPolicy
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: rayguard
+    rayguard.io/proxy: rayguard-default-proxy-g6uo5qoodfuh
+  name: rayguard-default-proxy-g6uo5qoodfuh
+  namespace: rayguard-system
+  ownerReferences:
+  - apiVersion: rayguard.io/v1alpha1
+    controller: true
+    kind: RayGuardPolicy
+    name: default
+    uid: ""
+spec:
+  targetRefs:
+  - group: ""
+    kind: Service
+    name: rayguard-default-proxy-g6uo5qoodfuh
+  validation:
+    caCertificateRefs:
+    - group: ""
+      kind: ConfigMap
+      name: rayguard-default-proxy-g6uo5qoodfuh
+    hostname: rayguard-default-proxy-g6uo5qoodfuh.rayguard-system.svc
+status:
+  ancestors: null
+--- # *v1.Service
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: rayguard
+    ray.openshift.ai/cluster-name: demo
+    ray.openshift.ai/cluster-namespace: team-a
+  name: demo-client-dfqog7hjve5b
+  namespace: team-a
+  ownerReferences:
+  - apiVersion: ray.io/v1
+    controller: true
+    kind: RayCluster
+    name: demo
+    uid: ""
+spec:
+  internalTrafficPolicy: Cluster
+  ports:
+  - name: client
+    port: 10001
+    protocol: TCP
+    targetPort: 10001
+  selector:
+    ray.io/cluster: demo
+    ray.io/node-type: head
+    rayguard.io/tls: "true"
+  sessionAffinity: None
+  type: ClusterIP
+status:
+  loadBalancer: {}
+--- # *v1.TLSRoute
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: rayguard
+    ray.openshift.ai/cluster-name: demo
+    ray.openshift.ai/cluster-namespace: team-a
+  name: rayclient-demo
+  namespace: team-a
+  ownerReferences:
+  - apiVersion: ray.io/v1
+    controller: true
+    kind: RayCluster
+    name: demo
+    uid: ""
+spec:
+  hostnames:
+  - rayclient-demo-team-a-dfqog7hjve5b.ray.rayguard.test
+  parentRefs:
+  - group: gateway.networking.k8s.io
+    kind: Gateway
+    name: traefik
+    namespace: traefik
+    sectionName: passthrough
+  rules:
+  - backendRefs:
+    - group: ""
+      kind: Service
+      name: demo-client-dfqog7hjve5b
+      port: 10001
+      weight: 1
+status:
+  parents: null
+--- # *v1.HTTPRoute
+metadata:
+  annotations:
+    rayguard.io/cluster: '{"host":"ray-dashboard-demo-team-a-dfqog7hjve5b.ray.rayguard.test","namespace":"team-a","name":"demo","uid":"","port":8265}'
+  labels:
+    app.kubernetes.io/managed-by: rayguard
+    ray.openshift.ai/cluster-name: demo
+    ray.openshift.ai/cluster-namespace: team-a
+    rayguard.io/proxy: rayguard-default-proxy-g6uo5qoodfuh
+  name: ray-dashboard-demo-team-a-dfqog7hjve5b
+  namespace: rayguard-system
+  ownerReferences:
+  - apiVersion: rayguard.io/v1alpha1
+    controller: true
+    kind: RayGuardPolicy
+    name: default
+    uid: ""
+spec:
+  hostnames:
+  - ray-dashboard-demo-team-a-dfqog7hjve5b.ray.rayguard.test
+  parentRefs:
+  - group: gateway.networking.k8s.io
+    kind: Gateway
+    name: traefik
+    namespace: traefik
+    sectionName: https
+  rules:
+  - backendRefs:
+    - group: ""
+      kind: Service
+      name: rayguard-default-proxy-g6uo5qoodfuh
+      port: 443
+      weight: 1
+    matches:
+    - path:
+        type: PathPrefix
+        value: /
+    timeouts:
+      request: 0s
+status:
+  parents: null
+--- # *v1.HTTPRoute
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: rayguard
+    rayguard.io/proxy: rayguard-default-proxy-g6uo5qoodfuh
+  name: ray-sign-in-default-g6uo5qoodfuh
+  namespace: rayguard-system
+  ownerReferences:
+  - apiVersion: rayguard.io/v1alpha1
+    controller: true
+    kind: RayGuardPolicy
+    name: default
+    uid: ""
+spec:
+  hostnames:
+  - ray-sign-in-default-g6uo5qoodfuh.ray.rayguard.test
+  parentRefs:
+  - group: gateway.networking.k8s.io
+    kind: Gateway
+    name: traefik
+    namespace: traefik
+    sectionName: https
+  rules:
+  - backendRefs:
+    - group: ""
+      kind: Service
+      name: rayguard-default-proxy-g6uo5qoodfuh
+      port: 443
+      weight: 1
+    matches:
+    - path:
+        type: PathPrefix
+        value: /
+    timeouts:
+      request: 0s
+status:
+  parents: null

@@ -1,0 +1,203 @@
+//go:build e2e
+
+// Package e2e runs rayguard, KubeRay, Traefik and Ray as pods on the cluster in KUBECONFIG. Run it with make e2e.
+package e2e
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	olm "github.com/operator-framework/api/pkg/operators/v1alpha1"
+	"gotest.tools/v3/assert"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rayguard/rayguard/internal/manifest"
+	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/tests/fixture"
+	"github.com/rayguard/rayguard/tests/harness"
+)
+
+const (
+	patience          = 4 * time.Minute
+	kubeRayNamespace  = "kuberay-system"
+	traefikNamespace  = "traefik"
+	operatorName      = "rayguard-operator"
+	olmCertificateDir = "/tmp/k8s-webhook-server/serving-certs"
+)
+
+var (
+	rayImage     = cmp.Or(os.Getenv("RAY_IMAGE"), "rayproject/ray:2.54.0-py311")
+	kubeRayImage = cmp.Or(os.Getenv("KUBERAY_IMAGE"), "quay.io/kuberay/operator:v1.8.0")
+	traefikImage = cmp.Or(os.Getenv("TRAEFIK_IMAGE"), "traefik:v3.7")
+
+	config *rest.Config
+	admin  client.Client
+	ctx    = context.Background()
+)
+
+func TestMain(m *testing.M) {
+	var err error
+	if config, err = clientcmd.BuildConfigFromFlags("", os.Getenv("KUBECONFIG")); err == nil {
+		config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
+		admin, err = harness.NewClient(config)
+	}
+	if err != nil || os.Getenv("IMG") == "" {
+		fmt.Println("Run this with make e2e, which sets KUBECONFIG and IMG.", err)
+		os.Exit(1)
+	}
+	os.Exit(m.Run())
+}
+
+func kubectlPath() string { return harness.Bin("env", "k8s", "bin", "kubectl") }
+
+// run returns all that a program prints.
+func run(stdin string, env []string, program string, args ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*patience)
+	defer cancel()
+	command := exec.CommandContext(ctx, program, args...)
+	command.Stdin, command.Env, command.WaitDelay = strings.NewReader(stdin), append(os.Environ(), env...), 5*time.Second
+	output, err := command.CombinedOutput()
+	if err != nil {
+		err = fmt.Errorf("%s: %w\n%s", filepath.Base(program), err, output[max(0, len(output)-3000):])
+	}
+	return string(output), err
+}
+
+func kubectl(args ...string) (string, error) { return run("", nil, kubectlPath(), args...) }
+
+func rolledOut(namespace, name string) error {
+	_, err := kubectl("rollout", "status", "-n", namespace, "deployment/"+name, "--timeout="+patience.String())
+	return err
+}
+
+func applyText(namespace, text string) error {
+	objects, err := manifest.Objects(strings.NewReader(text))
+	if err != nil {
+		return err
+	}
+	// An object may come right after its CRD.
+	return harness.Wait(ctx, time.Minute, func() error {
+		return errors.Join(harness.Apply(ctx, admin, "", &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}), harness.Apply(ctx, admin, namespace, objects...))
+	})
+}
+
+var installed = sync.OnceValue(func() error {
+	if err := errors.Join(installKubeRay(), installTraefik(), installRayguard()); err != nil {
+		return err
+	}
+	return errors.Join(rolledOut(kubeRayNamespace, "kuberay-operator"), startLaptop())
+})
+
+func TestInstalled(t *testing.T) { assert.NilError(t, installed()) }
+
+// installKubeRay uses KubeRay's own kustomization, but lifts its limit of a tenth of a CPU.
+func installKubeRay() error {
+	dir, err := harness.ModuleDir(ctx, harness.KubeRayModule)
+	if err != nil {
+		return err
+	}
+	rendered, err := exec.CommandContext(ctx, harness.Bin("kustomize"), "build", filepath.Join(dir, "config", "default")).Output()
+	if err != nil {
+		return err
+	}
+	return applyText(kubeRayNamespace, strings.NewReplacer(
+		"namespace: default", "namespace: "+kubeRayNamespace, "quay.io/kuberay/operator:v1.8.0", kubeRayImage,
+		"limits:\n            cpu: 100m\n", "limits:\n", "initialDelaySeconds: 10", "initialDelaySeconds: 1",
+	).Replace(string(rendered)))
+}
+
+func installTraefik() error {
+	dir, err := harness.ModuleDir(ctx, harness.GatewayModule)
+	if err != nil {
+		return err
+	}
+	files, _ := filepath.Glob(filepath.Join(dir, "config/crd/standard/*s.yaml"))
+	var text bytes.Buffer
+	for _, file := range append(files, testdata("traefik.yaml")) {
+		content, err := os.ReadFile(file)
+		if err != nil {
+			return err
+		}
+		if !strings.Contains(file, "_vap_") {
+			text.WriteString("\n---\n" + strings.Replace(string(content), "image: traefik", "image: "+traefikImage, 1))
+		}
+	}
+	if err := applyText(traefikNamespace, text.String()); err != nil {
+		return err
+	}
+	_, err = keepCertificate(traefikNamespace, "wildcard", "*."+fixture.Domain)
+	return err
+}
+
+// keepCertificate returns the CA of a serving certificate, which it makes unless an earlier run has.
+func keepCertificate(namespace, name, host string) ([]byte, error) {
+	certificate, err := harness.NewCertificate(host)
+	if err != nil {
+		return nil, err
+	}
+	secret := certificate.Secret(namespace, name)
+	if err := client.IgnoreAlreadyExists(admin.Create(ctx, secret)); err != nil {
+		return nil, err
+	}
+	err = admin.Get(ctx, client.ObjectKeyFromObject(secret), secret)
+	return secret.Data["ca.crt"], err
+}
+
+// installRayguard does with the CSV what OLM does: a Service, a certificate, its mount, and the webhooks.
+func installRayguard() error {
+	bundle, err := harness.LoadBundle()
+	if err == nil {
+		err = bundle.Install(ctx, admin)
+	}
+	if err != nil {
+		return err
+	}
+	spec, hook := bundle.Deployment().Spec, bundle.CSV.Spec.WebhookDefinitions[0]
+	service := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: operatorName + "-service"}, Spec: corev1.ServiceSpec{
+		Selector: spec.Selector.MatchLabels, Ports: []corev1.ServicePort{{Port: hook.ContainerPort, TargetPort: *hook.TargetPort}},
+	}}
+	ca, err := keepCertificate(harness.OperatorNamespace, service.Name, names.ServiceHost(service.Name, harness.OperatorNamespace))
+	if err != nil {
+		return err
+	}
+	pod := &spec.Template.Spec
+	container := &pod.Containers[0]
+	for i := range container.Env {
+		if container.Env[i].Value == container.Image {
+			container.Env[i].Value = os.Getenv("IMG")
+		}
+	}
+	container.Image = os.Getenv("IMG")
+	container.VolumeMounts = []corev1.VolumeMount{{Name: "certificate", MountPath: olmCertificateDir}}
+	pod.Volumes = []corev1.Volume{{Name: "certificate", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: service.Name}}}}
+	objects := append([]client.Object{service, &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: operatorName}, Spec: spec}},
+		bundle.Webhooks(func(hook olm.WebhookDescription) admissionv1.WebhookClientConfig {
+			return admissionv1.WebhookClientConfig{CABundle: ca, Service: &admissionv1.ServiceReference{
+				Namespace: harness.OperatorNamespace, Name: service.Name, Path: hook.WebhookPath, Port: &hook.ContainerPort,
+			}}
+		})...)
+	if err := harness.Apply(ctx, admin, harness.OperatorNamespace, objects...); err != nil {
+		return err
+	}
+	return errors.Join(rolledOut(harness.OperatorNamespace, operatorName), harness.WaitForPodWebhook(ctx, admin))
+}
+
+func testdata(path ...string) string {
+	return filepath.Join(harness.Root(), "tests", "e2e", "testdata", filepath.Join(path...))
+}

@@ -1,0 +1,143 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
+	"gotest.tools/v3/assert"
+	is "gotest.tools/v3/assert/cmp"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/rayspec"
+	"github.com/rayguard/rayguard/tests/fixture"
+	"github.com/rayguard/rayguard/tests/scene"
+)
+
+func TestAutoscalerScalesFromZeroUnderARenewedCA(t *testing.T) {
+	s := newStage(t)
+	defer s.saveLogs()
+	policy := s.Policy(fixture.Ingress)
+	cluster := s.Cluster("demo", runnable, fixture.Autoscaling("mine"), func(c *rayv1.RayCluster) {
+		c.Spec.AutoscalerOptions = &rayv1.AutoscalerOptions{Resources: new(small())}
+		c.Spec.WorkerGroupSpecs[0].Replicas, c.Spec.WorkerGroupSpecs[0].MaxReplicas = new(int32(0)), new(int32(1))
+	})
+	second := s.Cluster("second", fixture.Suspended, fixture.Autoscaling("mine"))
+	head := s.up(cluster, 1).Head()
+	assert.Equal(t, head.Spec.ServiceAccountName, "mine")
+	s.cannotReadCAKey(cluster, head)
+
+	before := s.ca(cluster)
+	s.EditPolicy(policy, func(spec *v1alpha1.RayGuardPolicySpec) {
+		spec.TLS.Validity = &metav1.Duration{Duration: 48 * time.Hour}
+	})
+	s.Eventually(func() error { return scene.Expect("the CA is renewed", !s.ca(cluster).Cert.Equal(before.Cert), true) })
+	s.submit(cluster, "demo-workers-worker-")
+	assert.Assert(t, rayspec.HasCertificate(s.Pods(cluster, 2)[1]))
+	s.Is(cluster, tlsActive, "True/Encrypted")
+
+	account := scene.Get[corev1.ServiceAccount](s.Scene, "mine")
+	s.Delete(cluster)
+	s.Eventually(func() error {
+		return scene.Expect("owners", len(scene.Get[corev1.ServiceAccount](s.Scene, "mine").OwnerReferences), 1)
+	})
+	assert.Equal(t, scene.Get[corev1.ServiceAccount](s.Scene, "mine").UID, account.UID)
+	s.Delete(second)
+	s.Gone(account)
+}
+
+func (s stage) succeeds(spec rayv1.RayJobSpec) *rayv1.RayJob {
+	s.T.Helper()
+	spec.Entrypoint = `python -c "import ray; assert ray.get(ray.remote(lambda: 7).remote()) == 7"`
+	job := &rayv1.RayJob{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "job"}, Spec: spec}
+	s.Create(job)
+	s.Eventually(func() error {
+		job = scene.Get[rayv1.RayJob](s.Scene, "job")
+		return scene.Expect("the job ("+job.Status.Message+")", job.Status.JobStatus, rayv1.JobStatusSucceeded)
+	})
+	return job
+}
+
+func TestRayJobInItsOwnCluster(t *testing.T) {
+	s := newStage(t)
+	defer s.saveLogs()
+	s.Policy(fixture.Ingress)
+	submitter := &corev1.PodTemplateSpec{Spec: corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever, Containers: []corev1.Container{{Name: "submitter", Image: rayImage}}}}
+	job := s.succeeds(rayv1.RayJobSpec{RayClusterSpec: &fixture.Cluster("", "", fixture.Groups(0), runnable).Spec, SubmitterPodTemplate: submitter})
+	cluster := scene.Get[rayv1.RayCluster](s.Scene, job.Status.RayClusterName)
+	s.Is(cluster, ready, "True")
+	assert.Assert(t, rayspec.HasCertificate(s.Pods(cluster, 1).Head()))
+
+	s.Must(applyText(s.Namespace, `{"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "Role", "metadata": {"name": "job-only"},
+		"rules": [{"apiGroups": ["ray.io"], "resources": ["rayjobs/dashboard"], "resourceNames": ["job"], "verbs": ["get"]}]}`))
+	token := s.User("job-only")
+	_, err := kubectl("create", "rolebinding", "job-only", "-n", s.Namespace, "--role=job-only", "--serviceaccount="+s.Namespace+":job-only")
+	s.Must(err)
+	s.answers("SUCCEEDED", "python get.py %s/api/jobs/ %s", s.dashboard(cluster), token)
+}
+
+const serveApp = `import os
+from ray import serve
+
+@serve.deployment(ray_actor_options={"num_cpus": 0})
+def version(request):
+    return os.environ["VERSION"]
+
+app = version.bind()
+`
+
+func TestRayServiceSurvivesAnUpgrade(t *testing.T) {
+	s := newStage(t)
+	defer s.saveLogs()
+	s.Policy(fixture.Ingress)
+	version := func(value string) rayv1.RayClusterSpec {
+		return fixture.Cluster("", "", fixture.Groups(0), runnable, fixture.Env("PYTHONPATH", "/app"), fixture.Env("VERSION", value), fixture.Head(func(pod *corev1.PodSpec) {
+			pod.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "app", MountPath: "/app"}}
+			pod.Volumes = []corev1.Volume{{Name: "app", VolumeSource: corev1.VolumeSource{
+				ConfigMap: &corev1.ConfigMapVolumeSource{LocalObjectReference: corev1.LocalObjectReference{Name: "app"}},
+			}}}
+			pod.Containers[0].Ports = []corev1.ContainerPort{
+				{Name: "gcs-server", ContainerPort: 6379}, {Name: "dashboard", ContainerPort: 8265}, {Name: "serve", ContainerPort: 8000},
+			}
+		})).Spec
+	}
+	named := metav1.ObjectMeta{Namespace: s.Namespace, Name: "app"}
+	service := &rayv1.RayService{ObjectMeta: named, Spec: rayv1.RayServiceSpec{
+		ServeConfigV2: "applications:\n- {name: app, import_path: 'app:app'}\n", RayClusterSpec: version("one"), RayClusterDeletionDelaySeconds: new(int32(10)),
+	}}
+	s.Create(&corev1.ConfigMap{ObjectMeta: named, Data: map[string]string{"app.py": serveApp}}, service)
+	s.Eventually(func() error {
+		service = scene.Get[rayv1.RayService](s.Scene, "app")
+		return scene.Expect("the service is ready", meta.IsStatusConditionTrue(service.Status.Conditions, string(rayv1.RayServiceReady)), true)
+	})
+	address := fmt.Sprintf("http://%s:8000/", names.ServiceHost("app-serve-svc", s.Namespace))
+	s.answers("200 one", "python get.py %s", address)
+	old := scene.Get[rayv1.RayCluster](s.Scene, service.Status.ActiveServiceStatus.RayClusterName)
+	s.Is(old, ready, "True")
+
+	s.Edit(service, func() { service.Spec.RayClusterSpec = version("two") })
+	assert.Assert(t, is.Contains(s.sh(laptop, "python %s/poll.py %s two", workDir, address), "last answer: two failures: 0"))
+	s.Gone(&networkingv1.NetworkPolicy{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: names.Of(old).HeadPolicy()}})
+	s.Is(scene.Get[rayv1.RayCluster](s.Scene, scene.Get[rayv1.RayService](s.Scene, "app").Status.ActiveServiceStatus.RayClusterName), ready, "True")
+}
+
+func TestBesideRaysTokenModeTheUserSignsInOnce(t *testing.T) {
+	s := newStage(t)
+	defer s.saveLogs()
+	policy := s.Policy(fixture.Ingress)
+	cluster := s.Cluster("demo", fixture.Groups(0), runnable, func(c *rayv1.RayCluster) { c.Spec.AuthOptions = &rayv1.AuthOptions{Mode: rayv1.AuthModeToken} })
+	head := s.up(cluster, 1).Head()
+	assert.Assert(t, is.Contains(s.sh(head, `python -c "import requests; print(requests.get('http://127.0.0.1:8265/api/jobs/').status_code)"`), "401"))
+	s.submit(cluster, head.Name)
+
+	s.expose(policy, cluster, func(spec *v1alpha1.RayGuardPolicySpec) { fixture.Ingress(spec); fixture.Shared(spec) })
+	s.answers("SUCCEEDED", "python get.py %s/api/jobs/ %s", s.dashboard(cluster), s.editor)
+}

@@ -1,0 +1,205 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
+	"gotest.tools/v3/assert"
+	is "gotest.tools/v3/assert/cmp"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/tests/fixture"
+	"github.com/rayguard/rayguard/tests/harness"
+	"github.com/rayguard/rayguard/tests/scene"
+)
+
+const (
+	headPorts   = "6379 8080 8265 10001 52365"
+	workerPorts = "8080 52365"
+)
+
+// asOpenShiftWould gives a pod a UID that its image does not know, and what restricted and a quota demand.
+func asOpenShiftWould(pod *corev1.PodSpec) {
+	pod.SecurityContext = &corev1.PodSecurityContext{RunAsUser: new(int64(1000730000))}
+	pod.Containers[0].Resources = small()
+	pod.Containers[0].Env = append(pod.Containers[0].Env, corev1.EnvVar{Name: "USER", Value: "ray"})
+	pod.Containers[0].SecurityContext = &corev1.SecurityContext{
+		RunAsNonRoot: new(true), AllowPrivilegeEscalation: new(false), Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+		SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+	}
+}
+
+func (s stage) lockDown() {
+	s.T.Helper()
+	namespace := scene.GetIn[corev1.Namespace](s.Scene, "", s.Namespace)
+	s.Edit(namespace, func() { namespace.Labels["pod-security.kubernetes.io/enforce"] = "restricted" })
+	plenty, meta := resource.MustParse("64Gi"), metav1.ObjectMeta{Namespace: s.Namespace, Name: "lockdown"}
+	s.Create(
+		&corev1.ResourceQuota{ObjectMeta: meta, Spec: corev1.ResourceQuotaSpec{Hard: corev1.ResourceList{
+			"requests.cpu": resource.MustParse("2"), "limits.cpu": resource.MustParse("16"), "requests.memory": plenty, "limits.memory": plenty,
+		}}},
+		&networkingv1.NetworkPolicy{ObjectMeta: meta, Spec: networkingv1.NetworkPolicySpec{PolicyTypes: []networkingv1.PolicyType{networkingv1.PolicyTypeIngress}}})
+	s.Eventually(func() error {
+		return scene.Expect("quota entries", len(scene.Get[corev1.ResourceQuota](s.Scene, meta.Name).Status.Used), 4)
+	})
+}
+
+func (s stage) neighbour(namespace string, labels map[string]string) *corev1.Pod {
+	s.T.Helper()
+	s.Must(applyText(namespace, ""))
+	scene.GetIn[corev1.ServiceAccount](s.Scene, namespace, "default")
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, GenerateName: "neighbour-", Labels: labels}, Spec: idle()}
+	asOpenShiftWould(&pod.Spec)
+	s.Create(pod)
+	return pod
+}
+
+// One cluster serves all these, since starting one is what takes time. Its namespace enforces
+// restricted Pod Security, has a ResourceQuota and denies ingress by default, and Ray has an arbitrary UID.
+func TestProtectedCluster(t *testing.T) {
+	s := newStage(t)
+	defer s.saveLogs()
+	s.lockDown()
+	policy := s.Policy(fixture.Ingress)
+	cluster := s.Cluster("demo", runnable, fixture.EveryPod(asOpenShiftWould))
+	other := s.Cluster("other", fixture.Suspended)
+	pods := s.up(cluster, 2)
+	head, worker := pods[0], pods[1]
+	s.Is(cluster, ready, "True")
+	certificate := s.credentials(cluster)
+
+	s.sub("JobThroughIngress", func(_ *testing.T, s stage) {
+		s.submit(cluster, worker.Name)
+		s.answers("401 ", "python get.py %s", s.dashboard(cluster))
+		s.answers("403 ", "python get.py %s/worker/traceback %s", s.dashboard(cluster), s.User("viewer", "view"))
+	})
+	s.sub("ClientNeedsThisClustersCertificate", func(_ *testing.T, s stage) {
+		s.connects(cluster, certificate)
+		address, foreign := strings.TrimPrefix(s.Access(cluster).Status.ClientURL, "ray://"), s.credentials(other)
+		for _, own := range []string{"", foreign + "/tls.key " + foreign + "/tls.crt"} {
+			assert.Assert(s.T, is.Contains(s.sh(laptop, "python %s/handshake.py %s %s/ca.crt %s", workDir, address, certificate, own), "refused"))
+		}
+	})
+	s.sub("CertificateSignedTheSDKsWay", func(_ *testing.T, s stage) {
+		s.Must(put(laptop, "/tmp/sdk/ca.key", string(s.ca(cluster).KeyPEM)))
+		s.sh(laptop, "cp %s/ca.crt /tmp/sdk/ && python %s/sdk_certificate.py /tmp/sdk", certificate, workDir)
+		s.connects(cluster, "/tmp/sdk")
+	})
+	s.sub("RayCannotReadTheCAKey", func(_ *testing.T, s stage) {
+		for _, pod := range pods {
+			s.cannotReadCAKey(cluster, pod)
+		}
+	})
+	s.sub("Isolation", func(_ *testing.T, s stage) {
+		kubeRaysLabel := map[string]string{names.LabelComponent: names.KubeRayOperator}
+		inside, outside, monitor := s.neighbour(s.Namespace, kubeRaysLabel), s.neighbour("neighbours", kubeRaysLabel), s.neighbour("monitoring", nil)
+		s.running(inside, outside, monitor)
+		s.reaches(worker, head, headPorts, headPorts) // So a refusal below is not a port that nothing listens on.
+		s.reaches(head, worker, workerPorts, workerPorts)
+		s.reaches(monitor, head, headPorts, "8080 10001")
+		s.reaches(monitor, worker, workerPorts, "8080")
+		for _, stranger := range []*corev1.Pod{inside, outside} {
+			s.reaches(stranger, head, headPorts, "10001")
+			s.reaches(stranger, worker, workerPorts, "")
+		}
+
+		s.EditPolicy(policy, func(spec *v1alpha1.RayGuardPolicySpec) {
+			spec.Network.TrustNamespace, spec.Client.Expose = true, new(false)
+		})
+		s.reaches(inside, head, headPorts, "8265 10001")
+		s.reaches(outside, head, headPorts, "")
+		s.reaches(inside, worker, workerPorts, "")
+		s.EditPolicy(policy, func(spec *v1alpha1.RayGuardPolicySpec) {
+			spec.Network.TrustNamespace, spec.Client.Expose = false, new(true)
+		})
+		s.reaches(inside, head, headPorts, "10001")
+	})
+	s.sub("RayJobByClusterSelector", func(_ *testing.T, s stage) {
+		submitter := &corev1.PodTemplateSpec{Spec: corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever, Containers: []corev1.Container{{Name: "submitter", Image: rayImage}}}}
+		asOpenShiftWould(&submitter.Spec)
+		s.succeeds(rayv1.RayJobSpec{ClusterSelector: map[string]string{names.LabelRayCluster: cluster.Name}, SubmitterPodTemplate: submitter})
+	})
+	s.sub("OperatorOutage", func(_ *testing.T, s stage) {
+		finish := s.longJob(cluster, head, "outage")
+		operator := scene.GetIn[appsv1.Deployment](s.Scene, harness.OperatorNamespace, operatorName)
+		replicas := operator.Spec.Replicas
+		s.Edit(operator, func() { operator.Spec.Replicas = new(int32(0)) })
+		defer func() {
+			s.Edit(operator, func() { operator.Spec.Replicas = replicas })
+			s.Must(rolledOut(harness.OperatorNamespace, operatorName))
+			s.Must(harness.WaitForPodWebhook(ctx, admin))
+		}()
+		_, err := kubectl("wait", "-n", harness.OperatorNamespace, "pods", "-l", "app.kubernetes.io/name="+operatorName, "--for=delete", "--timeout=2m")
+		s.Must(err)
+		s.answers("ray_version", "python get.py %s/api/version %s", s.dashboard(cluster), s.User("newcomer", "view"))
+		finish()
+	})
+	s.sub("Plugin", func(_ *testing.T, s stage) { s.usePlugin(cluster, worker) })
+	s.sub("TraefiksOwnIngressProvider", func(_ *testing.T, s stage) {
+		s.expose(policy, cluster, func(spec *v1alpha1.RayGuardPolicySpec) {
+			fixture.Ingress(spec)
+			spec.Exposure.Ingress = v1alpha1.IngressExposure{
+				ClassName: "traefik", ServiceAnnotations: map[string]string{"traefik.ingress.kubernetes.io/service.serverstransport": "rayguard@file"},
+			}
+		})
+	})
+	s.sub("JobAndClientThroughGateway", func(_ *testing.T, s stage) {
+		s.expose(policy, cluster, gateway)
+		s.Is(cluster, ready, "True")
+		s.submit(cluster, worker.Name)
+		s.connects(cluster, certificate)
+	})
+	s.sub("SharedProxyPassesNoCredential", func(t *testing.T, s stage) {
+		s.expose(policy, cluster, func(spec *v1alpha1.RayGuardPolicySpec) { gateway(spec); fixture.Shared(spec) })
+		s.Gone(&appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: names.Of(cluster).Proxy()}})
+		s.submit(cluster, worker.Name)
+
+		// The proxy follows the cluster's dashboard port to a mirror in the real head pod.
+		mirror, err := os.ReadFile(testdata("work", "mirror.py"))
+		s.Must(err)
+		s.Must(put(head, "/tmp/mirror.py", string(mirror)))
+		s.sh(head, "nohup python /tmp/mirror.py >/dev/null 2>&1 &")
+		address := s.dashboard(cluster)
+		s.Edit(cluster, func() { fixture.Param("dashboard-port", "9999")(cluster) })
+		seen := s.answers("User-Agent: python-requests", "python get.py %s %s", address, s.editor)
+		assert.Assert(t, !strings.Contains(seen, s.editor) && !strings.Contains(seen, "Authorization") && !strings.Contains(seen, "Cookie"), seen)
+	})
+	for i, pod := range s.Pods(cluster, 2) {
+		assert.Assert(t, pod.UID == pods[i].UID && pod.Status.ContainerStatuses[0].RestartCount == 0, "%s was restarted", pod.Name)
+	}
+}
+
+// expose changes the way in. It waits for the old one to close first, so that what then answers is the new one.
+func (s stage) expose(policy *v1alpha1.RayGuardPolicy, cluster *rayv1.RayCluster, edit fixture.PolicyEdit) {
+	s.T.Helper()
+	address := s.dashboard(cluster)
+	s.EditPolicy(policy, func(spec *v1alpha1.RayGuardPolicySpec) {
+		spec.Exposure.Ingress.ClassName, spec.Exposure.Gateway.DashboardListener = "none", "none"
+	})
+	s.answers("404 ", "python get.py %s", address)
+	s.EditPolicy(policy, edit)
+	s.answers("ray_version", "python get.py %s/api/version %s", address, s.editor)
+	s.dashboard(cluster)
+}
+
+func (s stage) cannotReadCAKey(cluster *rayv1.RayCluster, pod *corev1.Pod) {
+	s.T.Helper()
+	// The lines that all P-256 keys share come first, and the last is short.
+	needle := strings.Split(string(s.ca(cluster).KeyPEM), "\n")[2]
+	for _, container := range pod.Spec.Containers {
+		output, err := run(needle, nil, kubectlPath(), "exec", "-i", "-n", pod.Namespace, pod.Name, "-c", container.Name, "--", "bash", "-c",
+			`ls /etc/rayguard/*; grep rayguard /proc/mounts | cut -d' ' -f2; grep -rlsF -f /dev/stdin /etc /var/run/ /home /proc/1/environ; true`)
+		s.Must(err)
+		assert.Equal(s.T, strings.Join(strings.Fields(output), " "), "ca.crt tls.crt tls.key "+names.TLSMountPath, container.Name)
+	}
+}
