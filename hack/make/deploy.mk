@@ -21,3 +21,19 @@ deploy-with-webhooks: install ## Run IMG with its webhooks. Needs OpenShift's se
 
 undeploy-with-webhooks: $(BIN)/kustomize ## Remove what deploy-with-webhooks made, except the CRDs.
 	@$(DEPLOY) undeploy
+
+##@ Release
+
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+# Where the archives will be served, for the krew manifest.
+RELEASE_URL ?= https://github.com/rayguard/rayguard/releases/download/v$(VERSION)
+RELEASE_FLAGS ?= -trimpath
+
+.PHONY: release test-release
+release: need-go ## Write archives of both programs, their checksums and a krew manifest to dist/.
+	VERSION=$(VERSION) RELEASE_URL=$(RELEASE_URL) LDFLAGS='$(LDFLAGS)' RELEASE_FLAGS='$(RELEASE_FLAGS)' hack/release.sh $(PLATFORMS)
+
+# Without -trimpath, the packages that are already compiled serve.
+test-release: ## Install both programs outside the checkout, from an archive and from git, and run them.
+	@$(MAKE) --no-print-directory release PLATFORMS=$$(go env GOOS)/$$(go env GOARCH) RELEASE_FLAGS=
+	VERSION=$(VERSION) hack/test-release.sh

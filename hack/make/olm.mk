@@ -23,7 +23,8 @@ scorecard: $(BIN)/operator-sdk ## Run operator-sdk scorecard on the current clus
 CONTAINER_TOOL ?= docker
 ARCHES ?= amd64,arm64
 OPM_IMG ?= quay.io/operator-framework/opm:v1.59.0
-CATALOG_DIR := dist/catalog
+BUNDLE_DIR ?= bundle
+CATALOG_DIR ?= dist/catalog
 comma := ,
 
 .PHONY: docker-build docker-push docker-buildx bundle-build bundle-push scorecard-build scorecard-push catalog catalog-build catalog-push
@@ -49,7 +50,7 @@ scorecard-push: ## Push SCORECARD_IMG.
 	$(CONTAINER_TOOL) push $(SCORECARD_IMG)
 
 catalog: $(BIN)/opm ## Write and validate a file-based catalog in dist/catalog. REPLACES=image adds the bundle before this one.
-	VERSION=$(VERSION) BUNDLE_IMG=$(BUNDLE_IMG) REPLACES=$(REPLACES) hack/catalog.sh $(CATALOG_DIR)
+	VERSION=$(VERSION) BUNDLE_IMG=$(BUNDLE_IMG) REPLACES=$(REPLACES) BUNDLE_DIR=$(BUNDLE_DIR) hack/catalog.sh $(CATALOG_DIR)
 
 catalog-build: catalog ## Build CATALOG_IMG.
 	$(CONTAINER_TOOL) build --file catalog.Dockerfile --build-arg OPM_IMG=$(OPM_IMG) --tag $(CATALOG_IMG) $(CATALOG_DIR)
@@ -78,7 +79,6 @@ publish-scorecard: image-tool ## SCORECARD_IMG.
 	$(call cross,rayguard-scorecard,./tests/scorecard)
 	$(PUBLISH) --name $(SCORECARD_IMG) --add '$(BIN)/linux-{arch}/rayguard-scorecard=/rayguard-scorecard' --user 65532:65532
 
-BUNDLE_DIR ?= bundle
 publish-bundle: image-tool ## BUNDLE_IMG.
 	$(PUBLISH) --name $(BUNDLE_IMG) --add $(BUNDLE_DIR)=/ --labels-from $(BUNDLE_DIR)/metadata/annotations.yaml
 

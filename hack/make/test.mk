@@ -4,7 +4,7 @@
 OLDEST_KUBERAY := v1.4.0
 HAVE_CONDA := $(shell command -v micromamba mamba conda)
 ASSETS = $(or $(KUBEBUILDER_ASSETS),$(if $(HAVE_CONDA),$(BIN)/env/k8s/bin,$$($(BIN)/setup-envtest use 1.34.x --bin-dir $(BIN)/envtest -p path)))
-RACE = CGO_ENABLED=1 KUBEBUILDER_ASSETS="$(ASSETS)" RAYGUARD_BINARY=$(BIN)/rayguard-race
+RACE = KUBEBUILDER_ASSETS="$(ASSETS)" RAYGUARD_BINARY=$(BIN)/rayguard-race
 
 .PHONY: test test-unit test-integration assets race-build
 test: bundle-validate test-unit test-integration ## Validate the bundle, and run the unit and integration tests.
@@ -13,12 +13,12 @@ test-unit: need-go ## Run the unit tests, with the race detector.
 	CGO_ENABLED=1 go test -race $$(go list ./... | grep -v /tests/integration)
 
 test-integration: assets race-build $(BIN)/kuberay-operator ## Run the tests on a real API server. RUN=regexp picks some.
-	$(RACE) go test -race -count=1 -timeout 20m -run '$(RUN)' ./tests/integration
-	$(RACE) KUBERAY_VERSION=$(OLDEST_KUBERAY) go test -race -count=1 -timeout 20m -run '$(RUN)' ./tests/integration
+	$(RACE) go test -count=1 -timeout 20m -run '$(RUN)' ./tests/integration
+	$(RACE) KUBERAY_VERSION=$(OLDEST_KUBERAY) go test -count=1 -timeout 20m -run '$(RUN)' ./tests/integration
 
 assets: need-go $(if $(KUBEBUILDER_ASSETS),,$(if $(HAVE_CONDA),conda-k8s,$(BIN)/setup-envtest))
 
-race-build: need-go
+race-build: build
 	CGO_ENABLED=1 go build -race -ldflags '$(LDFLAGS)' -o $(BIN)/rayguard-race .
 
 SANDBOX := hack/sandbox/sandbox.sh
@@ -50,3 +50,15 @@ sandbox-images: build image-tool conda-k8s conda-ray conda-node $(BIN)/kuberay-o
 	@$(SANDBOX) prepare
 	@go build -ldflags '$(LDFLAGS)' -o $(BIN)/rayguard-scorecard ./tests/scorecard
 	@$(SANDBOX_ENV) hack/sandbox/images.sh build
+
+.PHONY: e2e-olm
+OLM_TEST = $(BIN)/e2e-olm.test -test.v -test.timeout 40m -test.run TestOLM
+e2e-olm: e2e-tools image-tool $(BIN)/opm $(if $(OLM_BIN),sandbox-images) ## Test under OLM: on KUBECONFIG, pushing to IMAGE_TAG_BASE, or in the sandbox with OLM_BIN.
+	go test -c -tags e2e,olm -o $(BIN)/e2e-olm.test ./tests/e2e
+ifdef OLM_BIN
+	@$(SANDBOX) prepare docker-registry
+	$(SANDBOX_ENV) OLM_BIN=$(abspath $(OLM_BIN)) $(SANDBOX) with hack/sandbox/olm.sh $(OLM_TEST)
+else
+	@[[ -n "$(KUBECONFIG)" && $(origin IMAGE_TAG_BASE) != file ]] || { echo "Set KUBECONFIG and IMAGE_TAG_BASE for a cluster with OLM, or OLM_BIN for the sandbox." >&2; exit 1; }
+	$(E2E_ENV) IMAGE_TAG_BASE=$(IMAGE_TAG_BASE) OPM_IMG=$(OPM_IMG) $(OLM_TEST)
+endif

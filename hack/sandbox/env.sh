@@ -37,3 +37,8 @@ sign() {
   openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -days 30 -subj "$3" "${signer[@]}" \
     ${4:+-addext "subjectAltName=$4"} -keyout "$pki/$1.key" -out "$pki/$1.crt" 2>>"$LOGS/openssl.log"
 }
+
+# configure FILE: copies a file from config/, filling in the addresses above.
+configure() {
+  sed -e "s|@STATE@|$STATE|g; s|@NODE_IP@|$NODE_IP|g; s|@POD_CIDR@|$POD_CIDR|g; s|@DNS_IP@|$DNS_IP|g" "$HERE/config/$1" >"$STATE/$1"
+}

@@ -8,11 +8,6 @@ export KUBECONFIG=$STATE/admin.kubeconfig
 
 daemon() { "$@" >"$LOGS/$(basename "$1").log" 2>&1 & }
 
-# configure FILE: copies a file from config/, filling in the variables of env.sh.
-configure() {
-  sed -e "s|@STATE@|$STATE|g; s|@NODE_IP@|$NODE_IP|g; s|@POD_CIDR@|$POD_CIDR|g; s|@DNS_IP@|$DNS_IP|g" "$HERE/config/$1" >"$STATE/$1"
-}
-
 # cover PATH CONTENT: shows the node a file of its own at PATH.
 cover() {
   local file=$STATE/covers/${1//\//_}
@@ -85,7 +80,7 @@ start_control_plane() {
   daemon kube-apiserver --etcd-servers http://127.0.0.1:2379 --advertise-address "$NODE_IP" --service-cluster-ip-range "$SERVICE_CIDR" \
     --authorization-mode RBAC --enable-admission-plugins OwnerReferencesPermissionEnforcement \
     --client-ca-file pki/ca.crt --tls-cert-file pki/apiserver.crt --tls-private-key-file pki/apiserver.key \
-    --service-account-issuer https://kubernetes.default.svc --service-account-key-file pki/tokens.key --service-account-signing-key-file pki/tokens.key \
+    --service-account-issuer https://kubernetes.default.svc --service-account-key-file pki/tokens.crt --service-account-signing-key-file pki/tokens.key \
     --kubelet-client-certificate pki/admin.crt --kubelet-client-key pki/admin.key --kubelet-preferred-address-types InternalIP
   wait_for 120 kubectl get --raw /readyz
   daemon kube-controller-manager --kubeconfig "$KUBECONFIG" --leader-elect=false --secure-port 0 --root-ca-file pki/ca.crt \

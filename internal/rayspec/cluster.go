@@ -189,8 +189,8 @@ func Accounts(spec *rayv1.RayClusterSpec) []string {
 const (
 	CodeFlareProxyContainer = "oauth-proxy"
 	CodeFlareCertContainer  = "create-cert"
-	CodeFlareFinalizer      = "ray.openshift.ai/oauth-finalizer"
-	CodeFlareAnnotation     = "ray.openshift.ai/version"
+	CodeFlareProxyVolume    = "proxy-tls-secret"
+	CodeFlareCAVolume       = "ca-vol"
 )
 
 // FromCodeFlare reports whether the cluster still carries what the CodeFlare operator put in it.
@@ -199,8 +199,8 @@ func FromCodeFlare(cluster *rayv1.RayCluster) bool {
 	hasVolume := func(name string) bool {
 		return slices.ContainsFunc(head.Volumes, func(v corev1.Volume) bool { return v.Name == name })
 	}
-	return (Container(head.Containers, CodeFlareProxyContainer) != nil && hasVolume("proxy-tls-secret")) ||
-		(Container(head.InitContainers, CodeFlareCertContainer) != nil && hasVolume("ca-vol"))
+	return (Container(head.Containers, CodeFlareProxyContainer) != nil && hasVolume(CodeFlareProxyVolume)) ||
+		(Container(head.InitContainers, CodeFlareCertContainer) != nil && hasVolume(CodeFlareCAVolume))
 }
 
 // Container finds a container by name.

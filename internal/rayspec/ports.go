@@ -31,7 +31,7 @@ var internalPortParams = []string{
 
 // Ports are the ports that a cluster's pods listen on.
 type Ports struct {
-	Dashboard, Client int32
+	Dashboard, Client, GCS, Agent int32
 	// These never hold a port that runs code, whatever the cluster calls that port.
 	HeadServe, WorkerServe, HeadMetrics, WorkerMetrics []int32
 }
@@ -43,12 +43,14 @@ func PortsOf(spec *rayv1.RayClusterSpec) Ports {
 	ports := Ports{
 		Dashboard:   head.port("dashboard-port", DefaultDashboardPort),
 		Client:      head.port("ray-client-server-port", DefaultClientPort),
+		GCS:         head.port("port", DefaultGCSPort),
+		Agent:       head.port("dashboard-agent-listen-port", DefaultAgentPort),
 		HeadServe:   head.servePorts(),
 		HeadMetrics: []int32{head.port("metrics-export-port", DefaultMetricsPort), autoscalerMetricsPort, dashboardMetricsPort},
 	}
 	// The defaults stay closed too: a container's own command may ignore rayStartParams.
 	guarded := []int32{
-		ports.Dashboard, ports.Client, head.port("port", DefaultGCSPort),
+		ports.Dashboard, ports.Client, ports.GCS,
 		DefaultDashboardPort, DefaultClientPort, DefaultGCSPort, DefaultAgentPort,
 	}
 	for i, group := range groups {

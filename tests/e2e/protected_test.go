@@ -144,7 +144,7 @@ func TestProtectedCluster(t *testing.T) {
 		s.answers("ray_version", "python get.py %s/api/version %s", s.dashboard(cluster), s.User("newcomer", "view"))
 		finish()
 	})
-	s.sub("Plugin", func(_ *testing.T, s stage) { s.usePlugin(cluster, worker) })
+	s.sub("Plugin", func(_ *testing.T, s stage) { s.usePlugin(policy, cluster, worker) })
 	s.sub("TraefiksOwnIngressProvider", func(_ *testing.T, s stage) {
 		s.expose(policy, cluster, func(spec *v1alpha1.RayGuardPolicySpec) {
 			fixture.Ingress(spec)
@@ -168,7 +168,8 @@ func TestProtectedCluster(t *testing.T) {
 		mirror, err := os.ReadFile(testdata("work", "mirror.py"))
 		s.Must(err)
 		s.Must(put(head, "/tmp/mirror.py", string(mirror)))
-		s.sh(head, "nohup python /tmp/mirror.py >/dev/null 2>&1 &")
+		go func() { _, _ = in(head, "", "python /tmp/mirror.py") }() // It ends with the pod.
+		s.reaches(worker, head, "9999", "9999")
 		address := s.dashboard(cluster)
 		s.Edit(cluster, func() { fixture.Param("dashboard-port", "9999")(cluster) })
 		seen := s.answers("User-Agent: python-requests", "python get.py %s %s", address, s.editor)

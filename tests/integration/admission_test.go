@@ -2,8 +2,8 @@ package integration
 
 import (
 	"errors"
+	"io/fs"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -100,8 +100,13 @@ func TestKubeRaysSamplesAreAdmittedUnchanged(t *testing.T) {
 	s := p.scene(t)
 	dir, err := harness.ModuleDir(s.Ctx(), harness.KubeRayModule)
 	s.Must(err)
-	files, _ := filepath.Glob(filepath.Join(dir, "config/samples/*.yaml"))
-	nested, _ := filepath.Glob(filepath.Join(dir, "config/samples/*/*.yaml"))
+	var files []string
+	s.Must(filepath.WalkDir(filepath.Join(dir, "config", "samples"), func(path string, _ fs.DirEntry, err error) error {
+		if filepath.Ext(path) == ".yaml" {
+			files = append(files, path)
+		}
+		return err
+	}))
 
 	// The API server's own answer, before our webhooks exist, is what ours must not change.
 	type sample struct {
@@ -109,25 +114,20 @@ func TestKubeRaysSamplesAreAdmittedUnchanged(t *testing.T) {
 		sent, stored *unstructured.Unstructured
 	}
 	var samples []sample
-	for _, file := range append(files, nested...) {
+	for _, file := range files {
 		objects, err := harness.ReadObjects(file)
-		if err != nil {
-			t.Logf("not a manifest: %v", err)
-		}
+		s.Must(err)
 		for _, obj := range objects {
 			if obj.GroupVersionKind().Group != "ray.io" || !slices.Contains([]string{"RayCluster", "RayJob", "RayService"}, obj.GetKind()) {
 				continue
 			}
 			obj.SetNamespace(s.Namespace)
 			stored := obj.DeepCopy()
-			if err := s.Client.Create(s.Ctx(), stored, client.DryRunAll); err != nil {
-				t.Logf("%s is refused by KubeRay's own CRD: %.200v", filepath.Base(file), err)
-				continue
-			}
+			s.Must(s.Client.Create(s.Ctx(), stored, client.DryRunAll))
 			samples = append(samples, sample{filepath.Base(file), obj, stored})
 		}
 	}
-	assert.Assert(t, len(samples) >= 80, "only %d samples", len(samples))
+	assert.Equal(t, len(samples), 90)
 
 	p.start(t)
 	s.Policy()
@@ -135,12 +135,8 @@ func TestKubeRaysSamplesAreAdmittedUnchanged(t *testing.T) {
 	s.Eventually(func() error {
 		return scene.Expect("validation is on", s.Client.Create(s.Ctx(), fixture.Cluster(s.Namespace, "probe", enableIngress), client.DryRunAll) != nil, true)
 	})
-	refused := map[string]string{}
 	for _, sample := range samples {
-		if err := s.Client.Create(s.Ctx(), sample.sent); err != nil {
-			refused[sample.file] = regexp.MustCompile(`(spec|metadata)\.[^:]+`).FindString(err.Error())
-			continue
-		}
+		assert.NilError(t, s.Client.Create(s.Ctx(), sample.sent), sample.file)
 		if sample.sent.GetKind() == "RayCluster" {
 			s.Is(sample.sent, isolated, "")
 			assert.Check(t, !strings.Contains("WriteFailed NameConflict", s.Is(sample.sent, ready, "").Reason), sample.file)
@@ -149,8 +145,6 @@ func TestKubeRaysSamplesAreAdmittedUnchanged(t *testing.T) {
 		assert.Check(t, cmp.Diff(sample.stored.Object["spec"], sample.sent.Object["spec"]) == "", sample.file)
 		s.Delete(sample.sent)
 	}
-	t.Logf("%d samples, %d refused", len(samples), len(refused))
-	assert.DeepEqual(t, refused, map[string]string{})
 }
 
 func TestPodAdmissionAsksTheAPIServerOnlyWhenTheCacheLags(t *testing.T) {

@@ -1,0 +1,140 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rayguard/rayguard/internal/codeflare"
+	"github.com/rayguard/rayguard/internal/manifest"
+)
+
+type migrateOptions struct {
+	file, backup string
+	yes, restart bool
+	timeout      time.Duration
+}
+
+func (p *plugin) migrateCommand() *cobra.Command {
+	var o migrateOptions
+	command := &cobra.Command{
+		Use:   "migrate (NAME | -f FILE)",
+		Short: "Remove what the CodeFlare operator put into a RayCluster",
+		Long: `Remove what the CodeFlare operator put into a RayCluster, and nothing else.
+
+With -f it prints the cleaned file, and needs no cluster. With a NAME it prints a plan
+for the live cluster, and carries it out only with --yes. It can be repeated at any
+point. It exits with 3 while running pods keep it from finishing.`,
+		Example: `  kubectl rayguard migrate -f cluster.yaml > cleaned.yaml
+  kubectl rayguard migrate demo
+  kubectl rayguard migrate demo --yes --restart`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 1 || (len(args) == 1) == (o.file != "") {
+				return errors.New("give either one NAME or -f FILE")
+			}
+			if o.file != "" && (o.yes || o.restart || o.backup != "" || p.output != "") {
+				return errors.New("-f prints the file in its own format, and takes no --yes, --restart, --backup or --output")
+			}
+			return nil
+		},
+		ValidArgsFunction: p.completeCluster,
+		RunE: func(command *cobra.Command, args []string) error {
+			if o.file != "" {
+				return p.migrateFile(o.file)
+			}
+			return p.migrateLive(command.Context(), o, args[0])
+		},
+	}
+	command.Flags().StringVarP(&o.file, "filename", "f", "", "a manifest in YAML or JSON, or - for standard input")
+	command.Flags().BoolVar(&o.yes, "yes", false, "carry out the plan")
+	command.Flags().BoolVar(&o.restart, "restart", false, "suspend and resume the cluster to finish at once; this ends its running jobs")
+	command.Flags().StringVar(&o.backup, "backup", "", "where to save the original (default NAMESPACE-NAME.codeflare.yaml)")
+	command.Flags().DurationVar(&o.timeout, "timeout", 5*time.Minute, "how long --restart waits for the pods to end")
+	p.addOutputFlag(command)
+	return command
+}
+
+func (p *plugin) migrateFile(path string) error {
+	input := p.In
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		input = file
+	}
+	text, err := manifest.ReadText(input)
+	var removed []string
+	if err == nil {
+		text, removed, err = codeflare.Strip(text)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	if len(removed) == 0 {
+		p.note("Nothing in it comes from the CodeFlare operator.")
+	}
+	for _, what := range removed {
+		p.note("Removed %s", what)
+	}
+	_, err = p.Out.Write(text)
+	return err
+}
+
+func (p *plugin) migrateLive(ctx context.Context, o migrateOptions, target string) error {
+	// Without a policy, the cluster would lose CodeFlare's protection and gain none.
+	access, err := p.access(ctx, target)
+	if err != nil {
+		return err
+	}
+	plan, err := codeflare.NewPlan(ctx, p.client, access, codeflare.Options{
+		Restart: o.restart, Timeout: o.timeout, Backup: cmp.Or(o.backup, access.Namespace+"-"+access.Name+".codeflare.yaml"),
+	})
+	if err != nil {
+		return err
+	}
+	if err := show(p, plan, func() { p.printPlan(access.Name, plan) }); err != nil {
+		return err
+	}
+	if len(plan.Steps) > 0 && !o.yes {
+		p.note("Nothing was changed. Add --yes to carry this out.")
+		return nil
+	}
+	for i, step := range plan.Steps {
+		if err := step.Do(ctx); err != nil {
+			return fmt.Errorf("step %d: %w\nIt is safe to run this command again", i+1, err)
+		}
+		p.note("Step %d is done.", i+1)
+	}
+	if len(plan.Waiting) > 0 {
+		return exitAttention
+	}
+	return nil
+}
+
+func (p *plugin) printPlan(name string, plan *codeflare.Plan) {
+	if len(plan.Steps)+len(plan.Waiting) == 0 {
+		p.print("Nothing of CodeFlare's is left on %s.", name)
+	}
+	for i, step := range plan.Steps {
+		p.print("%d. %s", i+1, step.Title)
+		for _, item := range step.Items {
+			p.print("     %s", item)
+		}
+	}
+	if len(plan.Waiting) > 0 {
+		p.print("These stay while the cluster's pods use them:")
+		for _, item := range plan.Waiting {
+			p.print("     %s", item)
+		}
+	}
+	for _, note := range plan.Notes {
+		p.print("%s", note)
+	}
+}

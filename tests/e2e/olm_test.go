@@ -1,0 +1,111 @@
+//go:build e2e && olm
+
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
+	"gotest.tools/v3/assert"
+	is "gotest.tools/v3/assert/cmp"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/rayspec"
+	"github.com/rayguard/rayguard/tests/fixture"
+	"github.com/rayguard/rayguard/tests/harness"
+	"github.com/rayguard/rayguard/tests/scene"
+)
+
+// publish pushes a version's operator, digest-pinned bundle and catalog with the Makefile's own targets, and returns the bundle.
+func publish(t *testing.T, version, replaces string) string {
+	t.Helper()
+	base, dir := os.Getenv("IMAGE_TAG_BASE"), t.TempDir()
+	image, bundle := base+":v"+version, base+"-bundle:v"+version
+	variables := []string{
+		"VERSION=" + version, "IMG=" + image, "BUNDLE_IMG=" + bundle, "ARCHES=" + runtime.GOARCH, "REPLACES=" + replaces, "CHANNELS=alpha", "DEFAULT_CHANNEL=alpha",
+		"USE_IMAGE_DIGESTS=true", "BUNDLE_DIR=" + filepath.Join(dir, "bundle"), "CATALOG_DIR=" + filepath.Join(dir, "catalog"), "ROOT=" + harness.Root(), "BIN=" + harness.Bin(),
+	}
+	_, err := run("", variables, "bash", "-euc", `make -C "$ROOT" publish; cd "$0"; cp "$ROOT/PROJECT" .; "$ROOT/hack/bundle.sh"; make -C "$ROOT" publish-bundle publish-catalog`, dir)
+	assert.NilError(t, err)
+	return bundle
+}
+
+func sdk(t *testing.T, args ...string) {
+	t.Helper()
+	_, err := run("", nil, harness.Bin("operator-sdk"), append(args, "--namespace", harness.OperatorNamespace, "--timeout=5m")...)
+	assert.NilError(t, err)
+}
+
+// steady checks that the CSV has succeeded, and has never left that phase since it first did.
+func steady(t *testing.T, version string) {
+	t.Helper()
+	phases, err := kubectl("get", "csv", "rayguard.v"+version, "-n", harness.OperatorNamespace, "-o", "jsonpath={.status.conditions[*].phase}")
+	assert.NilError(t, err)
+	assert.Assert(t, strings.HasSuffix(phases, " Succeeded") && strings.Count(phases, "Succeeded") == 1 && !strings.Contains(phases, "Failed"), phases)
+}
+
+func TestOLM(t *testing.T) {
+	const version, next = "0.1.0", "0.1.1"
+	first := publish(t, version, "")
+	second := publish(t, next, first)
+	assert.NilError(t, applyText(harness.OperatorNamespace, ""))
+	sdk(t, append([]string{"run", "bundle", first}, strings.Fields(os.Getenv("RUN_BUNDLE_FLAGS"))...)...)
+	assert.NilError(t, harness.WaitForPodWebhook(ctx, admin))
+
+	s := stageOn(t)
+	defer s.saveLogs()
+	policy := s.Policy(fixture.Ingress)
+	if err := admin.List(ctx, &rayv1.RayClusterList{}); err != nil { // Always so in the sandbox.
+		s.PolicyIs(policy, ready, "False/KubeRayNotInstalled")
+		t.Log("the CSV succeeded with KubeRay absent")
+	}
+	steady(t, version)
+	s.Must(errors.Join(installKubeRay(), installTraefik(), startLaptop()))
+	s.PolicyIs(policy, ready, "True")
+	assert.ErrorContains(t, admin.Create(ctx, fixture.Cluster(s.Namespace, "1st")), "start with a letter")
+
+	cluster := s.Cluster("demo", runnable)
+	pods := s.up(cluster, 2)
+	assert.Assert(t, rayspec.HasCertificate(pods.Head()))
+	assert.Assert(t, is.Contains(pods.Head().Spec.InitContainers[0].Image, "@sha256:"))
+	s.submit(cluster, pods[1].Name)
+	finish := s.longJob(cluster, pods.Head(), "upgrade")
+	secrets := func() string {
+		var list corev1.SecretList
+		s.Must(admin.List(ctx, &list, client.MatchingLabels(names.Of(cluster).Labels())))
+		return fmt.Sprint(len(list.Items), list.Items[0].ResourceVersion, list.Items[1].ResourceVersion)
+	}
+	keys, proxy := secrets(), names.Of(cluster).Proxy()
+	steady(t, version)
+
+	sdk(t, "run", "bundle-upgrade", second)
+	s.Eventually(func() error {
+		image := scene.Get[appsv1.Deployment](s.Scene, proxy).Spec.Template.Spec.Containers[0].Image
+		return scene.Expect("the proxy has the new image", image != pods.Head().Spec.InitContainers[0].Image, true)
+	})
+	s.Must(errors.Join(rolledOut(s.Namespace, proxy), harness.WaitForPodWebhook(ctx, admin)))
+	finish()
+	steady(t, next)
+	assert.Equal(t, secrets(), keys)
+	for i, pod := range s.Pods(cluster, 2) {
+		assert.Assert(t, pod.UID == pods[i].UID && pod.Status.ContainerStatuses[0].RestartCount == 0, "%s was restarted", pod.Name)
+	}
+
+	sdk(t, "cleanup", "rayguard")
+	s.Eventually(func() error {
+		left, err := kubectl("get", "mutatingwebhookconfigurations,validatingwebhookconfigurations,clusterrolebindings", "-o", "name")
+		return errors.Join(err, scene.Expect("something is left in "+left, strings.Contains(left, "rayguard"), false))
+	})
+	s.Delete(cluster)
+	s.Gone(cluster)
+	s.Pods(cluster, 0)
+}

@@ -1,0 +1,275 @@
+package integration
+
+import (
+	"crypto/x509"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	routev1 "github.com/openshift/api/route/v1"
+	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
+	"gotest.tools/v3/assert"
+	is "gotest.tools/v3/assert/cmp"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/pki"
+	"github.com/rayguard/rayguard/internal/rayspec"
+	"github.com/rayguard/rayguard/tests/fixture"
+	"github.com/rayguard/rayguard/tests/harness"
+	"github.com/rayguard/rayguard/tests/scene"
+)
+
+type pluginUser struct {
+	harness.Plugin
+	t *testing.T
+}
+
+// pluginAs is a user who may do anything in the namespace if role is cluster-admin, and nothing outside it.
+func (p *platform) pluginAs(t *testing.T, s *scene.Scene, role string) pluginUser {
+	t.Helper()
+	kubeconfig, err := harness.WriteKubeconfig(p.Dir, p.Config, s.User("plugin-"+role, role))
+	s.Must(err)
+	return pluginUser{harness.Plugin{Kubeconfig: kubeconfig, Namespace: s.Namespace, Dir: t.TempDir()}, t}
+}
+
+// gets runs the plugin, checks its exit code, and matches all that it printed against pattern.
+func (u pluginUser) gets(code int, pattern string, args ...string) harness.Outcome {
+	u.t.Helper()
+	outcome := u.Run(u.t.Context(), args...)
+	assert.Equal(u.t, outcome.Code, code, outcome)
+	assert.Assert(u.t, is.Regexp("(?s)"+pattern, outcome.Stdout+outcome.Stderr))
+	return outcome
+}
+
+func TestPluginStatusAndCredentials(t *testing.T) {
+	p := plain(t)
+	s := p.scene(t)
+	owner, viewer := p.pluginAs(t, s, "cluster-admin"), p.pluginAs(t, s, viewerRole)
+	cluster := s.Cluster("demo")
+	owner.gets(3, "NoPolicy.*kubectl get rayguardpolicies", "status")
+	owner.gets(1, "no RayCluster typo", "status", "typo")
+	owner.gets(2, "rayjob/NAME", "status", "pod/demo")
+	owner.gets(2, "json or yaml", "status", "-o", "xml")
+	owner.gets(2, "then --", "exec", "demo", "ls")
+
+	s.Policy(fixture.Ingress)
+	url := s.Access(cluster).Status.DashboardURL
+	viewer.gets(3, url+".*HeadNotReady.*kubectl describe pods", "status", "demo", "--wait", "--timeout=1s")
+	job := &rayv1.RayJob{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "train"}}
+	s.Create(job)
+	owner.gets(1, "no RayCluster now", "status", "rayjob/train")
+	s.EditStatus(job, func() { job.Status.RayClusterName = "demo" })
+	setHeadReady(s, cluster, metav1.ConditionTrue)
+	setAvailable(s, proxyOf(s, cluster), 1)
+	owner.gets(0, `"ready": true.*"dashboardURL": "`+url, "status", "rayjob/train", "--wait", "-o", "json")
+	viewer.gets(0, "^demo\n", "__complete", "status", "")
+
+	viewer.gets(1, "needs the right to get the Secret", "credentials", "demo")
+	owner.gets(2, "at most 168h", "credentials", "demo", "--valid-for=999h")
+	owner.gets(0, `export RAY_ADDRESS='ray://.*it'\\''s/tls.key'`, "credentials", "demo", "--dir", "it's", "--valid-for=1h")
+	owner.gets(0, "RAY_USE_TLS", "credentials", "demo", "--dir", "it's", "--valid-for=1h", "-o", "yaml")
+	ca, files := caOf(s, cluster).Data, map[string][]byte{}
+	entries, err := os.ReadDir(filepath.Join(owner.Dir, "it's"))
+	s.Must(err)
+	for _, entry := range entries {
+		info, _ := entry.Info()
+		files[entry.Name()], _ = os.ReadFile(filepath.Join(owner.Dir, "it's", entry.Name()))
+		assert.Assert(t, info.Mode().Perm() == 0o600 && string(files[entry.Name()]) != string(ca[pki.CAKeyFile]))
+	}
+	leaf, err := pki.ParsePair(files[pki.CertFile], files[pki.KeyFile])
+	s.Must(err)
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(ca[pki.CACertFile])
+	_, err = leaf.Cert.Verify(x509.VerifyOptions{Roots: roots, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}})
+	assert.Assert(t, err == nil && len(files) == 3 && time.Until(leaf.Cert.NotAfter) <= time.Hour, err)
+
+	s.Must(os.WriteFile(filepath.Join(owner.Dir, "tls.key"), []byte("precious"), 0o600))
+	owner.gets(1, "did not write", "credentials", "demo", "--dir", ".")
+}
+
+// router does what DNS and an Ingress controller would, as an HTTPS proxy on loopback. It returns the plugin's variables and flag.
+func router(s *scene.Scene, p *platform, proxy *harness.Proxy) (env []string, caFlag string) {
+	server, certificate, err := p.ServeTLS(&httputil.ReverseProxy{Transport: proxy.HTTP.Transport, Rewrite: func(r *httputil.ProxyRequest) {
+		r.Out.URL.Scheme, r.Out.URL.Host = "https", r.In.Host
+	}}, "*."+fixture.Domain)
+	s.Must(err)
+	tunnel := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		far, err := new(net.Dialer).DialContext(r.Context(), "tcp", server.Listener.Addr().String())
+		if err != nil {
+			return
+		}
+		defer far.Close()
+		near, _, _ := http.NewResponseController(w).Hijack()
+		defer near.Close()
+		_, _ = io.WriteString(near, "HTTP/1.1 200 OK\r\n\r\n")
+		go func() { _, _ = io.Copy(near, far) }()
+		_, _ = io.Copy(far, near)
+	}))
+	s.T.Cleanup(tunnel.Close)
+	dir := s.T.TempDir()
+	s.Must(certificate.Write(dir))
+	return []string{"HTTPS_PROXY=" + tunnel.URL}, "--dashboard-ca=" + filepath.Join(dir, pki.CACertFile)
+}
+
+func TestPluginCarriesTheTokenToTheURL(t *testing.T) {
+	p := plain(t)
+	s := p.scene(t)
+	s.Policy(fixture.Ingress)
+	cluster := s.Cluster("demo")
+	head, _ := mirror(t)
+	url := s.Access(cluster).Status.DashboardURL
+	proxy, err := p.RunProxy(s.Ctx(), p.Config, proxyOf(s, cluster), "--upstream="+head.Listener.Addr().String())
+	s.Must(err)
+	defer proxy.Stop()
+	viewer := p.pluginAs(t, s, viewerRole)
+	var caFlag string
+	viewer.Env, caFlag = router(s, p, proxy)
+	viewer.gets(1, "--dashboard-ca.*nor can a port be forwarded", "dashboard", "demo")
+
+	// A stand-in for the desktop's opener writes down what it was asked to open.
+	opened := filepath.Join(viewer.Dir, "opened")
+	for _, opener := range []string{"xdg-open", "open"} {
+		s.Must(os.WriteFile(filepath.Join(viewer.Dir, opener), []byte("#!/bin/sh\nprintf %s \"$1\" > "+opened), 0o700))
+	}
+	desktop := viewer
+	desktop.Env = append(slices.Clone(viewer.Env), "PATH="+viewer.Dir)
+	running, err := desktop.Start("dashboard", "demo", caFlag)
+	s.Must(err)
+	defer running.Stop()
+	var local []byte
+	s.Must(running.WaitUntil(s.Ctx(), s.Patience, func() error {
+		local, _ = os.ReadFile(opened)
+		return scene.Expect("opened", len(local) > 0, true)
+	}))
+	assert.Assert(t, is.Contains(running.Log(), "through "+url+", with your token"))
+	c := caller{s, &harness.Proxy{HTTP: http.DefaultClient}, string(local)}
+	assert.Assert(t, is.Contains(c.gets(200, "GET", "/api/jobs/", "").Body, "GET /api/jobs/"))
+	assert.Assert(t, is.Contains(c.gets(403, "POST", "/api/jobs/", "").Body, "plugin-"+viewerRole))
+	assert.Equal(t, c.do("GET", "/api/jobs/", "", "Origin", "https://page.example").Status, http.StatusForbidden)
+
+	viewer.gets(7, `^http://127.0.0.1:\d+/[A-Z2-7]{26}\n.*ray.init\(\) will not work`, "exec", "demo", caFlag, "--", "sh", "-c", "echo $RAY_API_SERVER_ADDRESS; exit 7")
+	left, _ := filepath.Glob(filepath.Join(viewer.Dir, "rayguard-*"))
+	assert.Assert(t, is.Len(left, 0))
+
+	kubeconfig, err := p.ClientCertKubeconfig(s.Namespace)
+	s.Must(err)
+	s.Create(harness.Binding(s.Namespace, "cluster-admin", rbacv1.Subject{Kind: "User", Name: s.Namespace}))
+	viewer.Kubeconfig = kubeconfig
+	viewer.gets(1, "has no token.*its pod is not running", "dashboard", "demo")
+}
+
+func TestPluginAuditsBeforeAndAfterRayguard(t *testing.T) {
+	bare, err := harness.Start(t.Context(), kubeRay(), harness.OpenShift)
+	assert.NilError(t, err)
+	defer bare.Stop()
+	s := scene.New(t, bare.Client)
+	admin := pluginUser{harness.Plugin{Kubeconfig: bare.Kubeconfig, Namespace: s.Namespace, Dir: t.TempDir()}, t}
+	findings := func(code int) (kinds []string) {
+		var report struct{ Findings []struct{ Kind string } }
+		s.Must(json.Unmarshal([]byte(admin.gets(code, "", "audit", "-A", "-o", "json").Stdout), &report))
+		for _, finding := range report.Findings {
+			kinds = append(kinds, finding.Kind)
+		}
+		return kinds
+	}
+	cluster := s.Cluster("demo")
+	named := metav1.ObjectMeta{Namespace: s.Namespace, Name: "open"}
+	backend := networkingv1.IngressBackend{Service: &networkingv1.IngressServiceBackend{Name: "open", Port: networkingv1.ServiceBackendPort{Name: "web"}}}
+	exposures := []client.Object{
+		&corev1.Service{ObjectMeta: named, Spec: corev1.ServiceSpec{
+			Type: corev1.ServiceTypeLoadBalancer, Selector: map[string]string{names.LabelRayCluster: "demo"},
+			Ports: []corev1.ServicePort{{Name: "web", Port: 80, TargetPort: intstr.FromInt32(8265)}, {Name: "serve", Port: 8000}},
+		}},
+		&networkingv1.Ingress{ObjectMeta: named, Spec: networkingv1.IngressSpec{DefaultBackend: &backend}},
+		&routev1.Route{ObjectMeta: named, Spec: routev1.RouteSpec{To: routev1.RouteTargetReference{Kind: "Service", Name: "open"}}},
+	}
+	s.Create(exposures...)
+	s.Create(&routev1.Route{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "serve"}, Spec: routev1.RouteSpec{
+		To: routev1.RouteTargetReference{Kind: "Service", Name: "open"}, Port: &routev1.RoutePort{TargetPort: intstr.FromString("serve")},
+	}})
+	assert.Equal(t, fmt.Sprint(findings(3)), "[NotIsolated NotIsolated NoTLS Exposed Exposed Exposed]")
+	admin.gets(3, `Ingress open leads to Ray without sign-in \(dashboard\).*LoadBalancer Service open.*Route open`, "audit")
+	admin.gets(3, "rayguard is not installed", "status")
+
+	rayguard, err := bare.InstallRayguard(t.Context())
+	s.Must(err)
+	_, err = rayguard.Start(t.Context())
+	s.Must(err)
+	s.Policy()
+	s.Access(cluster)
+	s.Delete(exposures[0])
+	assert.Assert(t, is.Len(findings(0), 0))
+	s.Create(&networkingv1.NetworkPolicy{ObjectMeta: named, Spec: networkingv1.NetworkPolicySpec{Ingress: []networkingv1.NetworkPolicyIngressRule{{
+		From: []networkingv1.NetworkPolicyPeer{{NamespaceSelector: &metav1.LabelSelector{}}}, Ports: []networkingv1.NetworkPolicyPort{{Port: new(intstr.FromInt32(8000)), EndPort: new(int32(9000))}},
+	}}}})
+	admin.gets(3, `NetworkPolicy open lets every namespace reach its head pods \(dashboard\)`, "audit")
+}
+
+func TestPluginMigratesALiveCluster(t *testing.T) {
+	p := plain(t)
+	for name, codeFlare := range map[string]fixture.CodeFlare{"current": {}, "old names": {Old: true}} {
+		t.Run(name, func(t *testing.T) {
+			s := p.scene(t)
+			cluster := s.Cluster("demo", fixture.Env("MINE", "kept"), codeFlare.Inject)
+			free, held := codeFlare.Objects(cluster, map[string][]byte{pki.CAKeyFile: []byte("very secret")})
+			bystander := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "demo", OwnerReferences: held[0].GetOwnerReferences()}}
+			s.Create(slices.Concat(free, held, []client.Object{bystander})...)
+			head := newPod(s, cluster, names.NodeHead, "head")
+			untouched := func(objects ...client.Object) {
+				t.Helper()
+				for _, obj := range objects {
+					current := blank(obj)
+					s.Must(s.Client.Get(s.Ctx(), client.ObjectKeyFromObject(obj), current))
+					assert.Equal(t, current.GetResourceVersion(), obj.GetResourceVersion())
+				}
+			}
+			user := p.pluginAs(t, s, "cluster-admin")
+			user.gets(1, "does not cover", "migrate", "demo", "--yes")
+
+			s.Policy(fixture.Ingress)
+			assert.Assert(t, is.Contains(s.Is(cluster, ready, "False/MigrationRequired").Message, "kubectl rayguard migrate demo"))
+			owns(s, cluster, "NetworkPolicy×2 RayAccess")
+			user.gets(0, "1. Save.*Ingress ray-dashboard-demo.*oauth-proxy.*stay while.*Nothing was changed", "migrate", "demo")
+			untouched(slices.Concat(free, held, []client.Object{cluster})...)
+
+			user.gets(3, "Step 3 is done", "migrate", "demo", "--yes")
+			backup, err := os.ReadFile(filepath.Join(user.Dir, s.Namespace+"-demo.codeflare.yaml"))
+			assert.Assert(t, err == nil && strings.Contains(string(backup), "create-cert") && !strings.Contains(string(backup), "kind: Secret"), err)
+			migrated := scene.Get[rayv1.RayCluster](s, "demo")
+			assert.Assert(t, len(migrated.Finalizers)+len(migrated.Annotations) == 0)
+			assert.DeepEqual(t, *rayspec.Head(&migrated.Spec).Pod, *rayspec.Head(&fixture.Cluster("", "", fixture.Env("MINE", "kept")).Spec).Pod)
+			s.Is(cluster, tlsActive, "False/RestartRequired")
+
+			// No KubeRay ends the pod here, so this run is cut short with the cluster suspended.
+			user.gets(1, "waiting for the cluster's pods.*safe to run this command again", "migrate", "demo", "--yes", "--restart", "--timeout=1s")
+			untouched(held...)
+			s.Delete(head)
+			user.gets(0, "Resume the cluster.*an admin runs", "migrate", "demo", "--yes")
+			assert.Assert(t, !rayspec.Suspended(&scene.Get[rayv1.RayCluster](s, "demo").Spec))
+			user.Kubeconfig = p.Kubeconfig
+			user.gets(0, "ClusterRoleBinding", "migrate", "demo", "--yes")
+			user.gets(0, "Nothing of CodeFlare's is left", "migrate", "demo", "--yes")
+			for _, obj := range held {
+				s.Gone(obj)
+			}
+			untouched(bystander)
+			owns(s, cluster, onIngress)
+		})
+	}
+}
