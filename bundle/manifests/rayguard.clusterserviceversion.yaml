@@ -12,7 +12,8 @@ metadata:
           },
           "spec": {
             "rayClusterName": "demo"
-          }
+          },
+          "status": {}
         },
         {
           "apiVersion": "rayguard.io/v1alpha1",
@@ -39,7 +40,8 @@ metadata:
             "tls": {
               "enabled": true
             }
-          }
+          },
+          "status": {}
         }
       ]
     capabilities: Seamless Upgrades

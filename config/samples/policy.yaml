@@ -17,3 +17,4 @@ spec:
   network:
     enabled: true
     trustNamespace: false
+status: {}

@@ -5,3 +5,4 @@ metadata:
   name: demo
 spec:
   rayClusterName: demo
+status: {}

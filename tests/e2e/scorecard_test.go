@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -15,6 +16,7 @@ import (
 func TestScorecard(t *testing.T) {
 	assert.NilError(t, installed())
 	output, err := run("", []string{"KUBECTL=" + kubectlPath(), "ROOT=" + harness.Root(), "BIN=" + harness.Bin()}, filepath.Join(harness.Root(), "hack", "scorecard.sh"))
+	output = regexp.MustCompile(`(?s)\tLog:.*?\n\n\n`).ReplaceAllString(output, "") // The built-in tests log whole CRDs.
 	assert.NilError(t, err, output)
 	// Six built in, five static and two live.
 	assert.Equal(t, strings.Count(output, "State: pass"), 13, output)
