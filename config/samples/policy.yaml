@@ -17,4 +17,3 @@ spec:
   network:
     enabled: true
     trustNamespace: false
-status: {}

@@ -5,4 +5,3 @@ metadata:
   name: demo
 spec:
   rayClusterName: demo
-status: {}

@@ -49,8 +49,8 @@ scorecard-build: ## Build SCORECARD_IMG.
 scorecard-push: ## Push SCORECARD_IMG.
 	$(CONTAINER_TOOL) push $(SCORECARD_IMG)
 
-catalog: $(BIN)/opm ## Write and validate a file-based catalog in dist/catalog. REPLACES=image adds the bundle before this one.
-	VERSION=$(VERSION) BUNDLE_IMG=$(BUNDLE_IMG) REPLACES=$(REPLACES) BUNDLE_DIR=$(BUNDLE_DIR) hack/catalog.sh $(CATALOG_DIR)
+catalog: $(BIN)/opm ## Add the bundle to the file-based catalog in CATALOG_DIR, and validate that.
+	BUNDLE_IMG=$(BUNDLE_IMG) BUNDLE_DIR=$(BUNDLE_DIR) hack/catalog.sh $(CATALOG_DIR)
 
 catalog-build: catalog ## Build CATALOG_IMG.
 	$(CONTAINER_TOOL) build --file catalog.Dockerfile --build-arg OPM_IMG=$(OPM_IMG) --tag $(CATALOG_IMG) $(CATALOG_DIR)

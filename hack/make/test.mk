@@ -21,6 +21,23 @@ assets: need-go $(if $(KUBEBUILDER_ASSETS),,$(if $(HAVE_CONDA),conda-k8s,$(BIN)/
 race-build: build
 	CGO_ENABLED=1 go build -race -ldflags '$(LDFLAGS)' -o $(BIN)/rayguard-race .
 
+.PHONY: test-browser test-alerts fuzz bench
+test-browser: build assets conda-ray ## Sign in with Chromium (on PATH, or CHROMIUM) to a real Ray. Screenshots go to artifacts/.
+	KUBEBUILDER_ASSETS="$(ASSETS)" go test -count=1 -tags browser -run '$(RUN)' ./tests/browser
+
+PROMTOOL ?= promtool
+test-alerts: ## Check the alert rules with promtool (on PATH, or PROMTOOL).
+	PROMTOOL=$(PROMTOOL) hack/test-alerts.sh
+
+FUZZTIME ?= 30s
+fuzz: need-go ## Fuzz each parser for FUZZTIME.
+	grep -rHo --include '*_test.go' '^func Fuzz[A-Za-z]*' internal | while IFS=': ' read -r file _ name; do \
+		go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) "./$${file%/*}"; done
+
+bench: build assets $(BIN)/oauth2-proxy ## Measure the operator and the proxy (Linux). BENCH_FLAGS=--help lists its options.
+	@go build -o $(BIN)/bench ./tests/bench
+	@KUBEBUILDER_ASSETS="$(ASSETS)" $(BIN)/bench $(BENCH_FLAGS)
+
 SANDBOX := hack/sandbox/sandbox.sh
 E2E_ARGS = -test.v -test.timeout 40m -test.run '$(RUN)'
 E2E_ENV = IMG=$(IMG) SCORECARD_IMG=$(SCORECARD_IMG)

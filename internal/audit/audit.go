@@ -13,6 +13,7 @@ import (
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -28,6 +29,8 @@ const (
 	NotIsolated = "NotIsolated"
 	NoTLS       = "NoTLS"
 	Exposed     = "Exposed"
+	// NotChecked is for a kind of route that the user may not list. It is never a clean result.
+	NotChecked = "NotChecked"
 )
 
 // Finding is one way in which a cluster is open.
@@ -53,9 +56,10 @@ type namespace struct {
 	routes     routev1.RouteList
 	httpRoutes gatewayv1.HTTPRouteList
 	accesses   v1alpha1.RayAccessList
+	hidden     []string
 }
 
-// Run audits one namespace, or all for "". What it may not read is an error, never a clean result.
+// Run audits one namespace, or all for "".
 func Run(ctx context.Context, c client.Reader, namespaceName string) (Report, error) {
 	var clusters rayv1.RayClusterList
 	if err := c.List(ctx, &clusters, client.InNamespace(namespaceName)); err != nil && !meta.IsNoMatchError(err) {
@@ -78,8 +82,13 @@ func Run(ctx context.Context, c client.Reader, namespaceName string) (Report, er
 
 func read(ctx context.Context, c client.Reader, name string) (*namespace, error) {
 	n := &namespace{}
+	// Kubernetes' own roles, view and edit, cover none of these.
+	optional := map[client.ObjectList]string{&n.routes: "Routes", &n.httpRoutes: "HTTPRoutes"}
 	for _, list := range []client.ObjectList{&n.services, &n.policies, &n.ingresses, &n.routes, &n.httpRoutes, &n.accesses} {
-		if err := c.List(ctx, list, client.InNamespace(name)); err != nil && !meta.IsNoMatchError(err) {
+		err := c.List(ctx, list, client.InNamespace(name))
+		if kind := optional[list]; kind != "" && apierrors.IsForbidden(err) {
+			n.hidden = append(n.hidden, "you may not list "+kind+", and one of those could expose it")
+		} else if err != nil && !meta.IsNoMatchError(err) {
 			return nil, err
 		}
 	}
@@ -108,6 +117,7 @@ func (n *namespace) audit(cluster *rayv1.RayCluster) []Finding {
 		add(NoTLS, "its pods talk without TLS, and its GCS and client ports ask for no certificate")
 	}
 	add(Exposed, n.exposures(s)...)
+	add(NotChecked, n.hidden...)
 	return findings
 }
 

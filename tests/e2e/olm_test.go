@@ -26,13 +26,13 @@ import (
 )
 
 // publish pushes a version's operator, digest-pinned bundle and catalog with the Makefile's own targets, and returns the bundle.
-func publish(t *testing.T, version, replaces string) string {
+func publish(t *testing.T, version, catalog string) string {
 	t.Helper()
 	base, dir := os.Getenv("IMAGE_TAG_BASE"), t.TempDir()
 	image, bundle := base+":v"+version, base+"-bundle:v"+version
 	variables := []string{
-		"VERSION=" + version, "IMG=" + image, "BUNDLE_IMG=" + bundle, "ARCHES=" + runtime.GOARCH, "REPLACES=" + replaces, "CHANNELS=alpha", "DEFAULT_CHANNEL=alpha",
-		"USE_IMAGE_DIGESTS=true", "BUNDLE_DIR=" + filepath.Join(dir, "bundle"), "CATALOG_DIR=" + filepath.Join(dir, "catalog"), "ROOT=" + harness.Root(), "BIN=" + harness.Bin(),
+		"VERSION=" + version, "IMG=" + image, "BUNDLE_IMG=" + bundle, "ARCHES=" + runtime.GOARCH, "CHANNELS=alpha", "DEFAULT_CHANNEL=alpha",
+		"USE_IMAGE_DIGESTS=true", "BUNDLE_DIR=" + filepath.Join(dir, "bundle"), "CATALOG_DIR=" + catalog, "ROOT=" + harness.Root(), "BIN=" + harness.Bin(),
 	}
 	_, err := run("", variables, "bash", "-euc", `make -C "$ROOT" publish; cd "$0"; cp "$ROOT/PROJECT" .; "$ROOT/hack/bundle.sh"; make -C "$ROOT" publish-bundle publish-catalog`, dir)
 	assert.NilError(t, err)
@@ -55,8 +55,8 @@ func steady(t *testing.T, version string) {
 
 func TestOLM(t *testing.T) {
 	const version, next = "0.1.0", "0.1.1"
-	first := publish(t, version, "")
-	second := publish(t, next, first)
+	catalog := t.TempDir()
+	first, second := publish(t, version, catalog), publish(t, next, catalog)
 	assert.NilError(t, applyText(harness.OperatorNamespace, ""))
 	sdk(t, append([]string{"run", "bundle", first}, strings.Fields(os.Getenv("RUN_BUNDLE_FLAGS"))...)...)
 	assert.NilError(t, harness.WaitForPodWebhook(ctx, admin))

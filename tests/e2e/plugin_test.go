@@ -32,6 +32,7 @@ func (s stage) plugin() harness.Plugin {
 	dir := s.T.TempDir()
 	s.Create(&rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: s.Namespace}, Rules: []rbacv1.PolicyRule{
 		{APIGroups: []string{"ray.io"}, Resources: []string{"rayclusters"}, Verbs: []string{"get", "list", "update", "patch"}},
+		{APIGroups: []string{"gateway.networking.k8s.io"}, Resources: []string{"httproutes"}, Verbs: []string{"list"}},
 	}})
 	kubeconfig, err := harness.WriteKubeconfig(dir, config, s.User("scientist", "edit", s.Namespace))
 	s.Must(err)
@@ -58,10 +59,11 @@ func (s stage) usePlugin(policy *v1alpha1.RayGuardPolicy, cluster *rayv1.RayClus
 		return nil
 	})
 	s.Must(rolledOut(s.Namespace, names.Of(cluster).Proxy()))
-	assert.Equal(t, plugin.Run(ctx, "audit").Code, 0)
+	outcome := plugin.Run(ctx, "audit")
+	assert.Equal(t, outcome.Code, 0, outcome)
 	s.jobByPlugin(plugin, cluster, "by a port-forward to its proxy, with your token", worker.Name)
 
-	outcome := plugin.Run(ctx, "exec", cluster.Name, "--", "python", testdata("work", "connect.py"))
+	outcome = plugin.Run(ctx, "exec", cluster.Name, "--", "python", testdata("work", "connect.py"))
 	assert.Assert(t, outcome.Code == 0 && strings.Contains(outcome.Stdout, "the answer is 42"), outcome)
 	left, _ := filepath.Glob(filepath.Join(plugin.Dir, "rayguard-*"))
 	assert.Assert(t, is.Len(left, 0))

@@ -20,5 +20,6 @@ func TestScorecard(t *testing.T) {
 	assert.NilError(t, err, output)
 	// Six built in, five static and two live.
 	assert.Equal(t, strings.Count(output, "State: pass"), 13, output)
-	assert.Assert(t, !strings.Contains(output, "Suggestions"), output)
+	// The one suggestion is to give the examples a status, which is not for users to write.
+	assert.Assert(t, strings.Count(output, "Suggestions:") == 1 && strings.Contains(output, "does not have status spec"), output)
 }

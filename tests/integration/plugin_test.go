@@ -215,6 +215,10 @@ func TestPluginAuditsBeforeAndAfterRayguard(t *testing.T) {
 	s.Access(cluster)
 	s.Delete(exposures[0])
 	assert.Assert(t, is.Len(findings(0), 0))
+	s.Create(&rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: "no-routes"}, Rules: []rbacv1.PolicyRule{
+		{APIGroups: []string{"", "ray.io", "rayguard.io", "networking.k8s.io"}, Resources: []string{"*"}, Verbs: []string{"list"}},
+	}})
+	(&platform{Installation: rayguard}).pluginAs(t, s, "no-routes").gets(3, "NotChecked: you may not list Routes", "audit")
 	s.Create(&networkingv1.NetworkPolicy{ObjectMeta: named, Spec: networkingv1.NetworkPolicySpec{Ingress: []networkingv1.NetworkPolicyIngressRule{{
 		From: []networkingv1.NetworkPolicyPeer{{NamespaceSelector: &metav1.LabelSelector{}}}, Ports: []networkingv1.NetworkPolicyPort{{Port: new(intstr.FromInt32(8000)), EndPort: new(int32(9000))}},
 	}}}})

@@ -1,0 +1,35 @@
+# Runs the e2e suite on kind. This workflow has not been run yet: .ci/run, which uses the sandbox, is what gates changes.
+name: e2e on kind
+on:
+  pull_request:
+  push:
+    branches: [main]
+permissions:
+  contents: read
+jobs:
+  e2e:
+    runs-on: ubuntu-latest
+    timeout-minutes: 75
+    env:
+      IMG: rayguard:e2e
+      SCORECARD_IMG: rayguard-scorecard:e2e
+      KUBECONFIG: /tmp/kind.kubeconfig
+    steps:
+    - uses: actions/checkout@v4
+    - uses: actions/setup-go@v5
+      with:
+        go-version-file: go.mod
+    - uses: mamba-org/setup-micromamba@v2
+    # kind's own network plugin enforces NetworkPolicies.
+    - uses: helm/kind-action@v1
+      with:
+        cluster_name: e2e
+        kubeconfig: /tmp/kind.kubeconfig
+    - run: make docker-build scorecard-build
+    - run: kind load docker-image --name e2e "$IMG" "$SCORECARD_IMG"
+    - run: make e2e
+    - uses: actions/upload-artifact@v4
+      if: failure()
+      with:
+        name: logs
+        path: artifacts/

@@ -1,0 +1,120 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/tests/fixture"
+	"github.com/rayguard/rayguard/tests/harness"
+)
+
+func (u usage) print(what string, clusters int) {
+	fmt.Printf("%d clusters, %s: %.1f s, %.2f requests each, %.1f CPU s, %.0f MiB peak\n", clusters, what, u.seconds, u.requests/float64(clusters), u.cpu, u.peakMiB)
+}
+
+func (b bench) dedicated(ctx context.Context) (used usage, err error) {
+	var written [][]client.Object
+	if err := withFleet(ctx, b.clusters, func(f *fleet) error {
+		if used, err = f.secure(ctx, b.profiles); err != nil {
+			return err
+		}
+		used.print("Dedicated, Routes", f.size)
+		if written, err = f.written(ctx); err != nil {
+			return err
+		}
+		return errors.Join(f.measureAdmission(ctx), f.measureRestarts(ctx), f.measureLatecomer(ctx))
+	}); err != nil {
+		return used, err
+	}
+	return used, withFleet(ctx, b.clusters, func(f *fleet) error {
+		floor, err := f.replay(ctx, written)
+		fmt.Printf("  the floor: %.1f s, so the operator took %.2f times that\n", floor.Seconds(), used.seconds/floor.Seconds())
+		return err
+	})
+}
+
+func (b bench) shared(ctx context.Context) error {
+	return withFleet(ctx, b.clusters, func(f *fleet) error {
+		used, err := f.secure(ctx, "", fixture.Shared)
+		used.print("Shared, Routes", f.size)
+		return err
+	})
+}
+
+func (b bench) scaled(ctx context.Context, base usage) error {
+	return withFleet(ctx, b.large, func(f *fleet) error {
+		used, err := f.secure(ctx, "")
+		used.print("Dedicated, Routes", f.size)
+		fmt.Printf("  against %d: %.1f times the time, %.1f times the memory\n", b.clusters, used.seconds/base.seconds, used.peakMiB/base.peakMiB)
+		return err
+	})
+}
+
+func (f *fleet) measureRestarts(ctx context.Context) error {
+	// Through a Front, which tells writes from the reviews that our scrapes cause.
+	front, err := f.NewFront()
+	if err != nil {
+		return err
+	}
+	f.API = front.Config
+	defer func() { f.API = f.Config }()
+	requests := front.Mark()
+	alone, err := f.restart(ctx)
+	if err != nil {
+		return err
+	}
+	writes := 0
+	for _, request := range requests() {
+		if request.IsWrite() {
+			writes++
+		}
+	}
+	fmt.Printf("  restart: %d requests, %d writes, %.1f s, %.0f MiB peak\n", len(requests()), writes, alone.seconds, alone.peakMiB)
+
+	const unrelated = 20000
+	if err := inParallel(ctx, unrelated/2, func(ctx context.Context, i int) error {
+		meta := metav1.ObjectMeta{Namespace: namespaceOf(i % f.size), Name: fmt.Sprint("unrelated-", i)}
+		return errors.Join(
+			f.Client.Create(ctx, &corev1.Secret{ObjectMeta: meta, StringData: map[string]string{"data": strings.Repeat("x", 2048)}}),
+			f.Client.Create(ctx, &corev1.Pod{ObjectMeta: meta, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "app", Image: "app"}}}}))
+	}); err != nil {
+		return err
+	}
+	crowded, err := f.restart(ctx)
+	fmt.Printf("  with %d unrelated Secrets and pods: %.0f MiB peak, %+.1f%%\n", unrelated, crowded.peakMiB, 100*(crowded.peakMiB/alone.peakMiB-1))
+	return err
+}
+
+// measureLatecomer edits the policy so that every cluster's proxy and policies change, and creates a cluster meanwhile.
+func (f *fleet) measureLatecomer(ctx context.Context) error {
+	if err := harness.Edit(ctx, f.Client, f.policy, func() {
+		f.policy.Spec.Network.TrustNamespace, f.policy.Spec.Dashboard.NodeSelector = true, map[string]string{"pool": "proxies"}
+	}); err != nil {
+		return err
+	}
+	var queued float64
+	if err := harness.Wait(ctx, time.Minute, func() error {
+		metrics, err := f.scrape()
+		if queued = metrics.Sum("workqueue_depth", `name="raycluster"`); queued < float64(f.size/2) {
+			return errors.Join(err, errors.New("the edit has not reached the operator"))
+		}
+		return nil
+	}); err != nil {
+		return err
+	}
+	started, latecomer := time.Now(), fixture.Cluster(namespaceOf(0), "latecomer")
+	if err := f.Client.Create(ctx, latecomer); err != nil {
+		return err
+	}
+	err := harness.Wait(ctx, patience, func() error { return f.Client.Get(ctx, client.ObjectKeyFromObject(latecomer), &v1alpha1.RayAccess{}) })
+	fmt.Printf("  a new cluster, with %.0f others queued for a policy edit: secured in %.2f s\n", queued, time.Since(started).Seconds())
+	return err
+}

@@ -1,0 +1,142 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	appsv1 "k8s.io/api/apps/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/pki"
+	"github.com/rayguard/rayguard/tests/harness"
+)
+
+const (
+	connections = 16
+	rounds      = 5
+	roundLength = 2 * time.Second
+)
+
+// serveBare keeps its connections to the upstream, as any proxy must for a fair comparison.
+func serveBare(args []string) error {
+	if len(args) != 3 {
+		return errors.New("--bare-proxy takes LISTEN,UPSTREAM,CERT_DIR")
+	}
+	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: args[1]})
+	proxy.Transport = &http.Transport{MaxIdleConnsPerHost: connections * 4}
+	server := &http.Server{Addr: args[0], Handler: proxy, ReadHeaderTimeout: time.Minute}
+	return server.ListenAndServeTLS(filepath.Join(args[2], pki.CertFile), filepath.Join(args[2], pki.KeyFile))
+}
+
+func measureProxy(ctx context.Context) error {
+	page := bytes.Repeat([]byte("x"), 1024)
+	head := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		_, _ = w.Write(page)
+	}))
+	defer head.Close()
+	return withFleet(ctx, 1, func(f *fleet) error {
+		if _, err := f.secure(ctx, ""); err != nil {
+			return err
+		}
+		var deployment appsv1.Deployment
+		key := client.ObjectKey{Namespace: namespaceOf(0), Name: names.Cluster{Namespace: namespaceOf(0), Name: "cluster-0"}.Proxy()}
+		token, err := harness.NewUser(ctx, f.Client, key.Namespace, "user", "rayguard-dashboard-user")
+		if err := errors.Join(err, f.Client.Get(ctx, key, &deployment)); err != nil {
+			return err
+		}
+		proxy, err := f.RunProxy(ctx, f.Config, &deployment, "--upstream="+head.Listener.Addr().String())
+		if err != nil {
+			return err
+		}
+		peers, err := f.startPeers(head.Listener.Addr().String())
+		if err != nil {
+			return err
+		}
+		return errors.Join(compareThroughput(ctx, token, append([]*http.Client{proxy.HTTP}, peers...)), measureUploads(ctx, token, proxy))
+	})
+}
+
+// startPeers starts the bare proxy, and oauth2-proxy at its fastest: with no authentication and no log.
+func (f *fleet) startPeers(upstream string) ([]*http.Client, error) {
+	bare, peer := harness.Loopback(harness.FreePort()), harness.Loopback(harness.FreePort())
+	self, selfErr := os.Executable()
+	_, bareErr := f.Run(self, nil, "--bare-proxy="+strings.Join([]string{bare, upstream, f.CertDir}, ","))
+	_, peerErr := f.Run(harness.Bin("oauth2-proxy"), nil, "--https-address="+peer, "--http-address=", "--upstream=http://"+upstream,
+		"--tls-cert-file="+filepath.Join(f.CertDir, pki.CertFile), "--tls-key-file="+filepath.Join(f.CertDir, pki.KeyFile),
+		"--provider=github", "--client-id=none", "--client-secret=none", "--cookie-secret=0123456789abcdef", "--email-domain=*",
+		"--skip-auth-route=.*", "--request-logging=false", "--auth-logging=false")
+	ca := f.Certificate.CA.CertPEM
+	return []*http.Client{harness.HTTPSClient(bare, ca, "127.0.0.1"), harness.HTTPSClient(peer, ca, "127.0.0.1")}, errors.Join(selfErr, bareErr, peerErr)
+}
+
+func call(ctx context.Context, c *http.Client, method, token, body string) error {
+	answer, err := harness.Fetch(ctx, c, method, "https://localhost/api/jobs/", token, body)
+	if err == nil && answer.Status != http.StatusOK {
+		err = fmt.Errorf("%d %s", answer.Status, answer.Body)
+	}
+	return err
+}
+
+func compareThroughput(ctx context.Context, token string, proxies []*http.Client) error {
+	rates := make([][]float64, len(proxies))
+	for range rounds {
+		for i, proxy := range proxies {
+			if err := harness.Wait(ctx, time.Minute, func() error { return call(ctx, proxy, http.MethodGet, token, "") }); err != nil {
+				return err
+			}
+			var done atomic.Int64
+			var group errgroup.Group
+			end := time.Now().Add(roundLength)
+			for range connections {
+				group.Go(func() (err error) {
+					for ; err == nil && time.Now().Before(end); done.Add(1) {
+						err = call(ctx, proxy, http.MethodGet, token, "")
+					}
+					return err
+				})
+			}
+			if err := group.Wait(); err != nil {
+				return err
+			}
+			rates[i] = append(rates[i], float64(done.Load())/roundLength.Seconds())
+		}
+	}
+	median := func(i int) float64 { return slices.Sorted(slices.Values(rates[i]))[rounds/2] }
+	fmt.Printf("proxy, requests a second: rayguard %.0f, bare ReverseProxy %.0f (%.0f%% of it), oauth2-proxy %.0f\n", median(0), median(1), 100*median(0)/median(1), median(2))
+	return nil
+}
+
+func measureUploads(ctx context.Context, token string, proxy *harness.Proxy) error {
+	upload := strings.Repeat("x", 100<<20)
+	var group errgroup.Group
+	for range 10 {
+		group.Go(func() error { return call(ctx, proxy.HTTP, http.MethodPut, token, upload) })
+	}
+	done := make(chan error)
+	go func() { done <- group.Wait() }()
+	for peak, ticks := 0.0, time.Tick(10*time.Millisecond); ; {
+		select {
+		case <-ticks:
+			peak = max(peak, memoryMiB(proxy.PID(), "RssAnon"))
+		case err := <-done:
+			fmt.Printf("proxy during ten 100 MiB uploads: %.0f MiB of its own, %.0f MiB with the binary's pages\n", peak, memoryMiB(proxy.PID(), "VmHWM"))
+			return err
+		}
+	}
+}

@@ -1,0 +1,217 @@
+//go:build browser
+
+package browser
+
+import (
+	"crypto/rand"
+	"crypto/tls"
+	"fmt"
+	"net"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+	"github.com/oauth2-proxy/mockoidc"
+	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
+	"gotest.tools/v3/assert"
+	is "gotest.tools/v3/assert/cmp"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/tests/fixture"
+	"github.com/rayguard/rayguard/tests/harness"
+	"github.com/rayguard/rayguard/tests/scene"
+)
+
+func runProxy(s *scene.Scene, api *rest.Config, deployment *appsv1.Deployment, args ...string) *harness.Proxy {
+	s.T.Helper()
+	proxy, err := platform.RunProxy(s.Ctx(), api, deployment, args...)
+	s.Must(err)
+	s.T.Cleanup(proxy.Stop)
+	return proxy
+}
+
+func sharedProxy(s *scene.Scene) *appsv1.Deployment {
+	return scene.GetIn[appsv1.Deployment](s, harness.OperatorNamespace, names.Policy(s.Namespace).Proxy())
+}
+
+// onRay makes a cluster whose head, to a Shared proxy, is the local Ray.
+func onRay(s *scene.Scene, name string) (*rayv1.RayCluster, string) {
+	cluster := s.Cluster(name, fixture.Param("dashboard-port", fmt.Sprint(ray.DashboardPort)))
+	head := fixture.Pod(cluster, names.NodeHead, name+"-head")
+	s.Create(head)
+	s.Must(platform.MarkRunning(s.Ctx(), head))
+	return cluster, s.Access(cluster).Status.DashboardURL
+}
+
+func (b *tab) logIn(user string) {
+	b.T.Helper()
+	b.shows("Log in")
+	b.Must(chromedp.Do(b.ctx, chromedp.SendKeys(`input[name=user]`, user), chromedp.Click(`button`)))
+}
+
+func TestOpenShiftViewerLooksButCannotAct(t *testing.T) {
+	s := scene.New(t, platform.Client)
+	s.Policy()
+	cluster, url := onRay(s, "demo")
+	oauth, api := startOAuth(s)
+	proxy := runProxy(s, api.Config, scene.Get[appsv1.Deployment](s, names.Of(cluster).Proxy()), "--upstream="+harness.Loopback(ray.DashboardPort))
+	viewing := harness.Binding(s.Namespace, "rayguard-dashboard-viewer", rbacv1.Subject{Kind: "User", Name: "alice"})
+	s.Create(viewing)
+	b := newTab(s, proxy)
+
+	b.open(url + "/#/jobs/training")
+	b.logIn("alice")
+	b.shows(url + "/#/jobs/training")
+	b.shows("loss is falling")
+	b.screenshot("job")
+	for page, text := range map[string]string{
+		"overview": "Recent jobs", "jobs": "SUCCEEDED", "cluster": "ALIVE", "actors": "JobSupervisor", "serve": "Serve", "metrics": "Prometheus", "logs": "Select a node",
+	} {
+		b.open(url + "/#/" + page)
+		b.shows(text)
+	}
+	for path := range b.refused.Range {
+		t.Errorf("the dashboard's pages need %s, which a viewer may not read", path)
+	}
+	assert.Equal(t, b.eval("document.cookie"), "")
+	tail := `new Promise(done => { const s = new WebSocket("%s/api/jobs/training/logs/tail"); s.onmessage = e => done(e.data); s.onerror = () => done("refused") })`
+	socket := strings.Replace(url, "https", "wss", 1)
+	assert.Assert(t, b.eval(tail, socket) != "refused")
+
+	for _, action := range []string{"POST /api/jobs/", "POST /api/jobs/training/stop", "DELETE /api/jobs/training", "GET /worker/cpu_profile?pid=1"} {
+		method, path, _ := strings.Cut(action, " ")
+		assert.Check(t, is.Regexp(`(?s)^403 .*You are alice.*verbs: \[create\]`, b.fetch(method, path)), action)
+	}
+	b.open(url + "/worker/traceback")
+	b.shows("You do not have access")
+	b.screenshot("403")
+
+	// The session's token keeps its scopes when someone brings it as a bearer token.
+	for token := range oauth.tokens.Range {
+		answer, err := harness.Fetch(s.Ctx(), proxy.HTTP, http.MethodGet, url, token.(string), "")
+		s.Must(err)
+		assert.Equal(t, answer.Status, http.StatusForbidden)
+		assert.Assert(t, !strings.Contains(proxy.Log(), token.(string)))
+	}
+	answer, err := harness.Fetch(s.Ctx(), proxy.HTTP, http.MethodGet, url, "", "")
+	s.Must(err)
+	assert.Equal(t, answer.Status, http.StatusUnauthorized)
+
+	s.Delete(viewing)
+	s.Eventually(func() error { return scene.Expect("the answer", b.fetch("GET", "/api/jobs/")[:3], "403") })
+	s.Must(chromedp.Do(b.ctx, chromedp.Click(`button`)))
+	b.shows("You are signed out")
+	b.screenshot("signed-out")
+	b.open(url)
+	b.logIn("<b>mallory</b>")
+	b.shows("You are <b>mallory</b>")
+	b.open(url + "/.rayguard/callback?state=forged")
+	b.shows("Sign-in failed")
+	b.screenshot("401")
+}
+
+func TestOpenShiftThroughTheSharedProxy(t *testing.T) {
+	s := scene.New(t, platform.Client)
+	s.Policy(fixture.Shared)
+	_, url := onRay(s, "demo")
+	_, neighbour := onRay(s, "neighbour")
+	_, api := startOAuth(s)
+	s.Create(harness.Binding(s.Namespace, "rayguard-dashboard-user", rbacv1.Subject{Kind: "User", Name: "bob"}))
+	proxy := runProxy(s, api.Config, sharedProxy(s))
+	b := newTab(s, proxy)
+	b.open(url + "/#/jobs")
+	b.logIn("bob")
+	b.shows("SUCCEEDED")
+	const action = "/api/packages/gcs/absent.zip"
+	assert.Equal(t, b.fetch("GET", action)[:3], "404")
+
+	// The neighbour's page is on the same site, so the browser sends the cookie along.
+	b.open(neighbour + "/#/jobs")
+	b.logIn("bob")
+	b.shows("SUCCEEDED")
+	b.eval(`fetch(%q, {credentials: "include", mode: "no-cors"}).then(() => "")`, url+action)
+	assert.Equal(t, b.eval(`new Promise(done => { const s = new WebSocket("wss%s/api/jobs/training/logs/tail"); s.onopen = () => done("open"); s.onerror = () => done("refused") })`,
+		strings.TrimPrefix(url, "https")), "refused")
+	assert.Equal(t, strings.Count(proxy.Log(), `"result":"cross_origin"`), 2, proxy.Log())
+}
+
+func startOIDC(s *scene.Scene) (*mockoidc.MockOIDC, *v1alpha1.OIDC) {
+	certificate, err := harness.NewCertificate("127.0.0.1")
+	s.Must(err)
+	pair, err := tls.X509KeyPair(certificate.Leaf.CertPEM, certificate.Leaf.KeyPEM)
+	s.Must(err)
+	provider, err := mockoidc.NewServer(nil)
+	s.Must(err)
+	listener, err := new(net.ListenConfig).Listen(s.Ctx(), "tcp", "127.0.0.1:0")
+	s.Must(err)
+	config := &tls.Config{Certificates: []tls.Certificate{pair}}
+	s.Must(provider.Start(tls.NewListener(listener, config), config))
+	s.T.Cleanup(func() { _ = provider.Shutdown() })
+	meta := metav1.ObjectMeta{Namespace: harness.OperatorNamespace, Name: "oidc"}
+	s.Create(&corev1.Secret{ObjectMeta: meta, StringData: map[string]string{"clientSecret": provider.ClientSecret + "\n"}},
+		&corev1.ConfigMap{ObjectMeta: meta, Data: map[string]string{"ca.crt": string(certificate.CA.CertPEM)}})
+	return provider, &v1alpha1.OIDC{
+		Issuer: provider.Issuer(), ClientID: provider.ClientID, SecretName: "typo", CAConfigMapName: meta.Name, Scopes: []string{"email", "groups"}, GroupsPrefix: "id:",
+	}
+}
+
+func TestOIDCUserInTwoHundredGroups(t *testing.T) {
+	s := scene.New(t, platform.Client)
+	provider, oidc := startOIDC(s)
+	policy := s.Policy(fixture.Shared, func(spec *v1alpha1.RayGuardPolicySpec) {
+		spec.Exposure, spec.Dashboard.OIDC = v1alpha1.Exposure{Type: v1alpha1.ExposureIngress, Domain: harness.IngressDomain}, oidc
+	})
+	assert.Assert(t, is.Contains(s.PolicyIs(policy, v1alpha1.ConditionBrowserSignIn, "False").Message, "Secret typo"))
+	s.EditPolicy(policy, func(spec *v1alpha1.RayGuardPolicySpec) { spec.Dashboard.OIDC.SecretName = "oidc" })
+	s.PolicyIs(policy, v1alpha1.ConditionBrowserSignIn, "True")
+
+	_, url := onRay(s, "demo")
+	_, neighbour := onRay(s, "neighbour")
+	sleeper := s.Cluster("sleeper", fixture.Suspended, fixture.Param("dashboard-port", fmt.Sprint(ray.DashboardPort)))
+	user := &mockoidc.MockUser{Subject: "1", Email: "carol@example.com", EmailVerified: true, Groups: []string{"system:masters"}}
+	for range 199 {
+		user.Groups = append(user.Groups, rand.Text()+rand.Text()[:10])
+	}
+	s.Create(harness.Binding(s.Namespace, "rayguard-dashboard-viewer", rbacv1.Subject{Kind: "Group", Name: "id:" + user.Groups[199]}))
+	first, second := runProxy(s, platform.Config, sharedProxy(s)), runProxy(s, platform.Config, sharedProxy(s))
+	b := newTab(s, first, second)
+	provider.QueueUser(user)
+	b.open(url + "/#/jobs/training")
+	b.shows("loss is falling")
+	assert.Equal(t, b.fetch("POST", "/api/jobs/")[:3], "403")
+
+	// No user is queued now, so a new sign-in would be somebody without rights.
+	b.replicas.Store(&[]*harness.Proxy{runProxy(s, platform.Config, sharedProxy(s))})
+	first.Stop()
+	second.Stop()
+	b.open(url + "/#/jobs")
+	b.shows("SUCCEEDED")
+
+	cookies := b.lastCookies.Load().(string)
+	assert.Assert(t, strings.Count(cookies, "__Host-rayguard-session-") > 1, cookies)
+	for address, want := range map[string]int{url: http.StatusOK, neighbour: http.StatusUnauthorized} {
+		request, err := http.NewRequestWithContext(s.Ctx(), http.MethodGet, address+"/api/jobs/", nil)
+		s.Must(err)
+		request.Header.Set("Cookie", cookies)
+		answer, err := harness.Send((*b.replicas.Load())[0].HTTP, request)
+		s.Must(err)
+		assert.Equal(t, answer.Status, want)
+	}
+
+	provider.QueueUser(user)
+	b.open(s.Access(sleeper).Status.DashboardURL)
+	b.shows("This Ray cluster is suspended")
+	b.screenshot("503")
+	s.Edit(sleeper, func() { sleeper.Spec.Suspend = nil })
+	head := fixture.Pod(sleeper, names.NodeHead, "sleeper-head")
+	s.Create(head)
+	s.Must(platform.MarkRunning(s.Ctx(), head))
+	b.shows("Recent jobs") // The page reloads by itself.
+}
