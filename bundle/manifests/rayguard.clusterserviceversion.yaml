@@ -12,8 +12,7 @@ metadata:
           },
           "spec": {
             "rayClusterName": "demo"
-          },
-          "status": {}
+          }
         },
         {
           "apiVersion": "rayguard.io/v1alpha1",
@@ -40,8 +39,7 @@ metadata:
             "tls": {
               "enabled": true
             }
-          },
-          "status": {}
+          }
         }
       ]
     capabilities: Seamless Upgrades

@@ -106,7 +106,9 @@ func newTab(s *scene.Scene, replicas ...*harness.Proxy) *tab {
 }
 
 func (b *tab) script(code string) (string, error) {
-	return chromedp.Run(b.ctx, chromedp.Evaluate[string](code, func(p *runtime.EvaluateParams) { p.AwaitPromise = new(true) }))
+	ctx, cancel := context.WithTimeout(b.ctx, 20*time.Second)
+	defer cancel()
+	return chromedp.Run(ctx, chromedp.Evaluate[string](code, func(p *runtime.EvaluateParams) { p.AwaitPromise = new(true) }))
 }
 
 func (b *tab) eval(format string, args ...any) string {
@@ -119,14 +121,16 @@ func (b *tab) eval(format string, args ...any) string {
 // open does not wait for the page, since it may redirect several times. shows does.
 func (b *tab) open(address string) {
 	b.T.Helper()
-	b.Must(chromedp.Do(b.ctx, chromedp.Navigate("about:blank")))
-	b.eval(`setTimeout(() => location.href = %q), ""`, address)
+	b.eval(`window.leaving = true, setTimeout(() => {
+		const to = new URL(%q), samePage = to.href.split("#")[0] == location.href.split("#")[0]
+		if (samePage) { history.replaceState(null, "", to); location.reload() } else { location.href = to }
+	}), ""`, address)
 }
 
 func (b *tab) shows(text string) {
 	b.T.Helper()
 	b.Eventually(func() error {
-		page, err := b.script(`location.href + "\n" + document.body.innerText`)
+		page, err := b.script(`window.leaving ? "" : location.href + "\n" + document.body.innerText`)
 		if err == nil && !strings.Contains(page, text) {
 			err = fmt.Errorf("no %q on %.600s", text, page)
 		}

@@ -45,13 +45,20 @@ func sdk(t *testing.T, args ...string) {
 	assert.NilError(t, err)
 }
 
-// steady checks that the CSV has succeeded, and has never left that phase since it first did.
-func steady(t *testing.T, version string) {
-	t.Helper()
-	phases, err := kubectl("get", "csv", "rayguard.v"+version, "-n", harness.OperatorNamespace, "-o", "jsonpath={.status.conditions[*].phase}")
-	assert.NilError(t, err)
-	assert.Assert(t, strings.HasSuffix(phases, " Succeeded") && strings.Count(phases, "Succeeded") == 1 && !strings.Contains(phases, "Failed"), phases)
+// steady waits for the CSV to succeed, and checks that it has stayed so. After an upgrade OLM
+// itself replaces the certificate, which it deletes along with the old CSV.
+func (s stage) steady(version string) {
+	s.T.Helper()
+	var history string
+	s.Eventually(func() (err error) {
+		history, err = kubectl("get", "csv", "rayguard.v"+version, "-n", harness.OperatorNamespace, "-o", "jsonpath={range .status.conditions[*]} {.phase}/{.reason}{end}")
+		return errors.Join(err, scene.Expect("the CSV has succeeded after"+history, strings.HasSuffix(history, succeeded), true))
+	})
+	departures := strings.Count(history, succeeded+" ") - strings.Count(history, succeeded+" Pending/NeedsCertRotation")
+	assert.Assert(s.T, departures == 0 && strings.Count(history, succeeded) <= 2 && !strings.Contains(history, "Failed"), history)
 }
+
+const succeeded = " Succeeded/InstallSucceeded"
 
 func TestOLM(t *testing.T) {
 	const version, next = "0.1.0", "0.1.1"
@@ -68,7 +75,7 @@ func TestOLM(t *testing.T) {
 		s.PolicyIs(policy, ready, "False/KubeRayNotInstalled")
 		t.Log("the CSV succeeded with KubeRay absent")
 	}
-	steady(t, version)
+	s.steady(version)
 	s.Must(errors.Join(installKubeRay(), installTraefik(), startLaptop()))
 	s.PolicyIs(policy, ready, "True")
 	assert.ErrorContains(t, admin.Create(ctx, fixture.Cluster(s.Namespace, "1st")), "start with a letter")
@@ -85,7 +92,7 @@ func TestOLM(t *testing.T) {
 		return fmt.Sprint(len(list.Items), list.Items[0].ResourceVersion, list.Items[1].ResourceVersion)
 	}
 	keys, proxy := secrets(), names.Of(cluster).Proxy()
-	steady(t, version)
+	s.steady(version)
 
 	sdk(t, "run", "bundle-upgrade", second)
 	s.Eventually(func() error {
@@ -94,7 +101,7 @@ func TestOLM(t *testing.T) {
 	})
 	s.Must(errors.Join(rolledOut(s.Namespace, proxy), harness.WaitForPodWebhook(ctx, admin)))
 	finish()
-	steady(t, next)
+	s.steady(next)
 	assert.Equal(t, secrets(), keys)
 	for i, pod := range s.Pods(cluster, 2) {
 		assert.Assert(t, pod.UID == pods[i].UID && pod.Status.ContainerStatuses[0].RestartCount == 0, "%s was restarted", pod.Name)
