@@ -38,7 +38,7 @@ func main() {
 
 func run(ctx context.Context, args []string) error {
 	if len(args) == 0 {
-		return errors.New("name a command\n\n" + usage)
+		return fmt.Errorf("name a command\n\n%s", usage)
 	}
 	switch args[0] {
 	case "operator":

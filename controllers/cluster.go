@@ -94,6 +94,10 @@ func (r *clusterReconciler) observe(ctx context.Context, cluster *rayv1.RayClust
 
 // run closes before it opens, and stops at the first step that fails.
 func (p *pass) run(ctx context.Context) {
+	if p.seen.Settings != nil && p.seen.Settings.Shared {
+		p.sharedProxies.RLock()
+		defer p.sharedProxies.RUnlock()
+	}
 	steps := []struct {
 		step status.Step
 		do   func(context.Context) error

@@ -5,6 +5,7 @@ package controllers
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -45,17 +46,20 @@ type Config struct {
 
 type base struct {
 	Config
-	view      *view.View
-	applier   apply.Applier
-	inventory render.Inventory
+	view    *view.View
+	applier *apply.Applier
+	// sharedProxies keeps one from being removed while a pass may be routing to it.
+	sharedProxies *sync.RWMutex
+	inventory     render.Inventory
 }
 
 // Run reconciles until ctx ends. The view's cache must have synced.
 func Run(ctx context.Context, config Config, v *view.View) error {
 	shared := base{
 		Config: config, view: v,
-		applier:   apply.Applier{Client: v.Client, Live: v.Live},
-		inventory: render.Inventory{APIs: v.APIs, OperatorNamespace: config.Operator.Namespace},
+		sharedProxies: new(sync.RWMutex),
+		applier:       &apply.Applier{Client: v.Client, Live: v.Live},
+		inventory:     render.Inventory{APIs: v.APIs, OperatorNamespace: config.Operator.Namespace},
 	}
 	clusters, policies := &clusterReconciler{shared}, &policyReconciler{shared}
 	group, ctx := errgroup.WithContext(ctx)

@@ -50,7 +50,7 @@ func (p *pass) sharedProxyKey() client.ObjectKey {
 
 func (p *pass) observeSharedProxy(ctx context.Context) error {
 	deployment := &appsv1.Deployment{}
-	if err := p.view.Cache.Get(ctx, p.sharedProxyKey(), deployment); err != nil {
+	if err := p.applier.Get(ctx, p.sharedProxyKey(), deployment); err != nil {
 		return client.IgnoreNotFound(err)
 	}
 	p.seen.ProxyDeployment = deployment

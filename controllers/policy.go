@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -134,21 +135,34 @@ func (r *policyReconciler) missingForSignIn(ctx context.Context, settings *polic
 
 // removeSharedProxy waits until no cluster's route leads to the proxy, and says when to look again.
 func (r *policyReconciler) removeSharedProxy(ctx context.Context, name names.Policy) (time.Time, error) {
-	scheme := r.view.Client.Scheme()
-	for _, kind := range r.inventory.SharedRouteKinds() {
-		routes, err := listFor(kind, scheme)
-		if err == nil {
-			err = r.view.Cache.List(ctx, routes, client.InNamespace(r.Operator.Namespace), client.Limit(1),
-				client.MatchingLabels{names.LabelProxy: name.Proxy()}, client.HasLabels{names.LabelClusterName})
-		}
-		if err != nil {
-			return time.Time{}, err
-		}
-		if meta.LenList(routes) > 0 {
+	r.sharedProxies.Lock()
+	defer r.sharedProxies.Unlock()
+	err := r.applier.Get(ctx, client.ObjectKey{Namespace: r.Operator.Namespace, Name: name.Proxy()}, &appsv1.Deployment{})
+	if err == nil {
+		var inUse bool
+		if inUse, err = r.hasRoutes(ctx, name); inUse {
 			return time.Now().Add(routesLeftRecheck), nil
 		}
 	}
+	if client.IgnoreNotFound(err) != nil {
+		return time.Time{}, err
+	}
 	return time.Time{}, r.applier.Prune(ctx, r.inventory.SharedProxy(name), nil)
+}
+
+// hasRoutes asks the API server, since the cache may not have the newest route yet.
+func (r *policyReconciler) hasRoutes(ctx context.Context, name names.Policy) (bool, error) {
+	for _, kind := range r.inventory.SharedRouteKinds() {
+		routes, err := listFor(kind, r.view.Live.Scheme())
+		if err == nil {
+			err = r.view.Live.List(ctx, routes, client.InNamespace(r.Operator.Namespace), client.Limit(1),
+				client.MatchingLabels{names.LabelProxy: name.Proxy()}, client.HasLabels{names.LabelClusterName})
+		}
+		if err != nil || meta.LenList(routes) > 0 {
+			return err == nil, err
+		}
+	}
+	return false, nil
 }
 
 func listFor(kind client.Object, scheme *runtime.Scheme) (client.ObjectList, error) {

@@ -78,7 +78,7 @@ func archive(out io.Writer, source, target string) error {
 		if err := writer.WriteHeader(header); err != nil || !info.Mode().IsRegular() {
 			return err
 		}
-		content, err := os.Open(file)
+		content, err := os.Open(file) //nolint:gosec // The files are the builder's own.
 		if err != nil {
 			return err
 		}

@@ -30,7 +30,7 @@ func (w *Webhooks) mutatePod(ctx context.Context, v *view.View, request admissio
 	}
 	patch, refusal := PodPatch(&pod, injection)
 	if refusal != nil {
-		return admission.Denied(refusal.Error()), nil //nolint:nilerr // A refusal is an answer.
+		return admission.Denied(refusal.Error()), nil
 	}
 	return admission.Patched("", patch...), nil
 }

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"sync"
 
 	routev1 "github.com/openshift/api/route/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -47,23 +48,25 @@ func Failure(obj client.Object, err error) error {
 type Applier struct {
 	Client client.Client
 	Live   client.Client
+
+	doubts sync.Map
 }
 
 // Ensure makes want so, and returns the stored object, which must not be changed.
-func (a Applier) Ensure(ctx context.Context, want client.Object) (client.Object, error) {
+func (a *Applier) Ensure(ctx context.Context, want client.Object) (client.Object, error) {
 	return a.EnsureFrom(ctx, want, func(client.Object) (client.Object, error) { return want, nil })
 }
 
 // EnsureFrom is Ensure for an object that builds on its stored self, such as a
 // key. build gets an empty object when there seems to be none; if there is one
 // after all, its result is dropped and it is called again.
-func (a Applier) EnsureFrom(ctx context.Context, named client.Object, build func(current client.Object) (client.Object, error)) (client.Object, error) {
+func (a *Applier) EnsureFrom(ctx context.Context, named client.Object, build func(current client.Object) (client.Object, error)) (client.Object, error) {
 	stored, err := a.ensure(ctx, client.ObjectKeyFromObject(named), emptyLike(named), build)
-	return stored, Failure(named, err)
+	return stored, Failure(named, a.noteDoubt(named, err))
 }
 
-func (a Applier) ensure(ctx context.Context, key client.ObjectKey, current client.Object, build func(client.Object) (client.Object, error)) (client.Object, error) {
-	err := a.Client.Get(ctx, key, current)
+func (a *Applier) ensure(ctx context.Context, key client.ObjectKey, current client.Object, build func(client.Object) (client.Object, error)) (client.Object, error) {
+	err := a.Get(ctx, key, current)
 	if apierrors.IsNotFound(err) {
 		var created client.Object
 		if created, err = a.create(ctx, current, build); !apierrors.IsAlreadyExists(err) {
@@ -92,7 +95,7 @@ func (a Applier) ensure(ctx context.Context, key client.ObjectKey, current clien
 	return a.update(ctx, current, want)
 }
 
-func (a Applier) create(ctx context.Context, empty client.Object, build func(client.Object) (client.Object, error)) (client.Object, error) {
+func (a *Applier) create(ctx context.Context, empty client.Object, build func(client.Object) (client.Object, error)) (client.Object, error) {
 	want, err := build(empty)
 	if err != nil {
 		return nil, err
@@ -101,7 +104,7 @@ func (a Applier) create(ctx context.Context, empty client.Object, build func(cli
 	return created, a.Client.Create(ctx, created)
 }
 
-func (a Applier) update(ctx context.Context, current, want client.Object) (client.Object, error) {
+func (a *Applier) update(ctx context.Context, current, want client.Object) (client.Object, error) {
 	next := merge(current, want)
 	if equality.Semantic.DeepEqual(next, current) {
 		return current, nil
@@ -114,14 +117,14 @@ func (a Applier) update(ctx context.Context, current, want client.Object) (clien
 }
 
 // Prune deletes, in order, those of candidates that exist, are ours and are not among keep.
-func (a Applier) Prune(ctx context.Context, candidates, keep []client.Object) error {
+func (a *Applier) Prune(ctx context.Context, candidates, keep []client.Object) error {
 	for _, obj := range candidates {
 		if slices.ContainsFunc(keep, func(kept client.Object) bool { return same(kept, obj) }) {
 			continue
 		}
-		err := a.Client.Get(ctx, client.ObjectKeyFromObject(obj), obj)
+		err := a.Get(ctx, client.ObjectKeyFromObject(obj), obj)
 		if err == nil && obj.GetDeletionTimestamp() == nil && !hasStrangeController(obj) {
-			err = remove(ctx, a.Client, obj)
+			err = a.noteDoubt(obj, remove(ctx, a.Client, obj))
 		}
 		if client.IgnoreNotFound(err) != nil {
 			return Failure(obj, err)

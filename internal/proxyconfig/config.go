@@ -13,6 +13,8 @@ import (
 )
 
 // Ports and files of a proxy pod.
+//
+//nolint:gosec // Names of files, not their content.
 const (
 	Port      = 8443
 	AdminPort = 9443

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	secretsMountPath = "/etc/rayguard/proxy"
+	secretsMountPath = "/etc/rayguard/proxy" //nolint:gosec // A path.
 	secretsVolume    = "secrets"
 	sharedReplicas   = 2
 

@@ -37,7 +37,7 @@ func New(key []byte) (*Box, error) {
 
 // Seal returns text, safe in URLs and cookies, that opens only for the same purpose.
 func (b *Box) Seal(purpose string, value []byte) string {
-	return base64.RawURLEncoding.EncodeToString(b.aead.Seal(nil, nil, value, []byte(purpose)))
+	return base64.RawURLEncoding.EncodeToString(b.aead.Seal(nil, nil, value, []byte(purpose))) //nolint:gosec // This AEAD draws its own nonce.
 }
 
 // Open reverses Seal.

@@ -96,6 +96,7 @@ func Start(ctx context.Context, apis ...API) (_ *Cluster, err error) {
 	}()
 	c.env.ControlPlane.Etcd = &envtest.Etcd{}
 	c.env.ControlPlane.Etcd.Configure().Set("quota-backend-bytes", "8000000000")
+	c.env.ControlPlane.GetAPIServer().CertDir = c.Dir // Its own folder would not outlast a restart.
 	c.env.ControlPlane.GetAPIServer().Configure().
 		Set("enable-admission-plugins", "OwnerReferencesPermissionEnforcement").
 		Set("service-cluster-ip-range", "10.96.0.0/16").
@@ -123,12 +124,7 @@ func (c *Cluster) Stop() {
 // RestartAPIServer stops the API server and starts it again, on the same address and etcd.
 func (c *Cluster) RestartAPIServer() error {
 	server := c.env.ControlPlane.GetAPIServer()
-	// Stop removes the certificates that envtest made, and Start makes the missing ones anew.
-	saved := filepath.Join(c.Dir, "apiserver-certs")
-	if err := errors.Join(os.RemoveAll(saved), os.CopyFS(saved, os.DirFS(server.CertDir)), server.Stop()); err != nil {
-		return err
-	}
-	if err := errors.Join(os.RemoveAll(server.CertDir), os.CopyFS(server.CertDir, os.DirFS(saved))); err != nil {
+	if err := server.Stop(); err != nil {
 		return err
 	}
 	return server.Start()

@@ -157,7 +157,7 @@ func Fetch(ctx context.Context, c *http.Client, method, url, token, body string)
 
 // Send reads the answer to request.
 func Send(c *http.Client, request *http.Request) (Answer, error) {
-	response, err := c.Do(request)
+	response, err := c.Do(request) //nolint:gosec // Callers choose among their own servers.
 	if err != nil {
 		return Answer{}, err
 	}

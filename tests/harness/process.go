@@ -33,7 +33,7 @@ func StartProcess(dir, path string, env []string, args ...string) (*Process, err
 		return nil, err
 	}
 	defer log.Close()
-	p := &Process{command: exec.Command(path, args...), logPath: log.Name(), ended: make(chan struct{})} //nolint:noctx // Stop ends it.
+	p := &Process{command: exec.Command(path, args...), logPath: log.Name(), ended: make(chan struct{})} //nolint:noctx,gosec // Stop ends it, and the programs are the tests' own.
 	p.command.Env, p.command.Stdout, p.command.Stderr = append([]string{"HOME=" + dir}, env...), log, log
 	p.command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if err := p.command.Start(); err != nil {

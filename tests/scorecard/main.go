@@ -31,7 +31,7 @@ func main() {
 	if err != nil {
 		results = []scorecard.TestResult{{Name: "rayguard", State: scorecard.ErrorState, Errors: []string{err.Error()}}}
 	}
-	if json.NewEncoder(os.Stdout).Encode(scorecard.TestStatus{Results: results}) != nil {
+	if err := json.NewEncoder(os.Stdout).Encode(scorecard.TestStatus{Results: results}); err != nil {
 		os.Exit(1)
 	}
 }
