@@ -82,14 +82,11 @@ func (r *clusterReconciler) observe(ctx context.Context, cluster *rayv1.RayClust
 	p := &pass{base: &r.base, names: names.Of(cluster), seen: status.Observed{
 		Cluster: render.Cluster{Operator: r.Operator, Ray: cluster, Settings: settings}, Webhooks: r.Webhooks, Now: time.Now(),
 	}}
-	var podsErr, ownerErr, trustErr error
+	var podsErr, ownerErr error
 	p.seen.Pods, podsErr = r.view.Pods(ctx, cluster)
 	p.seen.Encrypted = p.seen.Pods.UseTLS(p.seen.WantsTLS())
 	p.seen.Owner, ownerErr = r.view.Owner(ctx, cluster)
-	if settings != nil && settings.Network && settings.Spec.Network.Peers.KubeRay == nil {
-		p.seen.KubeRayNamespaces, trustErr = r.KubeRay.Namespaces(ctx, cluster.Namespace)
-	}
-	return p, errors.Join(podsErr, ownerErr, trustErr)
+	return p, errors.Join(podsErr, ownerErr)
 }
 
 // run closes before it opens, and stops at the first step that fails.
@@ -136,8 +133,14 @@ func (p *pass) ensureCA(ctx context.Context) error {
 }
 
 func (p *pass) ensureNetwork(ctx context.Context) error {
-	if p.seen.Settings == nil {
+	if p.seen.Settings == nil || !p.seen.Settings.Network {
 		return nil
+	}
+	if p.seen.Settings.Spec.Network.Peers.KubeRay == nil {
+		var err error
+		if p.seen.KubeRayNamespaces, err = p.KubeRay.Namespaces(ctx, p.names.Namespace); err != nil {
+			return err
+		}
 	}
 	policies, err := p.ensureAll(ctx, p.seen.NetworkPolicies())
 	p.wanted = append(p.wanted, policies...)

@@ -89,7 +89,7 @@ func (p *pass) ensureDashboardRoute(ctx context.Context) error {
 // reads its token at start, so we read it once for each head.
 func (p *pass) addRayToken(ctx context.Context, record *proxyconfig.Record, currentRoute client.Object) error {
 	var keys corev1.Secret
-	if err := p.view.Cache.Get(ctx, p.sharedProxyKey(), &keys); err != nil {
+	if err := p.applier.Get(ctx, p.sharedProxyKey(), &keys); err != nil {
 		return err
 	}
 	box, err := seal.New(keys.Data[proxyconfig.CookieKeyFile])

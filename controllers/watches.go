@@ -55,7 +55,7 @@ func (r *clusterReconciler) sources() []source.Source {
 	for _, kind := range r.view.APIs.ConfigKinds() {
 		sources = append(sources, r.watch(kind, everyCluster, predicate.GenerationChangedPredicate{}))
 	}
-	ofSharedProxy := predicate.NewPredicateFuncs(func(obj client.Object) bool { return len(policyOf(context.Background(), obj)) > 0 })
+	ofSharedProxy := predicate.NewPredicateFuncs(func(obj client.Object) bool { return len(r.policyOf(context.Background(), obj)) > 0 })
 	for _, kind := range r.inventory.Kinds() {
 		sources = append(sources, r.watch(kind, handler.EnqueueRequestsFromMapFunc(r.clustersOfOwned)), r.watch(kind, everyCluster, ofSharedProxy))
 	}
@@ -77,7 +77,7 @@ func (r *policyReconciler) sources() []source.Source {
 		sources = append(sources, r.watch(kind, handler.EnqueueRequestsFromMapFunc(r.everyPolicy), predicate.GenerationChangedPredicate{}))
 	}
 	for _, kind := range r.inventory.Kinds() {
-		sources = append(sources, r.watch(kind, handler.EnqueueRequestsFromMapFunc(policyOf)))
+		sources = append(sources, r.watch(kind, handler.EnqueueRequestsFromMapFunc(r.policyOf)))
 	}
 	return sources
 }
@@ -161,10 +161,11 @@ func clustersOfOwner(_ context.Context, owner client.Object) []reconcile.Request
 	return requestFor(owner.GetNamespace(), rayspec.ClustersOf(owner)...)
 }
 
-// policyOf maps the objects of a Shared proxy to their policy.
-func policyOf(_ context.Context, obj client.Object) []reconcile.Request {
+// policyOf maps the objects of a Shared proxy to their policy. What a tenant labels so in its own namespace is none.
+func (b *base) policyOf(_ context.Context, obj client.Object) []reconcile.Request {
 	owner := metav1.GetControllerOfNoCopy(obj)
-	if owner == nil || owner.Kind != "RayGuardPolicy" || obj.GetLabels()[names.LabelClusterName] != "" {
+	if owner == nil || owner.Kind != "RayGuardPolicy" || obj.GetLabels()[names.LabelClusterName] != "" ||
+		(obj.GetNamespace() != "" && obj.GetNamespace() != b.Operator.Namespace) {
 		return nil
 	}
 	return requestFor("", owner.Name)

@@ -596,6 +596,8 @@ spec:
                       fieldPath: metadata.namespace
                 - name: RELATED_IMAGE_RAYGUARD
                   value: registry.example/rayguard:v0.1.0
+                - name: GOGC
+                  value: "25"
                 - name: GOMEMLIMIT
                   valueFrom:
                     resourceFieldRef:

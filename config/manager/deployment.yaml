@@ -40,6 +40,9 @@ spec:
             fieldRef: {fieldPath: metadata.namespace}
         - name: RELATED_IMAGE_RAYGUARD
           value: rayguard-image
+        # The heap is mostly long-lived caches, so collecting more often costs little and saves much.
+        - name: GOGC
+          value: "25"
         - name: GOMEMLIMIT
           valueFrom:
             resourceFieldRef: {resource: limits.memory, divisor: "1"}

@@ -39,7 +39,7 @@ bench: build assets $(BIN)/oauth2-proxy ## Measure the operator and the proxy (L
 	@KUBEBUILDER_ASSETS="$(ASSETS)" $(BIN)/bench $(BENCH_FLAGS)
 
 SANDBOX := hack/sandbox/sandbox.sh
-E2E_ARGS = -test.v -test.timeout 40m -test.run '$(RUN)'
+E2E_ARGS = -test.v -test.timeout 40m -test.parallel 2 -test.run '$(RUN)'
 E2E_ENV = IMG=$(IMG) SCORECARD_IMG=$(SCORECARD_IMG)
 SANDBOX_ENV = $(E2E_ENV) RAY_IMAGE=sandbox.test/ray:local KUBERAY_IMAGE=sandbox.test/kuberay:local TRAEFIK_IMAGE=sandbox.test/traefik:local \
 	SCORECARD_FLAGS='--untar-image sandbox.test/busybox:local --storage-image sandbox.test/busybox:local'

@@ -118,16 +118,17 @@ func (a *Applier) update(ctx context.Context, current, want client.Object) (clie
 
 // Prune deletes, in order, those of candidates that exist, are ours and are not among keep.
 func (a *Applier) Prune(ctx context.Context, candidates, keep []client.Object) error {
-	for _, obj := range candidates {
-		if slices.ContainsFunc(keep, func(kept client.Object) bool { return same(kept, obj) }) {
+	for _, candidate := range candidates {
+		if slices.ContainsFunc(keep, func(kept client.Object) bool { return same(kept, candidate) }) {
 			continue
 		}
-		err := a.Get(ctx, client.ObjectKeyFromObject(obj), obj)
+		obj := emptyLike(candidate)
+		err := a.Get(ctx, client.ObjectKeyFromObject(candidate), obj)
 		if err == nil && obj.GetDeletionTimestamp() == nil && !hasStrangeController(obj) {
 			err = a.noteDoubt(obj, remove(ctx, a.Client, obj))
 		}
 		if client.IgnoreNotFound(err) != nil {
-			return Failure(obj, err)
+			return Failure(candidate, err)
 		}
 	}
 	return nil

@@ -29,18 +29,21 @@ func (a *Applier) noteDoubt(obj client.Object, err error) error {
 }
 
 // Get reads one of our objects as it is after all our writes: from the cache,
-// unless a write is in doubt and the cache does not yet agree with the API server.
+// unless that left its content out, or a write is in doubt and the cache does not
+// yet agree with the API server.
 func (a *Applier) Get(ctx context.Context, key client.ObjectKey, obj client.Object) error {
 	id := objectID{reflect.TypeOf(obj), key}
-	if _, inDoubt := a.doubts.Load(id); !inDoubt {
-		return a.Client.Get(ctx, key, obj)
+	err := a.Client.Get(ctx, key, obj)
+	if _, inDoubt := a.doubts.Load(id); !inDoubt && obj.GetAnnotations()[names.AnnotationOversized] == "" {
+		return err
 	}
-	cached, live := emptyLike(obj), emptyLike(obj)
-	if err := errors.Join(client.IgnoreNotFound(a.Client.Get(ctx, key, cached)), client.IgnoreNotFound(a.Live.Get(ctx, key, live))); err != nil {
+	cachedVersion, live := obj.GetResourceVersion(), emptyLike(obj)
+	reflect.ValueOf(obj).Elem().SetZero()
+	if err := errors.Join(client.IgnoreNotFound(err), client.IgnoreNotFound(a.Live.Get(ctx, key, live))); err != nil {
 		return err
 	}
 	ours := live.GetLabels()[names.LabelManagedBy] == names.ManagedBy
-	if cached.GetResourceVersion() == live.GetResourceVersion() || (!ours && cached.GetResourceVersion() == "") {
+	if cachedVersion == live.GetResourceVersion() || (!ours && cachedVersion == "") {
 		a.doubts.Delete(id)
 	}
 	if !ours {

@@ -62,7 +62,7 @@ type migration struct {
 // NewPlan looks at the cluster and changes nothing.
 func NewPlan(ctx context.Context, c client.Client, access *v1alpha1.RayAccess, options Options) (*Plan, error) {
 	isolation := meta.FindStatusCondition(access.Status.Conditions, v1alpha1.ConditionNetworkIsolated)
-	if isolation == nil || slices.Contains([]string{v1alpha1.ReasonNoPolicy, v1alpha1.ReasonWriteFailed, v1alpha1.ReasonNameConflict}, isolation.Reason) {
+	if isolation == nil || (isolation.Status != metav1.ConditionTrue && isolation.Reason != v1alpha1.ReasonHostNetwork) { // CodeFlare cannot isolate those either.
 		return nil, fmt.Errorf("rayguard has not isolated %s, so it would be left open; see kubectl rayguard status %[1]s -n %s", access.Name, access.Namespace)
 	}
 	m := &migration{Options: options, client: c, cluster: &rayv1.RayCluster{}}

@@ -5,6 +5,8 @@ package kuberaytrust
 
 import (
 	"context"
+	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -26,8 +28,9 @@ const (
 	firstRetry = 2 * time.Second
 	maxAge     = 10 * time.Minute
 	tick       = time.Second
-	// Tenants can make many impostors. This bounds what they cost.
-	rechecksPerTick = 20
+	// Tenants can make many impostors. These bound what they cost.
+	rechecksPerTick      = 20
+	accountsPerNamespace = 3
 )
 
 type account struct{ namespace, name string }
@@ -106,28 +109,44 @@ func (t *Tracker) Namespaces(ctx context.Context, namespace string) ([]string, e
 		return nil, ctx.Err()
 	}
 	t.mu.Lock()
-	defer t.mu.Unlock()
 	t.refreshAccounts(time.Now())
+	candidates := slices.Collect(maps.Keys(t.lastSeen))
+	t.mu.Unlock()
 	var trusted []string
-	for candidate := range t.lastSeen {
-		for _, scope := range [...]string{metav1.NamespaceAll, namespace} {
-			q := question{candidate, scope}
-			known, ok := t.answers[q]
-			if !ok {
-				var err error
-				if known, err = t.ask(ctx, q, 0); err != nil {
-					return nil, err
-				}
-				t.answers[q] = known
-			}
-			if known.trusted {
-				trusted = append(trusted, candidate.namespace)
-				break
-			}
+	for _, candidate := range candidates {
+		ok, err := t.trusts(ctx, question{candidate, metav1.NamespaceAll})
+		if err == nil && !ok {
+			ok, err = t.trusts(ctx, question{candidate, namespace})
+		}
+		if err != nil {
+			return nil, fmt.Errorf("checking the rights of the KubeRay operator in %s: %w", candidate.namespace, err)
+		}
+		if ok {
+			trusted = append(trusted, candidate.namespace)
 		}
 	}
 	slices.Sort(trusted)
 	return slices.Compact(trusted), nil
+}
+
+func (t *Tracker) trusts(ctx context.Context, q question) (bool, error) {
+	t.mu.Lock()
+	known, ok := t.answers[q]
+	t.mu.Unlock()
+	if ok {
+		return known.trusted, nil
+	}
+	return t.ask(ctx, q, 0)
+}
+
+func (t *Tracker) hasRoom(namespace string) bool {
+	accounts := 0
+	for known := range t.lastSeen {
+		if known.namespace == namespace {
+			accounts++
+		}
+	}
+	return accounts < accountsPerNamespace
 }
 
 func (t *Tracker) refreshAccounts(now time.Time) {
@@ -138,6 +157,9 @@ func (t *Tracker) refreshAccounts(now time.Time) {
 			candidate.name = "default"
 		}
 		if _, known := t.lastSeen[candidate]; !known {
+			if !t.hasRoom(candidate.namespace) {
+				continue
+			}
 			t.signal()
 		}
 		t.lastSeen[candidate] = now
@@ -162,21 +184,19 @@ func (t *Tracker) recheck(ctx context.Context, now time.Time) {
 	}
 	t.mu.Unlock()
 	for q, old := range due {
-		fresh, err := t.ask(ctx, q, old.wait)
+		trusted, err := t.ask(ctx, q, old.wait)
 		if err != nil {
 			log.FromContext(ctx).Error(err, "cannot check a KubeRay operator's rights; keeping the last answer")
 			return
 		}
-		t.mu.Lock()
-		t.answers[q] = fresh
-		t.mu.Unlock()
-		if fresh.trusted != old.trusted {
+		if trusted != old.trusted {
 			t.signal()
 		}
 	}
 }
 
-func (t *Tracker) ask(ctx context.Context, q question, lastWait time.Duration) (answer, error) {
+// ask puts the question to the API server, and remembers the answer.
+func (t *Tracker) ask(ctx context.Context, q question, lastWait time.Duration) (bool, error) {
 	user := authnv1.UserInfo{
 		Username: "system:serviceaccount:" + q.namespace + ":" + q.name,
 		Groups:   []string{"system:serviceaccounts", "system:serviceaccounts:" + q.namespace, "system:authenticated"},
@@ -185,13 +205,16 @@ func (t *Tracker) ask(ctx context.Context, q question, lastWait time.Duration) (
 		Verb: "update", Group: "ray.io", Resource: "rayclusters", Subresource: "status", Namespace: q.scope,
 	}), metav1.CreateOptions{})
 	if err != nil {
-		return answer{}, err
+		return false, err
 	}
 	wait := maxAge
 	if !review.Status.Allowed {
 		wait = min(max(firstRetry, 2*lastWait), maxAge)
 	}
-	return answer{trusted: review.Status.Allowed, wait: wait, due: time.Now().Add(wait)}, nil
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.answers[q] = answer{trusted: review.Status.Allowed, wait: wait, due: time.Now().Add(wait)}
+	return review.Status.Allowed, nil
 }
 
 func (t *Tracker) signal() {

@@ -14,6 +14,9 @@ const (
 	ComponentAutoscaler = "autoscaler"
 )
 
+// AnnotationOversized exists in the cache only, on an object whose content was too large to keep there.
+const AnnotationOversized = "rayguard.io/oversized"
+
 // What the pod webhook puts on Ray's pods.
 const (
 	// LabelTLS is "true" on pods that have a certificate from their cluster's CA.

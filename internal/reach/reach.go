@@ -16,6 +16,7 @@ import (
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -64,6 +65,9 @@ func (c Cluster) Dashboard(ctx context.Context, caFile string) (Way, error) {
 func (c Cluster) throughProxy(ctx context.Context, caFile string) (Way, error) {
 	if err := c.checkToken(ctx); err != nil {
 		return Way{}, err
+	}
+	if route := meta.FindStatusCondition(c.Access.Status.Conditions, v1alpha1.ConditionDashboardAvailable); route != nil && route.Reason == v1alpha1.ReasonRouteRejected {
+		return Way{}, errors.New("its route is rejected, so someone else may hold its host name")
 	}
 	cluster := names.Of(c.Access)
 	address, err := url.Parse(c.Access.Status.DashboardURL)

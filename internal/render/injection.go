@@ -62,6 +62,10 @@ func issuer(image string, args []string, pod *corev1.Pod) corev1.Container {
 		// The container inherits UID 0, and the kubelet would refuse to start it.
 		security.RunAsNonRoot = nil
 	}
+	if pod.Annotations["openshift.io/scc"] != "" {
+		// OpenShift has chosen an SCC by now. The newer ones set the pod's profile, and anyuid refuses any.
+		security.SeccompProfile = nil
+	}
 	return corev1.Container{
 		Name: names.IssuerContainer, Image: image, ImagePullPolicy: corev1.PullIfNotPresent, Args: args,
 		Env: []corev1.EnvVar{{Name: issuecert.EnvPodIPs, ValueFrom: &corev1.EnvVarSource{

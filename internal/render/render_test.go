@@ -86,6 +86,8 @@ func TestWhatWeRunIsRestrictedFitsAQuotaAndFixesNoUID(t *testing.T) {
 
 	head.Spec.SecurityContext = &corev1.PodSecurityContext{RunAsUser: new(int64(0))}
 	assert.Assert(t, Inject("rayguard:test", cluster, nil, head).Issuer.SecurityContext.RunAsNonRoot == nil, "the kubelet would not start it")
+	head.Annotations = map[string]string{"openshift.io/scc": "anyuid"}
+	assert.Assert(t, Inject("rayguard:test", cluster, nil, head).Issuer.SecurityContext.SeccompProfile == nil, "that SCC would refuse the pod")
 }
 
 func openToAnyone(objects []client.Object) (ports []int32) {

@@ -125,15 +125,21 @@ func (f *Flow) openState(r *http.Request) (box *seal.Box, id, host string, err e
 }
 
 // Relay passes the provider's answer from the one callback host to the site
-// that started the sign-in. That host comes from our own sealed state.
+// that started the sign-in. That host comes from our own sealed state. A site's
+// pages come from a tenant and can read this URL, so the code is sealed for that
+// one sign-in: in the clear, it could finish a sign-in on another cluster.
 func (f *Flow) Relay(w http.ResponseWriter, r *http.Request) error {
-	_, _, host, err := f.openState(r)
+	box, id, host, err := f.openState(r)
 	if err != nil {
 		return err
 	}
-	redirect(w, proxyconfig.Origin(host, f.PublicPort)+proxyconfig.CallbackPath+"?"+r.URL.Query().Encode())
+	answer := r.URL.Query()
+	relayed := url.Values{"state": answer["state"], "error": answer["error"], "code": {box.Seal(codePurpose(id, host), []byte(answer.Get("code")))}}
+	redirect(w, proxyconfig.Origin(host, f.PublicPort)+proxyconfig.CallbackPath+"?"+relayed.Encode())
 	return nil
 }
+
+func codePurpose(id, host string) string { return "code " + id + " " + host }
 
 // Finish redeems the provider's code, sets the session and sends the browser back to its page.
 func (f *Flow) Finish(w http.ResponseWriter, r *http.Request, site Site) (Session, error) {
@@ -150,7 +156,13 @@ func (f *Flow) Finish(w http.ResponseWriter, r *http.Request, site Site) (Sessio
 	if err != nil || f.Clock.Now().After(try.Expires) {
 		return Session{}, ErrStale
 	}
-	session, err := f.redeem(r, try)
+	code := []byte(r.URL.Query().Get("code"))
+	if site.Host != f.CallbackHost {
+		if code, err = box.Open(codePurpose(id, site.Host), string(code)); err != nil {
+			return Session{}, ErrStale
+		}
+	}
+	session, err := f.redeem(r, try, string(code))
 	if err != nil {
 		return Session{}, err
 	}
@@ -166,7 +178,7 @@ func (f *Flow) Finish(w http.ResponseWriter, r *http.Request, site Site) (Sessio
 	return session, nil
 }
 
-func (f *Flow) redeem(r *http.Request, try attempt) (Session, error) {
+func (f *Flow) redeem(r *http.Request, try attempt, code string) (Session, error) {
 	if refusal := r.URL.Query().Get("error"); refusal != "" {
 		return Session{}, fmt.Errorf("the provider answered %.80q", refusal)
 	}
@@ -175,7 +187,7 @@ func (f *Flow) redeem(r *http.Request, try attempt) (Session, error) {
 		return Session{}, err
 	}
 	ctx := context.WithValue(r.Context(), oauth2.HTTPClient, client)
-	token, err := config.Exchange(ctx, r.URL.Query().Get("code"), oauth2.VerifierOption(try.Verifier))
+	token, err := config.Exchange(ctx, code, oauth2.VerifierOption(try.Verifier))
 	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
 		// The body is left out: some providers echo the code or the client's secret.
 		return Session{}, fmt.Errorf("the provider did not accept the code: HTTP %d %.80q", refusal.Response.StatusCode, refusal.ErrorCode)

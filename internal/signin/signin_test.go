@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -59,7 +60,10 @@ func TestSessionIsBoundToBrowserClusterAndTime(t *testing.T) {
 		assert.NilError(t, flow.Start(started, next(t, "/", none), site, "/?x=1#/jobs"))
 		location, err := url.Parse(started.Header().Get("Location"))
 		assert.NilError(t, err)
-		return "/?code=c&state=" + location.Query().Get("state"), started
+		relayed := httptest.NewRecorder()
+		assert.NilError(t, flow.Relay(relayed, next(t, "/?code=in-the-clear&state="+location.Query().Get("state"), none)))
+		assert.Assert(t, !strings.Contains(relayed.Header().Get("Location"), "in-the-clear"))
+		return relayed.Header().Get("Location"), started
 	}
 	finish := func(callback string, cookies *httptest.ResponseRecorder, at Site) (*httptest.ResponseRecorder, error) {
 		finished := httptest.NewRecorder()
@@ -68,12 +72,15 @@ func TestSessionIsBoundToBrowserClusterAndTime(t *testing.T) {
 	}
 
 	callback, started := start()
-	_, otherBrowser := start()
+	otherCallback, otherBrowser := start()
+	otherCode, _, _ := strings.Cut(otherCallback, "&state=")
+	_, state, _ := strings.Cut(callback, "&state=")
 	for _, attempt := range []struct {
 		callback string
 		cookies  *httptest.ResponseRecorder
 		site     Site
-	}{{callback, none, site}, {callback, otherBrowser, site}, {callback + "x", started, site}, {callback, started, Site{Host: "b.example"}}} {
+	}{{otherCode + "&state=" + state, started, site}, {"/?code=in-the-clear&state=" + state, started, site},
+		{callback, none, site}, {callback, otherBrowser, site}, {callback + "x", started, site}, {callback, started, Site{Host: "b.example"}}} {
 		_, err := finish(attempt.callback, attempt.cookies, attempt.site)
 		assert.ErrorIs(t, err, ErrStale)
 	}

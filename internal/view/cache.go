@@ -28,7 +28,11 @@ import (
 	"github.com/rayguard/rayguard/internal/render"
 )
 
-const podsByCluster = "cluster"
+const (
+	podsByCluster = "cluster"
+	// Any tenant can put our label on a megabyte of data. Our own Secrets take 4 KiB.
+	maxCachedSize = 16 << 10
+)
 
 // NewScheme returns a scheme with every kind that rayguard reads or writes.
 func NewScheme() *runtime.Scheme {
@@ -121,6 +125,14 @@ func trim(item any) (any, error) {
 			ActiveServiceStatus:  rayv1.RayServiceStatus{RayClusterName: obj.Status.ActiveServiceStatus.RayClusterName},
 			PendingServiceStatus: rayv1.RayServiceStatus{RayClusterName: obj.Status.PendingServiceStatus.RayClusterName},
 		}}, nil
+	case *corev1.Secret:
+		if obj.Size() > maxCachedSize {
+			return &corev1.Secret{ObjectMeta: oversized(obj)}, nil
+		}
+	case *corev1.ConfigMap:
+		if obj.Size() > maxCachedSize {
+			return &corev1.ConfigMap{ObjectMeta: oversized(obj)}, nil
+		}
 	case *metav1.PartialObjectMetadata:
 		obj.Annotations = nil
 	case *routev1.Route:
@@ -132,6 +144,18 @@ func trim(item any) (any, error) {
 		obj.SetManagedFields(nil)
 	}
 	return item, nil
+}
+
+func oversized(obj metav1.Object) metav1.ObjectMeta {
+	meta := identity(obj)
+	if cluster, ok := names.FromLabels(obj); ok {
+		meta.Labels = cluster.Labels()
+	}
+	if owner := metav1.GetControllerOf(obj); owner != nil {
+		meta.OwnerReferences = []metav1.OwnerReference{*owner}
+	}
+	meta.Annotations = map[string]string{names.AnnotationOversized: "true"}
+	return meta
 }
 
 func identity(obj metav1.Object) metav1.ObjectMeta {

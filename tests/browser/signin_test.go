@@ -56,6 +56,12 @@ func (b *tab) logIn(user string) {
 	b.Must(chromedp.Do(b.ctx, chromedp.SendKeys(`input[name=user]`, user), chromedp.Click(`button`)))
 }
 
+func (b *tab) openLogStream(dashboard string) string {
+	b.T.Helper()
+	return b.eval(`new Promise(done => { const s = new WebSocket("wss%s/api/jobs/training/logs/tail"); s.onopen = () => done("open"); s.onerror = () => done("refused") })`,
+		strings.TrimPrefix(dashboard, "https"))
+}
+
 func TestOpenShiftViewerLooksButCannotAct(t *testing.T) {
 	s := scene.New(t, platform.Client)
 	s.Policy()
@@ -81,9 +87,7 @@ func TestOpenShiftViewerLooksButCannotAct(t *testing.T) {
 		t.Errorf("the dashboard's pages need %s, which a viewer may not read", path)
 	}
 	assert.Equal(t, b.eval("document.cookie"), "")
-	tail := `new Promise(done => { const s = new WebSocket("%s/api/jobs/training/logs/tail"); s.onmessage = e => done(e.data); s.onerror = () => done("refused") })`
-	socket := strings.Replace(url, "https", "wss", 1)
-	assert.Assert(t, b.eval(tail, socket) != "refused")
+	assert.Equal(t, b.openLogStream(url), "open")
 
 	for _, action := range []string{"POST /api/jobs/", "POST /api/jobs/training/stop", "DELETE /api/jobs/training", "GET /worker/cpu_profile?pid=1"} {
 		method, path, _ := strings.Cut(action, " ")
@@ -137,8 +141,7 @@ func TestOpenShiftThroughTheSharedProxy(t *testing.T) {
 	b.logIn("bob")
 	b.shows("SUCCEEDED")
 	b.eval(`fetch(%q, {credentials: "include", mode: "no-cors"}).then(() => "")`, url+action)
-	assert.Equal(t, b.eval(`new Promise(done => { const s = new WebSocket("wss%s/api/jobs/training/logs/tail"); s.onopen = () => done("open"); s.onerror = () => done("refused") })`,
-		strings.TrimPrefix(url, "https")), "refused")
+	assert.Equal(t, b.openLogStream(url), "refused")
 	assert.Equal(t, strings.Count(proxy.Log(), `"result":"cross_origin"`), 2, proxy.Log())
 }
 

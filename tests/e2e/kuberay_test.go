@@ -23,6 +23,7 @@ import (
 )
 
 func TestAutoscalerScalesFromZeroUnderARenewedCA(t *testing.T) {
+	t.Parallel()
 	s := newStage(t)
 	defer s.saveLogs()
 	policy := s.Policy(fixture.Ingress)
@@ -67,6 +68,7 @@ func (s stage) succeeds(spec rayv1.RayJobSpec) *rayv1.RayJob {
 }
 
 func TestRayJobInItsOwnCluster(t *testing.T) {
+	t.Parallel()
 	s := newStage(t)
 	defer s.saveLogs()
 	s.Policy(fixture.Ingress)
@@ -130,6 +132,7 @@ func TestRayServiceSurvivesAnUpgrade(t *testing.T) {
 }
 
 func TestBesideRaysTokenModeTheUserSignsInOnce(t *testing.T) {
+	t.Parallel()
 	s := newStage(t)
 	defer s.saveLogs()
 	policy := s.Policy(fixture.Ingress)

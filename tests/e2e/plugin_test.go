@@ -96,6 +96,7 @@ func issueWithRayguard(pod *corev1.PodSpec) {
 }
 
 func TestCodeFlareClusterMigratesAndRunsAJob(t *testing.T) {
+	t.Parallel()
 	s := newStage(t)
 	defer s.saveLogs()
 	var codeFlare fixture.CodeFlare

@@ -66,6 +66,7 @@ func (s stage) neighbour(namespace string, labels map[string]string) *corev1.Pod
 
 // One cluster serves all these, since starting one is what takes time. Its namespace enforces
 // restricted Pod Security, has a ResourceQuota and denies ingress by default, and Ray has an arbitrary UID.
+// It stops the operator, so no other test may run beside it.
 func TestProtectedCluster(t *testing.T) {
 	s := newStage(t)
 	defer s.saveLogs()

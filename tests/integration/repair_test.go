@@ -51,7 +51,7 @@ func tamper(obj client.Object) {
 	case *corev1.Service:
 		obj.Spec.Selector = map[string]string{"spy": "true"}
 	case *corev1.Secret:
-		obj.Data["extra"] = []byte("x")
+		obj.Data["extra"] = make([]byte, 100<<10) // Too large for the cache, which must not cost the key.
 	case *corev1.ConfigMap:
 		obj.Data["ca.crt"] = "another CA"
 	case *corev1.ServiceAccount:
