@@ -48,7 +48,8 @@ manifests: $(BIN)/controller-gen ## Generate the CRDs, the ClusterRole and the w
 .PHONY: lint
 lint: $(BIN)/golangci-lint ## Run golangci-lint and go vet on all code.
 	$(BIN)/golangci-lint run
-	go vet -tags e2e,browser ./...
+	go vet -tags e2e,olm,browser ./...
+	cd hack/tools/netpol && $(BIN)/golangci-lint run && go vet .
 
 .PHONY: verify
 verify: ## Fail if a generated file is stale.

@@ -2,6 +2,8 @@
 
 # The integration suite runs on the CRDs of the newest and the oldest KubeRay that we support.
 OLDEST_KUBERAY := v1.4.0
+# These choose their own CRDs, so a second run would be the same.
+OWN_CRDS := OnKubeRay14|KubeRaysSamples|BringTheirOwn|SharedProxyKeeps
 HAVE_CONDA := $(shell command -v micromamba mamba conda)
 ASSETS = $(or $(KUBEBUILDER_ASSETS),$(if $(HAVE_CONDA),$(BIN)/env/k8s/bin,$$($(BIN)/setup-envtest use 1.34.x --bin-dir $(BIN)/envtest -p path)))
 RACE = KUBEBUILDER_ASSETS="$(ASSETS)" RAYGUARD_BINARY=$(BIN)/rayguard-race
@@ -13,8 +15,9 @@ test-unit: need-go ## Run the unit tests, with the race detector.
 	CGO_ENABLED=1 go test -race $$(go list ./... | grep -v /tests/integration)
 
 test-integration: assets race-build $(BIN)/kuberay-operator ## Run the tests on a real API server. RUN=regexp picks some.
+	@echo 'Running the integration suite twice; each run takes a few minutes'
 	$(RACE) go test -count=1 -timeout 20m -run '$(RUN)' ./tests/integration
-	$(RACE) KUBERAY_VERSION=$(OLDEST_KUBERAY) go test -count=1 -timeout 20m -run '$(RUN)' ./tests/integration
+	$(RACE) KUBERAY_VERSION=$(OLDEST_KUBERAY) go test -count=1 -timeout 20m -run '$(RUN)' -skip '$(OWN_CRDS)' ./tests/integration
 
 assets: need-go $(if $(KUBEBUILDER_ASSETS),,$(if $(HAVE_CONDA),conda-k8s,$(BIN)/setup-envtest))
 

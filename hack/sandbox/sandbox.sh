@@ -89,7 +89,7 @@ finish() {
 
 with() {
   ! node_pid >/dev/null || { echo "The sandbox is up already. End it with make sandbox-down." >&2; exit 1; }
-  rm -rf "$ROOT/artifacts"
+  rm -rf "$ROOT/artifacts/sandbox"
   trap finish EXIT
   trap 'exit 130' INT TERM HUP
   up

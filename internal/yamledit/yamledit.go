@@ -57,8 +57,8 @@ func resolve(node *yaml.Node) *yaml.Node {
 	return node
 }
 
-// Anchors can refer to themselves.
-const maxMergeDepth = 8
+// Anchors can refer to themselves, many times over.
+const maxMergeDepth, maxMerges = 3, 8
 
 // find returns the mapping that holds key, which may be one merged in by <<, and the key's index there.
 func find(mapping *yaml.Node, key string, depth int) (*yaml.Node, int) {
@@ -74,7 +74,7 @@ func find(mapping *yaml.Node, key string, depth int) (*yaml.Node, int) {
 			merged = append([]*yaml.Node{value}, Items(value)...)
 		}
 	}
-	for _, source := range merged[:min(len(merged), maxMergeDepth)] {
+	for _, source := range merged[:min(len(merged), maxMerges)] {
 		if holder, i := find(source, key, depth+1); holder != nil {
 			return holder, i
 		}

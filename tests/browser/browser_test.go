@@ -32,6 +32,7 @@ var (
 func TestMain(m *testing.M) { os.Exit(run(m)) }
 
 func run(m *testing.M) int {
+	harness.StopOnInterrupt()
 	cluster, err := harness.Start(context.Background(), harness.KubeRay, harness.OpenShift)
 	if err == nil {
 		defer cluster.Stop()

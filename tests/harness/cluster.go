@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -66,6 +67,7 @@ type Cluster struct {
 	Dir string
 
 	env      *envtest.Environment
+	mu       sync.Mutex
 	cleanups []func()
 }
 
@@ -101,7 +103,11 @@ func Start(ctx context.Context, apis ...API) (_ *Cluster, err error) {
 		Set("enable-admission-plugins", "OwnerReferencesPermissionEnforcement").
 		Set("service-cluster-ip-range", "10.96.0.0/16").
 		Set("shutdown-watch-termination-grace-period", "1s")
-	if c.Config, err = c.env.Start(); err != nil {
+	starting.Lock()
+	running.Store(c, true)
+	c.Config, err = c.env.Start()
+	starting.Unlock()
+	if err != nil {
 		return nil, fmt.Errorf("starting the control plane: %w", err)
 	}
 	c.Config.QPS, c.Config.WarningHandler = -1, rest.NoWarnings{}
@@ -114,6 +120,12 @@ func Start(ctx context.Context, apis ...API) (_ *Cluster, err error) {
 
 // Stop ends all that was started for the cluster, and removes its files.
 func (c *Cluster) Stop() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if _, wasRunning := running.Load(c); !wasRunning {
+		return
+	}
+	defer running.Delete(c)
 	for _, cleanup := range slices.Backward(c.cleanups) {
 		cleanup()
 	}
@@ -156,9 +168,11 @@ func (c *Cluster) Install(ctx context.Context, apis ...API) error {
 
 // Run starts a process that Stop will end.
 func (c *Cluster) Run(path string, env []string, args ...string) (*Process, error) {
+	starting.Lock()
+	defer starting.Unlock()
 	process, err := StartProcess(c.Dir, path, env, args...)
 	if err == nil {
-		c.cleanups = append(c.cleanups, process.Stop)
+		c.onStop(process.Stop)
 	}
 	return process, err
 }

@@ -88,7 +88,7 @@ func (c *Cluster) ServeTLS(handler http.Handler, hosts ...string) (*httptest.Ser
 	server.EnableHTTP2, server.Config.ErrorLog = true, log.New(io.Discard, "", 0)
 	server.TLS = &tls.Config{Certificates: []tls.Certificate{pair}, NextProtos: []string{"h2", "http/1.1"}, MinVersion: tls.VersionTLS12}
 	server.StartTLS()
-	c.cleanups = append(c.cleanups, func() {
+	c.onStop(func() {
 		server.CloseClientConnections()
 		server.Close()
 	})

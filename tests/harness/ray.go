@@ -45,7 +45,7 @@ func (c *Cluster) StartRay(ctx context.Context, tlsDir string, dashboardPort int
 	if err != nil {
 		return nil, err
 	}
-	c.cleanups = append(c.cleanups, func() { _ = os.RemoveAll(home) })
+	c.onStop(func() { _ = os.RemoveAll(home) })
 	env, err := RayEnv(home)
 	if err != nil {
 		return nil, err

@@ -142,6 +142,7 @@ func TestMain(m *testing.M) {
 	if oldCRDs != "" {
 		fmt.Println("on the CRDs of KubeRay", oldCRDs)
 	}
+	harness.StopOnInterrupt()
 	code := m.Run()
 	for _, p := range shared {
 		p.Stop()
