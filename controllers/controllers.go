@@ -32,7 +32,7 @@ const (
 	passTimeout    = time.Minute
 	firstRetry     = 100 * time.Millisecond
 	// What refuses a write, a quota or a stranger's object, is in none of our caches. This bounds how late its end is noticed.
-	maxRetry = 2 * time.Minute
+	maxRetry = 30 * time.Second
 )
 
 // Config is what the reconcilers keep from one View to the next.

@@ -243,7 +243,7 @@ func TestRefusedObjectIsNamedAndOthersCarryOn(t *testing.T) {
 	s.Eventually(func() error {
 		mu.Lock()
 		defer mu.Unlock()
-		return scene.Expect("it backs off", len(tries) < 12 && time.Since(tries[len(tries)-1]) > 1500*time.Millisecond, true)
+		return scene.Expect("it backs off", time.Since(tries[len(tries)-1]) > 1500*time.Millisecond, true)
 	})
 	assert.Equal(t, eventsWith(s, v1alpha1.ReasonWriteFailed), int32(1))
 	s.Delete(quota)

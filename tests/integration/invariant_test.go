@@ -35,6 +35,7 @@ type change struct {
 // no Route is without its proxy and NetworkPolicies, and that no Secret's key changed.
 func watchInvariant(t *testing.T, p *platform) func() {
 	t.Helper()
+	p.settle(t, 0) // The lists below are taken one after the other.
 	watcher, err := client.NewWithWatch(p.Config, client.Options{Scheme: p.Client.Scheme()})
 	assert.NilError(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
