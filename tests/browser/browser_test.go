@@ -33,7 +33,7 @@ func TestMain(m *testing.M) { os.Exit(run(m)) }
 
 func run(m *testing.M) int {
 	harness.StopOnInterrupt()
-	cluster, err := harness.Start(context.Background(), harness.KubeRay, harness.OpenShift)
+	cluster, err := harness.Start(context.Background(), harness.KubeRay.ClustersOnly(), harness.OpenShift)
 	if err == nil {
 		defer cluster.Stop()
 		err = start(context.Background(), cluster)

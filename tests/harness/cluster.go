@@ -54,6 +54,9 @@ var (
 	}}
 )
 
+// ClustersOnly is KubeRay's API without RayJob and RayService, whose CRDs take seconds to install.
+func (a API) ClustersOnly() API { return API{a.Module, a.Files[:1]} }
+
 // At returns the API as another version of its module has it.
 func (a API) At(version string) API { return API{a.Module + "@" + version, a.Files} }
 

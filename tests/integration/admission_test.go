@@ -33,7 +33,7 @@ func duplicateGroup(c *rayv1.RayCluster) {
 func enableIngress(c *rayv1.RayCluster) { c.Spec.HeadGroupSpec.EnableIngress = new(true) }
 
 func TestDuplicateGroupIsRefusedOnKubeRay14(t *testing.T) {
-	p := ownPlatform(t, harness.KubeRay.At("v1.4.0"))
+	p := ownPlatform(t, harness.KubeRay.At("v1.4.0").ClustersOnly())
 	s := p.scene(t)
 	old := s.Cluster("from-before", duplicateGroup) // The CRD lets it through.
 	p.start(t)

@@ -86,7 +86,7 @@ func (w slowWatch) Write(event []byte) (int, error) {
 func (w slowWatch) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
 func TestFaultsAreSurvived(t *testing.T) {
-	p := ownPlatform(t, kubeRay(), harness.OpenShift)
+	p := ownPlatform(t, rayClusters(), harness.OpenShift)
 	p.start(t)
 
 	t.Run("the operator is killed between writes", func(t *testing.T) {
@@ -162,7 +162,7 @@ func TestFaultsAreSurvived(t *testing.T) {
 }
 
 func TestAdmissionKeepsAnsweringThroughFailoverAndANewCertificate(t *testing.T) {
-	p := ownPlatform(t, kubeRay(), harness.OpenShift)
+	p := ownPlatform(t, rayClusters(), harness.OpenShift)
 	s := p.scene(t)
 	leader, err := p.StartOperator(s.Ctx(), harness.FreePort(), nil, "--leader-elect")
 	s.Must(err)
@@ -304,7 +304,7 @@ func authorityOf(s *scene.Scene, secret *corev1.Secret) *pki.Authority {
 }
 
 func TestPodThatArrivesBeforeItsClusterIsInTheCache(t *testing.T) {
-	p := ownPlatform(t, kubeRay())
+	p := ownPlatform(t, rayClusters())
 	var frozen sync.RWMutex
 	p.front.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 		if r.URL.Query().Get("watch") == "true" && (strings.HasSuffix(r.URL.Path, "rayclusters") || strings.HasSuffix(r.URL.Path, "namespaces")) {

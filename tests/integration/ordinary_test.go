@@ -144,7 +144,7 @@ func TestApplyingAgainChangesNothingAndRecreateDoesNotLoop(t *testing.T) {
 }
 
 func TestClustersThatBringTheirOwn(t *testing.T) {
-	p := ownPlatform(t, harness.KubeRay, harness.OpenShift) // Older CRDs lack most of these fields.
+	p := ownPlatform(t, harness.KubeRay.ClustersOnly(), harness.OpenShift) // Older CRDs lack most of these fields.
 	p.start(t)
 	s := p.scene(t)
 	refusing := s.Cluster("refusing", fixture.Env("RAY_USE_TLS", "0")) // From before the policy.

@@ -175,7 +175,7 @@ func TestPluginCarriesTheTokenToTheURL(t *testing.T) {
 }
 
 func TestPluginAuditsBeforeAndAfterRayguard(t *testing.T) {
-	bare, err := harness.Start(t.Context(), kubeRay(), harness.OpenShift)
+	bare, err := harness.Start(t.Context(), rayClusters(), harness.OpenShift)
 	assert.NilError(t, err)
 	defer bare.Stop()
 	s := scene.New(t, bare.Client)

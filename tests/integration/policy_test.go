@@ -110,7 +110,7 @@ func TestAPIsMayComeAndGoWithoutARestart(t *testing.T) {
 		assert.Assert(t, r.Query.Get("watch") == "" || !is.Regexp(`/(ray\.io|[a-z]+\.openshift\.io|gateway)`, r.Path)().Success(), "it watches %s", r.Path)
 	}
 
-	s.Must(p.Install(s.Ctx(), kubeRay()))
+	s.Must(p.Install(s.Ctx(), rayClusters()))
 	s.PolicyIs(policy, ready, "True")
 	cluster := s.Cluster("demo")
 	owns(s, cluster, unexposed)
@@ -134,7 +134,7 @@ func TestAPIsMayComeAndGoWithoutARestart(t *testing.T) {
 	s.Eventually(func() error {
 		return scene.Expect("a binding is left", strings.Contains(census(owned(s, cluster)), "Binding"), false)
 	})
-	s.Must(p.Install(s.Ctx(), kubeRay()))
+	s.Must(p.Install(s.Ctx(), rayClusters()))
 	owns(s, s.Cluster("again"), onRoutes)
 	assert.Assert(t, !p.operator.Ended())
 }
@@ -172,7 +172,7 @@ func TestOpenShiftsConfigurationIsFollowed(t *testing.T) {
 }
 
 func TestWithoutWebhooksClustersAreIsolatedAndProxiedButTheClientPortIsClosed(t *testing.T) {
-	p := ownPlatform(t, kubeRay(), harness.OpenShift)
+	p := ownPlatform(t, rayClusters(), harness.OpenShift)
 	var err error
 	p.operator, err = p.StartOperator(t.Context(), p.WebhookPort, []string{"ENABLE_WEBHOOKS=false", "HTTPS_PROXY=http://user:password@127.0.0.1:9"}, "--webhook-cert-path=/nonexistent")
 	assert.NilError(t, err)

@@ -16,7 +16,7 @@ import (
 )
 
 func TestLiveScorecardChecksFailOnABrokenBundle(t *testing.T) {
-	p := ownPlatform(t, kubeRay())
+	p := ownPlatform(t, rayClusters())
 	p.start(t)
 	states := func() string {
 		results := checks.Live(t.Context(), p.Bundle.Bundle, p.Client, p.scene(t).Namespace)

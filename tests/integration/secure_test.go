@@ -269,7 +269,7 @@ func TestStrangersObjectIsReportedAndStopsLaterSteps(t *testing.T) {
 }
 
 func TestKubeRayIsTrustedByItsRightsAndNotByItsLabel(t *testing.T) {
-	p := ownPlatform(t, kubeRay())
+	p := ownPlatform(t, rayClusters())
 	p.start(t)
 	s, genuine, impostor := p.scene(t), p.scene(t), p.scene(t)
 	s.Policy()

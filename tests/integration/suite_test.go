@@ -33,6 +33,8 @@ func kubeRay() harness.API {
 	return harness.KubeRay
 }
 
+func rayClusters() harness.API { return kubeRay().ClustersOnly() }
+
 // Tests share these, one at a time, each in its own namespace.
 var shared = map[string]*platform{}
 
@@ -50,7 +52,7 @@ func sharedPlatform(t *testing.T, name string, apis ...harness.API) (*platform, 
 
 func openShift(t *testing.T) *platform {
 	t.Helper()
-	p, _ := sharedPlatform(t, "openshift", kubeRay(), harness.OpenShift)
+	p, _ := sharedPlatform(t, "openshift", rayClusters(), harness.OpenShift)
 	return p
 }
 
