@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -136,13 +137,20 @@ func (c *Cluster) Stop() {
 	_ = os.RemoveAll(c.Dir)
 }
 
-// RestartAPIServer stops the API server and starts it again, on the same address and etcd.
-func (c *Cluster) RestartAPIServer() error {
+// RestartAPIServer stops the API server and starts it again, on the same address and etcd, and waits until it is ready.
+func (c *Cluster) RestartAPIServer(ctx context.Context) error {
 	server := c.env.ControlPlane.GetAPIServer()
 	if err := server.Stop(); err != nil {
 		return err
 	}
-	return server.Start()
+	if err := server.Start(); err != nil {
+		return err
+	}
+	admin, err := rest.HTTPClientFor(c.Config)
+	if err != nil {
+		return err
+	}
+	return Wait(ctx, time.Minute, func() error { return expectOK(ctx, admin, strings.TrimSuffix(c.Config.Host, "/")+"/readyz") })
 }
 
 // Install adds APIs and waits until they are served.

@@ -152,7 +152,9 @@ func TestPodAdmissionAsksTheAPIServerOnlyWhenTheCacheLags(t *testing.T) {
 	s := p.scene(t)
 	s.Policy()
 	cluster := s.Cluster("demo")
-	s.Eventually(func() error { return scene.Expect("the operator's last write, its event", eventsWith(s, "HeadNotReady"), 1) })
+	s.Eventually(func() error {
+		return scene.Expect("the operator's last write, its event", eventsWith(s, "HeadNotReady"), 1)
+	})
 	p.settle(t, 0)
 	requests := p.front.Mark()
 	pod := fixture.Pod(cluster, names.NodeHead, "head")

@@ -151,8 +151,13 @@ func TestFaultsAreSurvived(t *testing.T) {
 		veteran := c.Cluster("veteran")
 		ca := caOf(c.Scene, veteran).Data
 		c.round()
-		c.Must(p.RestartAPIServer())
+		// As a load balancer would: until it is ready, an API server forbids everything.
+		p.front.Intercept(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		})
+		c.Must(p.RestartAPIServer(c.Ctx()))
 		c.Must(harness.WaitForPodWebhook(c.Ctx(), c.Client))
+		p.front.Intercept(nil)
 		defer watchInvariant(t, p)()
 		c.round()
 		c.converges()
