@@ -184,8 +184,13 @@ func (s stage) resolve(address string) string {
 // dashboard waits until the cluster's URL lets the editor through to Ray.
 func (s stage) dashboard(cluster client.Object) string {
 	s.T.Helper()
+	var address string
+	s.Eventually(func() error { // The status may still be from before an edit of the policy.
+		address = s.Access(cluster).Status.DashboardURL
+		return scene.Expect(address+" is exposed", strings.HasSuffix(address, fixture.Domain), true)
+	})
 	s.Is(cluster, v1alpha1.ConditionDashboardAvailable, "True")
-	address := s.resolve(s.Access(cluster).Status.DashboardURL)
+	s.resolve(address)
 	s.answers("ray_version", "python get.py %s/api/version %s", address, s.editor)
 	return address
 }
