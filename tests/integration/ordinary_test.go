@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -132,7 +133,8 @@ func TestApplyingAgainChangesNothingAndRecreateDoesNotLoop(t *testing.T) {
 
 	requests := p.front.Mark()
 	apply()
-	apply("--server-side")
+	// On older CRDs the groups are one atomic list, which kubectl's two modes fight over. We have no part in that.
+	apply("--server-side", "--force-conflicts="+strconv.FormatBool(oldCRDs != ""))
 	p.settle(t, 0)
 	assert.Assert(t, is.Len(about(requests()), 0))
 	// KubeRay has been over the pods again once it has added this one.
