@@ -11,7 +11,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/chromedp/chromedp"
 	"github.com/oauth2-proxy/mockoidc"
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	"gotest.tools/v3/assert"
@@ -53,7 +52,7 @@ func onRay(s *scene.Scene, name string) (*rayv1.RayCluster, string) {
 func (b *tab) logIn(user string) {
 	b.T.Helper()
 	b.shows("Log in")
-	b.Must(chromedp.Do(b.ctx, chromedp.SendKeys(`input[name=user]`, user), chromedp.Click(`button`)))
+	b.eval(`document.forms[0].user.value = %q, setTimeout(() => document.querySelector("button").click()), ""`, user)
 }
 
 func (b *tab) openLogStream(dashboard string) string {
@@ -108,9 +107,13 @@ func TestOpenShiftViewerLooksButCannotAct(t *testing.T) {
 	s.Must(err)
 	assert.Equal(t, answer.Status, http.StatusUnauthorized)
 
+	b.open(url + "/#/jobs")
+	b.shows("SUCCEEDED")
 	s.Delete(viewing)
 	s.Eventually(func() error { return scene.Expect("the answer", b.fetch("GET", "/api/jobs/")[:3], "403") })
-	s.Must(chromedp.Do(b.ctx, chromedp.Click(`button`)))
+	b.open(url)
+	b.shows("You are alice, and may not look at")
+	b.eval(`setTimeout(() => document.querySelector("button").click()), ""`)
 	b.shows("You are signed out")
 	b.screenshot("signed-out")
 	b.open(url)
