@@ -1,6 +1,6 @@
 module github.com/rayguard/rayguard/hack/tools/peer
 
-go 1.26.8
+go 1.26.3
 
 tool github.com/oauth2-proxy/oauth2-proxy/v7
 

@@ -1,6 +1,6 @@
 module github.com/rayguard/rayguard/hack/tools/sdk
 
-go 1.26.8
+go 1.26.3
 
 tool (
 	github.com/operator-framework/operator-registry/cmd/opm
