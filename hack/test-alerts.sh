@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs promtool's unit tests on the rules inside the PrometheusRule.
+# Runs promtool on the rules inside the PrometheusRule, and on the dashboard's queries.
 set -euo pipefail
 command -v "$PROMTOOL" >/dev/null || { echo "Install promtool, which comes with Prometheus, or set PROMTOOL to its path." >&2; exit 1; }
 work=$(mktemp -d)
@@ -10,3 +10,11 @@ grep -vE '^ *(annotations|summary|runbook_url):' "$work/full.yaml" >"$work/rules
 cp "$ROOT/tests/alerts.yaml" "$work/"
 "$PROMTOOL" check rules "$work/full.yaml"
 "$PROMTOOL" test rules "$work/alerts.yaml"
+
+# The dashboard's queries, as recording rules, so that promtool parses them too.
+{
+  echo 'groups: [{name: dashboard, rules: ['
+  sed -nE 's/\$__rate_interval/5m/g; s/^ *"expr": (".*"),?$/{expr: \1, record: panel/p' "$ROOT/config/observability/dashboard.json" | awk '{print $0 NR "},"}'
+  echo ']}]'
+} >"$work/dashboard.yaml"
+"$PROMTOOL" check rules "$work/dashboard.yaml"
