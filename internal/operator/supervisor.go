@@ -31,6 +31,9 @@ const (
 	syncTimeout = 5 * time.Minute
 )
 
+// errCRDChanged is no fault: the look that the change causes takes over.
+var errCRDChanged = errors.New("a CRD changed while the caches filled")
+
 // supervisor keeps one view, and its reconcilers, for the APIs that are served
 // now. When a CRD comes or goes it swaps in another, so no API that is absent is
 // ever watched. Every replica keeps a view: admission needs it, and a new leader starts warm.
@@ -84,7 +87,7 @@ func (s *supervisor) Start(ctx context.Context) error {
 			wait, look = firstLook, time.After(firstLook)
 		case <-look:
 			stop, err = s.follow(ctx, stop, crdChanged, failed)
-			if err != nil && ctx.Err() == nil {
+			if err != nil && !errors.Is(err, errCRDChanged) && ctx.Err() == nil {
 				log.FromContext(ctx).Error(err, "cannot follow the cluster's APIs; trying again")
 				wait = firstLook * 5
 			}
@@ -123,9 +126,9 @@ func (s *supervisor) follow(ctx context.Context, stopOld func(), crdChanged chan
 		running.Wait()
 	}
 	run(next.Cache.Start)
-	if !waitForSync(ctx, next, crdChanged) {
+	if err := waitForSync(ctx, next, crdChanged); err != nil {
 		stop()
-		return stopOld, errors.New("the caches did not sync")
+		return stopOld, err
 	}
 	s.current.Store(next)
 	stopOld()
@@ -142,17 +145,20 @@ func (s *supervisor) follow(ctx context.Context, stopOld func(), crdChanged chan
 }
 
 // waitForSync gives up when a CRD changes meanwhile, as the cache may be waiting for that very API.
-func waitForSync(ctx context.Context, v *view.View, crdChanged chan struct{}) bool {
+func waitForSync(ctx context.Context, v *view.View, crdChanged chan struct{}) error {
 	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
 	defer cancel()
 	synced := make(chan bool, 1)
 	go func() { synced <- v.Cache.WaitForCacheSync(ctx) }()
 	select {
 	case ok := <-synced:
-		return ok
+		if !ok {
+			return errors.New("the caches did not sync")
+		}
+		return nil
 	case <-crdChanged:
 		signal(crdChanged)
-		return false
+		return errCRDChanged
 	}
 }
 
