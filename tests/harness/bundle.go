@@ -22,8 +22,13 @@ import (
 	"github.com/rayguard/rayguard/internal/pki"
 )
 
-// OperatorNamespace is where the harness installs rayguard.
-const OperatorNamespace = "rayguard-system"
+const (
+	// OperatorNamespace is where the harness installs rayguard.
+	OperatorNamespace = "rayguard-system"
+	// OperatorRole is the ClusterRole that it makes of the CSV's first set of permissions.
+	OperatorRole = rolePrefix + "0"
+	rolePrefix   = "rayguard-csv-"
+)
 
 // Bundle is the bundle in the repository. Everything that the operator may do in a test comes from it.
 type Bundle struct{ *manifests.Bundle }
@@ -51,13 +56,13 @@ func (b Bundle) Install(ctx context.Context, c client.Client) error {
 	}
 	strategy := b.CSV.Spec.InstallStrategy.StrategySpec
 	for i, permissions := range strategy.ClusterPermissions {
-		meta := metav1.ObjectMeta{Name: fmt.Sprintf("rayguard-csv-%d", i)}
+		meta := metav1.ObjectMeta{Name: fmt.Sprint(rolePrefix, i)}
 		objects = append(objects, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: permissions.ServiceAccountName}},
 			&rbacv1.ClusterRole{ObjectMeta: meta, Rules: permissions.Rules},
 			&rbacv1.ClusterRoleBinding{ObjectMeta: meta, Subjects: subjectOf(permissions), RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: meta.Name}})
 	}
 	for i, permissions := range strategy.Permissions {
-		meta := metav1.ObjectMeta{Name: fmt.Sprintf("rayguard-csv-%d", i)}
+		meta := metav1.ObjectMeta{Name: fmt.Sprint(rolePrefix, i)}
 		objects = append(objects, &rbacv1.Role{ObjectMeta: meta, Rules: permissions.Rules},
 			&rbacv1.RoleBinding{ObjectMeta: meta, Subjects: subjectOf(permissions), RoleRef: rbacv1.RoleRef{Kind: "Role", Name: meta.Name}})
 	}

@@ -17,6 +17,7 @@ import (
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -252,6 +253,34 @@ func TestRefusedObjectIsNamedAndOthersCarryOn(t *testing.T) {
 	})
 	assert.Equal(t, eventsWith(s, v1alpha1.ReasonWriteFailed), int32(1))
 	s.Delete(quota)
+	owns(s, cluster, onRoutes)
+}
+
+func TestMissingRightIsNamedAndOpensNothing(t *testing.T) {
+	p := ownPlatform(t, rayClusters(), harness.OpenShift)
+	s, other := p.scene(t), p.scene(t)
+	p.withheld = `cannot create resource \"networkpolicies\"`
+	role := scene.GetIn[rbacv1.ClusterRole](s, "", harness.OperatorRole)
+	shipped := role.DeepCopy()
+	shipped.ObjectMeta = metav1.ObjectMeta{Name: "as-shipped"}
+	account := rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: harness.OperatorNamespace, Name: p.Bundle.Deployment().Spec.Template.Spec.ServiceAccountName}
+	s.Create(shipped, harness.Binding(other.Namespace, shipped.Name, account))
+	s.Edit(role, func() {
+		for i, rule := range role.Rules {
+			if slices.Contains(rule.Resources, "networkpolicies") {
+				role.Rules[i].Verbs = slices.DeleteFunc(rule.Verbs, func(verb string) bool { return verb == "create" })
+			}
+		}
+	})
+	p.start(t)
+	s.Policy()
+	other.Policy()
+
+	cluster := s.Cluster("demo")
+	assert.Assert(t, is.Regexp(`^NetworkPolicy demo-.*cannot create resource "networkpolicies"`, s.Is(cluster, isolated, "False/WriteFailed").Message))
+	owns(other, other.Cluster("demo"), onRoutes)
+	owns(s, cluster, "RayAccess")
+	s.Edit(role, func() { role.Rules = shipped.Rules })
 	owns(s, cluster, onRoutes)
 }
 

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"testing"
 	"time"
 
@@ -21,6 +22,8 @@ type platform struct {
 	*harness.Installation
 	front    *harness.Front
 	operator *harness.Operator
+	// withheld is a refusal that the test brings about, as the log words it.
+	withheld string
 }
 
 // oldCRDs is set when the suite runs on another KubeRay's CRDs than those in go.mod.
@@ -130,8 +133,11 @@ func (p *platform) checkLogs(t *testing.T) {
 	logs, _ := filepath.Glob(filepath.Join(p.Dir, "rayguard*.log"))
 	for _, path := range logs {
 		content, _ := os.ReadFile(path)
-		if found := alarming.Find(content); found != nil {
-			t.Errorf("in %s: %s", filepath.Base(path), found)
+		for _, found := range alarming.FindAllString(string(content), -1) {
+			if p.withheld == "" || !strings.Contains(found, p.withheld) {
+				t.Errorf("in %s: %s", filepath.Base(path), found)
+				break
+			}
 		}
 	}
 	if t.Failed() && p.operator != nil {
