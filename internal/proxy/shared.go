@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/paged"
 	"github.com/rayguard/rayguard/internal/proxyconfig"
 	"github.com/rayguard/rayguard/internal/rayspec"
 	"github.com/rayguard/rayguard/internal/seal"
@@ -104,7 +105,7 @@ func headInformer(api *rest.Config) (cache.SharedIndexInformer, error) {
 		func(options *metav1.ListOptions) {
 			options.LabelSelector = names.LabelRayNodeType + "=" + names.NodeHead
 		})
-	informer := cache.NewSharedIndexInformer(heads, &corev1.Pod{}, 0, cache.Indexers{byCluster: func(obj any) ([]string, error) {
+	informer := cache.NewSharedIndexInformer(paged.Trimmed(heads, rayspec.TrimPod), &corev1.Pod{}, 0, cache.Indexers{byCluster: func(obj any) ([]string, error) {
 		pod := obj.(*corev1.Pod)
 		return []string{pod.Namespace + "/" + pod.Labels[names.LabelRayCluster]}, nil
 	}})

@@ -24,15 +24,10 @@ import (
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/platform"
-	"github.com/rayguard/rayguard/internal/rayspec"
 	"github.com/rayguard/rayguard/internal/render"
 )
 
-const (
-	podsByCluster = "cluster"
-	// Any tenant can put our label on a megabyte of data. Our own Secrets take 4 KiB.
-	maxCachedSize = 16 << 10
-)
+const podsByCluster = "cluster"
 
 // NewScheme returns a scheme with every kind that rayguard reads or writes.
 func NewScheme() *runtime.Scheme {
@@ -62,7 +57,8 @@ func New(ctx context.Context, config *rest.Config, httpClient *http.Client, sche
 		HTTPClient: httpClient, Scheme: scheme, Mapper: mapper,
 		ByObject:                     foreign,
 		DefaultLabelSelector:         labels.SelectorFromSet(labels.Set{names.LabelManagedBy: names.ManagedBy}),
-		DefaultTransform:             trim,
+		NewInformer:                  newInformer,
+		DefaultTransform:             shrinker(),
 		DefaultUnsafeDisableDeepCopy: new(true),
 		ReaderFailOnMissingInformer:  true,
 	})
@@ -109,55 +105,4 @@ func foreignKinds(apis platform.APIs) (map[client.Object]cache.ByObject, error) 
 		kinds[kind] = cache.ByObject{Label: labels.Everything(), Field: fields.OneTermEqualSelector(metav1.ObjectNameField, platform.ConfigName)}
 	}
 	return kinds, err
-}
-
-// trim drops what nothing reads. Owned objects keep their spec, to be compared.
-func trim(item any) (any, error) {
-	switch obj := item.(type) {
-	case *rayv1.RayCluster:
-		return rayspec.TrimCluster(obj), nil
-	case *corev1.Pod:
-		return rayspec.TrimPod(obj), nil
-	case *rayv1.RayJob:
-		return &rayv1.RayJob{ObjectMeta: identity(obj), Status: rayv1.RayJobStatus{RayClusterName: obj.Status.RayClusterName}}, nil
-	case *rayv1.RayService:
-		return &rayv1.RayService{ObjectMeta: identity(obj), Status: rayv1.RayServiceStatuses{
-			ActiveServiceStatus:  rayv1.RayServiceStatus{RayClusterName: obj.Status.ActiveServiceStatus.RayClusterName},
-			PendingServiceStatus: rayv1.RayServiceStatus{RayClusterName: obj.Status.PendingServiceStatus.RayClusterName},
-		}}, nil
-	case *corev1.Secret:
-		if obj.Size() > maxCachedSize {
-			return &corev1.Secret{ObjectMeta: oversized(obj)}, nil
-		}
-	case *corev1.ConfigMap:
-		if obj.Size() > maxCachedSize {
-			return &corev1.ConfigMap{ObjectMeta: oversized(obj)}, nil
-		}
-	case *metav1.PartialObjectMetadata:
-		obj.Annotations = nil
-	case *routev1.Route:
-		if obj.Spec.TLS != nil {
-			obj.Spec.TLS.Key = ""
-		}
-	}
-	if obj, ok := item.(metav1.Object); ok {
-		obj.SetManagedFields(nil)
-	}
-	return item, nil
-}
-
-func oversized(obj metav1.Object) metav1.ObjectMeta {
-	meta := identity(obj)
-	if cluster, ok := names.FromLabels(obj); ok {
-		meta.Labels = cluster.Labels()
-	}
-	if owner := metav1.GetControllerOf(obj); owner != nil {
-		meta.OwnerReferences = []metav1.OwnerReference{*owner}
-	}
-	meta.Annotations = map[string]string{names.AnnotationOversized: "true"}
-	return meta
-}
-
-func identity(obj metav1.Object) metav1.ObjectMeta {
-	return metav1.ObjectMeta{Name: obj.GetName(), Namespace: obj.GetNamespace(), UID: obj.GetUID(), ResourceVersion: obj.GetResourceVersion()}
 }
