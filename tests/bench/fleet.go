@@ -75,14 +75,14 @@ func withFleet(ctx context.Context, size int, use func(*fleet) error) error {
 }
 
 // restart returns what a new operator took until it was idle.
-func (f *fleet) restart(ctx context.Context) (usage, error) {
+func (f *fleet) restart(ctx context.Context, args ...string) (usage, error) {
 	if f.operator != nil {
 		f.operator.Stop()
 	}
 	started := time.Now()
 	f.pprof = harness.Loopback(harness.FreePort())
 	var err error
-	if f.operator, err = f.StartOperator(ctx, f.WebhookPort, nil, "--pprof-bind-address="+f.pprof); err != nil {
+	if f.operator, err = f.StartOperator(ctx, f.WebhookPort, nil, append(args, "--pprof-bind-address="+f.pprof)...); err != nil {
 		return usage{}, err
 	}
 	if f.scrape, err = f.Scraper(ctx, f.operator); err != nil {
@@ -104,7 +104,7 @@ func (f *fleet) usageSince(ctx context.Context, started time.Time, before usage,
 	}, errors.Join(idleErr, err)
 }
 
-// secure creates a policy for all clusters, and returns what it took until each had all its objects and its status.
+// secure creates a policy for all clusters, and returns what it took until each had its status and the operator was idle.
 func (f *fleet) secure(ctx context.Context, profiles string, edits ...fixture.PolicyEdit) (usage, error) {
 	before, err := f.restart(ctx)
 	if err != nil {
@@ -129,10 +129,7 @@ func (f *fleet) secure(ctx context.Context, profiles string, edits ...fixture.Po
 	}); err != nil {
 		return usage{}, err
 	}
-	seconds := time.Since(started).Seconds()
-	used, err := f.usageSince(ctx, started, before, 0)
-	used.seconds = seconds
-	return used, err
+	return f.usageSince(ctx, started, before, 0)
 }
 
 func (f *fleet) saveProfile(ctx context.Context, dir, query, name string) {

@@ -24,7 +24,7 @@ func main() {
 	flag.IntVar(&b.clusters, "clusters", 1000, "how many clusters")
 	flag.IntVar(&b.large, "large", 10000, "how many in the large run")
 	flag.StringVar(&b.profiles, "profiles", "", "a folder for the operator's CPU and heap profiles")
-	only := flag.String("only", "proxy,dedicated,shared,large", "the parts to run; large needs dedicated")
+	only := flag.String("only", "proxy,dedicated,shared,large", "the parts to run; large is compared with dedicated")
 	bare := flag.String("bare-proxy", "", "serve as the bare reverse proxy: LISTEN,UPSTREAM,CERT_DIR")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

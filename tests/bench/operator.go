@@ -4,11 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
@@ -30,7 +27,7 @@ func (b bench) dedicated(ctx context.Context) (used usage, err error) {
 		if written, err = f.written(ctx); err != nil {
 			return err
 		}
-		return errors.Join(f.measureAdmission(ctx), f.measureRestarts(ctx), f.measureLatecomer(ctx))
+		return errors.Join(f.measureAdmission(ctx), f.measureRestarts(ctx), f.measureLatecomer(ctx), f.measurePods(ctx))
 	}); err != nil {
 		return used, err
 	}
@@ -52,45 +49,17 @@ func (b bench) shared(ctx context.Context) error {
 func (b bench) scaled(ctx context.Context, base usage) error {
 	return withFleet(ctx, b.large, func(f *fleet) error {
 		used, err := f.secure(ctx, "")
+		if err != nil {
+			return err
+		}
 		used.print("Dedicated, Routes", f.size)
-		fmt.Printf("  against %d: %.1f times the time, %.1f times the memory\n", b.clusters, used.seconds/base.seconds, used.peakMiB/base.peakMiB)
+		if base.seconds > 0 {
+			fmt.Printf("  against %d: %.1f times the time, %.1f times the memory\n", b.clusters, used.seconds/base.seconds, used.peakMiB/base.peakMiB)
+		}
+		again, err := f.restart(ctx)
+		fmt.Printf("  restart: %.1f s, %.0f MiB peak\n", again.seconds, again.peakMiB)
 		return err
 	})
-}
-
-func (f *fleet) measureRestarts(ctx context.Context) error {
-	// Through a Front, which tells writes from the reviews that our scrapes cause.
-	front, err := f.NewFront()
-	if err != nil {
-		return err
-	}
-	f.API = front.Config
-	defer func() { f.API = f.Config }()
-	requests := front.Mark()
-	alone, err := f.restart(ctx)
-	if err != nil {
-		return err
-	}
-	writes := 0
-	for _, request := range requests() {
-		if request.IsWrite() {
-			writes++
-		}
-	}
-	fmt.Printf("  restart: %d requests, %d writes, %.1f s, %.0f MiB peak\n", len(requests()), writes, alone.seconds, alone.peakMiB)
-
-	const unrelated = 20000
-	if err := inParallel(ctx, unrelated/2, func(ctx context.Context, i int) error {
-		meta := metav1.ObjectMeta{Namespace: namespaceOf(i % f.size), Name: fmt.Sprint("unrelated-", i)}
-		return errors.Join(
-			f.Client.Create(ctx, &corev1.Secret{ObjectMeta: meta, StringData: map[string]string{"data": strings.Repeat("x", 2048)}}),
-			f.Client.Create(ctx, &corev1.Pod{ObjectMeta: meta, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "app", Image: "app"}}}}))
-	}); err != nil {
-		return err
-	}
-	crowded, err := f.restart(ctx)
-	fmt.Printf("  with %d unrelated Secrets and pods: %.0f MiB peak, %+.1f%%\n", unrelated, crowded.peakMiB, 100*(crowded.peakMiB/alone.peakMiB-1))
-	return err
 }
 
 // measureLatecomer edits the policy so that every cluster's proxy and policies change, and creates a cluster meanwhile.
