@@ -7,7 +7,9 @@ CATALOG_IMG ?= $(IMAGE_TAG_BASE)-catalog:v$(VERSION)
 SCORECARD_IMG ?= $(IMAGE_TAG_BASE)-scorecard:v$(VERSION)
 
 export ROOT := $(CURDIR)
-export BIN ?= $(ROOT)/bin
+# Absolute, since the tools are built from their own folders.
+override BIN := $(abspath $(or $(BIN),bin))
+export BIN
 export CGO_ENABLED := 0
 LDFLAGS = -s -w -X github.com/rayguard/rayguard/internal/version.release=v$(VERSION)
 
