@@ -547,6 +547,14 @@ spec:
           - update
           - watch
         - apiGroups:
+          - rbac.authorization.k8s.io
+          resourceNames:
+          - system:auth-delegator
+          resources:
+          - clusterroles
+          verbs:
+          - bind
+        - apiGroups:
           - route.openshift.io
           resources:
           - routes

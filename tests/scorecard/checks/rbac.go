@@ -12,6 +12,9 @@ import (
 	"github.com/rayguard/rayguard/docs"
 )
 
+// The right to bind any other role would let the operator grant what it does not hold.
+const bindableRole = "system:auth-delegator"
+
 // right is one verb on one resource, for a role or ServiceAccount.
 type right struct{ holder, group, resource, verb string }
 
@@ -60,6 +63,9 @@ func grantedRights(bundle *manifests.Bundle) ([]right, error) {
 func appendRights(rights []right, holder string, rules []rbacv1.PolicyRule) []right {
 	for _, rule := range rules {
 		for _, verb := range rule.Verbs {
+			if verb == "bind" && !slices.Equal(rule.ResourceNames, []string{bindableRole}) {
+				verb = "bind more than " + bindableRole + " among the"
+			}
 			for _, url := range rule.NonResourceURLs {
 				rights = append(rights, right{holder, "none", url, verb})
 			}

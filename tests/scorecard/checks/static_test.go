@@ -75,7 +75,10 @@ func TestEachCheckFailsOnABrokenBundle(t *testing.T) {
 			func(csv *olm.ClusterServiceVersion) { podWebhook(csv).DeploymentName = "another" },
 			func(csv *olm.ClusterServiceVersion) { podWebhook(csv).TargetPort.IntVal = 1 },
 		},
-		"rbac-is-documented": {grant("pods", "delete"), grant("secrets", "*")},
+		"rbac-is-documented": {grant("pods", "delete"), grant("secrets", "*"), func(csv *olm.ClusterServiceVersion) {
+			rules := csv.Spec.InstallStrategy.StrategySpec.ClusterPermissions[0].Rules
+			rules[slices.IndexFunc(rules, func(r rbacv1.PolicyRule) bool { return slices.Contains(r.Verbs, "bind") })].ResourceNames = nil
+		}},
 		"pods-are-restricted": {
 			func(csv *olm.ClusterServiceVersion) { pod(csv).Containers[0].SecurityContext = nil },
 			func(csv *olm.ClusterServiceVersion) { pod(csv).SecurityContext.RunAsUser = new(int64(65532)) },
