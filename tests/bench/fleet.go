@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -117,24 +115,24 @@ func (f *fleet) secure(ctx context.Context, profiles string, edits ...fixture.Po
 		return usage{}, err
 	}
 	if profiles != "" {
-		go f.saveProfile(ctx, profiles, "profile?seconds=10", "cpu.pprof")
-		defer f.saveProfile(ctx, profiles, "heap?gc=1", "heap.pprof")
-	}
-	if err := harness.Wait(ctx, patience, func() error {
-		metrics, err := f.scrape()
-		if done := metrics.Sum("rayguard_clusters", `condition="Ready"`, `reason="HeadNotReady"`); err == nil && int(done) < f.size {
-			err = fmt.Errorf("%.0f clusters are done", done)
+		// Late, where what grows with the fleet shows.
+		if err := f.waitUntilDone(ctx, f.size*3/4); err != nil {
+			return usage{}, err
 		}
-		return err
-	}); err != nil {
+		defer f.startProfiles(ctx, filepath.Join(profiles, fmt.Sprint(f.policy.Spec.Dashboard.Proxy, "-", f.size)))()
+	}
+	if err := f.waitUntilDone(ctx, f.size); err != nil {
 		return usage{}, err
 	}
 	return f.usageSince(ctx, started, before, 0)
 }
 
-func (f *fleet) saveProfile(ctx context.Context, dir, query, name string) {
-	answer, err := harness.Fetch(ctx, http.DefaultClient, http.MethodGet, "http://"+f.pprof+"/debug/pprof/"+query, "", "")
-	if err = errors.Join(err, os.MkdirAll(dir, 0o750), os.WriteFile(filepath.Join(dir, name), []byte(answer.Body), 0o600)); err != nil {
-		fmt.Println("no profile:", err)
-	}
+func (f *fleet) waitUntilDone(ctx context.Context, clusters int) error {
+	return harness.Wait(ctx, patience, func() error {
+		metrics, err := f.scrape()
+		if done := metrics.Sum("rayguard_clusters", `condition="Ready"`, `reason="HeadNotReady"`); err == nil && int(done) < clusters {
+			err = fmt.Errorf("%.0f clusters are done", done)
+		}
+		return err
+	})
 }

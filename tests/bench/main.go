@@ -5,13 +5,17 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"os/signal"
 	"regexp"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
 )
 
 type bench struct {
@@ -22,9 +26,9 @@ type bench struct {
 func main() {
 	var b bench
 	flag.IntVar(&b.clusters, "clusters", 1000, "how many clusters")
-	flag.IntVar(&b.large, "large", 10000, "how many in the large run")
-	flag.StringVar(&b.profiles, "profiles", "", "a folder for the operator's CPU and heap profiles")
-	only := flag.String("only", "proxy,dedicated,shared,large", "the parts to run; large is compared with dedicated")
+	flag.IntVar(&b.large, "large", 10000, "how many in the large runs")
+	flag.StringVar(&b.profiles, "profiles", "", "a folder for profiles of the operator and the API server")
+	only := flag.String("only", "proxy,dedicated,shared,large-shared,large-dedicated", "the parts to run")
 	bare := flag.String("bare-proxy", "", "serve as the bare reverse proxy: LISTEN,UPSTREAM,CERT_DIR")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -44,20 +48,22 @@ func main() {
 
 func (b bench) run(ctx context.Context, only string) error {
 	fmt.Printf("%d cores, %s\n", runtime.NumCPU(), runtime.Version())
-	var base usage
-	for _, part := range []struct {
-		name string
-		run  func() error
-	}{
-		{"proxy", func() error { return measureProxy(ctx) }},
-		{"dedicated", func() (err error) { base, err = b.dedicated(ctx); return err }},
-		{"shared", func() error { return b.shared(ctx) }},
-		{"large", func() error { return b.scaled(ctx, base) }},
-	} {
-		if strings.Contains(only, part.name) {
-			if err := part.run(); err != nil {
-				return fmt.Errorf("%s: %w", part.name, err)
-			}
+	var dedicated, shared usage
+	parts := map[string]func() error{
+		"proxy":           func() error { return measureProxy(ctx) },
+		"dedicated":       func() (err error) { dedicated, err = b.dedicated(ctx); return err },
+		"shared":          func() (err error) { shared, err = b.shared(ctx); return err },
+		"large-dedicated": func() error { return b.scaled(ctx, v1alpha1.ProxyDedicated, dedicated) },
+		"large-shared":    func() error { return b.scaled(ctx, v1alpha1.ProxyShared, shared) },
+	}
+	for name := range strings.SplitSeq(only, ",") {
+		if parts[name] == nil {
+			return fmt.Errorf("--only names %q: choose from %v", name, slices.Sorted(maps.Keys(parts)))
+		}
+	}
+	for name := range strings.SplitSeq(only, ",") {
+		if err := parts[name](); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
 		}
 	}
 	return nil

@@ -14,7 +14,7 @@ import (
 )
 
 func (u usage) print(what string, clusters int) {
-	fmt.Printf("%d clusters, %s: %.1f s, %.2f requests each, %.1f CPU s, %.0f MiB peak\n", clusters, what, u.seconds, u.requests/float64(clusters), u.cpu, u.peakMiB)
+	fmt.Printf("%d clusters, %s: %.1f s, %.0f requests, %.1f CPU s, %.0f MiB peak\n", clusters, what, u.seconds, u.requests, u.cpu, u.peakMiB)
 }
 
 func (b bench) dedicated(ctx context.Context) (used usage, err error) {
@@ -38,23 +38,26 @@ func (b bench) dedicated(ctx context.Context) (used usage, err error) {
 	})
 }
 
-func (b bench) shared(ctx context.Context) error {
-	return withFleet(ctx, b.clusters, func(f *fleet) error {
-		used, err := f.secure(ctx, "", fixture.Shared)
-		used.print("Shared, Routes", f.size)
+func (b bench) shared(ctx context.Context) (used usage, err error) {
+	err = withFleet(ctx, b.clusters, func(f *fleet) error {
+		if used, err = f.secure(ctx, b.profiles, fixture.Shared); err == nil {
+			used.print("Shared, Routes", f.size)
+		}
 		return err
 	})
+	return used, err
 }
 
-func (b bench) scaled(ctx context.Context, base usage) error {
+func (b bench) scaled(ctx context.Context, placement v1alpha1.ProxyPlacement, base usage) error {
 	return withFleet(ctx, b.large, func(f *fleet) error {
-		used, err := f.secure(ctx, "")
+		used, err := f.secure(ctx, b.profiles, func(spec *v1alpha1.RayGuardPolicySpec) { spec.Dashboard.Proxy = placement })
 		if err != nil {
 			return err
 		}
-		used.print("Dedicated, Routes", f.size)
+		used.print(string(placement)+", Routes", f.size)
 		if base.seconds > 0 {
-			fmt.Printf("  against %d: %.1f times the time, %.1f times the memory\n", b.clusters, used.seconds/base.seconds, used.peakMiB/base.peakMiB)
+			fmt.Printf("  against %d: %.1f times the time, %.1f times the CPU, %.1f times the memory\n",
+				b.clusters, used.seconds/base.seconds, used.cpu/base.cpu, used.peakMiB/base.peakMiB)
 		}
 		again, err := f.restart(ctx)
 		fmt.Printf("  restart: %.1f s, %.0f MiB peak\n", again.seconds, again.peakMiB)
