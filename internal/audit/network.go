@@ -2,6 +2,7 @@ package audit
 
 import (
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -21,13 +22,15 @@ func (n *namespace) isolationGaps(s subject) []string {
 		what := "its " + pod.Labels[names.LabelRayNodeType] + " pods"
 		selected := false
 		for _, policy := range n.policies.Items {
-			selector, err := metav1.LabelSelectorAsSelector(&policy.Spec.PodSelector)
-			if err != nil || !selector.Matches(labels.Set(pod.Labels)) || !slices.Contains(policy.Spec.PolicyTypes, networkingv1.PolicyTypeIngress) {
+			if !selects(&policy.Spec.PodSelector, pod.Labels) || !slices.Contains(policy.Spec.PolicyTypes, networkingv1.PolicyTypeIngress) {
 				continue
 			}
 			selected = true
-			if open := s.portNames(func(port int32) bool { return admitsAnyone(policy.Spec.Ingress, pod, port) }); open != "" {
-				gaps = append(gaps, fmt.Sprintf("the NetworkPolicy %s lets every namespace reach %s (%s)", policy.Name, what, open))
+			for _, rule := range policy.Spec.Ingress {
+				crowds, open := crowdsIn(rule, policy.Namespace), s.portNames(func(port int32) bool { return opens(rule, pod, port) })
+				if len(crowds) > 0 && open != "" {
+					gaps = append(gaps, fmt.Sprintf("the NetworkPolicy %s lets %s reach %s (%s)", policy.Name, strings.Join(crowds, " and "), what, open))
+				}
 			}
 		}
 		if pod.Spec.HostNetwork {
@@ -39,19 +42,35 @@ func (n *namespace) isolationGaps(s subject) []string {
 	return gaps
 }
 
-func admitsAnyone(rules []networkingv1.NetworkPolicyIngressRule, pod *corev1.Pod, port int32) bool {
-	return slices.ContainsFunc(rules, func(rule networkingv1.NetworkPolicyIngressRule) bool {
-		return (len(rule.From) == 0 || slices.ContainsFunc(rule.From, isAnyone)) &&
-			(len(rule.Ports) == 0 || slices.ContainsFunc(rule.Ports, func(p networkingv1.NetworkPolicyPort) bool { return covers(p, pod, port) }))
-	})
+func selects(selector *metav1.LabelSelector, set labels.Set) bool {
+	parsed, err := metav1.LabelSelectorAsSelector(selector)
+	return err == nil && parsed.Matches(set)
 }
 
-// isAnyone includes a pod label in any namespace, since any tenant can put it on a pod.
-func isAnyone(peer networkingv1.NetworkPolicyPeer) bool {
-	if peer.IPBlock != nil {
-		return strings.HasSuffix(peer.IPBlock.CIDR, "/0")
+// crowdsIn names the sources of a rule that no one has singled out.
+func crowdsIn(rule networkingv1.NetworkPolicyIngressRule, namespace string) []string {
+	if len(rule.From) == 0 {
+		return []string{"every namespace"}
 	}
-	return peer.NamespaceSelector != nil && len(peer.NamespaceSelector.MatchLabels)+len(peer.NamespaceSelector.MatchExpressions) == 0
+	var crowds []string
+	for _, peer := range rule.From {
+		inOwnNamespace := peer.NamespaceSelector == nil || selects(peer.NamespaceSelector, labels.Set{corev1.LabelMetadataName: namespace})
+		switch {
+		case peer.IPBlock != nil:
+			if block, err := netip.ParsePrefix(peer.IPBlock.CIDR); err != nil || !block.IsSingleIP() {
+				crowds = append(crowds, "the addresses "+peer.IPBlock.CIDR)
+			}
+		case selects(peer.NamespaceSelector, labels.Set{corev1.LabelMetadataName: "any other"}):
+			crowds = append(crowds, "every namespace") // With a pod selector too, since any tenant can label a pod.
+		case inOwnNamespace && (peer.PodSelector == nil || selects(peer.PodSelector, nil)):
+			crowds = append(crowds, "every pod of its namespace")
+		}
+	}
+	return crowds
+}
+
+func opens(rule networkingv1.NetworkPolicyIngressRule, pod *corev1.Pod, port int32) bool {
+	return len(rule.Ports) == 0 || slices.ContainsFunc(rule.Ports, func(p networkingv1.NetworkPolicyPort) bool { return covers(p, pod, port) })
 }
 
 func covers(rule networkingv1.NetworkPolicyPort, pod *corev1.Pod, port int32) bool {

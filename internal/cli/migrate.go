@@ -8,8 +8,12 @@ import (
 	"os"
 	"time"
 
+	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/codeflare"
 	"github.com/rayguard/rayguard/internal/manifest"
 )
@@ -87,19 +91,44 @@ func (p *plugin) migrateFile(path string) error {
 	return err
 }
 
+// migratable returns target's cluster, unless that would lose CodeFlare's protection and gain none.
+func (p *plugin) migratable(ctx context.Context, target string) (*rayv1.RayCluster, error) {
+	if err := p.connect(false); err != nil {
+		return nil, err
+	}
+	named, err := p.resolve(ctx, target)
+	if err != nil {
+		return nil, err
+	}
+	cluster := &rayv1.RayCluster{}
+	if err := p.client.Get(ctx, named.ObjectKey, cluster); isAbsent(err) {
+		return nil, named.absent()
+	} else if err != nil || cluster.DeletionTimestamp != nil {
+		return cluster, err
+	}
+	access, err := p.accessOf(ctx, named)
+	if err != nil {
+		return nil, err
+	}
+	isolation := meta.FindStatusCondition(access.Status.Conditions, v1alpha1.ConditionNetworkIsolated)
+	if isolation == nil || (isolation.Status != metav1.ConditionTrue && isolation.Reason != v1alpha1.ReasonHostNetwork) { // CodeFlare cannot isolate those either.
+		return nil, fmt.Errorf("rayguard has not isolated %s, so it would be left open; see kubectl rayguard status %[1]s -n %s", cluster.Name, cluster.Namespace)
+	}
+	return cluster, nil
+}
+
 func (p *plugin) migrateLive(ctx context.Context, o migrateOptions, target string) error {
-	// Without a policy, the cluster would lose CodeFlare's protection and gain none.
-	access, err := p.access(ctx, target)
+	cluster, err := p.migratable(ctx, target)
 	if err != nil {
 		return err
 	}
-	plan, err := codeflare.NewPlan(ctx, p.client, access, codeflare.Options{
-		Restart: o.restart, Timeout: o.timeout, Backup: cmp.Or(o.backup, access.Namespace+"-"+access.Name+".codeflare.yaml"),
+	plan, err := codeflare.NewPlan(ctx, p.client, cluster, codeflare.Options{
+		Restart: o.restart, Timeout: o.timeout, Backup: cmp.Or(o.backup, cluster.Namespace+"-"+cluster.Name+".codeflare.yaml"),
 	})
 	if err != nil {
 		return err
 	}
-	if err := show(p, plan, func() { p.printPlan(access.Name, plan) }); err != nil {
+	if err := show(p, plan, func() { p.printPlan(cluster.Name, plan) }); err != nil {
 		return err
 	}
 	if len(plan.Steps) > 0 && !o.yes {

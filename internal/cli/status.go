@@ -75,13 +75,13 @@ func (p *plugin) status(ctx context.Context, o statusOptions, args []string) err
 // statuses makes do with RayAccess objects for a user who may not list RayClusters.
 func (p *plugin) statuses(ctx context.Context, args []string) ([]clusterStatus, error) {
 	scope := []client.ListOption{client.InNamespace(p.namespace)}
-	var key client.ObjectKey
+	var named resolved
 	if len(args) > 0 {
 		var err error
-		if key, err = p.resolve(ctx, args[0]); err != nil {
+		if named, err = p.resolve(ctx, args[0]); err != nil {
 			return nil, err
 		}
-		scope = append(scope, client.MatchingFields{metav1.ObjectNameField: key.Name})
+		scope = append(scope, client.MatchingFields{metav1.ObjectNameField: named.Name})
 	}
 	var accesses v1alpha1.RayAccessList
 	var clusters rayv1.RayClusterList
@@ -106,7 +106,7 @@ func (p *plugin) statuses(ctx context.Context, args []string) ([]clusterStatus, 
 		}
 	}
 	if len(found) == 0 && len(args) > 0 {
-		return nil, noSuchCluster(key)
+		return nil, named.absent()
 	}
 	statuses := slices.AppendSeq([]clusterStatus{}, maps.Values(found))
 	slices.SortFunc(statuses, func(a, b clusterStatus) int {

@@ -18,13 +18,28 @@ import (
 
 var errNoClusterYet = errors.New("it has no RayCluster now")
 
+// resolved is the cluster that a target stands for.
+type resolved struct {
+	client.ObjectKey
+	// owner is the rayjob/NAME or rayservice/NAME that led here, if any.
+	owner string
+}
+
+// absent allows for KubeRay, which names an owner's cluster before it creates it.
+func (r resolved) absent() error {
+	if r.owner != "" {
+		return fmt.Errorf("%s: %w; see kubectl describe %[1]s -n %[3]s", r.owner, errNoClusterYet, r.Namespace)
+	}
+	return fmt.Errorf("there is no RayCluster %s in the namespace %s; kubectl rayguard status lists those that there are", r.Name, r.Namespace)
+}
+
 // resolve finds the cluster that NAME, rayjob/NAME or rayservice/NAME stands for.
-func (p *plugin) resolve(ctx context.Context, target string) (client.ObjectKey, error) {
+func (p *plugin) resolve(ctx context.Context, target string) (resolved, error) {
 	kind, name, hasKind := strings.Cut(target, "/")
 	if !hasKind {
 		kind, name = "raycluster", target
 	}
-	key := client.ObjectKey{Namespace: p.namespace, Name: name}
+	cluster := resolved{ObjectKey: client.ObjectKey{Namespace: p.namespace, Name: name}}
 	var owner client.Object
 	switch strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(kind), ".ray.io"), "s") {
 	case "raycluster":
@@ -36,20 +51,21 @@ func (p *plugin) resolve(ctx context.Context, target string) (client.ObjectKey, 
 		name = ""
 	}
 	if name == "" {
-		return key, usageError{fmt.Errorf("%q is not NAME, rayjob/NAME or rayservice/NAME", target)}
+		return cluster, usageError{fmt.Errorf("%q is not NAME, rayjob/NAME or rayservice/NAME", target)}
 	}
 	if owner == nil {
-		return key, nil
+		return cluster, nil
 	}
-	if err := p.client.Get(ctx, key, owner); err != nil {
-		return key, err
+	if err := p.client.Get(ctx, cluster.ObjectKey, owner); err != nil {
+		return cluster, err
 	}
+	cluster.owner = target
 	clusters := rayspec.ClustersOf(owner)
 	if len(clusters) == 0 {
-		return key, fmt.Errorf("%s: %w; see kubectl describe %[1]s -n %[3]s", target, errNoClusterYet, p.namespace)
+		return cluster, cluster.absent()
 	}
-	key.Name = clusters[0]
-	return key, nil
+	cluster.Name = clusters[0]
+	return cluster, nil
 }
 
 // access connects, and returns the RayAccess of target.
@@ -57,25 +73,26 @@ func (p *plugin) access(ctx context.Context, target string) (*v1alpha1.RayAccess
 	if err := p.connect(false); err != nil {
 		return nil, err
 	}
-	key, err := p.resolve(ctx, target)
+	cluster, err := p.resolve(ctx, target)
 	if err != nil {
 		return nil, err
 	}
+	return p.accessOf(ctx, cluster)
+}
+
+func (p *plugin) accessOf(ctx context.Context, cluster resolved) (*v1alpha1.RayAccess, error) {
 	access := &v1alpha1.RayAccess{}
-	if err = p.client.Get(ctx, key, access); !isAbsent(err) {
+	err := p.client.Get(ctx, cluster.ObjectKey, access)
+	if !isAbsent(err) {
 		return access, err
 	}
-	if err := p.client.Get(ctx, key, &rayv1.RayCluster{}); isAbsent(err) {
-		return nil, noSuchCluster(key)
+	if err := p.client.Get(ctx, cluster.ObjectKey, &rayv1.RayCluster{}); isAbsent(err) {
+		return nil, cluster.absent()
 	}
-	return nil, fmt.Errorf("rayguard does not cover %s: %s", key.Name, uncoveredAdvice(err))
+	return nil, fmt.Errorf("rayguard does not cover %s: %s", cluster.Name, uncoveredAdvice(err))
 }
 
 func isAbsent(err error) bool { return apierrors.IsNotFound(err) || meta.IsNoMatchError(err) }
-
-func noSuchCluster(key client.ObjectKey) error {
-	return fmt.Errorf("there is no RayCluster %s in the namespace %s; kubectl rayguard status lists those that there are", key.Name, key.Namespace)
-}
 
 func uncoveredAdvice(accessErr error) string {
 	if meta.IsNoMatchError(accessErr) {

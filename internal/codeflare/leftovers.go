@@ -23,8 +23,8 @@ import (
 type leftovers struct {
 	// free can go at once. held must outlast the pods that were started with them.
 	free, held []client.Object
-	// bindingsHidden is set if the user may not list bindings.
-	bindingsHidden bool
+	// bindingsHidden is set if the user may not list some kind of binding.
+	bindingsHidden, roleBindingsHidden bool
 }
 
 func describe(obj client.Object) string {
@@ -81,7 +81,7 @@ func (l *leftovers) addBindings(ctx context.Context, c client.Client, cluster *r
 			}
 		})
 		if apierrors.IsForbidden(err) {
-			l.bindingsHidden = true
+			l.bindingsHidden, l.roleBindingsHidden = true, l.roleBindingsHidden || namespace != ""
 		} else if err != nil {
 			return err
 		}

@@ -11,11 +11,13 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -66,7 +68,7 @@ func (c Cluster) throughProxy(ctx context.Context, caFile string) (Way, error) {
 	if err := c.checkToken(ctx); err != nil {
 		return Way{}, err
 	}
-	if route := meta.FindStatusCondition(c.Access.Status.Conditions, v1alpha1.ConditionDashboardAvailable); route != nil && route.Reason == v1alpha1.ReasonRouteRejected {
+	if c.reports(v1alpha1.ConditionDashboardAvailable, v1alpha1.ReasonRouteRejected) {
 		return Way{}, errors.New("its route is rejected, so someone else may hold its host name")
 	}
 	cluster := names.Of(c.Access)
@@ -81,10 +83,10 @@ func (c Cluster) throughProxy(ctx context.Context, caFile string) (Way, error) {
 		tunnel := &tunnel{Cluster: c, labels: map[string]string{names.LabelProxy: cluster.Proxy()}, port: proxyconfig.Port}
 		// The API server vouches for the pod at the other end of the tunnel.
 		transport.DialContext, transport.TLSClientConfig = tunnel.dial, &tls.Config{InsecureSkipVerify: true} //nolint:gosec // See above.
-	case address.Scheme != "https" || !strings.HasPrefix(host, cluster.DashboardLabel()+"."):
-		return Way{}, fmt.Errorf("%s is not an address that rayguard gives this cluster, so your token is not sent there", address.Redacted())
 	case strings.HasSuffix(host, ".svc"):
 		return Way{}, errors.New("the Shared proxy is not exposed")
+	case address.Scheme != "https" || !c.isDashboardHost(ctx, host):
+		return Way{}, fmt.Errorf("%s is not an address that rayguard gives this cluster, so your token is not sent there", address.Redacted())
 	default:
 		way.Description = "through " + address.String() + ", with your token"
 		roots, err := c.roots(caFile)
@@ -98,6 +100,21 @@ func (c Cluster) throughProxy(ctx context.Context, caFile string) (Way, error) {
 	}
 	way.Transport, err = rest.HTTPWrappersForConfig(c.Config, transport) // These also refresh a token that expires.
 	return way, err
+}
+
+func (c Cluster) reports(conditionType string, reasons ...string) bool {
+	condition := meta.FindStatusCondition(c.Access.Status.Conditions, conditionType)
+	return condition != nil && slices.Contains(reasons, condition.Reason)
+}
+
+// isDashboardHost doubts the RayAccess, which is in a tenant's namespace. Only those who may list the policies can check the domain too.
+func (c Cluster) isDashboardHost(ctx context.Context, host string) bool {
+	cluster := names.Of(c.Access)
+	var policies v1alpha1.RayGuardPolicyList
+	if err := c.Client.List(ctx, &policies); apierrors.IsForbidden(err) {
+		return strings.HasPrefix(host, cluster.DashboardLabel()+".")
+	}
+	return slices.ContainsFunc(policies.Items, func(policy v1alpha1.RayGuardPolicy) bool { return host == cluster.DashboardHost(policy.Status.Domain) })
 }
 
 // checkToken asks client-go what it would send, which covers every way in which a kubeconfig can come by a token.
@@ -200,12 +217,15 @@ func (c Cluster) RayClient(ctx context.Context) (address, description string, cl
 	if err != nil || published.Host == "" {
 		return "", "", nil, errors.New("the client port is closed; kubectl rayguard status says why")
 	}
-	if conn, err := (&net.Dialer{Timeout: probeTimeout}).DialContext(ctx, "tcp", published.Host); err == nil {
-		return published.String(), "at " + published.String(), func() {}, conn.Close()
+	// A router accepts the connection also where it has no route, or the head's certificate lacks the host.
+	if !c.reports(v1alpha1.ConditionClientAvailable, v1alpha1.ReasonRestartRequired, v1alpha1.ReasonRouteRejected, v1alpha1.ReasonRoutePending) {
+		if conn, err := (&net.Dialer{Timeout: probeTimeout}).DialContext(ctx, "tcp", published.Host); err == nil {
+			return published.String(), "at " + published.String(), func() {}, conn.Close()
+		}
 	}
 	tunnel, _, err := c.headTunnel(ctx, func(ports rayspec.Ports) int32 { return ports.Client })
 	if err != nil {
-		return "", "", nil, fmt.Errorf("%s cannot be reached from here, nor can a port be forwarded to the head: %w", published.Host, err)
+		return "", "", nil, fmt.Errorf("%s cannot be used from here, nor can a port be forwarded to the head: %w", published.Host, err)
 	}
 	// The head demands a certificate, so this port needs no guard.
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")

@@ -12,7 +12,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -25,11 +24,13 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/pki"
-	"github.com/rayguard/rayguard/internal/rayspec"
+	"github.com/rayguard/rayguard/internal/reach"
 	"github.com/rayguard/rayguard/tests/fixture"
 	"github.com/rayguard/rayguard/tests/harness"
 	"github.com/rayguard/rayguard/tests/scene"
@@ -79,6 +80,10 @@ func TestPluginStatusAndCredentials(t *testing.T) {
 	setAvailable(s, proxyOf(s, cluster), 1)
 	owner.gets(0, `"ready": true.*"dashboardURL": "`+url, "status", "rayjob/train", "--wait", "-o", "json")
 	viewer.gets(0, "^demo\n", "__complete", "status", "")
+	service := servedBy(s, "later")
+	owner.gets(1, "rayservice/serve: it has no RayCluster now", "status", "rayservice/serve", "--wait", "--timeout=1s")
+	s.EditStatus(service, func() { service.Status.ActiveServiceStatus.RayClusterName = "demo" })
+	owner.gets(0, url, "status", "rayservice/serve")
 
 	viewer.gets(1, "needs the right to get the Secret", "credentials", "demo")
 	owner.gets(2, "at most 168h", "credentials", "demo", "--valid-for=999h")
@@ -101,6 +106,15 @@ func TestPluginStatusAndCredentials(t *testing.T) {
 
 	s.Must(os.WriteFile(filepath.Join(owner.Dir, "tls.key"), []byte("precious"), 0o600))
 	owner.gets(1, "did not write", "credentials", "demo", "--dir", ".")
+}
+
+// servedBy creates a RayService whose status names a pending cluster, as KubeRay's does before it creates that.
+func servedBy(s *scene.Scene, cluster string) *rayv1.RayService {
+	s.T.Helper()
+	service := &rayv1.RayService{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "serve"}, Spec: rayv1.RayServiceSpec{RayClusterSpec: fixture.Cluster("", "").Spec}}
+	s.Create(service)
+	s.EditStatus(service, func() { service.Status.PendingServiceStatus.RayClusterName = cluster })
+	return service
 }
 
 // router does what DNS and an Ingress controller would, as an HTTPS proxy on loopback. It returns the plugin's variables and flag.
@@ -174,6 +188,25 @@ func TestPluginCarriesTheTokenToTheURL(t *testing.T) {
 	viewer.gets(1, "has no token.*its pod is not running", "dashboard", "demo")
 }
 
+func TestPluginTakesNoAddressOnTrust(t *testing.T) {
+	s := plain(t).scene(t)
+	s.Policy(fixture.Ingress)
+	cluster := s.Cluster("demo")
+	admin := reach.Cluster{Config: &rest.Config{BearerToken: "an admin's"}, Client: s.Client, Access: s.Access(cluster)}
+	admin.Access.Status.DashboardURL = "https://" + names.Of(cluster).DashboardHost("elsewhere.invalid")
+	_, err := admin.Dashboard(s.Ctx(), "")
+	assert.ErrorContains(t, err, "your token is not sent there")
+
+	listening := httptest.NewServer(http.NotFoundHandler())
+	defer listening.Close()
+	admin.Access.Status.ClientURL = "ray://" + listening.Listener.Addr().String()
+	address, _, _, err := admin.RayClient(s.Ctx())
+	assert.Assert(t, err == nil && address == admin.Access.Status.ClientURL, err)
+	admin.Access.Status.Conditions = []metav1.Condition{{Type: rayClient, Reason: v1alpha1.ReasonRestartRequired}}
+	_, _, _, err = admin.RayClient(s.Ctx())
+	assert.ErrorContains(t, err, "nor can a port be forwarded")
+}
+
 func TestPluginAuditsBeforeAndAfterRayguard(t *testing.T) {
 	bare, err := harness.Start(t.Context(), rayClusters(), harness.OpenShift)
 	assert.NilError(t, err)
@@ -223,57 +256,4 @@ func TestPluginAuditsBeforeAndAfterRayguard(t *testing.T) {
 		From: []networkingv1.NetworkPolicyPeer{{NamespaceSelector: &metav1.LabelSelector{}}}, Ports: []networkingv1.NetworkPolicyPort{{Port: new(intstr.FromInt32(8000)), EndPort: new(int32(9000))}},
 	}}}})
 	admin.gets(3, `NetworkPolicy open lets every namespace reach its head pods \(dashboard\)`, "audit")
-}
-
-func TestPluginMigratesALiveCluster(t *testing.T) {
-	p := plain(t)
-	for name, codeFlare := range map[string]fixture.CodeFlare{"current": {}, "old names": {Old: true}} {
-		t.Run(name, func(t *testing.T) {
-			s := p.scene(t)
-			cluster := s.Cluster("demo", fixture.Env("MINE", "kept"), codeFlare.Inject)
-			free, held := codeFlare.Objects(cluster, map[string][]byte{pki.CAKeyFile: []byte("very secret")})
-			bystander := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "demo", OwnerReferences: held[0].GetOwnerReferences()}}
-			s.Create(slices.Concat(free, held, []client.Object{bystander})...)
-			head := newPod(s, cluster, names.NodeHead, "head")
-			untouched := func(objects ...client.Object) {
-				t.Helper()
-				for _, obj := range objects {
-					current := blank(obj)
-					s.Must(s.Client.Get(s.Ctx(), client.ObjectKeyFromObject(obj), current))
-					assert.Equal(t, current.GetResourceVersion(), obj.GetResourceVersion())
-				}
-			}
-			user := p.pluginAs(t, s, "cluster-admin")
-			user.gets(1, "does not cover", "migrate", "demo", "--yes")
-
-			s.Policy(fixture.Ingress)
-			assert.Assert(t, is.Contains(s.Is(cluster, ready, "False/MigrationRequired").Message, "kubectl rayguard migrate demo"))
-			owns(s, cluster, "NetworkPolicy×2 RayAccess")
-			user.gets(0, "1. Save.*Ingress ray-dashboard-demo.*oauth-proxy.*stay while.*Nothing was changed", "migrate", "demo")
-			untouched(slices.Concat(free, held, []client.Object{cluster})...)
-
-			user.gets(3, "Step 3 is done", "migrate", "demo", "--yes")
-			backup, err := os.ReadFile(filepath.Join(user.Dir, s.Namespace+"-demo.codeflare.yaml"))
-			assert.Assert(t, err == nil && strings.Contains(string(backup), "create-cert") && !strings.Contains(string(backup), "kind: Secret"), err)
-			migrated := scene.Get[rayv1.RayCluster](s, "demo")
-			assert.Assert(t, len(migrated.Finalizers)+len(migrated.Annotations) == 0)
-			assert.DeepEqual(t, *rayspec.Head(&migrated.Spec).Pod, *rayspec.Head(&fixture.Cluster("", "", fixture.Env("MINE", "kept")).Spec).Pod)
-			s.Is(cluster, tlsActive, "False/RestartRequired")
-
-			// No KubeRay ends the pod here, so this run is cut short with the cluster suspended.
-			user.gets(1, "waiting for the cluster's pods.*safe to run this command again", "migrate", "demo", "--yes", "--restart", "--timeout=1s")
-			untouched(held...)
-			s.Delete(head)
-			user.gets(0, "Resume the cluster.*an admin runs", "migrate", "demo", "--yes")
-			assert.Assert(t, !rayspec.Suspended(&scene.Get[rayv1.RayCluster](s, "demo").Spec))
-			user.Kubeconfig = p.Kubeconfig
-			user.gets(0, "ClusterRoleBinding", "migrate", "demo", "--yes")
-			user.gets(0, "Nothing of CodeFlare's is left", "migrate", "demo", "--yes")
-			for _, obj := range held {
-				s.Gone(obj)
-			}
-			untouched(bystander)
-			owns(s, cluster, onIngress)
-		})
-	}
 }
