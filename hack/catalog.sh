@@ -16,7 +16,8 @@ echo "$rendered" >"$package/$(sed -n 's/^name: //p' <<<"$rendered").yaml"
 for channel in ${CHANNELS//,/ }; do
   printf -- '---\nschema: olm.channel\npackage: rayguard\nname: %s\nentries:\n' "$channel"
   previous=
-  for name in $(basename -s .yaml "$package"/rayguard.v*.yaml | sort -V); do
+  # Only with a tilde does sort put a pre-release before its release.
+  for name in $(basename -s .yaml "$package"/rayguard.v*.yaml | sed 's/-/~/' | sort -V | sed 's/~/-/'); do
     echo "- {name: $name${previous:+, replaces: $previous}}"
     previous=$name
   done
