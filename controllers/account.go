@@ -23,7 +23,7 @@ func (p *pass) ensureAccounts(ctx context.Context) error {
 		var account corev1.ServiceAccount
 		err := p.view.Client.Get(ctx, client.ObjectKeyFromObject(want), &account)
 		switch {
-		case err == nil:
+		case err == nil && account.Labels[names.LabelComponent] == names.ComponentAutoscaler:
 			err = p.coOwn(ctx, &account)
 		case apierrors.IsNotFound(err):
 			err = p.createAccount(ctx, want)
@@ -36,8 +36,10 @@ func (p *pass) ensureAccounts(ctx context.Context) error {
 }
 
 func (p *pass) coOwn(ctx context.Context, account *corev1.ServiceAccount) error {
-	if account.Labels[names.LabelComponent] != names.ComponentAutoscaler ||
-		slices.ContainsFunc(account.OwnerReferences, func(o metav1.OwnerReference) bool { return o.UID == p.seen.Ray.UID }) {
+	if account.Name == rayspec.AutoscalerAccount(&p.seen.Ray.Spec) {
+		p.seen.CreatedAccount = account.Name
+	}
+	if slices.ContainsFunc(account.OwnerReferences, func(o metav1.OwnerReference) bool { return o.UID == p.seen.Ray.UID }) {
 		return nil
 	}
 	account = account.DeepCopy()
@@ -46,16 +48,33 @@ func (p *pass) coOwn(ctx context.Context, account *corev1.ServiceAccount) error 
 }
 
 func (p *pass) createAccount(ctx context.Context, want *corev1.ServiceAccount) error {
-	// A head that exists has its account, which spares asking about the user's own on every pass.
-	if p.seen.Settings == nil || want.Name != rayspec.AutoscalerAccount(&p.seen.Ray.Spec) || p.seen.Pods.Head() != nil || p.seen.Idle() {
+	if p.seen.Settings == nil || want.Name != rayspec.AutoscalerAccount(&p.seen.Ray.Spec) || !p.mayLackAccount(want.Name) {
 		return nil
 	}
-	if err := p.view.Live.Get(ctx, client.ObjectKeyFromObject(want), &corev1.ServiceAccount{}); !apierrors.IsNotFound(err) {
+	switch err := p.view.Live.Get(ctx, client.ObjectKeyFromObject(want), &corev1.ServiceAccount{}); {
+	case err == nil:
+		p.seen.CreatedAccount = ""
+		return nil
+	case !apierrors.IsNotFound(err):
 		return err
-	}
-	if !p.seen.Settings.CreateAccount {
+	case !p.seen.Settings.CreateAccount:
 		p.seen.MissingAccount = want.Name
 		return nil
 	}
-	return client.IgnoreAlreadyExists(p.view.Client.Create(ctx, want))
+	err := p.view.Client.Create(ctx, want)
+	if err == nil {
+		p.seen.CreatedAccount = want.Name
+	}
+	return client.IgnoreAlreadyExists(err)
+}
+
+// mayLackAccount spares asking about the user's own account on every pass: a head that runs under it shows that it exists.
+func (p *pass) mayLackAccount(name string) bool {
+	if p.seen.CreatedAccount == name {
+		return true
+	}
+	if head := p.seen.Pods.Head(); head != nil {
+		return head.Spec.ServiceAccountName != name
+	}
+	return !p.seen.Idle()
 }

@@ -29,6 +29,8 @@ type pass struct {
 	*base
 	seen  status.Observed
 	names names.Cluster
+	// reported is the status that the last pass left.
+	reported v1alpha1.RayAccessStatus
 	// wanted collects what the steps keep; the rest of the inventory goes.
 	wanted []client.Object
 	ca     render.Keys
@@ -39,13 +41,13 @@ func (r *clusterReconciler) Reconcile(ctx context.Context, request reconcile.Req
 	cluster, err := r.view.Cluster(ctx, request.NamespacedName)
 	if apierrors.IsNotFound(err) || (err == nil && cluster.DeletionTimestamp != nil) {
 		// Garbage collection takes the rest, and leaves the policies on pods that are orphaned on purpose.
-		r.Metrics.Forget(request.NamespacedName)
+		r.forget(request.NamespacedName)
 		return reconcile.Result{}, r.applier.Prune(ctx, r.inventory.Outside(names.Cluster(request.NamespacedName)), nil)
 	}
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	coverage, err := r.view.Coverage(ctx, cluster.Namespace)
+	coverage, err := r.view.Coverage(ctx, request.NamespacedName)
 	if err != nil || coverage.Terminating {
 		return reconcile.Result{}, err
 	}
@@ -53,11 +55,9 @@ func (r *clusterReconciler) Reconcile(ctx context.Context, request reconcile.Req
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	if len(coverage.Unreadable) > 0 {
-		var access v1alpha1.RayAccess
-		if r.view.Client.Get(ctx, request.NamespacedName, &access) == nil && slices.Contains(coverage.Unreadable, access.Status.Policy) {
-			return reconcile.Result{}, p.report(ctx, status.Frozen(access.Status))
-		}
+	if coverage.Frozen {
+		p.readStoredKeys(ctx)
+		return reconcile.Result{}, p.report(ctx, status.Frozen(p.reported))
 	}
 
 	p.run(ctx)
@@ -86,7 +86,13 @@ func (r *clusterReconciler) observe(ctx context.Context, cluster *rayv1.RayClust
 	p.seen.Pods, podsErr = r.view.Pods(ctx, cluster)
 	p.seen.Encrypted = p.seen.Pods.UseTLS(p.seen.WantsTLS())
 	p.seen.Owner, ownerErr = r.view.Owner(ctx, cluster)
-	return p, errors.Join(podsErr, ownerErr)
+	var access v1alpha1.RayAccess
+	accessErr := client.IgnoreNotFound(r.view.Client.Get(ctx, p.names.Key(), &access))
+	p.reported = access.Status
+	if created := p.reported.CreatedServiceAccount; created == rayspec.AutoscalerAccount(&cluster.Spec) {
+		p.seen.CreatedAccount = created
+	}
+	return p, errors.Join(podsErr, ownerErr, accessErr)
 }
 
 // run closes before it opens, and stops at the first step that fails.
@@ -110,6 +116,7 @@ func (p *pass) run(ctx context.Context) {
 	for _, s := range steps {
 		if err := s.do(ctx); err != nil {
 			p.seen.Failed, p.seen.Err = s.step, err
+			p.readStoredKeys(ctx)
 			return
 		}
 	}
@@ -117,6 +124,12 @@ func (p *pass) run(ctx context.Context) {
 
 func (p *pass) caKey() client.ObjectKey {
 	return client.ObjectKey{Namespace: p.names.Namespace, Name: p.names.CASecret(p.seen.Ray.UID)}
+}
+
+// readStoredKeys is for a pass that stops short, since what it could not renew still expires.
+func (p *pass) readStoredKeys(ctx context.Context) {
+	p.seen.CA = p.storedKeys(ctx, p.caKey()).CA
+	p.proxy.keys = p.storedKeys(ctx, client.ObjectKey{Namespace: p.names.Namespace, Name: p.names.Proxy()})
 }
 
 // ensureCA comes after the policies: a pod that mounts the CA cannot start before it is isolated.
@@ -143,8 +156,12 @@ func (p *pass) ensureNetwork(ctx context.Context) error {
 		}
 	}
 	policies, err := p.ensureAll(ctx, p.seen.NetworkPolicies())
+	if err != nil {
+		return err
+	}
 	p.wanted = append(p.wanted, policies...)
-	return err
+	// The client port's policy opens, so it must not wait for the later steps to succeed.
+	return p.applier.Prune(ctx, p.inventory.Network(p.names), p.wanted)
 }
 
 func (p *pass) removeUnwanted(ctx context.Context) error {

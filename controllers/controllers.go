@@ -50,7 +50,9 @@ type base struct {
 	applier *apply.Applier
 	// sharedProxies keeps one from being removed while a pass may be routing to it.
 	sharedProxies *sync.RWMutex
-	inventory     render.Inventory
+	// unreported holds the UIDs of the clusters whose RayAccess cannot be written, by their keys.
+	unreported *sync.Map
+	inventory  render.Inventory
 }
 
 // Run reconciles until ctx ends. The view's cache must have synced.
@@ -58,6 +60,7 @@ func Run(ctx context.Context, config Config, v *view.View) error {
 	shared := base{
 		Config: config, view: v,
 		sharedProxies: new(sync.RWMutex),
+		unreported:    new(sync.Map),
 		applier:       &apply.Applier{Client: v.Client, Live: v.Live},
 		inventory:     render.Inventory{APIs: v.APIs, OperatorNamespace: config.Operator.Namespace},
 	}
@@ -120,6 +123,15 @@ func (b *base) ensureKeys(ctx context.Context, key client.ObjectKey, build func(
 		return render.Keys{}, err
 	}
 	return keys, nil
+}
+
+// storedKeys returns no keys for a Secret that cannot be read.
+func (b *base) storedKeys(ctx context.Context, key client.ObjectKey) render.Keys {
+	var secret corev1.Secret
+	if b.view.Client.Get(ctx, key, &secret) != nil {
+		return render.Keys{}
+	}
+	return render.KeysIn(&secret)
 }
 
 func secretNamed(key client.ObjectKey) *corev1.Secret {

@@ -61,6 +61,9 @@ func (r *policyReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 	if apierrors.IsConflict(seen.Err) {
 		return reconcile.Result{}, seen.Err
 	}
+	if seen.Err != nil {
+		keys = r.storedKeys(ctx, client.ObjectKey{Namespace: seen.Proxy.Namespace, Name: seen.Proxy.Name})
+	}
 	next := seen.Status()
 	r.Metrics.Set(request.NamespacedName, next.Conditions, keys.Expiry)
 	if err := errors.Join(seen.Err, r.report(ctx, &stored, next)); err != nil {

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -22,11 +23,12 @@ func (p *pass) report(ctx context.Context, next v1alpha1.RayAccessStatus) error 
 	p.Metrics.Set(p.names.Key(), next.Conditions, p.seen.EarliestExpiry(), p.proxy.keys.Expiry)
 	stored, err := p.applier.Ensure(ctx, render.Access(p.seen.Ray))
 	if err != nil {
-		if ctx.Err() == nil {
-			p.event(corev1.EventTypeWarning, v1alpha1.ReasonWriteFailed, "There is no report on this cluster, because its RayAccess cannot be written.")
+		if ctx.Err() == nil && !apierrors.IsConflict(err) {
+			p.announceUnreported(err)
 		}
 		return err
 	}
+	p.unreported.Delete(p.names.Key())
 	access := stored.(*v1alpha1.RayAccess)
 	previous := access.Status.Conditions
 	next.Conditions = status.Merge(previous, next.Conditions, access.Generation)
@@ -42,18 +44,18 @@ func (p *pass) report(ctx context.Context, next v1alpha1.RayAccessStatus) error 
 	return nil
 }
 
+// announceUnreported has no stored status to go by, so it remembers whom it told.
+func (p *pass) announceUnreported(err error) {
+	if told, _ := p.unreported.Swap(p.names.Key(), p.seen.Ray.UID); told != p.seen.Ray.UID {
+		failure := status.Failure(err)
+		p.event(corev1.EventTypeWarning, failure.Reason, "There is no report on this cluster. "+failure.Message)
+	}
+}
+
 // announce tells the owner of each new problem, and of the start of a wait.
 func (p *pass) announce(previous, current []metav1.Condition) {
-	told := map[string]bool{}
-	for _, condition := range previous {
-		told[condition.Reason] = true
-	}
-	for _, condition := range current {
-		severity := status.SeverityOf(condition)
-		if !told[condition.Reason] && (severity == status.Failing || condition.Reason == v1alpha1.ReasonRestartRequired) {
-			told[condition.Reason] = true
-			p.event(corev1.EventTypeWarning, condition.Reason, condition.Message)
-		}
+	for _, problem := range status.NewProblems(previous, current) {
+		p.event(corev1.EventTypeWarning, problem.Reason, problem.Message)
 	}
 	was, is := meta.FindStatusCondition(previous, v1alpha1.ConditionReady), meta.FindStatusCondition(current, v1alpha1.ConditionReady)
 	wasWaiting := was != nil && status.SeverityOf(*was) == status.Waiting
@@ -76,7 +78,7 @@ func (p *pass) waitingSince(notReady metav1.Condition) time.Time {
 
 // withdraw removes the report on a cluster of which nothing of ours is left.
 func (p *pass) withdraw(ctx context.Context) error {
-	p.Metrics.Forget(p.names.Key())
+	p.forget(p.names.Key())
 	access := &v1alpha1.RayAccess{}
 	if err := p.view.Client.Get(ctx, p.names.Key(), access); err != nil || access.DeletionTimestamp != nil {
 		return client.IgnoreNotFound(err)
@@ -87,6 +89,11 @@ func (p *pass) withdraw(ctx context.Context) error {
 	}
 	p.announce(previous, p.seen.Access().Conditions)
 	return nil
+}
+
+func (b *base) forget(cluster client.ObjectKey) {
+	b.Metrics.Forget(cluster)
+	b.unreported.Delete(cluster)
 }
 
 func (p *pass) event(eventType, reason, message string) {

@@ -7,6 +7,7 @@ import (
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -36,6 +37,22 @@ var trimmedChange = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 	return !reflect.DeepEqual(old, e.ObjectNew)
 }}
 
+// notARetry drops the status that a retry writes. An error whose text varies would else start the next one at once, with no back-off.
+var notARetry = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+	return e.ObjectOld.GetGeneration() != e.ObjectNew.GetGeneration() || !reportsFailedWrite(e.ObjectOld) || !reportsFailedWrite(e.ObjectNew)
+}}
+
+func reportsFailedWrite(obj client.Object) bool {
+	var ready *metav1.Condition
+	switch obj := obj.(type) {
+	case *v1alpha1.RayAccess:
+		ready = meta.FindStatusCondition(obj.Status.Conditions, v1alpha1.ConditionReady)
+	case *v1alpha1.RayGuardPolicy:
+		ready = meta.FindStatusCondition(obj.Status.Conditions, v1alpha1.ConditionReady)
+	}
+	return ready != nil && ready.Reason == v1alpha1.ReasonWriteFailed
+}
+
 func (b *base) watch(kind client.Object, h handler.EventHandler, predicates ...predicate.Predicate) source.Source {
 	return source.Kind(b.view.Cache, kind, h, predicates...)
 }
@@ -57,7 +74,7 @@ func (r *clusterReconciler) sources() []source.Source {
 	}
 	ofSharedProxy := predicate.NewPredicateFuncs(func(obj client.Object) bool { return len(r.policyOf(context.Background(), obj)) > 0 })
 	for _, kind := range r.inventory.Kinds() {
-		sources = append(sources, r.watch(kind, handler.EnqueueRequestsFromMapFunc(r.clustersOfOwned)), r.watch(kind, everyCluster, ofSharedProxy))
+		sources = append(sources, r.watch(kind, handler.EnqueueRequestsFromMapFunc(r.clustersOfOwned), notARetry), r.watch(kind, everyCluster, ofSharedProxy))
 	}
 	if r.view.APIs.RayClusters {
 		sources = append(sources, r.watch(&rayv1.RayCluster{}, &newClustersFirst{}, trimmedChange))
@@ -72,7 +89,7 @@ func (r *clusterReconciler) sources() []source.Source {
 }
 
 func (r *policyReconciler) sources() []source.Source {
-	sources := []source.Source{r.watch(&v1alpha1.RayGuardPolicy{}, &handler.EnqueueRequestForObject{})}
+	sources := []source.Source{r.watch(&v1alpha1.RayGuardPolicy{}, &handler.EnqueueRequestForObject{}, notARetry)}
 	for _, kind := range r.view.APIs.ConfigKinds() {
 		sources = append(sources, r.watch(kind, handler.EnqueueRequestsFromMapFunc(r.everyPolicy), predicate.GenerationChangedPredicate{}))
 	}

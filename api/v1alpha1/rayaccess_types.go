@@ -34,6 +34,11 @@ type RayAccessStatus struct {
 	// +operator-sdk:csv:customresourcedefinitions:type=status,displayName="CA expiry",xDescriptors="urn:alm:descriptor:text"
 	CAExpiry *metav1.Time `json:"caExpiry,omitempty"`
 
+	// The autoscaler's ServiceAccount, if rayguard created it. It is created again when deleted.
+	// +optional
+	// +operator-sdk:csv:customresourcedefinitions:type=status,displayName="Created ServiceAccount",xDescriptors="urn:alm:descriptor:io.kubernetes:ServiceAccount"
+	CreatedServiceAccount string `json:"createdServiceAccount,omitempty"`
+
 	// Ready, NetworkIsolated, TLSActive, DashboardAvailable and ClientAvailable.
 	// Each message says what to do, if anything.
 	// +optional

@@ -41,7 +41,7 @@ func (w *Webhooks) injectionFor(ctx context.Context, v *view.View, namespace str
 	if cluster == nil || err != nil {
 		return nil, err
 	}
-	coverage, err := v.Coverage(ctx, namespace)
+	coverage, err := v.Coverage(ctx, client.ObjectKeyFromObject(cluster))
 	if err != nil {
 		return nil, err
 	}

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/rayguard/rayguard/internal/policy"
@@ -66,7 +67,7 @@ func (w *Webhooks) validate(ctx context.Context, v *view.View, request admission
 	if err != nil {
 		return admission.Response{}, fmt.Errorf("reading the %s: %w", request.Kind.Kind, err)
 	}
-	coverage, err := v.Coverage(ctx, request.Namespace)
+	coverage, err := v.Coverage(ctx, client.ObjectKey{Namespace: request.Namespace, Name: request.Name})
 	if err != nil {
 		return admission.Response{}, err
 	}

@@ -9,9 +9,9 @@ import (
 )
 
 // Select returns the policy in force for a namespace with these labels, or nil.
-// It also names the policies whose selector cannot be read: a typo must not strip
+// It also returns the policies whose selector cannot be read: a typo must not strip
 // protection, so the clusters that are under one of those stay as they are.
-func Select(policies []v1alpha1.RayGuardPolicy, namespaceLabels map[string]string) (winner *v1alpha1.RayGuardPolicy, unreadable []string) {
+func Select(policies []v1alpha1.RayGuardPolicy, namespaceLabels map[string]string) (winner *v1alpha1.RayGuardPolicy, unreadable []*v1alpha1.RayGuardPolicy) {
 	for i := range policies {
 		candidate := &policies[i]
 		if candidate.DeletionTimestamp != nil {
@@ -20,7 +20,7 @@ func Select(policies []v1alpha1.RayGuardPolicy, namespaceLabels map[string]strin
 		selector, err := metav1.LabelSelectorAsSelector(&candidate.Spec.NamespaceSelector)
 		switch {
 		case err != nil:
-			unreadable = append(unreadable, candidate.Name)
+			unreadable = append(unreadable, candidate)
 		case selector.Matches(labels.Set(namespaceLabels)) && outranks(candidate, winner):
 			winner = candidate
 		}

@@ -134,6 +134,12 @@ func TestStreamLastsWhileAllowedAndEndsWithinAMinuteOtherwise(t *testing.T) {
 	}
 }
 
+// The test above steps a clock that the server's own timeouts do not follow.
+func TestServerCutsNoRequestShort(t *testing.T) {
+	server := newServer("", nil, nil, slog.Default())
+	assert.Assert(t, server.ReadTimeout == 0 && server.WriteTimeout == 0)
+}
+
 func TestHeadThatNeverAnswersStarvesNoOtherCluster(t *testing.T) {
 	var arrived, done sync.WaitGroup
 	release := make(chan struct{})

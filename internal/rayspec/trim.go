@@ -66,7 +66,7 @@ func TrimPod(full *corev1.Pod) *corev1.Pod {
 	pod := &corev1.Pod{ObjectMeta: trimMeta(&full.ObjectMeta)}
 	pod.Labels = pick(full.Labels, names.LabelRayCluster, names.LabelRayNodeType, names.LabelTLS)
 	pod.Annotations = pick(full.Annotations, names.AnnotationClientHost)
-	pod.Spec.HostNetwork = full.Spec.HostNetwork
+	pod.Spec.HostNetwork, pod.Spec.ServiceAccountName = full.Spec.HostNetwork, full.Spec.ServiceAccountName
 	pod.Status.Phase, pod.Status.PodIP = full.Status.Phase, full.Status.PodIP
 	if issuer := IssuerStatus(full); issuer != nil {
 		pod.Status.InitContainerStatuses = []corev1.ContainerStatus{{Name: issuer.Name, State: issuer.State}}

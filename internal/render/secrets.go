@@ -67,6 +67,18 @@ func (p Proxy) Keys(current map[string][]byte, now time.Time) (Keys, error) {
 	return keys, nil
 }
 
+// KeysIn returns what a stored Secret holds, and renews nothing.
+func KeysIn(secret *corev1.Secret) Keys {
+	keys := Keys{Secret: secret}
+	if ca, err := pki.ParseAuthority(secret.Data[pki.CACertFile], secret.Data[pki.CAKeyFile]); err == nil {
+		keys.CA, keys.Expiry = ca, ca.Cert.NotAfter
+	}
+	if leaf, err := pki.ParsePair(secret.Data[pki.CertFile], secret.Data[pki.KeyFile]); err == nil {
+		keys.Expiry = leaf.Cert.NotAfter
+	}
+	return keys
+}
+
 func keepAuthority(current map[string][]byte, commonName string, now time.Time, validity time.Duration) (*pki.Authority, error) {
 	if ca, err := pki.ParseAuthority(current[pki.CACertFile], current[pki.CAKeyFile]); err == nil {
 		return ca.Renewed(now, validity)

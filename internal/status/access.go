@@ -41,8 +41,8 @@ type Observed struct {
 	Failed Step
 	Err    error
 	// AccountErr concerns the autoscaler's ServiceAccount, and stops nothing else.
-	AccountErr     error
-	MissingAccount string
+	AccountErr                     error
+	MissingAccount, CreatedAccount string
 
 	CA              *pki.Authority
 	ProxyDeployment *appsv1.Deployment
@@ -52,7 +52,7 @@ type Observed struct {
 
 // Access returns the status of the cluster's RayAccess, without transition times.
 func (o *Observed) Access() v1alpha1.RayAccessStatus {
-	var access v1alpha1.RayAccessStatus
+	access := v1alpha1.RayAccessStatus{CreatedServiceAccount: o.CreatedAccount}
 	if o.CA != nil {
 		access.CAExpiry = new(metav1.NewTime(o.CA.Cert.NotAfter))
 	}
@@ -72,7 +72,7 @@ func (o *Observed) Access() v1alpha1.RayAccessStatus {
 	ready := worst(yes(v1alpha1.ReasonReady, "The cluster is up, and protected as its policy asks."),
 		o.stepOutcome(StepCleanup), network, tls, o.account(), dashboard, rayClient, o.head())
 	if o.Err != nil {
-		ready = failure(o.Err)
+		ready = Failure(o.Err)
 	}
 	access.Conditions = []metav1.Condition{
 		typed(v1alpha1.ConditionReady, ready),
@@ -101,7 +101,7 @@ func (o *Observed) stepOutcome(step Step) metav1.Condition {
 	case o.Err == nil || o.Failed > step:
 		return ok
 	case o.Failed == step:
-		return failure(o.Err)
+		return Failure(o.Err)
 	default:
 		return no(v1alpha1.ReasonBlocked, "An earlier step failed. The condition Ready says which.")
 	}
@@ -124,7 +124,7 @@ func (o *Observed) head() metav1.Condition {
 func (o *Observed) account() metav1.Condition {
 	switch {
 	case o.AccountErr != nil:
-		return failure(o.AccountErr)
+		return Failure(o.AccountErr)
 	case o.MissingAccount != "":
 		return no(v1alpha1.ReasonServiceAccountAbsent, fmt.Sprintf(
 			"KubeRay starts no pod until the head's ServiceAccount exists, and the policy does not create it: kubectl create serviceaccount %s -n %s",
@@ -193,7 +193,7 @@ func (o *Observed) client(tls metav1.Condition) metav1.Condition {
 	case rayspec.FromCodeFlare(o.Ray):
 		return o.migration()
 	case !o.Settings.Client:
-		return no(v1alpha1.ReasonDisabled, "The policy's client.expose is false, so the client port is closed.")
+		return worst(no(v1alpha1.ReasonDisabled, "The policy's client.expose is false, so the client port is closed."), o.stepOutcome(StepNetwork))
 	case !o.Encrypted && tls.Reason == v1alpha1.ReasonRestartRequired:
 		return no(tls.Reason, "The client port stays closed until the head demands certificates. "+o.restartAdvice())
 	case !o.Encrypted:

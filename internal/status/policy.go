@@ -56,7 +56,7 @@ func (o *ObservedPolicy) ready() metav1.Condition {
 	case !o.KubeRay:
 		return no(v1alpha1.ReasonKubeRayNotInstalled, "The RayCluster API is not served. Install KubeRay; rayguard then starts by itself.")
 	case o.Err != nil:
-		return failure(o.Err)
+		return Failure(o.Err)
 	case o.Settings.Shared:
 		return worst(usable, proxyState(o.ProxyDeployment))
 	default:

@@ -64,6 +64,22 @@ func Merge(previous, conditions []metav1.Condition, generation int64) []metav1.C
 	return merged
 }
 
+// NewProblems returns one condition for each reason that an owner must act on and has not been told of.
+func NewProblems(previous, current []metav1.Condition) []metav1.Condition {
+	var problems []metav1.Condition
+	for _, condition := range current {
+		sameReason := func(other metav1.Condition) bool { return other.Reason == condition.Reason }
+		told := slices.ContainsFunc(previous, func(old metav1.Condition) bool {
+			// Ready only repeats the others.
+			return sameReason(old) && (old.Type == condition.Type || old.Message == condition.Message || condition.Type == v1alpha1.ConditionReady)
+		})
+		if !told && !slices.ContainsFunc(problems, sameReason) && (SeverityOf(condition) == Failing || condition.Reason == v1alpha1.ReasonRestartRequired) {
+			problems = append(problems, condition)
+		}
+	}
+	return problems
+}
+
 func yes(reason, message string) metav1.Condition {
 	return metav1.Condition{Status: metav1.ConditionTrue, Reason: reason, Message: message}
 }
@@ -91,7 +107,8 @@ func worst(fallback metav1.Condition, conditions ...metav1.Condition) metav1.Con
 // ok is a condition that worst passes over.
 var ok = yes(v1alpha1.ReasonAvailable, "")
 
-func failure(err error) metav1.Condition {
+// Failure words an error of a write as a condition.
+func Failure(err error) metav1.Condition {
 	if refused, isApply := errors.AsType[*apply.Error](err); isApply && errors.Is(err, apply.ErrNotOurs) {
 		return no(v1alpha1.ReasonNameConflict, fmt.Sprintf(
 			"The %s %s exists and is not rayguard's, so it is left alone. Delete or rename it.", refused.Kind, refused.Name))

@@ -31,12 +31,12 @@ type View struct {
 	Live client.Client
 }
 
-// Coverage is how a namespace stands to the policies.
+// Coverage is how a cluster stands to the policies.
 type Coverage struct {
 	// Settings is nil where no policy applies.
 	Settings *policy.Settings
-	// Unreadable names the policies whose selector cannot be read.
-	Unreadable  []string
+	// Frozen is set for a cluster that stays under a policy whose selector can no longer be read.
+	Frozen      bool
 	Terminating bool
 }
 
@@ -45,10 +45,10 @@ func (v *View) Facts(ctx context.Context) (platform.Facts, error) {
 	return platform.Read(ctx, v.Cache, v.APIs)
 }
 
-// Coverage finds the policy for a namespace.
-func (v *View) Coverage(ctx context.Context, namespaceName string) (Coverage, error) {
+// Coverage finds the policy for a cluster, which need not exist or have a name yet.
+func (v *View) Coverage(ctx context.Context, cluster client.ObjectKey) (Coverage, error) {
 	namespace := Namespace()
-	err := v.getFresh(ctx, client.ObjectKey{Name: namespaceName}, namespace)
+	err := v.getFresh(ctx, client.ObjectKey{Name: cluster.Namespace}, namespace)
 	if apierrors.IsNotFound(err) {
 		return Coverage{Terminating: true}, nil
 	}
@@ -60,7 +60,13 @@ func (v *View) Coverage(ctx context.Context, namespaceName string) (Coverage, er
 		return Coverage{}, err
 	}
 	winner, unreadable := policy.Select(policies.Items, namespace.Labels)
-	coverage := Coverage{Unreadable: unreadable, Terminating: namespace.DeletionTimestamp != nil}
+	coverage := Coverage{Terminating: namespace.DeletionTimestamp != nil}
+	for _, candidate := range unreadable {
+		var access v1alpha1.RayAccess
+		if v.Cache.Get(ctx, cluster, &access) == nil && access.Status.Policy == candidate.Name {
+			winner, coverage.Frozen = candidate, true
+		}
+	}
 	if winner == nil {
 		return coverage, nil
 	}

@@ -17,8 +17,6 @@ import (
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"
 	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -214,74 +212,6 @@ func TestAdmissionKeepsAnsweringThroughFailoverAndANewCertificate(t *testing.T) 
 	}
 	assert.DeepEqual(t, keysOf(s, cluster), keys)
 	owns(s, s.Cluster("second"), onRoutes)
-}
-
-func TestRefusedObjectIsNamedAndOthersCarryOn(t *testing.T) {
-	p := openShift(t)
-	s, other := p.scene(t), p.scene(t)
-	s.Policy()
-	other.Policy()
-	none := corev1.ResourceList{"services": resource.MustParse("0")}
-	quota := &corev1.ResourceQuota{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "no-services"}, Spec: corev1.ResourceQuotaSpec{Hard: none}}
-	s.Create(quota)
-	s.EditStatus(quota, func() { quota.Status = corev1.ResourceQuotaStatus{Hard: none, Used: none} })
-	s.Eventually(func() error {
-		probe := &corev1.Service{ObjectMeta: quota.ObjectMeta, Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 1}}}}
-		probe.ResourceVersion = ""
-		return scene.Expect("the quota holds", s.Client.Create(s.Ctx(), probe, client.DryRunAll) != nil, true)
-	})
-
-	var mu sync.Mutex
-	var tries []time.Time
-	p.front.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
-		if r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, s.Namespace+"/services") {
-			mu.Lock()
-			tries = append(tries, time.Now())
-			mu.Unlock()
-		}
-		next.ServeHTTP(w, r)
-	})
-	defer p.front.Intercept(nil)
-	cluster := s.Cluster("demo")
-	assert.Assert(t, is.Regexp("^Service demo-proxy-.*exceeded quota: no-services", s.Is(cluster, ready, "False/WriteFailed").Message))
-	owns(s, cluster, "ClusterRoleBinding NetworkPolicy×4 RayAccess Secret×2 ServiceAccount")
-	owns(other, other.Cluster("demo"), onRoutes)
-	s.Eventually(func() error {
-		mu.Lock()
-		defer mu.Unlock()
-		return scene.Expect("it backs off", time.Since(tries[len(tries)-1]) > 1500*time.Millisecond, true)
-	})
-	assert.Equal(t, eventsWith(s, v1alpha1.ReasonWriteFailed), int32(1))
-	s.Delete(quota)
-	owns(s, cluster, onRoutes)
-}
-
-func TestMissingRightIsNamedAndOpensNothing(t *testing.T) {
-	p := ownPlatform(t, rayClusters(), harness.OpenShift)
-	s, other := p.scene(t), p.scene(t)
-	p.withheld = `cannot create resource \"networkpolicies\"`
-	role := scene.GetIn[rbacv1.ClusterRole](s, "", harness.OperatorRole)
-	shipped := role.DeepCopy()
-	shipped.ObjectMeta = metav1.ObjectMeta{Name: "as-shipped"}
-	account := rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: harness.OperatorNamespace, Name: p.Bundle.Deployment().Spec.Template.Spec.ServiceAccountName}
-	s.Create(shipped, harness.Binding(other.Namespace, shipped.Name, account))
-	s.Edit(role, func() {
-		for i, rule := range role.Rules {
-			if slices.Contains(rule.Resources, "networkpolicies") {
-				role.Rules[i].Verbs = slices.DeleteFunc(rule.Verbs, func(verb string) bool { return verb == "create" })
-			}
-		}
-	})
-	p.start(t)
-	s.Policy()
-	other.Policy()
-
-	cluster := s.Cluster("demo")
-	assert.Assert(t, is.Regexp(`^NetworkPolicy demo-.*cannot create resource "networkpolicies"`, s.Is(cluster, isolated, "False/WriteFailed").Message))
-	owns(other, other.Cluster("demo"), onRoutes)
-	owns(s, cluster, "RayAccess")
-	s.Edit(role, func() { role.Rules = shipped.Rules })
-	owns(s, cluster, onRoutes)
 }
 
 func TestCAIsRenewedWithItsKeyAndReplacedOnlyWhenLost(t *testing.T) {

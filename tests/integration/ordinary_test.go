@@ -186,6 +186,12 @@ func TestAutoscalersAccountIsCreatedSharedAndNeverAdopted(t *testing.T) {
 	assert.Equal(t, s.Pods(first, 2).Head().Spec.ServiceAccountName, "scaler")
 	assert.Equal(t, scene.Get[rbacv1.RoleBinding](s, "first").Subjects[0].Name, "scaler")
 
+	// Without it, KubeRay would neither scale nor suspend the running cluster.
+	s.Eventually(func() error { return scene.Expect("created", s.Access(first).Status.CreatedServiceAccount, "scaler") })
+	p.settle(t, 0)
+	s.Delete(scene.Get[corev1.ServiceAccount](s, "scaler"))
+	scene.Get[corev1.ServiceAccount](s, "scaler")
+
 	s.Cluster("second", fixture.Head(func(pod *corev1.PodSpec) { pod.ServiceAccountName = "scaler" }))
 	s.Eventually(func() error {
 		var owners []string
@@ -199,8 +205,10 @@ func TestAutoscalersAccountIsCreatedSharedAndNeverAdopted(t *testing.T) {
 	s.Create(theirs)
 	third := s.Cluster("third", fixture.Autoscaling("theirs"))
 	s.Pods(third, 2)
-	s.Access(third)
+	assert.Equal(t, s.Access(third).Status.CreatedServiceAccount, "")
 	assert.Equal(t, scene.Get[corev1.ServiceAccount](s, "theirs").ResourceVersion, theirs.ResourceVersion)
+	s.Edit(third, func() { fixture.Autoscaling("renamed")(third) })
+	scene.Get[corev1.ServiceAccount](s, "renamed")
 
 	s.EditPolicy(policy, func(spec *v1alpha1.RayGuardPolicySpec) { spec.Autoscaler.CreateServiceAccount = new(false) })
 	waiting := s.Cluster("waiting", fixture.Autoscaling("absent"))

@@ -16,6 +16,7 @@ import (
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/manifest"
 	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/rayspec"
 	"github.com/rayguard/rayguard/tests/fixture"
 	"github.com/rayguard/rayguard/tests/harness"
 	"github.com/rayguard/rayguard/tests/scene"
@@ -69,6 +70,8 @@ func TestInvalidPolicyIsReportedAndStripsNothing(t *testing.T) {
 	assert.Assert(t, is.Contains(s.PolicyIs(policy, ready, "False/PolicyInvalid").Message, "spec.namespaceSelector.matchLabels"))
 	s.Is(cluster, ready, "False/PolicyInvalid")
 	owns(s, cluster, onIngress)
+	assert.Assert(t, rayspec.HasCertificate(newPod(s, cluster, names.NodeHead, "head")))
+	assert.ErrorContains(t, harness.Edit(s.Ctx(), s.Client, cluster, func() { cluster.Spec.HeadGroupSpec.EnableIngress = new(true) }), "enableIngress")
 
 	s.EditPolicy(policy, func(spec *v1alpha1.RayGuardPolicySpec) {
 		delete(spec.NamespaceSelector.MatchLabels, "not a key")

@@ -204,9 +204,14 @@ func TestSharedProxyKeepsClustersApart(t *testing.T) {
 			}
 			owned := s.Cluster("owned", onMirror, claim, func(c *rayv1.RayCluster) { c.Spec.AuthOptions = &rayv1.AuthOptions{Mode: rayv1.AuthModeToken} })
 			pretender, suspended := s.Cluster("pretender", onMirror, claim), s.Cluster("suspended", fixture.Suspended)
+			service := servedBy(s, "served")
+			served := s.Cluster("served", onMirror, func(c *rayv1.RayCluster) {
+				c.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(service, rayv1.GroupVersion.WithKind("RayService"))}
+			})
 
 			s.Create(&rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: s.Namespace}, Rules: []rbacv1.PolicyRule{
 				{APIGroups: []string{"ray.io"}, Resources: []string{"rayjobs/dashboard"}, ResourceNames: []string{"job"}, Verbs: []string{"get"}},
+				{APIGroups: []string{"ray.io"}, Resources: []string{"rayservices/dashboard"}, ResourceNames: []string{"serve"}, Verbs: []string{"get"}},
 			}})
 			jobOwner, user := s.User("job-owner", s.Namespace), s.User("user", userRole)
 			proxy, err := p.RunProxy(s.Ctx(), p.Config, sharedProxyOf(s))
@@ -223,6 +228,8 @@ func TestSharedProxyKeepsClustersApart(t *testing.T) {
 			})
 			assert.Assert(t, !strings.Contains(at(pretender).gets(200, "GET", "/", user).Body, "rays-own"))
 			at(pretender).gets(403, "GET", "/", jobOwner)
+			s.Must(p.MarkRunning(s.Ctx(), newPod(s, served, names.NodeHead, "served-head")))
+			at(served).gets(200, "GET", "/", jobOwner)
 			at(owned).gets(403, "GET", "/", p.scene(t).User("neighbour", userRole))
 			assert.Assert(t, !strings.Contains(fmt.Sprint(labelled(s, names.Of(owned).Labels())), "rays-own"))
 

@@ -151,6 +151,10 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              createdServiceAccount:
+                description: The autoscaler's ServiceAccount, if rayguard created
+                  it. It is created again when deleted.
+                type: string
               dashboardURL:
                 description: |-
                   The address for browsers and for "ray job submit". When nothing is exposed,

@@ -94,6 +94,12 @@ spec:
         path: conditions
         x-descriptors:
         - urn:alm:descriptor:io.kubernetes.conditions
+      - description: The autoscaler's ServiceAccount, if rayguard created it. It is
+          created again when deleted.
+        displayName: Created ServiceAccount
+        path: createdServiceAccount
+        x-descriptors:
+        - urn:alm:descriptor:io.kubernetes:ServiceAccount
       - description: The RayGuardPolicy in force.
         displayName: Policy
         path: policy
