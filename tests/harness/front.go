@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"bytes"
 	"crypto/tls"
 	"io"
 	"log"
@@ -57,6 +58,12 @@ func (c *Cluster) NewFront() (*Front, error) {
 	}
 	front := &Front{}
 	server, certificate, err := c.ServeTLS(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// An HTTP/2 client stops sending once it sees a refusal, and ReverseProxy would wait for the rest before it ends the answer.
+		body, err := io.ReadAll(r.Body)
+		if err != nil {
+			panic(http.ErrAbortHandler)
+		}
+		r.Body = io.NopCloser(bytes.NewReader(body))
 		front.mu.Lock()
 		front.requests = append(front.requests, Request{r.Method, r.URL.Path, r.URL.Query()})
 		intercept := front.interceptor
