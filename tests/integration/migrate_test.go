@@ -106,8 +106,8 @@ func TestMigrationEndsAQueuedClustersJobsOnlyWhenAsked(t *testing.T) {
 func TestMigrationReplacesTheAutoscalersBindingOrChangesNothing(t *testing.T) {
 	p := plain(t)
 	s := p.scene(t)
-	s.Policy()
 	cluster, held := fromCodeFlare(s, fixture.Autoscaling(""))
+	s.Policy()
 	binding := harness.Binding(s.Namespace, "autoscaler", rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: s.Namespace, Name: rayspec.AutoscalerAccount(&cluster.Spec)})
 	binding.OwnerReferences = held[0].GetOwnerReferences()
 	s.Create(binding, &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: "no-bindings"}, Rules: []rbacv1.PolicyRule{
