@@ -48,7 +48,7 @@ func main() {
 
 func (b bench) run(ctx context.Context, only string) error {
 	fmt.Printf("%d cores, %s\n", runtime.NumCPU(), runtime.Version())
-	var dedicated, shared usage
+	var dedicated, shared result
 	parts := map[string]func() error{
 		"proxy":           func() error { return measureProxy(ctx) },
 		"dedicated":       func() (err error) { dedicated, err = b.dedicated(ctx); return err },

@@ -13,56 +13,57 @@ import (
 	"github.com/rayguard/rayguard/tests/harness"
 )
 
-func (u usage) print(what string, clusters int) {
-	fmt.Printf("%d clusters, %s: %.1f s, %.0f requests, %.1f CPU s, %.0f MiB peak\n", clusters, what, u.seconds, u.requests, u.cpu, u.peakMiB)
+// result is the operator's usage beside the floor's seconds.
+type result struct {
+	usage
+	floor float64
 }
 
-func (b bench) dedicated(ctx context.Context) (used usage, err error) {
+// measure secures a fleet, lets more go on with it, and replays its writes at a fresh API server.
+func (b bench) measure(ctx context.Context, size int, placement v1alpha1.ProxyPlacement, more func(*fleet) error) (r result, err error) {
 	var written [][]client.Object
-	if err := withFleet(ctx, b.clusters, func(f *fleet) error {
-		if used, err = f.secure(ctx, b.profiles); err != nil {
+	if err := withFleet(ctx, size, func(f *fleet) error {
+		if r.usage, err = f.secure(ctx, b.profiles, func(spec *v1alpha1.RayGuardPolicySpec) { spec.Dashboard.Proxy = placement }); err != nil {
 			return err
 		}
-		used.print("Dedicated, Routes", f.size)
+		fmt.Printf("%d clusters, %s, Routes: %.1f s, %.0f requests, %.1f CPU s, %.0f MiB peak\n", size, placement, r.seconds, r.requests, r.cpu, r.peakMiB)
 		if written, err = f.written(ctx); err != nil {
 			return err
 		}
-		return errors.Join(f.measureAdmission(ctx), f.measureRestarts(ctx), f.measureLatecomer(ctx), f.measurePods(ctx))
+		return more(f)
 	}); err != nil {
-		return used, err
+		return r, err
 	}
-	return used, withFleet(ctx, b.clusters, func(f *fleet) error {
+	err = withFleet(ctx, size, func(f *fleet) error {
 		floor, err := f.replay(ctx, written)
-		fmt.Printf("  the floor: %.1f s, so the operator took %.2f times that\n", floor.Seconds(), used.seconds/floor.Seconds())
+		r.floor = floor.Seconds()
+		fmt.Printf("  the floor: %.1f s, so the operator took %.2f times that\n", r.floor, r.seconds/r.floor)
 		return err
+	})
+	return r, err
+}
+
+func (b bench) dedicated(ctx context.Context) (result, error) {
+	return b.measure(ctx, b.clusters, v1alpha1.ProxyDedicated, func(f *fleet) error {
+		return errors.Join(f.measureAdmission(ctx), f.measureRestarts(ctx), f.measureLatecomer(ctx), f.measurePods(ctx))
 	})
 }
 
-func (b bench) shared(ctx context.Context) (used usage, err error) {
-	err = withFleet(ctx, b.clusters, func(f *fleet) error {
-		if used, err = f.secure(ctx, b.profiles, fixture.Shared); err == nil {
-			used.print("Shared, Routes", f.size)
-		}
-		return err
-	})
-	return used, err
+func (b bench) shared(ctx context.Context) (result, error) {
+	return b.measure(ctx, b.clusters, v1alpha1.ProxyShared, func(*fleet) error { return nil })
 }
 
-func (b bench) scaled(ctx context.Context, placement v1alpha1.ProxyPlacement, base usage) error {
-	return withFleet(ctx, b.large, func(f *fleet) error {
-		used, err := f.secure(ctx, b.profiles, func(spec *v1alpha1.RayGuardPolicySpec) { spec.Dashboard.Proxy = placement })
-		if err != nil {
-			return err
-		}
-		used.print(string(placement)+", Routes", f.size)
-		if base.seconds > 0 {
-			fmt.Printf("  against %d: %.1f times the time, %.1f times the CPU, %.1f times the memory\n",
-				b.clusters, used.seconds/base.seconds, used.cpu/base.cpu, used.peakMiB/base.peakMiB)
-		}
+func (b bench) scaled(ctx context.Context, placement v1alpha1.ProxyPlacement, base result) error {
+	large, err := b.measure(ctx, b.large, placement, func(f *fleet) error {
 		again, err := f.restart(ctx)
 		fmt.Printf("  restart: %.1f s, %.0f MiB peak\n", again.seconds, again.peakMiB)
 		return err
 	})
+	if err == nil && base.seconds > 0 {
+		fmt.Printf("  against %d: %.1f times the time, %.1f times the floor, %.1f times the CPU, %.1f times the memory\n",
+			b.clusters, large.seconds/base.seconds, large.floor/base.floor, large.cpu/base.cpu, large.peakMiB/base.peakMiB)
+	}
+	return err
 }
 
 // measureLatecomer edits the policy so that every cluster's proxy and policies change, and creates a cluster meanwhile.
