@@ -33,9 +33,10 @@ test-alerts: ## Check the alert rules with promtool (on PATH, or PROMTOOL).
 	PROMTOOL=$(PROMTOOL) hack/test-alerts.sh
 
 FUZZTIME ?= 30s
+# By default, shrinking one large input may take a minute, and so the whole run.
 fuzz: need-go ## Fuzz each parser for FUZZTIME.
 	grep -rHo --include '*_test.go' '^func Fuzz[A-Za-z]*' internal | while IFS=': ' read -r file _ name; do \
-		go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) "./$${file%/*}"; done
+		go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s "./$${file%/*}"; done
 
 bench: build assets $(BIN)/oauth2-proxy ## Measure the operator and the proxy (Linux). BENCH_FLAGS=--help lists its options.
 	@go build -o $(BIN)/bench ./tests/bench
