@@ -93,8 +93,6 @@ func (s Subject) rayBefore(minimum string) bool {
 	return err != nil || stated.LessThan(version.MustParseGeneric(minimum))
 }
 
-func (s Subject) autoscaling() bool { return ptr.Deref(s.Spec.EnableInTreeAutoscaling, false) }
-
 func (s Subject) versionWarnings() []finding {
 	var w warnings
 	spec, head := s.Spec, rayspec.Head(s.Spec)
@@ -112,7 +110,7 @@ func (s Subject) versionWarnings() []finding {
 	w.when(hasEnv("RAY_REDIS_ADDRESS") && (tolerant || !legacy), env, rejects+"move RAY_REDIS_ADDRESS to gcsFaultToleranceOptions.redisAddress")
 	w.when(tolerant && (hasEnv("REDIS_PASSWORD") || head.Params["redis-password"] != ""), env, rejects+"move the Redis password to gcsFaultToleranceOptions.redisPassword")
 	w.when(hasEnv("REDIS_USERNAME") || head.Params["redis-username"] != "", env, rejects+"move the Redis user to gcsFaultToleranceOptions.redisUsername")
-	w.when(s.autoscaling() && spec.AutoscalerOptions != nil && spec.AutoscalerOptions.Version != nil && hasEnv("RAY_enable_autoscaler_v2"), env,
+	w.when(rayspec.Autoscales(s.Spec) && spec.AutoscalerOptions != nil && spec.AutoscalerOptions.Version != nil && hasEnv("RAY_enable_autoscaler_v2"), env,
 		rejects+"remove RAY_enable_autoscaler_v2, which autoscalerOptions.version replaces")
 	return w
 }
@@ -122,14 +120,14 @@ func (s Subject) groupWarnings(g group) []finding {
 	resources, params := s.Spec.HeadGroupSpec.Resources, g.path.Child("rayStartParams")
 	if g.worker != nil {
 		resources = g.worker.Resources
-		w.when(s.autoscaling() && ptr.Deref(g.worker.Suspend, false), g.path.Child("suspend"), rejects+"an autoscaled group cannot be suspended; set maxReplicas to 0")
+		w.when(rayspec.Autoscales(s.Spec) && ptr.Deref(g.worker.Suspend, false), g.path.Child("suspend"), rejects+"an autoscaled group cannot be suspended; set maxReplicas to 0")
 		w.when(ptr.Deref(g.worker.MinReplicas, 0) < 0 || ptr.Deref(g.worker.MaxReplicas, 0) < 0, g.path, rejects+"make minReplicas and maxReplicas 0 or more")
 	}
 	_, hasLabels := g.Params["labels"]
 	w.when(hasLabels, params.Key("labels"), rejects+"move it to the group's own field labels")
 	w.when(len(resources) > 0 && g.Params["num-cpus"]+g.Params["num-gpus"]+g.Params["memory"]+g.Params["resources"] != "", params,
 		rejects+"give resources either here or in the group's field resources")
-	v2 := s.autoscaling() && s.Spec.AutoscalerOptions != nil && ptr.Deref(s.Spec.AutoscalerOptions.Version, "") == rayv1.AutoscalerVersionV2
+	v2 := rayspec.Autoscales(s.Spec) && s.Spec.AutoscalerOptions != nil && ptr.Deref(s.Spec.AutoscalerOptions.Version, "") == rayv1.AutoscalerVersionV2
 	w.when(v2 && g.Pod.RestartPolicy != "" && g.Pod.RestartPolicy != corev1.RestartPolicyNever, g.podPath().Child("restartPolicy"),
 		rejects+"with autoscaler v2, set it to Never or leave it out")
 	return w

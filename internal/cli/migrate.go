@@ -93,10 +93,7 @@ func (p *plugin) migrateFile(path string) error {
 
 // migratable returns target's cluster, unless that would lose CodeFlare's protection and gain none.
 func (p *plugin) migratable(ctx context.Context, target string) (*rayv1.RayCluster, error) {
-	if err := p.connect(false); err != nil {
-		return nil, err
-	}
-	named, err := p.resolve(ctx, target)
+	named, err := p.connectTo(ctx, target)
 	if err != nil {
 		return nil, err
 	}

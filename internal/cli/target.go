@@ -68,12 +68,16 @@ func (p *plugin) resolve(ctx context.Context, target string) (resolved, error) {
 	return cluster, nil
 }
 
+func (p *plugin) connectTo(ctx context.Context, target string) (resolved, error) {
+	if err := p.connect(false); err != nil {
+		return resolved{}, err
+	}
+	return p.resolve(ctx, target)
+}
+
 // access connects, and returns the RayAccess of target.
 func (p *plugin) access(ctx context.Context, target string) (*v1alpha1.RayAccess, error) {
-	if err := p.connect(false); err != nil {
-		return nil, err
-	}
-	cluster, err := p.resolve(ctx, target)
+	cluster, err := p.connectTo(ctx, target)
 	if err != nil {
 		return nil, err
 	}

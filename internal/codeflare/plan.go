@@ -93,7 +93,7 @@ func (m *migration) obstacle(running bool) error {
 	running = running && !rayspec.Suspended(spec)
 	recreates := spec.UpgradeStrategy != nil && ptr.Deref(spec.UpgradeStrategy.Type, "") == rayv1.RayClusterRecreate
 	switch {
-	case m.roleBindingsHidden && ptr.Deref(spec.EnableInTreeAutoscaling, false) && (m.changesSpec || len(m.held) > 0):
+	case m.roleBindingsHidden && rayspec.Autoscales(spec) && (m.changesSpec || len(m.held) > 0):
 		return errors.New("the autoscaler's RoleBinding must be replaced, and you may not list RoleBindings: ask an admin of the namespace to run this")
 	case running && m.Restart && metav1.GetControllerOf(m.cluster) != nil && !recreates:
 		return errors.New("its owner decides when this cluster runs, so --restart cannot: run without it, and again once the pods are new")

@@ -165,10 +165,15 @@ func TokenSecret(cluster *rayv1.RayCluster) string {
 	return name
 }
 
+// Autoscales reports whether KubeRay runs Ray's autoscaler in the head.
+func Autoscales(spec *rayv1.RayClusterSpec) bool {
+	return ptr.Deref(spec.EnableInTreeAutoscaling, false)
+}
+
 // AutoscalerAccount names the ServiceAccount that an autoscaling head asks for
 // and KubeRay will not create, or is empty.
 func AutoscalerAccount(spec *rayv1.RayClusterSpec) string {
-	if !ptr.Deref(spec.EnableInTreeAutoscaling, false) {
+	if !Autoscales(spec) {
 		return ""
 	}
 	return Head(spec).Pod.ServiceAccountName

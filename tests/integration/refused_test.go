@@ -30,7 +30,7 @@ type attempts struct {
 	last  atomic.Pointer[time.Time]
 }
 
-// follow notes the operator's requests of one sort. It can refuse them, in other words each time.
+// follow notes the operator's requests of one sort. It can refuse them, with a text that differs each time.
 func (p *platform) follow(t *testing.T, method, pathPart string, refuse bool) *attempts {
 	t.Helper()
 	tries := &attempts{}
