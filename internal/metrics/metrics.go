@@ -4,6 +4,7 @@ package metrics
 
 import (
 	"errors"
+	"maps"
 	"sync"
 	"time"
 
@@ -21,7 +22,11 @@ var (
 		"When the first CA, pod or proxy certificate issued by rayguard expires.", nil, nil)
 )
 
-type state struct{ condition, status, reason string }
+// state is one series of a gauge.
+type state struct {
+	desc                      *prometheus.Desc
+	condition, status, reason string
+}
 
 type summary struct {
 	states []state
@@ -36,6 +41,8 @@ type Metrics struct {
 	mu sync.Mutex
 	// A key without a namespace is a policy's.
 	summaries map[types.NamespacedName]summary
+	// Kept as clusters change, since workers wait for the lock while a scrape holds it.
+	counts map[state]int
 }
 
 // New registers the metrics.
@@ -51,18 +58,24 @@ func New(registry prometheus.Registerer) (*Metrics, error) {
 			Help: "Admission requests by webhook and result.",
 		}, []string{"webhook", "result"}),
 		summaries: map[types.NamespacedName]summary{},
+		counts:    map[state]int{},
 	}
 	return m, errors.Join(registry.Register(m.TimeToReady), registry.Register(m.Admissions), registry.Register(m))
 }
 
 // Set records the conditions of a cluster or policy, and the expiries that are not zero.
 func (m *Metrics) Set(key types.NamespacedName, conditions []metav1.Condition, expiries ...time.Time) {
-	next := summary{expiry: Earliest(expiries...)}
+	next, desc := summary{expiry: Earliest(expiries...)}, clustersDesc
+	if key.Namespace == "" {
+		desc = policiesDesc
+	}
 	for _, condition := range conditions {
-		next.states = append(next.states, state{condition.Type, string(condition.Status), condition.Reason})
+		next.states = append(next.states, state{desc, condition.Type, string(condition.Status), condition.Reason})
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	m.count(m.summaries[key], -1)
+	m.count(next, 1)
 	m.summaries[key] = next
 }
 
@@ -70,7 +83,16 @@ func (m *Metrics) Set(key types.NamespacedName, conditions []metav1.Condition, e
 func (m *Metrics) Forget(key types.NamespacedName) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	m.count(m.summaries[key], -1)
 	delete(m.summaries, key)
+}
+
+func (m *Metrics) count(one summary, change int) {
+	for _, s := range one.states {
+		if m.counts[s] += change; m.counts[s] == 0 {
+			delete(m.counts, s)
+		}
+	}
 }
 
 // Describe implements prometheus.Collector.
@@ -82,24 +104,15 @@ func (m *Metrics) Describe(out chan<- *prometheus.Desc) {
 
 // Collect implements prometheus.Collector.
 func (m *Metrics) Collect(out chan<- prometheus.Metric) {
-	counts := map[*prometheus.Desc]map[state]float64{clustersDesc: {}, policiesDesc: {}}
 	var earliest time.Time
 	m.mu.Lock()
-	for key, one := range m.summaries {
-		desc := clustersDesc
-		if key.Namespace == "" {
-			desc = policiesDesc
-		}
-		for _, s := range one.states {
-			counts[desc][s]++
-		}
+	counts := maps.Clone(m.counts)
+	for _, one := range m.summaries {
 		earliest = Earliest(earliest, one.expiry)
 	}
 	m.mu.Unlock()
-	for desc, byState := range counts {
-		for s, count := range byState {
-			out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, count, s.condition, s.status, s.reason)
-		}
+	for s, count := range counts {
+		out <- prometheus.MustNewConstMetric(s.desc, prometheus.GaugeValue, float64(count), s.condition, s.status, s.reason)
 	}
 	if !earliest.IsZero() {
 		out <- prometheus.MustNewConstMetric(expiryDesc, prometheus.GaugeValue, float64(earliest.Unix()))
