@@ -12,10 +12,13 @@ jobs:
     timeout-minutes: 75
     env:
       IMG: rayguard:e2e
+      RELEASED_IMG: rayguard:released
       SCORECARD_IMG: rayguard-scorecard:e2e
       KUBECONFIG: /tmp/kind.kubeconfig
     steps:
     - uses: actions/checkout@v4
+      with:
+        fetch-depth: 0 # The upgrade test builds the last release.
     - uses: actions/setup-go@v5
       with:
         go-version-file: go.mod
@@ -25,8 +28,9 @@ jobs:
       with:
         cluster_name: e2e
         kubeconfig: /tmp/kind.kubeconfig
-    - run: make docker-build scorecard-build
-    - run: kind load docker-image --name e2e "$IMG" "$SCORECARD_IMG"
+    - run: make docker-build scorecard-build released
+    - run: make -C bin/released docker-build IMG="$RELEASED_IMG"
+    - run: kind load docker-image --name e2e "$IMG" "$RELEASED_IMG" "$SCORECARD_IMG"
     - run: make e2e
     - uses: actions/upload-artifact@v4
       if: failure()

@@ -44,14 +44,19 @@ bench: build assets $(BIN)/oauth2-proxy ## Measure the operator and the proxy (L
 
 SANDBOX := hack/sandbox/sandbox.sh
 E2E_ARGS = -test.v -test.timeout 40m -test.parallel 2 -test.run '$(RUN)'
-E2E_ENV = IMG=$(IMG) SCORECARD_IMG=$(SCORECARD_IMG)
+# The release that the upgrade test starts from.
+RELEASED_COMMIT := 58c9ece
+RELEASED_VERSION := 0.1.0
+RELEASED_IMG ?= $(IMAGE_TAG_BASE):v$(RELEASED_VERSION)
+E2E_ENV = IMG=$(IMG) SCORECARD_IMG=$(SCORECARD_IMG) RELEASED_IMG=$(RELEASED_IMG)
 SANDBOX_ENV = $(E2E_ENV) RAY_IMAGE=sandbox.test/ray:local KUBERAY_IMAGE=sandbox.test/kuberay:local TRAEFIK_IMAGE=sandbox.test/traefik:local \
 	SCORECARD_FLAGS='--untar-image sandbox.test/busybox:local --storage-image sandbox.test/busybox:local'
 # Both must be given: a KUBECONFIG that is merely set must not send the tests to someone's cluster.
 OWN_CLUSTER := $(and $(KUBECONFIG),$(filter-out file,$(origin IMG)))
 
-.PHONY: e2e e2e-tools sandbox sandbox-down sandbox-images
+.PHONY: e2e e2e-tools released sandbox sandbox-down sandbox-images
 e2e: e2e-tools $(if $(OWN_CLUSTER),,sandbox-images) ## Test on real pods: in the sandbox (Linux, root), or on KUBECONFIG with IMG.
+	go test -count=1 -tags e2e -run '$(RUN)' ./tests/compat
 	$(if $(OWN_CLUSTER),$(E2E_ENV),$(SANDBOX_ENV) $(SANDBOX) with) $(BIN)/e2e.test $(E2E_ARGS)
 
 sandbox: e2e-tools sandbox-images ## Leave a cluster with KubeRay, Traefik and rayguard running, to play with.
@@ -63,11 +68,14 @@ sandbox: e2e-tools sandbox-images ## Leave a cluster with KubeRay, Traefik and r
 sandbox-down: ## End the sandbox.
 	$(SANDBOX) down
 
-e2e-tools: build conda-k8s conda-ray $(BIN)/kustomize $(BIN)/operator-sdk
+released: need-go
+	@hack/released.sh $(RELEASED_COMMIT) $(RELEASED_VERSION)
+
+e2e-tools: build released conda-k8s conda-ray $(BIN)/kustomize $(BIN)/operator-sdk
 	@go mod download github.com/ray-project/kuberay/ray-operator sigs.k8s.io/gateway-api github.com/operator-framework/api
 	go test -c -tags e2e -o $(BIN)/e2e.test ./tests/e2e
 
-sandbox-images: build image-tool conda-k8s conda-ray conda-node $(BIN)/kuberay-operator $(BIN)/netpol $(BIN)/scorecard-test
+sandbox-images: build released image-tool conda-k8s conda-ray conda-node $(BIN)/kuberay-operator $(BIN)/netpol $(BIN)/scorecard-test
 	@$(SANDBOX) prepare
 	@go build -ldflags '$(LDFLAGS)' -o $(BIN)/rayguard-scorecard ./tests/scorecard
 	@$(SANDBOX_ENV) hack/sandbox/images.sh build

@@ -46,6 +46,7 @@ build() {
   image kuberay "$KUBERAY_IMAGE" "$BIN/kuberay-operator" --add "$BIN/kuberay-operator=/manager" --user 65532
   image traefik "$TRAEFIK_IMAGE" "$BIN/env/node/.packages" "${shell[@]}" --add "$BIN/env/node/bin/traefik=/traefik" --entrypoint /traefik
   image rayguard "$IMG" "$BIN/rayguard" --add "$BIN/rayguard=/rayguard" --entrypoint /rayguard --user 65532:65532
+  image rayguard-released "$RELEASED_IMG" "$BIN/released/.commit" --add "$BIN/released/bin/rayguard=/rayguard" --entrypoint /rayguard --user 65532:65532
   image rayguard-scorecard "$SCORECARD_IMG" "$BIN/rayguard-scorecard" --add "$BIN/rayguard-scorecard=/rayguard-scorecard" --user 65532:65532
   image scorecard-test "$(grep -om1 '[^ ]*/scorecard-test:.*' "$ROOT/config/scorecard/config.yaml")" "$BIN/scorecard-test" \
     "${shell[@]}" --add "$BIN/scorecard-test=/bin/scorecard-test" --env $path --user 1001

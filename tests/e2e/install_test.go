@@ -98,7 +98,7 @@ func applyText(namespace, text string) error {
 }
 
 var installed = sync.OnceValue(func() error {
-	if err := errors.Join(installKubeRay(), installTraefik(), installRayguard()); err != nil {
+	if err := errors.Join(installKubeRay(), installTraefik(), installRayguard(harness.Root(), os.Getenv("IMG"))); err != nil {
 		return err
 	}
 	return errors.Join(rolledOut(kubeRayNamespace, "kuberay-operator"), startLaptop())
@@ -159,9 +159,9 @@ func keepCertificate(namespace, name, host string) ([]byte, error) {
 	return secret.Data["ca.crt"], err
 }
 
-// installRayguard does with the CSV what OLM does: a Service, a certificate, its mount, and the webhooks.
-func installRayguard() error {
-	bundle, err := harness.LoadBundle()
+// installRayguard does with the CSV under root what OLM does: a Service, a certificate, its mount, and the webhooks.
+func installRayguard(root, image string) error {
+	bundle, err := harness.LoadBundle(root)
 	if err == nil {
 		err = bundle.Install(ctx, admin)
 	}
@@ -180,10 +180,10 @@ func installRayguard() error {
 	container := &pod.Containers[0]
 	for i := range container.Env {
 		if container.Env[i].Value == container.Image {
-			container.Env[i].Value = os.Getenv("IMG")
+			container.Env[i].Value = image
 		}
 	}
-	container.Image = os.Getenv("IMG")
+	container.Image = image
 	container.VolumeMounts = []corev1.VolumeMount{{Name: "certificate", MountPath: olmCertificateDir}}
 	pod.Volumes = []corev1.Volume{{Name: "certificate", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: service.Name}}}}
 	objects := append([]client.Object{service, &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: operatorName}, Spec: spec}},

@@ -61,7 +61,7 @@ func (s stage) steady(version string) {
 const succeeded = " Succeeded/InstallSucceeded"
 
 func TestOLM(t *testing.T) {
-	const version, next = "0.1.0", "0.1.1"
+	const version, next = "0.2.0", "0.2.1"
 	catalog := t.TempDir()
 	first, second := publish(t, version, catalog), publish(t, next, catalog)
 	assert.NilError(t, applyText(harness.OperatorNamespace, ""))

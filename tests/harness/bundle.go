@@ -33,9 +33,9 @@ const (
 // Bundle is the bundle in the repository. Everything that the operator may do in a test comes from it.
 type Bundle struct{ *manifests.Bundle }
 
-// LoadBundle reads bundle/.
-func LoadBundle() (Bundle, error) {
-	bundle, err := manifests.GetBundleFromDir(filepath.Join(Root(), "bundle"))
+// LoadBundle reads the bundle of the source tree at root.
+func LoadBundle(root string) (Bundle, error) {
+	bundle, err := manifests.GetBundleFromDir(filepath.Join(root, "bundle"))
 	return Bundle{bundle}, err
 }
 

@@ -40,6 +40,9 @@ func Bin(path ...string) string {
 	return filepath.Join(cmp.Or(os.Getenv("BIN"), filepath.Join(Root(), "bin")), filepath.Join(path...))
 }
 
+// Released returns a path in the source tree of the last release, which make e2e unpacks and builds.
+func Released(path ...string) string { return Bin("released", filepath.Join(path...)) }
+
 // Rayguard is the binary under test. make test sets one with the race detector.
 func Rayguard() string { return cmp.Or(os.Getenv("RAYGUARD_BINARY"), Bin("rayguard")) }
 

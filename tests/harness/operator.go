@@ -44,7 +44,7 @@ type Operator struct {
 
 // InstallRayguard installs everything of the bundle but its Deployment and webhooks.
 func (c *Cluster) InstallRayguard(ctx context.Context) (*Installation, error) {
-	bundle, bundleErr := LoadBundle()
+	bundle, bundleErr := LoadBundle(Root())
 	certificate, certErr := NewCertificate("127.0.0.1")
 	if err := errors.Join(bundleErr, certErr); err != nil {
 		return nil, err

@@ -2,6 +2,7 @@ package harness
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"os"
 	"os/exec"
@@ -14,6 +15,8 @@ type Plugin struct {
 	// Dir is the working folder, and the home.
 	Dir string
 	Env []string
+	// Program replaces the plugin under test.
+	Program string
 }
 
 // Outcome is how a run ended.
@@ -21,6 +24,8 @@ type Outcome struct {
 	Code           int
 	Stdout, Stderr string
 }
+
+func (p Plugin) program() string { return cmp.Or(p.Program, Bin("kubectl-rayguard")) }
 
 func (p Plugin) args(args []string) []string {
 	return append([]string{"--kubeconfig=" + p.Kubeconfig, "--namespace=" + p.Namespace}, args...)
@@ -31,7 +36,7 @@ func (p Plugin) Run(ctx context.Context, args ...string) Outcome {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	defer cancel()
 	var stdout, stderr bytes.Buffer
-	command := exec.CommandContext(ctx, Bin("kubectl-rayguard"), p.args(args)...)
+	command := exec.CommandContext(ctx, p.program(), p.args(args)...)
 	command.Dir, command.Stdout, command.Stderr, command.WaitDelay = p.Dir, &stdout, &stderr, 5*time.Second
 	command.Env = append([]string{"HOME=" + p.Dir, "TMPDIR=" + p.Dir, "PATH=" + os.Getenv("PATH")}, p.Env...)
 	if err := command.Run(); command.ProcessState == nil {
@@ -42,5 +47,5 @@ func (p Plugin) Run(ctx context.Context, args ...string) Outcome {
 
 // Start leaves the plugin running.
 func (p Plugin) Start(args ...string) (*Process, error) {
-	return StartProcess(p.Dir, Bin("kubectl-rayguard"), p.Env, p.args(args)...)
+	return StartProcess(p.Dir, p.program(), p.Env, p.args(args)...)
 }

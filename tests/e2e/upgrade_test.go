@@ -1,0 +1,125 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
+	"gotest.tools/v3/assert"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/pki"
+	"github.com/rayguard/rayguard/internal/rayspec"
+	"github.com/rayguard/rayguard/tests/fixture"
+	"github.com/rayguard/rayguard/tests/harness"
+	"github.com/rayguard/rayguard/tests/scene"
+)
+
+// oldCluster is a cluster that was started, and used, under the last release.
+type oldCluster struct {
+	stage
+	cluster     *rayv1.RayCluster
+	policy      *v1alpha1.RayGuardPolicy
+	proxy       client.ObjectKey
+	head        *corev1.Pod
+	plugin      harness.Plugin
+	certificate string
+	stored      map[string]string
+	finishJob   func()
+}
+
+// It replaces the operator, so no other test may run beside it.
+func TestUpgradeFromTheLastRelease(t *testing.T) {
+	dedicated, shared := &oldCluster{stage: newStage(t)}, &oldCluster{stage: newStage(t)}
+	defer dedicated.saveLogs()
+	defer shared.saveLogs()
+	t.Cleanup(func() { assert.Check(t, installRayguard(harness.Root(), os.Getenv("IMG"))) })
+	assert.NilError(t, installRayguard(harness.Released(), os.Getenv("RELEASED_IMG")))
+
+	dedicated.create(fixture.Ingress)
+	dedicated.proxy = client.ObjectKey{Namespace: dedicated.Namespace, Name: names.Of(dedicated.cluster).Proxy()}
+	shared.create(fixture.Ingress, fixture.Shared)
+	shared.proxy = client.ObjectKey{Namespace: harness.OperatorNamespace, Name: names.Policy(shared.policy.Name).Proxy()}
+	for _, old := range []*oldCluster{dedicated, shared} {
+		old.use()
+	}
+
+	assert.NilError(t, installRayguard(harness.Root(), os.Getenv("IMG")))
+	for _, old := range []*oldCluster{dedicated, shared} {
+		old.survives()
+	}
+
+	// A worker is ready only once it has joined the head.
+	dedicated.Edit(dedicated.cluster, func() { dedicated.cluster.Spec.WorkerGroupSpecs[0].Replicas = new(int32(1)) })
+	assert.Assert(t, rayspec.HasCertificate(dedicated.up(dedicated.cluster, 2)[1]))
+}
+
+func (o *oldCluster) create(edits ...fixture.PolicyEdit) {
+	o.policy = o.Policy(edits...)
+	o.cluster = o.Cluster("demo", runnable, fixture.Param("num-cpus", "2"), func(c *rayv1.RayCluster) { c.Spec.WorkerGroupSpecs[0].Replicas = new(int32(0)) })
+}
+
+func (o *oldCluster) use() {
+	o.T.Helper()
+	o.head = o.up(o.cluster, 1).Head()
+	assert.Equal(o.T, o.head.Spec.InitContainers[0].Image, os.Getenv("RELEASED_IMG"))
+	o.Is(o.cluster, ready, "True")
+	o.finishJob = o.longJob(o.cluster, o.head, "upgrade")
+
+	o.plugin = o.stage.plugin()
+	o.plugin.Program = harness.Released("bin", "kubectl-rayguard")
+	dir := o.T.TempDir()
+	outcome := o.plugin.Run(ctx, "credentials", o.cluster.Name, "--dir", dir)
+	assert.Equal(o.T, outcome.Code, 0, outcome)
+	o.certificate = "/tmp/" + o.Namespace
+	for _, name := range []string{pki.CACertFile, pki.CertFile, pki.KeyFile} {
+		content, err := os.ReadFile(filepath.Join(dir, name))
+		o.Must(errors.Join(err, put(laptop, o.certificate+"/"+name, string(content))))
+	}
+	o.stored = o.keysAndURLs()
+}
+
+func (o *oldCluster) keysAndURLs() map[string]string {
+	o.T.Helper()
+	status := o.Access(o.cluster).Status
+	found := map[string]string{"dashboard": status.DashboardURL, "client": status.ClientURL}
+	for _, key := range []client.ObjectKey{o.proxy, {Namespace: o.Namespace, Name: names.Of(o.cluster).CASecret(o.cluster.UID)}} {
+		for name, value := range scene.GetIn[corev1.Secret](o.Scene, key.Namespace, key.Name).Data {
+			found[key.Name+"/"+name] = fmt.Sprintf("%x", sha256.Sum256(value))
+		}
+	}
+	return found
+}
+
+func (o *oldCluster) survives() {
+	o.T.Helper()
+	o.Eventually(func() error {
+		image := scene.GetIn[appsv1.Deployment](o.Scene, o.proxy.Namespace, o.proxy.Name).Spec.Template.Spec.Containers[0].Image
+		return scene.Expect("the proxy's image", image, os.Getenv("IMG"))
+	})
+	o.Must(rolledOut(o.proxy.Namespace, o.proxy.Name))
+	o.PolicyIs(o.policy, ready, "True")
+	o.Is(o.cluster, ready, "True")
+	o.Is(o.cluster, tlsActive, "True/Encrypted")
+	o.finishJob()
+	assert.DeepEqual(o.T, o.keysAndURLs(), o.stored)
+	o.connects(o.cluster, o.certificate)
+
+	assert.Equal(o.T, o.plugin.Run(ctx, "status", o.cluster.Name).Code, 0)
+	outcome := o.plugin.Run(ctx, "exec", o.cluster.Name, "--", "ray", "job", "status", "upgrade")
+	assert.Assert(o.T, outcome.Code == 0 && strings.Contains(outcome.Stdout, "succeeded"), outcome)
+
+	head := o.Pods(o.cluster, 1).Head()
+	assert.Assert(o.T, head.UID == o.head.UID && head.Status.ContainerStatuses[0].RestartCount == 0, "%s was restarted", head.Name)
+}
