@@ -47,6 +47,8 @@ Web pages from elsewhere cannot use the address. Other programs on this machine 
 				return err
 			}
 			defer local.Close()
+			ctx, stop := catchSignals(ctx)
+			defer stop()
 			if err := show(p, dashboardAddress{local.URL, way}, func() { p.print("%s", local.URL) }); err != nil {
 				return err
 			}

@@ -55,6 +55,8 @@ func (p *plugin) exec(ctx context.Context, o execOptions, target string, command
 	if err != nil {
 		return err
 	}
+	ctx, stop := catchSignals(ctx)
+	defer stop()
 	dir, err := os.MkdirTemp("", "rayguard-")
 	if err != nil {
 		return err

@@ -132,6 +132,8 @@ func (p *plugin) migrateLive(ctx context.Context, o migrateOptions, target strin
 		p.note("Nothing was changed. Add --yes to carry this out.")
 		return nil
 	}
+	ctx, stop := catchSignals(ctx) // To say where it stopped.
+	defer stop()
 	for i, step := range plan.Steps {
 		if err := step.Do(ctx); err != nil {
 			return fmt.Errorf("step %d: %w\nIt is safe to run this command again", i+1, err)

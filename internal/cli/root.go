@@ -2,13 +2,9 @@
 package cli
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
@@ -53,13 +49,11 @@ type plugin struct {
 // Main runs the plugin and returns its exit code.
 func Main(args []string, streams genericiooptions.IOStreams) int {
 	log.SetLogger(logr.Discard())
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	defer stop()
 	p := &plugin{IOStreams: streams, flags: genericclioptions.NewConfigFlags(true)}
 	started := false
 	root := p.root(func() { started = true })
 	root.SetArgs(args)
-	command, err := root.ExecuteContextC(ctx)
+	command, err := root.ExecuteC()
 	if code, ok := errors.AsType[exitCode](err); ok || err == nil {
 		return int(code)
 	}

@@ -41,7 +41,7 @@ type stripper struct {
 func Strip(text []byte) (stripped []byte, removed []string, err error) {
 	file, err := yamledit.Parse(text)
 	if err != nil {
-		return nil, nil, fmt.Errorf("it is neither YAML nor JSON: %w", err)
+		return nil, nil, err
 	}
 	objects := 0
 	var visit func(*yaml.Node)
@@ -70,7 +70,7 @@ func Strip(text []byte) (stripped []byte, removed []string, err error) {
 }
 
 func (s *stripper) report(where, what string) {
-	s.removed = append(s.removed, fmt.Sprintf("%s from %s of %s", what, where, s.cluster))
+	s.removed = append(s.removed, fmt.Sprintf("%.500s from %.100s of %.253s", what, where, s.cluster))
 }
 
 func (s *stripper) strip(cluster *yaml.Node) {

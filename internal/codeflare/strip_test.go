@@ -3,6 +3,7 @@ package codeflare
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -12,6 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/rayguard/rayguard/internal/manifest"
+	"github.com/rayguard/rayguard/internal/yamledit"
 )
 
 func strip(t *testing.T, text string) string {
@@ -89,6 +91,51 @@ func TestWhatIsNoManifestIsRefused(t *testing.T) {
 	}
 }
 
+const finalized = `{"kind": "RayCluster", "spec": {}, "metadata": {"finalizers": ["ray.openshift.ai/oauth-finalizer"], "name": "a"}}` + "\n"
+
+func TestJSONKeepsEveryOtherByte(t *testing.T) {
+	const gone = `"ray.openshift.ai/oauth-finalizer"`
+	for items, want := range map[string]string{
+		gone + `, "a"`: `"a"`, `1e3 ,` + gone: `1e3`, `"a", ` + gone + `, ` + gone + `, null`: `"a", null`, `"\u0061",` + gone + `,` + gone: `"\u0061"`,
+	} {
+		lines := func(items string) string { return strings.Repeat(strings.Replace(finalized, gone, items, 1), 3) }
+		assert.Equal(t, strip(t, lines(items)), lines(want))
+	}
+}
+
+func TestNestingAndAliasesAreBounded(t *testing.T) {
+	nested := func(depth int) string {
+		return strings.Replace(finalized, "{}", strings.Repeat("[", depth-1)+strings.Repeat("]", depth-1), 1)
+	}
+	laughs := "kind: A\na0: &a0 [x]\n"
+	for i := range 30 {
+		laughs += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
+	}
+	for _, comment := range []string{"", "# YAML\n"} {
+		strip(t, comment+nested(yamledit.MaxDepth))
+		_, _, err := Strip([]byte(comment + nested(yamledit.MaxDepth+1)))
+		assert.Check(t, is.ErrorContains(err, "more than 100 levels"))
+	}
+	for text, want := range map[string]string{"kind: A\nspec: &a {<<: *a}": "more than 100 levels", laughs: "aliases repeat"} {
+		_, _, err := Strip([]byte(text))
+		assert.Check(t, is.ErrorContains(err, want))
+	}
+}
+
+// The time for each line must not grow with their number.
+func BenchmarkJSONLines(b *testing.B) {
+	for _, count := range []int{1000, 10000} {
+		b.Run(fmt.Sprint(count), func(b *testing.B) {
+			text := []byte(strings.Repeat(finalized, count))
+			b.SetBytes(int64(len(text)))
+			for b.Loop() {
+				_, _, err := Strip(text)
+				assert.NilError(b, err)
+			}
+		})
+	}
+}
+
 func FuzzStrip(f *testing.F) {
 	f.Add(golden.Get(f, "injected.yaml"))
 	f.Add([]byte(`{"kind": "RayCluster", "spec": {}, "metadata": {"finalizers": ["ray.openshift.ai/oauth-finalizer", 1e3, null]}}`))
@@ -99,6 +146,7 @@ func FuzzStrip(f *testing.F) {
 			return
 		}
 		assert.Equal(t, len(removed) == 0, bytes.Equal(stripped, text))
+		assert.Assert(t, !json.Valid(text) || json.Valid(stripped))
 		_, _, err = Strip(stripped)
 		assert.NilError(t, err)
 	})

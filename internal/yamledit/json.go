@@ -2,105 +2,108 @@ package yamledit
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
-	"regexp"
+	"slices"
 
 	"go.yaml.in/yaml/v3"
 )
 
-// parseJSON builds the same tree as YAML's parser, which cannot read all JSON.
-func parseJSON(text []byte) ([]*yaml.Node, error) {
+// span is a range of bytes in the text.
+type span struct{ start, end int }
+
+// jsonEntry is where a member of an object, or an item of an array, stands among its siblings.
+type jsonEntry struct {
+	span
+	previousEnd, nextStart int
+}
+
+// jsonParser builds the same tree as YAML's parser, which cannot read all JSON.
+type jsonParser struct {
+	text   []byte
+	tokens *json.Decoder
+	// entries are by a member's key, or by the item itself.
+	entries map[*yaml.Node]jsonEntry
+}
+
+func parseJSON(text []byte) ([]*yaml.Node, map[*yaml.Node]jsonEntry, error) {
+	p := &jsonParser{text: text, tokens: json.NewDecoder(bytes.NewReader(text)), entries: map[*yaml.Node]jsonEntry{}}
+	p.tokens.UseNumber()
 	var documents []*yaml.Node
-	for decoder := json.NewDecoder(bytes.NewReader(text)); ; {
-		var value json.RawMessage // This pass checks the syntax and bounds the depth.
-		if err := decoder.Decode(&value); errors.Is(err, io.EOF) {
-			return documents, nil
-		} else if err != nil {
-			return nil, err
-		}
-		tokens := json.NewDecoder(bytes.NewReader(value))
-		tokens.UseNumber()
-		root, err := jsonNode(tokens)
+	for p.tokens.More() {
+		root, err := p.node(1)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		documents = append(documents, &yaml.Node{Kind: yaml.DocumentNode, Content: []*yaml.Node{root}})
 	}
+	if _, err := p.tokens.Token(); !errors.Is(err, io.EOF) {
+		return nil, nil, errors.New("a bracket closes nothing")
+	}
+	return documents, p.entries, nil
 }
 
-func jsonNode(tokens *json.Decoder) (*yaml.Node, error) {
-	token, err := tokens.Token()
+func (p *jsonParser) offset() int { return int(p.tokens.InputOffset()) }
+
+func (p *jsonParser) node(depth int) (*yaml.Node, error) {
+	token, err := p.tokens.Token()
 	if err != nil {
 		return nil, err
 	}
-	if text, ok := token.(string); ok {
-		return &yaml.Node{Kind: yaml.ScalarNode, Style: yaml.DoubleQuotedStyle, Value: text}, nil
+	bracket, isContainer := token.(json.Delim)
+	if !isContainer {
+		text, _ := token.(string) // No caller reads numbers or booleans.
+		return &yaml.Node{Kind: yaml.ScalarNode, Value: text}, nil
 	}
-	node := &yaml.Node{Kind: yaml.MappingNode}
-	if token == json.Delim('[') {
-		node.Kind = yaml.SequenceNode
-	} else if token != json.Delim('{') {
-		literal, err := json.Marshal(token)
-		return &yaml.Node{Kind: yaml.ScalarNode, Value: string(literal)}, err
+	if depth > MaxDepth {
+		return nil, errTooDeep
 	}
-	for tokens.More() {
-		child, err := jsonNode(tokens)
-		if err != nil {
-			return nil, err
+	node, nodesPerEntry := &yaml.Node{Kind: yaml.MappingNode}, 2
+	if bracket == '[' {
+		node.Kind, nodesPerEntry = yaml.SequenceNode, 1
+	}
+	for previousEnd := p.offset(); p.tokens.More(); {
+		entry := jsonEntry{span: span{start: p.nextToken(previousEnd)}, previousEnd: previousEnd}
+		for range nodesPerEntry {
+			child, err := p.node(depth + 1)
+			if err != nil {
+				return nil, err
+			}
+			node.Content = append(node.Content, child)
 		}
-		node.Content = append(node.Content, child)
+		previousEnd = p.offset()
+		entry.end, entry.nextStart = previousEnd, p.nextToken(previousEnd)
+		p.entries[node.Content[len(node.Content)-nodesPerEntry]] = entry
 	}
-	_, err = tokens.Token()
+	_, err = p.tokens.Token()
 	return node, err
 }
 
-var firstIndent = regexp.MustCompile(`\n([ \t]+)`)
-
-// encodeJSON indents as original does.
-func encodeJSON(documents []*yaml.Node, original []byte) ([]byte, error) {
-	var out bytes.Buffer
-	for _, document := range documents {
-		var compact bytes.Buffer
-		err := writeJSON(&compact, document.Content[0])
-		if indent := firstIndent.FindSubmatch(original); indent != nil {
-			err = errors.Join(err, json.Indent(&out, compact.Bytes(), "", string(indent[1])))
-		} else {
-			err = errors.Join(err, json.Compact(&out, compact.Bytes()))
-		}
-		if err != nil {
-			return nil, err
-		}
-		out.Truncate(len(bytes.TrimRight(out.Bytes(), "\n")))
-		out.WriteByte('\n')
-	}
-	return out.Bytes(), nil
+func (p *jsonParser) nextToken(offset int) int {
+	return len(p.text) - len(bytes.TrimLeft(p.text[offset:], ", \t\r\n"))
 }
 
-func writeJSON(out *bytes.Buffer, node *yaml.Node) error {
-	if node.Style == yaml.DoubleQuotedStyle {
-		encoder := json.NewEncoder(out)
-		encoder.SetEscapeHTML(false)
-		return encoder.Encode(node.Value)
-	}
-	if node.Kind == yaml.ScalarNode {
-		out.WriteString(node.Value)
-		return nil
-	}
-	brackets, separators := "[]", ",,"
-	if node.Kind == yaml.MappingNode {
-		brackets, separators = "{}", ",:"
-	}
-	out.WriteByte(brackets[0])
-	for i, child := range node.Content {
-		if i > 0 {
-			out.WriteByte(separators[i%2])
+// cutJSON drops each entry with the comma after it or, where no entry follows, with the one before it.
+func cutJSON(text []byte, entries map[*yaml.Node]jsonEntry, removals []removal) []byte {
+	var cuts []span
+	for _, r := range removals {
+		entry, last := entries[r.start], len(r.parent.Content)-1
+		if !r.isItem {
+			last--
 		}
-		if err := writeJSON(out, child); err != nil {
-			return err
+		if last >= 0 && entries[r.parent.Content[last]].start > entry.start {
+			cuts = append(cuts, span{entry.start, entry.nextStart})
+		} else {
+			cuts = append(cuts, span{entry.previousEnd, entry.end})
 		}
 	}
-	out.WriteByte(brackets[1])
-	return nil
+	slices.SortFunc(cuts, func(a, b span) int { return cmp.Compare(a.start, b.start) })
+	out, from := make([]byte, 0, len(text)), 0
+	for _, cut := range cuts { // One may lie inside another.
+		out = append(out, text[from:max(from, cut.start)]...)
+		from = max(from, cut.end)
+	}
+	return append(out, text[from:]...)
 }

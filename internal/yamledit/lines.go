@@ -3,17 +3,24 @@ package yamledit
 import (
 	"slices"
 	"strings"
+
+	"go.yaml.in/yaml/v3"
 )
 
 // cutLines drops the lines of entries in block style. Comments before and after an entry stay.
 func cutLines(text []byte, removals []removal) []byte {
 	lines := slices.Collect(strings.Lines(string(text)))
 	kept := slices.Clone(lines)
+	cut := map[int]bool{}
 	for _, r := range removals {
 		first, column := r.start.Line-1, r.start.Column-1
 		if first >= len(lines) || column > len(lines[first]) {
 			return nil
 		}
+		if r.parent.Style&yaml.FlowStyle != 0 && cut[first] {
+			continue // Many entries can share one long line.
+		}
+		cut[first] = true
 		if r.isItem {
 			column = strings.LastIndex(lines[first][:column], "-")
 		}
@@ -24,7 +31,7 @@ func cutLines(text []byte, removals []removal) []byte {
 	// A mapping that is an item and has lost its first key has lost its dash too. The next key gets it.
 	for _, r := range removals {
 		lead := lines[r.start.Line-1][:r.start.Column-1]
-		if r.isItem || strings.TrimSpace(lead) == "" || len(r.parent.Content) == 0 {
+		if r.isItem || r.parent.Style&yaml.FlowStyle != 0 || strings.TrimSpace(lead) == "" || len(r.parent.Content) == 0 {
 			continue
 		}
 		if next := r.parent.Content[0].Line - 1; next < len(kept) && len(kept[next]) > len(lead) {

@@ -1,10 +1,11 @@
 // Package yamledit removes entries from YAML or JSON text, and leaves the rest
-// as it was written: order, comments, and for block YAML every other line.
+// as it was written: order, comments, and for JSON and block YAML every other line.
 package yamledit
 
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 
@@ -15,9 +16,10 @@ import (
 type File struct {
 	Documents []*yaml.Node
 
-	text    []byte
-	isJSON  bool
-	removed []removal
+	text []byte
+	// jsonEntries is nil for YAML.
+	jsonEntries map[*yaml.Node]jsonEntry
+	removed     []removal
 }
 
 // removal is where an entry stood.
@@ -30,11 +32,17 @@ type removal struct {
 
 // Parse reads YAML documents, or JSON values one after the other.
 func Parse(text []byte) (*File, error) {
-	if documents, err := parseJSON(text); err == nil && len(documents) > 0 {
-		return &File{Documents: documents, text: text, isJSON: true}, nil
+	documents, entries, err := parseJSON(text)
+	if errors.Is(err, errTooDeep) {
+		return nil, err
 	}
-	documents, err := parseYAML(text)
-	return &File{Documents: documents, text: text}, err
+	if err == nil && len(documents) > 0 {
+		return &File{Documents: documents, text: text, jsonEntries: entries}, nil
+	}
+	if documents, err = parseYAML(text); err != nil {
+		return nil, fmt.Errorf("it is neither YAML nor JSON: %w", err)
+	}
+	return &File{Documents: documents, text: text}, checkLimits(documents)
 }
 
 func parseYAML(text []byte) ([]*yaml.Node, error) {
@@ -57,12 +65,9 @@ func resolve(node *yaml.Node) *yaml.Node {
 	return node
 }
 
-// Anchors can refer to themselves, many times over.
-const maxMergeDepth, maxMerges = 3, 8
-
 // find returns the mapping that holds key, which may be one merged in by <<, and the key's index there.
-func find(mapping *yaml.Node, key string, depth int) (*yaml.Node, int) {
-	if mapping = resolve(mapping); mapping == nil || mapping.Kind != yaml.MappingNode || depth > maxMergeDepth {
+func find(mapping *yaml.Node, key string) (*yaml.Node, int) {
+	if mapping = resolve(mapping); mapping == nil || mapping.Kind != yaml.MappingNode {
 		return nil, 0
 	}
 	var merged []*yaml.Node
@@ -74,8 +79,8 @@ func find(mapping *yaml.Node, key string, depth int) (*yaml.Node, int) {
 			merged = append([]*yaml.Node{value}, Items(value)...)
 		}
 	}
-	for _, source := range merged[:min(len(merged), maxMerges)] {
-		if holder, i := find(source, key, depth+1); holder != nil {
+	for _, source := range merged {
+		if holder, i := find(source, key); holder != nil {
 			return holder, i
 		}
 	}
@@ -85,7 +90,7 @@ func find(mapping *yaml.Node, key string, depth int) (*yaml.Node, int) {
 // Get follows keys, and returns nil if one is missing.
 func Get(node *yaml.Node, keys ...string) *yaml.Node {
 	for _, key := range keys {
-		holder, i := find(node, key, 0)
+		holder, i := find(node, key)
 		if holder == nil {
 			return nil
 		}
@@ -112,7 +117,7 @@ func Items(node *yaml.Node, keys ...string) []*yaml.Node {
 
 // RemoveKey reports whether the key was there.
 func (f *File) RemoveKey(mapping *yaml.Node, key string) bool {
-	holder, i := find(mapping, key, 0)
+	holder, i := find(mapping, key)
 	if holder != nil {
 		f.removed = append(f.removed, removal{start: holder.Content[i], parent: holder})
 		holder.Content = slices.Delete(holder.Content, i, i+2)
@@ -123,12 +128,18 @@ func (f *File) RemoveKey(mapping *yaml.Node, key string) bool {
 // RemoveItems removes the items that match from the sequence at key, and the key if none is left.
 func (f *File) RemoveItems(mapping *yaml.Node, key string, match func(*yaml.Node) bool) []*yaml.Node {
 	sequence := Get(mapping, key)
-	gone := slices.DeleteFunc(Items(sequence), func(item *yaml.Node) bool { return !match(item) })
-	for _, item := range gone {
-		f.removed = append(f.removed, removal{start: item, parent: sequence, isItem: true})
-		sequence.Content = slices.DeleteFunc(sequence.Content, func(other *yaml.Node) bool { return other == item })
+	var gone, kept []*yaml.Node
+	for _, item := range Items(sequence) {
+		if match(item) {
+			gone, f.removed = append(gone, item), append(f.removed, removal{start: item, parent: sequence, isItem: true})
+		} else {
+			kept = append(kept, item)
+		}
 	}
-	if len(gone) > 0 && len(sequence.Content) == 0 && sequence.Anchor == "" {
+	if len(gone) > 0 {
+		sequence.Content = kept
+	}
+	if len(gone) > 0 && len(kept) == 0 && sequence.Anchor == "" {
 		f.RemoveKey(mapping, key)
 	}
 	return gone
@@ -139,18 +150,16 @@ func (f *File) Bytes() ([]byte, error) {
 	if len(f.removed) == 0 {
 		return f.text, nil
 	}
-	var out []byte
-	var err error
-	if f.isJSON {
-		out, err = encodeJSON(f.Documents, f.text)
-	} else {
-		// Cutting lines cannot handle flow style or anchors, so its result is read back before it is trusted.
-		if out = cutLines(f.text, f.removed); f.readsBack(out) {
-			return out, nil
-		}
-		if out, err = encodeYAML(f.Documents); err == nil && !f.readsBack(out) {
-			err = errors.New("what is to go defines an anchor that is used elsewhere: write that alias out, and try again")
-		}
+	if f.jsonEntries != nil {
+		return cutJSON(f.text, f.jsonEntries, f.removed), nil
+	}
+	// Cutting lines cannot handle flow style or anchors, so its result is read back before it is trusted.
+	if out := cutLines(f.text, f.removed); f.readsBack(out) {
+		return out, nil
+	}
+	out, err := encodeYAML(f.Documents)
+	if err == nil && !f.readsBack(out) {
+		err = errors.New("what is to go defines an anchor that is used elsewhere: write that alias out, and try again")
 	}
 	if bytes.Contains(f.text, []byte("\r\n")) {
 		out = bytes.ReplaceAll(out, []byte("\n"), []byte("\r\n"))

@@ -5,7 +5,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	"gotest.tools/v3/assert"
@@ -129,4 +131,20 @@ func TestMigrationFreesAClusterThatIsStuckOnTheFinalizer(t *testing.T) {
 	admin.gets(0, "ClusterRoleBinding.*Let its deletion go on.*Step 3 is done", "migrate", "demo", "--yes")
 	s.Gone(cluster)
 	s.Gone(held[len(held)-1])
+}
+
+func TestSignalEndsAPluginThatIsWaitingForInput(t *testing.T) {
+	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM} {
+		plugin := harness.Plugin{Dir: t.TempDir()}
+		pipe := filepath.Join(plugin.Dir, "pipe")
+		assert.NilError(t, syscall.Mkfifo(pipe, 0o600))
+		process, err := plugin.Start("migrate", "-f", pipe)
+		assert.NilError(t, err)
+		defer process.Kill()
+		writer, err := os.OpenFile(pipe, os.O_WRONLY, 0) // This returns once the plugin reads.
+		assert.NilError(t, err)
+		defer writer.Close()
+		assert.NilError(t, syscall.Kill(process.PID(), signal))
+		assert.Check(t, harness.Wait(t.Context(), 30*time.Second, func() error { return scene.Expect("it has ended", process.Ended(), true) }), signal)
+	}
 }
