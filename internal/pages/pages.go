@@ -24,6 +24,8 @@ type Page struct {
 	// RetryAfter, in seconds, also makes a browser reload.
 	RetryAfter int
 	Button     Button
+	// DropFragment removes the fragment from the address, where a provider may have put a token.
+	DropFragment bool
 }
 
 // Button is the one thing that a page offers to do.
@@ -58,6 +60,7 @@ func (p Page) Write(w http.ResponseWriter, r *http.Request) {
 	}
 	nonce := rand.Text()
 	header.Set("Content-Type", "text/html; charset=utf-8")
+	header.Set("Cross-Origin-Opener-Policy", "same-origin") // Ray's pages share our origin, and must not read ours.
 	header.Set("Referrer-Policy", "same-origin")
 	header.Set("Content-Security-Policy", fmt.Sprintf(
 		"default-src 'none'; style-src 'nonce-%s'; script-src 'nonce-%[1]s'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'", nonce))

@@ -10,6 +10,8 @@ import (
 	"net/http/httputil"
 	"strings"
 	"time"
+
+	"github.com/rayguard/rayguard/internal/webguard"
 )
 
 // Local is a Way on a loopback address.
@@ -25,18 +27,13 @@ func Serve(ctx context.Context, way Way, port uint16, secretPath string) (*Local
 		return nil, fmt.Errorf("%w; choose another --port", err)
 	}
 	forward := http.StripPrefix(secretPath, &httputil.ReverseProxy{
-		Transport: way.Transport,
+		Transport: webguard.Transport{Next: way.Transport, CacheControl: "no-store"}, // Another program may have this port next.
 		ErrorLog:  log.New(io.Discard, "", 0),
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.SetURL(way.URL)
 			// Browsers share cookies among all ports of a host, so those are other local programs'.
 			r.Out.Header.Del("Cookie")
 			r.Out.Header.Del("Authorization")
-		},
-		ModifyResponse: func(r *http.Response) error {
-			r.Header.Del("Set-Cookie")
-			r.Header.Set("X-Frame-Options", "SAMEORIGIN")
-			return nil
 		},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
 			http.Error(w, "kubectl rayguard cannot reach the cluster: "+err.Error(), http.StatusBadGateway)
@@ -47,6 +44,10 @@ func Serve(ctx context.Context, way Way, port uint16, secretPath string) (*Local
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if fromElsewhere(r) {
 				http.Error(w, "This address carries your credentials, so pages from elsewhere may not use it. Type it into the address bar.", http.StatusForbidden)
+				return
+			}
+			if webguard.RefusesServiceWorker(w, r) {
+				http.Error(w, "Service workers are not allowed at this address.", http.StatusForbidden)
 				return
 			}
 			forward.ServeHTTP(w, r)

@@ -14,7 +14,7 @@ import (
 func TestOnlyTheUserCanUseTheLocalAddress(t *testing.T) {
 	local, err := Serve(t.Context(), Way{URL: &url.URL{Scheme: "https", Host: "proxy"}, Transport: roundTripper(func(r *http.Request) (*http.Response, error) {
 		seen := fmt.Sprint(r.URL, r.Header["Cookie"], r.Header["Authorization"])
-		return &http.Response{StatusCode: http.StatusOK, Header: http.Header{}, Body: io.NopCloser(strings.NewReader(seen))}, nil
+		return &http.Response{StatusCode: http.StatusOK, Header: http.Header{"Nel": {"{}"}, "Cache-Control": {"max-age=9999"}}, Body: io.NopCloser(strings.NewReader(seen))}, nil
 	})}, 0, "/secret")
 	assert.NilError(t, err)
 	defer local.Close()
@@ -30,6 +30,8 @@ func TestOnlyTheUserCanUseTheLocalAddress(t *testing.T) {
 		assert.NilError(t, err)
 		defer response.Body.Close()
 		body, _ := io.ReadAll(response.Body)
+		assert.Check(t, response.Header.Get("Nel") == "" && response.Header.Get("X-Content-Type-Options") == "nosniff")
+		assert.Check(t, !strings.Contains(response.Header.Get("Cache-Control"), "max-age"))
 		return response.StatusCode, string(body)
 	}
 
@@ -39,7 +41,7 @@ func TestOnlyTheUserCanUseTheLocalAddress(t *testing.T) {
 	}
 	for _, header := range []string{
 		"Host: rebound.example", "Sec-Fetch-Site: cross-site", "Sec-Fetch-Site: same-site", "Origin: http://127.0.0.1:1", "Origin: null",
-		"Referer: https://page.example/", "User-Agent: Mozilla/5.0",
+		"Referer: https://page.example/", "User-Agent: Mozilla/5.0", "Service-Worker: script",
 	} {
 		status, _ := get(local.URL, header)
 		assert.Check(t, status == http.StatusForbidden, header)

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/rayguard/rayguard/internal/seal"
@@ -26,14 +27,23 @@ const (
 var errTooLarge = errors.New("the session does not fit into cookies: have the provider send fewer groups")
 
 // sealed lists what may be put into a cookie or a state parameter.
-type sealed interface{ Session | attempt }
+type sealed interface{ Session | attempt | state }
+
+// A compressor takes a megabyte, and anyone can start a sign-in, so all share one.
+var compressor struct {
+	sync.Mutex
+	*flate.Writer
+}
 
 func sealValue[T sealed](box *seal.Box, purpose string, value T) (string, error) {
-	var packed bytes.Buffer
-	writer, err := flate.NewWriter(&packed, flate.BestCompression)
-	if err != nil {
-		return "", err
+	compressor.Lock()
+	defer compressor.Unlock()
+	if compressor.Writer == nil {
+		compressor.Writer, _ = flate.NewWriter(nil, flate.BestCompression) // It fails only for an unknown level.
 	}
+	var packed bytes.Buffer
+	writer := compressor.Writer
+	writer.Reset(&packed)
 	if err := errors.Join(json.NewEncoder(writer).Encode(value), writer.Close()); err != nil {
 		return "", err
 	}

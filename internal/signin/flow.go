@@ -44,6 +44,12 @@ type attempt struct {
 	Expires                 time.Time
 }
 
+// state is what the provider hands back. A tenant can get one for its own host, so it must not last.
+type state struct {
+	ID, Host string
+	Expires  time.Time
+}
+
 // Provider is an OAuth server.
 type Provider interface {
 	// Client returns the server's endpoints with our credentials, and the HTTP client that trusts it.
@@ -91,10 +97,13 @@ func (f *Flow) Start(w http.ResponseWriter, r *http.Request, site Site, returnTo
 	if err != nil {
 		return err
 	}
+	sealedState, err := sealValue(box, statePurpose, state{ID: id, Host: site.Host, Expires: try.Expires})
+	if err != nil {
+		return err
+	}
 	forgetOldAttempts(w, r)
 	setCookie(w, attemptCookie+id, cookie, attemptLifetime)
-	state := box.Seal(statePurpose, []byte(id+" "+site.Host))
-	redirect(w, config.AuthCodeURL(state, oauth2.S256ChallengeOption(try.Verifier), oauth2.SetAuthURLParam("nonce", try.Nonce)))
+	redirect(w, config.AuthCodeURL(sealedState, oauth2.S256ChallengeOption(try.Verifier), oauth2.SetAuthURLParam("nonce", try.Nonce)))
 	return nil
 }
 
@@ -112,16 +121,17 @@ func forgetOldAttempts(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// openState also refuses a callback that is no answer in the code flow.
 func (f *Flow) openState(r *http.Request) (box *seal.Box, id, host string, err error) {
 	if box, err = f.Box(); err != nil {
 		return nil, "", "", err
 	}
-	state, err := box.Open(statePurpose, r.URL.Query().Get("state"))
-	if err != nil {
+	answer := r.URL.Query()
+	opened, err := openValue[state](box, statePurpose, answer.Get("state"))
+	if err != nil || f.Clock.Now().After(opened.Expires) || answer.Get("code")+answer.Get("error") == "" {
 		return nil, "", "", ErrStale
 	}
-	id, host, _ = strings.Cut(string(state), " ")
-	return box, id, host, nil
+	return box, opened.ID, opened.Host, nil
 }
 
 // Relay passes the provider's answer from the one callback host to the site
@@ -135,7 +145,7 @@ func (f *Flow) Relay(w http.ResponseWriter, r *http.Request) error {
 	}
 	answer := r.URL.Query()
 	relayed := url.Values{"state": answer["state"], "error": answer["error"], "code": {box.Seal(codePurpose(id, host), []byte(answer.Get("code")))}}
-	redirect(w, proxyconfig.Origin(host, f.PublicPort)+proxyconfig.CallbackPath+"?"+relayed.Encode())
+	redirect(w, withFragment(proxyconfig.Origin(host, f.PublicPort)+proxyconfig.CallbackPath+"?"+relayed.Encode()))
 	return nil
 }
 
@@ -174,7 +184,7 @@ func (f *Flow) Finish(w http.ResponseWriter, r *http.Request, site Site) (Sessio
 	if err != nil {
 		return Session{}, err
 	}
-	redirect(w, try.Return)
+	redirect(w, withFragment(try.Return))
 	return session, nil
 }
 
@@ -221,6 +231,15 @@ func LocalPath(target string) string {
 		return "/"
 	}
 	return target
+}
+
+// withFragment keeps a browser from carrying the callback's fragment along to a
+// tenant's page. OpenShift puts a token there for whoever asks for the implicit flow.
+func withFragment(location string) string {
+	if address, fragment, _ := strings.Cut(location, "#"); fragment == "" {
+		return address + "#/"
+	}
+	return location
 }
 
 // redirect avoids http.Redirect, which would clean the path and could so make a host of it.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -62,8 +63,9 @@ func TestSessionIsBoundToBrowserClusterAndTime(t *testing.T) {
 		assert.NilError(t, err)
 		relayed := httptest.NewRecorder()
 		assert.NilError(t, flow.Relay(relayed, next(t, "/?code=in-the-clear&state="+location.Query().Get("state"), none)))
-		assert.Assert(t, !strings.Contains(relayed.Header().Get("Location"), "in-the-clear"))
-		return relayed.Header().Get("Location"), started
+		callback, fragment, _ := strings.Cut(relayed.Header().Get("Location"), "#")
+		assert.Check(t, !strings.Contains(callback, "in-the-clear") && fragment != "", "without a fragment, the browser would keep the provider's")
+		return callback, started
 	}
 	finish := func(callback string, cookies *httptest.ResponseRecorder, at Site) (*httptest.ResponseRecorder, error) {
 		finished := httptest.NewRecorder()
@@ -85,6 +87,8 @@ func TestSessionIsBoundToBrowserClusterAndTime(t *testing.T) {
 		assert.ErrorIs(t, err, ErrStale)
 	}
 	assert.ErrorIs(t, flow.Relay(httptest.NewRecorder(), next(t, "/?state=evil.example", none)), ErrStale)
+	assert.Check(t, errors.Is(flow.Relay(httptest.NewRecorder(), next(t, "/?state="+state, none)), ErrStale), "there is neither a code nor an error")
+	assert.NilError(t, flow.Relay(httptest.NewRecorder(), next(t, "/?error=access_denied&state="+state, none)))
 
 	finished, err := finish(callback, started, site)
 	assert.NilError(t, err)
@@ -100,6 +104,7 @@ func TestSessionIsBoundToBrowserClusterAndTime(t *testing.T) {
 	clock.Step(attemptLifetime + time.Second)
 	_, err = finish(callback, started, site)
 	assert.ErrorIs(t, err, ErrStale)
+	assert.Check(t, errors.Is(flow.Relay(httptest.NewRecorder(), next(t, "/?code=late&state="+state, none)), ErrStale), "the state has expired")
 	clock.Step(SessionLifetime)
 	_, ok = flow.Session(signedIn, site)
 	assert.Assert(t, !ok)
