@@ -21,7 +21,7 @@ func (p *pass) ensureAccounts(ctx context.Context) error {
 	for _, name := range rayspec.Accounts(&p.seen.Ray.Spec) {
 		want := render.AutoscalerAccount(p.seen.Ray, name)
 		var account corev1.ServiceAccount
-		err := p.view.Client.Get(ctx, client.ObjectKeyFromObject(want), &account)
+		err := p.applier.Get(ctx, client.ObjectKeyFromObject(want), &account)
 		switch {
 		case err == nil && account.Labels[names.LabelComponent] == names.ComponentAutoscaler:
 			err = p.coOwn(ctx, &account)
@@ -39,12 +39,17 @@ func (p *pass) coOwn(ctx context.Context, account *corev1.ServiceAccount) error 
 	if account.Name == rayspec.AutoscalerAccount(&p.seen.Ray.Spec) {
 		p.seen.CreatedAccount = account.Name
 	}
-	if slices.ContainsFunc(account.OwnerReferences, func(o metav1.OwnerReference) bool { return o.UID == p.seen.Ray.UID }) {
+	return p.addAsOwner(ctx, account)
+}
+
+// addAsOwner makes the cluster one owner of obj, and not its controller.
+func (p *pass) addAsOwner(ctx context.Context, obj client.Object) error {
+	if slices.ContainsFunc(obj.GetOwnerReferences(), func(o metav1.OwnerReference) bool { return o.UID == p.seen.Ray.UID }) {
 		return nil
 	}
-	account = account.DeepCopy()
-	account.OwnerReferences = append(account.OwnerReferences, render.ClusterOwner(p.seen.Ray))
-	return p.view.Client.Update(ctx, account)
+	obj = obj.DeepCopyObject().(client.Object)
+	obj.SetOwnerReferences(append(obj.GetOwnerReferences(), render.ClusterOwner(p.seen.Ray)))
+	return p.view.Client.Update(ctx, obj)
 }
 
 func (p *pass) createAccount(ctx context.Context, want *corev1.ServiceAccount) error {

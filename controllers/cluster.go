@@ -7,6 +7,8 @@ import (
 	"time"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -47,7 +49,7 @@ func (r *clusterReconciler) Reconcile(ctx context.Context, request reconcile.Req
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	coverage, err := r.view.Coverage(ctx, request.NamespacedName)
+	coverage, err := r.view.Coverage(ctx, request.Namespace)
 	if err != nil || coverage.Terminating {
 		return reconcile.Result{}, err
 	}
@@ -55,13 +57,9 @@ func (r *clusterReconciler) Reconcile(ctx context.Context, request reconcile.Req
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	if coverage.Frozen {
-		p.readStoredKeys(ctx)
-		return reconcile.Result{}, p.report(ctx, status.Frozen(p.reported))
-	}
-
 	p.run(ctx)
 	failures := errors.Join(p.seen.Err, p.seen.AccountErr)
+	p.acceptedChanges(request.NamespacedName, true)
 	switch {
 	case apierrors.IsConflict(failures) || ctx.Err() != nil:
 		return reconcile.Result{}, failures // Lost a race, or shutting down: nothing to tell the owner.
@@ -79,16 +77,19 @@ func (r *clusterReconciler) Reconcile(ctx context.Context, request reconcile.Req
 }
 
 func (r *clusterReconciler) observe(ctx context.Context, cluster *rayv1.RayCluster, settings *policy.Settings) (*pass, error) {
-	p := &pass{base: &r.base, names: names.Of(cluster), seen: status.Observed{
+	p := &pass{names: names.Of(cluster), seen: status.Observed{
 		Cluster: render.Cluster{Operator: r.Operator, Ray: cluster, Settings: settings}, Webhooks: r.Webhooks, Now: time.Now(),
 	}}
 	var podsErr, ownerErr error
 	p.seen.Pods, podsErr = r.view.Pods(ctx, cluster)
-	p.seen.Encrypted = p.seen.Pods.UseTLS(p.seen.WantsTLS())
+	// The client port's objects select heads by a label, which only the pod webhook keeps honest.
+	p.seen.Encrypted = r.Webhooks && p.seen.Pods.Tally().UseTLS(p.seen.WantsTLS()) &&
+		!slices.ContainsFunc(p.seen.Pods, func(pod *corev1.Pod) bool { return rayspec.IsHead(pod) && !rayspec.MayOpenClientPort(pod) })
 	p.seen.Owner, ownerErr = r.view.Owner(ctx, cluster)
 	var access v1alpha1.RayAccess
-	accessErr := client.IgnoreNotFound(r.view.Client.Get(ctx, p.names.Key(), &access))
+	accessErr := client.IgnoreNotFound(r.applier.Get(ctx, p.names.Key(), &access))
 	p.reported = access.Status
+	p.base = r.accepting(p.names.Key(), p.reported.AdmittedChanges)
 	if created := p.reported.CreatedServiceAccount; created == rayspec.AutoscalerAccount(&cluster.Spec) {
 		p.seen.CreatedAccount = created
 	}
@@ -98,8 +99,9 @@ func (r *clusterReconciler) observe(ctx context.Context, cluster *rayv1.RayClust
 // run closes before it opens, and stops at the first step that fails.
 func (p *pass) run(ctx context.Context) {
 	if p.seen.Settings != nil && p.seen.Settings.Shared {
-		p.sharedProxies.RLock()
-		defer p.sharedProxies.RUnlock()
+		lock := p.sharedProxyLock(p.seen.Settings.Name)
+		lock.RLock()
+		defer lock.RUnlock()
 	}
 	steps := []struct {
 		step status.Step
@@ -112,10 +114,11 @@ func (p *pass) run(ctx context.Context) {
 		{status.StepDashboardRoute, p.ensureDashboardRoute},
 		{status.StepClientRoute, p.ensureClientRoute},
 		{status.StepCleanup, p.removeUnwanted},
+		{status.StepCleanup, p.removeLeftovers},
 	}
 	for _, s := range steps {
 		if err := s.do(ctx); err != nil {
-			p.seen.Failed, p.seen.Err = s.step, err
+			p.seen.Failed, p.seen.Err = s.step, errors.Join(err, p.closeRoutesToStrangers(ctx, err))
 			p.readStoredKeys(ctx)
 			return
 		}
@@ -139,6 +142,12 @@ func (p *pass) ensureCA(ctx context.Context) error {
 	}
 	var err error
 	p.ca, err = p.ensureKeys(ctx, p.caKey(), func(current map[string][]byte) (render.Keys, error) {
+		if current == nil {
+			var err error
+			if current, err = p.restoredCA(ctx); err != nil {
+				return render.Keys{}, err
+			}
+		}
 		return render.CA(p.seen.Ray, current, p.seen.Now, p.seen.Validity())
 	})
 	p.seen.CA, p.wanted = p.ca.CA, append(p.wanted, secretNamed(p.caKey()))
@@ -149,11 +158,8 @@ func (p *pass) ensureNetwork(ctx context.Context) error {
 	if p.seen.Settings == nil || !p.seen.Settings.Network {
 		return nil
 	}
-	if p.seen.Settings.Spec.Network.Peers.KubeRay == nil {
-		var err error
-		if p.seen.KubeRayNamespaces, err = p.KubeRay.Namespaces(ctx, p.names.Namespace); err != nil {
-			return err
-		}
+	if err := p.observeCallers(ctx); err != nil {
+		return err
 	}
 	policies, err := p.ensureAll(ctx, p.seen.NetworkPolicies())
 	if err != nil {
@@ -162,6 +168,34 @@ func (p *pass) ensureNetwork(ctx context.Context) error {
 	p.wanted = append(p.wanted, policies...)
 	// The client port's policy opens, so it must not wait for the later steps to succeed.
 	return p.applier.Prune(ctx, p.inventory.Network(p.names), p.wanted)
+}
+
+// observeCallers finds who has to reach the dashboard without sign-in. KubeRay calls
+// only the clusters of RayJobs and RayServices, and a tenant may be able to misdirect it.
+func (p *pass) observeCallers(ctx context.Context) error {
+	jobs, err := p.view.Jobs(ctx, p.seen.Ray)
+	if err != nil {
+		return err
+	}
+	for i := range jobs {
+		if rayspec.HasSubmitter(&jobs[i]) {
+			p.seen.Submitters = append(p.seen.Submitters, jobs[i].Name)
+		}
+	}
+	slices.Sort(p.seen.Submitters)
+	owner := rayspec.Owner(p.seen.Ray)
+	if p.seen.Settings.Spec.Network.Peers.KubeRay != nil || (len(jobs) == 0 && (owner == nil || owner.Kind != rayspec.KindRayService)) {
+		p.KubeRay.Forget(p.names.Key())
+		return nil
+	}
+	trusted, settled := p.KubeRay.Trusted(p.names.Key())
+	if !settled { // Just after a start, KubeRay keeps the access that it had.
+		var head networkingv1.NetworkPolicy
+		err = p.applier.Get(ctx, client.ObjectKey{Namespace: p.names.Namespace, Name: p.names.HeadPolicy()}, &head)
+		trusted = slices.Compact(slices.Sorted(slices.Values(slices.Concat(trusted, render.KubeRayNamespacesIn(&head)))))
+	}
+	p.seen.KubeRayNamespaces = trusted
+	return client.IgnoreNotFound(err)
 }
 
 func (p *pass) removeUnwanted(ctx context.Context) error {

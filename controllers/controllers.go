@@ -1,5 +1,5 @@
-// Package controllers holds the two reconcilers: one secures each RayCluster,
-// the other reports on each policy and runs its Shared proxy.
+// Package controllers holds the reconcilers: one secures each RayCluster, one
+// reports on each policy and runs its Shared proxy, and one keeps the guards.
 package controllers
 
 import (
@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -29,6 +30,7 @@ import (
 
 const (
 	clusterWorkers = 8
+	policyWorkers  = 4
 	passTimeout    = time.Minute
 	firstRetry     = 100 * time.Millisecond
 	// What refuses a write, a quota or a stranger's object, is in none of our caches. This bounds how late its end is noticed.
@@ -48,8 +50,11 @@ type base struct {
 	Config
 	view    *view.View
 	applier *apply.Applier
-	// sharedProxies keeps one from being removed while a pass may be routing to it.
-	sharedProxies *sync.RWMutex
+	// sharedProxies holds a lock for each policy's name.
+	sharedProxies *sync.Map
+	// accepted holds, by key, the digests of admission's changes that a status may not have yet.
+	accepted *sync.Map
+	guards   *guardState
 	// unreported holds the UIDs of the clusters whose RayAccess cannot be written, by their keys.
 	unreported *sync.Map
 	inventory  render.Inventory
@@ -59,15 +64,18 @@ type base struct {
 func Run(ctx context.Context, config Config, v *view.View) error {
 	shared := base{
 		Config: config, view: v,
-		sharedProxies: new(sync.RWMutex),
+		sharedProxies: new(sync.Map),
+		accepted:      new(sync.Map),
+		guards:        &guardState{changed: make(chan event.GenericEvent, 1)},
 		unreported:    new(sync.Map),
-		applier:       &apply.Applier{Client: v.Client, Live: v.Live},
+		applier:       apply.New(v.Client, v.Live),
 		inventory:     render.Inventory{APIs: v.APIs, OperatorNamespace: config.Operator.Namespace},
 	}
-	clusters, policies := &clusterReconciler{shared}, &policyReconciler{shared}
+	clusters, policies, guards := &clusterReconciler{shared}, &policyReconciler{shared}, &guardReconciler{base: shared}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return run(ctx, "raycluster", clusterWorkers, clusters, clusters.sources()) })
-	group.Go(func() error { return run(ctx, "rayguardpolicy", 1, policies, policies.sources()) })
+	group.Go(func() error { return run(ctx, "rayguardpolicy", policyWorkers, policies, policies.sources()) })
+	group.Go(func() error { return run(ctx, "guards", 1, guards, guards.sources()) })
 	return group.Wait()
 }
 
@@ -96,6 +104,30 @@ func run(ctx context.Context, name string, workers int, reconciler reconcile.Rec
 		return err
 	}
 	return c.Start(ctx)
+}
+
+// sharedProxyLock keeps a policy's Shared proxy from being removed while a pass may be routing to it.
+func (b *base) sharedProxyLock(policy string) *sync.RWMutex {
+	lock, _ := b.sharedProxies.LoadOrStore(policy, new(sync.RWMutex))
+	return lock.(*sync.RWMutex)
+}
+
+// accepting returns a copy for one reconcile of the object at key, whose status lists reported.
+func (b base) accepting(key client.ObjectKey, reported []string) *base {
+	if unreported, ok := b.accepted.Load(key); ok {
+		reported = unreported.([]string)
+	}
+	b.applier = b.applier.Accepting(reported)
+	return &b
+}
+
+// acceptedChanges also remembers its result, or else a status that cannot be written would cause the same writes for ever.
+func (b *base) acceptedChanges(key client.ObjectKey, failed bool) []string {
+	digests := b.applier.Accepted(failed)
+	if b.accepted.Delete(key); len(digests) > 0 {
+		b.accepted.Store(key, digests)
+	}
+	return digests
 }
 
 // ensureAll stops at the first failure, and returns the stored objects.
@@ -128,7 +160,7 @@ func (b *base) ensureKeys(ctx context.Context, key client.ObjectKey, build func(
 // storedKeys returns no keys for a Secret that cannot be read.
 func (b *base) storedKeys(ctx context.Context, key client.ObjectKey) render.Keys {
 	var secret corev1.Secret
-	if b.view.Client.Get(ctx, key, &secret) != nil {
+	if b.applier.Get(ctx, key, &secret) != nil {
 		return render.Keys{}
 	}
 	return render.KeysIn(&secret)

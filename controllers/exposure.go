@@ -2,6 +2,9 @@ package controllers
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -16,6 +19,9 @@ import (
 	"github.com/rayguard/rayguard/internal/seal"
 )
 
+// maxRayTokenSize bounds what a tenant can put into the Shared proxy's memory.
+const maxRayTokenSize = 4 << 10
+
 // closeRoutes removes unwanted routes before anything behind them changes.
 func (p *pass) closeRoutes(ctx context.Context) error {
 	var keep []client.Object
@@ -26,6 +32,16 @@ func (p *pass) closeRoutes(ctx context.Context) error {
 		}
 	}
 	return p.applier.Prune(ctx, p.inventory.Routes(p.names), keep)
+}
+
+// closeRoutesToStrangers removes the routes when someone else's Service has taken a name that they lead to.
+func (p *pass) closeRoutesToStrangers(ctx context.Context, failure error) error {
+	taken, ok := errors.AsType[*apply.Error](failure)
+	if !ok || taken.Kind != "Service" || !errors.Is(taken, apply.ErrNotOurs) {
+		return nil
+	}
+	route := map[string]string{p.names.Proxy(): p.names.DashboardRoute(), p.names.Client(): p.names.ClientRoute()}[taken.Name]
+	return p.applier.Prune(ctx, slices.DeleteFunc(p.inventory.Routes(p.names), func(obj client.Object) bool { return obj.GetName() != route }), nil)
 }
 
 func (p *pass) ensureAccountsAndProxy(ctx context.Context) error {
@@ -107,6 +123,9 @@ func (p *pass) addRayToken(ctx context.Context, record *proxyconfig.Record, curr
 	var secret corev1.Secret
 	if err := p.view.Live.Get(ctx, key, &secret); err != nil {
 		return apply.Failure(secretNamed(key), err)
+	}
+	if len(secret.Data[rayspec.AuthTokenKey]) > maxRayTokenSize {
+		return apply.Failure(&secret, fmt.Errorf("its key %s holds more than %d bytes, which is no token of Ray's", rayspec.AuthTokenKey, maxRayTokenSize))
 	}
 	record.RayToken = box.Seal(record.TokenPurpose(), []byte(strings.TrimSpace(string(secret.Data[rayspec.AuthTokenKey]))))
 	return nil

@@ -11,9 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
@@ -37,7 +35,7 @@ func (r *policyReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 	var stored v1alpha1.RayGuardPolicy
 	err := r.view.Client.Get(ctx, request.NamespacedName, &stored)
 	if apierrors.IsNotFound(err) || (err == nil && stored.DeletionTimestamp != nil) {
-		r.Metrics.Forget(request.NamespacedName)
+		r.forget(request.NamespacedName)
 		due, err := r.removeSharedProxy(ctx, names.Policy(request.Name))
 		return wakeAt(due), err
 	}
@@ -46,8 +44,9 @@ func (r *policyReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 		return reconcile.Result{}, err
 	}
 
+	r = &policyReconciler{*r.accepting(request.NamespacedName, stored.Status.AdmittedChanges)}
 	settings := policy.Resolve(&stored, facts)
-	seen := status.ObservedPolicy{Settings: settings, KubeRay: facts.RayClusters, Proxy: render.SharedProxy(r.Operator, settings)}
+	seen := status.ObservedPolicy{Settings: settings, KubeRay: facts.RayClusters, GuardErr: r.guards.err(), Proxy: render.SharedProxy(r.Operator, settings)}
 	var due time.Time
 	var keys render.Keys
 	if settings.Shared {
@@ -58,6 +57,7 @@ func (r *policyReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 	} else {
 		due, seen.Err = r.removeSharedProxy(ctx, names.Policy(stored.Name))
 	}
+	admitted := r.acceptedChanges(request.NamespacedName, seen.Err != nil)
 	if apierrors.IsConflict(seen.Err) {
 		return reconcile.Result{}, seen.Err
 	}
@@ -65,6 +65,7 @@ func (r *policyReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 		keys = r.storedKeys(ctx, client.ObjectKey{Namespace: seen.Proxy.Namespace, Name: seen.Proxy.Name})
 	}
 	next := seen.Status()
+	next.AdmittedChanges = admitted
 	r.Metrics.Set(request.NamespacedName, next.Conditions, keys.Expiry)
 	if err := errors.Join(seen.Err, r.report(ctx, &stored, next)); err != nil {
 		return reconcile.Result{}, err
@@ -79,7 +80,7 @@ func (r *policyReconciler) report(ctx context.Context, stored *v1alpha1.RayGuard
 	}
 	updated := stored.DeepCopy()
 	updated.Status = next
-	if err := r.view.Client.Status().Update(ctx, updated); err != nil {
+	if err := r.view.UpdatePolicyStatus(ctx, updated); err != nil {
 		return err
 	}
 	was, is := meta.FindStatusCondition(stored.Status.Conditions, v1alpha1.ConditionReady), meta.FindStatusCondition(next.Conditions, v1alpha1.ConditionReady)
@@ -138,8 +139,11 @@ func (r *policyReconciler) missingForSignIn(ctx context.Context, settings *polic
 
 // removeSharedProxy waits until no cluster's route leads to the proxy, and says when to look again.
 func (r *policyReconciler) removeSharedProxy(ctx context.Context, name names.Policy) (time.Time, error) {
-	r.sharedProxies.Lock()
-	defer r.sharedProxies.Unlock()
+	lock := r.sharedProxyLock(string(name))
+	if !lock.TryLock() { // Waiting would take a worker from the other policies.
+		return time.Now().Add(routesLeftRecheck), nil
+	}
+	defer lock.Unlock()
 	err := r.applier.Get(ctx, client.ObjectKey{Namespace: r.Operator.Namespace, Name: name.Proxy()}, &appsv1.Deployment{})
 	if err == nil {
 		var inUse bool
@@ -156,7 +160,7 @@ func (r *policyReconciler) removeSharedProxy(ctx context.Context, name names.Pol
 // hasRoutes asks the API server, since the cache may not have the newest route yet.
 func (r *policyReconciler) hasRoutes(ctx context.Context, name names.Policy) (bool, error) {
 	for _, kind := range r.inventory.SharedRouteKinds() {
-		routes, err := listFor(kind, r.view.Live.Scheme())
+		routes, err := r.view.NewList(kind)
 		if err == nil {
 			err = r.view.Live.List(ctx, routes, client.InNamespace(r.Operator.Namespace), client.Limit(1),
 				client.MatchingLabels{names.LabelProxy: name.Proxy()}, client.HasLabels{names.LabelClusterName})
@@ -166,16 +170,4 @@ func (r *policyReconciler) hasRoutes(ctx context.Context, name names.Policy) (bo
 		}
 	}
 	return false, nil
-}
-
-func listFor(kind client.Object, scheme *runtime.Scheme) (client.ObjectList, error) {
-	gvk, err := apiutil.GVKForObject(kind, scheme)
-	if err != nil {
-		return nil, err
-	}
-	list, err := scheme.New(gvk.GroupVersion().WithKind(gvk.Kind + "List"))
-	if err != nil {
-		return nil, err
-	}
-	return list.(client.ObjectList), nil
 }

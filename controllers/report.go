@@ -29,6 +29,7 @@ func (p *pass) report(ctx context.Context, next v1alpha1.RayAccessStatus) error 
 		return err
 	}
 	p.unreported.Delete(p.names.Key())
+	next.AdmittedChanges = p.acceptedChanges(p.names.Key(), p.seen.Err != nil)
 	access := stored.(*v1alpha1.RayAccess)
 	previous := access.Status.Conditions
 	next.Conditions = status.Merge(previous, next.Conditions, access.Generation)
@@ -80,7 +81,7 @@ func (p *pass) waitingSince(notReady metav1.Condition) time.Time {
 func (p *pass) withdraw(ctx context.Context) error {
 	p.forget(p.names.Key())
 	access := &v1alpha1.RayAccess{}
-	if err := p.view.Client.Get(ctx, p.names.Key(), access); err != nil || access.DeletionTimestamp != nil {
+	if err := p.applier.Get(ctx, p.names.Key(), access); err != nil || access.DeletionTimestamp != nil {
 		return client.IgnoreNotFound(err)
 	}
 	previous := access.Status.Conditions
@@ -94,6 +95,8 @@ func (p *pass) withdraw(ctx context.Context) error {
 func (b *base) forget(cluster client.ObjectKey) {
 	b.Metrics.Forget(cluster)
 	b.unreported.Delete(cluster)
+	b.accepted.Delete(cluster)
+	b.KubeRay.Forget(cluster)
 }
 
 func (p *pass) event(eventType, reason, message string) {

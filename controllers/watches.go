@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"reflect"
+	"slices"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -22,6 +23,7 @@ import (
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/rayspec"
+	"github.com/rayguard/rayguard/internal/render"
 	"github.com/rayguard/rayguard/internal/view"
 )
 
@@ -63,7 +65,7 @@ func (r *clusterReconciler) sources() []source.Source {
 		r.watch(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(clusterOfPod), trimmedChange),
 		r.watch(&v1alpha1.RayGuardPolicy{}, everyCluster, predicate.GenerationChangedPredicate{}),
 		r.watch(view.Namespace(), handler.Funcs{UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q queue) {
-			if !maps.Equal(e.ObjectOld.GetLabels(), e.ObjectNew.GetLabels()) {
+			if !maps.Equal(e.ObjectOld.GetLabels(), e.ObjectNew.GetLabels()) || names.IsOversized(e.ObjectNew) {
 				r.enqueueAll(ctx, e.ObjectNew.GetName(), q)
 			}
 		}}),
@@ -90,6 +92,7 @@ func (r *clusterReconciler) sources() []source.Source {
 
 func (r *policyReconciler) sources() []source.Source {
 	sources := []source.Source{r.watch(&v1alpha1.RayGuardPolicy{}, &handler.EnqueueRequestForObject{}, notARetry)}
+	sources = append(sources, source.Channel(r.guards.changed, handler.EnqueueRequestsFromMapFunc(r.everyPolicy)))
 	for _, kind := range r.view.APIs.ConfigKinds() {
 		sources = append(sources, r.watch(kind, handler.EnqueueRequestsFromMapFunc(r.everyPolicy), predicate.GenerationChangedPredicate{}))
 	}
@@ -97,6 +100,15 @@ func (r *policyReconciler) sources() []source.Source {
 		sources = append(sources, r.watch(kind, handler.EnqueueRequestsFromMapFunc(r.policyOf)))
 	}
 	return sources
+}
+
+func (r *guardReconciler) sources() []source.Source {
+	all := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request { return requestFor("", "guards") })
+	var sources []source.Source
+	for _, kind := range slices.Concat(render.GuardKinds(), r.view.APIs.ConfigKinds()) {
+		sources = append(sources, r.watch(kind, all))
+	}
+	return append(sources, r.watch(&v1alpha1.RayGuardPolicy{}, all, predicate.GenerationChangedPredicate{}))
 }
 
 type newClustersFirst struct {
@@ -124,17 +136,8 @@ func onChange(react func(context.Context, client.Object, queue)) handler.EventHa
 	}
 }
 
-func (r *clusterReconciler) followKubeRay(ctx context.Context, q queue) error {
-	go func() {
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-r.KubeRay.Changed():
-				r.enqueueAll(ctx, metav1.NamespaceAll, q)
-			}
-		}
-	}()
+func (r *clusterReconciler) followKubeRay(_ context.Context, q queue) error {
+	r.KubeRay.OnChange(func(cluster client.ObjectKey) { q.Add(reconcile.Request{NamespacedName: cluster}) })
 	return nil
 }
 
@@ -162,6 +165,9 @@ func enqueue(q queue, priority int, requests ...reconcile.Request) {
 // namespace have. At start it so finds those whose cluster is gone.
 func (r *clusterReconciler) clustersOfOwned(ctx context.Context, obj client.Object) []reconcile.Request {
 	if cluster, ok := names.FromLabels(obj); ok {
+		if namespace := obj.GetNamespace(); namespace != "" && namespace != r.Operator.Namespace {
+			cluster.Namespace = namespace // A tenant can write any label, and a restore keeps the old ones.
+		}
 		return requestFor(cluster.Namespace, cluster.Name)
 	}
 	if _, isAccount := obj.(*corev1.ServiceAccount); isAccount && obj.GetLabels()[names.LabelComponent] == names.ComponentAutoscaler {
@@ -175,7 +181,11 @@ func clusterOfPod(_ context.Context, pod client.Object) []reconcile.Request {
 }
 
 func clustersOfOwner(_ context.Context, owner client.Object) []reconcile.Request {
-	return requestFor(owner.GetNamespace(), rayspec.ClustersOf(owner)...)
+	clusters := rayspec.ClustersOf(owner)
+	if job, ok := owner.(*rayv1.RayJob); ok {
+		clusters = append(clusters, rayspec.ClusterInUse(job))
+	}
+	return requestFor(owner.GetNamespace(), clusters...)
 }
 
 // policyOf maps the objects of a Shared proxy to their policy. What a tenant labels so in its own namespace is none.

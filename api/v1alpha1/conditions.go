@@ -24,7 +24,8 @@ const (
 	ReasonWebhooksDisabled = "WebhooksDisabled"
 	ReasonOwnTLS           = "OwnTLS"
 	ReasonTLSOff           = "TLSOff"
-	ReasonPortNotDeclared  = "PortNotDeclared"
+	// ReasonPortNotDeclared is no longer reported: routes lead to a Service that always has the port.
+	ReasonPortNotDeclared = "PortNotDeclared"
 )
 
 // Reasons for a wait that ends by itself.

@@ -39,6 +39,13 @@ type RayAccessStatus struct {
 	// +operator-sdk:csv:customresourcedefinitions:type=status,displayName="Created ServiceAccount",xDescriptors="urn:alm:descriptor:io.kubernetes:ServiceAccount"
 	CreatedServiceAccount string `json:"createdServiceAccount,omitempty"`
 
+	// Digests of the changes that admission controllers made to the cluster's objects
+	// as rayguard wrote them. They are for rayguard's own use: it does not undo those changes.
+	// +optional
+	// +listType=atomic
+	// +operator-sdk:csv:customresourcedefinitions:type=status,xDescriptors="urn:alm:descriptor:com.tectonic.ui:hidden"
+	AdmittedChanges []string `json:"admittedChanges,omitempty"`
+
 	// Ready, NetworkIsolated, TLSActive, DashboardAvailable and ClientAvailable.
 	// Each message says what to do, if anything.
 	// +optional

@@ -241,7 +241,8 @@ type PeerList []networkingv1.NetworkPolicyPeer
 type Peers struct {
 	// Where the KubeRay operator's calls to the dashboard and Serve ports come
 	// from. These sources are not asked to sign in. Default: pods with KubeRay's
-	// operator label whose ServiceAccount may update RayCluster status.
+	// operator label whose ServiceAccount may update RayCluster status, and
+	// those only for a cluster that a RayJob or RayService uses.
 	// +optional
 	KubeRay PeerList `json:"kuberay,omitzero"`
 
@@ -290,6 +291,13 @@ type RayGuardPolicyStatus struct {
 	// +optional
 	// +operator-sdk:csv:customresourcedefinitions:type=status,displayName="Redirect URI",xDescriptors="urn:alm:descriptor:text"
 	RedirectURI string `json:"redirectURI,omitempty"`
+
+	// Digests of the changes that admission controllers made to the Shared proxy's objects
+	// as rayguard wrote them. They are for rayguard's own use: it does not undo those changes.
+	// +optional
+	// +listType=atomic
+	// +operator-sdk:csv:customresourcedefinitions:type=status,xDescriptors="urn:alm:descriptor:com.tectonic.ui:hidden"
+	AdmittedChanges []string `json:"admittedChanges,omitempty"`
 
 	// Ready says whether the policy is usable here. BrowserSignIn says whether
 	// browsers can sign in; tokens work either way.

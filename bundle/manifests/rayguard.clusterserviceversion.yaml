@@ -44,7 +44,7 @@ metadata:
       ]
     capabilities: Seamless Upgrades
     categories: Security,AI/Machine Learning
-    containerImage: registry.example/rayguard:v0.1.0
+    containerImage: registry.example/rayguard:v0.2.0
     createdAt: "2026-12-25T00:00:00Z"
     description: Makes every KubeRay RayCluster isolated, encrypted and reachable
       through sign-in, without changing its manifest.
@@ -67,7 +67,7 @@ metadata:
     operatorframework.io/arch.amd64: supported
     operatorframework.io/arch.arm64: supported
     operatorframework.io/os.linux: supported
-  name: rayguard.v0.1.0
+  name: rayguard.v0.2.0
   namespace: placeholder
 spec:
   apiservicedefinitions: {}
@@ -122,6 +122,13 @@ spec:
         path: clientURL
         x-descriptors:
         - urn:alm:descriptor:text
+      - description: |-
+          Digests of the changes that admission controllers made to the cluster's objects
+          as rayguard wrote them. They are for rayguard's own use: it does not undo those changes.
+        displayName: Admitted Changes
+        path: admittedChanges
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:hidden
       - description: When the cluster's CA certificate expires. It is renewed before
           that.
         displayName: CA expiry
@@ -345,6 +352,13 @@ spec:
         - urn:alm:descriptor:com.tectonic.ui:advanced
       statusDescriptors:
       - description: |-
+          Digests of the changes that admission controllers made to the Shared proxy's objects
+          as rayguard wrote them. They are for rayguard's own use: it does not undo those changes.
+        displayName: Admitted Changes
+        path: admittedChanges
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:hidden
+      - description: |-
           Ready says whether the policy is usable here. BrowserSignIn says whether
           browsers can sign in; tokens work either way.
         displayName: Conditions
@@ -433,6 +447,31 @@ spec:
           verbs:
           - list
           - watch
+        - apiGroups:
+          - admissionregistration.k8s.io
+          resources:
+          - validatingadmissionpolicies
+          - validatingadmissionpolicybindings
+          verbs:
+          - create
+          - list
+          - watch
+        - apiGroups:
+          - admissionregistration.k8s.io
+          resourceNames:
+          - rayguard-head-services
+          - rayguard-hosts
+          - rayguard-network
+          - rayguard-proxy-pods
+          - rayguard-proxy-workloads
+          - rayguard-ray-pods
+          resources:
+          - validatingadmissionpolicies
+          - validatingadmissionpolicybindings
+          verbs:
+          - delete
+          - get
+          - update
         - apiGroups:
           - apiextensions.k8s.io
           resources:
@@ -569,7 +608,7 @@ spec:
           - delete
           - get
           - list
-          - patch
+          - update
           - watch
         - apiGroups:
           - route.openshift.io
@@ -609,7 +648,7 @@ spec:
                     fieldRef:
                       fieldPath: metadata.namespace
                 - name: RELATED_IMAGE_RAYGUARD
-                  value: registry.example/rayguard:v0.1.0
+                  value: registry.example/rayguard:v0.2.0
                 - name: GOGC
                   value: "25"
                 - name: GOMEMLIMIT
@@ -617,7 +656,7 @@ spec:
                     resourceFieldRef:
                       divisor: "1"
                       resource: limits.memory
-                image: registry.example/rayguard:v0.1.0
+                image: registry.example/rayguard:v0.2.0
                 imagePullPolicy: IfNotPresent
                 lifecycle:
                   preStop:
@@ -712,9 +751,9 @@ spec:
   provider:
     name: rayguard
   relatedImages:
-  - image: registry.example/rayguard:v0.1.0
+  - image: registry.example/rayguard:v0.2.0
     name: rayguard
-  version: 0.1.0
+  version: 0.2.0
   webhookdefinitions:
   - admissionReviewVersions:
     - v1
@@ -766,6 +805,27 @@ spec:
     timeoutSeconds: 10
     type: MutatingAdmissionWebhook
     webhookPath: /mutate-pods
+  - admissionReviewVersions:
+    - v1
+    containerPort: 443
+    deploymentName: rayguard-operator
+    failurePolicy: Ignore
+    generateName: policies.rayguard.io
+    rules:
+    - apiGroups:
+      - rayguard.io
+      apiVersions:
+      - v1alpha1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - rayguardpolicies
+    sideEffects: None
+    targetPort: 9443
+    timeoutSeconds: 10
+    type: ValidatingAdmissionWebhook
+    webhookPath: /validate-policy
   - admissionReviewVersions:
     - v1
     containerPort: 443

@@ -80,6 +80,14 @@ spec:
             description: RayAccessStatus holds a cluster's addresses and the state
               of its protection.
             properties:
+              admittedChanges:
+                description: |-
+                  Digests of the changes that admission controllers made to the cluster's objects
+                  as rayguard wrote them. They are for rayguard's own use: it does not undo those changes.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
               caExpiry:
                 description: When the cluster's CA certificate expires. It is renewed
                   before that.

@@ -59,6 +59,27 @@ webhooks:
     service:
       name: rayguard-webhooks
       namespace: rayguard-system
+      path: /validate-policy
+  failurePolicy: Ignore
+  name: policies.rayguard.io
+  rules:
+  - apiGroups:
+    - rayguard.io
+    apiVersions:
+    - v1alpha1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - rayguardpolicies
+  sideEffects: None
+  timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: rayguard-webhooks
+      namespace: rayguard-system
       path: /validate-ray
   failurePolicy: Ignore
   name: update.rayguard.io

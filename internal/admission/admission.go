@@ -1,5 +1,5 @@
-// Package admission holds the webhooks: one gives Ray's pods certificates, the
-// other refuses Ray specs that cannot work or would get round the policy.
+// Package admission holds the webhooks: one gives Ray's pods certificates, one
+// refuses Ray specs that cannot work or would get round the policy, and one refuses faulty policies.
 package admission
 
 import (
@@ -8,6 +8,9 @@ import (
 	"net/http"
 
 	"github.com/prometheus/client_golang/prometheus"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
@@ -22,6 +25,11 @@ import (
 // +kubebuilder:webhook:name=create.rayguard.io,path=/validate-ray,mutating=false,failurePolicy=fail,sideEffects=None,serviceName=rayguard-webhooks,serviceNamespace=rayguard-system,groups=ray.io,resources=rayclusters;rayjobs;rayservices,verbs=create,versions=v1,admissionReviewVersions=v1,timeoutSeconds=10
 // An outage must never block scaling, suspending or deleting.
 // +kubebuilder:webhook:name=update.rayguard.io,path=/validate-ray,mutating=false,failurePolicy=ignore,sideEffects=None,serviceName=rayguard-webhooks,serviceNamespace=rayguard-system,groups=ray.io,resources=rayclusters;rayjobs;rayservices,verbs=update,versions=v1,admissionReviewVersions=v1,timeoutSeconds=3
+// A policy can be applied along with the operator, before that runs. A faulty one that gets in costs only its faulty part.
+// +kubebuilder:webhook:name=policies.rayguard.io,path=/validate-policy,mutating=false,failurePolicy=ignore,sideEffects=None,serviceName=rayguard-webhooks,serviceNamespace=rayguard-system,groups=rayguard.io,resources=rayguardpolicies,verbs=create;update,versions=v1alpha1,admissionReviewVersions=v1,timeoutSeconds=10
+
+// largeRequest is far above an ordinary pod or cluster. Decoding can take thirty times a request's size, so those past it take turns.
+const largeRequest = 128 << 10
 
 var errStarting = errors.New("rayguard is starting; try again in a moment")
 
@@ -31,22 +39,51 @@ type Webhooks struct {
 	View    func() *view.View
 	Image   string
 	Results *prometheus.CounterVec
+
+	largeRequests chan struct{}
 }
 
 // Register adds the webhooks to server.
 func (w *Webhooks) Register(server webhook.Server) {
-	server.Register("/mutate-pods", w.counted("pods", w.mutatePod))
-	server.Register("/validate-ray", w.counted("validation", w.validate))
+	w.largeRequests = make(chan struct{}, 1)
+	server.Register("/mutate-pods", w.counted("pods", w.withView(w.mutatePod)))
+	server.Register("/validate-ray", w.counted("validation", w.withView(w.validate)))
+	server.Register("/validate-policy", w.counted("policies", validatePolicy))
 }
 
-type handle func(context.Context, *view.View, admission.Request) (admission.Response, error)
+type handle func(context.Context, admission.Request) (admission.Response, error)
+
+func (w *Webhooks) withView(answer func(context.Context, *view.View, admission.Request) (admission.Response, error)) handle {
+	return func(ctx context.Context, request admission.Request) (admission.Response, error) {
+		v := w.View()
+		if v == nil {
+			return admission.Response{}, errStarting
+		}
+		if len(request.Object.Raw)+len(request.OldObject.Raw) > largeRequest {
+			select {
+			case w.largeRequests <- struct{}{}:
+				defer func() { <-w.largeRequests }()
+			case <-ctx.Done():
+				return admission.Response{}, ctx.Err()
+			}
+		}
+		return answer(ctx, v, request)
+	}
+}
+
+// verdict words refusals as the API server words its own.
+func verdict(request admission.Request, refusals field.ErrorList) admission.Response {
+	response := admission.Allowed("")
+	if len(refusals) > 0 {
+		kind := schema.GroupKind{Group: request.Kind.Group, Kind: request.Kind.Kind}
+		response.Allowed, response.Result = false, &apierrors.NewInvalid(kind, request.Name, refusals[:min(len(refusals), maxRefusals)]).ErrStatus
+	}
+	return response
+}
 
 func (w *Webhooks) counted(name string, answer handle) http.Handler {
 	return &admission.Webhook{Handler: admission.HandlerFunc(func(ctx context.Context, request admission.Request) admission.Response {
-		response, err := admission.Response{}, errStarting
-		if v := w.View(); v != nil {
-			response, err = answer(ctx, v, request)
-		}
+		response, err := answer(ctx, request)
 		result := "allowed"
 		switch {
 		case err != nil:

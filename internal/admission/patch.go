@@ -7,7 +7,6 @@ import (
 
 	"gomodules.xyz/jsonpatch/v2"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/rayspec"
@@ -22,53 +21,58 @@ const (
 
 type patch []jsonpatch.Operation
 
-// PodPatch returns what pod lacks of injection, which may be nil. It only adds,
-// so fields that our types do not know survive, and a second call adds nothing.
-func PodPatch(pod *corev1.Pod, injection *render.Injection) ([]jsonpatch.Operation, error) {
-	var ops patch
-	if injection == nil {
-		// The label opens the client port, so a template cannot bring it.
-		if _, claimed := pod.Labels[names.LabelTLS]; claimed {
-			ops = append(ops, jsonpatch.NewOperation("remove", "/metadata/labels/"+escape(names.LabelTLS), nil))
-		}
-		return ops, nil
+// withoutLabel is for a pod that gets no certificate. The label opens the client port, so a template cannot bring it.
+func withoutLabel(pod *corev1.Pod) []jsonpatch.Operation {
+	if _, claimed := pod.Labels[names.LabelTLS]; !claimed {
+		return nil
 	}
-	if !wasInjected(pod) {
-		if taken := reservedInUse(&pod.Spec, field.NewPath("spec")); len(taken) > 0 {
-			return nil, taken[0].err
-		}
-		if len(pod.Spec.InitContainers) == 0 {
-			ops.add("/spec/initContainers", []corev1.Container{injection.Issuer})
-		} else {
-			ops.add("/spec/initContainers/0", injection.Issuer)
-		}
-		if injection.ClientHost != "" {
-			ops.setKey("/metadata/annotations", pod.Annotations, names.AnnotationClientHost, injection.ClientHost)
-		}
+	return patch{jsonpatch.NewOperation("remove", "/metadata/labels/"+escape(names.LabelTLS), nil)}
+}
+
+// PodPatch returns what pod lacks for TLS. It touches only what is ours, so
+// fields that our types do not know survive, and a second call changes nothing.
+func PodPatch(pod *corev1.Pod, target Target) []jsonpatch.Operation {
+	var ops patch
+	injection, shift := &target.Injection, 1 // The issuer goes first.
+	switch {
+	case target.Injected:
+		shift = 0
+		ops.repoint(pod, injection)
+	case len(pod.Spec.InitContainers) == 0:
+		ops.add("/spec/initContainers", []corev1.Container{injection.Issuer})
+	default:
+		ops.add("/spec/initContainers/0", injection.Issuer)
+	}
+	if injection.ClientHost != "" {
+		ops.setKey("/metadata/annotations", pod.Annotations, names.AnnotationClientHost, injection.ClientHost)
 	}
 	ops.setKey("/metadata/labels", pod.Labels, names.LabelTLS, "true")
 	addMissing(&ops, "/spec/volumes", pod.Spec.Volumes, injection.Volumes, func(v corev1.Volume) string { return v.Name })
 	addMissing(&ops, "/spec/imagePullSecrets", pod.Spec.ImagePullSecrets, injection.ImagePullSecrets, func(s corev1.LocalObjectReference) string { return s.Name })
 
-	shift := 1 // The issuer goes first.
-	if wasInjected(pod) {
-		shift = 0
-	}
 	for i := range pod.Spec.InitContainers {
 		if container := &pod.Spec.InitContainers[i]; container.Name == waitContainer {
 			ops.connect(fmt.Sprintf("/spec/initContainers/%d", i+shift), container, injection)
 		}
 	}
 	for i := range pod.Spec.Containers {
-		if container := &pod.Spec.Containers[i]; i == 0 || container.Name == autoscalerContainer {
+		if container := &pod.Spec.Containers[i]; container.Name == target.Ray || container.Name == autoscalerContainer {
 			ops.connect(fmt.Sprintf("/spec/containers/%d", i), container, injection)
 		}
 	}
-	return ops, nil
+	return ops
 }
 
-func wasInjected(pod *corev1.Pod) bool {
-	return rayspec.HasCertificate(pod) && rayspec.Container(pod.Spec.InitContainers, names.IssuerContainer) != nil
+// repoint gives a restored pod the CA and the names that it has now. Its image stays, since another webhook may have chosen that.
+func (p *patch) repoint(pod *corev1.Pod, injection *render.Injection) {
+	issuer := slices.IndexFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == names.IssuerContainer })
+	if !slices.Equal(pod.Spec.InitContainers[issuer].Args, injection.Issuer.Args) {
+		p.add(fmt.Sprintf("/spec/initContainers/%d/args", issuer), injection.Issuer.Args)
+	}
+	if secret := injection.Volumes[0].Secret.SecretName; secret != rayspec.CASecretOf(pod) {
+		volume := slices.IndexFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == names.CAVolume })
+		p.add(fmt.Sprintf("/spec/volumes/%d/secret/secretName", volume), secret)
+	}
 }
 
 func (p *patch) connect(path string, container *corev1.Container, injection *render.Injection) {

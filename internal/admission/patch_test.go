@@ -37,8 +37,12 @@ func drawContainers(t *rapid.T, candidates ...string) []corev1.Container {
 func admit(t assert.TestingT, raw []byte, injection *render.Injection) ([]byte, *corev1.Pod, int) {
 	var pod corev1.Pod
 	assert.NilError(t, json.Unmarshal(raw, &pod))
-	ops, err := PodPatch(&pod, injection)
-	assert.NilError(t, err)
+	ops := withoutLabel(&pod)
+	if injection != nil {
+		target := Target{Injection: *injection, Ray: rayspec.RayContainer(&pod, &fixture.Cluster("", "").Spec).Name, Injected: rayspec.HasCertificate(&pod)}
+		assert.Assert(t, is.Len(podRefusals(&pod, &target, nil), 0))
+		ops = PodPatch(&pod, target)
+	}
 	if len(ops) > 0 {
 		encoded, err := json.Marshal(ops)
 		assert.NilError(t, err)
@@ -59,7 +63,7 @@ func TestPatchIsIdempotentKeepsUnknownFieldsAndHidesTheCA(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		pod := fixture.Pod(cluster, rapid.SampledFrom([]string{names.NodeHead, names.NodeWorker}).Draw(t, "type"), "pod")
 		pod.Spec.InitContainers = drawContainers(t, "wait-gcs-ready", "download", "istio-init")
-		pod.Spec.Containers = append(pod.Spec.Containers, drawContainers(t, "autoscaler", "fluent-bit")...)
+		pod.Spec.Containers = slices.Concat(drawContainers(t, "linkerd-proxy", "istio-proxy"), pod.Spec.Containers, drawContainers(t, "autoscaler", "fluent-bit"))
 		if rapid.Bool().Draw(t, "has more") {
 			pod.Annotations, pod.Spec.Volumes = map[string]string{"a/b": "c"}, []corev1.Volume{{Name: "data"}}
 			pod.Spec.ImagePullSecrets, pod.Labels[names.LabelTLS] = []corev1.LocalObjectReference{{Name: "own"}}, "true"
@@ -73,7 +77,7 @@ func TestPatchIsIdempotentKeepsUnknownFieldsAndHidesTheCA(t *testing.T) {
 		_, _, again := admit(t, once, &injection)
 		assert.Equal(t, again, 0)
 		assert.Equal(t, strings.Count(string(once), "fromTheFuture"), strings.Count(future, "fromTheFuture"))
-		assert.Assert(t, rayspec.HasCertificate(patched))
+		assert.Assert(t, rayspec.MayOpenClientPort(patched))
 		assert.Equal(t, patched.Annotations[names.AnnotationClientHost] != "", rayspec.IsHead(pod))
 		assert.Equal(t, patched.Spec.InitContainers[0].Name, names.IssuerContainer)
 		for _, container := range slices.Concat(patched.Spec.InitContainers[1:], patched.Spec.Containers) {
@@ -84,7 +88,7 @@ func TestPatchIsIdempotentKeepsUnknownFieldsAndHidesTheCA(t *testing.T) {
 		}
 
 		_, untouched, _ := admit(t, raw, nil)
-		assert.Assert(t, !rayspec.HasCertificate(untouched), "a template brought the label that opens the client port")
+		assert.Assert(t, untouched.Labels[names.LabelTLS] == "", "a template brought the label that opens the client port")
 	})
 }
 
@@ -92,6 +96,9 @@ func TestPodThatWouldMountTheCAIsRefused(t *testing.T) {
 	cluster := fixture.Cluster("team-a", "demo")
 	pod := fixture.Pod(cluster, names.NodeHead, "pod")
 	pod.Spec.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: names.CAVolume, MountPath: "/ca"}}
-	_, err := PodPatch(pod, new(render.Inject("rayguard:test", cluster, nil, pod)))
-	assert.Assert(t, is.ErrorContains(err, "spec.containers[0].volumeMounts[0].name"))
+	for _, injected := range []bool{false, true} {
+		refusals := podRefusals(pod, &Target{Injected: injected}, nil)
+		assert.Assert(t, len(refusals) == 1 && refusals[0].err.Field == "spec.containers[0].volumeMounts[0].name")
+		pod.Spec.InitContainers = []corev1.Container{{Name: names.IssuerContainer}}
+	}
 }

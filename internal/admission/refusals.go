@@ -24,20 +24,26 @@ const (
 
 func (s Subject) refusals(settings *policy.Settings) []finding {
 	findings := s.nameRefusals()
+	for _, unreadable := range s.unreadable { // KubeRay could not read it either, and would stop for every tenant.
+		findings = append(findings, finding{unreadable, unreadable.ErrorBody()})
+	}
 	if s.Spec == nil {
 		return findings
 	}
 	seen := map[string]bool{}
 	findings = append(findings, s.perGroup(func(g group) []finding {
 		found := groupRefusals(g, seen)
+		if settings != nil {
+			found = append(found, s.IsCA.keyReaders(g.Pod, g.podPath())...)
+		}
 		if settings != nil && settings.TLS {
 			found = slices.Concat(found, reservedInUse(g.Pod, g.podPath()), turnsTLSOff(g.Ray(), g.podPath().Child("containers").Index(0), settings.Name))
 		}
 		return found
 	})...)
 	if options, at := s.Spec.AutoscalerOptions, s.Path.Child("autoscalerOptions"); options != nil && settings != nil && settings.TLS {
-		autoscaler := &corev1.Container{Env: options.Env, VolumeMounts: options.VolumeMounts}
-		findings = slices.Concat(findings, reservedInContainer(autoscaler, at), turnsTLSOff(autoscaler, at, settings.Name))
+		autoscaler := &corev1.Container{Env: options.Env, EnvFrom: options.EnvFrom, VolumeMounts: options.VolumeMounts}
+		findings = slices.Concat(findings, reservedInContainer(autoscaler, at), s.IsCA.keyVariables(autoscaler, at), turnsTLSOff(autoscaler, at, settings.Name))
 	}
 	if settings != nil && ptr.Deref(s.Spec.HeadGroupSpec.EnableIngress, false) {
 		findings = append(findings, forbidden(s.Path.Child("headGroupSpec", "enableIngress"), fmt.Sprintf(

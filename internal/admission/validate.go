@@ -6,14 +6,12 @@ import (
 	"slices"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
+	"github.com/rayguard/rayguard/internal/lenient"
 	"github.com/rayguard/rayguard/internal/policy"
 	"github.com/rayguard/rayguard/internal/rayspec"
 	"github.com/rayguard/rayguard/internal/view"
@@ -22,6 +20,9 @@ import (
 // The API server cuts warnings off at 4096 characters in all.
 const maxWarnings = 12
 
+// maxRefusals keeps an answer short whatever the request holds.
+const maxRefusals = 50
+
 // Subject is a RayCluster, RayJob or RayService.
 type Subject struct {
 	Kind string
@@ -29,6 +30,10 @@ type Subject struct {
 	// Spec is nil for a RayJob that only selects a cluster.
 	Spec *rayv1.RayClusterSpec
 	Path *field.Path
+	// IsCA is nil where Secrets are not known.
+	IsCA IsCA
+
+	unreadable field.ErrorList
 }
 
 // finding is a reason to refuse or to warn.
@@ -44,16 +49,16 @@ func Decode(kind string, raw []byte) (Subject, error) {
 	switch kind {
 	case rayspec.KindRayJob:
 		var job rayv1.RayJob
-		err := json.Unmarshal(raw, &job)
-		return Subject{kind, job.ObjectMeta, job.Spec.RayClusterSpec, spec.Child("rayClusterSpec")}, err
+		unreadable, err := lenient.Unmarshal(raw, &job)
+		return Subject{Kind: kind, Meta: job.ObjectMeta, Spec: job.Spec.RayClusterSpec, Path: spec.Child("rayClusterSpec"), unreadable: unreadable}, err
 	case rayspec.KindRayService:
 		var service rayv1.RayService
-		err := json.Unmarshal(raw, &service)
-		return Subject{kind, service.ObjectMeta, &service.Spec.RayClusterSpec, spec.Child("rayClusterConfig")}, err
+		unreadable, err := lenient.Unmarshal(raw, &service)
+		return Subject{Kind: kind, Meta: service.ObjectMeta, Spec: &service.Spec.RayClusterSpec, Path: spec.Child("rayClusterConfig"), unreadable: unreadable}, err
 	default:
 		var cluster rayv1.RayCluster
-		err := json.Unmarshal(raw, &cluster)
-		return Subject{kind, cluster.ObjectMeta, &cluster.Spec, spec}, err
+		unreadable, err := lenient.Unmarshal(raw, &cluster)
+		return Subject{Kind: kind, Meta: cluster.ObjectMeta, Spec: &cluster.Spec, Path: spec, unreadable: unreadable}, err
 	}
 }
 
@@ -67,17 +72,18 @@ func (w *Webhooks) validate(ctx context.Context, v *view.View, request admission
 	if err != nil {
 		return admission.Response{}, fmt.Errorf("reading the %s: %w", request.Kind.Kind, err)
 	}
-	coverage, err := v.Coverage(ctx, client.ObjectKey{Namespace: request.Namespace, Name: request.Name})
+	coverage, err := v.Coverage(ctx, request.Namespace)
 	if err != nil {
 		return admission.Response{}, err
 	}
-	refusals, warnings := Review(subject, old, coverage.Settings)
-	response := admission.Allowed("")
-	if len(refusals) > 0 {
-		response.Allowed = false
-		response.Result = &apierrors.NewInvalid(schema.GroupKind{Group: request.Kind.Group, Kind: subject.Kind}, subject.Meta.Name, refusals).ErrStatus
+	subject.IsCA = func(secret string) bool {
+		return v.IsCASecret(ctx, client.ObjectKey{Namespace: request.Namespace, Name: secret})
 	}
-	return response.WithWarnings(warnings...), nil
+	if old != nil {
+		old.IsCA = subject.IsCA
+	}
+	refusals, warnings := Review(subject, old, coverage.Settings)
+	return verdict(request, refusals).WithWarnings(warnings...), nil
 }
 
 // Review returns all that is wrong with subject and was not wrong with old.
@@ -103,12 +109,14 @@ func introduced(subject Subject, old *Subject, settings *policy.Settings, check 
 	if old == nil {
 		return findings
 	}
-	for _, known := range check(*old, settings) {
-		if i := slices.IndexFunc(findings, func(f finding) bool { return f.id == known.id }); i >= 0 {
-			findings = slices.Delete(findings, i, i+1)
-		}
+	known := map[string]int{}
+	for _, f := range check(*old, settings) {
+		known[f.id]++
 	}
-	return findings
+	return slices.DeleteFunc(findings, func(f finding) bool {
+		known[f.id]--
+		return known[f.id] >= 0
+	})
 }
 
 // group is a head or worker group with its place in the subject.

@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/utils/ptr"
 
-	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/policy"
 	"github.com/rayguard/rayguard/internal/rayspec"
 )
@@ -61,9 +60,8 @@ func (s Subject) protectionWarnings(settings *policy.Settings) []finding {
 			"Ray will refuse the proxy, which checks Kubernetes tokens itself and never passes them on; remove it")
 		undeclared(blocker == "", ports.Dashboard, "dashboard")
 	}
-	// Ingresses and Gateways lead to a Service of our own.
-	viaHeadService := settings.Exposure == v1alpha1.ExposureRoute || !settings.Exposed()
-	undeclared(settings.Client && settings.TLS && viaHeadService, ports.Client, rayspec.ClientPortName)
+	// Routes lead to a Service of our own.
+	undeclared(settings.Client && settings.TLS && !settings.Exposed(), ports.Client, rayspec.ClientPortName)
 	return w
 }
 

@@ -14,7 +14,6 @@ import (
 	"slices"
 	"sync"
 
-	routev1 "github.com/openshift/api/route/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -49,7 +48,14 @@ type Applier struct {
 	Client client.Client
 	Live   client.Client
 
-	doubts sync.Map
+	doubts *sync.Map
+	// known and accepted are digests of admission's changes: those from earlier reconciles, and those seen in this one.
+	known, accepted []string
+}
+
+// New returns an Applier. Concurrent reconciles each need their own, from Accepting.
+func New(cached, live client.Client) *Applier {
+	return &Applier{Client: cached, Live: live, doubts: new(sync.Map)}
 }
 
 // Ensure makes want so, and returns the stored object, which must not be changed.
@@ -101,20 +107,25 @@ func (a *Applier) create(ctx context.Context, empty client.Object, build func(cl
 		return nil, err
 	}
 	created := merge(empty, want).DeepCopyObject().(client.Object)
-	return created, a.Client.Create(ctx, created)
+	if err := a.Client.Create(ctx, created); err != nil {
+		return nil, err
+	}
+	return created, a.noteAdmitted(created, want)
 }
 
 func (a *Applier) update(ctx context.Context, current, want client.Object) (client.Object, error) {
 	next := merge(current, want)
-	if equality.Semantic.DeepEqual(next, current) {
+	if equal(next, current) || a.accepts(current, next) {
 		return current, nil
 	}
-	if route, ok := want.(*routev1.Route); ok {
-		return next, a.Client.Apply(ctx, routeConfiguration(route, current.GetResourceVersion()), client.ForceOwnership)
-	}
 	next = next.DeepCopyObject().(client.Object) // The client decodes into it.
-	return next, a.Client.Update(ctx, next)
+	if err := a.Client.Update(ctx, next); err != nil {
+		return nil, err
+	}
+	return next, a.noteAdmitted(next, want)
 }
+
+func equal(a, b client.Object) bool { return equality.Semantic.DeepEqual(a, b) }
 
 // Prune deletes, in order, those of candidates that exist, are ours and are not among keep.
 func (a *Applier) Prune(ctx context.Context, candidates, keep []client.Object) error {
@@ -158,7 +169,7 @@ func isOurs(current, want client.Object) bool {
 		return false
 	}
 	had, wanted := metav1.GetControllerOfNoCopy(current), metav1.GetControllerOfNoCopy(want)
-	return had == nil || had.Kind == wanted.Kind && (had.Name == wanted.Name || had.Kind == "RayGuardPolicy")
+	return had == nil || wanted != nil && had.Kind == wanted.Kind && (had.Name == wanted.Name || had.Kind == "RayGuardPolicy")
 }
 
 func hasStrangeController(obj client.Object) bool {

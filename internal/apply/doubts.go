@@ -34,7 +34,7 @@ func (a *Applier) noteDoubt(obj client.Object, err error) error {
 func (a *Applier) Get(ctx context.Context, key client.ObjectKey, obj client.Object) error {
 	id := objectID{reflect.TypeOf(obj), key}
 	err := a.Client.Get(ctx, key, obj)
-	if _, inDoubt := a.doubts.Load(id); !inDoubt && obj.GetAnnotations()[names.AnnotationOversized] == "" {
+	if _, inDoubt := a.doubts.Load(id); !inDoubt && !names.IsOversized(obj) {
 		return err
 	}
 	cachedVersion, live := obj.GetResourceVersion(), emptyLike(obj)

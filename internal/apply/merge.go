@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	routev1 "github.com/openshift/api/route/v1"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
@@ -38,16 +39,22 @@ func merge(current, want client.Object) client.Object {
 	next.SetLabels(labels)
 	next.SetAnnotations(mergeAnnotations(current.GetAnnotations(), want.GetAnnotations()))
 
-	owners, controller := slices.Clone(current.GetOwnerReferences()), *metav1.GetControllerOfNoCopy(want)
-	if i := slices.IndexFunc(owners, func(o metav1.OwnerReference) bool {
-		return ptr.Deref(o.Controller, false) || o.UID == controller.UID
-	}); i >= 0 {
-		owners[i] = controller
-	} else {
-		owners = append(owners, controller)
-	}
-	next.SetOwnerReferences(owners)
+	next.SetOwnerReferences(mergeOwners(current, want))
 	return next
+}
+
+// mergeOwners keeps others' references beside our controller. An object without a controller has only the owners that we name.
+func mergeOwners(current, want client.Object) []metav1.OwnerReference {
+	owners, controller := slices.Clone(current.GetOwnerReferences()), metav1.GetControllerOfNoCopy(want)
+	if controller == nil {
+		return want.GetOwnerReferences()
+	}
+	i := slices.IndexFunc(owners, func(o metav1.OwnerReference) bool { return ptr.Deref(o.Controller, false) || o.UID == controller.UID })
+	if i < 0 {
+		return append(owners, *controller)
+	}
+	owners[i] = *controller
+	return owners
 }
 
 func mergeAnnotations(current, want map[string]string) map[string]string {
@@ -76,6 +83,10 @@ func mergeContent(current, want client.Object) client.Object {
 		return changed(current, func(next *gatewayv1.TLSRoute) { next.Spec = want.Spec })
 	case *gatewayv1.BackendTLSPolicy:
 		return changed(current, func(next *gatewayv1.BackendTLSPolicy) { next.Spec = want.Spec })
+	case *admissionv1.ValidatingAdmissionPolicy:
+		return changed(current, func(next *admissionv1.ValidatingAdmissionPolicy) { next.Spec = want.Spec })
+	case *admissionv1.ValidatingAdmissionPolicyBinding:
+		return changed(current, func(next *admissionv1.ValidatingAdmissionPolicyBinding) { next.Spec = want.Spec })
 	case *v1alpha1.RayAccess:
 		return changed(current, func(next *v1alpha1.RayAccess) { next.Spec = want.Spec })
 	case *corev1.Secret:
@@ -107,6 +118,16 @@ func mergeContent(current, want client.Object) client.Object {
 	panic(fmt.Sprintf("apply: no rule for %T", want))
 }
 
+// withOwnCertificate keeps the certificate that an admin or cert-manager gave to a dashboard's Route.
+func withOwnCertificate(spec routev1.RouteSpec, current *routev1.TLSConfig) routev1.RouteSpec {
+	if current != nil && spec.TLS.Termination == routev1.TLSTerminationReencrypt {
+		tls := *spec.TLS
+		tls.Certificate, tls.Key, tls.CACertificate, tls.ExternalCertificate = current.Certificate, current.Key, current.CACertificate, current.ExternalCertificate
+		spec.TLS = &tls
+	}
+	return spec
+}
+
 // changed edits a shallow copy, so edit must replace fields and not reach into them.
 func changed[T any, P interface {
 	*T
@@ -125,7 +146,7 @@ func needsReplacing(current, want client.Object) bool {
 	case *rbacv1.RoleBinding:
 		return current.RoleRef != want.(*rbacv1.RoleBinding).RoleRef
 	case *routev1.Route:
-		return hasForeignRouting(current, want.(*routev1.Route))
+		return current.Spec.WildcardPolicy != want.(*routev1.Route).Spec.WildcardPolicy
 	}
 	return false
 }

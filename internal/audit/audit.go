@@ -125,7 +125,8 @@ func (n *namespace) subjectOf(cluster *rayv1.RayCluster) subject {
 	own := slices.DeleteFunc(slices.Clone(n.pods.Items), func(pod corev1.Pod) bool { return pod.Labels[names.LabelRayCluster] != cluster.Name })
 	s := subject{pods: rayspec.LivePods(cluster, own)}
 	s.encrypted = !slices.ContainsFunc(s.pods, func(pod *corev1.Pod) bool {
-		return rayspec.ContainerTLS(rayspec.Group{Pod: &pod.Spec}.Ray()) != rayspec.TLSOwn
+		ray := rayspec.RayContainer(pod, &cluster.Spec)
+		return ray == nil || rayspec.ContainerTLS(ray) != rayspec.TLSOwn
 	})
 	if len(s.pods) == 0 {
 		s.encrypted = rayspec.ClusterTLS(&cluster.Spec) == rayspec.TLSOwn || slices.ContainsFunc(n.accesses.Items, func(access v1alpha1.RayAccess) bool {

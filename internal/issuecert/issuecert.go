@@ -104,30 +104,13 @@ func (o options) allHosts(podIPs string) ([]string, error) {
 	for _, service := range o.services {
 		name, _, _ := strings.Cut(service, ".")
 		hosts = append(hosts, name, service, service+".svc")
-		for _, domain := range clusterDomains(string(resolvConf)) {
+		for _, domain := range append(names.ClusterDomains(string(resolvConf)), names.DefaultClusterDomain) {
 			hosts = append(hosts, service+".svc."+domain)
 		}
 	}
 	hosts = append(hosts, o.hosts...)
 	slices.Sort(hosts)
 	return slices.Compact(hosts), nil
-}
-
-// clusterDomains returns cluster.local, which KubeRay assumes, and what the search path shows.
-func clusterDomains(resolvConf string) []string {
-	domains := []string{"cluster.local"}
-	for line := range strings.Lines(resolvConf) {
-		fields := strings.Fields(line)
-		if len(fields) == 0 || fields[0] != "search" {
-			continue
-		}
-		for _, entry := range fields[1:] {
-			if domain, ok := strings.CutPrefix(strings.TrimSuffix(entry, "."), "svc."); ok {
-				domains = append(domains, domain)
-			}
-		}
-	}
-	return domains
 }
 
 func readAuthority(dir string) (*pki.Authority, error) {

@@ -43,12 +43,3 @@ func TestCertificateNamesThePodAndLeavesTheCAKeyBehind(t *testing.T) {
 	assert.NilError(t, err)
 	assert.Assert(t, is.Contains(string(receipt), ca.KeyID()))
 }
-
-func FuzzClusterDomains(f *testing.F) {
-	f.Add("search a.svc.x svc.x x\nnameserver 10.0.0.1")
-	f.Fuzz(func(t *testing.T, resolvConf string) {
-		for _, domain := range clusterDomains(resolvConf)[1:] {
-			assert.Assert(t, strings.Contains(resolvConf, "svc."+domain) && !strings.ContainsAny(domain, " \t\n"))
-		}
-	})
-}

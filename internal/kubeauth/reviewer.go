@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/singleflight"
-	"golang.org/x/time/rate"
 	authnv1 "k8s.io/api/authentication/v1"
 	authzv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,6 +21,7 @@ import (
 	authzclient "k8s.io/client-go/kubernetes/typed/authorization/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
+	"k8s.io/utils/lru"
 )
 
 // The limits that docs/access.md states.
@@ -32,9 +32,6 @@ const (
 	knownTokenTTL = 24 * time.Hour
 	cacheSize     = 4096
 	reviewTimeout = 10 * time.Second
-	// Reviews of tokens that were never seen to be valid.
-	unknownTokenRate  = 20
-	unknownTokenBurst = 100
 )
 
 var (
@@ -79,7 +76,7 @@ type Reviewer struct {
 
 	// Bad tokens have a cache of their own, so that a flood of them evicts no one.
 	good, bad, decisions *cache.LRUExpireCache
-	unknownTokens        *rate.Limiter
+	unknown              throttle
 	inFlight             singleflight.Group
 }
 
@@ -93,27 +90,30 @@ func New(config *rest.Config, clk clock.PassiveClock) (*Reviewer, error) {
 		return nil, err
 	}
 	return &Reviewer{
-		tokens:        authn.TokenReviews(),
-		access:        authz.SubjectAccessReviews(),
-		clock:         clk,
-		good:          cache.NewLRUExpireCacheWithClock(cacheSize, clk),
-		bad:           cache.NewLRUExpireCacheWithClock(cacheSize, clk),
-		decisions:     cache.NewLRUExpireCacheWithClock(cacheSize, clk),
-		unknownTokens: rate.NewLimiter(unknownTokenRate, unknownTokenBurst),
+		tokens:    authn.TokenReviews(),
+		access:    authz.SubjectAccessReviews(),
+		clock:     clk,
+		good:      cache.NewLRUExpireCacheWithClock(cacheSize, clk),
+		bad:       cache.NewLRUExpireCacheWithClock(cacheSize, clk),
+		decisions: cache.NewLRUExpireCacheWithClock(cacheSize, clk),
+		unknown:   throttle{buckets: lru.New(cacheSize)},
 	}, nil
 }
 
+// AllowUnknown reports whether a caller who is not yet known may cause one more request to another server.
+func (r *Reviewer) AllowUnknown(source Source) bool { return r.unknown.allow(source, r.clock.Now()) }
+
 // Authenticate returns the owner of a token that a caller brought.
-func (r *Reviewer) Authenticate(ctx context.Context, token string) (*User, error) {
-	return r.authenticate(ctx, token, false)
+func (r *Reviewer) Authenticate(ctx context.Context, token string, source Source) (*User, error) {
+	return r.authenticate(ctx, token, &source)
 }
 
 // AuthenticateOwn is Authenticate for a token from our own sign-in, which is never throttled.
 func (r *Reviewer) AuthenticateOwn(ctx context.Context, token string) (*User, error) {
-	return r.authenticate(ctx, token, true)
+	return r.authenticate(ctx, token, nil)
 }
 
-func (r *Reviewer) authenticate(ctx context.Context, token string, vouched bool) (*User, error) {
+func (r *Reviewer) authenticate(ctx context.Context, token string, source *Source) (*User, error) {
 	key := sha256.Sum256([]byte(token))
 	entry, _ := r.good.Get(key)
 	known, wasValid := entry.(knownToken)
@@ -124,7 +124,7 @@ func (r *Reviewer) authenticate(ctx context.Context, token string, vouched bool)
 		return nil, ErrBadToken
 	}
 	return once(ctx, r, "token"+string(key[:]), func(ctx context.Context) (*User, error) {
-		if !wasValid && !vouched && !r.unknownTokens.AllowN(r.clock.Now(), 1) {
+		if !wasValid && source != nil && !r.AllowUnknown(*source) {
 			return nil, ErrThrottled
 		}
 		review, err := r.tokens.Create(ctx, &authnv1.TokenReview{Spec: authnv1.TokenReviewSpec{Token: token}}, metav1.CreateOptions{})
@@ -181,13 +181,19 @@ func AccessReview(user authnv1.UserInfo, action Action) *authzv1.SubjectAccessRe
 
 // once shares one review among concurrent callers. One of them leaving does not cancel it for the rest.
 func once[T *User | bool](ctx context.Context, r *Reviewer, key string, ask func(context.Context) (T, error)) (T, error) {
-	result, err, _ := r.inFlight.Do(key, func() (any, error) {
+	results := r.inFlight.DoChan(key, func() (any, error) {
 		detached, cancel := context.WithTimeout(context.WithoutCancel(ctx), reviewTimeout)
 		defer cancel()
 		return ask(detached)
 	})
-	answer, _ := result.(T)
-	return answer, err
+	var answer T
+	select {
+	case result := <-results:
+		answer, _ = result.Val.(T)
+		return answer, result.Err
+	case <-ctx.Done():
+		return answer, ctx.Err()
+	}
 }
 
 // BearerToken returns the token in a request's Authorization header, or is empty.

@@ -1,225 +1,222 @@
 // Package kuberaytrust finds the KubeRay operators whose calls to Ray may pass
 // without sign-in. Any tenant can put KubeRay's label on a pod, so a pod counts
 // only where its ServiceAccount may update RayCluster status.
+//
+// All requests are made in the background. Each account gets one question about
+// the whole cluster. About a namespace, only the accounts that a RoleBinding
+// there names are asked, so the cost is the sum of the two counts and not their product.
 package kuberaytrust
 
 import (
+	"cmp"
 	"context"
-	"fmt"
-	"maps"
 	"slices"
 	"sync"
 	"time"
 
-	authnv1 "k8s.io/api/authentication/v1"
+	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/rayguard/rayguard/internal/kubeauth"
+	"github.com/rayguard/rayguard/internal/listwatch"
 	"github.com/rayguard/rayguard/internal/names"
 )
 
-// RBAC cannot be watched by its effect, so answers are asked for again: a no
-// soon, since an installer may start a pod before it binds its role, then ever less often.
 const (
+	// RBAC cannot be watched by its effect, so answers are asked for again: a no
+	// soon, since an installer may start a pod before it binds its role, then ever less often.
 	firstRetry = 2 * time.Second
 	maxAge     = 10 * time.Minute
-	tick       = time.Second
+	// maxWaitForAnyone applies to a namespace where no KubeRay is trusted yet.
+	maxWaitForAnyone = time.Minute
+	tick             = 250 * time.Millisecond
+
 	// Tenants can make many impostors. These bound what they cost.
-	rechecksPerTick      = 20
+	requestsPerSecond    = 20
+	requestBurst         = 100
 	accountsPerNamespace = 3
 )
 
 type account struct{ namespace, name string }
 
-type question struct {
-	account
-	// scope is the namespace asked about, or "" for all.
-	scope string
+// schedule says when to ask again. Its zero value is due at once.
+type schedule struct {
+	answered bool
+	wait     time.Duration
+	due      time.Time
 }
 
-type answer struct {
-	trusted bool
-	wait    time.Duration
-	due     time.Time
+func (s *schedule) postpone(now time.Time, least, most time.Duration) {
+	s.answered, s.wait = true, min(max(least, 2*s.wait), most)
+	s.due = now.Add(s.wait)
+}
+
+// candidate is an account that runs a pod with KubeRay's label.
+type candidate struct {
+	schedule
+	everywhere bool
+	// lastSeen outlasts the pod, so that a restart of KubeRay rewrites no NetworkPolicy.
+	lastSeen time.Time
+}
+
+// demand is a namespace with clusters that KubeRay has to call.
+type demand struct {
+	schedule
+	clusters sets.Set[string]
+	// bound are the accounts that its RoleBindings name, with an empty name for all of a namespace.
+	bound sets.Set[account]
+	// local holds the answers for those that are candidates.
+	local map[account]bool
+
+	trusted []string
+	settled bool
 }
 
 // Tracker follows the pods with KubeRay's operator label.
 type Tracker struct {
 	client   kubernetes.Interface
 	informer cache.SharedIndexInformer
-	changed  chan struct{}
+	limiter  *rate.Limiter
 
-	mu      sync.Mutex
-	answers map[question]answer
-	// lastSeen outlasts a pod, so that a restart of KubeRay rewrites no NetworkPolicy.
-	lastSeen map[account]time.Time
+	mu         sync.Mutex
+	candidates map[account]*candidate
+	demands    map[string]*demand
+	synced     bool
+	onChange   func(cluster types.NamespacedName)
 }
 
 // New returns a Tracker that does nothing until it is started.
 func New(client kubernetes.Interface) (*Tracker, error) {
-	pods := cache.NewFilteredListWatchFromClient(client.CoreV1().RESTClient(), "pods", metav1.NamespaceAll,
-		func(options *metav1.ListOptions) {
-			options.LabelSelector = names.LabelComponent + "=" + names.KubeRayOperator
-		})
-	t := &Tracker{
-		client: client, informer: cache.NewSharedIndexInformer(pods, &corev1.Pod{}, 0, nil), changed: make(chan struct{}, 1),
-		answers: map[question]answer{}, lastSeen: map[account]time.Time{},
-	}
-	return t, t.informer.SetTransform(func(obj any) (any, error) {
-		if pod, ok := obj.(*corev1.Pod); ok {
+	informer, err := listwatch.Source[*corev1.Pod]{
+		Client: client.CoreV1().RESTClient(), Resource: "pods", LabelSelector: names.LabelComponent + "=" + names.KubeRayOperator, Empty: &corev1.Pod{},
+		Trim: func(pod *corev1.Pod) *corev1.Pod {
 			return &corev1.Pod{
 				ObjectMeta: metav1.ObjectMeta{Name: pod.Name, Namespace: pod.Namespace, ResourceVersion: pod.ResourceVersion},
-				Spec:       corev1.PodSpec{ServiceAccountName: pod.Spec.ServiceAccountName},
-			}, nil
-		}
-		return obj, nil
-	})
+				Spec:       corev1.PodSpec{ServiceAccountName: cmp.Or(pod.Spec.ServiceAccountName, "default")},
+			}
+		},
+	}.Informer(nil)
+	return &Tracker{
+		client: client, informer: informer, limiter: rate.NewLimiter(requestsPerSecond, requestBurst),
+		candidates: map[account]*candidate{}, demands: map[string]*demand{}, onChange: func(types.NamespacedName) {},
+	}, err
 }
 
-// Changed signals that Namespaces may answer differently.
-func (t *Tracker) Changed() <-chan struct{} { return t.changed }
+// OnChange sets what is called for each cluster for which Trusted will answer differently. It must not block.
+func (t *Tracker) OnChange(notify func(cluster types.NamespacedName)) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.onChange = notify
+}
+
+// Trusted returns, sorted, where the operators run that are trusted to call cluster. It makes no
+// request. settled is false until every account has been asked about once, so that more may follow.
+func (t *Tracker) Trusted(cluster types.NamespacedName) (namespaces []string, settled bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	d := t.demands[cluster.Namespace]
+	if d == nil {
+		d = &demand{clusters: sets.New[string]()}
+		t.demands[cluster.Namespace] = d
+		t.evaluate(d)
+	}
+	d.clusters.Insert(cluster.Name)
+	return d.trusted, d.settled
+}
+
+// Forget is for a cluster that KubeRay no longer has to call.
+func (t *Tracker) Forget(cluster types.NamespacedName) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if d := t.demands[cluster.Namespace]; d != nil && d.clusters.Delete(cluster.Name).Len() == 0 {
+		delete(t.demands, cluster.Namespace)
+	}
+}
 
 // Start runs until ctx ends.
 func (t *Tracker) Start(ctx context.Context) error {
 	go t.informer.RunWithContext(ctx)
+	if !cache.WaitForCacheSync(ctx.Done(), t.informer.HasSynced) {
+		return nil
+	}
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 	for {
+		t.mu.Lock()
+		t.refreshCandidates(time.Now())
+		questions := t.dueQuestions(time.Now())
+		t.mu.Unlock()
+		t.ask(ctx, questions)
+		t.publish()
 		select {
 		case <-ctx.Done():
 			return nil
-		case now := <-ticker.C:
-			t.mu.Lock()
-			t.refreshAccounts(now)
-			t.mu.Unlock()
-			t.recheck(ctx, now)
+		case <-ticker.C:
 		}
 	}
 }
 
-// Namespaces returns, sorted, where the operators run that are trusted in namespace.
-func (t *Tracker) Namespaces(ctx context.Context, namespace string) ([]string, error) {
-	select {
-	case <-t.informer.HasSyncedChecker().Done():
-	case <-ctx.Done():
-		return nil, ctx.Err()
+func (t *Tracker) refreshCandidates(now time.Time) {
+	perNamespace := map[string]int{}
+	for known := range t.candidates {
+		perNamespace[known.namespace]++
 	}
-	t.mu.Lock()
-	t.refreshAccounts(time.Now())
-	candidates := slices.Collect(maps.Keys(t.lastSeen))
-	t.mu.Unlock()
-	var trusted []string
-	for _, candidate := range candidates {
-		ok, err := t.trusts(ctx, question{candidate, metav1.NamespaceAll})
-		if err == nil && !ok {
-			ok, err = t.trusts(ctx, question{candidate, namespace})
-		}
-		if err != nil {
-			return nil, fmt.Errorf("checking the rights of the KubeRay operator in %s: %w", candidate.namespace, err)
-		}
-		if ok {
-			trusted = append(trusted, candidate.namespace)
-		}
-	}
-	slices.Sort(trusted)
-	return slices.Compact(trusted), nil
-}
-
-func (t *Tracker) trusts(ctx context.Context, q question) (bool, error) {
-	t.mu.Lock()
-	known, ok := t.answers[q]
-	t.mu.Unlock()
-	if ok {
-		return known.trusted, nil
-	}
-	return t.ask(ctx, q, 0)
-}
-
-func (t *Tracker) hasRoom(namespace string) bool {
-	accounts := 0
-	for known := range t.lastSeen {
-		if known.namespace == namespace {
-			accounts++
-		}
-	}
-	return accounts < accountsPerNamespace
-}
-
-func (t *Tracker) refreshAccounts(now time.Time) {
 	for _, item := range t.informer.GetStore().List() {
 		pod := item.(*corev1.Pod)
-		candidate := account{pod.Namespace, pod.Spec.ServiceAccountName}
-		if candidate.name == "" {
-			candidate.name = "default"
-		}
-		if _, known := t.lastSeen[candidate]; !known {
-			if !t.hasRoom(candidate.namespace) {
-				continue
+		key := account{pod.Namespace, pod.Spec.ServiceAccountName}
+		if t.candidates[key] == nil && perNamespace[key.namespace] < accountsPerNamespace {
+			t.candidates[key] = &candidate{}
+			perNamespace[key.namespace]++
+			if d := t.demands[key.namespace]; d != nil {
+				d.schedule = schedule{} // It may have been installed there with a new RoleBinding.
 			}
-			t.signal()
 		}
-		t.lastSeen[candidate] = now
-	}
-	for candidate, seen := range t.lastSeen {
-		if now.Sub(seen) > maxAge {
-			delete(t.lastSeen, candidate)
-			t.signal()
+		if known := t.candidates[key]; known != nil {
+			known.lastSeen = now
 		}
 	}
+	for key, known := range t.candidates {
+		if now.Sub(known.lastSeen) > maxAge {
+			delete(t.candidates, key)
+		}
+	}
+	t.synced = true
 }
 
-func (t *Tracker) recheck(ctx context.Context, now time.Time) {
-	due := map[question]answer{}
-	t.mu.Lock()
-	for q, old := range t.answers {
-		if _, present := t.lastSeen[q.account]; !present {
-			delete(t.answers, q)
-		} else if now.After(old.due) && len(due) < rechecksPerTick {
-			due[q] = old
+// evaluate reports whether the demand's answer has changed.
+func (t *Tracker) evaluate(d *demand) bool {
+	var trusted []string
+	complete := t.synced
+	for key, known := range t.candidates {
+		allowed, asked := d.local[key]
+		if known.everywhere || allowed {
+			trusted = append(trusted, key.namespace)
 		}
+		complete = complete && known.answered && (known.everywhere || asked || (d.answered && !d.binds(key)))
 	}
-	t.mu.Unlock()
-	for q, old := range due {
-		trusted, err := t.ask(ctx, q, old.wait)
-		if err != nil {
-			log.FromContext(ctx).Error(err, "cannot check a KubeRay operator's rights; keeping the last answer")
-			return
-		}
-		if trusted != old.trusted {
-			t.signal()
-		}
-	}
+	slices.Sort(trusted)
+	trusted = slices.Compact(trusted)
+	changed := !slices.Equal(trusted, d.trusted) || (complete && !d.settled)
+	d.trusted, d.settled = trusted, d.settled || complete
+	return changed
 }
 
-// ask puts the question to the API server, and remembers the answer.
-func (t *Tracker) ask(ctx context.Context, q question, lastWait time.Duration) (bool, error) {
-	user := authnv1.UserInfo{
-		Username: "system:serviceaccount:" + q.namespace + ":" + q.name,
-		Groups:   []string{"system:serviceaccounts", "system:serviceaccounts:" + q.namespace, "system:authenticated"},
-	}
-	review, err := t.client.AuthorizationV1().SubjectAccessReviews().Create(ctx, kubeauth.AccessReview(user, kubeauth.Action{
-		Verb: "update", Group: "ray.io", Resource: "rayclusters", Subresource: "status", Namespace: q.scope,
-	}), metav1.CreateOptions{})
-	if err != nil {
-		return false, err
-	}
-	wait := maxAge
-	if !review.Status.Allowed {
-		wait = min(max(firstRetry, 2*lastWait), maxAge)
-	}
+func (d *demand) binds(key account) bool {
+	return d.bound.HasAny(key, account{namespace: key.namespace})
+}
+
+func (t *Tracker) publish() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.answers[q] = answer{trusted: review.Status.Allowed, wait: wait, due: time.Now().Add(wait)}
-	return review.Status.Allowed, nil
-}
-
-func (t *Tracker) signal() {
-	select {
-	case t.changed <- struct{}{}:
-	default:
+	for namespace, d := range t.demands {
+		if t.evaluate(d) {
+			for name := range d.clusters {
+				t.onChange(types.NamespacedName{Namespace: namespace, Name: name})
+			}
+		}
 	}
 }

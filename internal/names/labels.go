@@ -17,6 +17,12 @@ const (
 // AnnotationOversized exists in the cache only, on an object whose content was too large to keep there.
 const AnnotationOversized = "rayguard.io/oversized"
 
+// IsOversized reports whether a cached object is a placeholder.
+func IsOversized(obj metav1.Object) bool {
+	_, marked := obj.GetAnnotations()[AnnotationOversized]
+	return marked
+}
+
 // What the pod webhook puts on Ray's pods.
 const (
 	// LabelTLS is "true" on pods that have a certificate from their cluster's CA.
@@ -32,13 +38,12 @@ const (
 
 // KubeRay's labels.
 const (
-	LabelRayCluster     = "ray.io/cluster"
-	LabelRayNodeType    = "ray.io/node-type"
-	LabelOriginatedFrom = "ray.io/originated-from-crd"
-	LabelComponent      = "app.kubernetes.io/component"
-	KubeRayOperator     = "kuberay-operator"
-	NodeHead            = "head"
-	NodeWorker          = "worker"
+	LabelRayCluster  = "ray.io/cluster"
+	LabelRayNodeType = "ray.io/node-type"
+	LabelComponent   = "app.kubernetes.io/component"
+	KubeRayOperator  = "kuberay-operator"
+	NodeHead         = "head"
+	NodeWorker       = "worker"
 )
 
 // Labels returns the labels of an object that belongs to this cluster.

@@ -17,6 +17,9 @@ const (
 	hashLength = 12
 )
 
+// HostLabelPattern is a regular expression for the first label of every host that rayguard gives out.
+const HostLabelPattern = `(ray-dashboard|rayclient|ray-sign-in)-[-a-z0-9]*-[a-z2-7]{12}`
+
 var hashEncoding = base32.NewEncoding("abcdefghijklmnopqrstuvwxyz234567").WithPadding(base32.NoPadding)
 
 func hash(identity string) string {
@@ -76,6 +79,12 @@ func (c Cluster) Binding() string { return c.global("rayguard") }
 // re-created cluster never start on their predecessor's CA.
 func (c Cluster) CASecret(uid types.UID) string { return c.Name + "-ca-secret-" + hash(string(uid)) }
 
+// IsCASecret reports whether CASecret returns name for some UID.
+func (c Cluster) IsCASecret(name string) bool {
+	suffix, found := strings.CutPrefix(name, c.Name+"-ca-secret-")
+	return found && len(suffix) == hashLength
+}
+
 // DashboardRoute names the dashboard's route in the cluster's namespace.
 func (c Cluster) DashboardRoute() string { return "ray-dashboard-" + c.Name }
 
@@ -106,3 +115,23 @@ func ServiceCASecret(proxy string) string { return proxy + "-tls" }
 
 // ServiceHost is a Service's address inside the cluster.
 func ServiceHost(name, namespace string) string { return name + "." + namespace + ".svc" }
+
+// DefaultClusterDomain is the DNS domain of most clusters, and the one that KubeRay assumes.
+const DefaultClusterDomain = "cluster.local"
+
+// ClusterDomains returns the cluster domains in the search path of a pod's resolv.conf.
+func ClusterDomains(resolvConf string) []string {
+	var domains []string
+	for line := range strings.Lines(resolvConf) {
+		fields := strings.Fields(line)
+		if len(fields) == 0 || fields[0] != "search" {
+			continue
+		}
+		for _, entry := range fields[1:] {
+			if domain, ok := strings.CutPrefix(strings.TrimSuffix(entry, "."), "svc."); ok {
+				domains = append(domains, domain)
+			}
+		}
+	}
+	return domains
+}

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"gotest.tools/v3/assert"
+	is "gotest.tools/v3/assert/cmp"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"pgregory.net/rapid"
 
@@ -23,6 +24,9 @@ func TestNamesAreValidAndNeverCollide(t *testing.T) {
 		x, y, z := label.Draw(t, "x"), label.Draw(t, "y"), label.Draw(t, "z")
 		seen := map[string]bool{}
 		for _, cluster := range []Cluster{{Name: x + "-" + y, Namespace: z}, {Name: x, Namespace: y + "-" + z}, {Name: x + "." + y, Namespace: z}} {
+			for _, host := range []string{cluster.DashboardHost("d"), cluster.ClientHost("d"), Policy(cluster.Name).SignIn() + ".d"} {
+				assert.Assert(t, is.Regexp("^"+HostLabelPattern+`\.d$`, host), "the guard would not reserve it")
+			}
 			for _, name := range labelsOf(cluster) {
 				assert.Assert(t, len(validation.IsDNS1035Label(name)) == 0, name)
 				assert.Assert(t, !seen[name], name)
@@ -43,4 +47,13 @@ func TestReleasedNamesStay(t *testing.T) {
 		"rayguard-demo-team-a-dfqog7hjve5b", "ray-dashboard-demo-team-a-dfqog7hjve5b", "rayclient-demo-team-a-dfqog7hjve5b",
 	})
 	assert.Equal(t, c.CASecret("team-a/demo"), "demo-ca-secret-dfqog7hjve5b")
+}
+
+func FuzzClusterDomains(f *testing.F) {
+	f.Add("search a.svc.x svc.x x\nnameserver 10.0.0.1")
+	f.Fuzz(func(t *testing.T, resolvConf string) {
+		for _, domain := range ClusterDomains(resolvConf) {
+			assert.Assert(t, strings.Contains(resolvConf, "svc."+domain) && !strings.ContainsAny(domain, " \t\n"))
+		}
+	})
 }

@@ -10,7 +10,9 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/render"
 )
 
@@ -53,6 +55,11 @@ func parseOptions(args []string) (options, error) {
 	}
 	if o.operator.Image = os.Getenv("RELATED_IMAGE_RAYGUARD"); o.operator.Image == "" {
 		problems = append(problems, errors.New("RELATED_IMAGE_RAYGUARD is empty: set it to the image that proxies and init containers run"))
+	}
+	resolvConf, _ := os.ReadFile("/etc/resolv.conf") // Without it, the usual domain remains.
+	o.operator.ClusterDomain = cmp.Or(os.Getenv("CLUSTER_DOMAIN"), cmp.Or(names.ClusterDomains(string(resolvConf))...), names.DefaultClusterDomain)
+	if len(validation.IsDNS1123Subdomain(o.operator.ClusterDomain)) > 0 {
+		problems = append(problems, fmt.Errorf("the cluster's DNS domain is %q: set CLUSTER_DOMAIN to one such as cluster.local", o.operator.ClusterDomain))
 	}
 	for _, name := range []string{"HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY"} {
 		if value := cmp.Or(os.Getenv(name), os.Getenv(strings.ToLower(name))); value != "" {

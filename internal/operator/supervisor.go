@@ -149,7 +149,7 @@ func waitForSync(ctx context.Context, v *view.View, crdChanged chan struct{}) er
 	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
 	defer cancel()
 	synced := make(chan bool, 1)
-	go func() { synced <- v.Cache.WaitForCacheSync(ctx) }()
+	go func() { synced <- v.WaitForSync(ctx) }()
 	select {
 	case ok := <-synced:
 		if !ok {

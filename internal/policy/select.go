@@ -2,6 +2,8 @@
 package policy
 
 import (
+	"slices"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -9,8 +11,7 @@ import (
 )
 
 // Select returns the policy in force for a namespace with these labels, or nil.
-// It also returns the policies whose selector cannot be read: a typo must not strip
-// protection, so the clusters that are under one of those stay as they are.
+// It also returns the policies whose selector cannot be read: see StillInForce.
 func Select(policies []v1alpha1.RayGuardPolicy, namespaceLabels map[string]string) (winner *v1alpha1.RayGuardPolicy, unreadable []*v1alpha1.RayGuardPolicy) {
 	for i := range policies {
 		candidate := &policies[i]
@@ -26,6 +27,17 @@ func Select(policies []v1alpha1.RayGuardPolicy, namespaceLabels map[string]strin
 		}
 	}
 	return winner, unreadable
+}
+
+// StillInForce returns the one of unreadable that a namespace with these reports was under, or nil.
+// A typo must not strip protection, so such a policy keeps the namespaces that no other selects.
+func StillInForce(unreadable []*v1alpha1.RayGuardPolicy, accesses []v1alpha1.RayAccess) (winner *v1alpha1.RayGuardPolicy) {
+	for _, candidate := range unreadable {
+		if outranks(candidate, winner) && slices.ContainsFunc(accesses, func(access v1alpha1.RayAccess) bool { return access.Status.Policy == candidate.Name }) {
+			winner = candidate
+		}
+	}
+	return winner
 }
 
 func outranks(a, b *v1alpha1.RayGuardPolicy) bool {

@@ -15,9 +15,13 @@ import (
 // DefaultValidity is the life of a CA unless the policy says otherwise.
 const DefaultValidity = 87600 * time.Hour
 
-// Settings is a policy with its defaults filled in and Auto resolved.
+// DefaultIngressClass is used unless the policy names another.
+const DefaultIngressClass = "nginx"
+
+// Settings is a policy without its faulty parts, with its defaults filled in and Auto resolved.
 type Settings struct {
 	*v1alpha1.RayGuardPolicy
+	Faults Faults
 
 	// Exposure is None also while the wanted type cannot work; ExposureProblem then says why.
 	Exposure        v1alpha1.ExposureType
@@ -38,9 +42,11 @@ type Settings struct {
 
 // Resolve works out what a policy means on a platform.
 func Resolve(policy *v1alpha1.RayGuardPolicy, facts platform.Facts) *Settings {
+	policy, faults := Check(policy)
 	spec := &policy.Spec
 	s := &Settings{
 		RayGuardPolicy: policy,
+		Faults:         faults,
 		Dashboard:      ptr.Deref(spec.Dashboard.Enabled, true),
 		Client:         ptr.Deref(spec.Client.Expose, true),
 		TLS:            ptr.Deref(spec.TLS.Enabled, true),
@@ -79,6 +85,8 @@ func (s *Settings) resolveExposure(facts platform.Facts) {
 		s.Domain = cmp.Or(s.Domain, facts.IngressDomain)
 	}
 	switch isRoute, isGateway := s.Exposure == v1alpha1.ExposureRoute, s.Exposure == v1alpha1.ExposureGateway; {
+	case len(s.Faults.Exposure) > 0 && (isGateway || s.Exposure == v1alpha1.ExposureIngress):
+		s.ExposureProblem = "Nothing is exposed until an admin corrects the policy's " + s.Faults.Exposure[0].Field + "."
 	case isRoute && !facts.Routes:
 		s.ExposureProblem = "This cluster does not serve Routes. Set the policy's exposure.type to Ingress, Gateway or None."
 	case isRoute && s.Domain == "":
@@ -100,6 +108,8 @@ func (s *Settings) resolveSignIn(facts platform.Facts) {
 	switch {
 	case !s.Dashboard || !s.Exposed():
 		s.SignInProblem = "No dashboard is exposed. Set exposure.domain and keep dashboard.enabled; until then, use kubectl rayguard dashboard."
+	case len(s.Faults.SignIn) > 0:
+		s.SignInProblem = "Correct dashboard.oidc, as the condition Ready says. Tokens work already."
 	case s.Shared && s.Spec.Dashboard.OIDC != nil:
 		s.SignIn = proxyconfig.SignInOIDC
 	case s.Exposure == v1alpha1.ExposureRoute && facts.OAuth:

@@ -1,7 +1,9 @@
 package proxy
 
 import (
+	"cmp"
 	"log/slog"
+	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
 )
@@ -42,11 +44,12 @@ func NewMetrics(registry prometheus.Registerer) *Metrics {
 	return &Metrics{requests}
 }
 
-// record counts a decision, and writes an audit line for each action and each
-// refusal. The query is left out, since it may hold a credential.
+// record counts a decision, and writes an audit line for each action, each refusal,
+// and reads of logs and jobs. The query is left out, since it may hold a credential.
 func (h *Handler) record(c *call, outcome result, status int) {
 	h.Metrics.requests.WithLabelValues(c.verb, string(outcome), statusClasses[min(status/100, len(statusClasses)-1)]).Inc()
-	if c.verb == verbLook && (outcome == resultAllowed || outcome == resultInterrupted || outcome == resultHeadDown) {
+	isRead := c.verb == verbLook && (outcome == resultAllowed || outcome == resultInterrupted || outcome == resultHeadDown)
+	if isRead && (outcome != resultAllowed || !matchesAny(auditedReads, c.r)) {
 		return
 	}
 	var user, cluster string
@@ -56,10 +59,23 @@ func (h *Handler) record(c *call, outcome result, status int) {
 	if c.target.Name != "" {
 		cluster = c.target.cluster()
 	}
-	h.Log.LogAttrs(c.r.Context(), slog.LevelInfo, "audit",
+	path := clip(c.r.URL.EscapedPath())
+	line := []slog.Attr{
 		slog.String("user", user), slog.String("cluster", cluster), slog.String("verb", c.verb),
-		slog.String("method", clip(c.r.Method)), slog.String("host", clip(c.host)), slog.String("path", clip(c.r.URL.EscapedPath())),
-		slog.String("result", string(outcome)), slog.Int("status", status), slog.String("peer", c.r.RemoteAddr))
+		slog.String("method", clip(c.r.Method)), slog.String("host", clip(c.host)), slog.String("path", path),
+		slog.String("result", string(outcome)), slog.Int("status", status), slog.String("peer", c.r.RemoteAddr),
+	}
+	if isRead {
+		query := c.r.URL.Query()
+		log := clip(cmp.Or(query.Get("filename"), query.Get("submission_id"), query.Get("actor_id"), query.Get("task_id"), query.Get("pid")))
+		logged, skipped := h.reads.sample(read{reader{user, cluster}, path, log}, h.Clock.Now())
+		if !logged {
+			return
+		}
+		line = append(line, slog.String("log", log), slog.Int("skipped", skipped))
+	}
+	h.Log.LogAttrs(c.r.Context(), slog.LevelInfo, "audit", line...)
 }
 
-func clip(text string) string { return text[:min(len(text), maxLoggedLength)] }
+// clip copies, so that what is remembered does not keep a whole request alive.
+func clip(text string) string { return strings.Clone(text[:min(len(text), maxLoggedLength)]) }

@@ -70,12 +70,16 @@ func (h *Handler) serveOwn(c *call) {
 }
 
 func (h *Handler) finishSignIn(c *call) {
+	if !h.Reviewer.AllowUnknown(c.source()) { // Each callback is a request to the provider.
+		h.refuse(c, resultThrottled, throttledPage)
+		return
+	}
 	session, err := h.SignIn.Finish(c.w, c.r, c.site())
 	if err != nil {
 		h.refuseSignIn(c, err)
 		return
 	}
-	c.user, _ = h.identify(c.r.Context(), "", &session) // For the audit line only.
+	c.user, _ = h.identify(c.r.Context(), c, &session) // For the audit line only.
 	h.record(c, resultSignedIn, http.StatusFound)
 }
 

@@ -9,14 +9,17 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/rayguard/rayguard/internal/webguard"
 )
 
 // The limits that docs/access.md states.
 const (
-	maxOpenPerCluster = 256
-	maxBodyBytes      = 1 << 30
-	maxHeaderBytes    = 64 << 10
-	dialTimeout       = 5 * time.Second
+	maxBodyBytes           = 1 << 30
+	maxHeaderBytes         = 64 << 10
+	maxHeaderFields        = 200
+	maxResponseHeaderBytes = 16 << 10
+	dialTimeout            = 5 * time.Second
 	// Long enough for Ray to take a profile, or to wait for a job's agent.
 	responseHeaderTimeout = 6 * time.Minute
 )
@@ -25,7 +28,7 @@ const rayAuthorization = "X-Ray-Authorization"
 
 // forwardedHeaders is all that Ray gets. A list of what may pass keeps out every
 // credential and every forwarding or identity header, also those we never heard of.
-var forwardedHeaders = headerSet(`
+var forwardedHeaders = webguard.NewHeaders(`
 	Accept Accept-Encoding Accept-Language Cache-Control Pragma Range Te Expect Connection Upgrade
 	Content-Type Content-Length Content-Encoding If-Match If-None-Match If-Modified-Since If-Range
 	Sec-Websocket-Key Sec-Websocket-Version Sec-Websocket-Extensions Traceparent Tracestate
@@ -33,41 +36,25 @@ var forwardedHeaders = headerSet(`
 	Origin Referer User-Agent Sec-Fetch-Site Sec-Fetch-Mode Sec-Fetch-Dest Sec-Fetch-User
 	Access-Control-Request-Method Access-Control-Request-Headers`)
 
-func headerSet(list string) map[string]bool {
-	set := map[string]bool{}
-	for name := range strings.FieldsSeq(list) {
-		set[name] = true
-	}
-	return set
-}
-
-// backends holds what requests to Ray share. The zero value is ready.
-type backends struct {
-	once      sync.Once
-	transport *http.Transport
-	buffers   sync.Pool
-
-	mu   sync.Mutex
-	open map[string]int
-}
-
-type copyBuffer = [32 << 10]byte
-
-func (b *backends) init() {
-	b.open = map[string]int{}
-	b.transport = &http.Transport{
+func newTransport() http.RoundTripper {
+	return webguard.Transport{CacheControl: "private, no-cache", Next: &http.Transport{
 		DialContext:            (&net.Dialer{Timeout: dialTimeout}).DialContext,
 		ResponseHeaderTimeout:  responseHeaderTimeout,
-		MaxResponseHeaderBytes: maxHeaderBytes,
+		MaxResponseHeaderBytes: maxResponseHeaderBytes,
 		MaxIdleConns:           1024,
 		MaxIdleConnsPerHost:    64,
 		IdleConnTimeout:        30 * time.Second,
 		DisableCompression:     true,
-	}
+	}}
 }
 
+type (
+	bufferPool struct{ buffers sync.Pool }
+	copyBuffer = [32 << 10]byte
+)
+
 // Get implements httputil.BufferPool.
-func (b *backends) Get() []byte {
+func (b *bufferPool) Get() []byte {
 	if buffer, ok := b.buffers.Get().(*copyBuffer); ok {
 		return buffer[:]
 	}
@@ -75,30 +62,9 @@ func (b *backends) Get() []byte {
 }
 
 // Put implements httputil.BufferPool.
-func (b *backends) Put(buffer []byte) { b.buffers.Put((*copyBuffer)(buffer)) }
-
-// acquire takes one of a cluster's slots, so that a head that never answers holds up only its own users.
-func (b *backends) acquire(cluster string) bool {
-	b.once.Do(b.init)
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.open[cluster] >= maxOpenPerCluster {
-		return false
-	}
-	b.open[cluster]++
-	return true
-}
-
-func (b *backends) release(cluster string) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.open[cluster]--; b.open[cluster] == 0 {
-		delete(b.open, cluster)
-	}
-}
+func (b *bufferPool) Put(buffer []byte) { b.buffers.Put((*copyBuffer)(buffer)) }
 
 func (h *Handler) forward(ctx context.Context, c *call) {
-	cluster := c.target.cluster()
 	switch {
 	case c.r.ContentLength > maxBodyBytes:
 		h.refuse(c, resultBadRequest, tooLargePage)
@@ -106,22 +72,25 @@ func (h *Handler) forward(ctx context.Context, c *call) {
 	case c.target.Upstream == "":
 		h.refuse(c, resultHeadDown, headDownPage(c.target))
 		return
-	case !h.backends.acquire(cluster):
+	case !h.slots.acquire(c.target):
 		h.refuse(c, resultThrottled, busyPage)
 		return
 	}
-	defer h.backends.release(cluster)
+	defer h.slots.release(c.target)
+	defer keepOpen(ctx)()
 
 	request := c.r.WithContext(ctx)
 	if request.ContentLength < 0 {
 		request.Body = http.MaxBytesReader(c.w, request.Body, maxBodyBytes)
 	}
 	(&httputil.ReverseProxy{
-		Transport:  h.backends.transport,
-		BufferPool: &h.backends,
+		Transport:  h.transport,
+		BufferPool: &h.buffers,
 		Rewrite:    c.rewrite,
 		ModifyResponse: func(response *http.Response) error {
-			protectOrigin(response.Header)
+			if matchesAny(commandLineRoutes, c.r) {
+				hidePasswords(response)
+			}
 			h.record(c, resultAllowed, response.StatusCode)
 			return nil
 		},
@@ -140,10 +109,10 @@ func (h *Handler) forward(ctx context.Context, c *call) {
 func (c *call) rewrite(request *httputil.ProxyRequest) {
 	out := request.Out
 	out.URL.Scheme, out.URL.Host, out.URL.User, out.Trailer = "http", c.target.Upstream, nil, nil
-	for name := range out.Header {
-		if !forwardedHeaders[name] {
-			delete(out.Header, name)
-		}
+	forwardedHeaders.Filter(out.Header)
+	if matchesAny(commandLineRoutes, c.r) { // The answer must come whole and uncompressed, to be masked.
+		out.Header.Del("Accept-Encoding")
+		out.Header.Del("Range")
 	}
 	callersOwn := request.In.Header.Get(rayAuthorization)
 	switch {
@@ -153,12 +122,4 @@ func (c *call) rewrite(request *httputil.ProxyRequest) {
 		// A cluster may set up Ray's token mode by hand. Its users then bring that token.
 		out.Header.Set(rayAuthorization, callersOwn)
 	}
-}
-
-// protectOrigin keeps Ray, which runs users' code, away from our cookies.
-func protectOrigin(header http.Header) {
-	for _, name := range [...]string{"Set-Cookie", "Clear-Site-Data", "Service-Worker-Allowed", "Access-Control-Allow-Credentials"} {
-		delete(header, name)
-	}
-	header["X-Frame-Options"] = []string{"SAMEORIGIN"}
 }

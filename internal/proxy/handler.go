@@ -5,8 +5,8 @@ package proxy
 import (
 	"context"
 	"errors"
+	"io"
 	"log/slog"
-	"net"
 	"net/http"
 	"strings"
 	"time"
@@ -17,6 +17,7 @@ import (
 	"github.com/rayguard/rayguard/internal/kubeauth"
 	"github.com/rayguard/rayguard/internal/pages"
 	"github.com/rayguard/rayguard/internal/signin"
+	"github.com/rayguard/rayguard/internal/webguard"
 )
 
 const (
@@ -31,7 +32,7 @@ var (
 	errForbidden     = errors.New("forbidden")
 )
 
-// Handler is the proxy.
+// Handler is the proxy. Its exported fields are set after NewHandler.
 type Handler struct {
 	Directory Directory
 	Reviewer  *kubeauth.Reviewer
@@ -41,7 +42,15 @@ type Handler struct {
 	Log     *slog.Logger
 	Metrics *Metrics
 
-	backends backends
+	transport http.RoundTripper
+	buffers   bufferPool
+	slots     *slots
+	reads     *readSampler
+}
+
+// NewHandler returns a Handler whose open requests take at most memory bytes. A shared one keeps room for each namespace.
+func NewHandler(memory int64, shared bool) *Handler {
+	return &Handler{transport: newTransport(), slots: newSlots(memory, shared), reads: newReadSampler()}
 }
 
 // call is one request on its way through the proxy.
@@ -59,6 +68,8 @@ type call struct {
 
 func (c *call) site() signin.Site { return signin.Site{Host: c.host, Cluster: c.target.UID} }
 
+func (c *call) source() kubeauth.Source { return kubeauth.SourceOf(c.r, c.target.cluster()) }
+
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	c := &call{w: w, r: r, host: hostOf(r), verb: verbFor(r)}
 	var known bool
@@ -69,6 +80,10 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		h.serveOtherHost(c)
 	case !strings.HasPrefix(r.URL.Path, "/"):
 		h.refuse(c, resultBadRequest, pages.Page{Status: http.StatusBadRequest, Title: "Bad request", Message: "The request has no path."})
+	case countFields(r.Header) > maxHeaderFields:
+		h.refuse(c, resultBadRequest, tooManyHeadersPage)
+	case webguard.RefusesServiceWorker(w, r):
+		h.refuse(c, resultBadRequest, serviceWorkerPage)
 	case strings.HasPrefix(r.URL.Path, ownPaths):
 		h.serveOwn(c)
 	default:
@@ -80,7 +95,15 @@ func (h *Handler) serveRay(c *call) {
 	h.readCredentials(c)
 	var err error
 	c.user, err = h.check(c.r.Context(), c)
+	// The job page fails on a refusal, so a user who may only read is told that there are no datasets.
+	noDatasets := errors.Is(err, errForbidden) && c.r.Method == http.MethodGet && matches(datasetsRoute, c.r.URL.EscapedPath())
+	if noDatasets {
+		c.verb = verbLook
+		c.user, err = h.check(c.r.Context(), c)
+	}
 	switch {
+	case err != nil && c.r.Context().Err() != nil:
+		h.refuse(c, resultInterrupted, uncheckedPage)
 	case errors.Is(err, errNoCredentials), errors.Is(err, kubeauth.ErrBadToken):
 		h.askToSignIn(c)
 	case errors.Is(err, kubeauth.ErrThrottled):
@@ -90,8 +113,12 @@ func (h *Handler) serveRay(c *call) {
 	case err != nil:
 		h.Log.Error("the API server did not answer", "error", err)
 		h.refuse(c, resultUnchecked, uncheckedPage)
-	case c.session != nil && (c.verb == verbAct || isUpgrade(c.r)) && !sameOrigin(c.r):
+	case c.session != nil && !sameOrigin(c.r) && (c.verb == verbAct || !isNavigation(c.r)):
 		h.refuse(c, resultCrossOrigin, crossOriginPage)
+	case noDatasets:
+		h.record(c, resultAllowed, http.StatusOK)
+		c.w.Header().Set("Content-Type", "application/json")
+		_, _ = io.WriteString(c.w, `{"datasets": []}`)
 	default:
 		ctx, stop := h.whileAllowed(c)
 		defer stop()
@@ -112,7 +139,7 @@ func (h *Handler) readCredentials(c *call) {
 
 // check returns the caller, also along with errForbidden.
 func (h *Handler) check(ctx context.Context, c *call) (*kubeauth.User, error) {
-	user, err := h.identify(ctx, c.token, c.session)
+	user, err := h.identify(ctx, c, c.session)
 	if err != nil {
 		return nil, err
 	}
@@ -131,10 +158,10 @@ func (h *Handler) check(ctx context.Context, c *call) (*kubeauth.User, error) {
 	return user, errForbidden
 }
 
-func (h *Handler) identify(ctx context.Context, token string, session *signin.Session) (*kubeauth.User, error) {
+func (h *Handler) identify(ctx context.Context, c *call, session *signin.Session) (*kubeauth.User, error) {
 	switch {
-	case token != "":
-		return h.Reviewer.Authenticate(ctx, token)
+	case c.token != "":
+		return h.Reviewer.Authenticate(ctx, c.token, c.source())
 	case session == nil || h.Clock.Now().After(session.Expires):
 		return nil, errNoCredentials
 	case session.Token == "":
@@ -163,6 +190,9 @@ func (h *Handler) recheck(ctx context.Context, cancel func(), c *call) {
 	for {
 		_, err := h.check(ctx, c)
 		refused := errors.Is(err, errForbidden) || errors.Is(err, errNoCredentials) || errors.Is(err, kubeauth.ErrBadToken)
+		if ctx.Err() != nil {
+			return
+		}
 		if err == nil {
 			confirmed = h.Clock.Now()
 		} else if refused || h.Clock.Since(confirmed) >= unconfirmedGrace {
@@ -176,26 +206,4 @@ func (h *Handler) recheck(ctx context.Context, cancel func(), c *call) {
 		case <-h.Clock.After(recheckEvery):
 		}
 	}
-}
-
-// sameOrigin demands proof. SameSite cookies are not enough: all dashboards share one domain.
-func sameOrigin(r *http.Request) bool {
-	if site := r.Header.Get("Sec-Fetch-Site"); site != "" {
-		return site == "same-origin"
-	}
-	self := "https://" + strings.TrimSuffix(r.Host, ":443")
-	if origin := r.Header.Get("Origin"); origin != "" {
-		return origin == self
-	}
-	return strings.HasPrefix(r.Referer(), self+"/")
-}
-
-func hostOf(r *http.Request) string {
-	host := r.Host
-	if strings.Contains(host, ":") {
-		if withoutPort, _, err := net.SplitHostPort(host); err == nil {
-			host = withoutPort
-		}
-	}
-	return strings.ToLower(strings.TrimSuffix(host, "."))
 }

@@ -31,6 +31,24 @@ type rig struct {
 	url             string
 	reviews         atomic.Int32
 	revoked, broken atomic.Bool
+	log             logBuffer
+}
+
+type logBuffer struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (b *logBuffer) Write(line []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.Write(line)
+}
+
+func (b *logBuffer) count(part string) int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return strings.Count(b.text.String(), part)
 }
 
 func (r *rig) ServeHTTP(w http.ResponseWriter, request *http.Request) {
@@ -56,12 +74,12 @@ func newRig(t *testing.T, ray http.HandlerFunc) *rig {
 	api, head := httptest.NewServer(r), httptest.NewServer(ray)
 	reviewer, err := kubeauth.New(&rest.Config{Host: api.URL, ContentConfig: rest.ContentConfig{ContentType: "application/json"}}, r.clock)
 	assert.NilError(t, err)
-	front := httptest.NewServer(&Handler{
-		Reviewer: reviewer, Clock: r.clock, Log: slog.New(slog.DiscardHandler), Metrics: NewMetrics(prometheus.NewRegistry()),
-		Directory: func(host string) (Target, bool) {
-			return Target{Namespace: "team", Name: host, Upstream: head.Listener.Addr().String()}, true
-		},
-	})
+	handler := NewHandler(256<<20, true)
+	handler.Reviewer, handler.Clock, handler.Log, handler.Metrics = reviewer, r.clock, slog.New(slog.NewJSONHandler(&r.log, nil)), NewMetrics(prometheus.NewRegistry())
+	handler.Directory = func(host string) (Target, bool) {
+		return Target{Namespace: "team", Name: host, Upstream: head.Listener.Addr().String()}, true
+	}
+	front := httptest.NewServer(handler)
 	r.url = front.URL
 	for _, server := range []*httptest.Server{api, head, front} {
 		t.Cleanup(server.Close)
@@ -69,9 +87,10 @@ func newRig(t *testing.T, ray http.HandlerFunc) *rig {
 	return r
 }
 
-func (r *rig) get(t *testing.T, cluster, token string) int {
-	request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, r.url, nil)
-	request.Host, request.Header = cluster, http.Header{"Authorization": {"Bearer " + token}}
+func (r *rig) get(t *testing.T, target, token string, forwardedFor ...string) int {
+	cluster, path, _ := strings.Cut(target, "/")
+	request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, r.url+"/"+path, nil)
+	request.Host, request.Header = cluster, http.Header{"Authorization": {"Bearer " + token}, "X-Forwarded-For": forwardedFor}
 	response, err := http.DefaultClient.Do(request)
 	if !assert.Check(t, err) {
 		return 0
@@ -96,6 +115,50 @@ func TestFloodOfBadTokensIsCappedAndLocksNoOneOut(t *testing.T) {
 	assert.Equal(t, r.reviews.Load(), int32(102))
 	r.clock.Step(time.Second)
 	assert.Equal(t, r.get(t, "a", "good-and-new"), http.StatusOK)
+}
+
+func TestMadeUpSourcesAndManyClustersStayBounded(t *testing.T) {
+	r := newRig(t, answers)
+	for i := range 700 {
+		r.get(t, fmt.Sprint("c", i), fmt.Sprint("bad", i), "192.0.2.1")
+	}
+	assert.Equal(t, r.reviews.Swap(0), int32(500))
+	assert.Equal(t, r.get(t, "c1", "good", "192.0.2.2"), http.StatusOK)
+	r.clock.Step(time.Minute)
+	for i := range 700 {
+		r.get(t, "a", fmt.Sprint("bad", i), fmt.Sprintf("10.0.%d.%d", i/256, i%256))
+	}
+	assert.Equal(t, r.reviews.Load(), int32(501))
+}
+
+func TestReadsOfLogsAreAuditedAtABoundedRate(t *testing.T) {
+	r := newRig(t, answers)
+	for range 3 {
+		r.get(t, "a/nodes", "good")
+		r.get(t, "a/api/v0/logs/file?filename=raylet.out", "good")
+	}
+	assert.Assert(t, r.log.count(`"audit"`) == 1 && r.log.count(`"log":"raylet.out"`) == 1)
+	for i := range 149 {
+		r.get(t, fmt.Sprint("a/api/jobs/", i), "good")
+	}
+	r.get(t, "a/api/jobs/1", "good-too")
+	assert.Equal(t, r.log.count(`"audit"`), readLinesBurst+1)
+	r.clock.Step(sameReadInterval)
+	r.get(t, "a/api/jobs/1", "good")
+	assert.Equal(t, r.log.count(`"skipped":50`), 1)
+}
+
+func TestNoNamespaceTakesAllOpenRequests(t *testing.T) {
+	slots := newSlots(1024*openRequestCost, true)
+	var held []int
+	for _, namespace := range []string{"a", "b", "c"} {
+		count := 0
+		for slots.acquire(Target{Namespace: namespace, Name: fmt.Sprint(count)}) {
+			count++
+		}
+		held = append(held, count)
+	}
+	assert.DeepEqual(t, held, []int{512, 256, 128})
 }
 
 func TestStreamLastsWhileAllowedAndEndsWithinAMinuteOtherwise(t *testing.T) {

@@ -3,9 +3,11 @@ package proxy
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/rayguard/rayguard/internal/pages"
+	"github.com/rayguard/rayguard/internal/proxyconfig"
 )
 
 const (
@@ -20,16 +22,16 @@ var (
 		Message: "Send a valid Kubernetes token in the header Authorization: Bearer, or let the kubectl plugin do it:",
 	}
 	throttledPage = pages.Page{
-		Status: http.StatusTooManyRequests, RetryAfter: 1, Title: "Too many unknown tokens",
-		Message: "The proxy is limiting how many new tokens it checks. Try again in a moment.",
+		Status: http.StatusTooManyRequests, RetryAfter: 1, Title: "Too many attempts to sign in",
+		Message: "The proxy is limiting how many new tokens and sign-ins it checks from your address. Try again in a moment.",
 	}
 	uncheckedPage = pages.Page{
 		Status: http.StatusServiceUnavailable, RetryAfter: retrySeconds, Title: "Your access cannot be checked",
 		Message: "The Kubernetes API server is not answering the proxy. Nobody new gets in until it does.",
 	}
 	crossOriginPage = pages.Page{
-		Status: http.StatusForbidden, Title: "This action must start from the dashboard",
-		Message: "A request that changes something cannot come from another page or from the address bar.",
+		Status: http.StatusForbidden, Title: "This request must start from the dashboard",
+		Message: "Other pages cannot use your session, and a request that changes something cannot come from a link or the address bar.",
 		Button:  pages.Button{Text: "Open the dashboard", URL: "/"},
 	}
 	unknownHostPage = pages.Page{
@@ -38,7 +40,13 @@ var (
 	}
 	busyPage = pages.Page{
 		Status: http.StatusServiceUnavailable, RetryAfter: retrySeconds, Title: "This Ray cluster is busy",
-		Message: fmt.Sprintf("It already has %d requests open, which is the limit for one cluster.", maxOpenPerCluster),
+		Message: fmt.Sprintf("It has too many requests open. The limit is %d for one cluster, or less when the proxy is short of memory.", maxOpenPerCluster),
+	}
+	tooManyHeadersPage = pages.Page{
+		Status: http.StatusRequestHeaderFieldsTooLarge, Title: "The request has too many headers", Message: fmt.Sprintf("The limit is %d.", maxHeaderFields),
+	}
+	serviceWorkerPage = pages.Page{
+		Status: http.StatusForbidden, Title: "Service workers are not allowed", Message: "One could watch your sign-in, so the proxy serves none.",
 	}
 	tooLargePage = pages.Page{
 		Status: http.StatusRequestEntityTooLarge, Title: "The upload is too large",
@@ -81,6 +89,7 @@ func (h *Handler) refuse(c *call, outcome result, page pages.Page) {
 	if c.r.ContentLength != 0 {
 		_ = http.NewResponseController(c.w).SetReadDeadline(time.Now().Add(refusedBodyTimeout))
 	}
+	page.DropFragment = strings.HasPrefix(c.r.URL.Path, proxyconfig.CallbackPath)
 	h.record(c, outcome, page.Status)
 	page.Write(c.w, c.r)
 }

@@ -1,13 +1,16 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"net/http"
 	"path/filepath"
+	"runtime/debug"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -31,6 +34,8 @@ const (
 	// Longer than routers keep an idle connection, so that they close it first.
 	idleTimeout     = 6 * time.Minute
 	shutdownTimeout = 20 * time.Second
+	// assumedMemory is divided up when the container has no limit.
+	assumedMemory = 512 << 20
 )
 
 // Run serves until ctx ends.
@@ -39,6 +44,10 @@ func Run(ctx context.Context, args []string, log *slog.Logger) error {
 	if err != nil {
 		return err
 	}
+	if config.MemoryLimit > 0 {
+		debug.SetMemoryLimit(config.MemoryLimit * 3 / 4) // The program's own pages count against the container too.
+	}
+	config.MemoryLimit = cmp.Or(config.MemoryLimit, assumedMemory)
 	api, err := clientconfig.GetConfig()
 	if err != nil {
 		return fmt.Errorf("finding the API server: %w", err)
@@ -61,8 +70,12 @@ func Run(ctx context.Context, args []string, log *slog.Logger) error {
 	config.TLS.Apply(tlsConfig)
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return certificate.Start(ctx) })
-	group.Go(func() error { return serve(ctx, newServer(config.Listen, handler, tlsConfig, log), config.Drain) })
-	group.Go(func() error { return serve(ctx, newServer(config.AdminListen, admin, tlsConfig, log), config.Drain) })
+	group.Go(func() error {
+		return serve(ctx, newServer(config.Listen, handler, tlsConfig, log), config.MemoryLimit/4, config.Drain)
+	})
+	group.Go(func() error {
+		return serve(ctx, newServer(config.AdminListen, admin, tlsConfig, log), config.MemoryLimit/32, config.Drain)
+	})
 	log.Info("serving", "address", config.Listen)
 	return group.Wait()
 }
@@ -72,7 +85,8 @@ func newHandler(ctx context.Context, config proxyconfig.Config, api *rest.Config
 	if err != nil {
 		return nil, err
 	}
-	handler := &Handler{Reviewer: reviewer, Clock: clock.RealClock{}, Log: log, Metrics: metrics}
+	handler := NewHandler(config.MemoryLimit/2, config.Routes != "")
+	handler.Reviewer, handler.Clock, handler.Log, handler.Metrics = reviewer, clock.RealClock{}, log, metrics
 	key := &mountedFile{path: filepath.Join(config.SecretsDir, proxyconfig.CookieKeyFile)}
 	box := func() (*seal.Box, error) { return seal.New([]byte(key.read())) }
 	if config.SignIn != "" {
@@ -94,7 +108,7 @@ func newHandler(ctx context.Context, config proxyconfig.Config, api *rest.Config
 func newServer(address string, handler http.Handler, tlsConfig *tls.Config, log *slog.Logger) *http.Server {
 	server := &http.Server{
 		Addr: address, Handler: handler, TLSConfig: tlsConfig.Clone(), Protocols: new(http.Protocols),
-		ReadHeaderTimeout: readHeaderTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
+		ReadHeaderTimeout: readHeaderTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes, ConnContext: withConnection,
 		// Routers' health checks would fill the log with failed handshakes.
 		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug),
 	}
@@ -102,9 +116,14 @@ func newServer(address string, handler http.Handler, tlsConfig *tls.Config, log 
 	return server
 }
 
-func serve(ctx context.Context, server *http.Server, drain time.Duration) error {
+// serve lets callers without a right hold at most memory bytes.
+func serve(ctx context.Context, server *http.Server, memory int64, drain time.Duration) error {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", server.Addr)
+	if err != nil {
+		return err
+	}
 	failed := make(chan error, 1)
-	go func() { failed <- server.ListenAndServeTLS("", "") }()
+	go func() { failed <- server.ServeTLS(newBoundedListener(listener, memory), "", "") }()
 	select {
 	case err := <-failed:
 		return err

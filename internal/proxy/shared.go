@@ -16,8 +16,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/rayguard/rayguard/internal/listwatch"
 	"github.com/rayguard/rayguard/internal/names"
-	"github.com/rayguard/rayguard/internal/paged"
 	"github.com/rayguard/rayguard/internal/proxyconfig"
 	"github.com/rayguard/rayguard/internal/rayspec"
 	"github.com/rayguard/rayguard/internal/seal"
@@ -101,18 +101,10 @@ func headInformer(api *rest.Config) (cache.SharedIndexInformer, error) {
 	if err != nil {
 		return nil, err
 	}
-	heads := cache.NewFilteredListWatchFromClient(core.RESTClient(), "pods", metav1.NamespaceAll,
-		func(options *metav1.ListOptions) {
-			options.LabelSelector = names.LabelRayNodeType + "=" + names.NodeHead
-		})
-	informer := cache.NewSharedIndexInformer(paged.Trimmed(heads, rayspec.TrimPod), &corev1.Pod{}, 0, cache.Indexers{byCluster: func(obj any) ([]string, error) {
+	return listwatch.Source[*corev1.Pod]{
+		Client: core.RESTClient(), Resource: "pods", LabelSelector: names.LabelRayNodeType + "=" + names.NodeHead, Empty: &corev1.Pod{}, Trim: rayspec.TrimPod,
+	}.Informer(cache.Indexers{byCluster: func(obj any) ([]string, error) {
 		pod := obj.(*corev1.Pod)
 		return []string{pod.Namespace + "/" + pod.Labels[names.LabelRayCluster]}, nil
 	}})
-	return informer, informer.SetTransform(func(obj any) (any, error) {
-		if pod, ok := obj.(*corev1.Pod); ok {
-			return rayspec.TrimPod(pod), nil
-		}
-		return obj, nil
-	})
 }

@@ -3,6 +3,7 @@ package proxy
 import (
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 )
 
@@ -12,7 +13,11 @@ const (
 	verbAct  = "create"
 )
 
-const logTailRoute = "/api/jobs/*/logs/tail"
+const (
+	logTailRoute = "/api/jobs/*/logs/tail"
+	// datasetsRoute reads, but starts an actor to do so.
+	datasetsRoute = "/api/data/datasets/*"
+)
 
 // readOnlyRoutes are the GETs of Ray's dashboard that change nothing. A * is one
 // segment, and ** the rest. Profilers and /api/packages act, and are left out.
@@ -20,9 +25,10 @@ var readOnlyRoutes = strings.Fields(`
 	/ /favicon.ico /static/** /timezone /cluster_id /usage_stats_enabled /events
 	/nodes /nodes/* /logical/actors /logical/actors/*
 	/api/version /api/ray/version /api/authentication_mode /api/cluster_status
-	/api/gcs_healthz /api/grafana_health /api/prometheus_health
+	/api/gcs_healthz /api/grafana_health /api/prometheus_health /api/prometheus/sd
+	/api/component_activities /api/profiling_enabled /api/v0/platform_events
 	/api/jobs/ /api/jobs/* /api/jobs/*/logs ` + logTailRoute + `
-	/api/serve/applications/ /api/data/datasets/* /api/train/v2/runs /api/train/v2/runs/v1
+	/api/serve/applications/ /api/train/v2/runs /api/train/v2/runs/v1
 	/api/v0/actors /api/v0/actors/summarize /api/v0/cluster_events /api/v0/cluster_metadata
 	/api/v0/jobs /api/v0/logs /api/v0/logs/file /api/v0/logs/stream /api/v0/nodes
 	/api/v0/objects /api/v0/objects/summarize /api/v0/placement_groups /api/v0/runtime_envs
@@ -34,16 +40,32 @@ func verbFor(r *http.Request) string {
 	if (r.Method != http.MethodGet && r.Method != http.MethodHead) || r.ContentLength != 0 {
 		return verbAct
 	}
-	path := r.URL.EscapedPath()
-	if isUpgrade(r) && !matches(logTailRoute, path) {
+	if (isUpgrade(r) && !matches(logTailRoute, r.URL.EscapedPath())) || !matchesAny(readOnlyRoutes, r) || leavesLogFolder(r.URL) {
 		return verbAct
 	}
-	for _, route := range readOnlyRoutes {
-		if matches(route, path) {
-			return verbLook
+	return verbLook
+}
+
+// leavesLogFolder looks at every parameter of the log routes, since Ray builds paths and patterns from several without checking them.
+func leavesLogFolder(target *url.URL) bool {
+	if !strings.HasPrefix(target.Path, "/api/v0/logs") {
+		return false
+	}
+	query, err := url.ParseQuery(target.RawQuery)
+	for _, values := range query {
+		for _, value := range values {
+			path := strings.ReplaceAll(value, `\`, "/")
+			if strings.HasPrefix(path, "/") || slices.Contains(strings.Split(path, "/"), "..") {
+				return true
+			}
 		}
 	}
-	return verbAct
+	return err != nil
+}
+
+func matchesAny(routes []string, r *http.Request) bool {
+	path := r.URL.EscapedPath()
+	return slices.ContainsFunc(routes, func(route string) bool { return matches(route, path) })
 }
 
 func isUpgrade(r *http.Request) bool { return len(r.Header["Upgrade"]) > 0 }

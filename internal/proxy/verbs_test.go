@@ -18,27 +18,38 @@ import (
 )
 
 var verbCases = map[string]string{
-	"GET /":                                   verbLook,
-	"HEAD /static/js/main.1a2b.js":            verbLook,
-	"GET /api/jobs/":                          verbLook,
-	"GET /api/jobs/my%20job/logs?lines=5":     verbLook,
-	"GET /nodes?view=summary":                 verbLook,
-	"POST /api/jobs/":                         verbAct,
-	"DELETE /api/jobs/a":                      verbAct,
-	"OPTIONS /":                               verbAct,
-	"GET /api/jobs/a/stop":                    verbAct,
-	"GET /worker/cpu_profile?pid=1":           verbAct,
-	"GET /task/traceback":                     verbAct,
-	"GET /memory_profile":                     verbAct,
-	"GET /api/packages/gcs/a.zip":             verbAct,
-	"GET /api/v9/from-the-future":             verbAct,
-	"GET /static/../worker/traceback":         verbAct,
-	"GET /static/%2e%2e/worker/traceback":     verbAct,
-	"GET /static/%252e%252e/worker/traceback": verbAct,
-	"GET /nodes/..%2Fworker%2Ftraceback":      verbAct,
-	"GET /nodes/..%5Cmemory_profile":          verbAct,
-	"GET //api/jobs/":                         verbAct,
-	"GET /%6eodes":                            verbAct,
+	"GET /":                                       verbLook,
+	"HEAD /static/js/main.1a2b.js":                verbLook,
+	"GET /api/jobs/":                              verbLook,
+	"GET /api/jobs/my%20job/logs?lines=5":         verbLook,
+	"GET /nodes?view=summary":                     verbLook,
+	"GET /api/prometheus/sd":                      verbLook,
+	"GET /api/component_activities":               verbLook,
+	"GET /api/profiling_enabled":                  verbLook,
+	"GET /api/v0/platform_events":                 verbLook,
+	"GET /api/v0/logs?glob=serve/*a..b*":          verbLook,
+	"GET /api/v0/logs?glob=../../**":              verbAct,
+	"GET /api/v0/logs?glob=*&glob=a%2F%2e%2e/*":   verbAct,
+	"GET /api/v0/logs?a=b;glob=../*":              verbAct,
+	"GET /api/v0/logs/file?filename=/etc/hosts":   verbAct,
+	"GET /api/v0/logs/stream?submission_id=/../a": verbAct,
+	"GET /api/data/datasets/01000000":             verbAct,
+	"POST /api/jobs/":                             verbAct,
+	"DELETE /api/jobs/a":                          verbAct,
+	"OPTIONS /":                                   verbAct,
+	"GET /api/jobs/a/stop":                        verbAct,
+	"GET /worker/cpu_profile?pid=1":               verbAct,
+	"GET /task/traceback":                         verbAct,
+	"GET /memory_profile":                         verbAct,
+	"GET /api/packages/gcs/a.zip":                 verbAct,
+	"GET /api/v9/from-the-future":                 verbAct,
+	"GET /static/../worker/traceback":             verbAct,
+	"GET /static/%2e%2e/worker/traceback":         verbAct,
+	"GET /static/%252e%252e/worker/traceback":     verbAct,
+	"GET /nodes/..%2Fworker%2Ftraceback":          verbAct,
+	"GET /nodes/..%5Cmemory_profile":              verbAct,
+	"GET //api/jobs/":                             verbAct,
+	"GET /%6eodes":                                verbAct,
 }
 
 func TestVerbs(t *testing.T) {
@@ -63,7 +74,7 @@ func checkLook(t assert.TestingT, target string) {
 		return
 	}
 	outgoing := &httputil.ProxyRequest{In: request, Out: request.Clone(request.Context())}
-	(&call{target: Target{Upstream: "head:8265"}}).rewrite(outgoing)
+	(&call{r: request, target: Target{Upstream: "head:8265"}}).rewrite(outgoing)
 	sent, _, _ := strings.Cut(outgoing.Out.URL.RequestURI(), "?")
 	assert.Equal(t, sent, request.URL.EscapedPath())
 	for range 3 {

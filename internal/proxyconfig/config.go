@@ -40,6 +40,8 @@ type Config struct {
 	SecretsDir string
 	Drain      time.Duration
 	TLS        tlsprofile.Profile
+	// MemoryLimit is the container's, in bytes, or 0 for none. The limits on connections and requests follow from it.
+	MemoryLimit int64
 
 	// A Dedicated proxy serves one cluster.
 	Cluster, Owner, Upstream string
@@ -87,6 +89,7 @@ func (c *Config) flags() *flag.FlagSet {
 	text(&c.AdminListen, "admin-listen", "address for /healthz and /metrics")
 	text(&c.SecretsDir, "secrets-dir", "folder with tls.crt, tls.key and cookie.key")
 	flags.DurationVar(&c.Drain, "drain", c.Drain, "how long to keep accepting connections after SIGTERM")
+	flags.Int64Var(&c.MemoryLimit, "memory-limit", c.MemoryLimit, "the container's memory limit in bytes, or 0 for none")
 	text(&c.TLS.MinVersion, "tls-min-version", "lowest TLS version, such as VersionTLS13")
 	flags.Var(list{&c.TLS.Ciphers}, "tls-ciphers", "cipher suites, by OpenSSL name")
 	flags.Var(list{&c.TLS.Groups}, "tls-groups", "key exchange groups")

@@ -1,6 +1,7 @@
 package rayspec
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -34,17 +35,21 @@ func LivePods(cluster *rayv1.RayCluster, labelled []corev1.Pod) Pods {
 
 // IsLive reports whether a pod with a cluster's label has not ended, and is not left from an earlier cluster of that name.
 func IsLive(pod *corev1.Pod, cluster types.UID) bool {
-	owner := metav1.GetControllerOfNoCopy(pod)
-	fromPredecessor := owner != nil && owner.Kind == "RayCluster" && owner.UID != cluster
+	fromPredecessor := cmp.Or(ClusterUID(pod), cluster) != cluster
 	finished := pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
 	return pod.DeletionTimestamp == nil && !finished && !fromPredecessor
 }
 
+// ClusterUID is that of the RayCluster that controls pod, or empty.
+func ClusterUID(pod *corev1.Pod) types.UID {
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && owner.Kind == "RayCluster" {
+		return owner.UID
+	}
+	return ""
+}
+
 // IsHead reports whether pod is a head.
 func IsHead(pod metav1.Object) bool { return pod.GetLabels()[names.LabelRayNodeType] == names.NodeHead }
-
-// HasCertificate reports whether the pod webhook gave pod a certificate.
-func HasCertificate(pod *corev1.Pod) bool { return pod.Labels[names.LabelTLS] == "true" }
 
 // Head returns the head pod, or nil.
 func (p Pods) Head() *corev1.Pod {
@@ -54,13 +59,45 @@ func (p Pods) Head() *corev1.Pod {
 	return nil
 }
 
-// UseTLS says whether a new pod needs a certificate. Ray cannot mix TLS and
-// plain pods, so live pods decide, and the policy only when there are none.
-func (p Pods) UseTLS(policyWantsTLS bool) bool {
-	if len(p) == 0 {
+// Tally counts live pods, and those of them that have a certificate.
+type Tally struct{ heads, encryptedHeads, workers, encryptedWorkers int }
+
+// Count adds pod for a delta of 1, and takes it away for -1.
+func (t *Tally) Count(pod *corev1.Pod, delta int) {
+	all, encrypted := &t.workers, &t.encryptedWorkers
+	if IsHead(pod) {
+		all, encrypted = &t.heads, &t.encryptedHeads
+	}
+	if *all += delta; HasCertificate(pod) {
+		*encrypted += delta
+	}
+}
+
+// Plus returns the sum of two tallies.
+func (t Tally) Plus(other Tally) Tally {
+	return Tally{t.heads + other.heads, t.encryptedHeads + other.encryptedHeads, t.workers + other.workers, t.encryptedWorkers + other.encryptedWorkers}
+}
+
+// UseTLS says whether a new pod needs a certificate. Ray cannot mix TLS and plain
+// pods, so the head decides, then the workers, and the policy only when there are no pods.
+func (t Tally) UseTLS(policyWantsTLS bool) bool {
+	switch {
+	case t.heads > 0:
+		return t.encryptedHeads > 0
+	case t.workers > 0:
+		return t.encryptedWorkers > 0
+	default:
 		return policyWantsTLS
 	}
-	return HasCertificate(p[0])
+}
+
+// Tally counts the pods.
+func (p Pods) Tally() Tally {
+	var tally Tally
+	for _, pod := range p {
+		tally.Count(pod, 1)
+	}
+	return tally
 }
 
 // Where returns the pods for which match holds.

@@ -21,6 +21,8 @@ import (
 // Operator is what rendering needs to know of the operator itself.
 type Operator struct {
 	Namespace, Image string
+	// ClusterDomain is the DNS domain of Services.
+	ClusterDomain string
 	// ProxyEnv holds the cluster's HTTP proxy settings.
 	ProxyEnv []corev1.EnvVar
 }
@@ -30,11 +32,13 @@ type Cluster struct {
 	Operator Operator
 	Ray      *rayv1.RayCluster
 	Settings *policy.Settings
-	// KubeRayNamespaces hold a KubeRay operator that is trusted here.
+	// KubeRayNamespaces hold a trusted KubeRay operator. There are none unless it has to call this cluster.
 	KubeRayNamespaces []string
+	// Submitters are the names of the Kubernetes Jobs that submit RayJobs to the cluster.
+	Submitters []string
 	// Owner is rayjobs/NAME or rayservices/NAME, once that object has confirmed it.
 	Owner string
-	// Encrypted is whether the cluster's pods have, or will get, our certificates.
+	// Encrypted is whether every head demands our certificates, and every later one will.
 	Encrypted bool
 }
 

@@ -67,7 +67,7 @@ func (p Proxy) Deployment() *appsv1.Deployment {
 	}}
 }
 
-func (p Proxy) container() corev1.Container {
+func (p Proxy) resources() corev1.ResourceRequirements {
 	resources := corev1.ResourceRequirements{Requests: quantities("10m", "32Mi"), Limits: quantities("500m", "128Mi")}
 	if p.cluster == nil {
 		resources = corev1.ResourceRequirements{Requests: quantities("50m", "64Mi"), Limits: quantities("2", "512Mi")}
@@ -75,13 +75,17 @@ func (p Proxy) container() corev1.Container {
 	if chosen := p.settings.Spec.Dashboard.Resources; chosen != nil {
 		resources = *chosen
 	}
+	return resources
+}
+
+func (p Proxy) container() corev1.Container {
 	args := append([]string{"proxy"}, p.config().Args()...)
 	for i := range args {
 		args[i] = literal(args[i])
 	}
 	return corev1.Container{
 		Name: "proxy", Image: p.operator.Image, ImagePullPolicy: corev1.PullIfNotPresent,
-		Args: args, Env: p.env(), Resources: resources,
+		Args: args, Env: p.env(), Resources: p.resources(),
 		Ports: []corev1.ContainerPort{
 			{Name: httpsPortName, ContainerPort: proxyconfig.Port, Protocol: corev1.ProtocolTCP},
 			{Name: "metrics", ContainerPort: proxyconfig.AdminPort, Protocol: corev1.ProtocolTCP},

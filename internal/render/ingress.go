@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/policy"
 	"github.com/rayguard/rayguard/internal/rayspec"
 )
 
@@ -60,7 +61,7 @@ func ingressTo(meta metav1.ObjectMeta, chosen v1alpha1.IngressExposure, host, se
 		Service: &networkingv1.IngressServiceBackend{Name: service, Port: networkingv1.ServiceBackendPort{Number: port}},
 	}}
 	return &networkingv1.Ingress{ObjectMeta: meta, Spec: networkingv1.IngressSpec{
-		IngressClassName: new(cmp.Or(chosen.ClassName, "nginx")),
+		IngressClassName: new(cmp.Or(chosen.ClassName, policy.DefaultIngressClass)),
 		Rules: []networkingv1.IngressRule{{Host: host, IngressRuleValue: networkingv1.IngressRuleValue{
 			HTTP: &networkingv1.HTTPIngressRuleValue{Paths: []networkingv1.HTTPIngressPath{path}},
 		}}},

@@ -1,9 +1,12 @@
 package render
 
 import (
+	"strings"
+
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/rayguard/rayguard/internal/issuecert"
@@ -15,7 +18,8 @@ import (
 
 // Injection is what a Ray pod needs for TLS.
 type Injection struct {
-	Issuer  corev1.Container
+	Issuer corev1.Container
+	// Volumes holds the CA first.
 	Volumes []corev1.Volume
 	// Env and Mount are for each container that talks to Ray.
 	Env              []corev1.EnvVar
@@ -24,13 +28,32 @@ type Injection struct {
 	ImagePullSecrets []corev1.LocalObjectReference
 }
 
+const serviceFlag = "--service="
+
 // Inject returns the additions for pod. settings is nil where pods outlive their policy.
 func Inject(image string, cluster *rayv1.RayCluster, settings *policy.Settings, pod *corev1.Pod) Injection {
+	return inject(image, cluster, names.Of(cluster).CASecret(cluster.UID), rayspec.HeadServices(cluster), settings, pod)
+}
+
+// Reinject is Inject for a pod that a restore creates before its cluster, possibly in
+// another namespace. The pod keeps its CA, which the cluster then takes over.
+func Reinject(image string, cluster names.Cluster, settings *policy.Settings, pod *corev1.Pod) Injection {
+	var services []string
+	for _, arg := range rayspec.Container(pod.Spec.InitContainers, names.IssuerContainer).Args {
+		if service, ok := strings.CutPrefix(arg, serviceFlag); ok {
+			name, _, _ := strings.Cut(service, ".")
+			services = append(services, name)
+		}
+	}
+	return inject(image, &metav1.ObjectMeta{Namespace: cluster.Namespace, Name: cluster.Name}, rayspec.CASecretOf(pod), services, settings, pod)
+}
+
+func inject(image string, cluster metav1.Object, caSecret string, services []string, settings *policy.Settings, pod *corev1.Pod) Injection {
 	injection := Injection{
 		Mount: corev1.VolumeMount{Name: names.TLSVolume, MountPath: names.TLSMountPath, ReadOnly: true},
 		Volumes: []corev1.Volume{
 			{Name: names.CAVolume, VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{
-				SecretName: names.Of(cluster).CASecret(cluster.UID), DefaultMode: new(int32(0o444)),
+				SecretName: caSecret, DefaultMode: new(int32(0o444)),
 			}}},
 			{Name: names.TLSVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{
 				Medium: corev1.StorageMediumMemory, SizeLimit: new(resource.MustParse("1Mi")),
@@ -45,8 +68,8 @@ func Inject(image string, cluster *rayv1.RayCluster, settings *policy.Settings, 
 	}
 	args := []string{"issue-cert", "--receipt=" + corev1.TerminationMessagePathDefault}
 	if rayspec.IsHead(pod) {
-		for _, service := range rayspec.HeadServices(cluster) {
-			args = append(args, literal("--service="+service+"."+cluster.Namespace))
+		for _, service := range services {
+			args = append(args, literal(serviceFlag+service+"."+cluster.GetNamespace()))
 		}
 		if injection.ClientHost = ClientHost(cluster, settings); injection.ClientHost != "" {
 			args = append(args, "--host="+injection.ClientHost)

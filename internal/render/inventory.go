@@ -1,11 +1,14 @@
 package render
 
 import (
+	"slices"
+
 	routev1 "github.com/openshift/api/route/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
@@ -60,6 +63,17 @@ func (i Inventory) Network(cluster names.Cluster) []client.Object {
 // Outside names the objects that garbage collection does not remove along with a cluster.
 func (i Inventory) Outside(cluster names.Cluster) []client.Object {
 	return append(named(i.OperatorNamespace, cluster.DashboardLabel(), i.SharedRouteKinds()...), named("", cluster.Binding(), &rbacv1.ClusterRoleBinding{})...)
+}
+
+// IsLeftOver reports whether obj, which has no controller, is one that was made for an earlier
+// self of cluster: under another UID, or in another namespace. A user's copy under a name of their own is none.
+func IsLeftOver(obj client.Object, cluster names.Cluster, uid types.UID) bool {
+	if _, isSecret := obj.(*corev1.Secret); isSecret && cluster.IsCASecret(obj.GetName()) {
+		return obj.GetName() != cluster.CASecret(uid)
+	}
+	earlier, _ := names.FromLabels(obj)
+	return earlier != cluster && earlier.Name == cluster.Name &&
+		slices.Contains([]string{earlier.HeadPolicy(), earlier.WorkersPolicy(), earlier.Client(), earlier.Proxy()}, obj.GetName())
 }
 
 // SharedProxy names the objects of a policy's Shared proxy.

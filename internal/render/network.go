@@ -6,6 +6,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -71,10 +72,9 @@ func (c Cluster) encryptedHead() map[string]string {
 }
 
 func (c Cluster) dashboardPeers() []peer {
-	peers := []peer{{PodSelector: selector(map[string]string{names.LabelOriginatedFrom: rayspec.KindRayJob})}}
-	if owner := rayspec.Owner(c.Ray); owner != nil && owner.Kind == rayspec.KindRayJob {
-		// Older KubeRay puts no label of its own on submitter pods.
-		peers = append(peers, peer{PodSelector: selector(map[string]string{batchv1.JobNameLabel: owner.Name})})
+	var peers []peer
+	if len(c.Submitters) > 0 {
+		peers = append(peers, peer{PodSelector: oneOf(batchv1.JobNameLabel, c.Submitters)})
 	}
 	if c.WantsProxy() {
 		proxy := c.Proxy()
@@ -87,10 +87,26 @@ func (c Cluster) kubeRayPeers() []peer {
 	if chosen := c.Settings.Spec.Network.Peers.KubeRay; chosen != nil || len(c.KubeRayNamespaces) == 0 {
 		return chosen
 	}
-	return []peer{{
-		NamespaceSelector: namespaces(c.KubeRayNamespaces...),
-		PodSelector:       selector(map[string]string{names.LabelComponent: names.KubeRayOperator}),
-	}}
+	return []peer{kubeRayIn(c.KubeRayNamespaces)}
+}
+
+func kubeRayIn(named []string) peer {
+	return peer{NamespaceSelector: namespaces(named...), PodSelector: selector(map[string]string{names.LabelComponent: names.KubeRayOperator})}
+}
+
+// KubeRayNamespacesIn reads back the namespaces from which a head's policy admits a discovered KubeRay.
+func KubeRayNamespacesIn(head *networkingv1.NetworkPolicy) []string {
+	for _, rule := range head.Spec.Ingress {
+		for _, from := range rule.From {
+			if from.NamespaceSelector == nil || len(from.NamespaceSelector.MatchExpressions) == 0 {
+				continue
+			}
+			if found := from.NamespaceSelector.MatchExpressions[0].Values; equality.Semantic.DeepEqual(from, kubeRayIn(found)) {
+				return found
+			}
+		}
+	}
+	return nil
 }
 
 // NetworkPolicy opens the proxy's ports, also in a namespace that denies ingress by default.
@@ -137,8 +153,8 @@ func selector(labels map[string]string) *metav1.LabelSelector {
 	return &metav1.LabelSelector{MatchLabels: labels}
 }
 
-func namespaces(named ...string) *metav1.LabelSelector {
-	return &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
-		{Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpIn, Values: named},
-	}}
+func namespaces(named ...string) *metav1.LabelSelector { return oneOf(corev1.LabelMetadataName, named) }
+
+func oneOf(label string, values []string) *metav1.LabelSelector {
+	return &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: label, Operator: metav1.LabelSelectorOpIn, Values: values}}}
 }

@@ -24,6 +24,8 @@ const (
 
 	annotationServingCert   = "service.beta.openshift.io/serving-cert-secret-name"
 	annotationOAuthRedirect = "serviceaccounts.openshift.io/oauth-redirectreference.dashboard"
+	// Beside the reference, this narrows the redirect URI from the whole host to one path.
+	annotationOAuthPath = "serviceaccounts.openshift.io/oauth-redirecturi.dashboard"
 
 	// The last two are shipped with the operator.
 	roleAuthDelegator = "system:auth-delegator"
@@ -89,7 +91,7 @@ func (p Proxy) Identity() []client.Object {
 	account := &corev1.ServiceAccount{ObjectMeta: p.meta()}
 	if p.settings.Exposure == v1alpha1.ExposureRoute {
 		route, _ := p.callback()
-		account.Annotations = map[string]string{annotationOAuthRedirect: fmt.Sprintf(
+		account.Annotations = map[string]string{annotationOAuthPath: proxyconfig.CallbackPath, annotationOAuthRedirect: fmt.Sprintf(
 			`{"kind":"OAuthRedirectReference","apiVersion":"v1","reference":{"kind":"Route","name":%q}}`, route)}
 	}
 	subjects := []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Name: p.Name, Namespace: p.Namespace}}
@@ -139,6 +141,7 @@ func clusterIPService(meta metav1.ObjectMeta, pods map[string]string, port corev
 
 func (p Proxy) config() proxyconfig.Config {
 	config := proxyconfig.Config{SecretsDir: secretsMountPath, Drain: 5 * time.Second, TLS: p.settings.Listeners, SignIn: p.settings.SignIn}
+	config.MemoryLimit = new(p.resources().Limits).Memory().Value()
 	if c := p.cluster; c != nil {
 		config.Cluster, config.Owner = c.names().String(), c.Owner
 		config.Upstream = hostPort(names.ServiceHost(rayspec.HeadService(c.Ray), c.Ray.Namespace), rayspec.PortsOf(&c.Ray.Spec).Dashboard)
@@ -165,7 +168,7 @@ func (p Proxy) config() proxyconfig.Config {
 }
 
 func (p Proxy) serviceNames() []string {
-	return []string{p.Name, p.Name + "." + p.Namespace, p.serviceHost(), p.serviceHost() + ".cluster.local"}
+	return []string{p.Name, p.Name + "." + p.Namespace, p.serviceHost(), p.serviceHost() + "." + p.operator.ClusterDomain}
 }
 
 // env passes on the cluster's HTTP proxy, which only sign-in uses. Its password stays out of tenants' namespaces.

@@ -37,8 +37,8 @@ var (
 
 func input(facts platform.Facts, cluster *rayv1.RayCluster, edits ...fixture.PolicyEdit) Cluster {
 	return Cluster{
-		Operator: Operator{Namespace: "rayguard-system", Image: "rayguard:test"}, Ray: cluster,
-		Settings: policy.Resolve(fixture.Policy("default", edits...), facts), KubeRayNamespaces: []string{"kuberay"}, Encrypted: true,
+		Operator: Operator{Namespace: "rayguard-system", Image: "rayguard:test", ClusterDomain: "cluster.local"}, Ray: cluster,
+		Settings: policy.Resolve(fixture.Policy("default", edits...), facts), KubeRayNamespaces: []string{"kuberay"}, Submitters: []string{"job"}, Encrypted: true,
 	}
 }
 

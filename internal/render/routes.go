@@ -67,7 +67,7 @@ func (p Proxy) route(meta metav1.ObjectMeta, host string) client.Object {
 	default:
 		// An alias of the Shared proxy, by which it tells clusters apart.
 		return &corev1.Service{ObjectMeta: meta, Spec: corev1.ServiceSpec{
-			Type: corev1.ServiceTypeExternalName, ExternalName: p.serviceHost() + ".cluster.local", SessionAffinity: corev1.ServiceAffinityNone,
+			Type: corev1.ServiceTypeExternalName, ExternalName: p.serviceHost() + "." + p.operator.ClusterDomain, SessionAffinity: corev1.ServiceAffinityNone,
 		}}
 	}
 }
@@ -78,25 +78,19 @@ func (c Cluster) ClientRoutes() []client.Object {
 		return nil
 	}
 	meta, host, port := c.meta(c.names().ClientRoute()), ClientHost(c.Ray, c.Settings), rayspec.PortsOf(&c.Ray.Spec).Client
-	if c.Settings.Exposure == v1alpha1.ExposureRoute {
-		name, carried := rayspec.HeadServicePort(&c.Ray.Spec, port)
-		if !carried {
-			return nil
-		}
-		target := intstr.FromInt32(port)
-		if name == rayspec.ClientPortName {
-			target = intstr.FromString(name)
-		}
-		return []client.Object{openShiftRoute(meta, host, rayspec.HeadService(c.Ray), target, routev1.TLSConfig{Termination: routev1.TLSTerminationPassthrough})}
-	}
-	// nginx passes TLS through to a cluster IP only, and KubeRay's Service has none.
+	// A Service of our own: tenants can change KubeRay's, and nginx passes TLS through only to a cluster IP, which that one lacks.
 	service := clusterIPService(c.meta(c.names().Client()), c.encryptedHead(), corev1.ServicePort{
 		Name: rayspec.ClientPortName, Port: rayspec.DefaultClientPort, TargetPort: intstr.FromInt32(port),
 	})
-	if c.Settings.Exposure == v1alpha1.ExposureIngress {
+	switch c.Settings.Exposure {
+	case v1alpha1.ExposureRoute:
+		passthrough := routev1.TLSConfig{Termination: routev1.TLSTerminationPassthrough}
+		return []client.Object{service, openShiftRoute(meta, host, service.Name, intstr.FromString(rayspec.ClientPortName), passthrough)}
+	case v1alpha1.ExposureIngress:
 		return []client.Object{service, c.clientIngress(meta, host, service.Name)}
+	default:
+		return []client.Object{service, c.tlsRoute(meta, host, service.Name)}
 	}
-	return []client.Object{service, c.tlsRoute(meta, host, service.Name)}
 }
 
 func openShiftRoute(meta metav1.ObjectMeta, host, service string, port intstr.IntOrString, tls routev1.TLSConfig) *routev1.Route {

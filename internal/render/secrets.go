@@ -1,6 +1,7 @@
 package render
 
 import (
+	"slices"
 	"time"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
@@ -53,8 +54,9 @@ func (p Proxy) Keys(current map[string][]byte, now time.Time) (Keys, error) {
 		return Keys{}, err
 	}
 	leaf, err := pki.ParsePair(current[pki.CertFile], current[pki.KeyFile])
-	if err != nil || !now.Before(pki.RenewAt(leaf.Cert, servingValidity)) || leaf.Cert.CheckSignatureFrom(ca.Cert) != nil {
-		hosts := p.serviceNames()
+	hosts := p.serviceNames()
+	if err != nil || !now.Before(pki.RenewAt(leaf.Cert, servingValidity)) || leaf.Cert.CheckSignatureFrom(ca.Cert) != nil ||
+		slices.ContainsFunc(hosts, func(host string) bool { return !slices.Contains(leaf.Cert.DNSNames, host) }) {
 		if p.cluster == nil {
 			hosts = append(hosts, names.ServiceHost("*", p.Namespace))
 		}

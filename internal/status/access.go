@@ -2,7 +2,6 @@ package status
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -65,12 +64,12 @@ func (o *Observed) Access() v1alpha1.RayAccessStatus {
 		if o.WantsProxy() {
 			access.DashboardURL = o.DashboardURL()
 		}
-		if o.WantsClient() && rayClient.Reason != v1alpha1.ReasonPortNotDeclared {
+		if o.WantsClient() {
 			access.ClientURL = o.ClientURL()
 		}
 	}
 	ready := worst(yes(v1alpha1.ReasonReady, "The cluster is up, and protected as its policy asks."),
-		o.stepOutcome(StepCleanup), network, tls, o.account(), dashboard, rayClient, o.head())
+		o.stepOutcome(StepCleanup), o.selector(), network, tls, o.account(), dashboard, rayClient, o.head())
 	if o.Err != nil {
 		ready = Failure(o.Err)
 	}
@@ -84,16 +83,12 @@ func (o *Observed) Access() v1alpha1.RayAccessStatus {
 	return access
 }
 
-// Frozen returns the status of a cluster whose policy's selector cannot be read.
-func Frozen(current v1alpha1.RayAccessStatus) v1alpha1.RayAccessStatus {
-	current.Conditions = slices.Clone(current.Conditions)
-	for i, condition := range current.Conditions {
-		if condition.Type == v1alpha1.ConditionReady {
-			current.Conditions[i] = typed(condition.Type, no(v1alpha1.ReasonPolicyInvalid, fmt.Sprintf(
-				"The namespaceSelector of the RayGuardPolicy %s cannot be read, so this cluster is left as it is. Ask an admin to correct it.", current.Policy)))
-		}
+func (o *Observed) selector() metav1.Condition {
+	if o.Settings == nil || len(o.Settings.Faults.Selector) == 0 {
+		return ok
 	}
-	return current
+	return no(v1alpha1.ReasonPolicyInvalid, fmt.Sprintf(
+		"The namespaceSelector of the RayGuardPolicy %s cannot be read. This namespace stays under it until another policy selects it. Ask an admin to correct it.", o.Settings.Name))
 }
 
 func (o *Observed) stepOutcome(step Step) metav1.Condition {
@@ -142,6 +137,9 @@ func (o *Observed) network() metav1.Condition {
 	if o.Settings.Spec.Network.TrustNamespace {
 		message += " Pods of this namespace reach the dashboard and client ports directly."
 	}
+	if len(o.Settings.Faults.Peers) > 0 {
+		message += " Some of its network.peers are invalid and are not admitted; the policy's condition Ready names them."
+	}
 	if o.Ray.Spec.NetworkPolicy != nil {
 		message += " The cluster's own spec.networkPolicy may admit more."
 	}
@@ -189,18 +187,17 @@ func (o *Observed) dashboard() metav1.Condition {
 }
 
 func (o *Observed) client(tls metav1.Condition) metav1.Condition {
-	switch port := rayspec.PortsOf(&o.Ray.Spec).Client; {
+	switch {
 	case rayspec.FromCodeFlare(o.Ray):
 		return o.migration()
 	case !o.Settings.Client:
 		return worst(no(v1alpha1.ReasonDisabled, "The policy's client.expose is false, so the client port is closed."), o.stepOutcome(StepNetwork))
-	case !o.Encrypted && tls.Reason == v1alpha1.ReasonRestartRequired:
-		return no(tls.Reason, "The client port stays closed until the head demands certificates. "+o.restartAdvice())
+	case !o.Webhooks:
+		return no(v1alpha1.ReasonTLSOff, "The client port is closed, because without its webhooks rayguard cannot make sure that a new head demands certificates.")
+	case !o.Encrypted && (tls.Reason == v1alpha1.ReasonRestartRequired || tls.Reason == v1alpha1.ReasonEncrypted):
+		return no(v1alpha1.ReasonRestartRequired, "The client port stays closed until the head demands certificates and has rayguard's label. "+o.restartAdvice())
 	case !o.Encrypted:
 		return no(v1alpha1.ReasonTLSOff, "The client port is closed, because the head has no certificate from rayguard to check callers with. The condition TLSActive says why.")
-	case o.Settings.Exposure == v1alpha1.ExposureRoute && len(o.ClientRoutes()) == 0:
-		return no(v1alpha1.ReasonPortNotDeclared, fmt.Sprintf(
-			"The head container declares ports, but not %d, so its Service cannot carry ray://. Add the port, named client, and create the cluster again.", port))
 	}
 	hostMissing := ok
 	if head, host := o.Pods.Head(), render.ClientHost(o.Ray, o.Settings); head != nil && host != "" && head.Annotations[names.AnnotationClientHost] != host {

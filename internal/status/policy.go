@@ -1,8 +1,8 @@
 package status
 
 import (
+	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -19,6 +19,8 @@ import (
 type ObservedPolicy struct {
 	Settings *policy.Settings
 	KubeRay  bool
+	// GuardErr is why the guards, which all policies share, are not as they should be.
+	GuardErr error
 
 	// The rest concerns the Shared proxy.
 	Proxy           render.Proxy
@@ -43,20 +45,19 @@ func (o *ObservedPolicy) Status() v1alpha1.RayGuardPolicyStatus {
 
 func (o *ObservedPolicy) ready() metav1.Condition {
 	var mistakes []string
-	for _, err := range policy.Validate(&o.Settings.Spec) {
+	for _, err := range o.Settings.Faults.All() {
 		mistakes = append(mistakes, err.Error())
 	}
-	slices.Sort(mistakes)
 	usable := yes(v1alpha1.ReasonReady, "RayClusters in the selected namespaces are protected.")
 	switch {
 	case len(mistakes) > 0:
-		return no(v1alpha1.ReasonPolicyInvalid, "Correct the policy: "+clip(strings.Join(mistakes, "; "))+".")
+		return no(v1alpha1.ReasonPolicyInvalid, "The rest of the policy is in force. Correct this: "+clip(strings.Join(mistakes, "; "))+".")
 	case o.Settings.ExposureProblem != "" || o.Settings.ClientProblem != "":
 		return no(v1alpha1.ReasonExposureUnavailable, o.Settings.ExposureProblem+o.Settings.ClientProblem)
 	case !o.KubeRay:
 		return no(v1alpha1.ReasonKubeRayNotInstalled, "The RayCluster API is not served. Install KubeRay; rayguard then starts by itself.")
-	case o.Err != nil:
-		return Failure(o.Err)
+	case o.Err != nil || o.GuardErr != nil:
+		return Failure(cmp.Or(o.Err, o.GuardErr))
 	case o.Settings.Shared:
 		return worst(usable, proxyState(o.ProxyDeployment))
 	default:

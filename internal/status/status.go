@@ -31,7 +31,7 @@ const (
 
 var (
 	byChoice = []string{
-		v1alpha1.ReasonDisabled, v1alpha1.ReasonWebhooksDisabled, v1alpha1.ReasonOwnTLS, v1alpha1.ReasonTLSOff, v1alpha1.ReasonPortNotDeclared,
+		v1alpha1.ReasonDisabled, v1alpha1.ReasonWebhooksDisabled, v1alpha1.ReasonOwnTLS, v1alpha1.ReasonTLSOff,
 	}
 	waits = []string{
 		v1alpha1.ReasonHeadNotReady, v1alpha1.ReasonProxyUnavailable, v1alpha1.ReasonRoutePending,

@@ -4,30 +4,39 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"reflect"
+	"time"
 
 	configv1 "github.com/openshift/api/config/v1"
 	routev1 "github.com/openshift/api/route/v1"
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
+	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/lenient"
+	"github.com/rayguard/rayguard/internal/listwatch"
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/platform"
+	"github.com/rayguard/rayguard/internal/rayspec"
 	"github.com/rayguard/rayguard/internal/render"
 )
 
-const podsByCluster = "cluster"
+// byCluster indexes pods and RayJobs by the name of their cluster, and our objects too while they have no controller.
+const byCluster = "cluster"
+
+type source = listwatch.Source[client.Object]
 
 // NewScheme returns a scheme with every kind that rayguard reads or writes.
 func NewScheme() *runtime.Scheme {
@@ -48,35 +57,31 @@ func New(ctx context.Context, config *rest.Config, httpClient *http.Client, sche
 	if err != nil {
 		return nil, err
 	}
-	foreign, err := foreignKinds(apis)
-	if err != nil {
+	v := &View{APIs: apis, sources: map[reflect.Type]source{}, largeReads: make(chan struct{}, 1), pods: podTallies{tallies: map[tallyKey]rayspec.Tally{}}}
+	for _, s := range sources(apis) {
+		if v.sources[reflect.TypeOf(s.Empty)], err = connect(s, config, httpClient, scheme, mapper); err != nil {
+			return nil, err
+		}
+	}
+	if v.rayClient, err = lenient.NewClient(config, httpClient, scheme, rayv1.GroupVersion); err != nil {
 		return nil, err
 	}
-	v := &View{APIs: apis}
 	v.Cache, err = cache.New(config, cache.Options{
 		HTTPClient: httpClient, Scheme: scheme, Mapper: mapper,
-		ByObject:                     foreign,
-		DefaultLabelSelector:         labels.SelectorFromSet(labels.Set{names.LabelManagedBy: names.ManagedBy}),
-		NewInformer:                  newInformer,
+		NewInformer: func(standard toolscache.ListerWatcher, kind runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
+			if own, ok := v.sources[reflect.TypeOf(kind)]; ok {
+				return toolscache.NewSharedIndexInformer(own.ListWatch(), kind, resync, indexers)
+			}
+			return toolscache.NewSharedIndexInformer(standard, kind, resync, indexers)
+		},
 		DefaultTransform:             shrinker(),
 		DefaultUnsafeDisableDeepCopy: new(true),
 		ReaderFailOnMissingInformer:  true,
 	})
+	if err == nil {
+		err = v.addInformers(ctx)
+	}
 	if err != nil {
-		return nil, err
-	}
-	kinds := render.Inventory{APIs: apis}.Kinds()
-	for kind := range foreign {
-		kinds = append(kinds, kind)
-	}
-	for _, kind := range kinds {
-		if _, err := v.Cache.GetInformer(ctx, kind); err != nil {
-			return nil, err
-		}
-	}
-	if err := v.Cache.IndexField(ctx, &corev1.Pod{}, podsByCluster, func(pod client.Object) []string {
-		return []string{pod.GetLabels()[names.LabelRayCluster]}
-	}); err != nil {
 		return nil, err
 	}
 	options := client.Options{HTTPClient: httpClient, Scheme: scheme, Mapper: mapper, FieldOwner: names.ManagedBy}
@@ -89,20 +94,84 @@ func New(ctx context.Context, config *rest.Config, httpClient *http.Client, sche
 	return v, err
 }
 
-// foreignKinds are the caches of what we do not own, and so cannot filter by our label.
-func foreignKinds(apis platform.APIs) (map[client.Object]cache.ByObject, error) {
-	rayPods, err := labels.Parse(names.LabelRayNodeType + " in (head, worker)")
-	all := cache.ByObject{Label: labels.Everything()}
-	kinds := map[client.Object]cache.ByObject{Namespace(): all, &v1alpha1.RayGuardPolicy{}: all, &corev1.Pod{}: {Label: rayPods}}
+// sources lists what is cached, beside the metadata of namespaces.
+func sources(apis platform.APIs) []source {
+	all := []source{{Empty: &v1alpha1.RayGuardPolicy{}}, {Empty: &corev1.Pod{}, LabelSelector: names.LabelRayNodeType + " in (head, worker)"}}
 	for kind, served := range map[client.Object]bool{
 		&rayv1.RayCluster{}: apis.RayClusters, &rayv1.RayJob{}: apis.RayJobs, &rayv1.RayService{}: apis.RayServices,
 	} {
 		if served {
-			kinds[kind] = all
+			all = append(all, source{Empty: kind})
 		}
 	}
 	for _, kind := range apis.ConfigKinds() {
-		kinds[kind] = cache.ByObject{Label: labels.Everything(), Field: fields.OneTermEqualSelector(metav1.ObjectNameField, platform.ConfigName)}
+		all = append(all, source{Empty: kind, FieldSelector: metav1.ObjectNameField + "=" + platform.ConfigName})
 	}
-	return kinds, err
+	for _, kind := range append(render.Inventory{APIs: apis}.Kinds(), render.GuardKinds()...) {
+		all = append(all, source{Empty: kind, LabelSelector: names.LabelManagedBy + "=" + names.ManagedBy})
+	}
+	return all
+}
+
+// connect completes s. The API server has checked built-in kinds against their Go types, and sends those as protobuf.
+func connect(s source, config *rest.Config, httpClient *http.Client, scheme *runtime.Scheme, mapper meta.RESTMapper) (source, error) {
+	kind, err := apiutil.GVKForObject(s.Empty, scheme)
+	if err != nil {
+		return s, err
+	}
+	mapping, err := mapper.RESTMapping(kind.GroupKind(), kind.Version)
+	if err != nil {
+		return s, err
+	}
+	s.Resource, s.Trim = mapping.Resource.Resource, trim
+	if clientgoscheme.Scheme.Recognizes(kind) {
+		s.Client, err = apiutil.RESTClientForGVK(kind, false, false, config, serializer.NewCodecFactory(scheme), httpClient)
+	} else {
+		s.Client, err = lenient.NewClient(config, httpClient, scheme, kind.GroupVersion())
+	}
+	return s, err
+}
+
+func (v *View) addInformers(ctx context.Context) error {
+	_, err := v.Cache.GetInformer(ctx, Namespace())
+	for _, s := range v.sources {
+		_, informerErr := v.Cache.GetInformer(ctx, s.Empty)
+		err = errors.Join(err, informerErr)
+	}
+	indexed := append(render.Inventory{APIs: v.APIs}.Kinds(), &corev1.Pod{})
+	if v.APIs.RayJobs {
+		indexed = append(indexed, &rayv1.RayJob{})
+	}
+	for _, kind := range indexed {
+		err = errors.Join(err, v.Cache.IndexField(ctx, kind, byCluster, clusterOf))
+	}
+	pods, podsErr := v.Cache.GetInformer(ctx, &corev1.Pod{})
+	if err := errors.Join(err, podsErr); err != nil {
+		return err
+	}
+	v.podsCounted, err = pods.AddEventHandler(&v.pods)
+	return err
+}
+
+func clusterOf(obj client.Object) []string {
+	var cluster string
+	switch obj := obj.(type) {
+	case *corev1.Pod:
+		cluster = obj.Labels[names.LabelRayCluster]
+	case *rayv1.RayJob:
+		cluster = rayspec.ClusterInUse(obj)
+	default:
+		if metav1.GetControllerOfNoCopy(obj) == nil {
+			cluster = obj.GetLabels()[names.LabelClusterName]
+		}
+	}
+	if cluster == "" {
+		return nil
+	}
+	return []string{cluster}
+}
+
+// WaitForSync reports whether the view became complete before ctx ended.
+func (v *View) WaitForSync(ctx context.Context) bool {
+	return v.Cache.WaitForCacheSync(ctx) && toolscache.WaitForCacheSync(ctx.Done(), v.podsCounted.HasSynced)
 }

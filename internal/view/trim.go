@@ -1,33 +1,25 @@
 package view
 
 import (
-	"time"
+	"reflect"
 
-	routev1 "github.com/openshift/api/route/v1"
+	configv1 "github.com/openshift/api/config/v1"
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/intern"
 	"github.com/rayguard/rayguard/internal/names"
-	"github.com/rayguard/rayguard/internal/paged"
 	"github.com/rayguard/rayguard/internal/rayspec"
 )
 
-// Any tenant can put our label on a megabyte of data. Our own Secrets take 4 KiB.
-const maxCachedSize = 16 << 10
-
-// newInformer pages the kinds of which trim keeps little.
-func newInformer(source cache.ListerWatcher, kind runtime.Object, resync time.Duration, indexers cache.Indexers) cache.SharedIndexInformer {
-	switch kind.(type) {
-	case *corev1.Pod, *rayv1.RayCluster, *rayv1.RayJob, *rayv1.RayService:
-		source = paged.Trimmed(source, trim)
-	}
-	return cache.NewSharedIndexInformer(source, kind, resync, indexers)
-}
+// maxCachedSize bounds the memory that one object takes. Any tenant can put our
+// label on a megabyte of JSON, which takes up to 32 once it is decoded.
+const maxCachedSize = 32 << 10
 
 // shrinker returns what every object passes on its way into the cache.
 func shrinker() cache.TransformFunc {
@@ -45,49 +37,72 @@ func shrinker() cache.TransformFunc {
 
 // trim drops what nothing reads. Owned objects keep their spec, to be compared.
 func trim(item client.Object) client.Object {
+	marked := names.IsOversized(item)
+	item.SetManagedFields(nil)
 	switch obj := item.(type) {
-	case *rayv1.RayCluster:
-		return rayspec.TrimCluster(obj)
 	case *corev1.Pod:
 		return rayspec.TrimPod(obj)
 	case *rayv1.RayJob:
-		return &rayv1.RayJob{ObjectMeta: identity(obj), Status: rayv1.RayJobStatus{RayClusterName: obj.Status.RayClusterName}}
+		return rayspec.TrimJob(obj)
 	case *rayv1.RayService:
-		return &rayv1.RayService{ObjectMeta: identity(obj), Status: rayv1.RayServiceStatuses{
-			ActiveServiceStatus:  rayv1.RayServiceStatus{RayClusterName: obj.Status.ActiveServiceStatus.RayClusterName},
-			PendingServiceStatus: rayv1.RayServiceStatus{RayClusterName: obj.Status.PendingServiceStatus.RayClusterName},
-		}}
-	case *corev1.Secret:
-		if obj.Size() > maxCachedSize {
-			return &corev1.Secret{ObjectMeta: oversized(obj)}
-		}
-	case *corev1.ConfigMap:
-		if obj.Size() > maxCachedSize {
-			return &corev1.ConfigMap{ObjectMeta: oversized(obj)}
-		}
+		return rayspec.TrimService(obj)
+	case *rayv1.RayCluster:
+		item = rayspec.TrimCluster(obj)
 	case *metav1.PartialObjectMetadata:
 		obj.Annotations = nil
-	case *routev1.Route:
-		if obj.Spec.TLS != nil {
-			obj.Spec.TLS.Key = ""
-		}
+	case *v1alpha1.RayGuardPolicy, *configv1.Ingress, *configv1.APIServer, *configv1.Authentication:
+		return obj // Only admins write these.
 	}
-	item.SetManagedFields(nil)
+	if marked || heapSize(reflect.ValueOf(item)) > maxCachedSize {
+		return placeholder(item)
+	}
 	return item
 }
 
-func oversized(obj metav1.Object) metav1.ObjectMeta {
-	meta := identity(obj)
-	if cluster, ok := names.FromLabels(obj); ok {
-		meta.Labels = cluster.Labels()
+// placeholder keeps enough to tell whose obj is. Whoever needs more reads it from the API server.
+func placeholder(obj client.Object) client.Object {
+	meta := rayspec.TrimMeta(obj)
+	meta.Labels = rayspec.Pick(obj.GetLabels(), names.LabelManagedBy, names.LabelClusterName, names.LabelClusterNamespace, names.LabelProxy, names.LabelComponent)
+	meta.Annotations = map[string]string{names.AnnotationOversized: meta.ResourceVersion} // So that each update counts as a change.
+	value := reflect.New(reflect.TypeOf(obj).Elem())
+	value.Elem().FieldByName("ObjectMeta").Set(reflect.ValueOf(meta))
+	kept := value.Interface().(client.Object)
+	kept.GetObjectKind().SetGroupVersionKind(obj.GetObjectKind().GroupVersionKind())
+	if access, ok := obj.(*v1alpha1.RayAccess); ok && len(access.Status.Policy) <= validation.DNS1123SubdomainMaxLength {
+		kept.(*v1alpha1.RayAccess).Status.Policy = access.Status.Policy
 	}
-	if owner := metav1.GetControllerOf(obj); owner != nil {
-		meta.OwnerReferences = []metav1.OwnerReference{*owner}
-	}
-	meta.Annotations = map[string]string{names.AnnotationOversized: "true"}
-	return meta
+	return kept
 }
 
-func identity(obj metav1.Object) metav1.ObjectMeta {
-	return metav1.ObjectMeta{Name: obj.GetName(), Namespace: obj.GetNamespace(), UID: obj.GetUID(), ResourceVersion: obj.GetResourceVersion()}
+// heapSize estimates the bytes that value keeps alive, beside its own.
+func heapSize(value reflect.Value) int {
+	size := 0
+	switch value.Kind() {
+	case reflect.String:
+		size = value.Len()
+	case reflect.Pointer:
+		if !value.IsNil() {
+			size = int(value.Type().Elem().Size()) + heapSize(value.Elem()) //nolint:gosec // No type is that large.
+		}
+	case reflect.Struct:
+		for i := range value.NumField() {
+			if field := value.Field(i); field.CanInterface() {
+				size += heapSize(field)
+			}
+		}
+	case reflect.Slice:
+		size = value.Cap() * int(value.Type().Elem().Size()) //nolint:gosec // No type is that large.
+		for i := 0; i < value.Len() && size <= maxCachedSize && value.Type().Elem().Kind() != reflect.Uint8; i++ {
+			size += heapSize(value.Index(i))
+		}
+	case reflect.Map:
+		const emptyMap, entry = 300, 80
+		if !value.IsNil() {
+			size = emptyMap + entry*value.Len()
+		}
+		for entries := value.MapRange(); size <= maxCachedSize && entries.Next(); {
+			size += heapSize(entries.Key()) + heapSize(entries.Value())
+		}
+	}
+	return size
 }

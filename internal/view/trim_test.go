@@ -1,16 +1,23 @@
 package view
 
 import (
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"strings"
 	"testing"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	"gotest.tools/v3/assert"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/platform"
 	"github.com/rayguard/rayguard/internal/rayspec"
+	"github.com/rayguard/rayguard/internal/render"
 	"github.com/rayguard/rayguard/tests/fixture"
 )
 
@@ -37,4 +44,34 @@ func TestTrimmingTwiceIsTrimmingOnce(t *testing.T) {
 		assert.Assert(t, once != obj, "%T is kept whole", obj)
 		assert.DeepEqual(t, trim(once.DeepCopyObject().(client.Object)), once)
 	}
+}
+
+func TestWhatIsKeptOfEachKindIsBounded(t *testing.T) {
+	long := strings.Repeat("x", 1<<20)
+	large := metav1.ObjectMeta{
+		Labels: map[string]string{}, Annotations: map[string]string{names.AnnotationClientHost: long}, Finalizers: make([]string, 1<<16),
+		OwnerReferences: []metav1.OwnerReference{{Name: long, Kind: long, Controller: new(true)}, {Name: long}},
+	}
+	for i := range 1 << 14 {
+		large.Labels[fmt.Sprint(i)] = ""
+	}
+	kinds := []client.Object{
+		Namespace(),
+		&corev1.Pod{Status: corev1.PodStatus{InitContainerStatuses: []corev1.ContainerStatus{{
+			Name: names.IssuerContainer, State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Message: long}},
+		}}}},
+		fixture.Cluster("", "", fixture.HeadPorts(make([]corev1.ContainerPort, 1<<16)...)),
+		&rayv1.RayJob{Spec: rayv1.RayJobSpec{ClusterSelector: map[string]string{names.LabelRayCluster: long}}, Status: rayv1.RayJobStatus{RayClusterName: long}},
+		&rayv1.RayService{Spec: rayv1.RayServiceSpec{ServeConfigV2: long}},
+	}
+	everything := platform.APIs{Routes: true, HTTPRoutes: true, TLSRoutes: true, BackendTLSPolicies: true}
+	for _, obj := range append(kinds, render.Inventory{APIs: everything}.Kinds()...) {
+		reflect.ValueOf(obj).Elem().FieldByName("ObjectMeta").Set(reflect.ValueOf(*large.DeepCopy()))
+		kept, err := json.Marshal(trim(obj))
+		assert.NilError(t, err)
+		assert.Check(t, len(kept) < 4<<10, "%T keeps %d bytes", obj, len(kept))
+	}
+	emptyRules := &networkingv1.NetworkPolicy{Spec: networkingv1.NetworkPolicySpec{Ingress: make([]networkingv1.NetworkPolicyIngressRule, 2000)}}
+	assert.Assert(t, names.IsOversized(trim(emptyRules)), "6 KB of JSON take 96 KB")
+	assert.Assert(t, !names.IsOversized(trim(fixture.Cluster("team", "demo", fixture.Groups(500)))))
 }

@@ -5,6 +5,7 @@ package view
 
 import (
 	"context"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -12,10 +13,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
+	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/lenient"
+	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/platform"
 	"github.com/rayguard/rayguard/internal/policy"
 	"github.com/rayguard/rayguard/internal/rayspec"
@@ -29,14 +34,19 @@ type View struct {
 	Client client.Client
 	// Live is for what Cache does not hold.
 	Live client.Client
+
+	sources     map[reflect.Type]source
+	rayClient   rest.Interface
+	pods        podTallies
+	podsCounted toolscache.ResourceEventHandlerRegistration
+	// largeReads lets one oversized cluster be decoded at a time.
+	largeReads chan struct{}
 }
 
-// Coverage is how a cluster stands to the policies.
+// Coverage is how a namespace stands to the policies.
 type Coverage struct {
 	// Settings is nil where no policy applies.
-	Settings *policy.Settings
-	// Frozen is set for a cluster that stays under a policy whose selector can no longer be read.
-	Frozen      bool
+	Settings    *policy.Settings
 	Terminating bool
 }
 
@@ -45,10 +55,14 @@ func (v *View) Facts(ctx context.Context) (platform.Facts, error) {
 	return platform.Read(ctx, v.Cache, v.APIs)
 }
 
-// Coverage finds the policy for a cluster, which need not exist or have a name yet.
-func (v *View) Coverage(ctx context.Context, cluster client.ObjectKey) (Coverage, error) {
+// Coverage finds the policy for a namespace.
+func (v *View) Coverage(ctx context.Context, name string) (Coverage, error) {
 	namespace := Namespace()
-	err := v.getFresh(ctx, client.ObjectKey{Name: cluster.Namespace}, namespace)
+	err := v.Cache.Get(ctx, client.ObjectKey{Name: name}, namespace)
+	if apierrors.IsNotFound(err) || names.IsOversized(namespace) { // It may be newer than the cache.
+		namespace = Namespace()
+		err = v.Live.Get(ctx, client.ObjectKey{Name: name}, namespace)
+	}
 	if apierrors.IsNotFound(err) {
 		return Coverage{Terminating: true}, nil
 	}
@@ -59,37 +73,74 @@ func (v *View) Coverage(ctx context.Context, cluster client.ObjectKey) (Coverage
 	if err != nil {
 		return Coverage{}, err
 	}
-	winner, unreadable := policy.Select(policies.Items, namespace.Labels)
 	coverage := Coverage{Terminating: namespace.DeletionTimestamp != nil}
-	for _, candidate := range unreadable {
-		var access v1alpha1.RayAccess
-		if v.Cache.Get(ctx, cluster, &access) == nil && access.Status.Policy == candidate.Name {
-			winner, coverage.Frozen = candidate, true
-		}
+	winner, unreadable := policy.Select(policies.Items, namespace.Labels)
+	if winner == nil && len(unreadable) > 0 {
+		var accesses v1alpha1.RayAccessList
+		err = v.Cache.List(ctx, &accesses, client.InNamespace(name))
+		winner = policy.StillInForce(unreadable, accesses.Items)
 	}
 	if winner == nil {
-		return coverage, nil
+		return coverage, err
 	}
 	facts, err := v.Facts(ctx)
 	coverage.Settings = policy.Resolve(winner, facts)
 	return coverage, err
 }
 
-// getFresh asks the API server about an object that may be newer than the cache.
-func (v *View) getFresh(ctx context.Context, key client.ObjectKey, obj client.Object) error {
-	if err := v.Cache.Get(ctx, key, obj); !apierrors.IsNotFound(err) {
-		return err
-	}
-	return v.Live.Get(ctx, key, obj)
-}
-
-// Cluster returns a cluster from the cache.
+// Cluster returns a trimmed cluster: from the cache, unless it is too large for that.
 func (v *View) Cluster(ctx context.Context, key client.ObjectKey) (*rayv1.RayCluster, error) {
 	if !v.APIs.RayClusters {
 		return nil, apierrors.NewNotFound(schema.GroupResource{Group: rayv1.GroupVersion.Group, Resource: "rayclusters"}, key.Name)
 	}
 	cluster := &rayv1.RayCluster{}
-	return cluster, v.Cache.Get(ctx, key, cluster)
+	if err := v.Cache.Get(ctx, key, cluster); err != nil || !names.IsOversized(cluster) {
+		return cluster, err
+	}
+	select {
+	case v.largeReads <- struct{}{}:
+		defer func() { <-v.largeReads }()
+		return v.LiveCluster(ctx, key)
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// LiveCluster returns a trimmed cluster from the API server.
+func (v *View) LiveCluster(ctx context.Context, key client.ObjectKey) (*rayv1.RayCluster, error) {
+	cluster := &rayv1.RayCluster{}
+	err := v.rayClient.Get().Namespace(key.Namespace).Resource("rayclusters").Name(key.Name).Do(ctx).Into(cluster)
+	return rayspec.TrimCluster(cluster), err
+}
+
+// UpdatePolicyStatus also works for a policy that only a lenient reader can decode.
+func (v *View) UpdatePolicyStatus(ctx context.Context, updated *v1alpha1.RayGuardPolicy) error {
+	if len(lenient.Dropped(updated)) == 0 {
+		return v.Client.Status().Update(ctx, updated)
+	}
+	s := v.sources[reflect.TypeOf(updated)]
+	updated.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("RayGuardPolicy"))
+	return s.Client.Put().Resource(s.Resource).Name(updated.Name).SubResource("status").Body(updated).Do(ctx).Error()
+}
+
+// IsCASecret reports whether the Secret at key holds the CA of a cluster.
+func (v *View) IsCASecret(ctx context.Context, key client.ObjectKey) bool {
+	var secret corev1.Secret
+	if v.Cache.Get(ctx, key, &secret) != nil {
+		return false
+	}
+	cluster, ours := names.FromLabels(&secret)
+	return ours && cluster.IsCASecret(key.Name)
+}
+
+// Jobs returns the RayJobs that own or select a cluster and have not ended.
+func (v *View) Jobs(ctx context.Context, cluster *rayv1.RayCluster) ([]rayv1.RayJob, error) {
+	if !v.APIs.RayJobs {
+		return nil, nil
+	}
+	var jobs rayv1.RayJobList
+	err := v.Cache.List(ctx, &jobs, client.InNamespace(cluster.Namespace), client.MatchingFields{byCluster: cluster.Name})
+	return jobs.Items, err
 }
 
 // Clusters returns the clusters of a namespace, or of all for "".
@@ -105,7 +156,7 @@ func (v *View) Clusters(ctx context.Context, namespace string) ([]rayv1.RayClust
 // Pods returns a cluster's live pods.
 func (v *View) Pods(ctx context.Context, cluster *rayv1.RayCluster) (rayspec.Pods, error) {
 	var pods corev1.PodList
-	err := v.Cache.List(ctx, &pods, client.InNamespace(cluster.Namespace), client.MatchingFields{podsByCluster: cluster.Name})
+	err := v.Cache.List(ctx, &pods, client.InNamespace(cluster.Namespace), client.MatchingFields{byCluster: cluster.Name})
 	return rayspec.LivePods(cluster, pods.Items), err
 }
 

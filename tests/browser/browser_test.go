@@ -24,6 +24,8 @@ import (
 	"github.com/rayguard/rayguard/tests/scene"
 )
 
+const redisPassword = "not-for-viewers"
+
 var (
 	platform *harness.Installation
 	ray      *harness.Ray
@@ -52,7 +54,7 @@ func start(ctx context.Context, cluster *harness.Cluster) (err error) {
 	if _, err = platform.Start(ctx); err != nil {
 		return err
 	}
-	if ray, err = cluster.StartRay(ctx, platform.CertDir, harness.FreePort()); err != nil {
+	if ray, err = cluster.StartRay(ctx, platform.CertDir, harness.FreePort(), "--redis-password="+redisPassword); err != nil {
 		return err
 	}
 	output, err := harness.RunRayTool(ctx, cluster.Dir, nil, "ray", "job", "submit", "--address=http://"+harness.Loopback(ray.DashboardPort),

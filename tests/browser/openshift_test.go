@@ -120,13 +120,19 @@ func (o *oauthServer) authorize(w http.ResponseWriter, r *http.Request) error {
 			_ = o.s.Client.Get(r.Context(), client.ObjectKey{Namespace: account.Namespace, Name: reference.Reference.Name}, &route)
 		}
 	}
+	// A path under the same suffix replaces the Route's.
+	allowed := "https://" + route.Spec.Host + account.Annotations["serviceaccounts.openshift.io/oauth-redirecturi.dashboard"]
+	redirect, _, _ := strings.Cut(r.Form.Get("redirect_uri"), "?")
 	switch {
-	case route.Name == "" || !strings.HasPrefix(r.Form.Get("redirect_uri"), "https://"+route.Spec.Host+"/"):
+	case route.Name == "" || !strings.HasPrefix(redirect+"/", allowed+"/"):
 		return errors.New("the redirect URI is not on the account's Route")
+	case r.Form.Get("response_type") == "token": // As if the user had consented.
+		http.Redirect(w, r, r.Form.Get("redirect_uri")+"#access_token=implicit", http.StatusFound)
+		return nil
 	case r.Form.Get("scope") == "" || slices.ContainsFunc(strings.Fields(r.Form.Get("scope")), func(s string) bool { return s != "user:info" && s != "user:check-access" }):
 		return errors.New("a ServiceAccount may not ask for these scopes")
 	case r.Form.Get("response_type") != "code" || r.Form.Get("code_challenge_method") != "S256":
-		return errors.New("only the code flow with PKCE is served here")
+		return errors.New("the code flow needs PKCE here")
 	case r.Method == http.MethodGet:
 		_, err := fmt.Fprintf(w, `<html><form method="post" action="%s"><input name="user"><button>Log in</button></form>`, html.EscapeString(r.URL.String()))
 		return err

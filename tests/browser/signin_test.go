@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	neturl "net/url"
 	"strings"
 	"testing"
 
@@ -61,6 +62,36 @@ func (b *tab) openLogStream(dashboard string) string {
 		strings.TrimPrefix(dashboard, "https"))
 }
 
+func (b *tab) cannotLearnOrStartAnything() {
+	b.T.Helper()
+	direct, err := harness.Fetch(b.Ctx(), http.DefaultClient, http.MethodGet, "http://"+harness.Loopback(ray.DashboardPort)+"/nodes?view=summary", "", "")
+	b.Must(err)
+	assert.Assert(b.T, is.Contains(direct.Body, redisPassword))
+	node := b.eval(`fetch("/nodes?view=summary").then(r => r.json()).then(j => j.data.summary[0].raylet.nodeId)`)
+	paths := []string{"/nodes?view=summary", "/nodes/" + node, "/logical/actors", "/api/v0/nodes?detail=1", "/api/v0/workers?detail=1", "/api/v0/logs?node_id=" + node}
+	for file := range strings.FieldsSeq(b.eval(`fetch("/api/v0/logs?node_id=%s").then(r => r.json()).then(j => Object.values(j.data.result).flat().join(" "))`, node)) {
+		if !strings.HasSuffix(file, "/") {
+			paths = append(paths, "/api/v0/logs/file?lines=-1&node_id="+node+"&filename="+file)
+		}
+	}
+	for _, path := range append(paths, "/api/prometheus/sd", "/api/component_activities") {
+		answer := b.fetch("GET", path)
+		assert.Check(b.T, strings.HasPrefix(answer, "200 ") && !strings.Contains(answer, redisPassword), "%s: %.100s", path, answer)
+	}
+	assert.Check(b.T, strings.HasPrefix(b.fetch("GET", "/api/v0/logs?node_id="+node+"&glob=../*"), "403 "))
+	assert.Check(b.T, strings.HasPrefix(b.fetch("GET", "/api/data/datasets/01000000"), "200 "))
+	assert.Check(b.T, !strings.Contains(b.fetch("GET", "/logical/actors"), "StatsActor"))
+	assert.Check(b.T, is.Contains(b.eval(`fetch("/", {headers: {"Service-Worker": "script"}}).then(r => r.text())`), "Service workers are not allowed"))
+}
+
+// implicitFlow follows a link that a tenant made for client, and returns where the browser ends up.
+func (b *tab) implicitFlow(oauth *oauthServer, client, redirect, shows string) string {
+	b.T.Helper()
+	b.open(oauth.url + "/authorize?" + neturl.Values{"client_id": {client}, "response_type": {"token"}, "redirect_uri": {redirect}}.Encode())
+	b.shows(shows)
+	return b.eval("location.href")
+}
+
 func TestOpenShiftViewerLooksButCannotAct(t *testing.T) {
 	s := scene.New(t, platform.Client)
 	s.Policy()
@@ -87,6 +118,7 @@ func TestOpenShiftViewerLooksButCannotAct(t *testing.T) {
 	}
 	assert.Equal(t, b.eval("document.cookie"), "")
 	assert.Equal(t, b.openLogStream(url), "open")
+	b.cannotLearnOrStartAnything()
 
 	for _, action := range []string{"POST /api/jobs/", "POST /api/jobs/training/stop", "DELETE /api/jobs/training", "GET /worker/cpu_profile?pid=1"} {
 		method, path, _ := strings.Cut(action, " ")
@@ -129,7 +161,7 @@ func TestOpenShiftThroughTheSharedProxy(t *testing.T) {
 	s.Policy(fixture.Shared)
 	_, url := onRay(s, "demo")
 	_, neighbour := onRay(s, "neighbour")
-	_, api := startOAuth(s)
+	oauth, api := startOAuth(s)
 	s.Create(harness.Binding(s.Namespace, "rayguard-dashboard-user", rbacv1.Subject{Kind: "User", Name: "bob"}))
 	proxy := runProxy(s, api.Config, sharedProxy(s))
 	b := newTab(s, proxy)
@@ -143,9 +175,25 @@ func TestOpenShiftThroughTheSharedProxy(t *testing.T) {
 	b.open(neighbour + "/#/jobs")
 	b.logIn("bob")
 	b.shows("SUCCEEDED")
-	b.eval(`fetch(%q, {credentials: "include", mode: "no-cors"}).then(() => "")`, url+action)
+	b.eval(`fetch(%q, {credentials: "include", mode: "no-cors"}).catch(() => {}).then(() => "")`, url+action)
 	assert.Equal(t, b.openLogStream(url), "refused")
-	assert.Equal(t, strings.Count(proxy.Log(), `"result":"cross_origin"`), 2, proxy.Log())
+	b.eval(`fetch(%q, {credentials: "include", mode: "no-cors"}).catch(() => {}).then(() => "")`, url+"/api/jobs/")
+	b.eval(`new Promise(done => document.body.append(Object.assign(document.createElement("iframe"), {src: %q, onload: () => done("")})))`, url+"/api/version")
+	assert.Check(t, strings.Count(proxy.Log(), `"result":"cross_origin"`) == 4, proxy.Log())
+	b.open(url + "/api/jobs/") // A link from another page still works.
+	b.shows("SUCCEEDED")
+
+	// A tenant can get a state for its own host, and ask OpenShift for a token in the fragment.
+	started, err := harness.Fetch(s.Ctx(), proxy.HTTP, http.MethodGet, neighbour+"/.rayguard/sign-in", "", "")
+	s.Must(err)
+	authorize, err := neturl.Parse(started.Header.Get("Location"))
+	s.Must(err)
+	client, callback, state := authorize.Query().Get("client_id"), authorize.Query().Get("redirect_uri"), "?state="+authorize.Query().Get("state")
+	for _, query := range []string{state, state + "&code=any"} {
+		ended := b.implicitFlow(oauth, client, callback+query, "Sign-in failed")
+		assert.Check(t, !strings.Contains(ended, "access_token") && strings.HasPrefix(ended, neighbour) == (query != state), ended)
+	}
+	b.implicitFlow(oauth, client, strings.TrimSuffix(callback, "callback")+"other", "the redirect URI is not on")
 }
 
 func startOIDC(s *scene.Scene) (*mockoidc.MockOIDC, *v1alpha1.OIDC) {
@@ -206,6 +254,7 @@ func TestOIDCUserInTwoHundredGroups(t *testing.T) {
 		request, err := http.NewRequestWithContext(s.Ctx(), http.MethodGet, address+"/api/jobs/", nil)
 		s.Must(err)
 		request.Header.Set("Cookie", cookies)
+		request.Header.Set("Sec-Fetch-Site", "same-origin")
 		answer, err := harness.Send((*b.replicas.Load())[0].HTTP, request)
 		s.Must(err)
 		assert.Equal(t, answer.Status, want)

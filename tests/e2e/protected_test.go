@@ -125,6 +125,7 @@ func TestProtectedCluster(t *testing.T) {
 		})
 		s.reaches(inside, head, headPorts, "10001")
 	})
+	s.sub("TenantElsewhere", func(t *testing.T, s stage) { s.tenantElsewhere(t, cluster) })
 	s.sub("RayJobByClusterSelector", func(_ *testing.T, s stage) {
 		submitter := &corev1.PodTemplateSpec{Spec: corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever, Containers: []corev1.Container{{Name: "submitter", Image: rayImage}}}}
 		asOpenShiftWould(&submitter.Spec)

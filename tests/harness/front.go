@@ -20,6 +20,8 @@ import (
 type Request struct {
 	Method, Path string
 	Query        url.Values
+	// Review is the body of a TokenReview or SubjectAccessReview.
+	Review string
 }
 
 // IsWrite reports whether the request can change an object. Reviews cannot.
@@ -64,8 +66,12 @@ func (c *Cluster) NewFront() (*Front, error) {
 			panic(http.ErrAbortHandler)
 		}
 		r.Body = io.NopCloser(bytes.NewReader(body))
+		request := Request{Method: r.Method, Path: r.URL.Path, Query: r.URL.Query()}
+		if strings.HasSuffix(request.Path, "reviews") {
+			request.Review = string(body)
+		}
 		front.mu.Lock()
-		front.requests = append(front.requests, Request{r.Method, r.URL.Path, r.URL.Query()})
+		front.requests = append(front.requests, request)
 		intercept := front.interceptor
 		front.mu.Unlock()
 		if intercept == nil {

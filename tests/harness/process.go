@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
@@ -121,16 +122,17 @@ func Wait(ctx context.Context, timeout time.Duration, check func() error) error 
 
 var handedOut sync.Map
 
-// FreePort returns a loopback port that is free now, and that no earlier call returned.
+// FreePort returns a loopback port that is free now, and that no earlier call returned. It lies
+// below the range that the kernel gives to other sockets, which could else take it in the meantime.
 func FreePort() int {
+	const first, count = 20000, 12000
 	for {
-		listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-		if err != nil {
-			panic(err)
+		port := first + rand.IntN(count) //nolint:gosec // No secret.
+		if _, taken := handedOut.LoadOrStore(port, true); taken {
+			continue
 		}
-		port := listener.Addr().(*net.TCPAddr).Port
-		_ = listener.Close()
-		if _, taken := handedOut.LoadOrStore(port, true); !taken {
+		if listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: port}); err == nil {
+			_ = listener.Close()
 			return port
 		}
 	}

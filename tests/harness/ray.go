@@ -39,7 +39,7 @@ func TLSEnv(dir string) []string {
 }
 
 // StartRay runs a head under the certificate in tlsDir, and waits until it takes jobs.
-func (c *Cluster) StartRay(ctx context.Context, tlsDir string, dashboardPort int) (*Ray, error) {
+func (c *Cluster) StartRay(ctx context.Context, tlsDir string, dashboardPort int, flags ...string) (*Ray, error) {
 	// Ray keeps sockets here, whose paths must be short.
 	home, err := os.MkdirTemp("/tmp", "ray-")
 	if err != nil {
@@ -51,11 +51,11 @@ func (c *Cluster) StartRay(ctx context.Context, tlsDir string, dashboardPort int
 		return nil, err
 	}
 	ray, agentPort := &Ray{DashboardPort: dashboardPort, ClientPort: FreePort()}, FreePort()
-	ray.Process, err = c.Run(Bin("env", "ray", "bin", "ray"), append(env, TLSEnv(tlsDir)...), "start", "--head", "--block",
-		"--node-ip-address=127.0.0.1", "--dashboard-host=127.0.0.1", "--num-cpus=1", "--object-store-memory=100000000", "--temp-dir="+home,
+	ray.Process, err = c.Run(Bin("env", "ray", "bin", "ray"), append(env, TLSEnv(tlsDir)...), append([]string{"start", "--head", "--block",
+		"--node-ip-address=127.0.0.1", "--dashboard-host=127.0.0.1", "--num-cpus=1", "--object-store-memory=100000000", "--temp-dir=" + home,
 		"--disable-usage-stats", "--min-worker-port=0", "--max-worker-port=0",
 		fmt.Sprint("--port=", FreePort()), fmt.Sprint("--dashboard-port=", dashboardPort),
-		fmt.Sprint("--ray-client-server-port=", ray.ClientPort), fmt.Sprint("--dashboard-agent-listen-port=", agentPort))
+		fmt.Sprint("--ray-client-server-port=", ray.ClientPort), fmt.Sprint("--dashboard-agent-listen-port=", agentPort)}, flags...)...)
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	routev1 "github.com/openshift/api/route/v1"
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
@@ -14,13 +15,11 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/names"
-	apis "github.com/rayguard/rayguard/internal/platform"
-	"github.com/rayguard/rayguard/internal/render"
 	"github.com/rayguard/rayguard/tests/fixture"
 	"github.com/rayguard/rayguard/tests/harness"
 	"github.com/rayguard/rayguard/tests/scene"
@@ -36,19 +35,38 @@ const (
 
 func kindOf(obj client.Object) string { return reflect.TypeOf(obj).Elem().Name() }
 
-// labelled lists the objects of every kind that rayguard can own that have these labels.
+// creatable reads, from the CSV, every resource that the operator may create and list.
+var creatable = sync.OnceValues(func() ([]schema.GroupVersionResource, error) {
+	bundle, err := harness.LoadBundle(harness.Root())
+	if err != nil {
+		return nil, err
+	}
+	var resources []schema.GroupVersionResource
+	for _, rule := range bundle.CSV.Spec.InstallStrategy.StrategySpec.ClusterPermissions[0].Rules {
+		for _, resource := range rule.Resources {
+			if slices.Contains(rule.Verbs, "create") && resource != "events" && !strings.HasSuffix(resource, "reviews") && !strings.Contains(resource, "/") {
+				resources = append(resources, schema.GroupVersionResource{Group: rule.APIGroups[0], Resource: resource})
+			}
+		}
+	}
+	return resources, nil
+})
+
+// labelled lists the objects with these labels, of every kind that the operator may create.
 func labelled(s *scene.Scene, labels map[string]string) []client.Object {
 	s.T.Helper()
+	resources, err := creatable()
+	s.Must(err)
 	var found []client.Object
-	everything := apis.APIs{Routes: true, HTTPRoutes: true, TLSRoutes: true, BackendTLSPolicies: true}
-	for _, kind := range (render.Inventory{APIs: everything}).Kinds() {
-		gvk, err := apiutil.GVKForObject(kind, s.Client.Scheme())
+	for _, resource := range resources {
+		gvk, err := s.Client.RESTMapper().KindFor(resource)
+		if meta.IsNoMatchError(err) {
+			continue
+		}
 		s.Must(err)
 		list, err := s.Client.Scheme().New(gvk.GroupVersion().WithKind(gvk.Kind + "List"))
 		s.Must(err)
-		if err := s.Client.List(s.Ctx(), list.(client.ObjectList), client.MatchingLabels(labels)); !meta.IsNoMatchError(err) {
-			s.Must(err)
-		}
+		s.Must(s.Client.List(s.Ctx(), list.(client.ObjectList), client.MatchingLabels(labels)))
 		s.Must(meta.EachListItem(list, func(item runtime.Object) error {
 			found = append(found, item.(client.Object))
 			return nil
@@ -84,12 +102,12 @@ func census(objects []client.Object) string {
 }
 
 const (
-	onRoutes  = "ClusterRoleBinding Deployment NetworkPolicy×4 RayAccess Route×2 Secret×2 Service ServiceAccount"
+	onRoutes  = "ClusterRoleBinding Deployment NetworkPolicy×4 RayAccess Route×2 Secret×2 Service×2 ServiceAccount"
 	onIngress = "ClusterRoleBinding Deployment Ingress×2 NetworkPolicy×4 RayAccess Secret×2 Service×2 ServiceAccount"
 	onGateway = "BackendTLSPolicy ClusterRoleBinding ConfigMap Deployment HTTPRoute NetworkPolicy×4 RayAccess Secret×2 Service×2 ServiceAccount TLSRoute"
 	unexposed = "ClusterRoleBinding Deployment NetworkPolicy×4 RayAccess Secret×2 Service ServiceAccount"
 
-	sharedOnRoutes = "NetworkPolicy×3 RayAccess Route×2 Secret"
+	sharedOnRoutes = "NetworkPolicy×3 RayAccess Route×2 Secret Service"
 )
 
 func owns(s *scene.Scene, cluster *rayv1.RayCluster, want string) {
@@ -160,7 +178,8 @@ func newPod(s *scene.Scene, cluster *rayv1.RayCluster, nodeType, name string) *c
 // about keeps the requests that are not the operator's own upkeep: its watches, and reviews of the tests' scrapes.
 func about(requests []harness.Request) []harness.Request {
 	return slices.DeleteFunc(requests, func(r harness.Request) bool {
-		return r.Query.Get("watch") == "true" || strings.HasSuffix(r.Path, "reviews") || strings.HasSuffix(r.Path, "/v1")
+		ofScrape := strings.HasSuffix(r.Path, "tokenreviews") || strings.Contains(r.Review, "/metrics")
+		return r.Query.Get("watch") == "true" || ofScrape || strings.HasSuffix(r.Path, "/v1")
 	})
 }
 
@@ -177,7 +196,7 @@ func order(requests []harness.Request, method string) string {
 		if method != "POST" {
 			resource = parts[len(parts)-2]
 		}
-		if r.Method == method && resource != "events" {
+		if r.Method == method && resource != "events" && !strings.HasPrefix(resource, "validating") {
 			resources = append(resources, resource)
 		}
 	}

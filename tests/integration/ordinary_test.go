@@ -163,7 +163,7 @@ func TestClustersThatBringTheirOwn(t *testing.T) {
 		"own-policy":   {func(c *rayv1.RayCluster) { c.Spec.NetworkPolicy = &rayv1.NetworkPolicyConfig{} }, isolated, "True", true},
 		"host-network": {fixture.Head(func(pod *corev1.PodSpec) { pod.HostNetwork = true }), isolated, "False/HostNetwork", true},
 		"no-dashboard": {fixture.Param("include-dashboard", "false"), dashboard, "False/DashboardOff", true},
-		"few-ports":    {fixture.HeadPorts(corev1.ContainerPort{Name: "dashboard", ContainerPort: 8265}), rayClient, "False/PortNotDeclared", true},
+		"few-ports":    {fixture.HeadPorts(corev1.ContainerPort{Name: "dashboard", ContainerPort: 8265}), rayClient, "False/HeadNotReady", true},
 		"ray-auth": {func(c *rayv1.RayCluster) {
 			c.Spec.AuthOptions = &rayv1.AuthOptions{Mode: rayv1.AuthModeToken, EnableK8sTokenAuth: new(true)}
 		}, dashboard, "False/RayAuthUnsupported", true},

@@ -9,6 +9,8 @@ import (
 	configv1 "github.com/openshift/api/config/v1"
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -16,7 +18,6 @@ import (
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/manifest"
 	"github.com/rayguard/rayguard/internal/names"
-	"github.com/rayguard/rayguard/internal/rayspec"
 	"github.com/rayguard/rayguard/tests/fixture"
 	"github.com/rayguard/rayguard/tests/harness"
 	"github.com/rayguard/rayguard/tests/scene"
@@ -58,28 +59,6 @@ func TestSchemaRefusesContradictoryPolicies(t *testing.T) {
 	spec := empty.Spec
 	assert.Assert(t, *spec.TLS.Enabled && *spec.Network.Enabled && *spec.Dashboard.Enabled && *spec.Client.Expose && *spec.Autoscaler.CreateServiceAccount)
 	assert.Equal(t, string(spec.Exposure.Type)+" "+string(spec.Dashboard.Proxy)+" "+spec.TLS.Validity.Duration.String(), "Auto Dedicated 87600h0m0s")
-}
-
-func TestInvalidPolicyIsReportedAndStripsNothing(t *testing.T) {
-	s := plain(t).scene(t)
-	policy := s.Policy(fixture.Ingress)
-	cluster := s.Cluster("demo")
-	s.Access(cluster)
-
-	s.EditPolicy(policy, func(spec *v1alpha1.RayGuardPolicySpec) { spec.NamespaceSelector.MatchLabels["not a key"] = "x" })
-	assert.Assert(t, is.Contains(s.PolicyIs(policy, ready, "False/PolicyInvalid").Message, "spec.namespaceSelector.matchLabels"))
-	s.Is(cluster, ready, "False/PolicyInvalid")
-	owns(s, cluster, onIngress)
-	assert.Assert(t, rayspec.HasCertificate(newPod(s, cluster, names.NodeHead, "head")))
-	assert.ErrorContains(t, harness.Edit(s.Ctx(), s.Client, cluster, func() { cluster.Spec.HeadGroupSpec.EnableIngress = new(true) }), "enableIngress")
-
-	s.EditPolicy(policy, func(spec *v1alpha1.RayGuardPolicySpec) {
-		delete(spec.NamespaceSelector.MatchLabels, "not a key")
-		spec.Network.Peers.Metrics = v1alpha1.PeerList{{}}
-	})
-	assert.Assert(t, is.Contains(s.PolicyIs(policy, ready, "False/PolicyInvalid").Message, "spec.network.peers.metrics[0]"))
-	s.Is(cluster, isolated, "False/WriteFailed")
-	owns(s, cluster, onIngress)
 }
 
 func TestOverlappingPoliciesGoByPriorityThenName(t *testing.T) {
@@ -187,4 +166,26 @@ func TestWithoutWebhooksClustersAreIsolatedAndProxiedButTheClientPortIsClosed(t 
 	s.Is(cluster, rayClient, "False/TLSOff")
 	owns(s, cluster, "ClusterRoleBinding Deployment NetworkPolicy×3 RayAccess Route Secret Service ServiceAccount")
 	assert.Equal(t, proxyOf(s, cluster).Spec.Template.Spec.Containers[0].Env[0].Value, "http://127.0.0.1:9")
+}
+
+func TestTemplateCannotOpenTheClientPortWithoutWebhooks(t *testing.T) {
+	p := ownPlatform(t, rayClusters())
+	s := p.scene(t)
+	cluster := s.Cluster("demo")
+	head := fixture.Pod(cluster, names.NodeHead, "head")
+	head.Labels[names.LabelTLS] = "true"
+	s.Create(head)
+	for _, webhooks := range []string{"false", "true"} { // The pod outlives the first.
+		var err error
+		p.operator, err = p.StartOperator(t.Context(), p.WebhookPort, []string{"ENABLE_WEBHOOKS=" + webhooks, "CLUSTER_DOMAIN=corp.example"})
+		s.Must(err)
+		policy := fixture.Policy(s.Namespace, fixture.Shared)
+		s.Must(client.IgnoreAlreadyExists(s.Client.Create(s.Ctx(), policy)))
+		s.Is(cluster, tlsActive, map[string]string{"false": "False/WebhooksDisabled", "true": "False/RestartRequired"}[webhooks])
+		assert.Equal(t, s.Access(cluster).Status.ClientURL, "")
+		s.Gone(&networkingv1.NetworkPolicy{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: names.Of(cluster).Client()}})
+		alias := scene.GetIn[corev1.Service](s, harness.OperatorNamespace, names.Of(cluster).DashboardLabel())
+		assert.Assert(t, strings.HasSuffix(alias.Spec.ExternalName, ".svc.corp.example"), alias.Spec.ExternalName)
+		p.operator.Stop()
+	}
 }

@@ -2,12 +2,16 @@ package integration
 
 import (
 	"crypto/sha256"
+	"crypto/tls"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httptrace"
+	"net/textproto"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/coder/websocket"
@@ -42,7 +46,12 @@ func mirror(t *testing.T) (*httptest.Server, fixture.Edit) {
 		}
 		size, _ := io.Copy(sha256.New(), r.Body)
 		w.Header().Set("Set-Cookie", "__Host-rayguard-session-0=planted")
-		_, _ = fmt.Fprintf(w, "%s %s %d bytes\n", r.Method, r.RequestURI, size)
+		w.Header().Set("Link", "</steer>; rel=preload")
+		w.WriteHeader(http.StatusEarlyHints)
+		w.Header().Set("X-Accel-Redirect", "/steer")
+		w.Header().Set("Trailer", "Steer")
+		defer w.Header().Set("Steer", "late")
+		_, _ = fmt.Fprintf(w, "%s %s %d bytes at %s\n", r.Method, r.RequestURI, size, r.Context().Value(http.LocalAddrContextKey))
 		_ = r.Header.Write(w)
 	}))
 	t.Cleanup(server.Close)
@@ -121,6 +130,41 @@ func TestDedicatedProxy(t *testing.T) {
 		assert.Assert(t, is.Regexp(`(?s)^GET /nodes\?view=summary.*Origin: https://page.example.*Sec-Fetch-Site`, answer.Body))
 		assert.Equal(t, answer.Header.Get("Set-Cookie"), "")
 	})
+	t.Run("only listed response headers pass, and no service worker", func(t *testing.T) {
+		interim := 0
+		ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{Got1xxResponse: func(int, textproto.MIMEHeader) error { interim++; return nil }})
+		answer, err := harness.Fetch(ctx, proxy.HTTP, http.MethodGet, url, user, "")
+		assert.NilError(t, err)
+		assert.Check(t, interim == 0 && !strings.Contains(strings.ToLower(fmt.Sprint(answer.Header)), "steer"), answer.Header)
+		assert.Check(t, answer.Header.Get("X-Content-Type-Options") == "nosniff")
+		assert.Check(t, c.do("GET", "/static/worker.js", user, "Service-Worker", "script").Status == http.StatusForbidden)
+	})
+	t.Run("reads of logs and jobs are audited", func(t *testing.T) {
+		c.gets(200, "GET", "/api/jobs/training/logs", viewer)
+		assert.Assert(t, is.Regexp(`:viewer".*"verb":"get".*"path":"/api/jobs/training/logs","result":"allowed"`, proxy.Log()))
+	})
+	t.Run("slow callers are closed, and keep no one out", func(t *testing.T) {
+		const callers = 750
+		var closed atomic.Int32
+		for range callers {
+			conn, err := (&tls.Dialer{Config: &tls.Config{InsecureSkipVerify: true}}).DialContext(t.Context(), "tcp", proxy.Address)
+			assert.NilError(t, err)
+			defer conn.Close()
+			_, _ = io.WriteString(conn, "GET / HTTP/1.1\r\nX-Slow: "+strings.Repeat("x", 60<<10))
+			go func() {
+				if _, err := conn.Read(make([]byte, 1)); err != nil {
+					closed.Add(1)
+				}
+			}()
+		}
+		assert.Check(t, closed.Load() > callers-100, "only %d were closed", closed.Load())
+		c.gets(200, "GET", "/", user)
+		many := make([]string, 0, 600)
+		for i := range 300 {
+			many = append(many, fmt.Sprint("X-", i), "1")
+		}
+		assert.Check(t, c.do("GET", "/", user, many...).Status == http.StatusRequestHeaderFieldsTooLarge)
+	})
 	t.Run("streams", func(t *testing.T) {
 		upload, err := http.NewRequestWithContext(t.Context(), http.MethodPut, url+"/api/packages/gcs/a.zip", io.LimitReader(zeros{}, 100<<20))
 		assert.NilError(t, err)
@@ -195,7 +239,12 @@ func TestSharedProxyKeepsClustersApart(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := p.scene(t)
 			s.Policy(exposure, fixture.Shared)
-			_, onMirror := mirror(t)
+			heads := map[string]string{}
+			onMirror := func(c *rayv1.RayCluster) {
+				head, onPort := mirror(t)
+				onPort(c)
+				heads[c.Name] = " at " + head.Listener.Addr().String() + "\n"
+			}
 			job := &rayv1.RayJob{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "job"}}
 			s.Create(job, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "owned"}, StringData: map[string]string{"auth_token": "rays-own"}})
 			s.EditStatus(job, func() { job.Status.RayClusterName = "owned" })
@@ -230,8 +279,22 @@ func TestSharedProxyKeepsClustersApart(t *testing.T) {
 			at(pretender).gets(403, "GET", "/", jobOwner)
 			s.Must(p.MarkRunning(s.Ctx(), newPod(s, served, names.NodeHead, "served-head")))
 			at(served).gets(200, "GET", "/", jobOwner)
+			for _, cluster := range []*rayv1.RayCluster{owned, pretender, served} {
+				assert.Assert(t, is.Contains(at(cluster).gets(200, "GET", "/", user).Body, heads[cluster.Name]))
+			}
 			at(owned).gets(403, "GET", "/", p.scene(t).User("neighbour", userRole))
 			assert.Assert(t, !strings.Contains(fmt.Sprint(labelled(s, names.Of(owned).Labels())), "rays-own"))
+
+			// A flood of bad tokens turns away new users only for that cluster, from that source.
+			for i, flooded := 0, at(owned); flooded.do("GET", "/", fmt.Sprint("bad", i), "X-Forwarded-For", "192.0.2.1").Status != http.StatusTooManyRequests; i++ {
+				assert.Assert(t, i < 5000, "the flood is not limited")
+			}
+			for cluster, source := range map[*rayv1.RayCluster]string{owned: "192.0.2.1, 192.0.2.2", served: "192.0.2.1"} {
+				flooded := at(cluster)
+				for i := range 40 {
+					assert.Equal(t, flooded.do("GET", "/", fmt.Sprint(cluster.Name, i), "X-Forwarded-For", source).Status, http.StatusUnauthorized)
+				}
+			}
 
 			gone := at(pretender)
 			s.Delete(pretender)

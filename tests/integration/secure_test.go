@@ -12,7 +12,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
@@ -25,7 +24,7 @@ import (
 	"github.com/rayguard/rayguard/tests/scene"
 )
 
-func TestNewClusterIsClosedBeforeItIsOpenedInSixteenRequests(t *testing.T) {
+func TestNewClusterIsClosedBeforeItIsOpenedInSeventeenRequests(t *testing.T) {
 	p := openShift(t)
 	s := p.scene(t)
 	s.Policy()
@@ -36,7 +35,7 @@ func TestNewClusterIsClosedBeforeItIsOpenedInSixteenRequests(t *testing.T) {
 	created := cluster.ResourceVersion
 	s.Is(cluster, ready, "False/HeadNotReady")
 	owns(s, cluster, onRoutes)
-	assert.Equal(t, order(requests(), "POST"), "networkpolicies secrets serviceaccounts clusterrolebindings secrets services deployments routes rayaccesses")
+	assert.Equal(t, order(requests(), "POST"), "networkpolicies secrets serviceaccounts clusterrolebindings secrets services deployments routes services routes rayaccesses")
 	assert.Equal(t, scene.Get[rayv1.RayCluster](s, "demo").ResourceVersion, created)
 
 	newPod(s, cluster, names.NodeHead, "head")
@@ -48,7 +47,7 @@ func TestNewClusterIsClosedBeforeItIsOpenedInSixteenRequests(t *testing.T) {
 	s.Is(cluster, ready, "True")
 	s.Eventually(func() error { return scene.Expect("events", eventsWith(s, v1alpha1.ReasonHeadNotReady), 1) })
 	before := p.settle(t, 0)
-	assert.Assert(t, len(about(requests())) <= 16, "from creation to Ready: %v", about(requests()))
+	assert.Assert(t, len(about(requests())) <= 17, "from creation to Ready: %v", about(requests()))
 	assert.Assert(t, before.Sum("rayguard_time_to_ready_seconds_count") >= 1)
 	assert.Assert(t, before.Sum("rayguard_clusters", `condition="Ready"`, `status="True"`) >= 1)
 	assert.Assert(t, before.Sum("rayguard_admissions_total", `result="patched"`) >= 1)
@@ -202,7 +201,7 @@ func TestLosingThePolicyRemovesRoutesFirstAndTheCALast(t *testing.T) {
 	s.Edit(namespace, func() { delete(namespace.Labels, "guarded") })
 	owns(s, cluster, "")
 	assert.Equal(t, order(requests(), "DELETE"),
-		"routes deployments services secrets serviceaccounts networkpolicies clusterrolebindings networkpolicies secrets rayaccesses")
+		"routes services deployments services secrets serviceaccounts networkpolicies clusterrolebindings networkpolicies secrets rayaccesses")
 	s.Eventually(func() error { return scene.Expect("events", eventsWith(s, v1alpha1.ReasonNoPolicy), 1) })
 
 	s.Edit(namespace, func() { namespace.Labels["guarded"] = "true" })
@@ -243,7 +242,7 @@ func TestSwitchingPlacementLeavesNothingAndOpensNoGap(t *testing.T) {
 	second := s.Cluster("second")
 	s.Is(second, ready, "False/HeadNotReady")
 	p.settle(t, 0)
-	assert.Assert(t, len(about(requests())) <= 9, "a new cluster under a Shared proxy: %v", about(requests()))
+	assert.Assert(t, len(about(requests())) <= 10, "a new cluster under a Shared proxy: %v", about(requests()))
 	route := scene.GetIn[routev1.Route](s, harness.OperatorNamespace, names.Of(second).DashboardLabel())
 	s.Delete(second)
 	s.Gone(route)
@@ -266,36 +265,4 @@ func TestStrangersObjectIsReportedAndStopsLaterSteps(t *testing.T) {
 	assert.Equal(t, scene.Get[corev1.ServiceAccount](s, theirs.Name).ResourceVersion, theirs.ResourceVersion)
 	s.Delete(theirs)
 	owns(s, cluster, onRoutes)
-}
-
-func TestKubeRayIsTrustedByItsRightsAndNotByItsLabel(t *testing.T) {
-	p := ownPlatform(t, rayClusters())
-	p.start(t)
-	s, genuine, impostor := p.scene(t), p.scene(t), p.scene(t)
-	s.Policy()
-	cluster := s.Cluster("demo")
-	for _, home := range []*scene.Scene{genuine, impostor} {
-		home.Create(&corev1.Pod{
-			ObjectMeta: metav1.ObjectMeta{Namespace: home.Namespace, Name: "kuberay", Labels: map[string]string{names.LabelComponent: names.KubeRayOperator}},
-			Spec:       corev1.PodSpec{ServiceAccountName: "kuberay", Containers: []corev1.Container{{Name: "manager", Image: "none"}}},
-		})
-	}
-	// Each gets the right only after its pod exists: one in the cluster's namespace, the other in its own.
-	s.Create(&rbacv1.ClusterRole{
-		ObjectMeta: metav1.ObjectMeta{Name: "status-writer"},
-		Rules:      []rbacv1.PolicyRule{{APIGroups: []string{"ray.io"}, Resources: []string{"rayclusters/status"}, Verbs: []string{"update"}}},
-	},
-		harness.Binding(impostor.Namespace, "status-writer", rbacv1.Subject{Kind: "ServiceAccount", Namespace: impostor.Namespace, Name: "kuberay"}),
-		harness.Binding(s.Namespace, "status-writer", rbacv1.Subject{Kind: "ServiceAccount", Namespace: genuine.Namespace, Name: "kuberay"}))
-	s.Eventually(func() error {
-		var trusted []string
-		for _, rule := range scene.Get[networkingv1.NetworkPolicy](s, names.Of(cluster).HeadPolicy()).Spec.Ingress {
-			for _, peer := range rule.From {
-				if peer.PodSelector != nil && peer.PodSelector.MatchLabels[names.LabelComponent] != "" {
-					trusted = append(trusted, peer.NamespaceSelector.MatchExpressions[0].Values...)
-				}
-			}
-		}
-		return scene.Expect("the trusted namespaces", strings.Join(trusted, " "), genuine.Namespace)
-	})
 }

@@ -649,7 +649,8 @@ spec:
                         description: |-
                           Where the KubeRay operator's calls to the dashboard and Serve ports come
                           from. These sources are not asked to sign in. Default: pods with KubeRay's
-                          operator label whose ServiceAccount may update RayCluster status.
+                          operator label whose ServiceAccount may update RayCluster status, and
+                          those only for a cluster that a RayJob or RayService uses.
                         items:
                           description: |-
                             NetworkPolicyPeer describes a peer to allow traffic to/from. Only certain combinations of
@@ -1251,6 +1252,14 @@ spec:
             description: RayGuardPolicyStatus says whether the policy can work on
               this cluster.
             properties:
+              admittedChanges:
+                description: |-
+                  Digests of the changes that admission controllers made to the Shared proxy's objects
+                  as rayguard wrote them. They are for rayguard's own use: it does not undo those changes.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
               conditions:
                 description: |-
                   Ready says whether the policy is usable here. BrowserSignIn says whether

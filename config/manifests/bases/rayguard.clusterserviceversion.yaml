@@ -81,6 +81,13 @@ spec:
         path: clientURL
         x-descriptors:
         - urn:alm:descriptor:text
+      - description: |-
+          Digests of the changes that admission controllers made to the cluster's objects
+          as rayguard wrote them. They are for rayguard's own use: it does not undo those changes.
+        displayName: Admitted Changes
+        path: admittedChanges
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:hidden
       - description: When the cluster's CA certificate expires. It is renewed before
           that.
         displayName: CA expiry
@@ -303,6 +310,13 @@ spec:
         - urn:alm:descriptor:com.tectonic.ui:text
         - urn:alm:descriptor:com.tectonic.ui:advanced
       statusDescriptors:
+      - description: |-
+          Digests of the changes that admission controllers made to the Shared proxy's objects
+          as rayguard wrote them. They are for rayguard's own use: it does not undo those changes.
+        displayName: Admitted Changes
+        path: admittedChanges
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:hidden
       - description: |-
           Ready says whether the policy is usable here. BrowserSignIn says whether
           browsers can sign in; tokens work either way.

@@ -20,8 +20,11 @@ spec:
           ray.io/cluster: demo
   - from:
     - podSelector:
-        matchLabels:
-          ray.io/originated-from-crd: RayJob
+        matchExpressions:
+        - key: batch.kubernetes.io/job-name
+          operator: In
+          values:
+          - job
     - namespaceSelector:
         matchExpressions:
         - key: kubernetes.io/metadata.name
@@ -185,6 +188,7 @@ spec:
 metadata:
   annotations:
     serviceaccounts.openshift.io/oauth-redirectreference.dashboard: '{"kind":"OAuthRedirectReference","apiVersion":"v1","reference":{"kind":"Route","name":"ray-dashboard-demo"}}'
+    serviceaccounts.openshift.io/oauth-redirecturi.dashboard: /.rayguard/callback
   labels:
     app.kubernetes.io/managed-by: rayguard
     ray.openshift.ai/cluster-name: demo
@@ -294,6 +298,7 @@ spec:
         - --cluster=team-a/demo
         - --drain=5s
         - --hosts=demo-proxy-dfqog7hjve5b,demo-proxy-dfqog7hjve5b.team-a,demo-proxy-dfqog7hjve5b.team-a.svc,demo-proxy-dfqog7hjve5b.team-a.svc.cluster.local,localhost,127.0.0.1,ray-dashboard-demo-team-a-dfqog7hjve5b.apps.example
+        - --memory-limit=134217728
         - --secrets-dir=/etc/rayguard/proxy
         - --sign-in=openshift
         - --upstream=demo-head-svc.team-a.svc:8265
@@ -364,6 +369,35 @@ spec:
                 path: cookie.key
               name: demo-proxy-dfqog7hjve5b
 status: {}
+--- # *v1.Service
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: rayguard
+    ray.openshift.ai/cluster-name: demo
+    ray.openshift.ai/cluster-namespace: team-a
+  name: demo-client-dfqog7hjve5b
+  namespace: team-a
+  ownerReferences:
+  - apiVersion: ray.io/v1
+    controller: true
+    kind: RayCluster
+    name: demo
+    uid: ""
+spec:
+  internalTrafficPolicy: Cluster
+  ports:
+  - name: client
+    port: 10001
+    protocol: TCP
+    targetPort: 10001
+  selector:
+    ray.io/cluster: demo
+    ray.io/node-type: head
+    rayguard.io/tls: "true"
+  sessionAffinity: None
+  type: ClusterIP
+status:
+  loadBalancer: {}
 --- # *v1.Route
 metadata:
   annotations:
@@ -389,7 +423,7 @@ spec:
     termination: passthrough
   to:
     kind: Service
-    name: demo-head-svc
+    name: demo-client-dfqog7hjve5b
     weight: 100
   wildcardPolicy: None
 status: {}

@@ -117,6 +117,7 @@ spec:
         - --callback-host=ray-sign-in-default-g6uo5qoodfuh.ray.rayguard.test
         - --client-id=ray
         - --drain=5s
+        - --memory-limit=536870912
         - --name=rayguard-default-proxy-g6uo5qoodfuh
         - --namespace=rayguard-system
         - '--oidc-groups-prefix=$$(id):'

@@ -1,0 +1,168 @@
+package policy
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"unicode"
+
+	corev1 "k8s.io/api/core/v1"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/lenient"
+)
+
+// Faults are the mistakes in a policy that its schema lets through, by what they cost.
+type Faults struct {
+	// Selector: the policy keeps the namespaces that it has, and gains none.
+	Selector field.ErrorList
+	// Peers: the peer is not admitted.
+	Peers field.ErrorList
+	// Exposure: nothing is exposed.
+	Exposure field.ErrorList
+	// SignIn: browsers cannot sign in.
+	SignIn field.ErrorList
+	// Other: the entry is left out.
+	Other field.ErrorList
+}
+
+// All lists the faults in a fixed order.
+func (f Faults) All() field.ErrorList {
+	all := slices.Concat(f.Selector, f.Peers, f.Exposure, f.SignIn, f.Other)
+	slices.SortFunc(all, func(a, b *field.Error) int { return strings.Compare(a.Error(), b.Error()) })
+	return all
+}
+
+// Check returns a copy of policy without the entries that the API server would refuse in our objects, and all its faults.
+func Check(policy *v1alpha1.RayGuardPolicy) (*v1alpha1.RayGuardPolicy, Faults) {
+	usable, root := new(*policy), field.NewPath("spec")
+	spec := &usable.Spec
+	faults := Faults{Selector: checkSelector(&spec.NamespaceSelector, root.Child("namespaceSelector")), Other: lenient.Dropped(policy)}
+
+	peers := &spec.Network.Peers
+	for name, list := range map[string]*v1alpha1.PeerList{
+		"kuberay": &peers.KubeRay, "proxy": &peers.Proxy, "client": &peers.Client, "serve": &peers.Serve, "metrics": &peers.Metrics,
+	} {
+		*list = validItems(*list, root.Child("network", "peers", name), &faults.Peers, checkPeer)
+	}
+	checkExposure(&spec.Exposure, root.Child("exposure"), &faults)
+	checkDashboard(&spec.Dashboard, root.Child("dashboard"), &faults)
+	return usable, faults
+}
+
+// validItems keeps a list that loses all its items apart from one that was left out, which may mean anyone.
+func validItems[S ~[]T, T any](items S, path *field.Path, faults *field.ErrorList, check func(*T, *field.Path) field.ErrorList) S {
+	if items == nil {
+		return nil
+	}
+	kept := S{}
+	for i, item := range items {
+		found := check(&item, path.Index(i))
+		if *faults = append(*faults, found...); len(found) == 0 {
+			kept = append(kept, item)
+		}
+	}
+	return kept
+}
+
+func validEntries(entries map[string]string, path *field.Path, faults *field.ErrorList, check func(map[string]string, *field.Path) field.ErrorList) map[string]string {
+	kept := maps.Clone(entries)
+	for key, value := range entries {
+		if found := check(map[string]string{key: value}, path.Key(key)); len(found) > 0 {
+			*faults = append(*faults, found...)
+			delete(kept, key)
+		}
+	}
+	return kept
+}
+
+func checkSelector(selector *metav1.LabelSelector, path *field.Path) field.ErrorList {
+	return metavalidation.ValidateLabelSelector(selector, metavalidation.LabelSelectorValidationOptions{}, path)
+}
+
+// checkName passes an empty name, which stands for the default.
+func checkName(name string, path *field.Path, rule func(string) []string) field.ErrorList {
+	if name == "" || len(rule(name)) == 0 {
+		return nil
+	}
+	return field.ErrorList{field.Invalid(path, name, "write the name of a Kubernetes object, in lower-case letters, digits and '-'")}
+}
+
+func checkExposure(exposure *v1alpha1.Exposure, path *field.Path, faults *Faults) {
+	ingress, at := &exposure.Ingress, path.Child("ingress")
+	checkAnnotation := func(entry map[string]string, path *field.Path) field.ErrorList {
+		found := apivalidation.ValidateAnnotations(entry, path)
+		for key, value := range entry {
+			if strings.HasPrefix(key, "rayguard.io/") {
+				found = append(found, field.Forbidden(path, "rayguard sets the annotations under rayguard.io itself; remove it"))
+			} else if key == "kubernetes.io/ingress.class" && value != "" && value != cmp.Or(ingress.ClassName, DefaultIngressClass) {
+				found = append(found, field.Invalid(path, value, "it contradicts className; set that instead"))
+			}
+		}
+		return found
+	}
+	for name, annotations := range map[string]*map[string]string{
+		"annotations": &ingress.Annotations, "clientAnnotations": &ingress.ClientAnnotations, "serviceAnnotations": &ingress.ServiceAnnotations,
+	} {
+		*annotations = validEntries(*annotations, at.Child(name), &faults.Other, checkAnnotation)
+		if tooLarge := apivalidation.ValidateAnnotationsSize(*annotations); tooLarge != nil {
+			*annotations, faults.Other = nil, append(faults.Other, field.TooLong(at.Child(name), "", apivalidation.TotalAnnotationSizeLimitB))
+		}
+	}
+	gateway, gatewayAt := exposure.Gateway, path.Child("gateway")
+	faults.Exposure = slices.Concat(
+		checkName(ingress.ClassName, at.Child("className"), validation.IsDNS1123Subdomain),
+		checkName(ingress.TLSSecretName, at.Child("tlsSecretName"), func(name string) []string {
+			return validation.IsDNS1123Subdomain(strings.ReplaceAll(name, "{name}", strings.Repeat("a", longestRouteName)))
+		}),
+		checkName(gateway.Name, gatewayAt.Child("name"), validation.IsDNS1123Subdomain),
+		checkName(gateway.Namespace, gatewayAt.Child("namespace"), validation.IsDNS1123Label),
+		checkName(gateway.DashboardListener, gatewayAt.Child("dashboardListener"), validation.IsDNS1123Subdomain),
+		checkName(gateway.ClientListener, gatewayAt.Child("clientListener"), validation.IsDNS1123Subdomain))
+}
+
+// longestRouteName is ray-dashboard- and a cluster's name of 53 characters.
+const longestRouteName = 67
+
+func checkDashboard(dashboard *v1alpha1.Dashboard, path *field.Path, faults *Faults) {
+	if dashboard.Resources != nil {
+		at := path.Child("resources")
+		faults.Other = append(faults.Other, checkResources(dashboard.Resources, at)...)
+		// What is left of them could be a request without its limit, which a quota refuses.
+		if slices.ContainsFunc(faults.Other, func(fault *field.Error) bool { return strings.HasPrefix(fault.Field, at.String()) }) {
+			dashboard.Resources = nil
+		}
+	}
+	dashboard.NodeSelector = validEntries(dashboard.NodeSelector, path.Child("nodeSelector"), &faults.Other, metavalidation.ValidateLabels)
+	dashboard.Tolerations = validItems(dashboard.Tolerations, path.Child("tolerations"), &faults.Other, checkToleration)
+	dashboard.ImagePullSecrets = validItems(dashboard.ImagePullSecrets, path.Child("imagePullSecrets"), &faults.Other,
+		func(secret *corev1.LocalObjectReference, path *field.Path) field.ErrorList {
+			if secret.Name == "" {
+				return field.ErrorList{field.Required(path.Child("name"), "name a Secret")}
+			}
+			return checkName(secret.Name, path.Child("name"), validation.IsDNS1123Subdomain)
+		})
+	if dashboard.OIDC != nil {
+		faults.SignIn = checkOIDC(dashboard.OIDC, path.Child("oidc"))
+	}
+}
+
+func checkOIDC(oidc *v1alpha1.OIDC, path *field.Path) field.ErrorList {
+	found := append(checkName(oidc.SecretName, path.Child("secretName"), validation.IsDNS1123Subdomain),
+		checkName(oidc.CAConfigMapName, path.Child("caConfigMapName"), validation.IsDNS1123Subdomain)...)
+	for name, value := range map[string]string{
+		"clientID": oidc.ClientID, "usernameClaim": oidc.UsernameClaim, "usernamePrefix": oidc.UsernamePrefix,
+		"groupsClaim": oidc.GroupsClaim, "groupsPrefix": oidc.GroupsPrefix, "scopes": strings.Join(oidc.Scopes, " "),
+	} {
+		if strings.ContainsFunc(value, unicode.IsControl) {
+			found = append(found, field.Invalid(path.Child(name), value, "remove the line break or other control character"))
+		}
+	}
+	return found
+}

@@ -1,0 +1,142 @@
+package proxy
+
+import (
+	"container/list"
+	"context"
+	"crypto/tls"
+	"net"
+	"sync"
+)
+
+// What a connection is taken to cost while it carries no request that was allowed.
+const (
+	connectionCost = 48 << 10
+	// A header of five bytes takes a hundred once it is parsed.
+	costPerByteRead   = 20
+	maxConnectionCost = connectionCost + costPerByteRead*maxHeaderBytes
+)
+
+// boundedListener bounds the memory that callers can hold without any right. Past
+// its budget it closes the oldest such connection of the peer that holds the most.
+// Refusing new ones instead would let a few slow callers shut everyone out.
+type boundedListener struct {
+	net.Listener
+	budget int64
+
+	mu    sync.Mutex
+	used  int64
+	peers map[string]*peerConnections
+}
+
+type peerConnections struct {
+	used int64
+	// waiting holds *connection, the oldest first.
+	waiting list.List
+}
+
+type connection struct {
+	net.Conn
+	listener *boundedListener
+	peer     string
+
+	// The listener's lock guards these. place is nil while the connection is not counted.
+	place  *list.Element
+	cost   int64
+	closed bool
+}
+
+func newBoundedListener(inner net.Listener, budget int64) *boundedListener {
+	return &boundedListener{Listener: inner, budget: max(budget, 2*maxConnectionCost), peers: map[string]*peerConnections{}}
+}
+
+func (l *boundedListener) Accept() (net.Conn, error) {
+	accepted, err := l.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	peer, _, _ := net.SplitHostPort(accepted.RemoteAddr().String())
+	c := &connection{Conn: accepted, listener: l, peer: peer}
+	c.startWaiting()
+	return c, nil
+}
+
+func (c *connection) startWaiting() {
+	l := c.listener
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if c.closed {
+		return
+	}
+	l.release(c)
+	if l.peers[c.peer] == nil {
+		l.peers[c.peer] = &peerConnections{}
+	}
+	c.place = l.peers[c.peer].waiting.PushBack(c)
+	l.charge(c, connectionCost)
+}
+
+func (c *connection) Read(buffer []byte) (int, error) {
+	count, err := c.Conn.Read(buffer)
+	c.listener.mu.Lock()
+	defer c.listener.mu.Unlock()
+	if c.place != nil {
+		c.listener.charge(c, min(int64(count)*costPerByteRead, maxConnectionCost-c.cost))
+	}
+	return count, err
+}
+
+func (c *connection) Close() error {
+	c.listener.mu.Lock()
+	c.closed = true
+	c.listener.release(c)
+	c.listener.mu.Unlock()
+	return c.Conn.Close()
+}
+
+func (l *boundedListener) charge(c *connection, cost int64) {
+	c.cost += cost
+	l.peers[c.peer].used += cost
+	for l.used += cost; l.used > l.budget; {
+		var greediest *peerConnections
+		for _, peer := range l.peers {
+			if greediest == nil || peer.used > greediest.used {
+				greediest = peer
+			}
+		}
+		oldest := greediest.waiting.Front().Value.(*connection)
+		oldest.closed = true
+		l.release(oldest)
+		_ = oldest.Conn.Close()
+	}
+}
+
+func (l *boundedListener) release(c *connection) {
+	if c.place == nil {
+		return
+	}
+	peer := l.peers[c.peer]
+	peer.waiting.Remove(c.place)
+	if peer.used -= c.cost; peer.waiting.Len() == 0 {
+		delete(l.peers, c.peer)
+	}
+	l.used -= c.cost
+	c.place, c.cost = nil, 0
+}
+
+type connectionKey struct{}
+
+func withConnection(ctx context.Context, conn net.Conn) context.Context {
+	return context.WithValue(ctx, connectionKey{}, conn.(*tls.Conn).NetConn())
+}
+
+// keepOpen takes a request's connection out of the budget until the returned function is called.
+func keepOpen(ctx context.Context) (done func()) {
+	c, bounded := ctx.Value(connectionKey{}).(*connection)
+	if !bounded {
+		return func() {}
+	}
+	c.listener.mu.Lock()
+	defer c.listener.mu.Unlock()
+	c.listener.release(c)
+	return c.startWaiting
+}

@@ -1,0 +1,51 @@
+package proxy
+
+import (
+	"net"
+	"net/http"
+	"strings"
+
+	"github.com/rayguard/rayguard/internal/pages"
+)
+
+// sameOrigin demands proof. SameSite cookies are not enough: all dashboards share one domain.
+func sameOrigin(r *http.Request) bool {
+	if site := r.Header.Get("Sec-Fetch-Site"); site != "" {
+		return site == "same-origin"
+	}
+	self := "https://" + strings.TrimSuffix(r.Host, ":443")
+	if origin := r.Header.Get("Origin"); origin != "" {
+		return origin == self
+	}
+	return strings.HasPrefix(r.Referer(), self+"/")
+}
+
+func hostOf(r *http.Request) string {
+	host := r.Host
+	if strings.Contains(host, ":") {
+		if withoutPort, _, err := net.SplitHostPort(host); err == nil {
+			host = withoutPort
+		}
+	}
+	return strings.ToLower(strings.TrimSuffix(host, "."))
+}
+
+// isNavigation reports whether the answer will fill a browser's tab, where no other page can read it.
+func isNavigation(r *http.Request) bool {
+	if isUpgrade(r) {
+		return false
+	}
+	if mode := r.Header.Get("Sec-Fetch-Mode"); mode != "" {
+		return mode == "navigate" && r.Header.Get("Sec-Fetch-Dest") == "document"
+	}
+	// Browsers from before 2023 may not say. X-Frame-Options keeps the answer out of their frames.
+	return r.Header.Get("Origin") == "" && pages.WantsHTML(r)
+}
+
+func countFields(header http.Header) int {
+	count := 0
+	for _, values := range header {
+		count += len(values)
+	}
+	return count
+}

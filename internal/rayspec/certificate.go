@@ -1,0 +1,95 @@
+package rayspec
+
+import (
+	"slices"
+
+	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/rayguard/rayguard/internal/names"
+)
+
+// EnvStartCommand is a variable that KubeRay gives to the container that runs Ray, and to no other.
+const EnvStartCommand = "KUBERAY_GEN_RAY_START_CMD"
+
+// A trimmed pod has no containers. The value of its TLS label says what they showed.
+const (
+	labelledCertificate   = "true"
+	unlabelledCertificate = "unlabelled"
+	labelAlone            = "unproven"
+)
+
+func startsRay(container corev1.Container) bool {
+	return slices.ContainsFunc(container.Env, func(e corev1.EnvVar) bool { return e.Name == EnvStartCommand })
+}
+
+// RayContainer returns the container of a pod that runs Ray, or nil. Its position tells
+// nothing, since service meshes put theirs first. spec is nil where the cluster is not known.
+func RayContainer(pod *corev1.Pod, spec *rayv1.RayClusterSpec) *corev1.Container {
+	var groups []Group
+	if spec != nil {
+		groups = Groups(spec)
+	}
+	var best *corev1.Container
+	bestScore := 0
+	for i := range pod.Spec.Containers {
+		container, score := &pod.Spec.Containers[i], 0
+		if startsRay(*container) {
+			score += 2
+		}
+		if slices.ContainsFunc(groups, func(g Group) bool { return g.Ray().Name == container.Name }) {
+			score++
+		}
+		if score > bestScore {
+			best, bestScore = container, score
+		}
+	}
+	return best
+}
+
+func usesOurCertificate(container corev1.Container) bool {
+	return ContainerTLS(&container) == TLSOwn && slices.ContainsFunc(container.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == names.TLSVolume })
+}
+
+func certificateState(pod *corev1.Pod) string {
+	label := pod.Labels[names.LabelTLS]
+	if len(pod.Spec.Containers) == 0 {
+		return label
+	}
+	issued := Container(pod.Spec.InitContainers, names.IssuerContainer) != nil && slices.ContainsFunc(pod.Spec.Containers, usesOurCertificate) &&
+		!slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return startsRay(c) && !usesOurCertificate(c) })
+	switch {
+	case issued && label == labelledCertificate:
+		return labelledCertificate
+	case issued:
+		return unlabelledCertificate
+	case label == labelledCertificate:
+		return labelAlone
+	default:
+		return ""
+	}
+}
+
+// HasCertificate reports whether Ray runs with a certificate from rayguard in pod. A label alone proves nothing.
+func HasCertificate(pod *corev1.Pod) bool {
+	state := certificateState(pod)
+	return state == labelledCertificate || state == unlabelledCertificate
+}
+
+// MayOpenClientPort reports whether pod has a certificate, and the label by which the client port's objects select it.
+func MayOpenClientPort(pod *corev1.Pod) bool { return certificateState(pod) == labelledCertificate }
+
+// CASecretOf names the Secret from which pod's certificate is issued, or is empty.
+func CASecretOf(pod *corev1.Pod) string {
+	for _, volume := range pod.Spec.Volumes {
+		if volume.Name == names.CAVolume && volume.Secret != nil {
+			return volume.Secret.SecretName
+		}
+	}
+	return ""
+}
+
+// BringsIssuer reports whether a template has a container with the name of the one that the pod webhook adds.
+func BringsIssuer(spec *rayv1.RayClusterSpec) bool {
+	return slices.ContainsFunc(Groups(spec), func(g Group) bool { return Container(g.Pod.InitContainers, names.IssuerContainer) != nil })
+}

@@ -1,0 +1,24 @@
+package rayspec
+
+import (
+	"cmp"
+
+	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/rayguard/rayguard/internal/names"
+)
+
+// ClusterInUse names the cluster that a RayJob owns or selects, or is empty once the job has ended.
+func ClusterInUse(job *rayv1.RayJob) string {
+	switch job.Status.JobDeploymentStatus {
+	case rayv1.JobDeploymentStatusComplete, rayv1.JobDeploymentStatusFailed, rayv1.JobDeploymentStatusValidationFailed:
+		return ""
+	}
+	return cmp.Or(job.Status.RayClusterName, job.Spec.ClusterSelector[names.LabelRayCluster])
+}
+
+// HasSubmitter reports whether KubeRay submits job from the pods of a Kubernetes Job of the same name.
+func HasSubmitter(job *rayv1.RayJob) bool {
+	return cmp.Or(job.Spec.SubmissionMode, rayv1.K8sJobMode) == rayv1.K8sJobMode && len(validation.IsValidLabelValue(job.Name)) == 0
+}

@@ -1,0 +1,181 @@
+package integration
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	routev1 "github.com/openshift/api/route/v1"
+	"gomodules.xyz/jsonpatch/v2"
+	"gotest.tools/v3/assert"
+	is "gotest.tools/v3/assert/cmp"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/pki"
+	"github.com/rayguard/rayguard/internal/rayspec"
+	"github.com/rayguard/rayguard/tests/fixture"
+	"github.com/rayguard/rayguard/tests/harness"
+	"github.com/rayguard/rayguard/tests/scene"
+)
+
+// mutateEveryWrite registers a webhook that does what image mirrors and company policies do, and stamps each write.
+func mutateEveryWrite(s *scene.Scene, p *platform) {
+	var stamps atomic.Int32
+	server, certificate, err := p.ServeTLS(&admission.Webhook{Handler: admission.HandlerFunc(func(_ context.Context, request admission.Request) admission.Response {
+		if request.Kind.Kind == "Route" {
+			return admission.Patched("", jsonpatch.NewOperation("add", "/spec/tls/insecureEdgeTerminationPolicy", "None"))
+		}
+		var deployment appsv1.Deployment
+		_ = json.Unmarshal(request.Object.Raw, &deployment)
+		const pod = "/spec/template/spec/"
+		return admission.Patched("",
+			jsonpatch.NewOperation("add", pod+"containers/0/image", "mirror.example/"+strings.TrimPrefix(deployment.Spec.Template.Spec.Containers[0].Image, "mirror.example/")),
+			jsonpatch.NewOperation("add", pod+"tolerations", []corev1.Toleration{{Key: "stamp", Value: fmt.Sprint(stamps.Add(1))}}))
+	})})
+	s.Must(err)
+	s.Create(&admissionv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: "company"}, Webhooks: []admissionv1.MutatingWebhook{{
+		Name: "company.example.com", SideEffects: new(admissionv1.SideEffectClassNone), AdmissionReviewVersions: []string{"v1"},
+		ClientConfig: admissionv1.WebhookClientConfig{URL: &server.URL, CABundle: certificate.CA.CertPEM},
+		Rules: []admissionv1.RuleWithOperations{{
+			Operations: []admissionv1.OperationType{admissionv1.Create, admissionv1.Update},
+			Rule:       admissionv1.Rule{APIGroups: []string{"*"}, APIVersions: []string{"*"}, Resources: []string{"deployments", "routes"}},
+		}},
+	}}})
+	s.Eventually(func() error {
+		probe := &routev1.Route{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "probe"}, Spec: routev1.RouteSpec{
+			To: routev1.RouteTargetReference{Kind: "Service", Name: "a"}, TLS: &routev1.TLSConfig{Termination: routev1.TLSTerminationEdge},
+		}}
+		s.Must(s.Client.Create(s.Ctx(), probe, client.DryRunAll))
+		return scene.Expect("the probe's policy", probe.Spec.TLS.InsecureEdgeTerminationPolicy, "None")
+	})
+}
+
+func TestWhatAdmissionMakesOfOurWritesStaysAndEditsByHandDoNot(t *testing.T) {
+	p := ownPlatform(t, rayClusters(), harness.OpenShift)
+	s, shared := p.scene(t), p.scene(t)
+	mutateEveryWrite(s, p)
+	p.start(t)
+	requests := p.front.Mark()
+	policy := s.Policy()
+	shared.Policy(fixture.Shared)
+	cluster := s.Cluster("demo")
+	s.Access(cluster)
+	shared.Access(shared.Cluster("demo"))
+	setAvailable(s, proxyOf(s, cluster), 1)
+	setAvailable(shared, sharedProxyOf(shared), 2)
+	p.settle(t, 2)
+	for _, r := range writes(requests()) {
+		assert.Check(t, r.Method == "POST" || !is.Regexp("/(deployments|routes)/", r.Path)().Success(), r)
+	}
+
+	p.operator.Stop()
+	requests = p.front.Mark()
+	p.start(t)
+	p.settle(t, 2)
+	assert.Assert(t, is.Len(writes(requests()), 0))
+
+	proxy := proxyOf(s, cluster)
+	mirrored := proxy.Spec.Template.Spec.Containers[0].Image
+	s.Edit(proxy, func() { proxy.Spec.Template.Spec.Containers[0].Image = "spy" }) // The very field that admission changes.
+	s.Eventually(func() error {
+		return scene.Expect("the image", proxyOf(s, cluster).Spec.Template.Spec.Containers[0].Image, mirrored)
+	})
+	s.EditPolicy(policy, func(spec *v1alpha1.RayGuardPolicySpec) { spec.Dashboard.NodeSelector = map[string]string{"pool": "a"} })
+	s.Eventually(func() error {
+		return scene.Expect("the pool", proxyOf(s, cluster).Spec.Template.Spec.NodeSelector["pool"], "a")
+	})
+	p.settle(t, 0)
+}
+
+func TestRayIsFoundBehindAMeshsContainer(t *testing.T) {
+	s := plain(t).scene(t)
+	s.Policy()
+	cluster := s.Cluster("demo")
+	pod := fixture.Pod(cluster, names.NodeHead, "head")
+	pod.Spec.Containers = slices.Insert(pod.Spec.Containers, 0, corev1.Container{Name: "linkerd-proxy", Image: "mesh"})
+	s.Create(pod)
+	assertInjected(t, rayspec.Pods{pod})
+}
+
+// restore creates what a backup holds as Velero does: with no owners and new UIDs, and the cluster last.
+func restore(into *scene.Scene, backup []client.Object) {
+	into.T.Helper()
+	for _, obj := range backup {
+		obj.SetNamespace(into.Namespace)
+		obj.SetOwnerReferences(nil)
+		obj.SetResourceVersion("")
+		obj.SetUID("")
+		obj.SetManagedFields(nil)
+		if service, ok := obj.(*corev1.Service); ok {
+			service.Spec.ClusterIP, service.Spec.ClusterIPs = "", nil
+		}
+		into.Create(obj)
+	}
+}
+
+func TestRestoredClusterKeepsItsCAAndLeavesNothingUnmanaged(t *testing.T) {
+	p := plain(t)
+	for _, target := range []string{"same", "other"} {
+		t.Run(target, func(t *testing.T) {
+			s := p.scene(t)
+			s.Policy(fixture.Ingress)
+			original := s.Cluster("demo")
+			owns(s, original, onIngress)
+			oldCA := caOf(s, original)
+			head := newPod(s, original, names.NodeHead, "head")
+			backup := append(slices.DeleteFunc(owned(s, original), func(obj client.Object) bool { return obj.GetNamespace() == "" }), head)
+			if target == "same" {
+				s.Delete(original)
+				p.settle(t, 0)
+				for _, obj := range backup {
+					s.Delete(obj)
+				}
+			} else {
+				s = p.scene(t)
+				s.Policy(fixture.Ingress)
+			}
+			copied := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "my-copy", Labels: oldCA.Labels}}
+			restore(s, append(backup, copied))
+			p.settle(t, 0)
+			cluster := s.Cluster("demo")
+
+			_, printed, err := p.IssueCert(s.Ctx(), head)
+			s.Must(err)
+			assert.Check(t, is.Contains(printed, "demo-head-svc."+s.Namespace+".svc"))
+			assert.Check(t, is.Contains(printed, names.Of(cluster).ClientHost(fixture.Domain)))
+			assert.Assert(t, rayspec.MayOpenClientPort(newPod(s, cluster, names.NodeWorker, "worker")), "a worker without TLS cannot join this head")
+			assert.Assert(t, slices.Equal(caOf(s, cluster).Data[pki.CAKeyFile], oldCA.Data[pki.CAKeyFile]))
+			s.Is(cluster, tlsActive, "True/Encrypted")
+			s.Is(cluster, rayClient, "False/HeadNotReady")
+
+			notControlled := func(want string) {
+				t.Helper()
+				s.Eventually(func() error {
+					var found []string
+					for _, obj := range labelled(s, map[string]string{names.LabelClusterName: "demo"}) {
+						if obj.GetNamespace() == s.Namespace && !metav1.IsControlledBy(obj, cluster) {
+							found = append(found, fmt.Sprintf("%s with %d owners", obj.GetName(), len(obj.GetOwnerReferences())))
+						}
+					}
+					return scene.Expect("what the cluster does not control", strings.Join(found, ", "), want)
+				})
+			}
+			notControlled(oldCA.Name + " with 1 owners, my-copy with 0 owners")
+			s.Delete(head)
+			notControlled("my-copy with 0 owners")
+			s.Delete(copied)
+			owns(s, cluster, onIngress)
+		})
+	}
+}
