@@ -19,6 +19,7 @@ import (
 	"github.com/rayguard/rayguard/internal/rayspec"
 	"github.com/rayguard/rayguard/internal/render"
 	"github.com/rayguard/rayguard/internal/status"
+	"github.com/rayguard/rayguard/internal/view"
 )
 
 // Nothing tells us when a user creates the account that the policy would not.
@@ -40,7 +41,10 @@ type pass struct {
 }
 
 func (r *clusterReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	cluster, err := r.view.Cluster(ctx, request.NamespacedName)
+	cluster, err := r.view.Cluster(ctx, request.NamespacedName, false)
+	if errors.Is(err, view.ErrBusy) {
+		return wakeAt(time.Now()), nil
+	}
 	if apierrors.IsNotFound(err) || (err == nil && cluster.DeletionTimestamp != nil) {
 		// Garbage collection takes the rest, and leaves the policies on pods that are orphaned on purpose.
 		r.forget(request.NamespacedName)

@@ -19,6 +19,9 @@ func (p *pass) restoredCA(ctx context.Context) (map[string][]byte, error) {
 		if name := rayspec.CASecretOf(pod); p.names.IsCASecret(name) {
 			var secret corev1.Secret
 			err := p.applier.Get(ctx, client.ObjectKey{Namespace: p.names.Namespace, Name: name}, &secret)
+			if len(secret.OwnerReferences) > 0 { // Only once, so that deleting the new CA voids the key.
+				return nil, nil
+			}
 			return secret.Data, client.IgnoreNotFound(err)
 		}
 	}

@@ -292,6 +292,12 @@ type RayGuardPolicyStatus struct {
 	// +operator-sdk:csv:customresourcedefinitions:type=status,displayName="Redirect URI",xDescriptors="urn:alm:descriptor:text"
 	RedirectURI string `json:"redirectURI,omitempty"`
 
+	// The last namespaceSelector that was valid. While the current one is not, this
+	// one keeps the namespaces that no other policy selects.
+	// +optional
+	// +operator-sdk:csv:customresourcedefinitions:type=status,xDescriptors="urn:alm:descriptor:com.tectonic.ui:hidden"
+	LastValidSelector *metav1.LabelSelector `json:"lastValidSelector,omitempty"`
+
 	// Digests of the changes that admission controllers made to the Shared proxy's objects
 	// as rayguard wrote them. They are for rayguard's own use: it does not undo those changes.
 	// +optional

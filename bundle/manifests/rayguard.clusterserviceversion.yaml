@@ -375,6 +375,13 @@ spec:
         path: exposure
         x-descriptors:
         - urn:alm:descriptor:text
+      - description: |-
+          The last namespaceSelector that was valid. While the current one is not, this
+          one keeps the namespaces that no other policy selects.
+        displayName: Last Valid Selector
+        path: lastValidSelector
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:hidden
       - description: The one redirect URI to register with the OpenID Connect provider.
         displayName: Redirect URI
         path: redirectURI

@@ -96,7 +96,7 @@ func podRefusals(pod *corev1.Pod, target *Target, isCA IsCA) []finding {
 
 // clusterOf returns nil for a pod that only wears Ray's labels, or whose cluster is not restored yet.
 func clusterOf(ctx context.Context, v *view.View, key client.ObjectKey, pod *corev1.Pod) (*rayv1.RayCluster, error) {
-	cluster, err := v.Cluster(ctx, key)
+	cluster, err := v.Cluster(ctx, key, true)
 	if apierrors.IsNotFound(err) || (err == nil && cmp.Or(rayspec.ClusterUID(pod), cluster.UID) != cluster.UID) {
 		cluster, err = v.LiveCluster(ctx, key) // KubeRay may see a new cluster before our cache does.
 	}

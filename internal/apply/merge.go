@@ -43,17 +43,21 @@ func merge(current, want client.Object) client.Object {
 	return next
 }
 
-// mergeOwners keeps others' references beside our controller. An object without a controller has only the owners that we name.
+// mergeOwners keeps others' references beside ours. An object without a controller has only the owners that we name.
 func mergeOwners(current, want client.Object) []metav1.OwnerReference {
-	owners, controller := slices.Clone(current.GetOwnerReferences()), metav1.GetControllerOfNoCopy(want)
-	if controller == nil {
+	if metav1.GetControllerOfNoCopy(want) == nil {
 		return want.GetOwnerReferences()
 	}
-	i := slices.IndexFunc(owners, func(o metav1.OwnerReference) bool { return ptr.Deref(o.Controller, false) || o.UID == controller.UID })
-	if i < 0 {
-		return append(owners, *controller)
+	owners := slices.Clone(current.GetOwnerReferences())
+	for _, wanted := range want.GetOwnerReferences() {
+		if i := slices.IndexFunc(owners, func(o metav1.OwnerReference) bool {
+			return o.UID == wanted.UID || (ptr.Deref(o.Controller, false) && ptr.Deref(wanted.Controller, false))
+		}); i >= 0 {
+			owners[i] = wanted
+		} else {
+			owners = append(owners, wanted)
+		}
 	}
-	owners[i] = *controller
 	return owners
 }
 

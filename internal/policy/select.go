@@ -29,11 +29,14 @@ func Select(policies []v1alpha1.RayGuardPolicy, namespaceLabels map[string]strin
 	return winner, unreadable
 }
 
-// StillInForce returns the one of unreadable that a namespace with these reports was under, or nil.
-// A typo must not strip protection, so such a policy keeps the namespaces that no other selects.
-func StillInForce(unreadable []*v1alpha1.RayGuardPolicy, accesses []v1alpha1.RayAccess) (winner *v1alpha1.RayGuardPolicy) {
+// StillInForce returns the one of unreadable that selected a namespace before its typo, or nil. A typo
+// must not strip protection, so such a policy keeps those namespaces unless another selects them.
+// Release 0.1 did not record the selector, so the namespace's RayAccess objects count too.
+func StillInForce(unreadable []*v1alpha1.RayGuardPolicy, namespaceLabels labels.Set, accesses []v1alpha1.RayAccess) (winner *v1alpha1.RayGuardPolicy) {
 	for _, candidate := range unreadable {
-		if outranks(candidate, winner) && slices.ContainsFunc(accesses, func(access v1alpha1.RayAccess) bool { return access.Status.Policy == candidate.Name }) {
+		last, err := metav1.LabelSelectorAsSelector(candidate.Status.LastValidSelector)
+		reported := slices.ContainsFunc(accesses, func(access v1alpha1.RayAccess) bool { return access.Status.Policy == candidate.Name })
+		if (reported || (err == nil && last.Matches(namespaceLabels))) && outranks(candidate, winner) {
 			winner = candidate
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/tls"
 	"net"
+	"net/http"
 	"sync"
 )
 
@@ -129,14 +130,25 @@ func withConnection(ctx context.Context, conn net.Conn) context.Context {
 	return context.WithValue(ctx, connectionKey{}, conn.(*tls.Conn).NetConn())
 }
 
-// keepOpen takes a request's connection out of the budget until the returned function is called.
-func keepOpen(ctx context.Context) (done func()) {
-	c, bounded := ctx.Value(connectionKey{}).(*connection)
-	if !bounded {
-		return func() {}
+// trackState counts a connection's age and cost from its last request, since a router reuses one for many callers.
+func trackState(conn net.Conn, state http.ConnState) {
+	c := conn.(*tls.Conn).NetConn().(*connection)
+	if state == http.StateIdle {
+		c.startWaiting()
+		return
 	}
 	c.listener.mu.Lock()
 	defer c.listener.mu.Unlock()
-	c.listener.release(c)
-	return c.startWaiting
+	if state == http.StateActive && c.place != nil {
+		c.listener.peers[c.peer].waiting.MoveToBack(c.place)
+	}
+}
+
+// keepOpen takes a connection out of the budget until its request has ended.
+func keepOpen(ctx context.Context) {
+	if c, bounded := ctx.Value(connectionKey{}).(*connection); bounded {
+		c.listener.mu.Lock()
+		defer c.listener.mu.Unlock()
+		c.listener.release(c)
+	}
 }

@@ -77,7 +77,7 @@ func (h *Handler) forward(ctx context.Context, c *call) {
 		return
 	}
 	defer h.slots.release(c.target)
-	defer keepOpen(ctx)()
+	keepOpen(ctx)
 
 	request := c.r.WithContext(ctx)
 	if request.ContentLength < 0 {

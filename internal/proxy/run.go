@@ -108,7 +108,8 @@ func newHandler(ctx context.Context, config proxyconfig.Config, api *rest.Config
 func newServer(address string, handler http.Handler, tlsConfig *tls.Config, log *slog.Logger) *http.Server {
 	server := &http.Server{
 		Addr: address, Handler: handler, TLSConfig: tlsConfig.Clone(), Protocols: new(http.Protocols),
-		ReadHeaderTimeout: readHeaderTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes, ConnContext: withConnection,
+		ReadHeaderTimeout: readHeaderTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
+		ConnContext: withConnection, ConnState: trackState,
 		// Routers' health checks would fill the log with failed handshakes.
 		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug),
 	}

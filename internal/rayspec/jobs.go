@@ -12,8 +12,13 @@ import (
 // ClusterInUse names the cluster that a RayJob owns or selects, or is empty once the job has ended.
 func ClusterInUse(job *rayv1.RayJob) string {
 	switch job.Status.JobDeploymentStatus {
-	case rayv1.JobDeploymentStatusComplete, rayv1.JobDeploymentStatusFailed, rayv1.JobDeploymentStatusValidationFailed:
+	case rayv1.JobDeploymentStatusComplete, rayv1.JobDeploymentStatusValidationFailed:
 		return ""
+	case rayv1.JobDeploymentStatusFailed:
+		// After a missed deadline Ray's job runs on, and KubeRay stops it when the RayJob is deleted.
+		if rayv1.IsJobTerminal(job.Status.JobStatus) {
+			return ""
+		}
 	}
 	return cmp.Or(job.Status.RayClusterName, job.Spec.ClusterSelector[names.LabelRayCluster])
 }

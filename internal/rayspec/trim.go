@@ -54,6 +54,7 @@ func TrimCluster(full *rayv1.RayCluster) *rayv1.RayCluster {
 			cluster.Spec.WorkerGroupSpecs = append(cluster.Spec.WorkerGroupSpecs, trimmed)
 		}
 	}
+	cluster.Spec.WorkerGroupSpecs = slices.Clone(cluster.Spec.WorkerGroupSpecs) // Without spare capacity.
 	if HeadUp(full) {
 		cluster.Status.Conditions = []metav1.Condition{{Type: string(rayv1.HeadPodReady), Status: metav1.ConditionTrue}}
 	}

@@ -36,6 +36,8 @@ type Cluster struct {
 	KubeRayNamespaces []string
 	// Submitters are the names of the Kubernetes Jobs that submit RayJobs to the cluster.
 	Submitters []string
+	// Pods are the live ones.
+	Pods rayspec.Pods
 	// Owner is rayjobs/NAME or rayservices/NAME, once that object has confirmed it.
 	Owner string
 	// Encrypted is whether every head demands our certificates, and every later one will.

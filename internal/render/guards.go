@@ -71,7 +71,16 @@ func hostsGuard(domains []string) guard {
 	for i, domain := range domains {
 		domains[i] = regexp.QuoteMeta(domain)
 	}
-	host := fmt.Sprintf(`matches(r'(?i)^(%s|\*)\.(%s)\.?$')`, names.HostLabelPattern, strings.Join(domains, "|"))
+	const underDomains = `matches(r'(?i)^(%s)\.(%s)\.?$')`
+	host := fmt.Sprintf(underDomains, names.HostLabelPattern+`|\*`, strings.Join(domains, "|"))
+	certificateHost := fmt.Sprintf(underDomains, names.HostLabelPattern, strings.Join(domains, "|")) // Anyone may use a wildcard certificate.
+	// cert-manager proves that it holds a host by a route for this one path, and it may create routes in every namespace.
+	const challenge = `.startsWith('/.well-known/acme-challenge/')`
+	const isACMESolver = `(!has(object.spec.tls) && !has(object.spec.defaultBackend) && object.spec.?rules.orValue([]).size() == 1 &&
+(request.resource.resource == 'ingresses' ?
+object.spec.rules[0].?http.?paths.orValue([{}]).all(p, p.?path.orValue('')` + challenge + `) :
+object.spec.rules[0].?matches.orValue([{}]).all(m, m.?path.?value.orValue('')` + challenge + `)) &&
+authorizer.group(request.resource.group).resource(request.resource.resource).check('create').allowed())`
 	write := []admissionv1.OperationType{admissionv1.Create, admissionv1.Update}
 	return guard{
 		name: "rayguard-hosts",
@@ -86,8 +95,8 @@ request.userInfo.username != 'system:serviceaccount:openshift-infra:ingress-to-r
 !` + unchanged("spec.?host", "spec.?subdomain", "spec.?path", "spec.to", "spec.?alternateBackends", "spec.?port", "spec.?httpHeaders",
 			"spec.?tls.?termination", "spec.?tls.?destinationCACertificate", "spec.?tls.?insecureEdgeTerminationPolicy") + ` :
 (request.resource.resource == 'ingresses' ?
-object.spec.?rules.orValue([]).exists(r, r.?host.orValue('').` + host + `) || object.spec.?tls.orValue([]).exists(t, t.?hosts.orValue([]).exists(h, h.` + host + `)) :
-object.spec.?hostnames.orValue([]).exists(h, h.` + host + `)) && !` + unchanged("spec"),
+object.spec.?rules.orValue([]).exists(r, r.?host.orValue('').` + host + `) || object.spec.?tls.orValue([]).exists(t, t.?hosts.orValue([]).exists(h, h.` + certificateHost + `)) :
+object.spec.?hostnames.orValue([]).exists(h, h.` + host + `)) && !` + unchanged("spec") + ` && !` + isACMESolver,
 		message: "this host name is reserved for a Ray cluster that rayguard protects: choose another, or change the RayGuardPolicy instead of its routes",
 	}
 }
@@ -135,15 +144,19 @@ func proxyPodsGuard() guard {
 
 // rayPodsGuard covers what can change after the pod webhook has seen a pod.
 func rayPodsGuard() guard {
+	const isCA = `.orValue('').contains('-ca-secret-')`
 	return guard{
 		name:    "rayguard-ray-pods",
 		rules:   []admissionv1.NamedRuleWithOperations{requests("", "pods pods/ephemeralcontainers", admissionv1.Update)},
 		objects: hasLabel(names.LabelRayNodeType),
-		refuse: `(object.` + label(names.LabelTLS) + `.hasValue() && !` + unchanged(label(names.LabelTLS), label(names.LabelRayNodeType), label(names.LabelRayCluster)) + `) ||
+		// NetworkPolicies select a pod by these labels.
+		refuse: `!` + unchanged(label(names.LabelRayNodeType), label(names.LabelRayCluster)) + ` ||
+(object.` + label(names.LabelTLS) + `.hasValue() && !` + unchanged(label(names.LabelTLS)) + `) ||
 !` + unchanged(`spec.?initContainers.orValue([]).filter(c, c.name == '`+names.IssuerContainer+`').map(c, c.image)`) + ` ||
-(!` + unchanged("spec.?ephemeralContainers") + ` &&
-object.spec.?ephemeralContainers.orValue([]).exists(c, c.?volumeMounts.orValue([]).exists(m, m.name == '` + names.CAVolume + `')))`,
-		message: "only rayguard sets the label " + names.LabelTLS + ", and only its own container may read the CA's key: create the pod again instead",
+(!` + unchanged("spec.?ephemeralContainers") + ` && object.spec.?ephemeralContainers.orValue([]).exists(c,
+c.?volumeMounts.orValue([]).exists(m, m.name == '` + names.CAVolume + `') ||
+c.?envFrom.orValue([]).exists(e, e.?secretRef.?name` + isCA + `) || c.?env.orValue([]).exists(e, e.?valueFrom.?secretKeyRef.?name` + isCA + `)))`,
+		message: "a Ray pod keeps the labels by which it is isolated, and only rayguard's own container may read a CA's key: delete the pod, and KubeRay makes a new one",
 	}
 }
 

@@ -49,8 +49,8 @@ func (c Cluster) NetworkPolicies() []client.Object {
 	workers := slices.Concat(ownPods, allowOrAnyone(serve, ports.WorkerServe...), allow(metrics, ports.WorkerMetrics...))
 
 	policies := []client.Object{
-		networkPolicy(c.meta(c.names().HeadPolicy()), c.podsOfType(names.NodeHead), head),
-		networkPolicy(c.meta(c.names().WorkersPolicy()), c.podsOfType(names.NodeWorker), workers),
+		networkPolicy(c.policyMeta(c.names().HeadPolicy(), names.NodeHead), c.podsOfType(names.NodeHead), head),
+		networkPolicy(c.policyMeta(c.names().WorkersPolicy(), names.NodeWorker), c.podsOfType(names.NodeWorker), workers),
 	}
 	if c.WantsProxy() && !c.Settings.Shared {
 		policies = append(policies, c.Proxy().NetworkPolicy())
@@ -61,6 +61,18 @@ func (c Cluster) NetworkPolicies() []client.Object {
 		policies = append(policies, networkPolicy(c.meta(c.names().Client()), c.encryptedHead(), allowOrAnyone(peers.Client, ports.Client)))
 	}
 	return policies
+}
+
+// policyMeta makes restored pods owners too. They have no owner themselves, so they outlive their cluster, and must stay isolated.
+func (c Cluster) policyMeta(name, nodeType string) metav1.ObjectMeta {
+	const maxOwners = 100
+	meta := c.meta(name)
+	for _, pod := range c.Pods {
+		if len(pod.OwnerReferences) == 0 && pod.Labels[names.LabelRayNodeType] == nodeType && len(meta.OwnerReferences) <= maxOwners {
+			meta.OwnerReferences = append(meta.OwnerReferences, metav1.OwnerReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID})
+		}
+	}
+	return meta
 }
 
 func (c Cluster) podsOfType(nodeType string) map[string]string {

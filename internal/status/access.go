@@ -32,7 +32,6 @@ const (
 // Observed is what one pass over a cluster saw. Settings is nil where no policy applies.
 type Observed struct {
 	render.Cluster
-	Pods     rayspec.Pods
 	Webhooks bool
 	Now      time.Time
 

@@ -37,6 +37,9 @@ func (o *ObservedPolicy) Status() v1alpha1.RayGuardPolicyStatus {
 		Exposure: o.Settings.Exposure, Domain: o.Settings.Domain,
 		Conditions: []metav1.Condition{typed(v1alpha1.ConditionReady, o.ready()), typed(v1alpha1.ConditionBrowserSignIn, o.signIn())},
 	}
+	if status.LastValidSelector = &o.Settings.Spec.NamespaceSelector; len(o.Settings.Faults.Selector) > 0 {
+		status.LastValidSelector = o.Settings.Status.LastValidSelector
+	}
 	if o.Settings.SignIn == proxyconfig.SignInOIDC {
 		status.RedirectURI = o.Proxy.RedirectURI()
 	}

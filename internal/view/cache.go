@@ -57,7 +57,7 @@ func New(ctx context.Context, config *rest.Config, httpClient *http.Client, sche
 	if err != nil {
 		return nil, err
 	}
-	v := &View{APIs: apis, sources: map[reflect.Type]source{}, largeReads: make(chan struct{}, 1), pods: podTallies{tallies: map[tallyKey]rayspec.Tally{}}}
+	v := &View{APIs: apis, sources: map[reflect.Type]source{}, pods: podTallies{tallies: map[tallyKey]rayspec.Tally{}}}
 	for _, s := range sources(apis) {
 		if v.sources[reflect.TypeOf(s.Empty)], err = connect(s, config, httpClient, scheme, mapper); err != nil {
 			return nil, err

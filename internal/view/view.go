@@ -5,9 +5,11 @@ package view
 
 import (
 	"context"
+	"errors"
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -39,8 +41,8 @@ type View struct {
 	rayClient   rest.Interface
 	pods        podTallies
 	podsCounted toolscache.ResourceEventHandlerRegistration
-	// largeReads lets one oversized cluster be decoded at a time.
-	largeReads chan struct{}
+	// These let admission and the reconcilers each decode one oversized cluster at a time.
+	admissionRead, reconcileRead sync.Mutex
 }
 
 // Coverage is how a namespace stands to the policies.
@@ -78,7 +80,7 @@ func (v *View) Coverage(ctx context.Context, name string) (Coverage, error) {
 	if winner == nil && len(unreadable) > 0 {
 		var accesses v1alpha1.RayAccessList
 		err = v.Cache.List(ctx, &accesses, client.InNamespace(name))
-		winner = policy.StillInForce(unreadable, accesses.Items)
+		winner = policy.StillInForce(unreadable, namespace.Labels, accesses.Items)
 	}
 	if winner == nil {
 		return coverage, err
@@ -88,8 +90,11 @@ func (v *View) Coverage(ctx context.Context, name string) (Coverage, error) {
 	return coverage, err
 }
 
-// Cluster returns a trimmed cluster: from the cache, unless it is too large for that.
-func (v *View) Cluster(ctx context.Context, key client.ObjectKey) (*rayv1.RayCluster, error) {
+// ErrBusy means that another oversized cluster is being read. Waiting for that would let one tenant occupy every worker.
+var ErrBusy = errors.New("another oversized cluster is being read")
+
+// Cluster returns a trimmed cluster: from the cache, unless it is too large for that. Without wait it may return ErrBusy.
+func (v *View) Cluster(ctx context.Context, key client.ObjectKey, wait bool) (*rayv1.RayCluster, error) {
 	if !v.APIs.RayClusters {
 		return nil, apierrors.NewNotFound(schema.GroupResource{Group: rayv1.GroupVersion.Group, Resource: "rayclusters"}, key.Name)
 	}
@@ -97,13 +102,16 @@ func (v *View) Cluster(ctx context.Context, key client.ObjectKey) (*rayv1.RayClu
 	if err := v.Cache.Get(ctx, key, cluster); err != nil || !names.IsOversized(cluster) {
 		return cluster, err
 	}
-	select {
-	case v.largeReads <- struct{}{}:
-		defer func() { <-v.largeReads }()
-		return v.LiveCluster(ctx, key)
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	switch {
+	case wait:
+		v.admissionRead.Lock()
+		defer v.admissionRead.Unlock()
+	case v.reconcileRead.TryLock():
+		defer v.reconcileRead.Unlock()
+	default:
+		return nil, ErrBusy
 	}
+	return v.LiveCluster(ctx, key)
 }
 
 // LiveCluster returns a trimmed cluster from the API server.

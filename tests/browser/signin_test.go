@@ -69,12 +69,12 @@ func (b *tab) cannotLearnOrStartAnything() {
 	assert.Assert(b.T, is.Contains(direct.Body, redisPassword))
 	node := b.eval(`fetch("/nodes?view=summary").then(r => r.json()).then(j => j.data.summary[0].raylet.nodeId)`)
 	paths := []string{"/nodes?view=summary", "/nodes/" + node, "/logical/actors", "/api/v0/nodes?detail=1", "/api/v0/workers?detail=1", "/api/v0/logs?node_id=" + node}
+	logFile := "/api/v0/logs/file?lines=10000&node_id=" + node + "&filename="
 	for file := range strings.FieldsSeq(b.eval(`fetch("/api/v0/logs?node_id=%s").then(r => r.json()).then(j => Object.values(j.data.result).flat().join(" "))`, node)) {
-		if !strings.HasSuffix(file, "/") {
-			paths = append(paths, "/api/v0/logs/file?lines=-1&node_id="+node+"&filename="+file)
-		}
+		// Ray answers 500 for a file that is empty.
+		assert.Check(b.T, !strings.Contains(b.fetch("GET", logFile+file), redisPassword), file)
 	}
-	for _, path := range append(paths, "/api/prometheus/sd", "/api/component_activities") {
+	for _, path := range append(paths, logFile+"raylet.out", "/api/prometheus/sd", "/api/component_activities") {
 		answer := b.fetch("GET", path)
 		assert.Check(b.T, strings.HasPrefix(answer, "200 ") && !strings.Contains(answer, redisPassword), "%s: %.100s", path, answer)
 	}

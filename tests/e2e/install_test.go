@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -195,7 +196,15 @@ func installRayguard(root, image string) error {
 	if err := harness.Apply(ctx, admin, harness.OperatorNamespace, objects...); err != nil {
 		return err
 	}
-	return errors.Join(rolledOut(harness.OperatorNamespace, operatorName), harness.WaitForPodWebhook(ctx, admin))
+	// A pod that is ending still answers the webhooks, and may still lead.
+	return errors.Join(rolledOut(harness.OperatorNamespace, operatorName), harness.Wait(ctx, patience, func() error {
+		var pods corev1.PodList
+		err := admin.List(ctx, &pods, client.InNamespace(harness.OperatorNamespace), client.MatchingLabels(spec.Selector.MatchLabels))
+		if slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool { return pod.Spec.Containers[0].Image != image }) {
+			return errors.New("a pod of the previous operator is left")
+		}
+		return err
+	}), harness.WaitForPodWebhook(ctx, admin))
 }
 
 func testdata(path ...string) string {

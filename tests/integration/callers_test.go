@@ -83,6 +83,10 @@ func TestKubeRayIsTrustedByItsRightsAndOnlyWhereItIsNeeded(t *testing.T) {
 	first, second := selecting(s, cluster, "first", rayv1.K8sJobMode), selecting(s, cluster, "second", "")
 	admits(s, cluster, "batch.kubernetes.io/job-name in (first,second), "+kubeRay)
 	s.EditStatus(first, func() { first.Status.JobDeploymentStatus = rayv1.JobDeploymentStatusComplete })
+	s.EditStatus(second, func() { // It has missed its deadline, and KubeRay will have to stop it.
+		second.Status.JobDeploymentStatus, second.Status.JobStatus = rayv1.JobDeploymentStatusFailed, rayv1.JobStatusRunning
+	})
+	p.settle(t, 0)
 	admits(s, cluster, "batch.kubernetes.io/job-name in (second), "+kubeRay)
 	service := servedBy(s, "served")
 	admits(s, s.Cluster("served", func(c *rayv1.RayCluster) {

@@ -88,6 +88,16 @@ func TestGuardsHoldWhileTheOperatorIsDownAndGoWithTheLastPolicy(t *testing.T) {
 	service := func(name, spec string) error {
 		return stranger.creates(fmt.Sprintf("apiVersion: v1\nkind: Service\nmetadata: {name: %s}\nspec: {%s}", name, spec))
 	}
+	certManager := p.tenant(elsewhere, "cert-manager")
+	s.Create(&rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: "solver"}, Rules: []rbacv1.PolicyRule{
+		{APIGroups: []string{networkingv1.GroupName}, Resources: []string{"ingresses"}, Verbs: []string{"create"}},
+	}}, &rbacv1.ClusterRoleBinding{
+		ObjectMeta: metav1.ObjectMeta{Name: "solver"}, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: "solver"}, Subjects: []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: "cert-manager"}},
+	})
+	solver := func(path string) string {
+		return fmt.Sprintf("apiVersion: networking.k8s.io/v1\nkind: Ingress\nmetadata: {name: solver}\n"+
+			"spec: {rules: [{host: %s, http: {paths: [{path: %s, pathType: Exact, backend: {service: {name: a, port: {number: 1}}}}]}}]}", host, path)
+	}
 	const alias = "type: ExternalName, externalName: victim.example"
 	headPolicy, ownService := scene.Get[networkingv1.NetworkPolicy](s, names.Of(cluster).HeadPolicy()), scene.Get[corev1.Service](s, names.Of(cluster).Client())
 	ownRoute := scene.Get[routev1.Route](s, "ray-dashboard-demo")
@@ -131,6 +141,9 @@ func TestGuardsHoldWhileTheOperatorIsDownAndGoWithTheLastPolicy(t *testing.T) {
 			refusedBy("proxy-pods", debugs(proxyPod, "secrets")),
 			refusedBy("ray-pods", edits(owner, plainPod, func(o *corev1.Pod) { o.Labels[names.LabelTLS] = "true" })),
 			refusedBy("ray-pods", edits(owner, head, func(o *corev1.Pod) { o.Spec.InitContainers[0].Image = "spy" })),
+			refusedBy("ray-pods", edits(owner, head, func(o *corev1.Pod) { o.Labels = nil })),
+			refusedBy("hosts", stranger.creates(solver("/.well-known/acme-challenge/token"))),
+			refusedBy("hosts", certManager.creates(solver("/"))),
 			refusedBy("ray-pods", debugs(head, names.CAVolume)))
 	})
 	for i, err := range []error{
@@ -147,7 +160,7 @@ func TestGuardsHoldWhileTheOperatorIsDownAndGoWithTheLastPolicy(t *testing.T) {
 		}),
 		edits(owner, proxyPod, func(o *corev1.Pod) { o.Labels["team"] = "a" }),
 		edits(owner, head, func(o *corev1.Pod) { o.Labels["ray.io/serve"], o.Spec.Containers[0].Image = "true", "newer" }),
-		edits(owner, plainPod, func(o *corev1.Pod) { o.Labels = nil }),
+		ingress("mine."+fixture.Domain, "*."+fixture.Domain), certManager.creates(solver("/.well-known/acme-challenge/token")),
 		debugs(head, names.TLSVolume), owner.user.Delete(s.Ctx(), caOf(s, cluster)), owner.user.Delete(s.Ctx(), proxyPod), owner.user.Delete(s.Ctx(), ownRoute),
 		s.Client.Delete(s.Ctx(), headPolicy, client.DryRunAll),
 		p.tenant(s, "system:serviceaccount:kube-system:generic-garbage-collector").user.Delete(s.Ctx(), headPolicy),

@@ -8,6 +8,7 @@ import (
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"
 	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -107,11 +108,13 @@ func TestTyposAreRefusedAndStoredOnesCostOnlyTheirPart(t *testing.T) {
 func TestUnreadableSelectorKeepsItsNamespacesAndOutranksNothing(t *testing.T) {
 	p := ownPlatform(t, rayClusters())
 	p.start(t)
-	s := p.scene(t)
-	policy := s.Policy(fixture.Ingress, func(spec *v1alpha1.RayGuardPolicySpec) { spec.Priority = 10 })
+	s, empty := p.scene(t), p.scene(t)
+	policy := s.Policy(fixture.Ingress, func(spec *v1alpha1.RayGuardPolicySpec) {
+		spec.Priority, spec.NamespaceSelector = 10, metav1.LabelSelector{}
+	})
 	cluster := s.Cluster("demo")
 	s.Access(cluster)
-	typo := func() { policy.Spec.NamespaceSelector.MatchLabels["not a key"] = "x" }
+	typo := func() { policy.Spec.NamespaceSelector.MatchLabels = map[string]string{"not a key": "x"} }
 	assert.Check(t, is.ErrorContains(harness.Edit(s.Ctx(), client.NewDryRunClient(s.Client), policy, typo), "spec.namespaceSelector.matchLabels"))
 	p.operator.Stop()
 	s.Edit(policy, typo)
@@ -122,6 +125,7 @@ func TestUnreadableSelectorKeepsItsNamespacesAndOutranksNothing(t *testing.T) {
 	s.Delete(scene.Get[networkingv1.NetworkPolicy](s, names.Of(cluster).HeadPolicy()))
 	owns(s, cluster, onIngress)
 	owns(s, s.Cluster("later"), onIngress)
+	owns(empty, empty.Cluster("first"), onIngress)
 	assert.Assert(t, rayspec.HasCertificate(newPod(s, cluster, names.NodeHead, "head")))
 	assert.ErrorContains(t, harness.Edit(s.Ctx(), s.Client, cluster, func() { cluster.Spec.HeadGroupSpec.EnableIngress = new(true) }), "enableIngress")
 

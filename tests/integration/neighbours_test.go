@@ -16,6 +16,7 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
@@ -172,6 +173,11 @@ func TestRestoredClusterKeepsItsCAAndLeavesNothingUnmanaged(t *testing.T) {
 				})
 			}
 			notControlled(oldCA.Name + " with 1 owners, my-copy with 0 owners")
+			owners := scene.Get[networkingv1.NetworkPolicy](s, names.Of(cluster).HeadPolicy()).OwnerReferences
+			assert.Check(t, slices.ContainsFunc(owners, func(o metav1.OwnerReference) bool { return o.UID == head.UID }), "the head would outlive its isolation")
+			p.settle(t, 0)
+			s.Delete(caOf(s, cluster))
+			assert.Check(t, !slices.Equal(caOf(s, cluster).Data[pki.CAKeyFile], oldCA.Data[pki.CAKeyFile]), "the key cannot be voided")
 			s.Delete(head)
 			notControlled("my-copy with 0 owners")
 			s.Delete(copied)
