@@ -7,6 +7,7 @@ linters:
   enable:
   - bodyclose
   - copyloopvar
+  - depguard
   - errchkjson
   - errorlint
   - gocyclo
@@ -18,6 +19,57 @@ linters:
   - revive
   - unconvert
   settings:
+    depguard:
+      rules:
+        operator:
+          files: ["**/controllers/**", "**/internal/operator/**", "!$test"]
+          deny:
+          - {pkg: github.com/rayguard/rayguard/internal/proxy$, desc: no program imports another}
+          - {pkg: github.com/rayguard/rayguard/internal/proxy/, desc: no program imports another}
+          - {pkg: github.com/rayguard/rayguard/internal/plugin, desc: no program imports another}
+          - {pkg: github.com/rayguard/rayguard/internal/issuecert, desc: no program imports another}
+        proxy:
+          files: ["**/internal/proxy/**", "!$test"]
+          deny:
+          - {pkg: github.com/rayguard/rayguard/controllers, desc: no program imports another}
+          - {pkg: github.com/rayguard/rayguard/internal/operator, desc: no program imports another}
+          - {pkg: github.com/rayguard/rayguard/internal/plugin, desc: no program imports another}
+          - {pkg: github.com/rayguard/rayguard/internal/issuecert, desc: no program imports another}
+        plugin:
+          files: ["**/internal/plugin/**", "!$test"]
+          deny:
+          - {pkg: github.com/rayguard/rayguard/controllers, desc: no program imports another}
+          - {pkg: github.com/rayguard/rayguard/internal/operator, desc: no program imports another}
+          - {pkg: github.com/rayguard/rayguard/internal/proxy$, desc: no program imports another}
+          - {pkg: github.com/rayguard/rayguard/internal/proxy/, desc: no program imports another}
+          - {pkg: github.com/rayguard/rayguard/internal/issuecert, desc: no program imports another}
+        issuecert:
+          files: ["**/internal/issuecert/**", "!$test"]
+          deny:
+          - {pkg: github.com/rayguard/rayguard/controllers, desc: no program imports another}
+          - {pkg: github.com/rayguard/rayguard/internal/operator, desc: no program imports another}
+          - {pkg: github.com/rayguard/rayguard/internal/proxy$, desc: no program imports another}
+          - {pkg: github.com/rayguard/rayguard/internal/proxy/, desc: no program imports another}
+          - {pkg: github.com/rayguard/rayguard/internal/plugin, desc: no program imports another}
+        shared:
+          files: ["**/internal/**", "**/api/**", "!$test", "!**/internal/operator/**", "!**/internal/proxy/**", "!**/internal/plugin/**", "!**/internal/issuecert/**"]
+          deny:
+          - {pkg: github.com/rayguard/rayguard/controllers, desc: shared code depends on no program}
+          - {pkg: github.com/rayguard/rayguard/internal/operator, desc: shared code depends on no program}
+          - {pkg: github.com/rayguard/rayguard/internal/proxy$, desc: shared code depends on no program}
+          - {pkg: github.com/rayguard/rayguard/internal/proxy/, desc: shared code depends on no program}
+          - {pkg: github.com/rayguard/rayguard/internal/plugin, desc: shared code depends on no program}
+          - {pkg: github.com/rayguard/rayguard/internal/issuecert, desc: shared code depends on no program}
+        pure:
+          files: ["**/internal/operator/plan/**", "**/internal/operator/status/**", "**/internal/operator/render/**", "**/internal/operator/policy/**", "!$test"]
+          deny:
+          - {pkg: github.com/rayguard/rayguard/internal/operator/cache, desc: these packages do no I/O}
+          - {pkg: github.com/rayguard/rayguard/internal/operator/kuberay, desc: these packages do no I/O}
+          - {pkg: k8s.io/client-go, desc: these packages do no I/O}
+        product:
+          files: ["**/api/**", "**/cmd/**", "**/controllers/**", "**/internal/**", "!$test"]
+          deny:
+          - {pkg: github.com/rayguard/rayguard/tests, desc: the product does not import test code}
     gocyclo:
       min-complexity: 25
     gosec:

@@ -44,8 +44,13 @@ generate: $(BIN)/controller-gen ## Generate the DeepCopy methods.
 
 .PHONY: manifests
 manifests: $(BIN)/controller-gen ## Generate the CRDs, the ClusterRole and the webhook definitions.
-	$(BIN)/controller-gen crd rbac:roleName=rayguard-operator webhook paths='./api/...;./controllers/...;./internal/admission/...' \
+	$(BIN)/controller-gen crd rbac:roleName=rayguard-operator webhook paths='./api/...;./controllers/...;./internal/operator/admission/...' \
 		output:crd:artifacts:config=config/crd/bases
+
+.PHONY: docs
+docs: $(BIN)/crd-ref-docs ## Generate the API and plugin references.
+	$(BIN)/crd-ref-docs --source-path api --config hack/docs/api.yaml --renderer markdown --output-path docs/reference/api.md --log-level error
+	go run ./hack/docs >docs/reference/plugin.md
 
 .PHONY: lint
 lint: $(BIN)/golangci-lint ## Run golangci-lint and go vet on all code.

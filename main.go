@@ -6,13 +6,17 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"log/slog"
 	"os"
 	"os/signal"
 	"syscall"
 
+	"github.com/go-logr/logr"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/rayguard/rayguard/controllers/manager"
 	"github.com/rayguard/rayguard/internal/issuecert"
-	"github.com/rayguard/rayguard/internal/logging"
-	"github.com/rayguard/rayguard/internal/operator"
 	"github.com/rayguard/rayguard/internal/proxy"
 	"github.com/rayguard/rayguard/internal/version"
 )
@@ -42,10 +46,10 @@ func run(ctx context.Context, args []string) error {
 	}
 	switch args[0] {
 	case "operator":
-		logging.Setup()
-		return operator.Run(ctx, args[1:])
+		setUpLogging()
+		return manager.Run(ctx, args[1:])
 	case "proxy":
-		return proxy.Run(ctx, args[1:], logging.Setup())
+		return proxy.Run(ctx, args[1:], setUpLogging())
 	case "issue-cert":
 		return issuecert.Run(args[1:], os.Stdout)
 	case "version":
@@ -56,4 +60,19 @@ func run(ctx context.Context, args []string) error {
 		return fmt.Errorf("unknown command %q\n\n%s", args[0], usage)
 	}
 	return nil
+}
+
+// setUpLogging writes one JSON object a line to standard error. LOG_LEVEL=debug adds detail,
+// but never so much that client-go would print request bodies, which hold tokens and keys.
+func setUpLogging() *slog.Logger {
+	level := slog.LevelInfo
+	if os.Getenv("LOG_LEVEL") == "debug" {
+		level = slog.LevelDebug
+	}
+	handler := slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: level})
+	logger := slog.New(handler)
+	slog.SetDefault(logger)
+	log.SetLogger(logr.FromSlogHandler(handler))
+	klog.SetSlogLogger(logger)
+	return logger
 }

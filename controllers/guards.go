@@ -1,19 +1,24 @@
 package controllers
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
-	"github.com/rayguard/rayguard/internal/policy"
-	"github.com/rayguard/rayguard/internal/render"
+	"github.com/rayguard/rayguard/internal/operator/plan"
+	"github.com/rayguard/rayguard/internal/operator/policy"
+	"github.com/rayguard/rayguard/internal/operator/render"
 )
 
 // guardState tells the policies' reconciler why the guards could not be written.
@@ -29,13 +34,13 @@ func (g *guardState) err() error {
 	return nil
 }
 
-// guardReconciler keeps the guards, which all policies share. It has one key, and one worker.
-type guardReconciler struct {
-	base
-	accepted []string
-}
+// guardsKey is the name of no policy.
+const guardsKey = "(guards)"
 
-func (r *guardReconciler) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
+// guardReconciler keeps the guards, which all policies share. It has one key, and one worker.
+type guardReconciler struct{ *deps }
+
+func (r *guardReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	var policies v1alpha1.RayGuardPolicyList
 	facts, err := r.view.Facts(ctx)
 	if err := errors.Join(err, r.view.Cache.List(ctx, &policies)); err != nil {
@@ -47,13 +52,7 @@ func (r *guardReconciler) Reconcile(ctx context.Context, _ reconcile.Request) (r
 			inForce = append(inForce, policy.Resolve(&policies.Items[i], facts))
 		}
 	}
-	applier, wanted := r.applier.Accepting(r.accepted), render.Guards(inForce)
-	for _, obj := range wanted { // One that fails must not keep the others from being written.
-		_, failure := applier.Ensure(ctx, obj)
-		err = cmp.Or(err, failure)
-	}
-	err = cmp.Or(err, applier.Prune(ctx, render.AllGuards(), wanted))
-	r.accepted = applier.Accepted(err != nil)
+	err = r.apply(ctx, request.NamespacedName, nil, plan.Guards(inForce)).Failure()
 	if !apierrors.IsConflict(err) && fmt.Sprint(err) != fmt.Sprint(r.guards.err()) {
 		r.guards.failure.Store(&err)
 		select {
@@ -62,4 +61,13 @@ func (r *guardReconciler) Reconcile(ctx context.Context, _ reconcile.Request) (r
 		}
 	}
 	return reconcile.Result{}, err
+}
+
+func (r *guardReconciler) sources() []source.Source {
+	all := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request { return requestFor("", guardsKey) })
+	var sources []source.Source
+	for _, kind := range slices.Concat(render.GuardKinds(), r.view.APIs.ConfigKinds()) {
+		sources = append(sources, r.watch(kind, all))
+	}
+	return append(sources, r.watch(&v1alpha1.RayGuardPolicy{}, all, predicate.GenerationChangedPredicate{}))
 }

@@ -12,68 +12,96 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/operator/plan"
+	"github.com/rayguard/rayguard/internal/operator/policy"
+	"github.com/rayguard/rayguard/internal/operator/render"
+	"github.com/rayguard/rayguard/internal/operator/status"
 	"github.com/rayguard/rayguard/internal/pki"
-	"github.com/rayguard/rayguard/internal/policy"
 	"github.com/rayguard/rayguard/internal/proxyconfig"
-	"github.com/rayguard/rayguard/internal/render"
-	"github.com/rayguard/rayguard/internal/status"
 )
 
-const (
-	// The admin's own Secret and ConfigMap lack our label, so no watch shows them.
-	missingSignInRecheck = 30 * time.Second
-	routesLeftRecheck    = time.Second
-)
+const proxyInUseRecheck = time.Second
 
-type policyReconciler struct{ base }
+// policyReconciler reports on each RayGuardPolicy and runs its Shared proxy.
+type policyReconciler struct{ *deps }
 
 func (r *policyReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	key := request.NamespacedName
 	var stored v1alpha1.RayGuardPolicy
-	err := r.view.Client.Get(ctx, request.NamespacedName, &stored)
-	if apierrors.IsNotFound(err) || (err == nil && stored.DeletionTimestamp != nil) {
-		r.forget(request.NamespacedName)
-		due, err := r.removeSharedProxy(ctx, names.Policy(request.Name))
-		return wakeAt(due), err
-	}
-	facts, factsErr := r.view.Facts(ctx)
-	if err := errors.Join(err, factsErr); err != nil {
+	getErr := r.view.Client.Get(ctx, key, &stored)
+	facts, err := r.view.Facts(ctx)
+	if err := errors.Join(err, client.IgnoreNotFound(getErr)); err != nil {
 		return reconcile.Result{}, err
+	}
+	in := plan.PolicyInput{Operator: r.Operator, APIs: r.view.APIs, Now: time.Now(), Name: names.Policy(key.Name), GuardErr: r.guards.err()}
+	if getErr == nil && stored.DeletionTimestamp == nil {
+		in.Settings = policy.Resolve(&stored, facts)
+	}
+	switch lock := r.sharedProxyLock(key.Name); {
+	case in.NeedsProxy():
+		if in.ProxyKeys, err = r.observeProxyKeys(ctx, in.Proxy(), "", in.Now); err != nil {
+			return reconcile.Result{}, err
+		}
+		in.SignInMissing, in.ReadErr = r.missingForSignIn(ctx, in.Settings)
+	case lock.TryLock(): // Waiting would take a worker from the other policies.
+		defer lock.Unlock()
+		in.ProxyInUse, in.ReadErr = r.proxyInUse(ctx, in.Name)
+	default:
+		in.ProxyInUse = true
 	}
 
-	r = &policyReconciler{*r.accepting(request.NamespacedName, stored.Status.AdmittedChanges)}
-	settings := policy.Resolve(&stored, facts)
-	seen := status.ObservedPolicy{Settings: settings, KubeRay: facts.RayClusters, GuardErr: r.guards.err(), Proxy: render.SharedProxy(r.Operator, settings)}
-	var due time.Time
-	var keys render.Keys
-	if settings.Shared {
-		keys, seen.Err = r.ensureSharedProxy(ctx, &seen)
-		if due = keys.RenewAt; seen.SignInMissing != "" {
-			due = time.Now().Add(missingSignInRecheck)
-		}
-	} else {
-		due, seen.Err = r.removeSharedProxy(ctx, names.Policy(stored.Name))
+	outcome := r.apply(ctx, key, stored.Status.AdmittedChanges, plan.Policy(in))
+	var result status.PolicyStatus
+	if in.Settings == nil {
+		r.forget(key)
+	} else if !apierrors.IsConflict(outcome.Err) {
+		result = status.Policy(in, outcome)
+		err = r.report(ctx, &stored, result)
 	}
-	admitted := r.acceptedChanges(request.NamespacedName, seen.Err != nil)
-	if apierrors.IsConflict(seen.Err) {
-		return reconcile.Result{}, seen.Err
-	}
-	if seen.Err != nil {
-		keys = r.storedKeys(ctx, client.ObjectKey{Namespace: seen.Proxy.Namespace, Name: seen.Proxy.Name})
-	}
-	next := seen.Status()
-	next.AdmittedChanges = admitted
-	r.Metrics.Set(request.NamespacedName, next.Conditions, keys.Expiry)
-	if err := errors.Join(seen.Err, r.report(ctx, &stored, next)); err != nil {
+	if err := errors.Join(outcome.Err, err); err != nil {
 		return reconcile.Result{}, err
 	}
-	return wakeAt(due), nil
+	if in.ProxyInUse {
+		return requeueAt(in.Now.Add(proxyInUseRecheck)), nil
+	}
+	return requeueAt(result.RecheckAt), nil
 }
 
-func (r *policyReconciler) report(ctx context.Context, stored *v1alpha1.RayGuardPolicy, next v1alpha1.RayGuardPolicyStatus) error {
+func (r *policyReconciler) sources() []source.Source {
+	sources := []source.Source{r.watch(&v1alpha1.RayGuardPolicy{}, &handler.EnqueueRequestForObject{}, skipRepeatedFailure)}
+	sources = append(sources, source.Channel(r.guards.changed, handler.EnqueueRequestsFromMapFunc(r.everyPolicy)))
+	for _, kind := range r.view.APIs.ConfigKinds() {
+		sources = append(sources, r.watch(kind, handler.EnqueueRequestsFromMapFunc(r.everyPolicy), predicate.GenerationChangedPredicate{}))
+	}
+	for _, kind := range r.inventory.Kinds() {
+		sources = append(sources, r.watch(kind, handler.EnqueueRequestsFromMapFunc(r.policyOf)))
+	}
+	return sources
+}
+
+func (r *policyReconciler) everyPolicy(ctx context.Context, _ client.Object) []reconcile.Request {
+	var policies v1alpha1.RayGuardPolicyList
+	if err := r.view.Cache.List(ctx, &policies); err != nil {
+		log.FromContext(ctx).Error(err, "cannot list the cached policies")
+	}
+	var requests []reconcile.Request
+	for i := range policies.Items {
+		requests = append(requests, requestFor("", policies.Items[i].Name)...)
+	}
+	return requests
+}
+
+func (r *policyReconciler) report(ctx context.Context, stored *v1alpha1.RayGuardPolicy, result status.PolicyStatus) error {
+	next := result.Status
+	r.Metrics.Set(client.ObjectKeyFromObject(stored), next.Conditions, result.Expiry)
 	next.Conditions = status.Merge(stored.Status.Conditions, next.Conditions, stored.Generation)
 	if equality.Semantic.DeepEqual(stored.Status, next) {
 		return nil
@@ -88,32 +116,6 @@ func (r *policyReconciler) report(ctx context.Context, stored *v1alpha1.RayGuard
 		r.Events.Event(updated, corev1.EventTypeWarning, is.Reason, is.Message)
 	}
 	return nil
-}
-
-func (r *policyReconciler) ensureSharedProxy(ctx context.Context, seen *status.ObservedPolicy) (render.Keys, error) {
-	var wanted []client.Object
-	if seen.Settings.Network {
-		wanted = append(wanted, seen.Proxy.NetworkPolicy())
-	}
-	if _, err := r.ensureAll(ctx, wanted); err != nil {
-		return render.Keys{}, err
-	}
-	running, err := r.ensureProxy(ctx, seen.Proxy, time.Now())
-	if err != nil {
-		return render.Keys{}, err
-	}
-	seen.ProxyDeployment = running.deployment
-	if route := seen.Proxy.SignInRoute(); route != nil {
-		if seen.SignInWay, err = r.ensureAll(ctx, []client.Object{route}); err != nil {
-			return running.keys, err
-		}
-	}
-	wanted = append(append(wanted, running.objects...), seen.SignInWay...)
-	if err := r.applier.Prune(ctx, r.inventory.SharedProxy(names.Policy(seen.Settings.Name)), wanted); err != nil {
-		return running.keys, err
-	}
-	seen.SignInMissing, err = r.missingForSignIn(ctx, seen.Settings)
-	return running.keys, err
 }
 
 func (r *policyReconciler) missingForSignIn(ctx context.Context, settings *policy.Settings) (string, error) {
@@ -137,28 +139,11 @@ func (r *policyReconciler) missingForSignIn(ctx context.Context, settings *polic
 	return "", nil
 }
 
-// removeSharedProxy waits until no cluster's route leads to the proxy, and says when to look again.
-func (r *policyReconciler) removeSharedProxy(ctx context.Context, name names.Policy) (time.Time, error) {
-	lock := r.sharedProxyLock(string(name))
-	if !lock.TryLock() { // Waiting would take a worker from the other policies.
-		return time.Now().Add(routesLeftRecheck), nil
+// proxyInUse asks the API server whether a route leads to the Shared proxy, since the cache may not have the newest route yet.
+func (r *policyReconciler) proxyInUse(ctx context.Context, name names.Policy) (bool, error) {
+	if err := r.applier.Get(ctx, client.ObjectKey{Namespace: r.Operator.Namespace, Name: name.Proxy()}, &appsv1.Deployment{}); err != nil {
+		return false, client.IgnoreNotFound(err)
 	}
-	defer lock.Unlock()
-	err := r.applier.Get(ctx, client.ObjectKey{Namespace: r.Operator.Namespace, Name: name.Proxy()}, &appsv1.Deployment{})
-	if err == nil {
-		var inUse bool
-		if inUse, err = r.hasRoutes(ctx, name); inUse {
-			return time.Now().Add(routesLeftRecheck), nil
-		}
-	}
-	if client.IgnoreNotFound(err) != nil {
-		return time.Time{}, err
-	}
-	return time.Time{}, r.applier.Prune(ctx, r.inventory.SharedProxy(name), nil)
-}
-
-// hasRoutes asks the API server, since the cache may not have the newest route yet.
-func (r *policyReconciler) hasRoutes(ctx context.Context, name names.Policy) (bool, error) {
 	for _, kind := range r.inventory.SharedRouteKinds() {
 		routes, err := r.view.NewList(kind)
 		if err == nil {

@@ -1,6 +1,6 @@
 package controllers
 
-// The operator's ClusterRole. docs/rbac.md explains each rule, and the scorecard
+// The operator's ClusterRole. docs/reference/rbac.md explains each rule, and the scorecard
 // test fails on any right that is not listed there.
 
 // +kubebuilder:rbac:groups=rayguard.io,resources=rayguardpolicies,verbs=list;watch

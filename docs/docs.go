@@ -3,7 +3,7 @@ package docs
 
 import _ "embed"
 
-// RBAC is rbac.md, whose tables are the most that the bundle may grant.
+// RBAC is reference/rbac.md, whose tables are the most that the bundle may grant.
 //
-//go:embed rbac.md
+//go:embed reference/rbac.md
 var RBAC string

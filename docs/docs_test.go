@@ -1,9 +1,11 @@
 package docs
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -36,18 +38,41 @@ func mentioned(t *testing.T, pattern, source, format, target string) {
 }
 
 func TestEveryConditionAndReasonIsExplained(t *testing.T) {
-	mentioned(t, `= "(\w+)"`, read(t, "../api/v1alpha1/conditions.go"), "`%s`", read(t, "conditions.md"))
+	mentioned(t, `= "(\w+)"`, read(t, "../api/v1alpha1/conditions.go"), "`%s`", read(t, "reference/conditions.md"))
 }
 
 func TestEveryAlertHasARunbookAndEveryMetricExists(t *testing.T) {
-	operations, code := read(t, "operations.md"), read(t, "../internal/metrics/*.go", "../internal/proxy/*.go")
+	operations, code := read(t, "operations.md"), read(t, "../internal/operator/metrics/*.go", "../internal/proxy/*.go")
 	mentioned(t, `alert: (\w+)`, read(t, "../config/observability/alerts.yaml"), "### %s\n", operations)
 	mentioned(t, `"(rayguard_\w+)"`, code, "`%s`", operations)
 	mentioned(t, `(rayguard_\w+?)(_bucket)?\b`, read(t, "../config/observability/*")+operations, `"%s"`, code)
 }
 
 func TestEveryCitedTestExists(t *testing.T) {
-	security, tests := read(t, "security.md"), read(t, "../tests/*/*_test.go", "../internal/*/*_test.go")
+	security, tests := read(t, "concepts/security.md"), read(t, "../tests/*/*_test.go", "../internal/*/*_test.go", "../internal/*/*/*_test.go")
 	mentioned(t, "`((?:Test|Fuzz)\\w+)", security, "func %s(", tests)
 	mentioned(t, "`Test\\w+/(\\w+)`", security, `sub("%s"`, tests)
+}
+
+var (
+	link        = regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`)
+	heading     = regexp.MustCompile(`(?m)^#+ (.*)`)
+	notInAnchor = regexp.MustCompile(`[^a-z0-9 -]`)
+)
+
+func TestEveryLinkLeadsSomewhere(t *testing.T) {
+	for _, pattern := range []string{"../*.md", "*.md", "*/*.md"} {
+		pages, _ := filepath.Glob(pattern)
+		for _, page := range pages {
+			for _, match := range link.FindAllStringSubmatch(read(t, page), -1) {
+				target := filepath.Join(filepath.Dir(page), cmp.Or(match[1], filepath.Base(page)))
+				if _, err := os.Stat(target); !assert.Check(t, err, page) || match[2] == "" {
+					continue
+				}
+				assert.Check(t, slices.ContainsFunc(heading.FindAllStringSubmatch(read(t, target), -1), func(title []string) bool {
+					return strings.ReplaceAll(notInAnchor.ReplaceAllString(strings.ToLower(title[1]), ""), " ", "-") == match[2]
+				}), "%s links to %s", page, match[0])
+			}
+		}
+	}
 }

@@ -7,9 +7,9 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // kubectl reads such kubeconfigs, so the plugin must.
 
-	"github.com/rayguard/rayguard/internal/cli"
+	"github.com/rayguard/rayguard/internal/plugin"
 )
 
 func main() {
-	os.Exit(cli.Main(os.Args[1:], genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}))
+	os.Exit(plugin.Main(os.Args[1:], genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}))
 }

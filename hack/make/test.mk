@@ -2,22 +2,39 @@
 
 # The integration suite runs on the CRDs of the newest and the oldest KubeRay that we support.
 OLDEST_KUBERAY := v1.4.0
-# These choose their own CRDs, so a second run would be the same.
-OWN_CRDS := OnKubeRay14|KubeRaysSamples|BringTheirOwn|SharedProxyKeeps
+# These need fields that the oldest CRDs lack, or a check that only those lack.
+NEWEST_ONLY := KubeRaysSamples|BringTheirOwn|SharedProxyKeeps
+OLDEST_ONLY := OnKubeRay14
+# The API servers that the tests start inherit GOGC, and then spend much less time collecting garbage.
+INTEGRATION = GOGC=300 go test -count=1 -timeout 20m -parallel 3 -run '$(RUN)' ./tests/integration
 HAVE_CONDA := $(shell command -v micromamba mamba conda)
 ASSETS = $(or $(KUBEBUILDER_ASSETS),$(if $(HAVE_CONDA),$(BIN)/env/k8s/bin,$$($(BIN)/setup-envtest use 1.34.x --bin-dir $(BIN)/envtest -p path)))
 RACE = KUBEBUILDER_ASSETS="$(ASSETS)" RAYGUARD_BINARY=$(BIN)/rayguard-race
 
-.PHONY: test test-unit test-integration assets race-build
+.PHONY: test test-unit test-integration test-oldest-kuberay cover assets race-build
 test: bundle-validate test-unit test-integration ## Validate the bundle, and run the unit and integration tests.
 
 test-unit: need-go ## Run the unit tests, with the race detector.
 	CGO_ENABLED=1 go test -race $$(go list ./... | grep -v /tests/integration)
 
 test-integration: assets race-build $(BIN)/kuberay-operator ## Run the tests on a real API server. RUN=regexp picks some.
-	@echo 'Running the integration suite twice; each run takes a few minutes'
-	$(RACE) go test -count=1 -timeout 20m -run '$(RUN)' ./tests/integration
-	$(RACE) KUBERAY_VERSION=$(OLDEST_KUBERAY) go test -count=1 -timeout 20m -run '$(RUN)' -skip '$(OWN_CRDS)' ./tests/integration
+	@echo 'Running the integration suite, which takes a few minutes'
+	$(RACE) $(INTEGRATION) -skip '$(OLDEST_ONLY)'
+
+test-oldest-kuberay: assets race-build $(BIN)/kuberay-operator ## Run them again on the CRDs of the oldest KubeRay.
+	$(RACE) KUBERAY_VERSION=$(OLDEST_KUBERAY) $(INTEGRATION) -skip '$(NEWEST_ONLY)'
+
+COVER := $(BIN)/cover
+PRODUCT = $$(go list . ./cmd/... ./controllers/... ./internal/... | paste -sd, -)
+cover: assets $(BIN)/kuberay-operator ## Report the coverage of the unit and integration tests, with the programs that they start.
+	rm -rf $(COVER) && mkdir -p $(COVER)/data
+	go build -cover -coverpkg $(PRODUCT) -ldflags '$(LDFLAGS)' -o $(COVER)/ . ./cmd/...
+	go test -count=1 -cover -coverpkg $(PRODUCT) ./internal/... -args -test.gocoverdir=$(COVER)/data >/dev/null
+	KUBEBUILDER_ASSETS="$(ASSETS)" RAYGUARD_BINARY=$(COVER)/rayguard PLUGIN_BINARY=$(COVER)/kubectl-rayguard COVER_DIR=$(COVER)/data $(INTEGRATION)
+	@go tool covdata percent -i $(COVER)/data
+	@go tool covdata textfmt -i $(COVER)/data -o $(COVER)/profile.out
+	@go tool cover -func $(COVER)/profile.out | tail -n 1
+	@echo "To see the lines: go tool cover -html $(COVER)/profile.out"
 
 assets: need-go $(if $(KUBEBUILDER_ASSETS),,$(if $(HAVE_CONDA),conda-k8s,$(BIN)/setup-envtest))
 

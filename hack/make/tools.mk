@@ -16,6 +16,7 @@ endef
 
 $(eval $(call tool,controller-gen,gen,sigs.k8s.io/controller-tools/cmd/controller-gen))
 $(eval $(call tool,kustomize,gen,sigs.k8s.io/kustomize/kustomize/v5))
+$(eval $(call tool,crd-ref-docs,gen,github.com/elastic/crd-ref-docs))
 $(eval $(call tool,setup-envtest,gen,sigs.k8s.io/controller-runtime/tools/setup-envtest))
 $(eval $(call tool,golangci-lint,lint,github.com/golangci/golangci-lint/v2/cmd/golangci-lint))
 $(eval $(call tool,kuberay-operator,kuberay,github.com/ray-project/kuberay/ray-operator))

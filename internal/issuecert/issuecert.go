@@ -19,16 +19,6 @@ import (
 	"github.com/rayguard/rayguard/internal/pki"
 )
 
-// EnvPodIPs holds the pod's addresses, separated by commas.
-const EnvPodIPs = "POD_IPS"
-
-// Receipt is the container's termination message. From it the operator learns
-// which CA a pod trusts, and until when.
-type Receipt struct {
-	CAKeyID  string    `json:"caKeyID"`
-	NotAfter time.Time `json:"notAfter"`
-}
-
 type options struct {
 	caDir, outDir, receipt, resolvConf string
 	hosts, services                    []string
@@ -47,7 +37,7 @@ func Run(args []string, out io.Writer) error {
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
-	hosts, err := o.allHosts(os.Getenv(EnvPodIPs))
+	hosts, err := o.allHosts(os.Getenv(names.EnvPodIPs))
 	if err != nil {
 		return err
 	}
@@ -64,12 +54,12 @@ func Run(args []string, out io.Writer) error {
 		return err
 	}
 	_, _ = fmt.Fprintf(out, "issued a certificate for %s, valid until %s\n", strings.Join(hosts, ", "), leaf.Cert.NotAfter.Format(time.RFC3339))
-	o.leaveReceipt(Receipt{CAKeyID: ca.KeyID(), NotAfter: leaf.Cert.NotAfter}, out)
+	o.leaveReceipt(pki.Receipt{CAKeyID: ca.KeyID(), NotAfter: leaf.Cert.NotAfter}, out)
 	return nil
 }
 
 // leaveReceipt only warns on failure: a missing report must not keep Ray from starting.
-func (o options) leaveReceipt(receipt Receipt, out io.Writer) {
+func (o options) leaveReceipt(receipt pki.Receipt, out io.Writer) {
 	if o.receipt == "" {
 		return
 	}
@@ -91,12 +81,12 @@ func appendTo(list *[]string) func(string) error {
 
 func (o options) allHosts(podIPs string) ([]string, error) {
 	if podIPs == "" {
-		return nil, errors.New(EnvPodIPs + " is empty: set it from the pod's status.podIPs")
+		return nil, errors.New(names.EnvPodIPs + " is empty: set it from the pod's status.podIPs")
 	}
 	hosts := []string{"localhost", "127.0.0.1", "::1"}
 	for ip := range strings.SplitSeq(podIPs, ",") {
 		if net.ParseIP(ip) == nil {
-			return nil, fmt.Errorf("%s holds %q, which is not an IP address: set it from the pod's status.podIPs", EnvPodIPs, ip)
+			return nil, fmt.Errorf("%s holds %q, which is not an IP address: set it from the pod's status.podIPs", names.EnvPodIPs, ip)
 		}
 		hosts = append(hosts, ip)
 	}

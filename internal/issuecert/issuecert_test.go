@@ -13,6 +13,7 @@ import (
 	is "gotest.tools/v3/assert/cmp"
 	"gotest.tools/v3/fs"
 
+	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/pki"
 )
 
@@ -24,9 +25,9 @@ func TestCertificateNamesThePodAndLeavesTheCAKeyBehind(t *testing.T) {
 	out := t.TempDir()
 	args := []string{"--ca-dir", in.Path(), "--out-dir", out, "--resolv-conf", in.Join("resolv.conf"), "--receipt", in.Join("receipt"), "--service=head.team", "--host=client.example"}
 
-	t.Setenv(EnvPodIPs, "")
+	t.Setenv(names.EnvPodIPs, "")
 	assert.ErrorContains(t, Run(args, io.Discard), "status.podIPs")
-	t.Setenv(EnvPodIPs, "10.1.2.3,fd00::7")
+	t.Setenv(names.EnvPodIPs, "10.1.2.3,fd00::7")
 	for range 2 { // The kubelet runs init containers again when it makes the pod's sandbox anew.
 		assert.NilError(t, Run(args, io.Discard))
 	}

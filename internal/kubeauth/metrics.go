@@ -27,7 +27,7 @@ func (r *Reviewer) mayScrape(request *http.Request) (bool, error) {
 	if token == "" {
 		return false, ErrBadToken
 	}
-	user, err := r.Authenticate(request.Context(), token, SourceOf(request, "metrics"))
+	user, err := r.Authenticate(request.Context(), token, new(SourceOf(request, "metrics")))
 	if err != nil {
 		return false, err
 	}

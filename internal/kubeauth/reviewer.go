@@ -24,7 +24,7 @@ import (
 	"k8s.io/utils/lru"
 )
 
-// The limits that docs/access.md states.
+// The limits that docs/reference/limits.md states.
 const (
 	// AnswerTTL is how long a yes is remembered.
 	AnswerTTL     = 20 * time.Second
@@ -103,17 +103,8 @@ func New(config *rest.Config, clk clock.PassiveClock) (*Reviewer, error) {
 // AllowUnknown reports whether a caller who is not yet known may cause one more request to another server.
 func (r *Reviewer) AllowUnknown(source Source) bool { return r.unknown.allow(source, r.clock.Now()) }
 
-// Authenticate returns the owner of a token that a caller brought.
-func (r *Reviewer) Authenticate(ctx context.Context, token string, source Source) (*User, error) {
-	return r.authenticate(ctx, token, &source)
-}
-
-// AuthenticateOwn is Authenticate for a token from our own sign-in, which is never throttled.
-func (r *Reviewer) AuthenticateOwn(ctx context.Context, token string) (*User, error) {
-	return r.authenticate(ctx, token, nil)
-}
-
-func (r *Reviewer) authenticate(ctx context.Context, token string, source *Source) (*User, error) {
+// Authenticate returns the owner of a token. source is nil for a token from our own sign-in, which is never throttled.
+func (r *Reviewer) Authenticate(ctx context.Context, token string, source *Source) (*User, error) {
 	key := sha256.Sum256([]byte(token))
 	entry, _ := r.good.Get(key)
 	known, wasValid := entry.(knownToken)

@@ -11,7 +11,7 @@ import (
 	"k8s.io/utils/lru"
 )
 
-// The limits on what callers who are not yet known may cause, for each second. docs/access.md states them.
+// The limits on what callers who are not yet known may cause, for each second. docs/reference/limits.md states them.
 const (
 	ratePerClientAndCluster = 20
 	ratePerClient           = 100

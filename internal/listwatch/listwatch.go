@@ -52,12 +52,17 @@ func (s Source[T]) ListWatch() *cache.ListWatch {
 // Informer returns an informer that holds the trimmed objects.
 func (s Source[T]) Informer(indexers cache.Indexers) (cache.SharedIndexInformer, error) {
 	informer := cache.NewSharedIndexInformer(s.ListWatch(), s.Empty, 0, indexers)
-	return informer, informer.SetTransform(func(item any) (any, error) {
+	return informer, informer.SetTransform(Transform(s.Trim))
+}
+
+// Transform makes an informer trim each object of type T.
+func Transform[T any](trim func(T) T) cache.TransformFunc {
+	return func(item any) (any, error) {
 		if obj, ok := item.(T); ok {
-			return s.Trim(obj), nil
+			return trim(obj), nil
 		}
 		return item, nil
-	})
+	}
 }
 
 // List trims each object before it reads the next.

@@ -30,10 +30,12 @@ const (
 	// AnnotationClientHost is the outside host name in a head's certificate.
 	AnnotationClientHost = "rayguard.io/client-host"
 	IssuerContainer      = "rayguard-issue-cert"
-	CAVolume             = "rayguard-ca"
-	TLSVolume            = "rayguard-tls"
-	CAMountPath          = "/etc/rayguard/ca"
-	TLSMountPath         = "/etc/rayguard/tls"
+	// EnvPodIPs gives that container the pod's addresses, separated by commas.
+	EnvPodIPs    = "POD_IPS"
+	CAVolume     = "rayguard-ca"
+	TLSVolume    = "rayguard-tls"
+	CAMountPath  = "/etc/rayguard/ca"
+	TLSMountPath = "/etc/rayguard/tls"
 )
 
 // KubeRay's labels.

@@ -84,3 +84,10 @@ func RayEnv(dir string) [][2]string {
 		{"RAY_TLS_CA_CERT", filepath.Join(dir, CACertFile)},
 	}
 }
+
+// Receipt is the termination message of the container that issues a pod's certificate.
+// From it the operator learns which CA the pod trusts, and until when.
+type Receipt struct {
+	CAKeyID  string    `json:"caKeyID"`
+	NotAfter time.Time `json:"notAfter"`
+}

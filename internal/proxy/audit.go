@@ -4,8 +4,12 @@ import (
 	"cmp"
 	"log/slog"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/time/rate"
+	"k8s.io/utils/lru"
 )
 
 // result is what the proxy decided. It is a metric's label, so the set is fixed.
@@ -48,7 +52,7 @@ func NewMetrics(registry prometheus.Registerer) *Metrics {
 // and reads of logs and jobs. The query is left out, since it may hold a credential.
 func (h *Handler) record(c *call, outcome result, status int) {
 	h.Metrics.requests.WithLabelValues(c.verb, string(outcome), statusClasses[min(status/100, len(statusClasses)-1)]).Inc()
-	isRead := c.verb == verbLook && (outcome == resultAllowed || outcome == resultInterrupted || outcome == resultHeadDown)
+	isRead := c.verb == verbRead && (outcome == resultAllowed || outcome == resultInterrupted || outcome == resultHeadDown)
 	if isRead && (outcome != resultAllowed || !matchesAny(auditedReads, c.r)) {
 		return
 	}
@@ -56,8 +60,8 @@ func (h *Handler) record(c *call, outcome result, status int) {
 	if c.user != nil {
 		user = c.user.Username
 	}
-	if c.target.Name != "" {
-		cluster = c.target.cluster()
+	if c.backend.Name != "" {
+		cluster = c.backend.cluster()
 	}
 	path := clip(c.r.URL.EscapedPath())
 	line := []slog.Attr{
@@ -79,3 +83,61 @@ func (h *Handler) record(c *call, outcome result, status int) {
 
 // clip copies, so that what is remembered does not keep a whole request alive.
 func clip(text string) string { return strings.Clone(text[:min(len(text), maxLoggedLength)]) }
+
+// auditedReads show logs, or jobs with their commands and runtime_env.
+var auditedReads = []string{
+	"/api/jobs/", "/api/jobs/*", "/api/jobs/*/logs", logTailRoute,
+	"/api/v0/jobs", "/api/v0/runtime_envs", "/api/v0/logs", "/api/v0/logs/*",
+}
+
+// The dashboard's pages ask again every few seconds, so one line stands for the same read in this time.
+const (
+	sameReadInterval = time.Minute
+	readLinesPerUser = 1 // For each second and cluster.
+	readLinesBurst   = 100
+	rememberedReads  = 4096
+)
+
+type reader struct{ user, cluster string }
+
+type read struct {
+	reader
+	path, log string
+}
+
+type readerBudget struct {
+	lines   *rate.Limiter
+	skipped int
+}
+
+// readSampler bounds the audit lines for reads.
+type readSampler struct {
+	mu                  sync.Mutex
+	lastLogged, budgets *lru.Cache
+}
+
+func newReadSampler() *readSampler {
+	return &readSampler{lastLogged: lru.New(rememberedReads), budgets: lru.New(rememberedReads)}
+}
+
+// sample reports whether to log a read, and how many other reads of that user the rate limit has left out since the last line.
+func (s *readSampler) sample(r read, now time.Time) (logged bool, skipped int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if last, seen := s.lastLogged.Get(r); seen && now.Sub(last.(time.Time)) < sameReadInterval {
+		return false, 0
+	}
+	cached, _ := s.budgets.Get(r.reader)
+	budget, known := cached.(*readerBudget)
+	if !known {
+		budget = &readerBudget{lines: rate.NewLimiter(readLinesPerUser, readLinesBurst)}
+		s.budgets.Add(r.reader, budget)
+	}
+	if !budget.lines.AllowN(now, 1) {
+		budget.skipped++
+		return false, 0
+	}
+	s.lastLogged.Add(r, now)
+	skipped, budget.skipped = budget.skipped, 0
+	return true, skipped
+}

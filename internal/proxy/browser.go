@@ -7,9 +7,8 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/rayguard/rayguard/internal/pages"
+	"github.com/rayguard/rayguard/internal/proxy/signin"
 	"github.com/rayguard/rayguard/internal/proxyconfig"
-	"github.com/rayguard/rayguard/internal/signin"
 )
 
 // Paths that the proxy answers itself.
@@ -20,26 +19,26 @@ const (
 )
 
 var (
-	signInButton  = pages.Button{Text: "Sign in", URL: signInPath}
-	signOutButton = pages.Button{Text: "Sign out", URL: signOutPath, Post: true}
+	signInButton  = Button{Text: "Sign in", URL: signInPath}
+	signOutButton = Button{Text: "Sign out", URL: signOutPath, Post: true}
 )
 
 // canSignIn is false on a Dedicated proxy's addresses inside the cluster, to which no provider redirects.
 func (h *Handler) canSignIn(c *call) bool {
-	return h.SignIn != nil && (c.target.UID != "" || c.host == h.SignIn.CallbackHost)
+	return h.SignIn != nil && (c.backend.UID != "" || c.host == h.SignIn.CallbackHost)
 }
 
 func (h *Handler) askToSignIn(c *call) {
 	_, hasHeader := c.r.Header["Authorization"]
 	switch {
-	case hasHeader || !h.canSignIn(c) || c.r.Method != http.MethodGet || !pages.WantsHTML(c.r):
+	case hasHeader || !h.canSignIn(c) || c.r.Method != http.MethodGet || !wantsHTML(c.r):
 		page := tokenPage
-		page.Detail = fmt.Sprintf("kubectl rayguard dashboard %s -n %s", c.target.Name, c.target.Namespace)
+		page.Detail = fmt.Sprintf("kubectl rayguard dashboard %s -n %s", c.backend.Name, c.backend.Namespace)
 		h.refuse(c, resultUnauthenticated, page)
 	case c.r.Header.Get("Sec-Fetch-Mode") == "navigate":
-		h.refuse(c, resultUnauthenticated, pages.Page{
+		h.refuse(c, resultUnauthenticated, Page{
 			Status: http.StatusUnauthorized, Title: tokenPage.Title, Message: "Taking you to your organization's sign-in page.",
-			Button: pages.Button{Text: signInButton.Text, URL: signInPath + "?return=" + url.QueryEscape(c.r.URL.RequestURI()), Follow: true},
+			Button: Button{Text: signInButton.Text, URL: signInPath + "?return=" + url.QueryEscape(c.r.URL.RequestURI()), Follow: true},
 		})
 	default:
 		h.startSignIn(c, c.r.URL.RequestURI())
@@ -49,7 +48,7 @@ func (h *Handler) askToSignIn(c *call) {
 func (h *Handler) startSignIn(c *call, returnTo string) {
 	if err := h.SignIn.Start(c.w, c.r, c.site(), returnTo); err != nil {
 		h.Log.Error("sign-in cannot start", "error", err)
-		h.refuse(c, resultSignInFailed, pages.Page{
+		h.refuse(c, resultSignInFailed, Page{
 			Status: http.StatusServiceUnavailable, RetryAfter: retrySeconds, Title: "Sign-in is unavailable",
 			Message: "The proxy cannot reach the identity provider. Its log tells an admin why. Tokens still work.",
 		})
@@ -65,7 +64,7 @@ func (h *Handler) serveOwn(c *call) {
 	case h.canSignIn(c) && path == signOutPath:
 		h.signOut(c)
 	default:
-		h.refuse(c, resultBadRequest, pages.Page{Status: http.StatusNotFound, Title: "Not found", Message: "The proxy has no such page here."})
+		h.refuse(c, resultBadRequest, Page{Status: http.StatusNotFound, Title: "Not found", Message: "The proxy has no such page here."})
 	}
 }
 
@@ -87,8 +86,8 @@ func (h *Handler) refuseSignIn(c *call, err error) {
 	if !errors.Is(err, signin.ErrStale) {
 		h.Log.Error("sign-in failed", "error", err)
 	}
-	page := pages.Page{Status: http.StatusUnauthorized, Title: "Sign-in failed", Message: "You are not signed in:", Detail: err.Error()}
-	if c.target.Name != "" {
+	page := Page{Status: http.StatusUnauthorized, Title: "Sign-in failed", Message: "You are not signed in:", Detail: err.Error()}
+	if c.backend.Name != "" {
 		page.Button = signInButton
 	}
 	h.refuse(c, resultSignInFailed, page)
@@ -97,16 +96,16 @@ func (h *Handler) refuseSignIn(c *call, err error) {
 func (h *Handler) signOut(c *call) {
 	switch {
 	case c.r.Method != http.MethodPost:
-		pages.Page{
+		Page{
 			Status: http.StatusOK, Title: "Sign out?", Button: signOutButton,
 			Message: fmt.Sprintf("This ends your session for %s in this browser. It ends by itself %d hours after sign-in.",
-				c.target.Name, signin.SessionLifetime/time.Hour),
+				c.backend.Name, signin.SessionLifetime/time.Hour),
 		}.Write(c.w, c.r)
 	case !sameOrigin(c.r):
 		h.refuse(c, resultCrossOrigin, crossOriginPage)
 	default:
 		signin.SignOut(c.w, c.r)
-		pages.Page{
+		Page{
 			Status: http.StatusOK, Title: "You are signed out", Button: signInButton,
 			Message: "Your session with the identity provider is separate: sign out there too on a shared computer.",
 		}.Write(c.w, c.r)

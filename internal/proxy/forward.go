@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"net"
 	"net/http"
@@ -13,7 +14,7 @@ import (
 	"github.com/rayguard/rayguard/internal/webguard"
 )
 
-// The limits that docs/access.md states.
+// The limits that docs/reference/limits.md states.
 const (
 	maxBodyBytes           = 1 << 30
 	maxHeaderBytes         = 64 << 10
@@ -26,17 +27,8 @@ const (
 
 const rayAuthorization = "X-Ray-Authorization"
 
-// forwardedHeaders is all that Ray gets. A list of what may pass keeps out every
-// credential and every forwarding or identity header, also those we never heard of.
-var forwardedHeaders = webguard.NewHeaders(`
-	Accept Accept-Encoding Accept-Language Cache-Control Pragma Range Te Expect Connection Upgrade
-	Content-Type Content-Length Content-Encoding If-Match If-None-Match If-Modified-Since If-Range
-	Sec-Websocket-Key Sec-Websocket-Version Sec-Websocket-Extensions Traceparent Tracestate
-	` + /* Ray's own guard against browsers reads these: */ `
-	Origin Referer User-Agent Sec-Fetch-Site Sec-Fetch-Mode Sec-Fetch-Dest Sec-Fetch-User
-	Access-Control-Request-Method Access-Control-Request-Headers`)
-
-func newTransport() http.RoundTripper {
+// newTransport keeps no connection to a backend with TLS, so that none is reused for another backend at the same address.
+func newTransport(config *tls.Config) http.RoundTripper {
 	return webguard.Transport{CacheControl: "private, no-cache", Next: &http.Transport{
 		DialContext:            (&net.Dialer{Timeout: dialTimeout}).DialContext,
 		ResponseHeaderTimeout:  responseHeaderTimeout,
@@ -45,6 +37,8 @@ func newTransport() http.RoundTripper {
 		MaxIdleConnsPerHost:    64,
 		IdleConnTimeout:        30 * time.Second,
 		DisableCompression:     true,
+		TLSClientConfig:        config,
+		DisableKeepAlives:      config != nil,
 	}}
 }
 
@@ -69,22 +63,26 @@ func (h *Handler) forward(ctx context.Context, c *call) {
 	case c.r.ContentLength > maxBodyBytes:
 		h.refuse(c, resultBadRequest, tooLargePage)
 		return
-	case c.target.Upstream == "":
-		h.refuse(c, resultHeadDown, headDownPage(c.target))
+	case c.backend.Address == "":
+		h.refuse(c, resultHeadDown, headDownPage(c.backend))
 		return
-	case !h.slots.acquire(c.target):
+	case !h.slots.acquire(c.backend):
 		h.refuse(c, resultThrottled, busyPage)
 		return
 	}
-	defer h.slots.release(c.target)
+	defer h.slots.release(c.backend)
 	keepOpen(ctx)
 
 	request := c.r.WithContext(ctx)
 	if request.ContentLength < 0 {
 		request.Body = http.MaxBytesReader(c.w, request.Body, maxBodyBytes)
 	}
+	transport := h.transport
+	if c.backend.TLS != nil {
+		transport = newTransport(c.backend.TLS)
+	}
 	(&httputil.ReverseProxy{
-		Transport:  h.transport,
+		Transport:  transport,
 		BufferPool: &h.buffers,
 		Rewrite:    c.rewrite,
 		ModifyResponse: func(response *http.Response) error {
@@ -98,9 +96,9 @@ func (h *Handler) forward(ctx context.Context, c *call) {
 			if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 				h.refuse(c, resultBadRequest, tooLargePage)
 			} else if ctx.Err() != nil {
-				h.refuse(c, resultInterrupted, headDownPage(c.target))
+				h.refuse(c, resultInterrupted, headDownPage(c.backend))
 			} else {
-				h.refuse(c, resultHeadDown, headDownPage(c.target))
+				h.refuse(c, resultHeadDown, headDownPage(c.backend))
 			}
 		},
 	}).ServeHTTP(c.w, request)
@@ -108,16 +106,19 @@ func (h *Handler) forward(ctx context.Context, c *call) {
 
 func (c *call) rewrite(request *httputil.ProxyRequest) {
 	out := request.Out
-	out.URL.Scheme, out.URL.Host, out.URL.User, out.Trailer = "http", c.target.Upstream, nil, nil
-	forwardedHeaders.Filter(out.Header)
+	out.URL.Scheme, out.URL.Host, out.URL.User, out.Trailer = "http", c.backend.Address, nil, nil
+	if c.backend.TLS != nil {
+		out.URL.Scheme = "https"
+	}
+	c.backend.Headers.Filter(out.Header)
 	if matchesAny(commandLineRoutes, c.r) { // The answer must come whole and uncompressed, to be masked.
 		out.Header.Del("Accept-Encoding")
 		out.Header.Del("Range")
 	}
 	callersOwn := request.In.Header.Get(rayAuthorization)
 	switch {
-	case c.target.RayToken != "":
-		out.Header.Set(rayAuthorization, "Bearer "+c.target.RayToken)
+	case c.backend.RayToken != "":
+		out.Header.Set(rayAuthorization, "Bearer "+c.backend.RayToken)
 	case callersOwn != "" && (c.token == "" || !strings.Contains(callersOwn, c.token)):
 		// A cluster may set up Ray's token mode by hand. Its users then bring that token.
 		out.Header.Set(rayAuthorization, callersOwn)

@@ -15,8 +15,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/rayguard/rayguard/internal/kubeauth"
-	"github.com/rayguard/rayguard/internal/pages"
-	"github.com/rayguard/rayguard/internal/signin"
+	"github.com/rayguard/rayguard/internal/proxy/signin"
 	"github.com/rayguard/rayguard/internal/webguard"
 )
 
@@ -50,36 +49,36 @@ type Handler struct {
 
 // NewHandler returns a Handler whose open requests take at most memory bytes. A shared one keeps room for each namespace.
 func NewHandler(memory int64, shared bool) *Handler {
-	return &Handler{transport: newTransport(), slots: newSlots(memory, shared), reads: newReadSampler()}
+	return &Handler{transport: newTransport(nil), slots: newSlots(memory, shared), reads: newReadSampler()}
 }
 
 // call is one request on its way through the proxy.
 type call struct {
-	w      http.ResponseWriter
-	r      *http.Request
-	host   string
-	target Target
-	verb   string
+	w       http.ResponseWriter
+	r       *http.Request
+	host    string
+	backend Backend
+	verb    string
 	// At most one of these is set.
 	token   string
 	session *signin.Session
 	user    *kubeauth.User
 }
 
-func (c *call) site() signin.Site { return signin.Site{Host: c.host, Cluster: c.target.UID} }
+func (c *call) site() signin.Site { return signin.Site{Host: c.host, Cluster: c.backend.UID} }
 
-func (c *call) source() kubeauth.Source { return kubeauth.SourceOf(c.r, c.target.cluster()) }
+func (c *call) source() kubeauth.Source { return kubeauth.SourceOf(c.r, c.backend.cluster()) }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	c := &call{w: w, r: r, host: hostOf(r), verb: verbFor(r)}
 	var known bool
-	c.target, known = h.Directory(c.host)
+	c.backend, known = h.Directory.Lookup(c.host)
 	switch {
 	case !known:
-		c.target = Target{}
+		c.backend = Backend{}
 		h.serveOtherHost(c)
 	case !strings.HasPrefix(r.URL.Path, "/"):
-		h.refuse(c, resultBadRequest, pages.Page{Status: http.StatusBadRequest, Title: "Bad request", Message: "The request has no path."})
+		h.refuse(c, resultBadRequest, Page{Status: http.StatusBadRequest, Title: "Bad request", Message: "The request has no path."})
 	case countFields(r.Header) > maxHeaderFields:
 		h.refuse(c, resultBadRequest, tooManyHeadersPage)
 	case webguard.RefusesServiceWorker(w, r):
@@ -98,7 +97,7 @@ func (h *Handler) serveRay(c *call) {
 	// The job page fails on a refusal, so a user who may only read is told that there are no datasets.
 	noDatasets := errors.Is(err, errForbidden) && c.r.Method == http.MethodGet && matches(datasetsRoute, c.r.URL.EscapedPath())
 	if noDatasets {
-		c.verb = verbLook
+		c.verb = verbRead
 		c.user, err = h.check(c.r.Context(), c)
 	}
 	switch {
@@ -113,7 +112,7 @@ func (h *Handler) serveRay(c *call) {
 	case err != nil:
 		h.Log.Error("the API server did not answer", "error", err)
 		h.refuse(c, resultUnchecked, uncheckedPage)
-	case c.session != nil && !sameOrigin(c.r) && (c.verb == verbAct || !isNavigation(c.r)):
+	case c.session != nil && !sameOrigin(c.r) && (c.verb == verbWrite || !isNavigation(c.r)):
 		h.refuse(c, resultCrossOrigin, crossOriginPage)
 	case noDatasets:
 		h.record(c, resultAllowed, http.StatusOK)
@@ -143,13 +142,10 @@ func (h *Handler) check(ctx context.Context, c *call) (*kubeauth.User, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, object := range [...]string{"rayclusters/" + c.target.Name, c.target.Owner} {
-		resource, name, ok := strings.Cut(object, "/")
-		if !ok {
-			continue
-		}
+	for _, object := range c.backend.Right.Objects {
+		resource, name, _ := strings.Cut(object, "/")
 		allowed, err := h.Reviewer.Allowed(ctx, user, kubeauth.Action{
-			Verb: c.verb, Group: "ray.io", Resource: resource, Subresource: "dashboard", Namespace: c.target.Namespace, Name: name,
+			Verb: c.verb, Group: "ray.io", Resource: resource, Subresource: c.backend.Right.Subresource, Namespace: c.backend.Namespace, Name: name,
 		})
 		if allowed || err != nil {
 			return user, err
@@ -161,13 +157,13 @@ func (h *Handler) check(ctx context.Context, c *call) (*kubeauth.User, error) {
 func (h *Handler) identify(ctx context.Context, c *call, session *signin.Session) (*kubeauth.User, error) {
 	switch {
 	case c.token != "":
-		return h.Reviewer.Authenticate(ctx, c.token, c.source())
+		return h.Reviewer.Authenticate(ctx, c.token, new(c.source()))
 	case session == nil || h.Clock.Now().After(session.Expires):
 		return nil, errNoCredentials
 	case session.Token == "":
 		return kubeauth.NewUser(authnv1.UserInfo{Username: session.Username, Groups: session.Groups}), nil
 	}
-	user, err := h.Reviewer.AuthenticateOwn(ctx, session.Token)
+	user, err := h.Reviewer.Authenticate(ctx, session.Token, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -19,10 +19,13 @@ import (
 	"gotest.tools/v3/poll"
 	authnv1 "k8s.io/api/authentication/v1"
 	authzv1 "k8s.io/api/authorization/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/rayguard/rayguard/internal/kubeauth"
+	"github.com/rayguard/rayguard/internal/proxyconfig"
 )
 
 // rig has a clock that tests move, to show what depends on time. tests/integration has the real API server.
@@ -70,15 +73,53 @@ func (r *rig) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 // newRig serves each cluster under the host of its name.
 func newRig(t *testing.T, ray http.HandlerFunc) *rig {
 	t.Helper()
+	return rigWith(t, ray, httptest.NewServer)
+}
+
+type everyHost struct{ head *httptest.Server }
+
+func (everyHost) Hosts() []string { return nil }
+
+func (d everyHost) Lookup(host string) (Backend, bool) {
+	backend := dashboardOf("team", host, "")
+	backend.Address = d.head.Listener.Addr().String()
+	if d.head.TLS != nil && host != "plain" {
+		backend.TLS = d.head.Client().Transport.(*http.Transport).TLSClientConfig
+	}
+	return backend, true
+}
+
+func TestBackendIsReachedWithItsOwnTLS(t *testing.T) {
+	r := rigWith(t, answers, httptest.NewTLSServer)
+	assert.Equal(t, r.get(t, "a", "good"), http.StatusOK)
+	assert.Equal(t, r.get(t, "plain", "good"), http.StatusBadRequest)
+}
+
+func TestDirectoryListsWhatItFinds(t *testing.T) {
+	routes := cache.NewIndexer(cache.MetaNamespaceKeyFunc, cache.Indexers{byHost: hostOfRoute})
+	for name, host := range map[string]string{"first": "b.example", "second": "a.example", "sign-in": ""} {
+		assert.NilError(t, routes.Add(&cachedRoute{metav1.ObjectMeta{Name: name}, proxyconfig.BackendSpec{Host: host, Name: "demo", Owner: "rayjobs/job"}}))
+	}
+	for _, directory := range []Directory{
+		sharedDirectory{routes: routes, heads: cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil)},
+		newDedicatedDirectory(proxyconfig.Config{Cluster: "team/demo", Owner: "rayjobs/job", Hosts: []string{"b.example", "a.example"}}),
+	} {
+		assert.DeepEqual(t, directory.Hosts(), []string{"a.example", "b.example"})
+		backend, found := directory.Lookup("a.example")
+		assert.Assert(t, found)
+		assert.DeepEqual(t, backend.Right, Right{"dashboard", []string{"rayclusters/demo", "rayjobs/job"}})
+	}
+}
+
+func rigWith(t *testing.T, ray http.HandlerFunc, serve func(http.Handler) *httptest.Server) *rig {
+	t.Helper()
 	r := &rig{clock: clocktesting.NewFakeClock(time.Now())}
-	api, head := httptest.NewServer(r), httptest.NewServer(ray)
+	api, head := httptest.NewServer(r), serve(ray)
 	reviewer, err := kubeauth.New(&rest.Config{Host: api.URL, ContentConfig: rest.ContentConfig{ContentType: "application/json"}}, r.clock)
 	assert.NilError(t, err)
 	handler := NewHandler(256<<20, true)
 	handler.Reviewer, handler.Clock, handler.Log, handler.Metrics = reviewer, r.clock, slog.New(slog.NewJSONHandler(&r.log, nil)), NewMetrics(prometheus.NewRegistry())
-	handler.Directory = func(host string) (Target, bool) {
-		return Target{Namespace: "team", Name: host, Upstream: head.Listener.Addr().String()}, true
-	}
+	handler.Directory = everyHost{head}
 	front := httptest.NewServer(handler)
 	r.url = front.URL
 	for _, server := range []*httptest.Server{api, head, front} {
@@ -153,7 +194,7 @@ func TestNoNamespaceTakesAllOpenRequests(t *testing.T) {
 	var held []int
 	for _, namespace := range []string{"a", "b", "c"} {
 		count := 0
-		for slots.acquire(Target{Namespace: namespace, Name: fmt.Sprint(count)}) {
+		for slots.acquire(Backend{Namespace: namespace, Name: fmt.Sprint(count)}) {
 			count++
 		}
 		held = append(held, count)

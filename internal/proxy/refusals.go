@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rayguard/rayguard/internal/pages"
 	"github.com/rayguard/rayguard/internal/proxyconfig"
 )
 
@@ -17,53 +16,53 @@ const (
 )
 
 var (
-	tokenPage = pages.Page{
+	tokenPage = Page{
 		Status: http.StatusUnauthorized, Title: "Sign in to reach this Ray cluster",
 		Message: "Send a valid Kubernetes token in the header Authorization: Bearer, or let the kubectl plugin do it:",
 	}
-	throttledPage = pages.Page{
+	throttledPage = Page{
 		Status: http.StatusTooManyRequests, RetryAfter: 1, Title: "Too many attempts to sign in",
 		Message: "The proxy is limiting how many new tokens and sign-ins it checks from your address. Try again in a moment.",
 	}
-	uncheckedPage = pages.Page{
+	uncheckedPage = Page{
 		Status: http.StatusServiceUnavailable, RetryAfter: retrySeconds, Title: "Your access cannot be checked",
 		Message: "The Kubernetes API server is not answering the proxy. Nobody new gets in until it does.",
 	}
-	crossOriginPage = pages.Page{
+	crossOriginPage = Page{
 		Status: http.StatusForbidden, Title: "This request must start from the dashboard",
 		Message: "Other pages cannot use your session, and a request that changes something cannot come from a link or the address bar.",
-		Button:  pages.Button{Text: "Open the dashboard", URL: "/"},
+		Button:  Button{Text: "Open the dashboard", URL: "/"},
 	}
-	unknownHostPage = pages.Page{
+	unknownHostPage = Page{
 		Status: http.StatusMisdirectedRequest, Title: "No Ray cluster has this address",
 		Message: "Look up the current one:", Detail: "kubectl get rayaccess",
 	}
-	busyPage = pages.Page{
+	busyPage = Page{
 		Status: http.StatusServiceUnavailable, RetryAfter: retrySeconds, Title: "This Ray cluster is busy",
 		Message: fmt.Sprintf("It has too many requests open. The limit is %d for one cluster, or less when the proxy is short of memory.", maxOpenPerCluster),
 	}
-	tooManyHeadersPage = pages.Page{
+	tooManyHeadersPage = Page{
 		Status: http.StatusRequestHeaderFieldsTooLarge, Title: "The request has too many headers", Message: fmt.Sprintf("The limit is %d.", maxHeaderFields),
 	}
-	serviceWorkerPage = pages.Page{
+	serviceWorkerPage = Page{
 		Status: http.StatusForbidden, Title: "Service workers are not allowed", Message: "One could watch your sign-in, so the proxy serves none.",
 	}
-	tooLargePage = pages.Page{
+	tooLargePage = Page{
 		Status: http.StatusRequestEntityTooLarge, Title: "The upload is too large",
 		Message: "The limit is 1 GiB. Leave data out of the working directory with runtime_env's excludes.",
 	}
 )
 
-func forbiddenPage(c *call) pages.Page {
+func forbiddenPage(c *call) Page {
 	what := "look at"
-	if c.verb == verbAct {
+	if c.verb == verbWrite {
 		what = "run or change anything on"
 	}
-	page := pages.Page{
+	page := Page{
 		Status: http.StatusForbidden, Title: "You do not have access",
 		Message: fmt.Sprintf("You are %s, and may not %s the Ray cluster %s. Ask an admin of the namespace %s for a Role with this rule:",
-			c.user.Username, what, c.target.Name, c.target.Namespace),
-		Detail: fmt.Sprintf("- apiGroups: [ray.io]\n  resources: [rayclusters/dashboard]\n  resourceNames: [%s]\n  verbs: [%s]", c.target.Name, c.verb),
+			c.user.Username, what, c.backend.Name, c.backend.Namespace),
+		Detail: fmt.Sprintf("- apiGroups: [ray.io]\n  resources: [rayclusters/dashboard]\n  resourceNames: [%s]\n  verbs: [%s]", c.backend.Name, c.verb),
 	}
 	if c.session != nil {
 		page.Button = signOutButton
@@ -71,21 +70,21 @@ func forbiddenPage(c *call) pages.Page {
 	return page
 }
 
-func headDownPage(target Target) pages.Page {
-	page := pages.Page{
+func headDownPage(backend Backend) Page {
+	page := Page{
 		Status: http.StatusServiceUnavailable, RetryAfter: retrySeconds, Title: "This Ray cluster is starting",
-		Message: fmt.Sprintf("The head of %s is not answering yet. If that lasts, find out why:", target.Name),
-		Detail:  fmt.Sprintf("kubectl rayguard status %s -n %s", target.Name, target.Namespace),
+		Message: fmt.Sprintf("The head of %s is not answering yet. If that lasts, find out why:", backend.Name),
+		Detail:  fmt.Sprintf("kubectl rayguard status %s -n %s", backend.Name, backend.Namespace),
 	}
-	if target.Suspended {
+	if backend.Suspended {
 		page.Title = "This Ray cluster is suspended"
-		page.Message = fmt.Sprintf("%s has no pods until its owner or its queue resumes it.", target.Name)
+		page.Message = fmt.Sprintf("%s has no pods until its owner or its queue resumes it.", backend.Name)
 		page.Detail = ""
 	}
 	return page
 }
 
-func (h *Handler) refuse(c *call, outcome result, page pages.Page) {
+func (h *Handler) refuse(c *call, outcome result, page Page) {
 	if c.r.ContentLength != 0 {
 		_ = http.NewResponseController(c.w).SetReadDeadline(time.Now().Add(refusedBodyTimeout))
 	}

@@ -4,11 +4,9 @@ import (
 	"net"
 	"net/http"
 	"strings"
-
-	"github.com/rayguard/rayguard/internal/pages"
 )
 
-// sameOrigin demands proof. SameSite cookies are not enough: all dashboards share one domain.
+// sameOrigin needs a header that proves it. SameSite cookies are not enough: all dashboards share one domain.
 func sameOrigin(r *http.Request) bool {
 	if site := r.Header.Get("Sec-Fetch-Site"); site != "" {
 		return site == "same-origin"
@@ -39,7 +37,7 @@ func isNavigation(r *http.Request) bool {
 		return mode == "navigate" && r.Header.Get("Sec-Fetch-Dest") == "document"
 	}
 	// Browsers from before 2023 may not say. X-Frame-Options keeps the answer out of their frames.
-	return r.Header.Get("Origin") == "" && pages.WantsHTML(r)
+	return r.Header.Get("Origin") == "" && wantsHTML(r)
 }
 
 func countFields(header http.Header) int {

@@ -24,9 +24,9 @@ import (
 
 	"github.com/rayguard/rayguard/internal/kubeauth"
 	"github.com/rayguard/rayguard/internal/pki"
+	"github.com/rayguard/rayguard/internal/proxy/signin"
 	"github.com/rayguard/rayguard/internal/proxyconfig"
 	"github.com/rayguard/rayguard/internal/seal"
-	"github.com/rayguard/rayguard/internal/signin"
 )
 
 const (
@@ -76,7 +76,7 @@ func Run(ctx context.Context, args []string, log *slog.Logger) error {
 	group.Go(func() error {
 		return serve(ctx, newServer(config.AdminListen, admin, tlsConfig, log), config.MemoryLimit/32, config.Drain)
 	})
-	log.Info("serving", "address", config.Listen)
+	log.Info("serving", "address", config.Listen, "hosts", len(handler.Directory.Hosts()))
 	return group.Wait()
 }
 
@@ -97,8 +97,8 @@ func newHandler(ctx context.Context, config proxyconfig.Config, api *rest.Config
 		handler.SignIn = &signin.Flow{Provider: provider, Box: box, Clock: handler.Clock, CallbackHost: config.CallbackHost, PublicPort: config.PublicPort}
 	}
 	if config.Routes == "" {
-		handler.Directory = dedicatedDirectory(config)
-	} else if handler.Directory, err = sharedDirectory(ctx, config, api, box); err != nil {
+		handler.Directory = newDedicatedDirectory(config)
+	} else if handler.Directory, err = newSharedDirectory(ctx, config, api, box); err != nil {
 		return nil, err
 	}
 	return handler, nil

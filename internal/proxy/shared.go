@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
@@ -28,14 +29,19 @@ const (
 	byCluster = "cluster"
 )
 
-// recordedRoute is all that is kept of a route.
-type recordedRoute struct {
+// cachedRoute is all that is kept of a route.
+type cachedRoute struct {
 	metav1.ObjectMeta
-	record proxyconfig.Record
+	spec proxyconfig.BackendSpec
 }
 
 // sharedDirectory takes hosts from the routes that the operator wrote, and addresses from head pods.
-func sharedDirectory(ctx context.Context, config proxyconfig.Config, api *rest.Config, box func() (*seal.Box, error)) (Directory, error) {
+type sharedDirectory struct {
+	routes, heads cache.Indexer
+	box           func() (*seal.Box, error)
+}
+
+func newSharedDirectory(ctx context.Context, config proxyconfig.Config, api *rest.Config, box func() (*seal.Box, error)) (Directory, error) {
 	routes, routesErr := routeInformer(config, api)
 	heads, headsErr := headInformer(api)
 	if err := errors.Join(routesErr, headsErr); err != nil {
@@ -43,30 +49,42 @@ func sharedDirectory(ctx context.Context, config proxyconfig.Config, api *rest.C
 	}
 	go routes.RunWithContext(ctx)
 	go heads.RunWithContext(ctx)
-	if !cache.WaitForCacheSync(ctx.Done(), routes.HasSynced, heads.HasSynced) {
-		return nil, ctx.Err()
+	cache.WaitForCacheSync(ctx.Done(), routes.HasSynced, heads.HasSynced)
+	return sharedDirectory{routes.GetIndexer(), heads.GetIndexer(), box}, ctx.Err()
+}
+
+func (d sharedDirectory) Lookup(host string) (Backend, bool) {
+	found, _ := d.routes.ByIndex(byHost, host)
+	if len(found) == 0 {
+		return Backend{}, false
 	}
-	return func(host string) (Target, bool) {
-		found, _ := routes.GetIndexer().ByIndex(byHost, host)
-		if len(found) == 0 {
-			return Target{}, false
+	spec := found[0].(*cachedRoute).spec
+	backend := dashboardOf(spec.Namespace, spec.Name, spec.Owner)
+	backend.UID, backend.Suspended = string(spec.UID), spec.Suspended
+	pods, _ := d.heads.ByIndex(byCluster, backend.cluster())
+	for _, item := range pods {
+		if pod := item.(*corev1.Pod); rayspec.IsLive(pod, spec.UID) && pod.Status.PodIP != "" {
+			backend.Address = net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(int(spec.Port)))
 		}
-		record := found[0].(*recordedRoute).record
-		target := Target{Namespace: record.Namespace, Name: record.Name, UID: string(record.UID), Owner: record.Owner, Suspended: record.Suspended}
-		pods, _ := heads.GetIndexer().ByIndex(byCluster, target.cluster())
-		for _, item := range pods {
-			if pod := item.(*corev1.Pod); rayspec.IsLive(pod, record.UID) && pod.Status.PodIP != "" {
-				target.Upstream = net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(int(record.Port)))
-			}
+	}
+	if spec.RayToken != "" {
+		if box, err := d.box(); err == nil {
+			token, _ := box.Open(spec.TokenPurpose(), spec.RayToken) // Without it, Ray refuses.
+			backend.RayToken = string(token)
 		}
-		if record.RayToken != "" {
-			if box, err := box(); err == nil {
-				token, _ := box.Open(record.TokenPurpose(), record.RayToken) // Without it, Ray refuses.
-				target.RayToken = string(token)
-			}
-		}
-		return target, true
-	}, nil
+	}
+	return backend, true
+}
+
+func (d sharedDirectory) Hosts() []string {
+	return slices.Sorted(slices.Values(d.routes.ListIndexFuncValues(byHost)))
+}
+
+func hostOfRoute(obj any) ([]string, error) {
+	if route, ok := obj.(*cachedRoute); ok && route.spec.Host != "" {
+		return []string{route.spec.Host}, nil
+	}
+	return nil, nil
 }
 
 func routeInformer(config proxyconfig.Config, api *rest.Config) (cache.SharedIndexInformer, error) {
@@ -79,20 +97,15 @@ func routeInformer(config proxyconfig.Config, api *rest.Config) (cache.SharedInd
 		return nil, err
 	}
 	informer := metadatainformer.NewFilteredMetadataInformer(client, *resource, config.Namespace, 0,
-		cache.Indexers{byHost: func(obj any) ([]string, error) {
-			if route, ok := obj.(*recordedRoute); ok && route.record.Host != "" {
-				return []string{route.record.Host}, nil
-			}
-			return nil, nil
-		}},
+		cache.Indexers{byHost: hostOfRoute},
 		func(options *metav1.ListOptions) { options.LabelSelector = names.LabelProxy + "=" + config.Name }).Informer()
 	return informer, informer.SetTransform(func(obj any) (any, error) {
 		route, ok := obj.(*metav1.PartialObjectMetadata)
 		if !ok {
 			return obj, nil
 		}
-		record, _ := proxyconfig.RecordOn(route)
-		return &recordedRoute{metav1.ObjectMeta{Name: route.Name, Namespace: route.Namespace, ResourceVersion: route.ResourceVersion}, record}, nil
+		spec, _ := proxyconfig.BackendOn(route)
+		return &cachedRoute{metav1.ObjectMeta{Name: route.Name, Namespace: route.Namespace, ResourceVersion: route.ResourceVersion}, spec}, nil
 	})
 }
 

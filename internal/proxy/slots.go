@@ -22,24 +22,24 @@ func newSlots(memory int64, shared bool) *slots {
 	return &slots{shared: shared, free: int(memory / openRequestCost), byCluster: map[string]int{}, byNamespace: map[string]int{}}
 }
 
-func (s *slots) acquire(target Target) bool {
+func (s *slots) acquire(backend Backend) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.free == 0 || s.byCluster[target.cluster()] >= maxOpenPerCluster || (s.shared && s.byNamespace[target.Namespace] >= s.free) {
+	if s.free == 0 || s.byCluster[backend.cluster()] >= maxOpenPerCluster || (s.shared && s.byNamespace[backend.Namespace] >= s.free) {
 		return false
 	}
 	s.free--
-	s.byCluster[target.cluster()]++
-	s.byNamespace[target.Namespace]++
+	s.byCluster[backend.cluster()]++
+	s.byNamespace[backend.Namespace]++
 	return true
 }
 
-func (s *slots) release(target Target) {
+func (s *slots) release(backend Backend) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.free++
-	decrement(s.byCluster, target.cluster())
-	decrement(s.byNamespace, target.Namespace)
+	decrement(s.byCluster, backend.cluster())
+	decrement(s.byNamespace, backend.Namespace)
 }
 
 func decrement(counts map[string]int, key string) {

@@ -9,8 +9,8 @@ import (
 
 // The verbs on the dashboard subresource.
 const (
-	verbLook = "get"
-	verbAct  = "create"
+	verbRead  = "get"
+	verbWrite = "create"
 )
 
 const (
@@ -38,12 +38,12 @@ var readOnlyRoutes = strings.Fields(`
 // spelling that Ray might resolve to another route matches nothing, and so acts.
 func verbFor(r *http.Request) string {
 	if (r.Method != http.MethodGet && r.Method != http.MethodHead) || r.ContentLength != 0 {
-		return verbAct
+		return verbWrite
 	}
 	if (isUpgrade(r) && !matches(logTailRoute, r.URL.EscapedPath())) || !matchesAny(readOnlyRoutes, r) || leavesLogFolder(r.URL) {
-		return verbAct
+		return verbWrite
 	}
-	return verbLook
+	return verbRead
 }
 
 // leavesLogFolder looks at every parameter of the log routes, since Ray builds paths and patterns from several without checking them.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rayguard/rayguard/internal/tlsprofile"
+	"github.com/rayguard/rayguard/internal/pki"
 )
 
 // Ports and files of a proxy pod.
@@ -39,7 +39,7 @@ type Config struct {
 	// SecretsDir holds tls.crt, tls.key and the files named above.
 	SecretsDir string
 	Drain      time.Duration
-	TLS        tlsprofile.Profile
+	TLS        pki.TLSProfile
 	// MemoryLimit is the container's, in bytes, or 0 for none. The limits on connections and requests follow from it.
 	MemoryLimit int64
 

@@ -35,14 +35,14 @@ func LivePods(cluster *rayv1.RayCluster, labelled []corev1.Pod) Pods {
 
 // IsLive reports whether a pod with a cluster's label has not ended, and is not left from an earlier cluster of that name.
 func IsLive(pod *corev1.Pod, cluster types.UID) bool {
-	fromPredecessor := cmp.Or(ClusterUID(pod), cluster) != cluster
+	fromDeletedCluster := cmp.Or(ClusterUID(pod), cluster) != cluster
 	finished := pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
-	return pod.DeletionTimestamp == nil && !finished && !fromPredecessor
+	return pod.DeletionTimestamp == nil && !finished && !fromDeletedCluster
 }
 
-// ClusterUID is that of the RayCluster that controls pod, or empty.
-func ClusterUID(pod *corev1.Pod) types.UID {
-	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && owner.Kind == "RayCluster" {
+// ClusterUID is that of the RayCluster that controls obj, or empty.
+func ClusterUID(obj metav1.Object) types.UID {
+	if owner := metav1.GetControllerOfNoCopy(obj); owner != nil && owner.Kind == "RayCluster" {
 		return owner.UID
 	}
 	return ""

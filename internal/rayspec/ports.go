@@ -32,7 +32,7 @@ var internalPortParams = []string{
 // Ports are the ports that a cluster's pods listen on.
 type Ports struct {
 	Dashboard, Client, GCS, Agent int32
-	// These never hold a port that runs code, whatever the cluster calls that port.
+	// These never include a port that runs code, whatever name the cluster gives to that port.
 	HeadServe, WorkerServe, HeadMetrics, WorkerMetrics []int32
 }
 

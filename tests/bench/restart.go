@@ -16,8 +16,8 @@ import (
 )
 
 func (f *fleet) measureRestarts(ctx context.Context) error {
-	// Through a Front, which tells writes from the reviews that our scrapes cause.
-	front, err := f.NewFront()
+	// Through a APIProxy, which tells writes from the reviews that our scrapes cause.
+	front, err := f.NewAPIProxy()
 	if err != nil {
 		return err
 	}
@@ -44,7 +44,7 @@ func tally(requests []harness.Request) string {
 	return fmt.Sprintf("%d requests, %d writes", len(requests), writes)
 }
 
-func (f *fleet) measureTakeover(ctx context.Context, front *harness.Front) error {
+func (f *fleet) measureTakeover(ctx context.Context, front *harness.APIProxy) error {
 	if _, err := f.restart(ctx, "--leader-elect"); err != nil {
 		return err
 	}

@@ -21,7 +21,7 @@ import (
 	"gotest.tools/v3/assert"
 
 	"github.com/rayguard/rayguard/tests/harness"
-	"github.com/rayguard/rayguard/tests/scene"
+	"github.com/rayguard/rayguard/tests/testenv"
 )
 
 const redisPassword = "not-for-viewers"
@@ -67,7 +67,7 @@ func start(ctx context.Context, cluster *harness.Cluster) (err error) {
 
 // tab is a Chromium that reaches every dashboard through a router, which takes turns among a proxy's replicas.
 type tab struct {
-	*scene.Scene
+	*testenv.Env
 	ctx      context.Context
 	replicas atomic.Pointer[[]*harness.Proxy]
 	// refused collects the paths that the proxy answered with 403.
@@ -87,8 +87,8 @@ func (b *tab) RoundTrip(r *http.Request) (*http.Response, error) {
 
 var turn atomic.Int64
 
-func newTab(s *scene.Scene, replicas ...*harness.Proxy) *tab {
-	b := &tab{Scene: s}
+func newTab(s *testenv.Env, replicas ...*harness.Proxy) *tab {
+	b := &tab{Env: s}
 	b.replicas.Store(&replicas)
 	router, _, err := platform.ServeTLS(&httputil.ReverseProxy{Transport: b, Rewrite: func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = "https", r.In.Host }})
 	s.Must(err)

@@ -27,20 +27,20 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/tests/harness"
-	"github.com/rayguard/rayguard/tests/scene"
+	"github.com/rayguard/rayguard/tests/testenv"
 )
 
 const scopesKey = "scopes.authorization.openshift.io"
 
 // oauthServer stands in for OpenShift's, with its rules for a ServiceAccount as client.
 type oauthServer struct {
-	s             *scene.Scene
+	s             *testenv.Env
 	url           string
 	codes, tokens sync.Map
 }
 
 // startOAuth also returns an API server front that knows its tokens, as OpenShift's API server does.
-func startOAuth(s *scene.Scene) (*oauthServer, *harness.Front) {
+func startOAuth(s *testenv.Env) (*oauthServer, *harness.APIProxy) {
 	o := &oauthServer{s: s}
 	server, certificate, err := platform.ServeTLS(o)
 	s.Must(err)
@@ -51,7 +51,7 @@ func startOAuth(s *scene.Scene) (*oauthServer, *harness.Front) {
 		&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "oauth-serving-cert"}, Data: map[string]string{"ca-bundle.crt": string(certificate.CA.CertPEM)}},
 		&rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: "reader"}, Rules: []rbacv1.PolicyRule{{APIGroups: []string{""}, Resources: []string{"configmaps"}, Verbs: []string{"get"}}}},
 		harness.Binding(managed, "reader", rbacv1.Subject{Kind: "Group", Name: "system:authenticated"})))
-	front, err := platform.NewFront()
+	front, err := platform.NewAPIProxy()
 	s.Must(err)
 	front.Intercept(o.asAPIServer)
 	return o, front

@@ -26,10 +26,10 @@ import (
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/tests/fixture"
 	"github.com/rayguard/rayguard/tests/harness"
-	"github.com/rayguard/rayguard/tests/scene"
+	"github.com/rayguard/rayguard/tests/testenv"
 )
 
-func runProxy(s *scene.Scene, api *rest.Config, deployment *appsv1.Deployment, args ...string) *harness.Proxy {
+func runProxy(s *testenv.Env, api *rest.Config, deployment *appsv1.Deployment, args ...string) *harness.Proxy {
 	s.T.Helper()
 	proxy, err := platform.RunProxy(s.Ctx(), api, deployment, args...)
 	s.Must(err)
@@ -37,12 +37,12 @@ func runProxy(s *scene.Scene, api *rest.Config, deployment *appsv1.Deployment, a
 	return proxy
 }
 
-func sharedProxy(s *scene.Scene) *appsv1.Deployment {
-	return scene.GetIn[appsv1.Deployment](s, harness.OperatorNamespace, names.Policy(s.Namespace).Proxy())
+func sharedProxy(s *testenv.Env) *appsv1.Deployment {
+	return testenv.GetIn[appsv1.Deployment](s, harness.OperatorNamespace, names.Policy(s.Namespace).Proxy())
 }
 
 // onRay makes a cluster whose head, to a Shared proxy, is the local Ray.
-func onRay(s *scene.Scene, name string) (*rayv1.RayCluster, string) {
+func onRay(s *testenv.Env, name string) (*rayv1.RayCluster, string) {
 	cluster := s.Cluster(name, fixture.Param("dashboard-port", fmt.Sprint(ray.DashboardPort)))
 	head := fixture.Pod(cluster, names.NodeHead, name+"-head")
 	s.Create(head)
@@ -93,11 +93,11 @@ func (b *tab) implicitFlow(oauth *oauthServer, client, redirect, shows string) s
 }
 
 func TestOpenShiftViewerLooksButCannotAct(t *testing.T) {
-	s := scene.New(t, platform.Client)
+	s := testenv.New(t, platform.Client)
 	s.Policy()
 	cluster, url := onRay(s, "demo")
 	oauth, api := startOAuth(s)
-	proxy := runProxy(s, api.Config, scene.Get[appsv1.Deployment](s, names.Of(cluster).Proxy()), "--upstream="+harness.Loopback(ray.DashboardPort))
+	proxy := runProxy(s, api.Config, testenv.Get[appsv1.Deployment](s, names.Of(cluster).Proxy()), "--upstream="+harness.Loopback(ray.DashboardPort))
 	viewing := harness.Binding(s.Namespace, "rayguard-dashboard-viewer", rbacv1.Subject{Kind: "User", Name: "alice"})
 	s.Create(viewing)
 	b := newTab(s, proxy)
@@ -142,7 +142,7 @@ func TestOpenShiftViewerLooksButCannotAct(t *testing.T) {
 	b.open(url + "/#/jobs")
 	b.shows("SUCCEEDED")
 	s.Delete(viewing)
-	s.Eventually(func() error { return scene.Expect("the answer", b.fetch("GET", "/api/jobs/")[:3], "403") })
+	s.Eventually(func() error { return testenv.Expect("the answer", b.fetch("GET", "/api/jobs/")[:3], "403") })
 	b.open(url)
 	b.shows("You are alice, and may not look at")
 	b.eval(`setTimeout(() => document.querySelector("button").click()), ""`)
@@ -157,7 +157,7 @@ func TestOpenShiftViewerLooksButCannotAct(t *testing.T) {
 }
 
 func TestOpenShiftThroughTheSharedProxy(t *testing.T) {
-	s := scene.New(t, platform.Client)
+	s := testenv.New(t, platform.Client)
 	s.Policy(fixture.Shared)
 	_, url := onRay(s, "demo")
 	_, neighbour := onRay(s, "neighbour")
@@ -196,7 +196,7 @@ func TestOpenShiftThroughTheSharedProxy(t *testing.T) {
 	b.implicitFlow(oauth, client, strings.TrimSuffix(callback, "callback")+"other", "the redirect URI is not on")
 }
 
-func startOIDC(s *scene.Scene) (*mockoidc.MockOIDC, *v1alpha1.OIDC) {
+func startOIDC(s *testenv.Env) (*mockoidc.MockOIDC, *v1alpha1.OIDC) {
 	certificate, err := harness.NewCertificate("127.0.0.1")
 	s.Must(err)
 	pair, err := tls.X509KeyPair(certificate.Leaf.CertPEM, certificate.Leaf.KeyPEM)
@@ -217,7 +217,7 @@ func startOIDC(s *scene.Scene) (*mockoidc.MockOIDC, *v1alpha1.OIDC) {
 }
 
 func TestOIDCUserInTwoHundredGroups(t *testing.T) {
-	s := scene.New(t, platform.Client)
+	s := testenv.New(t, platform.Client)
 	provider, oidc := startOIDC(s)
 	policy := s.Policy(fixture.Shared, func(spec *v1alpha1.RayGuardPolicySpec) {
 		spec.Exposure, spec.Dashboard.OIDC = v1alpha1.Exposure{Type: v1alpha1.ExposureIngress, Domain: harness.IngressDomain}, oidc

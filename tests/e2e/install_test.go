@@ -28,7 +28,6 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/rayguard/rayguard/internal/manifest"
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/tests/fixture"
 	"github.com/rayguard/rayguard/tests/harness"
@@ -88,7 +87,7 @@ func rolledOut(namespace, name string) error {
 }
 
 func applyText(namespace, text string) error {
-	objects, err := manifest.Objects(strings.NewReader(text))
+	objects, err := harness.Objects(strings.NewReader(text))
 	if err != nil {
 		return err
 	}

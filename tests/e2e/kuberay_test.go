@@ -19,7 +19,7 @@ import (
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/rayspec"
 	"github.com/rayguard/rayguard/tests/fixture"
-	"github.com/rayguard/rayguard/tests/scene"
+	"github.com/rayguard/rayguard/tests/testenv"
 )
 
 func TestAutoscalerScalesFromZeroUnderARenewedCA(t *testing.T) {
@@ -40,17 +40,17 @@ func TestAutoscalerScalesFromZeroUnderARenewedCA(t *testing.T) {
 	s.EditPolicy(policy, func(spec *v1alpha1.RayGuardPolicySpec) {
 		spec.TLS.Validity = &metav1.Duration{Duration: 48 * time.Hour}
 	})
-	s.Eventually(func() error { return scene.Expect("the CA is renewed", !s.ca(cluster).Cert.Equal(before.Cert), true) })
+	s.Eventually(func() error { return testenv.Expect("the CA is renewed", !s.ca(cluster).Cert.Equal(before.Cert), true) })
 	s.submit(cluster, "demo-workers-worker-")
 	assert.Assert(t, rayspec.HasCertificate(s.Pods(cluster, 2)[1]))
 	s.Is(cluster, tlsActive, "True/Encrypted")
 
-	account := scene.Get[corev1.ServiceAccount](s.Scene, "mine")
+	account := testenv.Get[corev1.ServiceAccount](s.Env, "mine")
 	s.Delete(cluster)
 	s.Eventually(func() error {
-		return scene.Expect("owners", len(scene.Get[corev1.ServiceAccount](s.Scene, "mine").OwnerReferences), 1)
+		return testenv.Expect("owners", len(testenv.Get[corev1.ServiceAccount](s.Env, "mine").OwnerReferences), 1)
 	})
-	assert.Equal(t, scene.Get[corev1.ServiceAccount](s.Scene, "mine").UID, account.UID)
+	assert.Equal(t, testenv.Get[corev1.ServiceAccount](s.Env, "mine").UID, account.UID)
 	s.Delete(second)
 	s.Gone(account)
 }
@@ -61,8 +61,8 @@ func (s stage) succeeds(spec rayv1.RayJobSpec) *rayv1.RayJob {
 	job := &rayv1.RayJob{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "job"}, Spec: spec}
 	s.Create(job)
 	s.Eventually(func() error {
-		job = scene.Get[rayv1.RayJob](s.Scene, "job")
-		return scene.Expect("the job ("+job.Status.Message+")", job.Status.JobStatus, rayv1.JobStatusSucceeded)
+		job = testenv.Get[rayv1.RayJob](s.Env, "job")
+		return testenv.Expect("the job ("+job.Status.Message+")", job.Status.JobStatus, rayv1.JobStatusSucceeded)
 	})
 	return job
 }
@@ -74,7 +74,7 @@ func TestRayJobInItsOwnCluster(t *testing.T) {
 	s.Policy(fixture.Ingress)
 	submitter := &corev1.PodTemplateSpec{Spec: corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever, Containers: []corev1.Container{{Name: "submitter", Image: rayImage}}}}
 	job := s.succeeds(rayv1.RayJobSpec{RayClusterSpec: &fixture.Cluster("", "", fixture.Groups(0), runnable).Spec, SubmitterPodTemplate: submitter})
-	cluster := scene.Get[rayv1.RayCluster](s.Scene, job.Status.RayClusterName)
+	cluster := testenv.Get[rayv1.RayCluster](s.Env, job.Status.RayClusterName)
 	s.Is(cluster, ready, "True")
 	assert.Assert(t, rayspec.HasCertificate(s.Pods(cluster, 1).Head()))
 
@@ -117,18 +117,18 @@ func TestRayServiceSurvivesAnUpgrade(t *testing.T) {
 	}}
 	s.Create(&corev1.ConfigMap{ObjectMeta: named, Data: map[string]string{"app.py": serveApp}}, service)
 	s.Eventually(func() error {
-		service = scene.Get[rayv1.RayService](s.Scene, "app")
-		return scene.Expect("the service is ready", meta.IsStatusConditionTrue(service.Status.Conditions, string(rayv1.RayServiceReady)), true)
+		service = testenv.Get[rayv1.RayService](s.Env, "app")
+		return testenv.Expect("the service is ready", meta.IsStatusConditionTrue(service.Status.Conditions, string(rayv1.RayServiceReady)), true)
 	})
 	address := fmt.Sprintf("http://%s:8000/", names.ServiceHost("app-serve-svc", s.Namespace))
 	s.answers("200 one", "python get.py %s", address)
-	old := scene.Get[rayv1.RayCluster](s.Scene, service.Status.ActiveServiceStatus.RayClusterName)
+	old := testenv.Get[rayv1.RayCluster](s.Env, service.Status.ActiveServiceStatus.RayClusterName)
 	s.Is(old, ready, "True")
 
 	s.Edit(service, func() { service.Spec.RayClusterSpec = version("two") })
 	assert.Assert(t, is.Contains(s.sh(laptop, "python %s/poll.py %s two", workDir, address), "last answer: two failures: 0"))
 	s.Gone(&networkingv1.NetworkPolicy{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: names.Of(old).HeadPolicy()}})
-	s.Is(scene.Get[rayv1.RayCluster](s.Scene, scene.Get[rayv1.RayService](s.Scene, "app").Status.ActiveServiceStatus.RayClusterName), ready, "True")
+	s.Is(testenv.Get[rayv1.RayCluster](s.Env, testenv.Get[rayv1.RayService](s.Env, "app").Status.ActiveServiceStatus.RayClusterName), ready, "True")
 }
 
 func TestBesideRaysTokenModeTheUserSignsInOnce(t *testing.T) {

@@ -22,7 +22,7 @@ import (
 	"github.com/rayguard/rayguard/internal/rayspec"
 	"github.com/rayguard/rayguard/tests/fixture"
 	"github.com/rayguard/rayguard/tests/harness"
-	"github.com/rayguard/rayguard/tests/scene"
+	"github.com/rayguard/rayguard/tests/testenv"
 )
 
 // publish pushes a version's operator, digest-pinned bundle and catalog with the Makefile's own targets, and returns the bundle.
@@ -52,7 +52,7 @@ func (s stage) steady(version string) {
 	var history string
 	s.Eventually(func() (err error) {
 		history, err = kubectl("get", "csv", "rayguard.v"+version, "-n", harness.OperatorNamespace, "-o", "jsonpath={range .status.conditions[*]} {.phase}/{.reason}{end}")
-		return errors.Join(err, scene.Expect("the CSV has succeeded after"+history, strings.HasSuffix(history, succeeded), true))
+		return errors.Join(err, testenv.Expect("the CSV has succeeded after"+history, strings.HasSuffix(history, succeeded), true))
 	})
 	departures := strings.Count(history, succeeded+" ") - strings.Count(history, succeeded+" Pending/NeedsCertRotation")
 	assert.Assert(s.T, departures == 0 && strings.Count(history, succeeded) <= 2 && !strings.Contains(history, "Failed"), history)
@@ -96,8 +96,8 @@ func TestOLM(t *testing.T) {
 
 	sdk(t, "run", "bundle-upgrade", second)
 	s.Eventually(func() error {
-		image := scene.Get[appsv1.Deployment](s.Scene, proxy).Spec.Template.Spec.Containers[0].Image
-		return scene.Expect("the proxy has the new image", image != pods.Head().Spec.InitContainers[0].Image, true)
+		image := testenv.Get[appsv1.Deployment](s.Env, proxy).Spec.Template.Spec.Containers[0].Image
+		return testenv.Expect("the proxy has the new image", image != pods.Head().Spec.InitContainers[0].Image, true)
 	})
 	s.Must(errors.Join(rolledOut(s.Namespace, proxy), harness.WaitForPodWebhook(ctx, admin)))
 	finish()
@@ -110,7 +110,7 @@ func TestOLM(t *testing.T) {
 	sdk(t, "cleanup", "rayguard")
 	s.Eventually(func() error {
 		left, err := kubectl("get", "mutatingwebhookconfigurations,validatingwebhookconfigurations,clusterrolebindings", "-o", "name")
-		return errors.Join(err, scene.Expect("something is left in "+left, strings.Contains(left, "rayguard"), false))
+		return errors.Join(err, testenv.Expect("something is left in "+left, strings.Contains(left, "rayguard"), false))
 	})
 	s.Delete(cluster)
 	s.Gone(cluster)

@@ -20,7 +20,7 @@ import (
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/tests/fixture"
 	"github.com/rayguard/rayguard/tests/harness"
-	"github.com/rayguard/rayguard/tests/scene"
+	"github.com/rayguard/rayguard/tests/testenv"
 )
 
 const (
@@ -41,7 +41,7 @@ func asOpenShiftWould(pod *corev1.PodSpec) {
 
 func (s stage) lockDown() {
 	s.T.Helper()
-	namespace := scene.GetIn[corev1.Namespace](s.Scene, "", s.Namespace)
+	namespace := testenv.GetIn[corev1.Namespace](s.Env, "", s.Namespace)
 	s.Edit(namespace, func() { namespace.Labels["pod-security.kubernetes.io/enforce"] = "restricted" })
 	plenty, meta := resource.MustParse("64Gi"), metav1.ObjectMeta{Namespace: s.Namespace, Name: "lockdown"}
 	s.Create(
@@ -50,14 +50,14 @@ func (s stage) lockDown() {
 		}}},
 		&networkingv1.NetworkPolicy{ObjectMeta: meta, Spec: networkingv1.NetworkPolicySpec{PolicyTypes: []networkingv1.PolicyType{networkingv1.PolicyTypeIngress}}})
 	s.Eventually(func() error {
-		return scene.Expect("quota entries", len(scene.Get[corev1.ResourceQuota](s.Scene, meta.Name).Status.Used), 4)
+		return testenv.Expect("quota entries", len(testenv.Get[corev1.ResourceQuota](s.Env, meta.Name).Status.Used), 4)
 	})
 }
 
 func (s stage) neighbour(namespace string, labels map[string]string) *corev1.Pod {
 	s.T.Helper()
 	s.Must(applyText(namespace, ""))
-	scene.GetIn[corev1.ServiceAccount](s.Scene, namespace, "default")
+	testenv.GetIn[corev1.ServiceAccount](s.Env, namespace, "default")
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, GenerateName: "neighbour-", Labels: labels}, Spec: idle()}
 	asOpenShiftWould(&pod.Spec)
 	s.Create(pod)
@@ -133,7 +133,7 @@ func TestProtectedCluster(t *testing.T) {
 	})
 	s.sub("OperatorOutage", func(_ *testing.T, s stage) {
 		finish := s.longJob(cluster, head, "outage")
-		operator := scene.GetIn[appsv1.Deployment](s.Scene, harness.OperatorNamespace, operatorName)
+		operator := testenv.GetIn[appsv1.Deployment](s.Env, harness.OperatorNamespace, operatorName)
 		replicas := operator.Spec.Replicas
 		s.Edit(operator, func() { operator.Spec.Replicas = new(int32(0)) })
 		defer func() {

@@ -26,7 +26,7 @@ import (
 	"github.com/rayguard/rayguard/internal/rayspec"
 	"github.com/rayguard/rayguard/tests/fixture"
 	"github.com/rayguard/rayguard/tests/harness"
-	"github.com/rayguard/rayguard/tests/scene"
+	"github.com/rayguard/rayguard/tests/testenv"
 )
 
 const (
@@ -69,7 +69,7 @@ func put(pod *corev1.Pod, path, content string) error {
 
 // stage is a scene on real pods.
 type stage struct {
-	*scene.Scene
+	*testenv.Env
 	// editor may run jobs, through Kubernetes' own role edit.
 	editor string
 }
@@ -82,9 +82,9 @@ func newStage(t *testing.T) stage {
 
 func stageOn(t *testing.T) stage {
 	t.Helper()
-	s := stage{Scene: scene.New(t, admin)}
+	s := stage{Env: testenv.New(t, admin)}
 	s.Patience = patience
-	scene.Get[corev1.ServiceAccount](s.Scene, "default")
+	testenv.Get[corev1.ServiceAccount](s.Env, "default")
 	s.editor = s.User("editor", "edit")
 	return s
 }
@@ -92,7 +92,7 @@ func stageOn(t *testing.T) stage {
 // sub is the same stage for a subtest.
 func (s stage) sub(name string, test func(*testing.T, stage)) {
 	s.T.(*testing.T).Run(name, func(t *testing.T) {
-		inner := *s.Scene
+		inner := *s.Env
 		inner.T = t
 		test(t, stage{&inner, s.editor})
 	})
@@ -177,7 +177,7 @@ func (s stage) resolve(address string) string {
 	s.T.Helper()
 	parsed, err := url.Parse(address)
 	s.Must(err)
-	s.sh(laptop, "echo %s %s >> /etc/hosts", scene.GetIn[corev1.Service](s.Scene, traefikNamespace, "traefik").Spec.ClusterIP, parsed.Hostname())
+	s.sh(laptop, "echo %s %s >> /etc/hosts", testenv.GetIn[corev1.Service](s.Env, traefikNamespace, "traefik").Spec.ClusterIP, parsed.Hostname())
 	return address
 }
 
@@ -187,7 +187,7 @@ func (s stage) dashboard(cluster client.Object) string {
 	var address string
 	s.Eventually(func() error { // The status may still be from before an edit of the policy.
 		address = s.Access(cluster).Status.DashboardURL
-		return scene.Expect(address+" is exposed", strings.HasSuffix(address, fixture.Domain), true)
+		return testenv.Expect(address+" is exposed", strings.HasSuffix(address, fixture.Domain), true)
 	})
 	s.Is(cluster, v1alpha1.ConditionDashboardAvailable, "True")
 	s.resolve(address)
@@ -223,7 +223,7 @@ func (s stage) longJob(cluster client.Object, head *corev1.Pod, id string) (fini
 
 func (s stage) ca(cluster *rayv1.RayCluster) *pki.Authority {
 	s.T.Helper()
-	secret := scene.Get[corev1.Secret](s.Scene, names.Of(cluster).CASecret(cluster.UID))
+	secret := testenv.Get[corev1.Secret](s.Env, names.Of(cluster).CASecret(cluster.UID))
 	ca, err := pki.ParseAuthority(secret.Data[pki.CACertFile], secret.Data[pki.CAKeyFile])
 	s.Must(err)
 	return ca
@@ -253,7 +253,7 @@ func (s stage) reaches(source, target *corev1.Pod, ports, want string) {
 	s.T.Helper()
 	s.Eventually(func() error {
 		open, err := in(source, "", fmt.Sprintf("for port in %s; do timeout 3 bash -c \"</dev/tcp/%s/$port\" 2>/dev/null && echo $port; done; true", ports, target.Status.PodIP))
-		return errors.Join(err, scene.Expect(fmt.Sprintf("what %s/%s reaches on %s", source.Namespace, source.Name, target.Name), strings.Join(strings.Fields(open), " "), want))
+		return errors.Join(err, testenv.Expect(fmt.Sprintf("what %s/%s reaches on %s", source.Namespace, source.Name, target.Name), strings.Join(strings.Fields(open), " "), want))
 	})
 }
 

@@ -20,7 +20,7 @@ import (
 	"github.com/rayguard/rayguard/internal/rayspec"
 	"github.com/rayguard/rayguard/tests/fixture"
 	"github.com/rayguard/rayguard/tests/harness"
-	"github.com/rayguard/rayguard/tests/scene"
+	"github.com/rayguard/rayguard/tests/testenv"
 )
 
 // joinMesh has a container put before Ray's in the namespace's heads. Webhooks run in the order of their names, so this one is first.
@@ -54,7 +54,7 @@ func (s stage) joinMesh() {
 		if err := admin.Create(ctx, probe, client.DryRunAll); err != nil {
 			return err
 		}
-		return scene.Expect("containers", len(probe.Spec.Containers), 2)
+		return testenv.Expect("containers", len(probe.Spec.Containers), 2)
 	})
 }
 
@@ -82,9 +82,9 @@ func (s stage) tenantElsewhere(t *testing.T, victim *rayv1.RayCluster) {
 		editor, err := harness.NewClient(asEditor)
 		tenant.Must(err)
 		tenant.Eventually(func() error {
-			return scene.Expect("the state", scene.Get[rayv1.RayCluster](tenant.Scene, own.Name).Status.State, rayv1.Ready) //nolint:staticcheck // RayJobs wait for it.
+			return testenv.Expect("the state", testenv.Get[rayv1.RayCluster](tenant.Env, own.Name).Status.State, rayv1.Ready) //nolint:staticcheck // RayJobs wait for it.
 		})
-		service := scene.Get[corev1.Service](tenant.Scene, rayspec.HeadService(own))
+		service := testenv.Get[corev1.Service](tenant.Env, rayspec.HeadService(own))
 		misdirect := func() {
 			service.Spec = corev1.ServiceSpec{
 				Type: corev1.ServiceTypeExternalName, Ports: service.Spec.Ports,
@@ -94,15 +94,15 @@ func (s stage) tenantElsewhere(t *testing.T, victim *rayv1.RayCluster) {
 		assert.Check(t, is.ErrorContains(harness.Edit(ctx, editor, service, misdirect), "rayguard-head-services"))
 
 		// An admin is exempt from the guard, which shows the second layer alone.
-		service = scene.Get[corev1.Service](tenant.Scene, service.Name)
+		service = testenv.Get[corev1.Service](tenant.Env, service.Name)
 		tenant.Edit(service, misdirect)
 		job := &rayv1.RayJob{ObjectMeta: metav1.ObjectMeta{Namespace: tenant.Namespace, Name: "intruder"}, Spec: rayv1.RayJobSpec{
 			SubmissionMode: rayv1.HTTPMode, ClusterSelector: map[string]string{names.LabelRayCluster: own.Name}, Entrypoint: "true",
 		}}
 		tenant.Create(job)
 		tenant.Eventually(func() error {
-			status := scene.Get[rayv1.RayJob](tenant.Scene, job.Name).Status
-			return scene.Expect("KubeRay has tried", status.JobStatusCheckFailureStartTime != nil || status.JobStatus != rayv1.JobStatusNew, true)
+			status := testenv.Get[rayv1.RayJob](tenant.Env, job.Name).Status
+			return testenv.Expect("KubeRay has tried", status.JobStatusCheckFailureStartTime != nil || status.JobStatus != rayv1.JobStatusNew, true)
 		})
 		jobs := s.answers("200 ", "python get.py %s/api/jobs/ %s", s.dashboard(victim), s.editor)
 		assert.Assert(t, !strings.Contains(jobs, job.Name), "the tenant's job ran on the victim")

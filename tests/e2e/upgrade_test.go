@@ -23,7 +23,7 @@ import (
 	"github.com/rayguard/rayguard/internal/rayspec"
 	"github.com/rayguard/rayguard/tests/fixture"
 	"github.com/rayguard/rayguard/tests/harness"
-	"github.com/rayguard/rayguard/tests/scene"
+	"github.com/rayguard/rayguard/tests/testenv"
 )
 
 // oldCluster is a cluster that was started, and used, under the last release.
@@ -95,7 +95,7 @@ func (o *oldCluster) keysAndURLs() map[string]string {
 	status := o.Access(o.cluster).Status
 	found := map[string]string{"dashboard": status.DashboardURL, "client": status.ClientURL}
 	for _, key := range []client.ObjectKey{o.proxy, {Namespace: o.Namespace, Name: names.Of(o.cluster).CASecret(o.cluster.UID)}} {
-		for name, value := range scene.GetIn[corev1.Secret](o.Scene, key.Namespace, key.Name).Data {
+		for name, value := range testenv.GetIn[corev1.Secret](o.Env, key.Namespace, key.Name).Data {
 			found[key.Name+"/"+name] = fmt.Sprintf("%x", sha256.Sum256(value))
 		}
 	}
@@ -105,8 +105,8 @@ func (o *oldCluster) keysAndURLs() map[string]string {
 func (o *oldCluster) survives() {
 	o.T.Helper()
 	o.Eventually(func() error {
-		image := scene.GetIn[appsv1.Deployment](o.Scene, o.proxy.Namespace, o.proxy.Name).Spec.Template.Spec.Containers[0].Image
-		return scene.Expect("the proxy's image", image, os.Getenv("IMG"))
+		image := testenv.GetIn[appsv1.Deployment](o.Env, o.proxy.Namespace, o.proxy.Name).Spec.Template.Spec.Containers[0].Image
+		return testenv.Expect("the proxy's image", image, os.Getenv("IMG"))
 	})
 	o.Must(rolledOut(o.proxy.Namespace, o.proxy.Name))
 	o.PolicyIs(o.policy, ready, "True")

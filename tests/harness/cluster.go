@@ -25,7 +25,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/rayguard/rayguard/internal/view"
+	"github.com/rayguard/rayguard/internal/scheme"
 )
 
 // IngressDomain is the domain of the stand-in for OpenShift.
@@ -78,11 +78,11 @@ type Cluster struct {
 // NewClient returns an uncached client that knows every kind that the tests use.
 func NewClient(config *rest.Config) (client.Client, error) {
 	log.SetLogger(logr.Discard())
-	scheme := view.NewScheme()
-	if err := apiextensionsv1.AddToScheme(scheme); err != nil {
+	kinds := scheme.New()
+	if err := apiextensionsv1.AddToScheme(kinds); err != nil {
 		return nil, err
 	}
-	return client.New(config, client.Options{Scheme: scheme})
+	return client.New(config, client.Options{Scheme: kinds})
 }
 
 // Start runs the programs in KUBEBUILDER_ASSETS, and installs apis.

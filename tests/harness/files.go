@@ -13,8 +13,6 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
-	"github.com/rayguard/rayguard/internal/manifest"
 )
 
 // Modules whose files the harness reads.
@@ -71,7 +69,7 @@ func ReadObjects(path string) ([]*unstructured.Unstructured, error) {
 		return nil, err
 	}
 	defer file.Close()
-	objects, err := manifest.Objects(file)
+	objects, err := Objects(file)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}

@@ -25,7 +25,9 @@ type Outcome struct {
 	Stdout, Stderr string
 }
 
-func (p Plugin) program() string { return cmp.Or(p.Program, Bin("kubectl-rayguard")) }
+func (p Plugin) program() string {
+	return cmp.Or(p.Program, os.Getenv("PLUGIN_BINARY"), Bin("kubectl-rayguard"))
+}
 
 func (p Plugin) args(args []string) []string {
 	return append([]string{"--kubeconfig=" + p.Kubeconfig, "--namespace=" + p.Namespace}, args...)
@@ -38,7 +40,7 @@ func (p Plugin) Run(ctx context.Context, args ...string) Outcome {
 	var stdout, stderr bytes.Buffer
 	command := exec.CommandContext(ctx, p.program(), p.args(args)...)
 	command.Dir, command.Stdout, command.Stderr, command.WaitDelay = p.Dir, &stdout, &stderr, 5*time.Second
-	command.Env = append([]string{"HOME=" + p.Dir, "TMPDIR=" + p.Dir, "PATH=" + os.Getenv("PATH")}, p.Env...)
+	command.Env = append([]string{"HOME=" + p.Dir, "TMPDIR=" + p.Dir, "PATH=" + os.Getenv("PATH"), coverageEnv()}, p.Env...)
 	if err := command.Run(); command.ProcessState == nil {
 		return Outcome{-1, "", err.Error()}
 	}

@@ -19,7 +19,6 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/rayguard/rayguard/internal/issuecert"
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/pki"
 	"github.com/rayguard/rayguard/internal/rayspec"
@@ -137,7 +136,7 @@ func (c *Cluster) IssueCert(ctx context.Context, pod *corev1.Pod) (dir, output s
 	}
 	receipt := filepath.Join(caDir, "receipt")
 	command := exec.CommandContext(ctx, Rayguard(), append(expand(issuer.Args), "--ca-dir="+caDir, "--out-dir="+dir, "--receipt="+receipt)...)
-	command.Env = []string{issuecert.EnvPodIPs + "=127.0.0.1"}
+	command.Env = []string{names.EnvPodIPs + "=127.0.0.1", coverageEnv()}
 	printed, err := command.CombinedOutput()
 	if err != nil {
 		return "", "", fmt.Errorf("issue-cert: %w: %s", err, printed)

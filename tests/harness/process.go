@@ -35,7 +35,7 @@ func StartProcess(dir, path string, env []string, args ...string) (*Process, err
 	}
 	defer log.Close()
 	p := &Process{command: exec.Command(path, args...), logPath: log.Name(), ended: make(chan struct{})} //nolint:noctx,gosec // Stop ends it, and the programs are the tests' own.
-	p.command.Env, p.command.Stdout, p.command.Stderr = append([]string{"HOME=" + dir}, env...), log, log
+	p.command.Env, p.command.Stdout, p.command.Stderr = append([]string{"HOME=" + dir, coverageEnv()}, env...), log, log
 	p.command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if err := p.command.Start(); err != nil {
 		return nil, fmt.Errorf("%w (the Makefile's targets install what they need: run this through one)", err)
@@ -46,6 +46,9 @@ func StartProcess(dir, path string, env []string, args ...string) (*Process, err
 	}()
 	return p, nil
 }
+
+// coverageEnv tells the programs that make cover builds where to write their counters.
+func coverageEnv() string { return "GOCOVERDIR=" + os.Getenv("COVER_DIR") }
 
 // PID is the process's ID.
 func (p *Process) PID() int { return p.command.Process.Pid }

@@ -23,7 +23,7 @@ import (
 	"github.com/rayguard/rayguard/internal/rayspec"
 	"github.com/rayguard/rayguard/tests/fixture"
 	"github.com/rayguard/rayguard/tests/harness"
-	"github.com/rayguard/rayguard/tests/scene"
+	"github.com/rayguard/rayguard/tests/testenv"
 )
 
 func duplicateGroup(c *rayv1.RayCluster) {
@@ -34,7 +34,7 @@ func enableIngress(c *rayv1.RayCluster) { c.Spec.HeadGroupSpec.EnableIngress = n
 
 func TestDuplicateGroupIsRefusedOnKubeRay14(t *testing.T) {
 	p := ownPlatform(t, harness.KubeRay.At("v1.4.0").ClustersOnly())
-	s := p.scene(t)
+	s := p.env(t)
 	old := s.Cluster("from-before", duplicateGroup) // The CRD lets it through.
 	p.start(t)
 	s.Eventually(func() error {
@@ -62,7 +62,7 @@ func (w *warningList) HandleWarningHeader(_ int, _, text string) { *w = append(*
 
 func TestEveryProblemComesAtOnceForEachKind(t *testing.T) {
 	p := plain(t)
-	s := p.scene(t)
+	s := p.env(t)
 	s.Policy()
 	var warnings warningList
 	config := rest.CopyConfig(p.Config)
@@ -97,7 +97,7 @@ func TestEveryProblemComesAtOnceForEachKind(t *testing.T) {
 
 func TestKubeRaysSamplesAreAdmittedUnchanged(t *testing.T) {
 	p := ownPlatform(t, harness.KubeRay, harness.OpenShift)
-	s := p.scene(t)
+	s := p.env(t)
 	dir, err := harness.ModuleDir(s.Ctx(), harness.KubeRayModule)
 	s.Must(err)
 	var files []string
@@ -131,9 +131,9 @@ func TestKubeRaysSamplesAreAdmittedUnchanged(t *testing.T) {
 
 	p.start(t)
 	s.Policy()
-	scene.GetIn[admissionv1.ValidatingWebhookConfiguration](s, "", "rayguard")
+	testenv.GetIn[admissionv1.ValidatingWebhookConfiguration](s, "", "rayguard")
 	s.Eventually(func() error {
-		return scene.Expect("validation is on", s.Client.Create(s.Ctx(), fixture.Cluster(s.Namespace, "probe", enableIngress), client.DryRunAll) != nil, true)
+		return testenv.Expect("validation is on", s.Client.Create(s.Ctx(), fixture.Cluster(s.Namespace, "probe", enableIngress), client.DryRunAll) != nil, true)
 	})
 	for _, sample := range samples {
 		assert.NilError(t, s.Client.Create(s.Ctx(), sample.sent), sample.file)
@@ -149,14 +149,14 @@ func TestKubeRaysSamplesAreAdmittedUnchanged(t *testing.T) {
 
 func TestPodAdmissionAsksTheAPIServerOnlyWhenTheCacheLags(t *testing.T) {
 	p := plain(t)
-	s := p.scene(t)
+	s := p.env(t)
 	s.Policy()
 	cluster := s.Cluster("demo")
 	s.Eventually(func() error {
-		return scene.Expect("the operator's last write, its event", eventsWith(s, "HeadNotReady"), 1)
+		return testenv.Expect("the operator's last write, its event", eventsWith(s, "HeadNotReady"), 1)
 	})
 	p.settle(t, 0)
-	requests := p.front.Mark()
+	requests := p.apiProxy.Mark()
 	pod := fixture.Pod(cluster, names.NodeHead, "head")
 	s.Must(s.Client.Create(s.Ctx(), pod, client.DryRunAll))
 	assert.Assert(t, rayspec.HasCertificate(pod))
@@ -174,7 +174,7 @@ func TestPodAdmissionAsksTheAPIServerOnlyWhenTheCacheLags(t *testing.T) {
 
 func TestNewPodsFollowTheLiveOnes(t *testing.T) {
 	p := openShift(t)
-	s := p.scene(t)
+	s := p.env(t)
 	cluster := s.Cluster("demo")
 	head := newPod(s, cluster, names.NodeHead, "plain-head")
 	policy := s.Policy()
@@ -193,5 +193,5 @@ func TestNewPodsFollowTheLiveOnes(t *testing.T) {
 	s.Is(cluster, tlsActive, "True/RestartRequired")
 	assert.Assert(t, rayspec.HasCertificate(newPod(s, cluster, names.NodeWorker, "worker")))
 	owns(s, cluster, onRoutes)
-	s.Eventually(func() error { return scene.Expect("events", eventsWith(s, "RestartRequired"), 2) })
+	s.Eventually(func() error { return testenv.Expect("events", eventsWith(s, "RestartRequired"), 2) })
 }

@@ -19,15 +19,15 @@ import (
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/tests/fixture"
 	"github.com/rayguard/rayguard/tests/harness"
-	"github.com/rayguard/rayguard/tests/scene"
+	"github.com/rayguard/rayguard/tests/testenv"
 )
 
 // admits waits until the head's policy lets in exactly want, beside its own pods, its proxy and the scrapers.
-func admits(s *scene.Scene, cluster *rayv1.RayCluster, want string) {
+func admits(s *testenv.Env, cluster *rayv1.RayCluster, want string) {
 	s.T.Helper()
 	s.Eventually(func() error {
 		var found []string
-		for _, rule := range scene.Get[networkingv1.NetworkPolicy](s, names.Of(cluster).HeadPolicy()).Spec.Ingress {
+		for _, rule := range testenv.Get[networkingv1.NetworkPolicy](s, names.Of(cluster).HeadPolicy()).Spec.Ingress {
 			for _, peer := range rule.From {
 				switch pods := metav1.FormatLabelSelector(peer.PodSelector); {
 				case strings.Contains(pods, names.KubeRayOperator):
@@ -37,11 +37,11 @@ func admits(s *scene.Scene, cluster *rayv1.RayCluster, want string) {
 				}
 			}
 		}
-		return scene.Expect("whom "+cluster.Name+" admits", strings.Join(found, ", "), want)
+		return testenv.Expect("whom "+cluster.Name+" admits", strings.Join(found, ", "), want)
 	})
 }
 
-func kubeRayPod(home *scene.Scene, account string) rbacv1.Subject {
+func kubeRayPod(home *testenv.Env, account string) rbacv1.Subject {
 	home.Create(&corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Namespace: home.Namespace, Name: account, Labels: map[string]string{names.LabelComponent: names.KubeRayOperator}},
 		Spec:       corev1.PodSpec{ServiceAccountName: account, Containers: []corev1.Container{{Name: "manager", Image: "none"}}},
@@ -49,7 +49,7 @@ func kubeRayPod(home *scene.Scene, account string) rbacv1.Subject {
 	return rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: home.Namespace, Name: account}
 }
 
-func selecting(s *scene.Scene, cluster *rayv1.RayCluster, name string, mode rayv1.JobSubmissionMode) *rayv1.RayJob {
+func selecting(s *testenv.Env, cluster *rayv1.RayCluster, name string, mode rayv1.JobSubmissionMode) *rayv1.RayJob {
 	job := &rayv1.RayJob{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: name}, Spec: rayv1.RayJobSpec{
 		ClusterSelector: map[string]string{names.LabelRayCluster: cluster.Name}, SubmissionMode: mode,
 	}}
@@ -60,7 +60,7 @@ func selecting(s *scene.Scene, cluster *rayv1.RayCluster, name string, mode rayv
 func TestKubeRayIsTrustedByItsRightsAndOnlyWhereItIsNeeded(t *testing.T) {
 	p := ownPlatform(t, kubeRay())
 	p.start(t)
-	s, genuine := p.scene(t), p.scene(t)
+	s, genuine := p.env(t), p.env(t)
 	s.Policy(fixture.Shared, func(spec *v1alpha1.RayGuardPolicySpec) { spec.NamespaceSelector = metav1.LabelSelector{} })
 	role := &rbacv1.ClusterRole{
 		ObjectMeta: metav1.ObjectMeta{Name: "status-writer"},
@@ -73,7 +73,7 @@ func TestKubeRayIsTrustedByItsRightsAndOnlyWhereItIsNeeded(t *testing.T) {
 	// Its rights in the cluster's namespace count.
 	job := selecting(s, cluster, "direct", rayv1.HTTPMode)
 	// Each gets the right only after its pod exists: one in the cluster's namespace, the other in its own.
-	impostor := p.scene(t)
+	impostor := p.env(t)
 	s.Create(harness.Binding(impostor.Namespace, role.Name, kubeRayPod(impostor, "kuberay")), harness.Binding(s.Namespace, role.Name, account))
 	admits(s, cluster, kubeRay)
 	s.Delete(job)
@@ -99,15 +99,15 @@ func TestKubeRayIsTrustedByItsRightsAndOnlyWhereItIsNeeded(t *testing.T) {
 	const impostors, tenants = 30, 15
 	everywhere := kubeRayPod(genuine, "everywhere")
 	s.Create(&rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: "kuberay"}, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: role.Name}, Subjects: []rbacv1.Subject{everywhere}})
-	requests := p.front.Mark()
+	requests := p.apiProxy.Mark()
 	for range impostors / 3 {
-		home := p.scene(t)
+		home := p.env(t)
 		for i := range 3 {
 			kubeRayPod(home, fmt.Sprint("impostor-", i))
 		}
 	}
 	for range tenants {
-		tenant := p.scene(t)
+		tenant := p.env(t)
 		cluster := tenant.Cluster("demo")
 		selecting(tenant, cluster, "job", rayv1.HTTPMode)
 		admits(tenant, cluster, kubeRay)
@@ -124,13 +124,13 @@ func TestKubeRayIsTrustedByItsRightsAndOnlyWhereItIsNeeded(t *testing.T) {
 	// A restart takes nothing away while the operator asks again.
 	p.settle(t, 0)
 	p.operator.Stop()
-	requests = p.front.Mark()
+	requests = p.apiProxy.Mark()
 	p.start(t)
 	s.Eventually(func() error {
 		asked := slices.ContainsFunc(requests(), func(r harness.Request) bool {
 			return strings.Contains(r.Review, ":kuberay") && strings.Contains(r.Review, s.Namespace)
 		})
-		return scene.Expect("it has asked about the namespace", asked, true)
+		return testenv.Expect("it has asked about the namespace", asked, true)
 	})
 	p.settle(t, 0)
 	assert.Assert(t, is.Len(writes(requests()), 0))

@@ -26,19 +26,19 @@ import (
 	"github.com/rayguard/rayguard/internal/rayspec"
 	"github.com/rayguard/rayguard/tests/fixture"
 	"github.com/rayguard/rayguard/tests/harness"
-	"github.com/rayguard/rayguard/tests/scene"
+	"github.com/rayguard/rayguard/tests/testenv"
 )
 
 // churn creates, edits and deletes clusters, and switches the proxy's placement.
 type churn struct {
-	*scene.Scene
+	*testenv.Env
 	random     *rand.Rand
 	policy     *v1alpha1.RayGuardPolicy
 	live, gone []*rayv1.RayCluster
 }
 
-func newChurn(s *scene.Scene, seed uint64) *churn {
-	return &churn{Scene: s, random: rand.New(rand.NewPCG(seed, seed)), policy: s.Policy()}
+func newChurn(s *testenv.Env, seed uint64) *churn {
+	return &churn{Env: s, random: rand.New(rand.NewPCG(seed, seed)), policy: s.Policy()}
 }
 
 func (c *churn) round() {
@@ -59,15 +59,15 @@ func (c *churn) converges() {
 	c.T.Helper()
 	c.EditPolicy(c.policy, func(spec *v1alpha1.RayGuardPolicySpec) { spec.Dashboard.Proxy = v1alpha1.ProxyDedicated })
 	for _, cluster := range c.live {
-		owns(c.Scene, cluster, onRoutes)
+		owns(c.Env, cluster, onRoutes)
 		c.Is(cluster, ready, map[bool]string{true: "False/Suspended", false: "False/HeadNotReady"}[rayspec.Suspended(&cluster.Spec)])
 	}
 	for _, cluster := range c.gone {
 		c.Eventually(func() error {
-			return scene.Expect("the orphans", census(slices.DeleteFunc(owned(c.Scene, cluster), func(obj client.Object) bool { return metav1.IsControlledBy(obj, cluster) })), "")
+			return testenv.Expect("the orphans", census(slices.DeleteFunc(owned(c.Env, cluster), func(obj client.Object) bool { return metav1.IsControlledBy(obj, cluster) })), "")
 		})
 	}
-	c.Eventually(func() error { return scene.Expect("the Shared proxy", census(sharedProxyObjects(c.Scene)), "") })
+	c.Eventually(func() error { return testenv.Expect("the Shared proxy", census(sharedProxyObjects(c.Env)), "") })
 }
 
 func isWrite(r *http.Request) bool {
@@ -89,12 +89,12 @@ func TestFaultsAreSurvived(t *testing.T) {
 	p.start(t)
 
 	t.Run("the operator is killed between writes", func(t *testing.T) {
-		c := newChurn(p.scene(t), 1)
+		c := newChurn(p.env(t), 1)
 		defer watchInvariant(t, p)()
 		for range 5 {
 			var left atomic.Int32
 			left.Store(1 + c.random.Int32N(8))
-			p.front.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+			p.apiProxy.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 				if !isWrite(r) || left.Add(-1) >= 0 {
 					next.ServeHTTP(w, r)
 					return
@@ -103,9 +103,9 @@ func TestFaultsAreSurvived(t *testing.T) {
 				<-r.Context().Done()
 			})
 			c.round()
-			c.Eventually(func() error { return scene.Expect("the writes are used up", left.Load() < 0, true) })
+			c.Eventually(func() error { return testenv.Expect("the writes are used up", left.Load() < 0, true) })
 			p.operator.Kill()
-			p.front.Intercept(nil)
+			p.apiProxy.Intercept(nil)
 			p.start(t)
 		}
 		c.converges()
@@ -116,7 +116,7 @@ func TestFaultsAreSurvived(t *testing.T) {
 		var failures atomic.Int32
 		dice := rand.New(rand.NewPCG(2, 2))
 		p.operator.Stop()
-		p.front.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		p.apiProxy.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 			mu.Lock()
 			roll := dice.IntN(24)
 			mu.Unlock()
@@ -132,42 +132,42 @@ func TestFaultsAreSurvived(t *testing.T) {
 				w.WriteHeader(codes[roll])
 			}
 		})
-		defer p.front.Intercept(nil)
+		defer p.apiProxy.Intercept(nil)
 		p.start(t)
-		c := newChurn(p.scene(t), 2)
+		c := newChurn(p.env(t), 2)
 		defer watchInvariant(t, p)()
 		for failures.Load() < 25 {
 			c.round()
 			c.Is(c.live[len(c.live)-1], isolated, "True")
 		}
-		p.front.Intercept(nil)
+		p.apiProxy.Intercept(nil)
 		c.converges()
 	})
 
 	t.Run("the API server restarts", func(t *testing.T) {
-		c := newChurn(p.scene(t), 3)
+		c := newChurn(p.env(t), 3)
 		c.Patience = 3 * time.Minute
 		veteran := c.Cluster("veteran")
-		ca := caOf(c.Scene, veteran).Data
+		ca := caOf(c.Env, veteran).Data
 		c.round()
 		// As a load balancer would: until it is ready, an API server forbids everything.
-		p.front.Intercept(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+		p.apiProxy.Intercept(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		})
 		c.Must(p.RestartAPIServer(c.Ctx()))
 		c.Must(harness.WaitForPodWebhook(c.Ctx(), c.Client))
-		p.front.Intercept(nil)
+		p.apiProxy.Intercept(nil)
 		defer watchInvariant(t, p)()
 		c.round()
 		c.converges()
-		assert.DeepEqual(t, caOf(c.Scene, veteran).Data, ca)
+		assert.DeepEqual(t, caOf(c.Env, veteran).Data, ca)
 		assert.Assert(t, !p.operator.Ended())
 	})
 }
 
 func TestAdmissionKeepsAnsweringThroughFailoverAndANewCertificate(t *testing.T) {
 	p := ownPlatform(t, rayClusters(), harness.OpenShift)
-	s := p.scene(t)
+	s := p.env(t)
 	leader, err := p.StartOperator(s.Ctx(), harness.FreePort(), nil, "--leader-elect")
 	s.Must(err)
 	s.Policy()
@@ -198,7 +198,7 @@ func TestAdmissionKeepsAnsweringThroughFailoverAndANewCertificate(t *testing.T) 
 	defer load.Wait()
 	defer done.Store(true)
 
-	requests := p.front.Mark()
+	requests := p.apiProxy.Mark()
 	leader.Kill()
 	s.Must(renewed.Write(p.CertDir))
 	p.operator, p.Certificate = standby, renewed
@@ -216,7 +216,7 @@ func TestAdmissionKeepsAnsweringThroughFailoverAndANewCertificate(t *testing.T) 
 
 func TestCAIsRenewedWithItsKeyAndReplacedOnlyWhenLost(t *testing.T) {
 	p := plain(t)
-	s := p.scene(t)
+	s := p.env(t)
 	s.Policy()
 	cluster := s.Cluster("demo")
 	secret := caOf(s, cluster)
@@ -233,7 +233,7 @@ func TestCAIsRenewedWithItsKeyAndReplacedOnlyWhenLost(t *testing.T) {
 	s.Must(err)
 	s.Edit(secret, func() { secret.Data[pki.CACertFile] = expiring.CertPEM })
 	s.Eventually(func() error {
-		return scene.Expect("it is renewed", string(caOf(s, cluster).Data[pki.CACertFile]) != string(expiring.CertPEM), true)
+		return testenv.Expect("it is renewed", string(caOf(s, cluster).Data[pki.CACertFile]) != string(expiring.CertPEM), true)
 	})
 	assert.DeepEqual(t, caOf(s, cluster).Data[pki.CAKeyFile], original.KeyPEM)
 	p.settle(t, 0)
@@ -252,7 +252,7 @@ func TestCAIsRenewedWithItsKeyAndReplacedOnlyWhenLost(t *testing.T) {
 			authorityOf(s, caOf(s, cluster)).KeyID(), time.Now().Add(time.Hour).Format(time.RFC3339))
 	})
 	s.Eventually(func() error {
-		return scene.Expect("it warns", strings.Contains(s.Is(cluster, tlsActive, "False").Message, "expire soon"), true)
+		return testenv.Expect("it warns", strings.Contains(s.Is(cluster, tlsActive, "False").Message, "expire soon"), true)
 	})
 	s.EditStatus(second, func() {
 		second.Status.InitContainerStatuses[0].State = corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ImagePullBackOff"}}
@@ -260,7 +260,7 @@ func TestCAIsRenewedWithItsKeyAndReplacedOnlyWhenLost(t *testing.T) {
 	s.Is(cluster, ready, "False/CertificateFailed")
 }
 
-func authorityOf(s *scene.Scene, secret *corev1.Secret) *pki.Authority {
+func authorityOf(s *testenv.Env, secret *corev1.Secret) *pki.Authority {
 	s.T.Helper()
 	ca, err := pki.ParseAuthority(secret.Data[pki.CACertFile], secret.Data[pki.CAKeyFile])
 	s.Must(err)
@@ -270,17 +270,17 @@ func authorityOf(s *scene.Scene, secret *corev1.Secret) *pki.Authority {
 func TestPodThatArrivesBeforeItsClusterIsInTheCache(t *testing.T) {
 	p := ownPlatform(t, rayClusters())
 	var frozen sync.RWMutex
-	p.front.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+	p.apiProxy.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 		if r.URL.Query().Get("watch") == "true" && (strings.HasSuffix(r.URL.Path, "rayclusters") || strings.HasSuffix(r.URL.Path, "namespaces")) {
 			w = gatedWatch{w, &frozen}
 		}
 		next.ServeHTTP(w, r)
 	})
 	p.start(t)
-	p.scene(t).Policy(func(spec *v1alpha1.RayGuardPolicySpec) { spec.NamespaceSelector = metav1.LabelSelector{} })
+	p.env(t).Policy(func(spec *v1alpha1.RayGuardPolicySpec) { spec.NamespaceSelector = metav1.LabelSelector{} })
 	frozen.Lock()
 	defer frozen.Unlock()
-	s := p.scene(t)
+	s := p.env(t)
 	assert.Assert(t, rayspec.HasCertificate(newPod(s, s.Cluster("demo"), names.NodeHead, "head")))
 }
 

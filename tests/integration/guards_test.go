@@ -17,20 +17,19 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/rayguard/rayguard/internal/manifest"
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/tests/fixture"
 	"github.com/rayguard/rayguard/tests/harness"
-	"github.com/rayguard/rayguard/tests/scene"
+	"github.com/rayguard/rayguard/tests/testenv"
 )
 
 // tenant may do anything in one namespace, and only tries it out.
 type tenant struct {
-	*scene.Scene
+	*testenv.Env
 	user client.Client
 }
 
-func (p *platform) tenant(s *scene.Scene, name string) tenant {
+func (p *platform) tenant(s *testenv.Env, name string) tenant {
 	config := rest.CopyConfig(p.Config)
 	config.Impersonate.UserName = name
 	user, err := harness.NewClient(config)
@@ -41,7 +40,7 @@ func (p *platform) tenant(s *scene.Scene, name string) tenant {
 }
 
 func (u tenant) creates(text string) error {
-	objects, err := manifest.Objects(strings.NewReader(text))
+	objects, err := harness.Objects(strings.NewReader(text))
 	u.Must(err)
 	objects[0].SetNamespace(u.Namespace)
 	return u.user.Create(u.Ctx(), objects[0])
@@ -62,8 +61,8 @@ func refusedBy(guard string, err error) error {
 func TestGuardsHoldWhileTheOperatorIsDownAndGoWithTheLastPolicy(t *testing.T) {
 	p := ownPlatform(t, rayClusters(), harness.OpenShift, harness.Gateway)
 	p.start(t)
-	s, elsewhere := p.scene(t), p.scene(t)
-	policy, second := s.Policy(), p.scene(t).Policy(fixture.Ingress)
+	s, elsewhere := p.env(t), p.env(t)
+	policy, second := s.Policy(), p.env(t).Policy(fixture.Ingress)
 	cluster := s.Cluster("demo")
 	owns(s, cluster, onRoutes)
 	head, proxy := newPod(s, cluster, names.NodeHead, "head"), proxyOf(s, cluster)
@@ -99,10 +98,10 @@ func TestGuardsHoldWhileTheOperatorIsDownAndGoWithTheLastPolicy(t *testing.T) {
 			"spec: {rules: [{host: %s, http: {paths: [{path: %s, pathType: Exact, backend: {service: {name: a, port: {number: 1}}}}]}}]}", host, path)
 	}
 	const alias = "type: ExternalName, externalName: victim.example"
-	headPolicy, ownService := scene.Get[networkingv1.NetworkPolicy](s, names.Of(cluster).HeadPolicy()), scene.Get[corev1.Service](s, names.Of(cluster).Client())
-	ownRoute := scene.Get[routev1.Route](s, "ray-dashboard-demo")
+	headPolicy, ownService := testenv.Get[networkingv1.NetworkPolicy](s, names.Of(cluster).HeadPolicy()), testenv.Get[corev1.Service](s, names.Of(cluster).Client())
+	ownRoute := testenv.Get[routev1.Route](s, "ray-dashboard-demo")
 	debugs := func(pod *corev1.Pod, volume string) error {
-		pod = scene.Get[corev1.Pod](s, pod.Name)
+		pod = testenv.Get[corev1.Pod](s, pod.Name)
 		pod.Spec.EphemeralContainers = []corev1.EphemeralContainer{{EphemeralContainerCommon: corev1.EphemeralContainerCommon{
 			Name: "debug", Image: "shell", VolumeMounts: []corev1.VolumeMount{{Name: volume, MountPath: "/look"}},
 		}}}
@@ -175,7 +174,7 @@ func TestGuardsHoldWhileTheOperatorIsDownAndGoWithTheLastPolicy(t *testing.T) {
 		s.Eventually(func() error {
 			var policies admissionv1.ValidatingAdmissionPolicyList
 			var bindings admissionv1.ValidatingAdmissionPolicyBindingList
-			return errors.Join(s.Client.List(s.Ctx(), &policies), s.Client.List(s.Ctx(), &bindings), scene.Expect("guards and bindings", len(policies.Items)+len(bindings.Items), want))
+			return errors.Join(s.Client.List(s.Ctx(), &policies), s.Client.List(s.Ctx(), &bindings), testenv.Expect("guards and bindings", len(policies.Items)+len(bindings.Items), want))
 		})
 	}
 	_, err := p.StartControllerManager()
@@ -189,12 +188,12 @@ func TestGuardsHoldWhileTheOperatorIsDownAndGoWithTheLastPolicy(t *testing.T) {
 
 func TestRoutesLeadOnlyToOurOwnServices(t *testing.T) {
 	p := openShift(t)
-	s := p.scene(t)
+	s := p.env(t)
 	s.Policy()
 	cluster := s.Cluster("demo")
 	owns(s, cluster, onRoutes)
-	route := scene.Get[routev1.Route](s, "rayclient-demo")
-	service := scene.Get[corev1.Service](s, route.Spec.To.Name)
+	route := testenv.Get[routev1.Route](s, "rayclient-demo")
+	service := testenv.Get[corev1.Service](s, route.Spec.To.Name)
 	assert.Assert(t, metav1.IsControlledBy(service, cluster) && service.Spec.Selector[names.LabelTLS] == "true")
 
 	s.Edit(service, func() { service.OwnerReferences[0].Kind, service.Labels = "Stranger", nil })
@@ -203,7 +202,7 @@ func TestRoutesLeadOnlyToOurOwnServices(t *testing.T) {
 }
 
 func TestRayPodsCannotReadACAKeyUnderAnyName(t *testing.T) {
-	s := plain(t).scene(t)
+	s := plain(t).env(t)
 	s.Policy()
 	cluster, neighbour := s.Cluster("demo"), s.Cluster("neighbour")
 	s.Access(cluster)

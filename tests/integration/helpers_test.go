@@ -22,7 +22,7 @@ import (
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/tests/fixture"
 	"github.com/rayguard/rayguard/tests/harness"
-	"github.com/rayguard/rayguard/tests/scene"
+	"github.com/rayguard/rayguard/tests/testenv"
 )
 
 const (
@@ -53,7 +53,7 @@ var creatable = sync.OnceValues(func() ([]schema.GroupVersionResource, error) {
 })
 
 // labelled lists the objects with these labels, of every kind that the operator may create.
-func labelled(s *scene.Scene, labels map[string]string) []client.Object {
+func labelled(s *testenv.Env, labels map[string]string) []client.Object {
 	s.T.Helper()
 	resources, err := creatable()
 	s.Must(err)
@@ -75,12 +75,12 @@ func labelled(s *scene.Scene, labels map[string]string) []client.Object {
 	return found
 }
 
-func owned(s *scene.Scene, cluster *rayv1.RayCluster) []client.Object {
+func owned(s *testenv.Env, cluster *rayv1.RayCluster) []client.Object {
 	s.T.Helper()
 	return labelled(s, names.Of(cluster).Labels())
 }
 
-func sharedProxyObjects(s *scene.Scene) []client.Object {
+func sharedProxyObjects(s *testenv.Env) []client.Object {
 	s.T.Helper()
 	return slices.DeleteFunc(labelled(s, map[string]string{names.LabelProxy: names.Policy(s.Namespace).Proxy()}),
 		func(obj client.Object) bool { return obj.GetLabels()[names.LabelClusterName] != "" })
@@ -110,12 +110,12 @@ const (
 	sharedOnRoutes = "NetworkPolicy×3 RayAccess Route×2 Secret Service"
 )
 
-func owns(s *scene.Scene, cluster *rayv1.RayCluster, want string) {
+func owns(s *testenv.Env, cluster *rayv1.RayCluster, want string) {
 	s.T.Helper()
-	s.Eventually(func() error { return scene.Expect("what "+cluster.Name+" owns", census(owned(s, cluster)), want) })
+	s.Eventually(func() error { return testenv.Expect("what "+cluster.Name+" owns", census(owned(s, cluster)), want) })
 }
 
-func keysOf(s *scene.Scene, cluster *rayv1.RayCluster) map[string]string {
+func keysOf(s *testenv.Env, cluster *rayv1.RayCluster) map[string]string {
 	s.T.Helper()
 	keys := map[string]string{}
 	for _, obj := range owned(s, cluster) {
@@ -128,28 +128,28 @@ func keysOf(s *scene.Scene, cluster *rayv1.RayCluster) map[string]string {
 	return keys
 }
 
-func caOf(s *scene.Scene, cluster *rayv1.RayCluster) *corev1.Secret {
+func caOf(s *testenv.Env, cluster *rayv1.RayCluster) *corev1.Secret {
 	s.T.Helper()
-	return scene.Get[corev1.Secret](s, names.Of(cluster).CASecret(cluster.UID))
+	return testenv.Get[corev1.Secret](s, names.Of(cluster).CASecret(cluster.UID))
 }
 
 // The next three do the part of KubeRay, the Deployment controller and OpenShift's router.
 
-func setHeadReady(s *scene.Scene, cluster *rayv1.RayCluster, status metav1.ConditionStatus) {
+func setHeadReady(s *testenv.Env, cluster *rayv1.RayCluster, status metav1.ConditionStatus) {
 	s.T.Helper()
 	s.EditStatus(cluster, func() {
 		meta.SetStatusCondition(&cluster.Status.Conditions, metav1.Condition{Type: string(rayv1.HeadPodReady), Status: status, Reason: "Test"})
 	})
 }
 
-func setAvailable(s *scene.Scene, deployment *appsv1.Deployment, replicas int32) {
+func setAvailable(s *testenv.Env, deployment *appsv1.Deployment, replicas int32) {
 	s.T.Helper()
 	s.EditStatus(deployment, func() {
 		deployment.Status = appsv1.DeploymentStatus{Replicas: replicas, ReadyReplicas: replicas, AvailableReplicas: replicas}
 	})
 }
 
-func setAdmitted(s *scene.Scene, route *routev1.Route, status corev1.ConditionStatus, reason string) {
+func setAdmitted(s *testenv.Env, route *routev1.Route, status corev1.ConditionStatus, reason string) {
 	s.T.Helper()
 	s.EditStatus(route, func() {
 		route.Status.Ingress = []routev1.RouteIngress{{Host: route.Spec.Host, RouterName: "default", Conditions: []routev1.RouteIngressCondition{
@@ -158,17 +158,17 @@ func setAdmitted(s *scene.Scene, route *routev1.Route, status corev1.ConditionSt
 	})
 }
 
-func proxyOf(s *scene.Scene, cluster *rayv1.RayCluster) *appsv1.Deployment {
+func proxyOf(s *testenv.Env, cluster *rayv1.RayCluster) *appsv1.Deployment {
 	s.T.Helper()
-	return scene.Get[appsv1.Deployment](s, names.Of(cluster).Proxy())
+	return testenv.Get[appsv1.Deployment](s, names.Of(cluster).Proxy())
 }
 
-func sharedProxyOf(s *scene.Scene) *appsv1.Deployment {
+func sharedProxyOf(s *testenv.Env) *appsv1.Deployment {
 	s.T.Helper()
-	return scene.GetIn[appsv1.Deployment](s, harness.OperatorNamespace, names.Policy(s.Namespace).Proxy())
+	return testenv.GetIn[appsv1.Deployment](s, harness.OperatorNamespace, names.Policy(s.Namespace).Proxy())
 }
 
-func newPod(s *scene.Scene, cluster *rayv1.RayCluster, nodeType, name string) *corev1.Pod {
+func newPod(s *testenv.Env, cluster *rayv1.RayCluster, nodeType, name string) *corev1.Pod {
 	s.T.Helper()
 	pod := fixture.Pod(cluster, nodeType, name)
 	s.Create(pod)
@@ -203,7 +203,7 @@ func order(requests []harness.Request, method string) string {
 	return strings.Join(slices.Compact(resources), " ")
 }
 
-func eventsWith(s *scene.Scene, reason string) (count int32) {
+func eventsWith(s *testenv.Env, reason string) (count int32) {
 	s.T.Helper()
 	var events corev1.EventList
 	s.Must(s.Client.List(s.Ctx(), &events, client.InNamespace(s.Namespace), client.MatchingFields{"reason": reason, "involvedObject.kind": "RayCluster"}))

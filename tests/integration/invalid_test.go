@@ -14,22 +14,21 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
-	"github.com/rayguard/rayguard/internal/manifest"
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/rayspec"
 	"github.com/rayguard/rayguard/tests/fixture"
 	"github.com/rayguard/rayguard/tests/harness"
-	"github.com/rayguard/rayguard/tests/scene"
+	"github.com/rayguard/rayguard/tests/testenv"
 )
 
-func objectOf(s *scene.Scene, format string, args ...any) *unstructured.Unstructured {
+func objectOf(s *testenv.Env, format string, args ...any) *unstructured.Unstructured {
 	s.T.Helper()
-	objects, err := manifest.Objects(strings.NewReader(fmt.Sprintf(format, args...)))
+	objects, err := harness.Objects(strings.NewReader(fmt.Sprintf(format, args...)))
 	s.Must(err)
 	return objects[0]
 }
 
-func policyWith(s *scene.Scene, name, spec string) *unstructured.Unstructured {
+func policyWith(s *testenv.Env, name, spec string) *unstructured.Unstructured {
 	return objectOf(s, "apiVersion: rayguard.io/v1alpha1\nkind: RayGuardPolicy\nmetadata: {name: %s}\nspec: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}}, %s}", name, spec)
 }
 
@@ -64,12 +63,12 @@ var typos = map[string]string{
 
 func TestTyposAreRefusedAndStoredOnesCostOnlyTheirPart(t *testing.T) {
 	p := ownPlatform(t, rayClusters(), harness.Gateway)
-	stored := map[string]*scene.Scene{}
+	stored := map[string]*testenv.Env{}
 	for field, spec := range typos { // No webhook is there yet.
-		stored[field] = p.scene(t)
+		stored[field] = p.env(t)
 		stored[field].Create(policyWith(stored[field], stored[field].Namespace, spec))
 	}
-	s := p.scene(t)
+	s := p.env(t)
 	unreadable := func(name string) client.Object {
 		return objectOf(s, "apiVersion: ray.io/v1\nkind: RayCluster\nmetadata: {name: %s, namespace: %s}\n"+
 			`spec: {headGroupSpec: {template: {spec: {containers: [{name: ray, resources: {limits: {cpu: "1e0.5"}}}]}}}}`, name, s.Namespace)
@@ -80,7 +79,7 @@ func TestTyposAreRefusedAndStoredOnesCostOnlyTheirPart(t *testing.T) {
 	s.Policy()
 	s.Is(old, isolated, "True")
 	s.Eventually(func() error {
-		return scene.Expect("policies are checked", s.Client.Create(s.Ctx(), policyWith(s, "trial", typos["resources.claims"]), client.DryRunAll) != nil, true)
+		return testenv.Expect("policies are checked", s.Client.Create(s.Ctx(), policyWith(s, "trial", typos["resources.claims"]), client.DryRunAll) != nil, true)
 	})
 	assert.ErrorContains(t, s.Client.Create(s.Ctx(), unreadable("new")), "containers[0].resources.limits.cpu")
 	assert.ErrorContains(t, s.Client.Patch(s.Ctx(), s.Cluster("sound"), client.RawPatch(types.JSONPatchType,
@@ -93,7 +92,7 @@ func TestTyposAreRefusedAndStoredOnesCostOnlyTheirPart(t *testing.T) {
 		s.Eventually(func() error {
 			s.Must(s.Client.Get(s.Ctx(), client.ObjectKeyFromObject(policy), policy))
 			status := fmt.Sprint(policy.Object["status"])
-			return scene.Expect(status+" names "+field, strings.Contains(status, v1alpha1.ReasonPolicyInvalid) && strings.Contains(status, field), true)
+			return testenv.Expect(status+" names "+field, strings.Contains(status, v1alpha1.ReasonPolicyInvalid) && strings.Contains(status, field), true)
 		})
 		cluster := s.Cluster("demo")
 		assert.Check(t, strings.Contains(s.Is(cluster, isolated, "True").Message, "invalid") == strings.HasPrefix(field, "peers"), field)
@@ -101,14 +100,14 @@ func TestTyposAreRefusedAndStoredOnesCostOnlyTheirPart(t *testing.T) {
 		assert.Check(t, rayspec.HasCertificate(newPod(s, cluster, names.NodeHead, "head")), field)
 	}
 	s = stored["peers.client[0].ipBlock.cidr"]
-	opening := scene.Get[networkingv1.NetworkPolicy](s, names.Cluster{Namespace: s.Namespace, Name: "demo"}.Client())
+	opening := testenv.Get[networkingv1.NetworkPolicy](s, names.Cluster{Namespace: s.Namespace, Name: "demo"}.Client())
 	assert.Assert(t, is.Len(opening.Spec.Ingress, 0), "a list that lost its one peer must not come to mean anyone")
 }
 
 func TestUnreadableSelectorKeepsItsNamespacesAndOutranksNothing(t *testing.T) {
 	p := ownPlatform(t, rayClusters())
 	p.start(t)
-	s, empty := p.scene(t), p.scene(t)
+	s, empty := p.env(t), p.env(t)
 	policy := s.Policy(fixture.Ingress, func(spec *v1alpha1.RayGuardPolicySpec) {
 		spec.Priority, spec.NamespaceSelector = 10, metav1.LabelSelector{}
 	})
@@ -122,7 +121,7 @@ func TestUnreadableSelectorKeepsItsNamespacesAndOutranksNothing(t *testing.T) {
 
 	assert.Assert(t, is.Contains(s.PolicyIs(policy, ready, "False/PolicyInvalid").Message, "spec.namespaceSelector.matchLabels"))
 	s.Is(cluster, ready, "False/PolicyInvalid")
-	s.Delete(scene.Get[networkingv1.NetworkPolicy](s, names.Of(cluster).HeadPolicy()))
+	s.Delete(testenv.Get[networkingv1.NetworkPolicy](s, names.Of(cluster).HeadPolicy()))
 	owns(s, cluster, onIngress)
 	owns(s, s.Cluster("later"), onIngress)
 	owns(empty, empty.Cluster("first"), onIngress)

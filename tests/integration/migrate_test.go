@@ -22,14 +22,14 @@ import (
 	"github.com/rayguard/rayguard/internal/rayspec"
 	"github.com/rayguard/rayguard/tests/fixture"
 	"github.com/rayguard/rayguard/tests/harness"
-	"github.com/rayguard/rayguard/tests/scene"
+	"github.com/rayguard/rayguard/tests/testenv"
 )
 
 func TestPluginMigratesALiveCluster(t *testing.T) {
 	p := plain(t)
 	for name, codeFlare := range map[string]fixture.CodeFlare{"current": {}, "old names": {Old: true}} {
 		t.Run(name, func(t *testing.T) {
-			s := p.scene(t)
+			s := p.env(t)
 			cluster := s.Cluster("demo", fixture.Env("MINE", "kept"), codeFlare.Inject)
 			free, held := codeFlare.Objects(cluster, map[string][]byte{pki.CAKeyFile: []byte("very secret")})
 			bystander := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "demo", OwnerReferences: held[0].GetOwnerReferences()}}
@@ -55,7 +55,7 @@ func TestPluginMigratesALiveCluster(t *testing.T) {
 			user.gets(3, "Step 3 is done", "migrate", "demo", "--yes")
 			backup, err := os.ReadFile(filepath.Join(user.Dir, s.Namespace+"-demo.codeflare.yaml"))
 			assert.Assert(t, err == nil && strings.Contains(string(backup), "create-cert") && !strings.Contains(string(backup), "kind: Secret"), err)
-			migrated := scene.Get[rayv1.RayCluster](s, "demo")
+			migrated := testenv.Get[rayv1.RayCluster](s, "demo")
 			assert.Assert(t, len(migrated.Finalizers)+len(migrated.Annotations) == 0)
 			assert.DeepEqual(t, *rayspec.Head(&migrated.Spec).Pod, *rayspec.Head(&fixture.Cluster("", "", fixture.Env("MINE", "kept")).Spec).Pod)
 			s.Is(cluster, tlsActive, "False/RestartRequired")
@@ -65,7 +65,7 @@ func TestPluginMigratesALiveCluster(t *testing.T) {
 			untouched(held...)
 			s.Delete(head)
 			user.gets(0, "Resume the cluster.*an admin runs", "migrate", "demo", "--yes")
-			assert.Assert(t, !rayspec.Suspended(&scene.Get[rayv1.RayCluster](s, "demo").Spec))
+			assert.Assert(t, !rayspec.Suspended(&testenv.Get[rayv1.RayCluster](s, "demo").Spec))
 			user.Kubeconfig = p.Kubeconfig
 			user.gets(0, "ClusterRoleBinding", "migrate", "demo", "--yes")
 			user.gets(0, "Nothing of CodeFlare's is left", "migrate", "demo", "--yes")
@@ -79,7 +79,7 @@ func TestPluginMigratesALiveCluster(t *testing.T) {
 }
 
 // fromCodeFlare creates a cluster with CodeFlare's objects, and returns those that its pods would hold.
-func fromCodeFlare(s *scene.Scene, edits ...fixture.Edit) (*rayv1.RayCluster, []client.Object) {
+func fromCodeFlare(s *testenv.Env, edits ...fixture.Edit) (*rayv1.RayCluster, []client.Object) {
 	s.T.Helper()
 	cluster := s.Cluster("demo", append(edits, fixture.CodeFlare{}.Inject)...)
 	free, held := fixture.CodeFlare{}.Objects(cluster, nil)
@@ -89,17 +89,17 @@ func fromCodeFlare(s *scene.Scene, edits ...fixture.Edit) (*rayv1.RayCluster, []
 
 func TestMigrationEndsAQueuedClustersJobsOnlyWhenAsked(t *testing.T) {
 	p := plain(t)
-	s := p.scene(t)
+	s := p.env(t)
 	s.Policy()
 	cluster, held := fromCodeFlare(s, func(c *rayv1.RayCluster) { c.Labels = map[string]string{"kueue.x-k8s.io/queue-name": "team"} })
 	head := newPod(s, cluster, names.NodeHead, "head")
 	s.Access(cluster)
 	user := p.pluginAs(t, s, "cluster-admin")
 	user.gets(1, "Kueue stops it.*add --restart", "migrate", "demo", "--yes")
-	assert.Equal(t, scene.Get[rayv1.RayCluster](s, "demo").ResourceVersion, cluster.ResourceVersion)
+	assert.Equal(t, testenv.Get[rayv1.RayCluster](s, "demo").ResourceVersion, cluster.ResourceVersion)
 
 	user.gets(1, "Kueue stops the cluster.*waiting for the cluster's pods", "migrate", "demo", "--yes", "--restart", "--timeout=1s")
-	assert.Assert(t, !rayspec.Suspended(&scene.Get[rayv1.RayCluster](s, "demo").Spec), "spec.suspend is Kueue's to set")
+	assert.Assert(t, !rayspec.Suspended(&testenv.Get[rayv1.RayCluster](s, "demo").Spec), "spec.suspend is Kueue's to set")
 	s.Delete(head)
 	user.gets(0, "Step 1 is done", "migrate", "demo", "--yes")
 	s.Gone(held[0])
@@ -107,7 +107,7 @@ func TestMigrationEndsAQueuedClustersJobsOnlyWhenAsked(t *testing.T) {
 
 func TestMigrationReplacesTheAutoscalersBindingOrChangesNothing(t *testing.T) {
 	p := plain(t)
-	s := p.scene(t)
+	s := p.env(t)
 	cluster, held := fromCodeFlare(s, fixture.Autoscaling(""))
 	s.Policy()
 	binding := harness.Binding(s.Namespace, "autoscaler", rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: s.Namespace, Name: rayspec.AutoscalerAccount(&cluster.Spec)})
@@ -117,14 +117,14 @@ func TestMigrationReplacesTheAutoscalersBindingOrChangesNothing(t *testing.T) {
 	}})
 	s.Access(cluster)
 	p.pluginAs(t, s, "no-bindings").gets(1, "autoscaler's RoleBinding.*ask an admin", "migrate", "demo", "--yes")
-	assert.Equal(t, scene.Get[rayv1.RayCluster](s, "demo").ResourceVersion, cluster.ResourceVersion)
+	assert.Equal(t, testenv.Get[rayv1.RayCluster](s, "demo").ResourceVersion, cluster.ResourceVersion)
 	p.pluginAs(t, s, "cluster-admin").gets(0, "RoleBinding "+binding.Name, "migrate", "demo", "--yes")
 	s.Gone(binding)
 }
 
 func TestMigrationFreesAClusterThatIsStuckOnTheFinalizer(t *testing.T) {
 	p := plain(t)
-	s := p.scene(t)
+	s := p.env(t)
 	cluster, held := fromCodeFlare(s)
 	s.Delete(cluster)
 	admin := pluginUser{harness.Plugin{Kubeconfig: p.Kubeconfig, Namespace: s.Namespace, Dir: t.TempDir()}, t}
@@ -145,6 +145,6 @@ func TestSignalEndsAPluginThatIsWaitingForInput(t *testing.T) {
 		assert.NilError(t, err)
 		defer writer.Close()
 		assert.NilError(t, syscall.Kill(process.PID(), signal))
-		assert.Check(t, harness.Wait(t.Context(), 30*time.Second, func() error { return scene.Expect("it has ended", process.Ended(), true) }), signal)
+		assert.Check(t, harness.Wait(t.Context(), 30*time.Second, func() error { return testenv.Expect("it has ended", process.Ended(), true) }), signal)
 	}
 }

@@ -27,11 +27,11 @@ import (
 	"github.com/rayguard/rayguard/internal/rayspec"
 	"github.com/rayguard/rayguard/tests/fixture"
 	"github.com/rayguard/rayguard/tests/harness"
-	"github.com/rayguard/rayguard/tests/scene"
+	"github.com/rayguard/rayguard/tests/testenv"
 )
 
 // mutateEveryWrite registers a webhook that does what image mirrors and company policies do, and stamps each write.
-func mutateEveryWrite(s *scene.Scene, p *platform) {
+func mutateEveryWrite(s *testenv.Env, p *platform) {
 	var stamps atomic.Int32
 	server, certificate, err := p.ServeTLS(&admission.Webhook{Handler: admission.HandlerFunc(func(_ context.Context, request admission.Request) admission.Response {
 		if request.Kind.Kind == "Route" {
@@ -58,16 +58,16 @@ func mutateEveryWrite(s *scene.Scene, p *platform) {
 			To: routev1.RouteTargetReference{Kind: "Service", Name: "a"}, TLS: &routev1.TLSConfig{Termination: routev1.TLSTerminationEdge},
 		}}
 		s.Must(s.Client.Create(s.Ctx(), probe, client.DryRunAll))
-		return scene.Expect("the probe's policy", probe.Spec.TLS.InsecureEdgeTerminationPolicy, "None")
+		return testenv.Expect("the probe's policy", probe.Spec.TLS.InsecureEdgeTerminationPolicy, "None")
 	})
 }
 
 func TestWhatAdmissionMakesOfOurWritesStaysAndEditsByHandDoNot(t *testing.T) {
 	p := ownPlatform(t, rayClusters(), harness.OpenShift)
-	s, shared := p.scene(t), p.scene(t)
+	s, shared := p.env(t), p.env(t)
 	mutateEveryWrite(s, p)
 	p.start(t)
-	requests := p.front.Mark()
+	requests := p.apiProxy.Mark()
 	policy := s.Policy()
 	shared.Policy(fixture.Shared)
 	cluster := s.Cluster("demo")
@@ -81,7 +81,7 @@ func TestWhatAdmissionMakesOfOurWritesStaysAndEditsByHandDoNot(t *testing.T) {
 	}
 
 	p.operator.Stop()
-	requests = p.front.Mark()
+	requests = p.apiProxy.Mark()
 	p.start(t)
 	p.settle(t, 2)
 	assert.Assert(t, is.Len(writes(requests()), 0))
@@ -90,17 +90,17 @@ func TestWhatAdmissionMakesOfOurWritesStaysAndEditsByHandDoNot(t *testing.T) {
 	mirrored := proxy.Spec.Template.Spec.Containers[0].Image
 	s.Edit(proxy, func() { proxy.Spec.Template.Spec.Containers[0].Image = "spy" }) // The very field that admission changes.
 	s.Eventually(func() error {
-		return scene.Expect("the image", proxyOf(s, cluster).Spec.Template.Spec.Containers[0].Image, mirrored)
+		return testenv.Expect("the image", proxyOf(s, cluster).Spec.Template.Spec.Containers[0].Image, mirrored)
 	})
 	s.EditPolicy(policy, func(spec *v1alpha1.RayGuardPolicySpec) { spec.Dashboard.NodeSelector = map[string]string{"pool": "a"} })
 	s.Eventually(func() error {
-		return scene.Expect("the pool", proxyOf(s, cluster).Spec.Template.Spec.NodeSelector["pool"], "a")
+		return testenv.Expect("the pool", proxyOf(s, cluster).Spec.Template.Spec.NodeSelector["pool"], "a")
 	})
 	p.settle(t, 0)
 }
 
 func TestRayIsFoundBehindAMeshsContainer(t *testing.T) {
-	s := plain(t).scene(t)
+	s := plain(t).env(t)
 	s.Policy()
 	cluster := s.Cluster("demo")
 	pod := fixture.Pod(cluster, names.NodeHead, "head")
@@ -110,7 +110,7 @@ func TestRayIsFoundBehindAMeshsContainer(t *testing.T) {
 }
 
 // restore creates what a backup holds as Velero does: with no owners and new UIDs, and the cluster last.
-func restore(into *scene.Scene, backup []client.Object) {
+func restore(into *testenv.Env, backup []client.Object) {
 	into.T.Helper()
 	for _, obj := range backup {
 		obj.SetNamespace(into.Namespace)
@@ -129,7 +129,7 @@ func TestRestoredClusterKeepsItsCAAndLeavesNothingUnmanaged(t *testing.T) {
 	p := plain(t)
 	for _, target := range []string{"same", "other"} {
 		t.Run(target, func(t *testing.T) {
-			s := p.scene(t)
+			s := p.env(t)
 			s.Policy(fixture.Ingress)
 			original := s.Cluster("demo")
 			owns(s, original, onIngress)
@@ -143,7 +143,7 @@ func TestRestoredClusterKeepsItsCAAndLeavesNothingUnmanaged(t *testing.T) {
 					s.Delete(obj)
 				}
 			} else {
-				s = p.scene(t)
+				s = p.env(t)
 				s.Policy(fixture.Ingress)
 			}
 			copied := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "my-copy", Labels: oldCA.Labels}}
@@ -169,11 +169,11 @@ func TestRestoredClusterKeepsItsCAAndLeavesNothingUnmanaged(t *testing.T) {
 							found = append(found, fmt.Sprintf("%s with %d owners", obj.GetName(), len(obj.GetOwnerReferences())))
 						}
 					}
-					return scene.Expect("what the cluster does not control", strings.Join(found, ", "), want)
+					return testenv.Expect("what the cluster does not control", strings.Join(found, ", "), want)
 				})
 			}
 			notControlled(oldCA.Name + " with 1 owners, my-copy with 0 owners")
-			owners := scene.Get[networkingv1.NetworkPolicy](s, names.Of(cluster).HeadPolicy()).OwnerReferences
+			owners := testenv.Get[networkingv1.NetworkPolicy](s, names.Of(cluster).HeadPolicy()).OwnerReferences
 			assert.Check(t, slices.ContainsFunc(owners, func(o metav1.OwnerReference) bool { return o.UID == head.UID }), "the head would outlive its isolation")
 			p.settle(t, 0)
 			s.Delete(caOf(s, cluster))

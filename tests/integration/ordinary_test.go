@@ -22,8 +22,7 @@ import (
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/rayspec"
 	"github.com/rayguard/rayguard/tests/fixture"
-	"github.com/rayguard/rayguard/tests/harness"
-	"github.com/rayguard/rayguard/tests/scene"
+	"github.com/rayguard/rayguard/tests/testenv"
 )
 
 func assertInjected(t *testing.T, pods rayspec.Pods) {
@@ -57,13 +56,13 @@ func TestOrdinaryClustersUnderTheRealKubeRay(t *testing.T) {
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := p.scene(t)
+			s := p.env(t)
 			s.Policy(fixture.Ingress)
 			cluster := s.Cluster("demo", c.edit)
 			assertInjected(t, s.Pods(cluster, c.pods))
 			owns(s, cluster, onIngress)
 			s.Is(cluster, tlsActive, "True/Encrypted")
-			assert.Equal(t, scene.Get[rayv1.RayCluster](s, "demo").Generation, int64(1))
+			assert.Equal(t, testenv.Get[rayv1.RayCluster](s, "demo").Generation, int64(1))
 		})
 	}
 }
@@ -72,7 +71,7 @@ func TestLongAndAmbiguousNamesDoNotCollide(t *testing.T) {
 	p := openShift(t)
 	hosts := map[string]bool{}
 	for namespace, name := range map[string]string{strings.Repeat("n", 63): strings.Repeat("c", 53), "c": "a-b", "b-c": "a"} {
-		s := scene.Named(t, p.Client, namespace)
+		s := testenv.Named(t, p.Client, namespace)
 		s.Policy()
 		cluster := s.Cluster(name)
 		owns(s, cluster, onRoutes)
@@ -84,7 +83,7 @@ func TestLongAndAmbiguousNamesDoNotCollide(t *testing.T) {
 }
 
 func TestSuspendedClusterHasItsCAAndNoProxyPod(t *testing.T) {
-	s := withKubeRay(t).scene(t)
+	s := withKubeRay(t).env(t)
 	s.Policy()
 	cluster := s.Cluster("demo", fixture.Suspended)
 	s.Is(cluster, ready, "False/Suspended")
@@ -103,7 +102,7 @@ func TestSuspendedClusterHasItsCAAndNoProxyPod(t *testing.T) {
 
 func TestApplyingAgainChangesNothingAndRecreateDoesNotLoop(t *testing.T) {
 	p := withKubeRay(t)
-	s := p.scene(t)
+	s := p.env(t)
 	s.Policy()
 	manifest := fixture.Cluster(s.Namespace, "demo")
 	if oldCRDs == "" { // The field came later.
@@ -121,7 +120,7 @@ func TestApplyingAgainChangesNothingAndRecreateDoesNotLoop(t *testing.T) {
 		assert.NilError(t, err, string(output))
 	}
 	apply()
-	cluster := scene.Get[rayv1.RayCluster](s, "demo")
+	cluster := testenv.Get[rayv1.RayCluster](s, "demo")
 	defer s.Delete(cluster)
 	before := s.Pods(cluster, 2)
 	for _, pod := range before {
@@ -131,7 +130,7 @@ func TestApplyingAgainChangesNothingAndRecreateDoesNotLoop(t *testing.T) {
 	s.Is(cluster, ready, "False/ProxyUnavailable")
 	p.settle(t, 0)
 
-	requests := p.front.Mark()
+	requests := p.apiProxy.Mark()
 	apply()
 	// On older CRDs the groups are one atomic list, which kubectl's two modes fight over. We have no part in that.
 	apply("--server-side", "--force-conflicts="+strconv.FormatBool(oldCRDs != ""))
@@ -146,9 +145,7 @@ func TestApplyingAgainChangesNothingAndRecreateDoesNotLoop(t *testing.T) {
 }
 
 func TestClustersThatBringTheirOwn(t *testing.T) {
-	p := ownPlatform(t, harness.KubeRay.ClustersOnly(), harness.OpenShift) // Older CRDs lack most of these fields.
-	p.start(t)
-	s := p.scene(t)
+	s := openShift(t).env(t)
 	refusing := s.Cluster("refusing", fixture.Env("RAY_USE_TLS", "0")) // From before the policy.
 	s.Policy()
 	s.Is(refusing, ready, "False/TLSRefused")
@@ -180,25 +177,25 @@ func TestClustersThatBringTheirOwn(t *testing.T) {
 
 func TestAutoscalersAccountIsCreatedSharedAndNeverAdopted(t *testing.T) {
 	p := withKubeRay(t)
-	s := p.scene(t)
+	s := p.env(t)
 	policy := s.Policy()
 	first := s.Cluster("first", fixture.Autoscaling("scaler"))
 	assert.Equal(t, s.Pods(first, 2).Head().Spec.ServiceAccountName, "scaler")
-	assert.Equal(t, scene.Get[rbacv1.RoleBinding](s, "first").Subjects[0].Name, "scaler")
+	assert.Equal(t, testenv.Get[rbacv1.RoleBinding](s, "first").Subjects[0].Name, "scaler")
 
 	// Without it, KubeRay would neither scale nor suspend the running cluster.
-	s.Eventually(func() error { return scene.Expect("created", s.Access(first).Status.CreatedServiceAccount, "scaler") })
+	s.Eventually(func() error { return testenv.Expect("created", s.Access(first).Status.CreatedServiceAccount, "scaler") })
 	p.settle(t, 0)
-	s.Delete(scene.Get[corev1.ServiceAccount](s, "scaler"))
-	scene.Get[corev1.ServiceAccount](s, "scaler")
+	s.Delete(testenv.Get[corev1.ServiceAccount](s, "scaler"))
+	testenv.Get[corev1.ServiceAccount](s, "scaler")
 
 	s.Cluster("second", fixture.Head(func(pod *corev1.PodSpec) { pod.ServiceAccountName = "scaler" }))
 	s.Eventually(func() error {
 		var owners []string
-		for _, owner := range scene.Get[corev1.ServiceAccount](s, "scaler").OwnerReferences {
+		for _, owner := range testenv.Get[corev1.ServiceAccount](s, "scaler").OwnerReferences {
 			owners = append(owners, owner.Name)
 		}
-		return scene.Expect("the owners", strings.Join(owners, " "), "first second")
+		return testenv.Expect("the owners", strings.Join(owners, " "), "first second")
 	})
 
 	theirs := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "theirs"}}
@@ -206,9 +203,9 @@ func TestAutoscalersAccountIsCreatedSharedAndNeverAdopted(t *testing.T) {
 	third := s.Cluster("third", fixture.Autoscaling("theirs"))
 	s.Pods(third, 2)
 	assert.Equal(t, s.Access(third).Status.CreatedServiceAccount, "")
-	assert.Equal(t, scene.Get[corev1.ServiceAccount](s, "theirs").ResourceVersion, theirs.ResourceVersion)
+	assert.Equal(t, testenv.Get[corev1.ServiceAccount](s, "theirs").ResourceVersion, theirs.ResourceVersion)
 	s.Edit(third, func() { fixture.Autoscaling("renamed")(third) })
-	scene.Get[corev1.ServiceAccount](s, "renamed")
+	testenv.Get[corev1.ServiceAccount](s, "renamed")
 
 	s.EditPolicy(policy, func(spec *v1alpha1.RayGuardPolicySpec) { spec.Autoscaler.CreateServiceAccount = new(false) })
 	waiting := s.Cluster("waiting", fixture.Autoscaling("absent"))

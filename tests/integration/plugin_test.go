@@ -30,10 +30,10 @@ import (
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/pki"
-	"github.com/rayguard/rayguard/internal/reach"
+	"github.com/rayguard/rayguard/internal/plugin/endpoint"
 	"github.com/rayguard/rayguard/tests/fixture"
 	"github.com/rayguard/rayguard/tests/harness"
-	"github.com/rayguard/rayguard/tests/scene"
+	"github.com/rayguard/rayguard/tests/testenv"
 )
 
 type pluginUser struct {
@@ -42,7 +42,7 @@ type pluginUser struct {
 }
 
 // pluginAs is a user who may do anything in the namespace if role is cluster-admin, and nothing outside it.
-func (p *platform) pluginAs(t *testing.T, s *scene.Scene, role string) pluginUser {
+func (p *platform) pluginAs(t *testing.T, s *testenv.Env, role string) pluginUser {
 	t.Helper()
 	kubeconfig, err := harness.WriteKubeconfig(p.Dir, p.Config, s.User("plugin-"+role, role))
 	s.Must(err)
@@ -60,7 +60,7 @@ func (u pluginUser) gets(code int, pattern string, args ...string) harness.Outco
 
 func TestPluginStatusAndCredentials(t *testing.T) {
 	p := plain(t)
-	s := p.scene(t)
+	s := p.env(t)
 	owner, viewer := p.pluginAs(t, s, "cluster-admin"), p.pluginAs(t, s, viewerRole)
 	cluster := s.Cluster("demo")
 	owner.gets(3, "NoPolicy.*kubectl get rayguardpolicies", "status")
@@ -109,7 +109,7 @@ func TestPluginStatusAndCredentials(t *testing.T) {
 }
 
 // servedBy creates a RayService whose status names a pending cluster, as KubeRay's does before it creates that.
-func servedBy(s *scene.Scene, cluster string) *rayv1.RayService {
+func servedBy(s *testenv.Env, cluster string) *rayv1.RayService {
 	s.T.Helper()
 	service := &rayv1.RayService{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "serve"}, Spec: rayv1.RayServiceSpec{RayClusterSpec: fixture.Cluster("", "").Spec}}
 	s.Create(service)
@@ -118,7 +118,7 @@ func servedBy(s *scene.Scene, cluster string) *rayv1.RayService {
 }
 
 // router does what DNS and an Ingress controller would, as an HTTPS proxy on loopback. It returns the plugin's variables and flag.
-func router(s *scene.Scene, p *platform, proxy *harness.Proxy) (env []string, caFlag string) {
+func router(s *testenv.Env, p *platform, proxy *harness.Proxy) (env []string, caFlag string) {
 	server, certificate, err := p.ServeTLS(&httputil.ReverseProxy{Transport: proxy.HTTP.Transport, Rewrite: func(r *httputil.ProxyRequest) {
 		r.Out.URL.Scheme, r.Out.URL.Host = "https", r.In.Host
 	}}, "*."+fixture.Domain)
@@ -143,7 +143,7 @@ func router(s *scene.Scene, p *platform, proxy *harness.Proxy) (env []string, ca
 
 func TestPluginCarriesTheTokenToTheURL(t *testing.T) {
 	p := plain(t)
-	s := p.scene(t)
+	s := p.env(t)
 	s.Policy(fixture.Ingress)
 	cluster := s.Cluster("demo")
 	head, _ := mirror(t)
@@ -169,7 +169,7 @@ func TestPluginCarriesTheTokenToTheURL(t *testing.T) {
 	var local []byte
 	s.Must(running.WaitUntil(s.Ctx(), s.Patience, func() error {
 		local, _ = os.ReadFile(opened)
-		return scene.Expect("opened", len(local) > 0, true)
+		return testenv.Expect("opened", len(local) > 0, true)
 	}))
 	assert.Assert(t, is.Contains(running.Log(), "through "+url+", with your token"))
 	c := caller{s, &harness.Proxy{HTTP: http.DefaultClient}, string(local)}
@@ -189,10 +189,10 @@ func TestPluginCarriesTheTokenToTheURL(t *testing.T) {
 }
 
 func TestPluginTakesNoAddressOnTrust(t *testing.T) {
-	s := plain(t).scene(t)
+	s := plain(t).env(t)
 	s.Policy(fixture.Ingress)
 	cluster := s.Cluster("demo")
-	admin := reach.Cluster{Config: &rest.Config{BearerToken: "an admin's"}, Client: s.Client, Access: s.Access(cluster)}
+	admin := endpoint.Cluster{Config: &rest.Config{BearerToken: "an admin's"}, Client: s.Client, Access: s.Access(cluster)}
 	admin.Access.Status.DashboardURL = "https://" + names.Of(cluster).DashboardHost("elsewhere.invalid")
 	_, err := admin.Dashboard(s.Ctx(), "")
 	assert.ErrorContains(t, err, "your token is not sent there")
@@ -211,7 +211,7 @@ func TestPluginAuditsBeforeAndAfterRayguard(t *testing.T) {
 	bare, err := harness.Start(t.Context(), rayClusters(), harness.OpenShift)
 	assert.NilError(t, err)
 	defer bare.Stop()
-	s := scene.New(t, bare.Client)
+	s := testenv.New(t, bare.Client)
 	admin := pluginUser{harness.Plugin{Kubeconfig: bare.Kubeconfig, Namespace: s.Namespace, Dir: t.TempDir()}, t}
 	findings := func(code int) (kinds []string) {
 		var report struct{ Findings []struct{ Kind string } }

@@ -16,11 +16,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
-	"github.com/rayguard/rayguard/internal/manifest"
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/tests/fixture"
 	"github.com/rayguard/rayguard/tests/harness"
-	"github.com/rayguard/rayguard/tests/scene"
+	"github.com/rayguard/rayguard/tests/testenv"
 )
 
 func TestSchemaRefusesContradictoryPolicies(t *testing.T) {
@@ -45,7 +44,7 @@ func TestSchemaRefusesContradictoryPolicies(t *testing.T) {
 
 		`{dashboard: {proxy: Shared, oidc: {issuer: "http://id.example", clientID: a, secretName: b}}}`: "https://",
 	} {
-		objects, err := manifest.Objects(strings.NewReader("apiVersion: rayguard.io/v1alpha1\nkind: RayGuardPolicy\nmetadata: {name: trial}\nspec: " + spec))
+		objects, err := harness.Objects(strings.NewReader("apiVersion: rayguard.io/v1alpha1\nkind: RayGuardPolicy\nmetadata: {name: trial}\nspec: " + spec))
 		assert.NilError(t, err)
 		if err = p.Client.Create(t.Context(), objects[0], client.DryRunAll); want == "" {
 			assert.Check(t, err, spec)
@@ -62,12 +61,12 @@ func TestSchemaRefusesContradictoryPolicies(t *testing.T) {
 }
 
 func TestOverlappingPoliciesGoByPriorityThenName(t *testing.T) {
-	s := plain(t).scene(t)
+	s := plain(t).env(t)
 	s.Policy()
 	cluster := s.Cluster("demo")
 	under := func(name string) {
 		t.Helper()
-		s.Eventually(func() error { return scene.Expect("the policy", s.Access(cluster).Status.Policy, name) })
+		s.Eventually(func() error { return testenv.Expect("the policy", s.Access(cluster).Status.Policy, name) })
 	}
 	first, last := fixture.Policy(s.Namespace, fixture.Ingress), fixture.Policy(s.Namespace, fixture.Gateway)
 	first.Name, last.Name = "a-first", "z-last"
@@ -83,9 +82,9 @@ func TestOverlappingPoliciesGoByPriorityThenName(t *testing.T) {
 
 func TestAPIsMayComeAndGoWithoutARestart(t *testing.T) {
 	p := ownPlatform(t)
-	requests := p.front.Mark()
+	requests := p.apiProxy.Mark()
 	p.start(t)
-	s := p.scene(t)
+	s := p.env(t)
 	policy := s.Policy()
 	s.PolicyIs(policy, ready, "False/KubeRayNotInstalled")
 	for _, r := range requests() {
@@ -109,12 +108,12 @@ func TestAPIsMayComeAndGoWithoutARestart(t *testing.T) {
 	owns(s, cluster, onRoutes)
 	assert.DeepEqual(t, caOf(s, cluster).Data, ca)
 
-	crd := scene.GetIn[apiextensionsv1.CustomResourceDefinition](s, "", "rayclusters.ray.io")
+	crd := testenv.GetIn[apiextensionsv1.CustomResourceDefinition](s, "", "rayclusters.ray.io")
 	s.Delete(crd)
 	s.Gone(crd)
 	s.PolicyIs(policy, ready, "False/KubeRayNotInstalled")
 	s.Eventually(func() error {
-		return scene.Expect("a binding is left", strings.Contains(census(owned(s, cluster)), "Binding"), false)
+		return testenv.Expect("a binding is left", strings.Contains(census(owned(s, cluster)), "Binding"), false)
 	})
 	s.Must(p.Install(s.Ctx(), rayClusters()))
 	owns(s, s.Cluster("again"), onRoutes)
@@ -123,7 +122,7 @@ func TestAPIsMayComeAndGoWithoutARestart(t *testing.T) {
 
 func TestOpenShiftsConfigurationIsFollowed(t *testing.T) {
 	p := openShift(t)
-	s := p.scene(t)
+	s := p.env(t)
 	policy := s.Policy()
 	cluster := s.Cluster("demo")
 	assert.Equal(t, s.Access(cluster).Status.DashboardURL, "https://"+names.Of(cluster).DashboardHost(harness.IngressDomain))
@@ -143,7 +142,7 @@ func TestOpenShiftsConfigurationIsFollowed(t *testing.T) {
 		}})
 	assert.Assert(t, is.Contains(s.PolicyIs(policy, v1alpha1.ConditionBrowserSignIn, "False").Message, "dashboard.oidc"))
 	s.Eventually(func() error {
-		return scene.Expect("the proxy has the profile", slices.Contains(proxyOf(s, cluster).Spec.Template.Spec.Containers[0].Args, "--tls-min-version=VersionTLS13"), true)
+		return testenv.Expect("the proxy has the profile", slices.Contains(proxyOf(s, cluster).Spec.Template.Spec.Containers[0].Args, "--tls-min-version=VersionTLS13"), true)
 	})
 	proxy, err := p.RunProxy(s.Ctx(), p.Config, proxyOf(s, cluster))
 	s.Must(err)
@@ -158,7 +157,7 @@ func TestWithoutWebhooksClustersAreIsolatedAndProxiedButTheClientPortIsClosed(t 
 	var err error
 	p.operator, err = p.StartOperator(t.Context(), p.WebhookPort, []string{"ENABLE_WEBHOOKS=false", "HTTPS_PROXY=http://user:password@127.0.0.1:9"}, "--webhook-cert-path=/nonexistent")
 	assert.NilError(t, err)
-	s := p.scene(t)
+	s := p.env(t)
 	s.Policy()
 	cluster := s.Cluster("demo")
 	assert.Assert(t, is.Contains(s.Is(cluster, tlsActive, "False/WebhooksDisabled").Message, "ENABLE_WEBHOOKS=false"))
@@ -170,7 +169,7 @@ func TestWithoutWebhooksClustersAreIsolatedAndProxiedButTheClientPortIsClosed(t 
 
 func TestTemplateCannotOpenTheClientPortWithoutWebhooks(t *testing.T) {
 	p := ownPlatform(t, rayClusters())
-	s := p.scene(t)
+	s := p.env(t)
 	cluster := s.Cluster("demo")
 	head := fixture.Pod(cluster, names.NodeHead, "head")
 	head.Labels[names.LabelTLS] = "true"
@@ -184,7 +183,7 @@ func TestTemplateCannotOpenTheClientPortWithoutWebhooks(t *testing.T) {
 		s.Is(cluster, tlsActive, map[string]string{"false": "False/WebhooksDisabled", "true": "False/RestartRequired"}[webhooks])
 		assert.Equal(t, s.Access(cluster).Status.ClientURL, "")
 		s.Gone(&networkingv1.NetworkPolicy{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: names.Of(cluster).Client()}})
-		alias := scene.GetIn[corev1.Service](s, harness.OperatorNamespace, names.Of(cluster).DashboardLabel())
+		alias := testenv.GetIn[corev1.Service](s, harness.OperatorNamespace, names.Of(cluster).DashboardLabel())
 		assert.Assert(t, strings.HasSuffix(alias.Spec.ExternalName, ".svc.corp.example"), alias.Spec.ExternalName)
 		p.operator.Stop()
 	}

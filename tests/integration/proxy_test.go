@@ -26,7 +26,7 @@ import (
 	"github.com/rayguard/rayguard/internal/pki"
 	"github.com/rayguard/rayguard/tests/fixture"
 	"github.com/rayguard/rayguard/tests/harness"
-	"github.com/rayguard/rayguard/tests/scene"
+	"github.com/rayguard/rayguard/tests/testenv"
 )
 
 const (
@@ -59,7 +59,7 @@ func mirror(t *testing.T) (*httptest.Server, fixture.Edit) {
 }
 
 type caller struct {
-	s     *scene.Scene
+	s     *testenv.Env
 	proxy *harness.Proxy
 	url   string
 }
@@ -83,7 +83,7 @@ func (c caller) gets(status int, method, path, token string) (answer harness.Ans
 	c.s.T.Helper()
 	c.s.Eventually(func() error {
 		answer = c.do(method, path, token)
-		return scene.Expect(answer.Body+"\nthe status", answer.Status, status)
+		return testenv.Expect(answer.Body+"\nthe status", answer.Status, status)
 	})
 	return answer
 }
@@ -94,11 +94,11 @@ func (zeros) Read(p []byte) (int, error) { clear(p); return len(p), nil }
 
 func TestDedicatedProxy(t *testing.T) {
 	p := plain(t)
-	s := p.scene(t)
+	s := p.env(t)
 	s.Policy(fixture.Ingress)
 	cluster := s.Cluster("demo")
 	head, _ := mirror(t)
-	front, err := p.NewFront()
+	front, err := p.NewAPIProxy()
 	s.Must(err)
 	url := s.Access(cluster).Status.DashboardURL
 	proxy, err := p.RunProxy(s.Ctx(), front.Config, proxyOf(s, cluster), "--upstream="+head.Listener.Addr().String())
@@ -203,11 +203,11 @@ func TestDedicatedProxy(t *testing.T) {
 		assert.Assert(t, harness.Metrics(admin.gets(200, "GET", "/metrics", token).Body).Sum("rayguard_proxy_requests_total", `result="forbidden"`) >= 3)
 	})
 	t.Run("a renewed certificate needs no restart", func(t *testing.T) {
-		secret := scene.Get[corev1.Secret](s, names.Of(cluster).Proxy())
+		secret := testenv.Get[corev1.Secret](s, names.Of(cluster).Proxy())
 		old := string(secret.Data[pki.CertFile])
 		s.Edit(secret, func() { secret.Data[pki.CertFile] = []byte("spoilt") })
 		s.Eventually(func() error {
-			secret = scene.Get[corev1.Secret](s, secret.Name)
+			secret = testenv.Get[corev1.Secret](s, secret.Name)
 			_, err := pki.ParsePair(secret.Data[pki.CertFile], secret.Data[pki.KeyFile])
 			return err
 		})
@@ -223,7 +223,7 @@ func TestDedicatedProxy(t *testing.T) {
 				return err
 			}
 			defer response.Body.Close()
-			return scene.Expect("the new certificate is served", response.TLS.PeerCertificates[0].Equal(renewed.Cert), true)
+			return testenv.Expect("the new certificate is served", response.TLS.PeerCertificates[0].Equal(renewed.Cert), true)
 		})
 	})
 	t.Run("a head that is down", func(t *testing.T) {
@@ -233,11 +233,10 @@ func TestDedicatedProxy(t *testing.T) {
 }
 
 func TestSharedProxyKeepsClustersApart(t *testing.T) {
-	p := ownPlatform(t, harness.KubeRay) // Older CRDs lack authOptions.
-	p.start(t)
+	p := plain(t)
 	for name, exposure := range map[string]fixture.PolicyEdit{"Ingress": fixture.Ingress, "None": fixture.Unexposed} {
 		t.Run(name, func(t *testing.T) {
-			s := p.scene(t)
+			s := p.env(t)
 			s.Policy(exposure, fixture.Shared)
 			heads := map[string]string{}
 			onMirror := func(c *rayv1.RayCluster) {
@@ -273,7 +272,7 @@ func TestSharedProxyKeepsClustersApart(t *testing.T) {
 			s.Must(p.MarkRunning(s.Ctx(), newPod(s, owned, names.NodeHead, "owned-head")))
 			s.Must(p.MarkRunning(s.Ctx(), newPod(s, pretender, names.NodeHead, "pretender-head")))
 			s.Eventually(func() error {
-				return scene.Expect("Ray gets its token", strings.Contains(at(owned).do("GET", "/", jobOwner).Body, "X-Ray-Authorization: Bearer rays-own"), true)
+				return testenv.Expect("Ray gets its token", strings.Contains(at(owned).do("GET", "/", jobOwner).Body, "X-Ray-Authorization: Bearer rays-own"), true)
 			})
 			assert.Assert(t, !strings.Contains(at(pretender).gets(200, "GET", "/", user).Body, "rays-own"))
 			at(pretender).gets(403, "GET", "/", jobOwner)
@@ -282,7 +281,7 @@ func TestSharedProxyKeepsClustersApart(t *testing.T) {
 			for _, cluster := range []*rayv1.RayCluster{owned, pretender, served} {
 				assert.Assert(t, is.Contains(at(cluster).gets(200, "GET", "/", user).Body, heads[cluster.Name]))
 			}
-			at(owned).gets(403, "GET", "/", p.scene(t).User("neighbour", userRole))
+			at(owned).gets(403, "GET", "/", p.env(t).User("neighbour", userRole))
 			assert.Assert(t, !strings.Contains(fmt.Sprint(labelled(s, names.Of(owned).Labels())), "rays-own"))
 
 			// A flood of bad tokens turns away new users only for that cluster, from that source.

@@ -22,7 +22,7 @@ import (
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/pki"
 	"github.com/rayguard/rayguard/tests/harness"
-	"github.com/rayguard/rayguard/tests/scene"
+	"github.com/rayguard/rayguard/tests/testenv"
 )
 
 type attempts struct {
@@ -34,7 +34,7 @@ type attempts struct {
 func (p *platform) follow(t *testing.T, method, pathPart string, refuse bool) *attempts {
 	t.Helper()
 	tries := &attempts{}
-	p.front.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+	p.apiProxy.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 		if r.Method == method && strings.Contains(r.URL.Path, pathPart) {
 			tries.last.Store(new(time.Now()))
 			if count := tries.count.Add(1); refuse {
@@ -44,17 +44,17 @@ func (p *platform) follow(t *testing.T, method, pathPart string, refuse bool) *a
 		}
 		next.ServeHTTP(w, r)
 	})
-	t.Cleanup(func() { p.front.Intercept(nil) })
+	t.Cleanup(func() { p.apiProxy.Intercept(nil) })
 	return tries
 }
 
 func (a *attempts) backOff() error {
-	return scene.Expect("it backs off", a.count.Load() > 1 && time.Since(*a.last.Load()) > 1500*time.Millisecond, true)
+	return testenv.Expect("it backs off", a.count.Load() > 1 && time.Since(*a.last.Load()) > 1500*time.Millisecond, true)
 }
 
 func TestRefusedObjectIsNamedAndOthersCarryOn(t *testing.T) {
 	p := openShift(t)
-	s, other := p.scene(t), p.scene(t)
+	s, other := p.env(t), p.env(t)
 	s.Policy()
 	other.Policy()
 	none := corev1.ResourceList{"services": resource.MustParse("0")}
@@ -64,7 +64,7 @@ func TestRefusedObjectIsNamedAndOthersCarryOn(t *testing.T) {
 	s.Eventually(func() error {
 		probe := &corev1.Service{ObjectMeta: quota.ObjectMeta, Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 1}}}}
 		probe.ResourceVersion = ""
-		return scene.Expect("the quota holds", s.Client.Create(s.Ctx(), probe, client.DryRunAll) != nil, true)
+		return testenv.Expect("the quota holds", s.Client.Create(s.Ctx(), probe, client.DryRunAll) != nil, true)
 	})
 
 	tries := p.follow(t, http.MethodPost, s.Namespace+"/services", false)
@@ -80,9 +80,9 @@ func TestRefusedObjectIsNamedAndOthersCarryOn(t *testing.T) {
 
 func TestMissingRightIsNamedAndOpensNothing(t *testing.T) {
 	p := ownPlatform(t, rayClusters(), harness.OpenShift)
-	s, other := p.scene(t), p.scene(t)
+	s, other := p.env(t), p.env(t)
 	p.withheld = `cannot create resource \"networkpolicies\"`
-	role := scene.GetIn[rbacv1.ClusterRole](s, "", harness.OperatorRole)
+	role := testenv.GetIn[rbacv1.ClusterRole](s, "", harness.OperatorRole)
 	shipped := role.DeepCopy()
 	shipped.ObjectMeta = metav1.ObjectMeta{Name: "as-shipped"}
 	account := rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: harness.OperatorNamespace, Name: p.Bundle.Deployment().Spec.Template.Spec.ServiceAccountName}
@@ -108,11 +108,11 @@ func TestMissingRightIsNamedAndOpensNothing(t *testing.T) {
 
 func TestRefusedRenewalHidesNoExpiryAndKeepsNoPortOpen(t *testing.T) {
 	p := plain(t)
-	s := p.scene(t)
+	s := p.env(t)
 	policy := s.Policy()
 	cluster := s.Cluster("demo")
 	s.Access(cluster)
-	secret, opening := caOf(s, cluster), scene.Get[networkingv1.NetworkPolicy](s, names.Of(cluster).Client())
+	secret, opening := caOf(s, cluster), testenv.Get[networkingv1.NetworkPolicy](s, names.Of(cluster).Client())
 	expiring, err := authorityOf(s, secret).Renewed(time.Now(), time.Hour)
 	s.Must(err)
 
@@ -130,7 +130,7 @@ func TestRefusedRenewalHidesNoExpiryAndKeepsNoPortOpen(t *testing.T) {
 
 func TestRefusedReportIsOneEventWithItsCause(t *testing.T) {
 	p := plain(t)
-	s := p.scene(t)
+	s := p.env(t)
 	s.Policy()
 	tries := p.follow(t, http.MethodPost, s.Namespace+"/rayaccesses", true)
 	s.Cluster("demo")

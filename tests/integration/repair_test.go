@@ -24,7 +24,7 @@ import (
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/tests/fixture"
 	"github.com/rayguard/rayguard/tests/harness"
-	"github.com/rayguard/rayguard/tests/scene"
+	"github.com/rayguard/rayguard/tests/testenv"
 )
 
 var variants = []struct {
@@ -80,7 +80,7 @@ func tamper(obj client.Object) {
 }
 
 // essence is what must come back: all but status and what the API server assigns.
-func essence(s *scene.Scene, obj client.Object, withKeys bool) map[string]any {
+func essence(s *testenv.Env, obj client.Object, withKeys bool) map[string]any {
 	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
 	s.Must(err)
 	for _, field := range []string{"uid", "resourceVersion", "generation", "creationTimestamp", "managedFields"} {
@@ -100,7 +100,7 @@ func essence(s *scene.Scene, obj client.Object, withKeys bool) map[string]any {
 func TestEachOwnedObjectReturns(t *testing.T) {
 	for _, variant := range variants {
 		t.Run(variant.name, func(t *testing.T) {
-			s := variant.platform(t).scene(t)
+			s := variant.platform(t).env(t)
 			s.Policy(variant.policy...)
 			cluster := s.Cluster("demo")
 			created := cluster.ResourceVersion
@@ -134,17 +134,17 @@ func TestEachOwnedObjectReturns(t *testing.T) {
 				s.Delete(blank(original))
 				returns(original, "deletion", false)
 			}
-			assert.Equal(t, scene.Get[rayv1.RayCluster](s, "demo").ResourceVersion, created)
+			assert.Equal(t, testenv.Get[rayv1.RayCluster](s, "demo").ResourceVersion, created)
 		})
 	}
 }
 
 func TestWhatOthersMayAddStays(t *testing.T) {
 	p := openShift(t)
-	s := p.scene(t)
+	s := p.env(t)
 	s.Policy()
 	cluster := s.Cluster("demo")
-	account, route := scene.Get[corev1.ServiceAccount](s, names.Of(cluster).Proxy()), scene.Get[routev1.Route](s, "ray-dashboard-demo")
+	account, route := testenv.Get[corev1.ServiceAccount](s, names.Of(cluster).Proxy()), testenv.Get[routev1.Route](s, "ray-dashboard-demo")
 	s.Edit(account, func() {
 		account.ImagePullSecrets, account.Annotations = []corev1.LocalObjectReference{{Name: "dockercfg"}}, nil
 	})
@@ -152,11 +152,11 @@ func TestWhatOthersMayAddStays(t *testing.T) {
 		route.Spec.TLS.Certificate, route.Spec.TLS.Key, route.Spec.To.Name = "certificate", "key", "elsewhere"
 	})
 	s.Eventually(func() error {
-		return scene.Expect("the backend", scene.Get[routev1.Route](s, route.Name).Spec.To.Name, account.Name)
+		return testenv.Expect("the backend", testenv.Get[routev1.Route](s, route.Name).Spec.To.Name, account.Name)
 	})
 	p.settle(t, 0)
-	assert.Equal(t, scene.Get[routev1.Route](s, route.Name).Spec.TLS.Key, "key")
-	account = scene.Get[corev1.ServiceAccount](s, account.Name)
+	assert.Equal(t, testenv.Get[routev1.Route](s, route.Name).Spec.TLS.Key, "key")
+	account = testenv.Get[corev1.ServiceAccount](s, account.Name)
 	assert.Assert(t, is.Len(account.ImagePullSecrets, 1))
 	assert.Assert(t, is.Contains(account.Annotations["serviceaccounts.openshift.io/oauth-redirectreference.dashboard"], `"name":"ray-dashboard-demo"`))
 
@@ -164,7 +164,7 @@ func TestWhatOthersMayAddStays(t *testing.T) {
 	url := access.Status.DashboardURL
 	s.EditStatus(access, func() { access.Status.DashboardURL = "https://phishing.example" })
 	s.Eventually(func() error {
-		return scene.Expect("the URL", scene.Get[v1alpha1.RayAccess](s, "demo").Status.DashboardURL, url)
+		return testenv.Expect("the URL", testenv.Get[v1alpha1.RayAccess](s, "demo").Status.DashboardURL, url)
 	})
 }
 
@@ -172,9 +172,9 @@ func TestRestartWritesNothingAndRemovesWhatIsOrphaned(t *testing.T) {
 	p := ownPlatform(t, kubeRay(), harness.OpenShift, harness.Gateway)
 	p.start(t)
 	keys := map[*rayv1.RayCluster]map[string]string{}
-	var s *scene.Scene
+	var s *testenv.Env
 	for _, edits := range [][]fixture.PolicyEdit{{fixture.Ingress}, {fixture.Gateway, fixture.Shared}, {fixture.Unexposed, fixture.Shared}, {fixture.Shared}, nil} {
-		s = p.scene(t)
+		s = p.env(t)
 		s.Policy(edits...)
 		cluster := s.Cluster("demo")
 		newPod(s, cluster, names.NodeHead, "head")
@@ -182,7 +182,7 @@ func TestRestartWritesNothingAndRemovesWhatIsOrphaned(t *testing.T) {
 		keys[cluster] = nil
 	}
 	doomed := s.Cluster("doomed")
-	binding := scene.GetIn[rbacv1.ClusterRoleBinding](s, "", names.Of(doomed).Binding())
+	binding := testenv.GetIn[rbacv1.ClusterRoleBinding](s, "", names.Of(doomed).Binding())
 	unlabelled := &rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: "half-labelled", Labels: map[string]string{names.LabelManagedBy: names.ManagedBy}}, RoleRef: binding.RoleRef}
 	s.Create(unlabelled)
 	s.Access(doomed)
@@ -192,7 +192,7 @@ func TestRestartWritesNothingAndRemovesWhatIsOrphaned(t *testing.T) {
 	}
 
 	p.operator.Stop()
-	requests := p.front.Mark()
+	requests := p.apiProxy.Mark()
 	p.start(t)
 	p.settle(t, len(keys))
 	assert.Assert(t, is.Len(writes(requests()), 0))
@@ -209,20 +209,20 @@ func TestRestartWritesNothingAndRemovesWhatIsOrphaned(t *testing.T) {
 	s.Delete(doomed)
 	p.start(t)
 	s.Gone(binding)
-	scene.GetIn[rbacv1.ClusterRoleBinding](s, "", unlabelled.Name)
+	testenv.GetIn[rbacv1.ClusterRoleBinding](s, "", unlabelled.Name)
 }
 
 func TestRecreatedClusterInheritsNoKey(t *testing.T) {
-	s := plain(t).scene(t)
+	s := plain(t).env(t)
 	s.Policy()
 	first := s.Cluster("demo")
 	owns(s, first, unexposed)
-	cookieKey := scene.Get[corev1.Secret](s, names.Of(first).Proxy()).Data["cookie.key"]
+	cookieKey := testenv.Get[corev1.Secret](s, names.Of(first).Proxy()).Data["cookie.key"]
 	s.Delete(first) // No garbage collector runs here, so all its objects stay.
 	second := s.Cluster("demo")
 	s.Eventually(func() error {
-		return scene.Expect("the owner", scene.Get[v1alpha1.RayAccess](s, "demo").OwnerReferences[0].UID, second.UID)
+		return testenv.Expect("the owner", testenv.Get[v1alpha1.RayAccess](s, "demo").OwnerReferences[0].UID, second.UID)
 	})
 	assert.Assert(t, string(caOf(s, first).Data["ca.key"]) != string(caOf(s, second).Data["ca.key"]))
-	assert.Assert(t, string(scene.Get[corev1.Secret](s, names.Of(second).Proxy()).Data["cookie.key"]) != string(cookieKey))
+	assert.Assert(t, string(testenv.Get[corev1.Secret](s, names.Of(second).Proxy()).Data["cookie.key"]) != string(cookieKey))
 }

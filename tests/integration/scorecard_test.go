@@ -11,23 +11,23 @@ import (
 
 	"github.com/rayguard/rayguard/tests/fixture"
 	"github.com/rayguard/rayguard/tests/harness"
-	"github.com/rayguard/rayguard/tests/scene"
 	"github.com/rayguard/rayguard/tests/scorecard/checks"
+	"github.com/rayguard/rayguard/tests/testenv"
 )
 
 func TestLiveScorecardChecksFailOnABrokenBundle(t *testing.T) {
 	p := ownPlatform(t, rayClusters())
 	p.start(t)
 	states := func() string {
-		results := checks.Live(t.Context(), p.Bundle.Bundle, p.Client, p.scene(t).Namespace)
+		results := checks.Live(t.Context(), p.Bundle.Bundle, p.Client, p.env(t).Namespace)
 		return fmt.Sprint(results[0].State, " ", results[1].State)
 	}
 	assert.Equal(t, states(), "pass pass")
 
 	annotations := p.Bundle.CSV.Annotations
 	annotations["alm-examples"] = strings.ReplaceAll(annotations["alm-examples"], `"enabled": true`, `"enabled": false`)
-	s := p.scene(t)
-	s.Delete(scene.GetIn[admissionv1.ValidatingWebhookConfiguration](s, "", "rayguard"))
+	s := p.env(t)
+	s.Delete(testenv.GetIn[admissionv1.ValidatingWebhookConfiguration](s, "", "rayguard"))
 	s.Must(harness.Wait(s.Ctx(), s.Patience, func() error {
 		return s.Client.Create(s.Ctx(), fixture.Cluster(s.Namespace, "1st"), client.DryRunAll)
 	}))

@@ -21,31 +21,31 @@ import (
 	"github.com/rayguard/rayguard/internal/pki"
 	"github.com/rayguard/rayguard/tests/fixture"
 	"github.com/rayguard/rayguard/tests/harness"
-	"github.com/rayguard/rayguard/tests/scene"
+	"github.com/rayguard/rayguard/tests/testenv"
 )
 
 func TestNewClusterIsClosedBeforeItIsOpenedInSeventeenRequests(t *testing.T) {
 	p := openShift(t)
-	s := p.scene(t)
+	s := p.env(t)
 	s.Policy()
 	p.settle(t, 0)
 
-	requests := p.front.Mark()
+	requests := p.apiProxy.Mark()
 	cluster := s.Cluster("demo")
 	created := cluster.ResourceVersion
 	s.Is(cluster, ready, "False/HeadNotReady")
 	owns(s, cluster, onRoutes)
 	assert.Equal(t, order(requests(), "POST"), "networkpolicies secrets serviceaccounts clusterrolebindings secrets services deployments routes services routes rayaccesses")
-	assert.Equal(t, scene.Get[rayv1.RayCluster](s, "demo").ResourceVersion, created)
+	assert.Equal(t, testenv.Get[rayv1.RayCluster](s, "demo").ResourceVersion, created)
 
 	newPod(s, cluster, names.NodeHead, "head")
-	setAdmitted(s, scene.Get[routev1.Route](s, "ray-dashboard-demo"), corev1.ConditionTrue, "")
-	setAdmitted(s, scene.Get[routev1.Route](s, "rayclient-demo"), corev1.ConditionTrue, "")
+	setAdmitted(s, testenv.Get[routev1.Route](s, "ray-dashboard-demo"), corev1.ConditionTrue, "")
+	setAdmitted(s, testenv.Get[routev1.Route](s, "rayclient-demo"), corev1.ConditionTrue, "")
 	setAvailable(s, proxyOf(s, cluster), 1)
 	p.settle(t, 0)
 	setHeadReady(s, cluster, metav1.ConditionTrue)
 	s.Is(cluster, ready, "True")
-	s.Eventually(func() error { return scene.Expect("events", eventsWith(s, v1alpha1.ReasonHeadNotReady), 1) })
+	s.Eventually(func() error { return testenv.Expect("events", eventsWith(s, v1alpha1.ReasonHeadNotReady), 1) })
 	before := p.settle(t, 0)
 	assert.Assert(t, len(about(requests())) <= 17, "from creation to Ready: %v", about(requests()))
 	assert.Assert(t, before.Sum("rayguard_time_to_ready_seconds_count") >= 1)
@@ -53,23 +53,23 @@ func TestNewClusterIsClosedBeforeItIsOpenedInSeventeenRequests(t *testing.T) {
 	assert.Assert(t, before.Sum("rayguard_admissions_total", `result="patched"`) >= 1)
 	assert.Assert(t, before.Sum("rayguard_certificate_earliest_expiry_timestamp_seconds") > 0)
 
-	requests = p.front.Mark()
+	requests = p.apiProxy.Mark()
 	s.EditStatus(cluster, func() { cluster.Status.ReadyWorkerReplicas, cluster.Status.LastUpdateTime = 3, new(metav1.Now()) })
 	p.settle(t, 0)
 	assert.Assert(t, is.Len(about(requests()), 0), "after a status update that changes nothing for us")
-	for _, manager := range scene.Get[rayv1.RayCluster](s, "demo").ManagedFields {
+	for _, manager := range testenv.Get[rayv1.RayCluster](s, "demo").ManagedFields {
 		assert.Assert(t, manager.Manager != names.ManagedBy)
 	}
 }
 
 // These are the CodeFlare SDK's look-ups, one by one.
 func TestCodeFlareSDKFindsWhatItLooksFor(t *testing.T) {
-	s := openShift(t).scene(t)
+	s := openShift(t).env(t)
 	s.Policy()
 	cluster := s.Cluster("demo", fixture.Suspended)
 	access := s.Access(cluster)
 
-	assert.Equal(t, "https://"+scene.Get[routev1.Route](s, "ray-dashboard-demo").Spec.Host, access.Status.DashboardURL)
+	assert.Equal(t, "https://"+testenv.Get[routev1.Route](s, "ray-dashboard-demo").Spec.Host, access.Status.DashboardURL)
 	var routes routev1.RouteList
 	s.Must(s.Client.List(s.Ctx(), &routes, client.InNamespace(s.Namespace)))
 	var clientHosts []string
@@ -95,7 +95,7 @@ func TestCodeFlareSDKFindsWhatItLooksFor(t *testing.T) {
 }
 
 func TestReadyNeedsHeadProxyAndRoutes(t *testing.T) {
-	s := openShift(t).scene(t)
+	s := openShift(t).env(t)
 	s.Policy()
 	cluster := s.Cluster("demo")
 	setHeadReady(s, cluster, metav1.ConditionTrue)
@@ -109,24 +109,24 @@ func TestReadyNeedsHeadProxyAndRoutes(t *testing.T) {
 	setAvailable(s, proxy, 1)
 	s.Is(cluster, ready, "False/RoutePending")
 
-	route := scene.Get[routev1.Route](s, "ray-dashboard-demo")
+	route := testenv.Get[routev1.Route](s, "ray-dashboard-demo")
 	setAdmitted(s, route, corev1.ConditionFalse, "HostAlreadyClaimed")
 	assert.Assert(t, is.Contains(s.Is(cluster, dashboard, "False/RouteRejected").Message, "HostAlreadyClaimed"))
 	setAdmitted(s, route, corev1.ConditionTrue, "")
 	s.Is(cluster, dashboard, "True")
 	s.Is(cluster, ready, "False/RoutePending")
-	setAdmitted(s, scene.Get[routev1.Route](s, "rayclient-demo"), corev1.ConditionTrue, "")
+	setAdmitted(s, testenv.Get[routev1.Route](s, "rayclient-demo"), corev1.ConditionTrue, "")
 	s.Is(cluster, ready, "True")
 
 	setHeadReady(s, cluster, metav1.ConditionFalse)
 	s.Is(cluster, ready, "False/HeadNotReady")
 	s.Eventually(func() error {
-		return errors.Join(scene.Expect("ProxyFailed events", eventsWith(s, "ProxyFailed"), 1), scene.Expect("RouteRejected events", eventsWith(s, "RouteRejected"), 1))
+		return errors.Join(testenv.Expect("ProxyFailed events", eventsWith(s, "ProxyFailed"), 1), testenv.Expect("RouteRejected events", eventsWith(s, "RouteRejected"), 1))
 	})
 }
 
 func TestGatewayVerdictsFeedTheConditions(t *testing.T) {
-	s := plain(t).scene(t)
+	s := plain(t).env(t)
 	s.Policy(fixture.Gateway)
 	cluster := s.Cluster("demo")
 	setHeadReady(s, cluster, metav1.ConditionTrue)
@@ -137,12 +137,12 @@ func TestGatewayVerdictsFeedTheConditions(t *testing.T) {
 	parents := func(conditions []metav1.Condition) []gatewayv1.RouteParentStatus {
 		return []gatewayv1.RouteParentStatus{{ParentRef: gatewayv1.ParentReference{Name: "traefik"}, ControllerName: "example.com/test", Conditions: conditions}}
 	}
-	http, tls := scene.Get[gatewayv1.HTTPRoute](s, "ray-dashboard-demo"), scene.Get[gatewayv1.TLSRoute](s, "rayclient-demo")
+	http, tls := testenv.Get[gatewayv1.HTTPRoute](s, "ray-dashboard-demo"), testenv.Get[gatewayv1.TLSRoute](s, "rayclient-demo")
 	s.EditStatus(http, func() { http.Status.Parents = parents(verdict(metav1.ConditionFalse, "NotAllowedByListeners")) })
 	assert.Assert(t, is.Contains(s.Is(cluster, dashboard, "False/RouteRejected").Message, "NotAllowedByListeners"))
 	s.EditStatus(http, func() { http.Status.Parents = parents(verdict(metav1.ConditionTrue, "Accepted")) })
 	assert.Assert(t, is.Contains(s.Is(cluster, dashboard, "False/RoutePending").Message, "BackendTLSPolicy"))
-	trust := scene.Get[gatewayv1.BackendTLSPolicy](s, names.Of(cluster).Proxy())
+	trust := testenv.Get[gatewayv1.BackendTLSPolicy](s, names.Of(cluster).Proxy())
 	s.EditStatus(trust, func() {
 		trust.Status.Ancestors = []gatewayv1.PolicyAncestorStatus{{
 			AncestorRef: gatewayv1.ParentReference{Name: "traefik"}, ControllerName: "example.com/test", Conditions: verdict(metav1.ConditionTrue, "Accepted"),
@@ -155,22 +155,22 @@ func TestGatewayVerdictsFeedTheConditions(t *testing.T) {
 }
 
 func TestPolicyEditsRemoveWhatIsNoLongerWanted(t *testing.T) {
-	s := plain(t).scene(t)
+	s := plain(t).env(t)
 	policy := s.Policy(fixture.Ingress, func(spec *v1alpha1.RayGuardPolicySpec) {
 		spec.Exposure.Ingress.Annotations = map[string]string{"example.com/mine": "{namespace}", "nginx.ingress.kubernetes.io/proxy-body-size": ""}
 	})
 	cluster := s.Cluster("demo")
 	owns(s, cluster, onIngress)
 	keys := keysOf(s, cluster)
-	ingress := scene.Get[networkingv1.Ingress](s, "ray-dashboard-demo")
+	ingress := testenv.Get[networkingv1.Ingress](s, "ray-dashboard-demo")
 	assert.Equal(t, ingress.Annotations["example.com/mine"], s.Namespace)
 	assert.Equal(t, ingress.Annotations["nginx.ingress.kubernetes.io/proxy-body-size"], "")
 	s.Edit(ingress, func() { ingress.Annotations["example.com/theirs"] = "kept" })
 
 	s.EditPolicy(policy, fixture.Ingress)
 	s.Eventually(func() error {
-		annotations := scene.Get[networkingv1.Ingress](s, ingress.Name).Annotations
-		return scene.Expect("annotations", annotations["example.com/mine"]+annotations["example.com/theirs"], "kept")
+		annotations := testenv.Get[networkingv1.Ingress](s, ingress.Name).Annotations
+		return testenv.Expect("annotations", annotations["example.com/mine"]+annotations["example.com/theirs"], "kept")
 	})
 	s.EditPolicy(policy, fixture.Gateway)
 	owns(s, cluster, onGateway)
@@ -189,20 +189,20 @@ func TestPolicyEditsRemoveWhatIsNoLongerWanted(t *testing.T) {
 
 func TestLosingThePolicyRemovesRoutesFirstAndTheCALast(t *testing.T) {
 	p := openShift(t)
-	s := p.scene(t)
-	namespace := scene.GetIn[corev1.Namespace](s, "", s.Namespace)
+	s := p.env(t)
+	namespace := testenv.GetIn[corev1.Namespace](s, "", s.Namespace)
 	policy := s.Policy(func(spec *v1alpha1.RayGuardPolicySpec) { spec.NamespaceSelector.MatchLabels["guarded"] = "true" })
 	cluster := s.Cluster("demo")
 	s.Edit(namespace, func() { namespace.Labels["guarded"] = "true" })
 	owns(s, cluster, onRoutes)
 	p.settle(t, 0)
 
-	requests := p.front.Mark()
+	requests := p.apiProxy.Mark()
 	s.Edit(namespace, func() { delete(namespace.Labels, "guarded") })
 	owns(s, cluster, "")
 	assert.Equal(t, order(requests(), "DELETE"),
 		"routes services deployments services secrets serviceaccounts networkpolicies clusterrolebindings networkpolicies secrets rayaccesses")
-	s.Eventually(func() error { return scene.Expect("events", eventsWith(s, v1alpha1.ReasonNoPolicy), 1) })
+	s.Eventually(func() error { return testenv.Expect("events", eventsWith(s, v1alpha1.ReasonNoPolicy), 1) })
 
 	s.Edit(namespace, func() { namespace.Labels["guarded"] = "true" })
 	owns(s, cluster, onRoutes)
@@ -223,7 +223,7 @@ func TestLosingThePolicyRemovesRoutesFirstAndTheCALast(t *testing.T) {
 
 func TestSwitchingPlacementLeavesNothingAndOpensNoGap(t *testing.T) {
 	p := openShift(t)
-	s := p.scene(t)
+	s := p.env(t)
 	policy := s.Policy()
 	cluster := s.Cluster("demo")
 	owns(s, cluster, onRoutes)
@@ -238,22 +238,22 @@ func TestSwitchingPlacementLeavesNothingAndOpensNoGap(t *testing.T) {
 	s.PolicyIs(policy, ready, "True")
 	p.settle(t, 0)
 
-	requests := p.front.Mark()
+	requests := p.apiProxy.Mark()
 	second := s.Cluster("second")
 	s.Is(second, ready, "False/HeadNotReady")
 	p.settle(t, 0)
 	assert.Assert(t, len(about(requests())) <= 10, "a new cluster under a Shared proxy: %v", about(requests()))
-	route := scene.GetIn[routev1.Route](s, harness.OperatorNamespace, names.Of(second).DashboardLabel())
+	route := testenv.GetIn[routev1.Route](s, harness.OperatorNamespace, names.Of(second).DashboardLabel())
 	s.Delete(second)
 	s.Gone(route)
 
 	s.EditPolicy(policy, func(spec *v1alpha1.RayGuardPolicySpec) { spec.Dashboard.Proxy = v1alpha1.ProxyDedicated })
 	owns(s, cluster, onRoutes)
-	s.Eventually(func() error { return scene.Expect("the Shared proxy", census(sharedProxyObjects(s)), "") })
+	s.Eventually(func() error { return testenv.Expect("the Shared proxy", census(sharedProxyObjects(s)), "") })
 }
 
 func TestStrangersObjectIsReportedAndStopsLaterSteps(t *testing.T) {
-	s := openShift(t).scene(t)
+	s := openShift(t).env(t)
 	s.Policy()
 	theirs := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: names.Cluster{Namespace: s.Namespace, Name: "demo"}.Proxy()}}
 	s.Create(theirs)
@@ -262,7 +262,7 @@ func TestStrangersObjectIsReportedAndStopsLaterSteps(t *testing.T) {
 	s.Is(cluster, isolated, "True")
 	s.Is(cluster, rayClient, "False/Blocked")
 	owns(s, cluster, "NetworkPolicy×4 RayAccess Secret")
-	assert.Equal(t, scene.Get[corev1.ServiceAccount](s, theirs.Name).ResourceVersion, theirs.ResourceVersion)
+	assert.Equal(t, testenv.Get[corev1.ServiceAccount](s, theirs.Name).ResourceVersion, theirs.ResourceVersion)
 	s.Delete(theirs)
 	owns(s, cluster, onRoutes)
 }

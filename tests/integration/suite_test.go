@@ -14,13 +14,13 @@ import (
 	"gotest.tools/v3/assert"
 
 	"github.com/rayguard/rayguard/tests/harness"
-	"github.com/rayguard/rayguard/tests/scene"
+	"github.com/rayguard/rayguard/tests/testenv"
 )
 
 // platform is an API server with rayguard on it. Its operator talks through front.
 type platform struct {
 	*harness.Installation
-	front    *harness.Front
+	apiProxy *harness.APIProxy
 	operator *harness.Operator
 	// withheld is a refusal that the test brings about, as the log words it.
 	withheld string
@@ -77,8 +77,10 @@ func withKubeRay(t *testing.T) *platform {
 }
 
 // ownPlatform is for a test that changes the platform itself. The operator is not started.
+// These tests run in parallel, after all the others.
 func ownPlatform(t *testing.T, apis ...harness.API) *platform {
 	t.Helper()
+	t.Parallel()
 	p := startPlatform(t, apis...)
 	t.Cleanup(func() {
 		p.checkLogs(t)
@@ -93,13 +95,13 @@ func startPlatform(t *testing.T, apis ...harness.API) *platform {
 	assert.NilError(t, err)
 	p := &platform{}
 	if p.Installation, err = cluster.InstallRayguard(t.Context()); err == nil {
-		p.front, err = cluster.NewFront()
+		p.apiProxy, err = cluster.NewAPIProxy()
 	}
 	if err != nil {
 		cluster.Stop()
 		t.Fatal(err)
 	}
-	p.API = p.front.Config
+	p.API = p.apiProxy.Config
 	return p
 }
 
@@ -110,9 +112,9 @@ func (p *platform) start(t *testing.T) {
 	assert.NilError(t, err)
 }
 
-func (p *platform) scene(t *testing.T) *scene.Scene {
+func (p *platform) env(t *testing.T) *testenv.Env {
 	t.Helper()
-	return scene.New(t, p.Client)
+	return testenv.New(t, p.Client)
 }
 
 // settle waits until the operator has nothing left to do.

@@ -21,12 +21,12 @@ import (
 	"github.com/rayguard/rayguard/internal/rayspec"
 	"github.com/rayguard/rayguard/tests/fixture"
 	"github.com/rayguard/rayguard/tests/harness"
-	"github.com/rayguard/rayguard/tests/scene"
+	"github.com/rayguard/rayguard/tests/testenv"
 )
 
 func TestObjectsTooLargeForTheCacheAreReadWhenNeeded(t *testing.T) {
 	p := plain(t)
-	s := p.scene(t)
+	s := p.env(t)
 	s.Policy()
 	cluster := s.Cluster("demo", func(c *rayv1.RayCluster) {
 		c.Spec.HeadGroupSpec.HeadService = &corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: "large"}, Spec: corev1.ServiceSpec{ExternalIPs: make([]string, 5000)}}
@@ -34,14 +34,14 @@ func TestObjectsTooLargeForTheCacheAreReadWhenNeeded(t *testing.T) {
 	owns(s, cluster, unexposed)
 	assert.Assert(t, rayspec.HasCertificate(newPod(s, cluster, names.NodeHead, "head")))
 	assert.Assert(t, strings.HasPrefix(s.Access(cluster).Status.ClientURL, "ray://large."))
-	policy := scene.Get[networkingv1.NetworkPolicy](s, names.Of(cluster).HeadPolicy())
+	policy := testenv.Get[networkingv1.NetworkPolicy](s, names.Of(cluster).HeadPolicy())
 	rules := len(policy.Spec.Ingress)
 	p.settle(t, 0)
 
-	requests := p.front.Mark()
+	requests := p.apiProxy.Mark()
 	s.Edit(policy, func() { policy.Spec.Ingress = make([]networkingv1.NetworkPolicyIngressRule, 2000) })
 	s.Eventually(func() error {
-		return scene.Expect("rules", len(scene.Get[networkingv1.NetworkPolicy](s, policy.Name).Spec.Ingress), rules)
+		return testenv.Expect("rules", len(testenv.Get[networkingv1.NetworkPolicy](s, policy.Name).Spec.Ingress), rules)
 	})
 	s.Edit(cluster, func() { fixture.Suspended(cluster) })
 	s.Is(cluster, ready, "False/Suspended")
@@ -52,14 +52,14 @@ func TestObjectsTooLargeForTheCacheAreReadWhenNeeded(t *testing.T) {
 }
 
 func TestOnePolicysSlowWriteHoldsUpNoOther(t *testing.T) {
-	p := ownPlatform(t, rayClusters())
-	p.start(t)
-	slow, other := p.scene(t), p.scene(t)
+	p := plain(t)
+	slow, other := p.env(t), p.env(t)
 	slow.Policy(fixture.Shared)
 	var stuck atomic.Bool
 	release := make(chan struct{})
+	defer p.apiProxy.Intercept(nil)
 	defer close(release)
-	p.front.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+	p.apiProxy.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 		if isWrite(r) && (strings.Contains(r.URL.Path, "/"+slow.Namespace+"/") || strings.Contains(r.URL.Path, "/rayguardpolicies/stuck/")) {
 			stuck.Store(true)
 			<-release
@@ -67,7 +67,7 @@ func TestOnePolicysSlowWriteHoldsUpNoOther(t *testing.T) {
 		next.ServeHTTP(w, r)
 	})
 	slow.Cluster("demo")
-	slow.Eventually(func() error { return scene.Expect("a write hangs", stuck.Load(), true) })
+	slow.Eventually(func() error { return testenv.Expect("a write hangs", stuck.Load(), true) })
 	slow.Create(fixture.Policy("stuck"))
 
 	other.Patience /= 2 // Less than the minute after which the operator gives up on a write.
@@ -76,12 +76,12 @@ func TestOnePolicysSlowWriteHoldsUpNoOther(t *testing.T) {
 	other.Access(cluster)
 	other.EditPolicy(policy, func(spec *v1alpha1.RayGuardPolicySpec) { spec.Dashboard.Proxy = v1alpha1.ProxyDedicated })
 	owns(other, cluster, unexposed)
-	other.Eventually(func() error { return scene.Expect("the Shared proxy", census(sharedProxyObjects(other)), "") })
+	other.Eventually(func() error { return testenv.Expect("the Shared proxy", census(sharedProxyObjects(other)), "") })
 }
 
 func TestAdmittingAPodAllocatesTheSameBesideManyOthers(t *testing.T) {
 	p := ownPlatform(t, rayClusters())
-	s := p.scene(t)
+	s := p.env(t)
 	small, large := s.Cluster("small"), s.Cluster("large")
 	newPod(s, small, names.NodeWorker, "only")
 	var creating sync.WaitGroup

@@ -16,7 +16,7 @@ import (
 	clientconfig "sigs.k8s.io/controller-runtime/pkg/client/config"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/rayguard/rayguard/internal/view"
+	"github.com/rayguard/rayguard/internal/scheme"
 	"github.com/rayguard/rayguard/tests/scorecard/checks"
 )
 
@@ -51,7 +51,7 @@ func run(args []string) ([]scorecard.TestResult, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, err := client.New(config, client.Options{Scheme: view.NewScheme()})
+	c, err := client.New(config, client.Options{Scheme: scheme.New()})
 	if err != nil {
 		return nil, err
 	}

@@ -18,7 +18,7 @@ const bindableRole = "system:auth-delegator"
 // right is one verb on one resource, for a role or ServiceAccount.
 type right struct{ holder, group, resource, verb string }
 
-// documentedRights reads the tables of docs/rbac.md, each under its holder's heading.
+// documentedRights reads the tables of docs/reference/rbac.md, each under its holder's heading.
 func documentedRights() map[right]bool {
 	rights := map[right]bool{}
 	var holder string
@@ -91,7 +91,7 @@ func undocumentedRights(bundle *manifests.Bundle) []string {
 	documented := documentedRights()
 	for _, r := range granted {
 		if !documented[r] {
-			problems = append(problems, fmt.Sprintf("%s may %s %s in %s, which docs/rbac.md does not list", r.holder, r.verb, r.resource, r.group))
+			problems = append(problems, fmt.Sprintf("%s may %s %s in %s, which docs/reference/rbac.md does not list", r.holder, r.verb, r.resource, r.group))
 		}
 	}
 	return problems

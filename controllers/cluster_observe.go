@@ -1,0 +1,182 @@
+package controllers
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/operator/apply"
+	"github.com/rayguard/rayguard/internal/operator/plan"
+	"github.com/rayguard/rayguard/internal/operator/policy"
+	"github.com/rayguard/rayguard/internal/operator/render"
+	"github.com/rayguard/rayguard/internal/proxyconfig"
+	"github.com/rayguard/rayguard/internal/rayspec"
+	"github.com/rayguard/rayguard/internal/seal"
+)
+
+// maxRayTokenSize bounds what a tenant can put into the Shared proxy's memory.
+const maxRayTokenSize = 4 << 10
+
+// observe reads all that a cluster's plan and status depend on. It writes nothing.
+func (r *clusterReconciler) observe(ctx context.Context, cluster *rayv1.RayCluster, settings *policy.Settings) (plan.ClusterInput, error) {
+	in := plan.ClusterInput{Operator: r.Operator, APIs: r.view.APIs, Webhooks: r.Webhooks, Now: time.Now(), Ray: cluster, Settings: settings}
+	var access v1alpha1.RayAccess
+	var errs [5]error
+	in.Pods, errs[0] = r.view.Pods(ctx, cluster)
+	in.Owner, errs[1] = r.view.Owner(ctx, cluster)
+	in.Jobs, errs[2] = r.view.Jobs(ctx, cluster)
+	in.Ownerless, errs[3] = r.observeOwnerless(ctx, in.Names())
+	errs[4] = client.IgnoreNotFound(r.applier.Get(ctx, in.Names().Key(), &access))
+	if in.Reported = access.Status; errors.Join(errs[:]...) != nil {
+		return in, errors.Join(errs[:]...)
+	}
+
+	// What else is needed follows from the above.
+	in.Accounts = r.observeAccounts(ctx, in)
+	in.KubeRayNamespaces, errs[0] = r.observeKubeRay(ctx, in)
+	in.CA, errs[1] = r.observeCA(ctx, in)
+	if in.NeedsProxy() && settings.Shared {
+		in.SharedProxy, errs[2] = r.observeSharedProxy(ctx, settings)
+		in.RayToken = r.observeRayToken(ctx, in)
+	} else if in.NeedsProxy() {
+		in.ProxyKeys, errs[2] = r.observeProxyKeys(ctx, in.Renderer().Proxy(), cluster.UID, in.Now)
+	}
+	return in, errors.Join(errs[:]...)
+}
+
+func (r *clusterReconciler) observeOwnerless(ctx context.Context, cluster names.Cluster) ([]client.Object, error) {
+	objects, err := r.view.Ownerless(ctx, cluster)
+	for i, obj := range objects {
+		if _, isSecret := obj.(*corev1.Secret); isSecret { // The cache may hold only a placeholder, or miss our last write.
+			objects[i] = &corev1.Secret{}
+			err = errors.Join(err, client.IgnoreNotFound(r.applier.Get(ctx, client.ObjectKeyFromObject(obj), objects[i])))
+		}
+	}
+	return objects, err
+}
+
+func (r *clusterReconciler) observeKubeRay(ctx context.Context, in plan.ClusterInput) ([]string, error) {
+	if !in.NeedsKubeRay() {
+		r.KubeRay.Forget(in.Names().Key())
+		return nil, nil
+	}
+	trusted, settled := r.KubeRay.Trusted(in.Names().Key())
+	if settled {
+		return trusted, nil
+	}
+	// Just after a start, KubeRay keeps the access that it had.
+	var head networkingv1.NetworkPolicy
+	err := r.applier.Get(ctx, client.ObjectKey{Namespace: in.Ray.Namespace, Name: in.Names().HeadPolicy()}, &head)
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(trusted, render.KubeRayNamespacesIn(&head))))), client.IgnoreNotFound(err)
+}
+
+func (r *clusterReconciler) observeCA(ctx context.Context, in plan.ClusterInput) (plan.Keys, error) {
+	key := client.ObjectKey{Namespace: in.Ray.Namespace, Name: in.Names().CASecret(in.Ray.UID)}
+	return r.observeKeys(ctx, key, in.Ray.UID, func(current map[string][]byte) (render.Keys, error) {
+		if !in.NeedsCA() {
+			return render.Keys{}, nil
+		}
+		if current == nil {
+			current = in.RestoredCA()
+		}
+		return render.CA(in.Ray, current, in.Now, in.Validity())
+	})
+}
+
+func (d *deps) observeProxyKeys(ctx context.Context, proxy render.Proxy, cluster types.UID, now time.Time) (plan.Keys, error) {
+	return d.observeKeys(ctx, client.ObjectKey{Namespace: proxy.Namespace, Name: proxy.Name}, cluster,
+		func(current map[string][]byte) (render.Keys, error) { return proxy.Keys(current, now) })
+}
+
+// observeKeys gives renew the stored keys, unless they are those of a deleted cluster of the same name.
+func (d *deps) observeKeys(ctx context.Context, key client.ObjectKey, cluster types.UID, renew func(map[string][]byte) (render.Keys, error)) (plan.Keys, error) {
+	var keys plan.Keys
+	stored := &corev1.Secret{}
+	err := d.applier.Get(ctx, key, stored)
+	if client.IgnoreNotFound(err) != nil {
+		return keys, err
+	}
+	if err == nil && cmp.Or(rayspec.ClusterUID(stored), cluster) == cluster {
+		keys.Stored = stored
+	} else {
+		stored = &corev1.Secret{}
+	}
+	if keys.Next, err = renew(stored.Data); keys.Next.Secret != nil {
+		keys.Next.Secret.ResourceVersion = stored.ResourceVersion
+	}
+	return keys, err
+}
+
+func (r *clusterReconciler) observeAccounts(ctx context.Context, in plan.ClusterInput) (accounts plan.Accounts) {
+	for _, name := range rayspec.Accounts(&in.Ray.Spec) {
+		key, account := client.ObjectKey{Namespace: in.Ray.Namespace, Name: name}, &corev1.ServiceAccount{}
+		err := r.applier.Get(ctx, key, account)
+		switch {
+		case err == nil && account.Labels[names.LabelComponent] == names.ComponentAutoscaler:
+			accounts.Ours = append(accounts.Ours, account)
+		case apierrors.IsNotFound(err) && name == rayspec.AutoscalerAccount(&in.Ray.Spec) && in.MayLackAccount():
+			err = r.view.Live.Get(ctx, key, account)
+			accounts.AutoscalerMissing = apierrors.IsNotFound(err)
+		}
+		accounts.Err = cmp.Or(accounts.Err, apply.ErrorFor(render.AutoscalerAccount(in.Ray, name), client.IgnoreNotFound(err)))
+	}
+	return accounts
+}
+
+func (r *clusterReconciler) observeSharedProxy(ctx context.Context, settings *policy.Settings) ([]client.Object, error) {
+	key, deployment := client.ObjectKey{Namespace: r.Operator.Namespace, Name: names.Policy(settings.Name).Proxy()}, &appsv1.Deployment{}
+	if err := r.applier.Get(ctx, key, deployment); err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	if settings.Exposure != v1alpha1.ExposureGateway {
+		return []client.Object{deployment}, nil
+	}
+	backendTLS := &gatewayv1.BackendTLSPolicy{ObjectMeta: deployment.ObjectMeta} // Pending, if it is not there yet.
+	return []client.Object{deployment, backendTLS}, client.IgnoreNotFound(r.view.Cache.Get(ctx, key, backendTLS))
+}
+
+// observeRayToken seals the token of Ray's token mode with the Shared proxy's key, so that the proxy
+// needs no right to read tenants' Secrets. A head reads its token at start, so we read it once for each head.
+func (r *clusterReconciler) observeRayToken(ctx context.Context, in plan.ClusterInput) plan.RayToken {
+	head, name := in.Pods.Head(), rayspec.TokenSecret(in.Ray)
+	if head == nil || name == "" || len(in.SharedProxy) == 0 {
+		return plan.RayToken{}
+	}
+	var proxyKeys corev1.Secret
+	keysErr := r.applier.Get(ctx, client.ObjectKeyFromObject(in.SharedProxy[0]), &proxyKeys)
+	box, err := seal.New(proxyKeys.Data[proxyconfig.CookieKeyFile])
+	backend := in.Renderer().Backend()
+	route := in.Renderer().DashboardRoute(backend)
+	if err := cmp.Or(keysErr, err); err != nil {
+		return plan.RayToken{Err: apply.ErrorFor(route, err)}
+	}
+	if stored := apply.EmptyLike(route); r.applier.Get(ctx, client.ObjectKeyFromObject(route), stored) == nil {
+		old, _ := proxyconfig.BackendOn(stored)
+		if _, err := box.Open(backend.TokenPurpose(), old.RayToken); err == nil && old.TokenFor == head.UID {
+			return plan.RayToken{Sealed: old.RayToken, Head: head.UID}
+		}
+	}
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: in.Ray.Namespace, Name: name}}
+	err = r.view.Live.Get(ctx, client.ObjectKeyFromObject(secret), secret)
+	token := bytes.TrimSpace(secret.Data[rayspec.AuthTokenKey])
+	if len(token) > maxRayTokenSize {
+		err = fmt.Errorf("its key %s holds more than %d bytes, which is no token of Ray's", rayspec.AuthTokenKey, maxRayTokenSize)
+	}
+	return plan.RayToken{Sealed: box.Seal(backend.TokenPurpose(), token), Head: head.UID, Err: apply.ErrorFor(secret, err)}
+}

@@ -1,0 +1,108 @@
+// Package manager is `rayguard operator`: it wires the reconcilers, webhooks, probes and metrics together.
+package manager
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/kubernetes"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/record"
+	"k8s.io/utils/clock"
+	clientconfig "sigs.k8s.io/controller-runtime/pkg/client/config"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	runtimemetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	"sigs.k8s.io/controller-runtime/pkg/webhook"
+
+	"github.com/rayguard/rayguard/controllers"
+	"github.com/rayguard/rayguard/internal/kubeauth"
+	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/operator/admission"
+	"github.com/rayguard/rayguard/internal/operator/kuberay"
+	"github.com/rayguard/rayguard/internal/operator/metrics"
+	"github.com/rayguard/rayguard/internal/pki"
+	"github.com/rayguard/rayguard/internal/scheme"
+	"github.com/rayguard/rayguard/internal/version"
+)
+
+// Run operates until ctx ends.
+func Run(ctx context.Context, args []string) error {
+	o, err := parseOptions(args)
+	if err != nil {
+		return err
+	}
+	if _, err := os.Stat(filepath.Join(o.webhookCertPath, pki.CertFile)); o.webhooks && err != nil {
+		return fmt.Errorf("the webhooks have no certificate: point --webhook-cert-path at one, or set ENABLE_WEBHOOKS=false: %w", err)
+	}
+	config, err := clientconfig.GetConfig()
+	if err != nil {
+		return fmt.Errorf("finding the API server: set KUBECONFIG: %w", err)
+	}
+	config.UserAgent = "rayguard/" + version.String()
+
+	views := &supervisor{}
+	listeners := []func(*tls.Config){views.followTLSProfile}
+	mgr, err := manager.New(config, manager.Options{
+		Scheme:                        scheme.New(),
+		LeaderElection:                o.leaderElect,
+		LeaderElectionID:              "rayguard",
+		LeaderElectionNamespace:       o.operator.Namespace,
+		LeaderElectionReleaseOnCancel: true,
+		HealthProbeBindAddress:        o.probeAddress,
+		PprofBindAddress:              o.pprofAddress,
+		WebhookServer:                 webhook.NewServer(webhook.Options{Host: o.webhookHost, Port: o.webhookPort, CertDir: o.webhookCertPath, TLSOpts: listeners}),
+		Metrics: metricsserver.Options{
+			BindAddress: o.metricsAddress, SecureServing: true, CertDir: o.webhookCertPath, TLSOpts: listeners, FilterProvider: guardMetrics,
+		},
+	})
+	if err != nil {
+		return err
+	}
+	if err := wire(mgr, views, o); err != nil {
+		return err
+	}
+	mgr.GetLogger().Info("starting", "version", version.String(), "webhooks", o.webhooks)
+	return mgr.Start(ctx)
+}
+
+func wire(mgr manager.Manager, views *supervisor, o options) error {
+	clientset, err := kubernetes.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	if err != nil {
+		return err
+	}
+	kubeRay, trackerErr := kuberay.New(clientset)
+	own, metricsErr := metrics.New(runtimemetrics.Registry)
+	if err := errors.Join(trackerErr, metricsErr); err != nil {
+		return err
+	}
+	// Core events, because the bundle validator takes any right on events.k8s.io for use of its removed beta.
+	events := record.NewBroadcaster()
+	events.StartRecordingToSink(&coreclient.EventSinkImpl{Interface: clientset.CoreV1().Events("")})
+	views.manager, views.discovery = mgr, clientset.Discovery().RESTClient()
+	views.reconcilers = controllers.Config{
+		Operator: o.operator, Webhooks: o.webhooks, KubeRay: kubeRay, Metrics: own,
+		Events: events.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: names.ManagedBy}),
+	}
+	err = errors.Join(mgr.Add(views), mgr.Add(kubeRay), mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("caches", views.ready))
+	if o.webhooks {
+		(&admission.Webhooks{View: views.current.Load, Image: o.operator.Image, Results: own.Admissions}).Register(mgr.GetWebhookServer())
+		err = errors.Join(err, mgr.AddReadyzCheck("webhooks", mgr.GetWebhookServer().StartedChecker()))
+	}
+	return err
+}
+
+// guardMetrics does the work of controller-runtime's filter, which would link the API server's libraries into every proxy.
+func guardMetrics(config *rest.Config, _ *http.Client) (metricsserver.Filter, error) {
+	reviewer, err := kubeauth.New(config, clock.RealClock{})
+	return func(_ logr.Logger, next http.Handler) (http.Handler, error) { return reviewer.GuardMetrics(next), nil }, err
+}

@@ -1,0 +1,103 @@
+// Package admission holds the webhooks: one gives Ray's pods certificates, one
+// refuses Ray specs that cannot work or would get round the policy, and one refuses faulty policies.
+package admission
+
+import (
+	"context"
+	"errors"
+	"net/http"
+
+	"github.com/prometheus/client_golang/prometheus"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"sigs.k8s.io/controller-runtime/pkg/webhook"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/rayguard/rayguard/internal/operator/cache"
+)
+
+// +kubebuilder:webhookconfiguration:mutating=true,name=rayguard
+// +kubebuilder:webhookconfiguration:mutating=false,name=rayguard
+
+// The pod webhook's object selector is added in config/webhook, since markers cannot express it.
+// +kubebuilder:webhook:name=pods.rayguard.io,path=/mutate-pods,mutating=true,failurePolicy=fail,reinvocationPolicy=IfNeeded,sideEffects=None,serviceName=rayguard-webhooks,serviceNamespace=rayguard-system,groups="",resources=pods,verbs=create,versions=v1,admissionReviewVersions=v1,timeoutSeconds=10
+// +kubebuilder:webhook:name=create.rayguard.io,path=/validate-ray,mutating=false,failurePolicy=fail,sideEffects=None,serviceName=rayguard-webhooks,serviceNamespace=rayguard-system,groups=ray.io,resources=rayclusters;rayjobs;rayservices,verbs=create,versions=v1,admissionReviewVersions=v1,timeoutSeconds=10
+// An outage must never block scaling, suspending or deleting.
+// +kubebuilder:webhook:name=update.rayguard.io,path=/validate-ray,mutating=false,failurePolicy=ignore,sideEffects=None,serviceName=rayguard-webhooks,serviceNamespace=rayguard-system,groups=ray.io,resources=rayclusters;rayjobs;rayservices,verbs=update,versions=v1,admissionReviewVersions=v1,timeoutSeconds=3
+// A policy can be applied along with the operator, before that runs. A faulty one that gets in costs only its faulty part.
+// +kubebuilder:webhook:name=policies.rayguard.io,path=/validate-policy,mutating=false,failurePolicy=ignore,sideEffects=None,serviceName=rayguard-webhooks,serviceNamespace=rayguard-system,groups=rayguard.io,resources=rayguardpolicies,verbs=create;update,versions=v1alpha1,admissionReviewVersions=v1,timeoutSeconds=10
+
+// largeRequest is far above an ordinary pod or cluster. Decoding can take thirty times a request's size, so those past it take turns.
+const largeRequest = 128 << 10
+
+var errStarting = errors.New("rayguard is starting; try again in a moment")
+
+// Webhooks answers from the current view.
+type Webhooks struct {
+	// View returns nil until the caches have synced.
+	View    func() *cache.View
+	Image   string
+	Results *prometheus.CounterVec
+
+	largeRequests chan struct{}
+}
+
+// Register adds the webhooks to server.
+func (w *Webhooks) Register(server webhook.Server) {
+	w.largeRequests = make(chan struct{}, 1)
+	server.Register("/mutate-pods", w.counted("pods", w.withView(w.mutatePod)))
+	server.Register("/validate-ray", w.counted("validation", w.withView(w.validate)))
+	server.Register("/validate-policy", w.counted("policies", validatePolicy))
+}
+
+type handle func(context.Context, admission.Request) (admission.Response, error)
+
+func (w *Webhooks) withView(answer func(context.Context, *cache.View, admission.Request) (admission.Response, error)) handle {
+	return func(ctx context.Context, request admission.Request) (admission.Response, error) {
+		v := w.View()
+		if v == nil {
+			return admission.Response{}, errStarting
+		}
+		if len(request.Object.Raw)+len(request.OldObject.Raw) > largeRequest {
+			select {
+			case w.largeRequests <- struct{}{}:
+				defer func() { <-w.largeRequests }()
+			case <-ctx.Done():
+				return admission.Response{}, ctx.Err()
+			}
+		}
+		return answer(ctx, v, request)
+	}
+}
+
+// validationResponse formats refusals as the API server formats its own.
+func validationResponse(request admission.Request, refusals field.ErrorList) admission.Response {
+	response := admission.Allowed("")
+	if len(refusals) > 0 {
+		kind := schema.GroupKind{Group: request.Kind.Group, Kind: request.Kind.Kind}
+		response.Allowed, response.Result = false, &apierrors.NewInvalid(kind, request.Name, refusals[:min(len(refusals), maxRefusals)]).ErrStatus
+	}
+	return response
+}
+
+func (w *Webhooks) counted(name string, answer handle) http.Handler {
+	return &admission.Webhook{Handler: admission.HandlerFunc(func(ctx context.Context, request admission.Request) admission.Response {
+		response, err := answer(ctx, request)
+		result := "allowed"
+		switch {
+		case err != nil:
+			result, response = "error", admission.Errored(http.StatusInternalServerError, err)
+			// An answer that refuses is no failure to the API server, so failing open is up to us.
+			response.Allowed = len(request.OldObject.Raw) > 0
+		case !response.Allowed:
+			result = "refused"
+		case len(response.Patches) > 0:
+			result = "patched"
+		case len(response.Warnings) > 0:
+			result = "warned"
+		}
+		w.Results.WithLabelValues(name, result).Inc()
+		return response
+	})}
+}

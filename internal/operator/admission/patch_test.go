@@ -1,0 +1,104 @@
+package admission
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	applypatch "github.com/evanphx/json-patch/v5"
+	"gotest.tools/v3/assert"
+	is "gotest.tools/v3/assert/cmp"
+	corev1 "k8s.io/api/core/v1"
+	"pgregory.net/rapid"
+
+	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/operator/platform"
+	"github.com/rayguard/rayguard/internal/operator/policy"
+	"github.com/rayguard/rayguard/internal/operator/render"
+	"github.com/rayguard/rayguard/internal/rayspec"
+	"github.com/rayguard/rayguard/tests/fixture"
+	_ "github.com/rayguard/rayguard/tests/seeded"
+)
+
+func drawContainers(t *rapid.T, candidates ...string) []corev1.Container {
+	var containers []corev1.Container
+	for _, name := range rapid.SliceOfDistinct(rapid.SampledFrom(candidates), rapid.ID).Draw(t, "containers") {
+		container := corev1.Container{Name: name}
+		if rapid.Bool().Draw(t, "has its own") {
+			container.Env, container.VolumeMounts = []corev1.EnvVar{{Name: "MINE"}}, []corev1.VolumeMount{{Name: "data", MountPath: "/data"}}
+		}
+		containers = append(containers, container)
+	}
+	return containers
+}
+
+func admit(t assert.TestingT, raw []byte, injection *render.Injection) ([]byte, *corev1.Pod, int) {
+	var pod corev1.Pod
+	assert.NilError(t, json.Unmarshal(raw, &pod))
+	ops := withoutLabel(&pod)
+	if injection != nil {
+		target := Target{Injection: *injection, Ray: rayspec.RayContainer(&pod, &fixture.Cluster("", "").Spec).Name, Injected: rayspec.HasCertificate(&pod)}
+		assert.Assert(t, is.Len(podRefusals(&pod, &target, nil), 0))
+		ops = PodPatch(&pod, target)
+	}
+	if len(ops) > 0 {
+		encoded, err := json.Marshal(ops)
+		assert.NilError(t, err)
+		decoded, err := applypatch.DecodePatch(encoded)
+		assert.NilError(t, err)
+		raw, err = decoded.Apply(raw)
+		assert.NilError(t, err)
+	}
+	var patched corev1.Pod
+	assert.NilError(t, json.Unmarshal(raw, &patched))
+	return raw, &patched, len(ops)
+}
+
+func TestPatchIsIdempotentKeepsUnknownFieldsAndHidesTheCA(t *testing.T) {
+	cluster := fixture.Cluster("team-a", "demo")
+	settings := policy.Resolve(fixture.Policy("default", fixture.Ingress), platform.Facts{})
+	settings.Spec.Dashboard.ImagePullSecrets = []corev1.LocalObjectReference{{Name: "pull"}}
+	rapid.Check(t, func(t *rapid.T) {
+		pod := fixture.Pod(cluster, rapid.SampledFrom([]string{names.NodeHead, names.NodeWorker}).Draw(t, "type"), "pod")
+		pod.Spec.InitContainers = drawContainers(t, "wait-gcs-ready", "download", "istio-init")
+		pod.Spec.Containers = slices.Concat(drawContainers(t, "linkerd-proxy", "istio-proxy"), pod.Spec.Containers, drawContainers(t, "autoscaler", "fluent-bit"))
+		if rapid.Bool().Draw(t, "has more") {
+			pod.Annotations, pod.Spec.Volumes = map[string]string{"a/b": "c"}, []corev1.Volume{{Name: "data"}}
+			pod.Spec.ImagePullSecrets, pod.Labels[names.LabelTLS] = []corev1.LocalObjectReference{{Name: "own"}}, "true"
+		}
+		raw, err := json.Marshal(pod)
+		assert.NilError(t, err)
+		future := strings.ReplaceAll(string(raw), `"resources":{}`, `"resources":{},"fromTheFuture":[1]`)
+		injection := render.Inject("rayguard:test", cluster, settings, pod)
+
+		once, patched, _ := admit(t, []byte(future), &injection)
+		_, _, again := admit(t, once, &injection)
+		assert.Equal(t, again, 0)
+		assert.Equal(t, strings.Count(string(once), "fromTheFuture"), strings.Count(future, "fromTheFuture"))
+		assert.Assert(t, rayspec.MayOpenClientPort(patched))
+		assert.Equal(t, patched.Annotations[names.AnnotationClientHost] != "", rayspec.IsHead(pod))
+		assert.Equal(t, patched.Spec.InitContainers[0].Name, names.IssuerContainer)
+		for _, container := range slices.Concat(patched.Spec.InitContainers[1:], patched.Spec.Containers) {
+			talksToRay := slices.Contains([]string{"ray", "wait-gcs-ready", "autoscaler"}, container.Name)
+			assert.Equal(t, rayspec.ContainerTLS(&container) == rayspec.TLSOwn, talksToRay, container.Name)
+			assert.Equal(t, strings.Contains(fmt.Sprint(container.VolumeMounts), names.TLSVolume), talksToRay, container.Name)
+			assert.Assert(t, !strings.Contains(fmt.Sprint(container.VolumeMounts), names.CAVolume))
+		}
+
+		_, untouched, _ := admit(t, raw, nil)
+		assert.Assert(t, untouched.Labels[names.LabelTLS] == "", "a template brought the label that opens the client port")
+	})
+}
+
+func TestPodThatWouldMountTheCAIsRefused(t *testing.T) {
+	cluster := fixture.Cluster("team-a", "demo")
+	pod := fixture.Pod(cluster, names.NodeHead, "pod")
+	pod.Spec.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: names.CAVolume, MountPath: "/ca"}}
+	for _, injected := range []bool{false, true} {
+		refusals := podRefusals(pod, &Target{Injected: injected}, nil)
+		assert.Assert(t, len(refusals) == 1 && refusals[0].err.Field == "spec.containers[0].volumeMounts[0].name")
+		pod.Spec.InitContainers = []corev1.Container{{Name: names.IssuerContainer}}
+	}
+}

@@ -1,0 +1,110 @@
+package admission
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/operator/cache"
+	"github.com/rayguard/rayguard/internal/operator/policy"
+	"github.com/rayguard/rayguard/internal/operator/render"
+	"github.com/rayguard/rayguard/internal/rayspec"
+)
+
+func (w *Webhooks) mutatePod(ctx context.Context, v *cache.View, request admission.Request) (admission.Response, error) {
+	var pod corev1.Pod
+	if err := json.Unmarshal(request.Object.Raw, &pod); err != nil {
+		return admission.Response{}, fmt.Errorf("reading the pod: %w", err)
+	}
+	key := names.Cluster{Namespace: request.Namespace, Name: pod.Labels[names.LabelRayCluster]}
+	if nodeType := pod.Labels[names.LabelRayNodeType]; key.Name == "" || (nodeType != names.NodeHead && nodeType != names.NodeWorker) {
+		return admission.Patched("", withoutLabel(&pod)...), nil
+	}
+	cluster, clusterErr := clusterOf(ctx, v, key.Key(), &pod)
+	coverage, err := v.PolicyFor(ctx, key.Namespace)
+	if err := cmp.Or(clusterErr, err); err != nil {
+		return admission.Response{}, err
+	}
+	target := w.targetFor(v, key, cluster, coverage.Settings, &pod)
+	if target != nil || coverage.Settings != nil {
+		if refusals := podRefusals(&pod, target, func(secret string) bool {
+			return (cluster != nil && secret == key.CASecret(cluster.UID)) || v.IsCASecret(ctx, client.ObjectKey{Namespace: key.Namespace, Name: secret})
+		}); len(refusals) > 0 {
+			return admission.Denied(refusals[0].err.Error()), nil
+		}
+	}
+	if target == nil {
+		return admission.Patched("", withoutLabel(&pod)...), nil
+	}
+	return admission.Patched("", PodPatch(&pod, *target)...), nil
+}
+
+// Target is a pod that is to have a certificate.
+type Target struct {
+	render.Injection
+	// Ray names the container that runs Ray.
+	Ray string
+	// Injected is set for a pod that has been here before: in this request, or before a backup.
+	Injected bool
+}
+
+// targetFor returns nil for a pod that is to get no certificate. cluster is nil where there is none.
+func (w *Webhooks) targetFor(v *cache.View, key names.Cluster, cluster *rayv1.RayCluster, settings *policy.Settings, pod *corev1.Pod) *Target {
+	injected := rayspec.HasCertificate(pod) && rayspec.CASecretOf(pod) != ""
+	if cluster == nil {
+		if !injected {
+			return nil
+		}
+		return &Target{Injection: render.Reinject(w.Image, key, settings, pod), Injected: true}
+	}
+	ray := rayspec.RayContainer(pod, &cluster.Spec)
+	injected = injected && !rayspec.BringsIssuer(&cluster.Spec)
+	tls := policy.DecideTLS(settings, &cluster.Spec, v.Tally(cluster), true)
+	if ray == nil || (!injected && (!tls.InUse || rayspec.ContainerTLS(ray) != rayspec.TLSUnset)) {
+		return nil
+	}
+	return &Target{Injection: render.Inject(w.Image, cluster, settings, pod), Ray: ray.Name, Injected: injected}
+}
+
+func podRefusals(pod *corev1.Pod, target *Target, isCA IsCA) []finding {
+	spec, at := pod.Spec, field.NewPath("spec")
+	if target == nil {
+		// Nothing of ours is added, so our names give the pod no cover.
+		spec.Volumes = slices.Clone(spec.Volumes)
+		for i := range spec.Volumes {
+			spec.Volumes[i].Name = ""
+		}
+		return isCA.keyReaders(&spec, at)
+	}
+	if target.Injected {
+		spec.Volumes = slices.DeleteFunc(slices.Clone(spec.Volumes), func(v corev1.Volume) bool { return v.Name == names.CAVolume || v.Name == names.TLSVolume })
+		spec.InitContainers = slices.Clone(spec.InitContainers)
+		*rayspec.Container(spec.InitContainers, names.IssuerContainer) = corev1.Container{}
+	}
+	return append(reservedInUse(&spec, at), isCA.keyReaders(&spec, at)...)
+}
+
+// clusterOf returns nil for a pod that only has Ray's labels, or whose cluster is not restored yet.
+func clusterOf(ctx context.Context, v *cache.View, key client.ObjectKey, pod *corev1.Pod) (*rayv1.RayCluster, error) {
+	cluster, err := v.Cluster(ctx, key, true /* wait */)
+	if apierrors.IsNotFound(err) || (err == nil && cmp.Or(rayspec.ClusterUID(pod), cluster.UID) != cluster.UID) {
+		cluster, err = v.LiveCluster(ctx, key) // KubeRay may see a new cluster before our cache does.
+	}
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading the pod's RayCluster: %w", err)
+	}
+	return cluster, nil
+}

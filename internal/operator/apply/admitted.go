@@ -1,0 +1,58 @@
+package apply
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	jsonpatch "github.com/evanphx/json-patch/v5"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// Admission may change what we write: it mirrors an image, or adds a toleration.
+// Writing again would get the same change, so the Applier accepts that one
+// difference, by its digest. An edit by hand, or a change in the plan, makes another digest.
+
+// admittedDigests also keeps the earlier ones after a failure, since some objects were not looked at.
+func (a *Applier) admittedDigests(failed bool) []string {
+	const limit = 64
+	digests := slices.Clone(a.admittedNow)
+	if failed {
+		digests = append(digests, a.admittedBefore[:min(len(a.admittedBefore), limit)]...)
+	}
+	slices.Sort(digests)
+	return slices.Compact(digests)
+}
+
+func (a *Applier) accepts(stored, next client.Object) bool {
+	digest, err := differenceDigest(stored, next)
+	if err != nil || !slices.Contains(a.admittedBefore, digest) {
+		return false
+	}
+	a.admittedNow = append(a.admittedNow, digest)
+	return true
+}
+
+// noteAdmitted takes the API server's answer to our write.
+func (a *Applier) noteAdmitted(stored, want client.Object) error {
+	next := merge(stored, want)
+	if equal(next, stored) {
+		return nil
+	}
+	digest, err := differenceDigest(stored, next)
+	a.admittedNow = append(a.admittedNow, digest)
+	return err
+}
+
+// differenceDigest covers both sides of each field that differs, and no other field.
+func differenceDigest(stored, next client.Object) (string, error) {
+	has, hasErr := json.Marshal(stored)
+	wants, wantsErr := json.Marshal(next)
+	forward, forwardErr := jsonpatch.CreateMergePatch(has, wants)
+	back, backErr := jsonpatch.CreateMergePatch(wants, has)
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s %s %s", stored.GetUID(), forward, back))
+	return base64.RawURLEncoding.EncodeToString(sum[:18]), errors.Join(hasErr, wantsErr, forwardErr, backErr)
+}

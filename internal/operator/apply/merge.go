@@ -1,0 +1,156 @@
+package apply
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	routev1 "github.com/openshift/api/route/v1"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
+)
+
+// annotationOwned lists the annotations that we set, so that we can remove them
+// again without touching those of other controllers.
+const annotationOwned = "rayguard.io/annotations"
+
+// merge returns current with everything that we own taken from want. It shares memory with both.
+func merge(current, want client.Object) client.Object {
+	next := mergeContent(current, want)
+	next.SetName(want.GetName())
+	next.SetNamespace(want.GetNamespace())
+
+	labels := maps.Clone(want.GetLabels())
+	for key, value := range current.GetLabels() {
+		if _, ours := labels[key]; !ours {
+			labels[key] = value
+		}
+	}
+	next.SetLabels(labels)
+	next.SetAnnotations(mergeAnnotations(current.GetAnnotations(), want.GetAnnotations()))
+
+	next.SetOwnerReferences(mergeOwners(current, want))
+	return next
+}
+
+// mergeOwners keeps others' references beside ours. An object without a controller has only the owners that we name.
+func mergeOwners(current, want client.Object) []metav1.OwnerReference {
+	if metav1.GetControllerOfNoCopy(want) == nil {
+		return want.GetOwnerReferences()
+	}
+	owners := slices.Clone(current.GetOwnerReferences())
+	for _, wanted := range want.GetOwnerReferences() {
+		if i := slices.IndexFunc(owners, func(o metav1.OwnerReference) bool {
+			return o.UID == wanted.UID || (ptr.Deref(o.Controller, false) && ptr.Deref(wanted.Controller, false))
+		}); i >= 0 {
+			owners[i] = wanted
+		} else {
+			owners = append(owners, wanted)
+		}
+	}
+	return owners
+}
+
+func mergeAnnotations(current, want map[string]string) map[string]string {
+	next := map[string]string{}
+	maps.Copy(next, current)
+	for key := range strings.SplitSeq(current[annotationOwned], ",") {
+		delete(next, key)
+	}
+	delete(next, annotationOwned)
+	if len(want) > 0 {
+		maps.Copy(next, want)
+		next[annotationOwned] = strings.Join(slices.Sorted(maps.Keys(want)), ",")
+	}
+	return next
+}
+
+func mergeContent(current, want client.Object) client.Object {
+	switch want := want.(type) {
+	case *networkingv1.NetworkPolicy:
+		return changed(current, func(next *networkingv1.NetworkPolicy) { next.Spec = want.Spec })
+	case *networkingv1.Ingress:
+		return changed(current, func(next *networkingv1.Ingress) { next.Spec = want.Spec })
+	case *gatewayv1.HTTPRoute:
+		return changed(current, func(next *gatewayv1.HTTPRoute) { next.Spec = want.Spec })
+	case *gatewayv1.TLSRoute:
+		return changed(current, func(next *gatewayv1.TLSRoute) { next.Spec = want.Spec })
+	case *gatewayv1.BackendTLSPolicy:
+		return changed(current, func(next *gatewayv1.BackendTLSPolicy) { next.Spec = want.Spec })
+	case *admissionv1.ValidatingAdmissionPolicy:
+		return changed(current, func(next *admissionv1.ValidatingAdmissionPolicy) { next.Spec = want.Spec })
+	case *admissionv1.ValidatingAdmissionPolicyBinding:
+		return changed(current, func(next *admissionv1.ValidatingAdmissionPolicyBinding) { next.Spec = want.Spec })
+	case *v1alpha1.RayAccess:
+		return changed(current, func(next *v1alpha1.RayAccess) { next.Spec = want.Spec })
+	case *corev1.Secret:
+		return changed(current, func(next *corev1.Secret) { next.Data = want.Data })
+	case *corev1.ConfigMap:
+		return changed(current, func(next *corev1.ConfigMap) { next.Data = want.Data })
+	case *corev1.ServiceAccount: // OpenShift adds pull secrets, which stay.
+		return changed(current, func(next *corev1.ServiceAccount) { next.AutomountServiceAccountToken = nil })
+	case *rbacv1.ClusterRoleBinding:
+		return changed(current, func(next *rbacv1.ClusterRoleBinding) { next.Subjects, next.RoleRef = want.Subjects, want.RoleRef })
+	case *rbacv1.RoleBinding:
+		return changed(current, func(next *rbacv1.RoleBinding) { next.Subjects, next.RoleRef = want.Subjects, want.RoleRef })
+	case *appsv1.Deployment:
+		return changed(current, func(next *appsv1.Deployment) {
+			restartMarks := next.Spec.Template.Annotations // From kubectl rollout restart.
+			next.Spec = want.Spec
+			next.Spec.Template.Annotations = restartMarks
+		})
+	case *corev1.Service:
+		return changed(current, func(next *corev1.Service) {
+			allocated := next.Spec
+			next.Spec = want.Spec
+			next.Spec.ClusterIP, next.Spec.ClusterIPs = allocated.ClusterIP, allocated.ClusterIPs
+			next.Spec.IPFamilies, next.Spec.IPFamilyPolicy = allocated.IPFamilies, allocated.IPFamilyPolicy
+		})
+	case *routev1.Route:
+		return changed(current, func(next *routev1.Route) { next.Spec = withOwnCertificate(want.Spec, next.Spec.TLS) })
+	}
+	panic(fmt.Sprintf("apply: no rule for %T", want))
+}
+
+// withOwnCertificate keeps the certificate that an admin or cert-manager gave to a dashboard's Route.
+func withOwnCertificate(spec routev1.RouteSpec, current *routev1.TLSConfig) routev1.RouteSpec {
+	if current != nil && spec.TLS.Termination == routev1.TLSTerminationReencrypt {
+		tls := *spec.TLS
+		tls.Certificate, tls.Key, tls.CACertificate, tls.ExternalCertificate = current.Certificate, current.Key, current.CACertificate, current.ExternalCertificate
+		spec.TLS = &tls
+	}
+	return spec
+}
+
+// changed edits a shallow copy, so edit must replace fields and not reach into them.
+func changed[T any, P interface {
+	*T
+	client.Object
+}](current client.Object, edit func(P)) client.Object {
+	next := P(new(*current.(P)))
+	edit(next)
+	return next
+}
+
+// needsReplacing reports differences that no update can remove.
+func needsReplacing(current, want client.Object) bool {
+	switch current := current.(type) {
+	case *rbacv1.ClusterRoleBinding:
+		return current.RoleRef != want.(*rbacv1.ClusterRoleBinding).RoleRef
+	case *rbacv1.RoleBinding:
+		return current.RoleRef != want.(*rbacv1.RoleBinding).RoleRef
+	case *routev1.Route:
+		return current.Spec.WildcardPolicy != want.(*routev1.Route).Spec.WildcardPolicy
+	}
+	return false
+}

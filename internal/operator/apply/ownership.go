@@ -1,0 +1,60 @@
+package apply
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/names"
+)
+
+// ErrNotOurs means that someone else's object has the name.
+var ErrNotOurs = errors.New("it exists and is not rayguard's")
+
+// Error says which object could not be written.
+type Error struct {
+	Kind, Name string
+	Err        error
+}
+
+func (e *Error) Error() string { return fmt.Sprintf("%s %s: %v", e.Kind, e.Name, e.Err) }
+func (e *Error) Unwrap() error { return e.Err }
+
+// ErrorFor ties err to obj. It returns nil for nil.
+func ErrorFor(obj client.Object, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &Error{Kind: reflect.TypeOf(obj).Elem().Name(), Name: obj.GetName(), Err: err}
+}
+
+// isOurs looks for a mark that only rayguard leaves. The owner alone is none,
+// since KubeRay and CodeFlare make objects that the cluster owns too.
+func isOurs(current, want client.Object) bool {
+	if controlledByOther(current) {
+		return false
+	}
+	_, isAccess := current.(*v1alpha1.RayAccess)
+	wroteIt := slices.ContainsFunc(current.GetManagedFields(), func(f metav1.ManagedFieldsEntry) bool { return f.Manager == names.ManagedBy })
+	if !isAccess && !wroteIt && current.GetLabels()[names.LabelManagedBy] != names.ManagedBy {
+		return false
+	}
+	had, wanted := metav1.GetControllerOfNoCopy(current), metav1.GetControllerOfNoCopy(want)
+	return had == nil || wanted != nil && had.Kind == wanted.Kind && (had.Name == wanted.Name || had.Kind == "RayGuardPolicy")
+}
+
+func controlledByOther(obj client.Object) bool {
+	owner := metav1.GetControllerOfNoCopy(obj)
+	return owner != nil && owner.Kind != "RayCluster" && owner.Kind != "RayGuardPolicy"
+}
+
+// fromDeletedCluster reports whether current belongs to a deleted cluster of the same name, whose keys must not live on.
+func fromDeletedCluster(current, want client.Object) bool {
+	had := metav1.GetControllerOfNoCopy(current)
+	return had != nil && had.Kind == "RayCluster" && had.UID != metav1.GetControllerOfNoCopy(want).UID
+}

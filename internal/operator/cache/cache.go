@@ -1,0 +1,165 @@
+package cache
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"reflect"
+	"time"
+
+	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	toolscache "k8s.io/client-go/tools/cache"
+	runtimecache "sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/lenient"
+	"github.com/rayguard/rayguard/internal/listwatch"
+	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/operator/platform"
+	"github.com/rayguard/rayguard/internal/operator/render"
+	"github.com/rayguard/rayguard/internal/rayspec"
+)
+
+// byCluster indexes pods and RayJobs by the name of their cluster, and our objects too while they have no controller.
+const byCluster = "cluster"
+
+type source = listwatch.Source[client.Object]
+
+// Namespace returns an empty namespace in the form that is cached.
+func Namespace() *metav1.PartialObjectMetadata {
+	return &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Namespace"}}
+}
+
+// New declares every cache for apis. Nothing is read until Cache is started.
+func New(ctx context.Context, config *rest.Config, httpClient *http.Client, scheme *runtime.Scheme, apis platform.APIs) (*View, error) {
+	mapper, err := apiutil.NewDynamicRESTMapper(config, httpClient)
+	if err != nil {
+		return nil, err
+	}
+	v := &View{APIs: apis, sources: map[reflect.Type]source{}, pods: podTallies{tallies: map[tallyKey]rayspec.Tally{}}}
+	for _, s := range sources(apis) {
+		if v.sources[reflect.TypeOf(s.Empty)], err = connect(s, config, httpClient, scheme, mapper); err != nil {
+			return nil, err
+		}
+	}
+	if v.rayClient, err = lenient.NewClient(config, httpClient, scheme, rayv1.GroupVersion); err != nil {
+		return nil, err
+	}
+	v.Cache, err = runtimecache.New(config, runtimecache.Options{
+		HTTPClient: httpClient, Scheme: scheme, Mapper: mapper,
+		NewInformer: func(standard toolscache.ListerWatcher, kind runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
+			if own, ok := v.sources[reflect.TypeOf(kind)]; ok {
+				return toolscache.NewSharedIndexInformer(own.ListWatch(), kind, resync, indexers)
+			}
+			return toolscache.NewSharedIndexInformer(standard, kind, resync, indexers)
+		},
+		DefaultTransform:             listwatch.Transform(trim),
+		DefaultUnsafeDisableDeepCopy: new(true),
+		ReaderFailOnMissingInformer:  true,
+	})
+	if err == nil {
+		err = v.addInformers(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	options := client.Options{HTTPClient: httpClient, Scheme: scheme, Mapper: mapper, FieldOwner: names.ManagedBy}
+	if v.Live, err = client.New(config, options); err != nil {
+		return nil, err
+	}
+	// A reconcile that ran ahead of the cache would repeat the writes of the one before.
+	options.Cache = &client.CacheOptions{Reader: v.Cache, EnableReadYourWritesConsistency: new(true)}
+	v.Client, err = client.New(config, options)
+	return v, err
+}
+
+// sources lists what is cached, beside the metadata of namespaces.
+func sources(apis platform.APIs) []source {
+	all := []source{{Empty: &v1alpha1.RayGuardPolicy{}}, {Empty: &corev1.Pod{}, LabelSelector: names.LabelRayNodeType + " in (head, worker)"}}
+	for kind, served := range map[client.Object]bool{
+		&rayv1.RayCluster{}: apis.RayClusters, &rayv1.RayJob{}: apis.RayJobs, &rayv1.RayService{}: apis.RayServices,
+	} {
+		if served {
+			all = append(all, source{Empty: kind})
+		}
+	}
+	for _, kind := range apis.ConfigKinds() {
+		all = append(all, source{Empty: kind, FieldSelector: metav1.ObjectNameField + "=" + platform.ConfigName})
+	}
+	for _, kind := range append(render.Inventory{APIs: apis}.Kinds(), render.GuardKinds()...) {
+		all = append(all, source{Empty: kind, LabelSelector: names.LabelManagedBy + "=" + names.ManagedBy})
+	}
+	return all
+}
+
+// connect completes s. The API server has checked built-in kinds against their Go types, and sends those as protobuf.
+func connect(s source, config *rest.Config, httpClient *http.Client, scheme *runtime.Scheme, mapper meta.RESTMapper) (source, error) {
+	kind, err := apiutil.GVKForObject(s.Empty, scheme)
+	if err != nil {
+		return s, err
+	}
+	mapping, err := mapper.RESTMapping(kind.GroupKind(), kind.Version)
+	if err != nil {
+		return s, err
+	}
+	s.Resource, s.Trim = mapping.Resource.Resource, trim
+	if clientgoscheme.Scheme.Recognizes(kind) {
+		s.Client, err = apiutil.RESTClientForGVK(kind, false, false, config, serializer.NewCodecFactory(scheme), httpClient)
+	} else {
+		s.Client, err = lenient.NewClient(config, httpClient, scheme, kind.GroupVersion())
+	}
+	return s, err
+}
+
+func (v *View) addInformers(ctx context.Context) error {
+	_, err := v.Cache.GetInformer(ctx, Namespace())
+	for _, s := range v.sources {
+		_, informerErr := v.Cache.GetInformer(ctx, s.Empty)
+		err = errors.Join(err, informerErr)
+	}
+	indexed := append(render.Inventory{APIs: v.APIs}.Kinds(), &corev1.Pod{})
+	if v.APIs.RayJobs {
+		indexed = append(indexed, &rayv1.RayJob{})
+	}
+	for _, kind := range indexed {
+		err = errors.Join(err, v.Cache.IndexField(ctx, kind, byCluster, clusterOf))
+	}
+	pods, podsErr := v.Cache.GetInformer(ctx, &corev1.Pod{})
+	if err := errors.Join(err, podsErr); err != nil {
+		return err
+	}
+	v.podsCounted, err = pods.AddEventHandler(&v.pods)
+	return err
+}
+
+func clusterOf(obj client.Object) []string {
+	var cluster string
+	switch obj := obj.(type) {
+	case *corev1.Pod:
+		cluster = obj.Labels[names.LabelRayCluster]
+	case *rayv1.RayJob:
+		cluster = rayspec.ClusterInUse(obj)
+	default:
+		if metav1.GetControllerOfNoCopy(obj) == nil {
+			cluster = obj.GetLabels()[names.LabelClusterName]
+		}
+	}
+	if cluster == "" {
+		return nil
+	}
+	return []string{cluster}
+}
+
+// WaitForSync reports whether the view became complete before ctx ended.
+func (v *View) WaitForSync(ctx context.Context) bool {
+	return v.Cache.WaitForCacheSync(ctx) && toolscache.WaitForCacheSync(ctx.Done(), v.podsCounted.HasSynced)
+}

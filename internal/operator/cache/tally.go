@@ -1,0 +1,65 @@
+package cache
+
+import (
+	"sync"
+
+	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/rayspec"
+)
+
+type tallyKey struct {
+	cluster names.Cluster
+	// owner is empty for pods that no RayCluster controls, such as restored ones.
+	owner types.UID
+}
+
+// podTallies counts each cluster's live pods as they change, so that admitting one more takes the same time beside any number.
+type podTallies struct {
+	mu      sync.RWMutex
+	tallies map[tallyKey]rayspec.Tally
+}
+
+func (t *podTallies) OnAdd(obj any, _ bool)     { t.change(nil, obj) }
+func (t *podTallies) OnUpdate(old, current any) { t.change(old, current) }
+
+func (t *podTallies) OnDelete(obj any) {
+	if tombstone, ok := obj.(cache.DeletedFinalStateUnknown); ok {
+		obj = tombstone.Obj
+	}
+	t.change(obj, nil)
+}
+
+func (t *podTallies) change(old, current any) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.count(old, -1)
+	t.count(current, 1)
+}
+
+func (t *podTallies) count(obj any, delta int) {
+	pod, ok := obj.(*corev1.Pod)
+	if !ok {
+		return
+	}
+	key := tallyKey{names.Cluster{Namespace: pod.Namespace, Name: pod.Labels[names.LabelRayCluster]}, rayspec.ClusterUID(pod)}
+	if !rayspec.IsLive(pod, key.owner) {
+		return
+	}
+	tally := t.tallies[key]
+	tally.Count(pod, delta)
+	if t.tallies[key] = tally; tally == (rayspec.Tally{}) {
+		delete(t.tallies, key)
+	}
+}
+
+// Tally counts a cluster's live pods.
+func (v *View) Tally(cluster *rayv1.RayCluster) rayspec.Tally {
+	v.pods.mu.RLock()
+	defer v.pods.mu.RUnlock()
+	return v.pods.tallies[tallyKey{names.Of(cluster), cluster.UID}].Plus(v.pods.tallies[tallyKey{cluster: names.Of(cluster)}])
+}

@@ -1,0 +1,92 @@
+package cache
+
+import (
+	"reflect"
+
+	configv1 "github.com/openshift/api/config/v1"
+	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/rayspec"
+)
+
+// maxCachedSize bounds the memory that one object takes. Any tenant can put our
+// label on a megabyte of JSON, which takes up to 32 once it is decoded.
+const maxCachedSize = 32 << 10
+
+// trim drops what nothing reads. Owned objects keep their spec, to be compared.
+func trim(item client.Object) client.Object {
+	marked := names.IsOversized(item)
+	item.SetManagedFields(nil)
+	switch obj := item.(type) {
+	case *corev1.Pod:
+		return rayspec.TrimPod(obj)
+	case *rayv1.RayJob:
+		return rayspec.TrimJob(obj)
+	case *rayv1.RayService:
+		return rayspec.TrimService(obj)
+	case *rayv1.RayCluster:
+		item = rayspec.TrimCluster(obj)
+	case *metav1.PartialObjectMetadata:
+		obj.Annotations = nil
+	case *v1alpha1.RayGuardPolicy, *configv1.Ingress, *configv1.APIServer, *configv1.Authentication:
+		return obj // Only admins write these.
+	}
+	if marked || heapSize(reflect.ValueOf(item)) > maxCachedSize {
+		return placeholder(item)
+	}
+	return item
+}
+
+// placeholder keeps enough to tell whose obj is. Whoever needs more reads it from the API server.
+func placeholder(obj client.Object) client.Object {
+	meta := rayspec.TrimMeta(obj)
+	meta.Labels = rayspec.Pick(obj.GetLabels(), names.LabelManagedBy, names.LabelClusterName, names.LabelClusterNamespace, names.LabelProxy, names.LabelComponent)
+	meta.Annotations = map[string]string{names.AnnotationOversized: meta.ResourceVersion} // So that each update counts as a change.
+	value := reflect.New(reflect.TypeOf(obj).Elem())
+	value.Elem().FieldByName("ObjectMeta").Set(reflect.ValueOf(meta))
+	kept := value.Interface().(client.Object)
+	kept.GetObjectKind().SetGroupVersionKind(obj.GetObjectKind().GroupVersionKind())
+	if access, ok := obj.(*v1alpha1.RayAccess); ok && len(access.Status.Policy) <= validation.DNS1123SubdomainMaxLength {
+		kept.(*v1alpha1.RayAccess).Status.Policy = access.Status.Policy
+	}
+	return kept
+}
+
+// heapSize estimates the bytes that value keeps alive, beside its own.
+func heapSize(value reflect.Value) int {
+	size := 0
+	switch value.Kind() {
+	case reflect.String:
+		size = value.Len()
+	case reflect.Pointer:
+		if !value.IsNil() {
+			size = int(value.Type().Elem().Size()) + heapSize(value.Elem())
+		}
+	case reflect.Struct:
+		for i := range value.NumField() {
+			if field := value.Field(i); field.CanInterface() {
+				size += heapSize(field)
+			}
+		}
+	case reflect.Slice:
+		size = value.Cap() * int(value.Type().Elem().Size())
+		for i := 0; i < value.Len() && size <= maxCachedSize && value.Type().Elem().Kind() != reflect.Uint8; i++ {
+			size += heapSize(value.Index(i))
+		}
+	case reflect.Map:
+		const emptyMap, entry = 300, 80
+		if !value.IsNil() {
+			size = emptyMap + entry*value.Len()
+		}
+		for entries := value.MapRange(); size <= maxCachedSize && entries.Next(); {
+			size += heapSize(entries.Key()) + heapSize(entries.Value())
+		}
+	}
+	return size
+}

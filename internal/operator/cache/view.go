@@ -1,0 +1,217 @@
+// Package cache is the operator's picture of the cluster: its caches, and the
+// questions that both admission and the reconcilers ask of them. What it returns
+// is shared with the cache, and must not be changed.
+package cache
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+
+	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
+	toolscache "k8s.io/client-go/tools/cache"
+	runtimecache "sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/lenient"
+	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/operator/platform"
+	"github.com/rayguard/rayguard/internal/operator/policy"
+	"github.com/rayguard/rayguard/internal/operator/render"
+	"github.com/rayguard/rayguard/internal/rayspec"
+)
+
+// View holds for one set of served APIs. When that set changes, a new View replaces it.
+type View struct {
+	APIs  platform.APIs
+	Cache runtimecache.Cache
+	// Client reads from Cache, and sees its own writes.
+	Client client.Client
+	// Live is for what Cache does not hold.
+	Live client.Client
+
+	sources     map[reflect.Type]source
+	rayClient   rest.Interface
+	pods        podTallies
+	podsCounted toolscache.ResourceEventHandlerRegistration
+	// These let admission and the reconcilers each decode one oversized cluster at a time.
+	admissionRead, reconcileRead sync.Mutex
+}
+
+// Coverage is the policy that applies to a namespace.
+type Coverage struct {
+	// Settings is nil where no policy applies.
+	Settings    *policy.Settings
+	Terminating bool
+}
+
+// Facts returns what is known of the platform.
+func (v *View) Facts(ctx context.Context) (platform.Facts, error) {
+	return platform.Read(ctx, v.Cache, v.APIs)
+}
+
+// PolicyFor finds the policy for a namespace.
+func (v *View) PolicyFor(ctx context.Context, name string) (Coverage, error) {
+	namespace := Namespace()
+	err := v.Cache.Get(ctx, client.ObjectKey{Name: name}, namespace)
+	if apierrors.IsNotFound(err) || names.IsOversized(namespace) { // It may be newer than the cache.
+		namespace = Namespace()
+		err = v.Live.Get(ctx, client.ObjectKey{Name: name}, namespace)
+	}
+	if apierrors.IsNotFound(err) {
+		return Coverage{Terminating: true}, nil
+	}
+	var policies v1alpha1.RayGuardPolicyList
+	if err == nil {
+		err = v.Cache.List(ctx, &policies)
+	}
+	if err != nil {
+		return Coverage{}, err
+	}
+	coverage := Coverage{Terminating: namespace.DeletionTimestamp != nil}
+	winner, unreadable := policy.Select(policies.Items, namespace.Labels)
+	if winner == nil && len(unreadable) > 0 {
+		var accesses v1alpha1.RayAccessList
+		err = v.Cache.List(ctx, &accesses, client.InNamespace(name))
+		winner = policy.StillInForce(unreadable, namespace.Labels, accesses.Items)
+	}
+	if winner == nil {
+		return coverage, err
+	}
+	facts, err := v.Facts(ctx)
+	coverage.Settings = policy.Resolve(winner, facts)
+	return coverage, err
+}
+
+// ErrBusy means that another oversized cluster is being read. Waiting for that would let one tenant occupy every worker.
+var ErrBusy = errors.New("another oversized cluster is being read")
+
+// Cluster returns a trimmed cluster: from the cache, unless it is too large for that. Without wait it may return ErrBusy.
+func (v *View) Cluster(ctx context.Context, key client.ObjectKey, wait bool) (*rayv1.RayCluster, error) {
+	if !v.APIs.RayClusters {
+		return nil, apierrors.NewNotFound(schema.GroupResource{Group: rayv1.GroupVersion.Group, Resource: "rayclusters"}, key.Name)
+	}
+	cluster := &rayv1.RayCluster{}
+	if err := v.Cache.Get(ctx, key, cluster); err != nil || !names.IsOversized(cluster) {
+		return cluster, err
+	}
+	switch {
+	case wait:
+		v.admissionRead.Lock()
+		defer v.admissionRead.Unlock()
+	case v.reconcileRead.TryLock():
+		defer v.reconcileRead.Unlock()
+	default:
+		return nil, ErrBusy
+	}
+	return v.LiveCluster(ctx, key)
+}
+
+// LiveCluster returns a trimmed cluster from the API server.
+func (v *View) LiveCluster(ctx context.Context, key client.ObjectKey) (*rayv1.RayCluster, error) {
+	cluster := &rayv1.RayCluster{}
+	err := v.rayClient.Get().Namespace(key.Namespace).Resource("rayclusters").Name(key.Name).Do(ctx).Into(cluster)
+	return rayspec.TrimCluster(cluster), err
+}
+
+// UpdatePolicyStatus also works for a policy that only a lenient reader can decode.
+func (v *View) UpdatePolicyStatus(ctx context.Context, updated *v1alpha1.RayGuardPolicy) error {
+	if len(lenient.Dropped(updated)) == 0 {
+		return v.Client.Status().Update(ctx, updated)
+	}
+	s := v.sources[reflect.TypeOf(updated)]
+	updated.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("RayGuardPolicy"))
+	return s.Client.Put().Resource(s.Resource).Name(updated.Name).SubResource("status").Body(updated).Do(ctx).Error()
+}
+
+// IsCASecret reports whether the Secret at key holds the CA of a cluster.
+func (v *View) IsCASecret(ctx context.Context, key client.ObjectKey) bool {
+	var secret corev1.Secret
+	if v.Cache.Get(ctx, key, &secret) != nil {
+		return false
+	}
+	cluster, ours := names.FromLabels(&secret)
+	return ours && cluster.IsCASecret(key.Name)
+}
+
+// Jobs returns the RayJobs that own or select a cluster and have not ended.
+func (v *View) Jobs(ctx context.Context, cluster *rayv1.RayCluster) ([]rayv1.RayJob, error) {
+	if !v.APIs.RayJobs {
+		return nil, nil
+	}
+	var jobs rayv1.RayJobList
+	err := v.Cache.List(ctx, &jobs, client.InNamespace(cluster.Namespace), client.MatchingFields{byCluster: cluster.Name})
+	return jobs.Items, err
+}
+
+// Pods returns a cluster's live pods.
+func (v *View) Pods(ctx context.Context, cluster *rayv1.RayCluster) (rayspec.Pods, error) {
+	var pods corev1.PodList
+	err := v.Cache.List(ctx, &pods, client.InNamespace(cluster.Namespace), client.MatchingFields{byCluster: cluster.Name})
+	return rayspec.LivePods(cluster, pods.Items), err
+}
+
+// Owner returns rayjobs/NAME or rayservices/NAME if the cluster names that owner
+// and the owner's status, which only KubeRay writes, names the cluster.
+func (v *View) Owner(ctx context.Context, cluster *rayv1.RayCluster) (string, error) {
+	claim := rayspec.Owner(cluster)
+	var owner client.Object
+	switch {
+	case claim != nil && claim.Kind == rayspec.KindRayJob && v.APIs.RayJobs:
+		owner = &rayv1.RayJob{}
+	case claim != nil && claim.Kind == rayspec.KindRayService && v.APIs.RayServices:
+		owner = &rayv1.RayService{}
+	default:
+		return "", nil
+	}
+	err := v.Cache.Get(ctx, client.ObjectKey{Namespace: cluster.Namespace, Name: claim.Name}, owner)
+	if err != nil || owner.GetUID() != claim.UID || !slices.Contains(rayspec.ClustersOf(owner), cluster.Name) {
+		return "", client.IgnoreNotFound(err)
+	}
+	return strings.ToLower(claim.Kind) + "s/" + claim.Name, nil
+}
+
+// Ownerless returns the objects in a cluster's namespace that have its name in our labels and no controller, as a restore from a backup leaves them.
+func (v *View) Ownerless(ctx context.Context, cluster names.Cluster) ([]client.Object, error) {
+	var found []client.Object
+	for _, kind := range (render.Inventory{APIs: v.APIs}).Kinds() {
+		list, err := v.NewList(kind)
+		if err == nil {
+			err = v.Cache.List(ctx, list, client.InNamespace(cluster.Namespace), client.MatchingFields{byCluster: cluster.Name})
+		}
+		if err == nil {
+			err = meta.EachListItem(list, func(item runtime.Object) error {
+				found = append(found, item.(client.Object))
+				return nil
+			})
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return found, nil
+}
+
+// NewList returns an empty list for objects like kind.
+func (v *View) NewList(kind client.Object) (client.ObjectList, error) {
+	gvk, err := apiutil.GVKForObject(kind, v.Live.Scheme())
+	if err != nil {
+		return nil, err
+	}
+	list, err := v.Live.Scheme().New(gvk.GroupVersion().WithKind(gvk.Kind + "List"))
+	if err != nil {
+		return nil, err
+	}
+	return list.(client.ObjectList), nil
+}

@@ -1,0 +1,174 @@
+package kuberay
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	authnv1 "k8s.io/api/authentication/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/rayguard/rayguard/internal/kubeauth"
+	"github.com/rayguard/rayguard/internal/listwatch"
+)
+
+const (
+	requestTimeout = 10 * time.Second
+	// A tenant can bind any account in its own namespace. These bound what that costs.
+	maxBoundAccounts  = 1000
+	maxLocalQuestions = 8
+
+	userPrefix  = "system:serviceaccount:"
+	groupPrefix = "system:serviceaccounts:"
+)
+
+// question makes one request and records its answer.
+type question func(context.Context) error
+
+// dueQuestions puts those first that were never asked, so that asking about impostors again delays no one.
+func (t *Tracker) dueQuestions(now time.Time) []question {
+	var first, inNamespace, again []question
+	var limited []account
+	for key, known := range t.candidates {
+		switch {
+		case !known.answered:
+			first = append(first, t.askEverywhere(key, known))
+		case now.After(known.due):
+			again = append(again, t.askEverywhere(key, known))
+		}
+		if known.answered && !known.everywhere {
+			limited = append(limited, key)
+		}
+	}
+	for namespace, d := range t.demands {
+		room := maxLocalQuestions - len(d.local)
+		for _, key := range limited {
+			if _, asked := d.local[key]; !asked && d.binds(key) && room > 0 {
+				first, room = append(first, t.askLocally(key, namespace, d)), room-1
+			}
+		}
+		switch {
+		case len(limited) == 0:
+		case !d.answered && len(d.trusted) == 0:
+			first = append(first, t.readBindings(namespace, d))
+		case !d.answered:
+			inNamespace = append(inNamespace, t.readBindings(namespace, d))
+		case now.After(d.due):
+			again = append(again, t.readBindings(namespace, d))
+		}
+	}
+	return slices.Concat(first, inNamespace, again)
+}
+
+// ask leaves what the rate does not allow for the next tick.
+func (t *Tracker) ask(ctx context.Context, questions []question) {
+	for _, q := range questions {
+		if !t.limiter.Allow() {
+			return
+		}
+		limited, cancel := context.WithTimeout(ctx, requestTimeout)
+		err := q(limited)
+		cancel()
+		if err != nil && ctx.Err() == nil {
+			log.FromContext(ctx).Error(err, "cannot check a KubeRay operator's rights; keeping the last answer")
+			t.limiter.ReserveN(time.Now(), requestBurst) // A pause of some seconds.
+			return
+		}
+	}
+}
+
+func (t *Tracker) askEverywhere(key account, known *candidate) question {
+	return func(ctx context.Context) error {
+		allowed, err := t.mayUpdateStatus(ctx, key, metav1.NamespaceAll)
+		if err != nil {
+			return err
+		}
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		if known.everywhere = allowed; allowed {
+			known.postpone(time.Now(), maxAge, maxAge)
+		} else {
+			known.postpone(time.Now(), firstRetry, maxAge)
+		}
+		return nil
+	}
+}
+
+func (t *Tracker) askLocally(key account, namespace string, d *demand) question {
+	return func(ctx context.Context) error {
+		allowed, err := t.mayUpdateStatus(ctx, key, namespace)
+		if err != nil {
+			return err
+		}
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		d.local[key] = allowed
+		return nil
+	}
+}
+
+// readBindings also asks again about the accounts that had a yes, and forgets each no.
+func (t *Tracker) readBindings(namespace string, d *demand) question {
+	return func(ctx context.Context) error {
+		bound := sets.New[account]()
+		_, err := listwatch.Source[*rbacv1.RoleBinding]{
+			Client: t.client.RbacV1().RESTClient(), Resource: "rolebindings", Namespace: namespace, Empty: &rbacv1.RoleBinding{},
+			Trim: func(binding *rbacv1.RoleBinding) *rbacv1.RoleBinding {
+				for _, subject := range binding.Subjects {
+					if key := accountOf(subject, namespace); key.namespace != "" && len(key.namespace+key.name) < 512 && len(bound) < maxBoundAccounts {
+						bound.Insert(key)
+					}
+				}
+				return nil
+			},
+		}.List(ctx, metav1.ListOptions{ResourceVersion: "0"})
+		local := map[account]bool{}
+		for key, allowed := range d.local { // Only this goroutine writes it.
+			if allowed && err == nil {
+				local[key], err = t.mayUpdateStatus(ctx, key, namespace)
+			}
+		}
+		if err != nil {
+			return err
+		}
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		if d.bound, d.local = bound, local; len(d.trusted) > 0 {
+			d.postpone(time.Now(), maxAge, maxAge)
+		} else {
+			d.postpone(time.Now(), firstRetry, maxWaitForAnyone)
+		}
+		return nil
+	}
+}
+
+// accountOf returns the zero account for a subject that singles out no ServiceAccounts.
+func accountOf(subject rbacv1.Subject, bindingNamespace string) account {
+	if subject.Kind == rbacv1.ServiceAccountKind {
+		return account{cmp.Or(subject.Namespace, bindingNamespace), subject.Name}
+	}
+	if rest, ok := strings.CutPrefix(subject.Name, userPrefix); ok && subject.Kind == rbacv1.UserKind {
+		namespace, name, _ := strings.Cut(rest, ":")
+		return account{namespace, name}
+	}
+	if namespace, ok := strings.CutPrefix(subject.Name, groupPrefix); ok && subject.Kind == rbacv1.GroupKind {
+		return account{namespace: namespace}
+	}
+	return account{}
+}
+
+func (t *Tracker) mayUpdateStatus(ctx context.Context, key account, namespace string) (bool, error) {
+	user := authnv1.UserInfo{
+		Username: userPrefix + key.namespace + ":" + key.name,
+		Groups:   []string{"system:serviceaccounts", groupPrefix + key.namespace, "system:authenticated"},
+	}
+	review, err := t.client.AuthorizationV1().SubjectAccessReviews().Create(ctx, kubeauth.AccessReview(user, kubeauth.Action{
+		Verb: "update", Group: "ray.io", Resource: "rayclusters", Subresource: "status", Namespace: namespace,
+	}), metav1.CreateOptions{})
+	return err == nil && review.Status.Allowed, err
+}

@@ -1,0 +1,222 @@
+// Package kuberay finds the KubeRay operators whose calls to Ray may pass
+// without sign-in. Any tenant can put KubeRay's label on a pod, so a pod counts
+// only where its ServiceAccount may update RayCluster status.
+//
+// All requests are made in the background. Each account gets one question about
+// the whole cluster. About a namespace, only the accounts that a RoleBinding
+// there names are asked, so the cost is the sum of the two counts and not their product.
+package kuberay
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/rayguard/rayguard/internal/listwatch"
+	"github.com/rayguard/rayguard/internal/names"
+)
+
+const (
+	// RBAC cannot be watched by its effect, so answers are asked for again: a no
+	// soon, since an installer may start a pod before it binds its role, then ever less often.
+	firstRetry = 2 * time.Second
+	maxAge     = 10 * time.Minute
+	// maxWaitForAnyone applies to a namespace where no KubeRay is trusted yet.
+	maxWaitForAnyone = time.Minute
+	tick             = 250 * time.Millisecond
+
+	// Tenants can make many impostors. These bound what they cost.
+	requestsPerSecond    = 20
+	requestBurst         = 100
+	accountsPerNamespace = 3
+)
+
+type account struct{ namespace, name string }
+
+// schedule says when to ask again. Its zero value is due at once.
+type schedule struct {
+	answered bool
+	wait     time.Duration
+	due      time.Time
+}
+
+func (s *schedule) postpone(now time.Time, least, most time.Duration) {
+	s.answered, s.wait = true, min(max(least, 2*s.wait), most)
+	s.due = now.Add(s.wait)
+}
+
+// candidate is an account that runs a pod with KubeRay's label.
+type candidate struct {
+	schedule
+	everywhere bool
+	// lastSeen outlasts the pod, so that a restart of KubeRay rewrites no NetworkPolicy.
+	lastSeen time.Time
+}
+
+// demand is a namespace with clusters that KubeRay has to call.
+type demand struct {
+	schedule
+	clusters sets.Set[string]
+	// bound are the accounts that its RoleBindings name, with an empty name for all of a namespace.
+	bound sets.Set[account]
+	// local holds the answers for those that are candidates.
+	local map[account]bool
+
+	trusted []string
+	settled bool
+}
+
+// Tracker follows the pods with KubeRay's operator label.
+type Tracker struct {
+	client   kubernetes.Interface
+	informer cache.SharedIndexInformer
+	limiter  *rate.Limiter
+
+	mu         sync.Mutex
+	candidates map[account]*candidate
+	demands    map[string]*demand
+	synced     bool
+	onChange   func(cluster types.NamespacedName)
+}
+
+// New returns a Tracker that does nothing until it is started.
+func New(client kubernetes.Interface) (*Tracker, error) {
+	informer, err := listwatch.Source[*corev1.Pod]{
+		Client: client.CoreV1().RESTClient(), Resource: "pods", LabelSelector: names.LabelComponent + "=" + names.KubeRayOperator, Empty: &corev1.Pod{},
+		Trim: func(pod *corev1.Pod) *corev1.Pod {
+			return &corev1.Pod{
+				ObjectMeta: metav1.ObjectMeta{Name: pod.Name, Namespace: pod.Namespace, ResourceVersion: pod.ResourceVersion},
+				Spec:       corev1.PodSpec{ServiceAccountName: cmp.Or(pod.Spec.ServiceAccountName, "default")},
+			}
+		},
+	}.Informer(nil)
+	return &Tracker{
+		client: client, informer: informer, limiter: rate.NewLimiter(requestsPerSecond, requestBurst),
+		candidates: map[account]*candidate{}, demands: map[string]*demand{}, onChange: func(types.NamespacedName) {},
+	}, err
+}
+
+// OnChange sets what is called for each cluster for which Trusted will answer differently. It must not block.
+func (t *Tracker) OnChange(notify func(cluster types.NamespacedName)) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.onChange = notify
+}
+
+// Trusted returns, sorted, where the operators run that are trusted to call cluster. It makes no
+// request. settled is false until every account has been asked about once, so that more may follow.
+func (t *Tracker) Trusted(cluster types.NamespacedName) (namespaces []string, settled bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	d := t.demands[cluster.Namespace]
+	if d == nil {
+		d = &demand{clusters: sets.New[string]()}
+		t.demands[cluster.Namespace] = d
+		t.evaluate(d)
+	}
+	d.clusters.Insert(cluster.Name)
+	return d.trusted, d.settled
+}
+
+// Forget is for a cluster that KubeRay no longer has to call.
+func (t *Tracker) Forget(cluster types.NamespacedName) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if d := t.demands[cluster.Namespace]; d != nil && d.clusters.Delete(cluster.Name).Len() == 0 {
+		delete(t.demands, cluster.Namespace)
+	}
+}
+
+// Start runs until ctx ends.
+func (t *Tracker) Start(ctx context.Context) error {
+	go t.informer.RunWithContext(ctx)
+	if !cache.WaitForCacheSync(ctx.Done(), t.informer.HasSynced) {
+		return nil
+	}
+	ticker := time.NewTicker(tick)
+	defer ticker.Stop()
+	for {
+		t.mu.Lock()
+		t.refreshCandidates(time.Now())
+		questions := t.dueQuestions(time.Now())
+		t.mu.Unlock()
+		t.ask(ctx, questions)
+		t.publish()
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-ticker.C:
+		}
+	}
+}
+
+func (t *Tracker) refreshCandidates(now time.Time) {
+	perNamespace := map[string]int{}
+	for known := range t.candidates {
+		perNamespace[known.namespace]++
+	}
+	for _, item := range t.informer.GetStore().List() {
+		pod := item.(*corev1.Pod)
+		key := account{pod.Namespace, pod.Spec.ServiceAccountName}
+		if t.candidates[key] == nil && perNamespace[key.namespace] < accountsPerNamespace {
+			t.candidates[key] = &candidate{}
+			perNamespace[key.namespace]++
+			if d := t.demands[key.namespace]; d != nil {
+				d.schedule = schedule{} // It may have been installed there with a new RoleBinding.
+			}
+		}
+		if known := t.candidates[key]; known != nil {
+			known.lastSeen = now
+		}
+	}
+	for key, known := range t.candidates {
+		if now.Sub(known.lastSeen) > maxAge {
+			delete(t.candidates, key)
+		}
+	}
+	t.synced = true
+}
+
+// evaluate reports whether the demand's answer has changed.
+func (t *Tracker) evaluate(d *demand) bool {
+	var trusted []string
+	complete := t.synced
+	for key, known := range t.candidates {
+		allowed, asked := d.local[key]
+		if known.everywhere || allowed {
+			trusted = append(trusted, key.namespace)
+		}
+		complete = complete && known.answered && (known.everywhere || asked || (d.answered && !d.binds(key)))
+	}
+	slices.Sort(trusted)
+	trusted = slices.Compact(trusted)
+	changed := !slices.Equal(trusted, d.trusted) || (complete && !d.settled)
+	d.trusted, d.settled = trusted, d.settled || complete
+	return changed
+}
+
+func (d *demand) binds(key account) bool {
+	return d.bound.HasAny(key, account{namespace: key.namespace})
+}
+
+func (t *Tracker) publish() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for namespace, d := range t.demands {
+		if t.evaluate(d) {
+			for name := range d.clusters {
+				t.onChange(types.NamespacedName{Namespace: namespace, Name: name})
+			}
+		}
+	}
+}

@@ -1,0 +1,143 @@
+package plan
+
+import (
+	"slices"
+	"time"
+
+	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/operator/platform"
+	"github.com/rayguard/rayguard/internal/operator/policy"
+	"github.com/rayguard/rayguard/internal/operator/render"
+	"github.com/rayguard/rayguard/internal/rayspec"
+)
+
+// ClusterInput is all that was observed of one RayCluster. Its methods tell the observer what is worth reading.
+type ClusterInput struct {
+	Operator render.Operator
+	APIs     platform.APIs
+	Webhooks bool
+	Now      time.Time
+
+	Ray *rayv1.RayCluster
+	// Settings is nil where no policy applies.
+	Settings *policy.Settings
+	Pods     rayspec.Pods
+	// Owner is rayjobs/NAME or rayservices/NAME, once that object has confirmed it.
+	Owner string
+	// Jobs are the RayJobs that use the cluster and have not ended.
+	Jobs []rayv1.RayJob
+	// Reported is the status of the cluster's RayAccess.
+	Reported v1alpha1.RayAccessStatus
+	// Ownerless are the objects with the cluster's labels that a restore left without a controller.
+	Ownerless []client.Object
+
+	// KubeRayNamespaces hold a trusted KubeRay operator.
+	KubeRayNamespaces []string
+	CA, ProxyKeys     Keys
+	Accounts          Accounts
+	// SharedProxy holds the Deployment of the policy's Shared proxy, and its BackendTLSPolicy under a Gateway. It is empty until that Deployment exists.
+	SharedProxy []client.Object
+	RayToken    RayToken
+}
+
+// Accounts is what is known of the ServiceAccounts that the cluster's templates name.
+type Accounts struct {
+	// Ours are those that rayguard created for an autoscaling head.
+	Ours []*corev1.ServiceAccount
+	// AutoscalerMissing is set if the one that this cluster's autoscaler needs does not exist.
+	AutoscalerMissing bool
+	Err               error
+}
+
+// RayToken is the token of Ray's token mode, sealed for a Shared proxy. It was read for the head pod Head.
+type RayToken struct {
+	Sealed string
+	Head   types.UID
+	Err    error
+}
+
+// Names returns the names of the cluster's objects.
+func (in ClusterInput) Names() names.Cluster { return names.Of(in.Ray) }
+
+func (in ClusterInput) decideTLS() policy.TLS {
+	return policy.DecideTLS(in.Settings, &in.Ray.Spec, in.Pods.Tally(), in.Webhooks)
+}
+
+// Renderer returns what builds the cluster's objects. It needs a policy.
+func (in ClusterInput) Renderer() render.Cluster {
+	cluster := render.Cluster{Operator: in.Operator, Ray: in.Ray, Settings: in.Settings, Pods: in.Pods, Owner: in.Owner, KubeRayNamespaces: in.KubeRayNamespaces}
+	// The client port's objects select heads by a label, so each head must have earned its label.
+	cluster.Encrypted = in.decideTLS().InUse &&
+		!slices.ContainsFunc(in.Pods, func(pod *corev1.Pod) bool { return rayspec.IsHead(pod) && !rayspec.MayOpenClientPort(pod) })
+	for i := range in.Jobs {
+		if rayspec.HasSubmitter(&in.Jobs[i]) {
+			cluster.Submitters = append(cluster.Submitters, in.Jobs[i].Name)
+		}
+	}
+	slices.Sort(cluster.Submitters)
+	return cluster
+}
+
+// NeedsCA stays true without a policy, as long as a pod has a certificate.
+func (in ClusterInput) NeedsCA() bool {
+	return in.decideTLS().Wanted || slices.ContainsFunc(in.Pods, rayspec.HasCertificate)
+}
+
+// Validity is the life of the cluster's CA.
+func (in ClusterInput) Validity() time.Duration {
+	if in.Settings == nil {
+		return policy.DefaultValidity
+	}
+	return in.Settings.Validity
+}
+
+// RestoredCA returns the content of the CA that restored pods mount, or nil. A restore
+// gives the cluster a new UID, and so its CA a new name, but those pods know only the old key.
+func (in ClusterInput) RestoredCA() map[string][]byte {
+	for _, obj := range in.Ownerless {
+		if in.isMountedCA(obj) && len(obj.GetOwnerReferences()) == 0 { // Only once, so that deleting the new CA voids the key.
+			return obj.(*corev1.Secret).Data
+		}
+	}
+	return nil
+}
+
+func (in ClusterInput) isMountedCA(obj client.Object) bool {
+	_, isSecret := obj.(*corev1.Secret)
+	return isSecret && in.Names().IsCASecret(obj.GetName()) &&
+		slices.ContainsFunc(in.Pods, func(pod *corev1.Pod) bool { return rayspec.CASecretOf(pod) == obj.GetName() })
+}
+
+// NeedsProxy reports whether the dashboard is to be served, by either kind of proxy.
+func (in ClusterInput) NeedsProxy() bool {
+	return in.Settings != nil && render.Cluster{Ray: in.Ray, Settings: in.Settings}.WantsProxy()
+}
+
+// NeedsKubeRay reports whether a discovered KubeRay must be admitted. It calls only
+// the clusters of RayJobs and RayServices, and a tenant may be able to misdirect it.
+func (in ClusterInput) NeedsKubeRay() bool {
+	owner := rayspec.Owner(in.Ray)
+	return in.Settings != nil && in.Settings.Network && in.Settings.Spec.Network.Peers.KubeRay == nil &&
+		(len(in.Jobs) > 0 || (owner != nil && owner.Kind == rayspec.KindRayService))
+}
+
+// MayLackAccount saves asking about the user's own account at each reconcile: a head that runs under it shows that it exists.
+func (in ClusterInput) MayLackAccount() bool {
+	name, head := rayspec.AutoscalerAccount(&in.Ray.Spec), in.Pods.Head()
+	switch {
+	case in.Settings == nil || name == "":
+		return false
+	case in.Reported.CreatedServiceAccount == name:
+		return true
+	case head != nil:
+		return head.Spec.ServiceAccountName != name
+	default:
+		return !render.Cluster{Ray: in.Ray}.Idle()
+	}
+}

@@ -1,0 +1,159 @@
+package plan_test
+
+import (
+	"fmt"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"gotest.tools/v3/assert"
+	is "gotest.tools/v3/assert/cmp"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/operator/plan"
+	"github.com/rayguard/rayguard/internal/operator/policy"
+	"github.com/rayguard/rayguard/internal/rayspec"
+	"github.com/rayguard/rayguard/tests/fixture"
+	given "github.com/rayguard/rayguard/tests/planfixture"
+)
+
+var hash = regexp.MustCompile(`-[a-z2-7]{12}$`)
+
+// describe writes objects as "Secret/demo-proxy", without the hashes in their names.
+func describe(objects []client.Object) string {
+	var words []string
+	for _, obj := range objects {
+		words = append(words, reflect.TypeOf(obj).Elem().Name()+"/"+hash.ReplaceAllString(obj.GetName(), ""))
+	}
+	return strings.Join(words, " ")
+}
+
+func writesAndDeletes(stages []plan.Stage) (written, deleted []client.Object) {
+	for _, stage := range stages {
+		written, deleted = slices.Concat(written, stage.Ensure, stage.Write), append(deleted, stage.Delete...)
+	}
+	return written, deleted
+}
+
+func restored(in *plan.ClusterInput) {
+	earlier := names.Cluster{Namespace: "earlier", Name: in.Ray.Name}
+	meta := func(name string) metav1.ObjectMeta {
+		return metav1.ObjectMeta{Namespace: in.Ray.Namespace, Name: name, Labels: earlier.Labels(), ResourceVersion: "1"}
+	}
+	in.Pods = rayspec.Pods{fixture.Injected(fixture.Pod(in.Ray, names.NodeHead, "head"), earlier.CASecret("old"))}
+	in.Ownerless = []client.Object{
+		&corev1.Secret{ObjectMeta: meta(earlier.CASecret("old"))}, &corev1.Service{ObjectMeta: meta(earlier.Client())}, &corev1.Service{ObjectMeta: meta("users-copy")},
+	}
+}
+
+func TestWhatIsWrittenAndInWhichOrder(t *testing.T) {
+	const (
+		isolation = "NetworkPolicy/demo-head NetworkPolicy/demo-workers "
+		closed    = isolation + "NetworkPolicy/demo-proxy "
+		open      = closed + "NetworkPolicy/demo-client "
+		ca        = "Secret/demo-ca-secret "
+		proxy     = "ServiceAccount/demo-proxy ClusterRoleBinding/rayguard-demo-team Secret/demo-proxy Service/demo-proxy Deployment/demo-proxy "
+		dashboard = "Route/ray-dashboard-demo "
+		rayClient = "Service/demo-client Route/rayclient-demo "
+	)
+	sharedProxyExists := func(in *plan.ClusterInput) { in.SharedProxy = []client.Object{&appsv1.Deployment{}} }
+	for name, c := range map[string]struct {
+		edits []given.Edit
+		want  string
+	}{
+		"the default":      {nil, open + ca + proxy + dashboard + rayClient},
+		"not exposed":      {[]given.Edit{given.Policy(fixture.Unexposed)}, open + ca + proxy},
+		"TLS off":          {[]given.Edit{given.Policy(fixture.NoTLS)}, closed + proxy + dashboard},
+		"its own TLS":      {[]given.Edit{given.Spec(fixture.Env("RAY_USE_TLS", "1"))}, closed + proxy + dashboard},
+		"no webhooks":      {[]given.Edit{func(in *plan.ClusterInput) { in.Webhooks = false }}, closed + proxy + dashboard},
+		"a plain head":     {[]given.Edit{given.PlainHead}, closed + ca + proxy + dashboard},
+		"a forged label":   {[]given.Edit{given.PlainHead, func(in *plan.ClusterInput) { in.Pods[0].Labels[names.LabelTLS] = "true" }}, closed + ca + proxy + dashboard},
+		"a lost label":     {[]given.Edit{given.EncryptedHead, func(in *plan.ClusterInput) { delete(in.Pods[0].Labels, names.LabelTLS) }}, closed + ca + proxy + dashboard},
+		"no dashboard":     {[]given.Edit{given.Spec(fixture.Param("include-dashboard", "false"))}, isolation + "NetworkPolicy/demo-client " + ca + rayClient},
+		"an autoscaler":    {[]given.Edit{given.MissingAccount}, open + ca + "ServiceAccount/scaler " + proxy + dashboard + rayClient},
+		"restored":         {[]given.Edit{restored}, open + ca + proxy + dashboard + rayClient + ca},
+		"no policy":        {[]given.Edit{given.NoPolicy}, ""},
+		"no policy, a pod": {[]given.Edit{given.EncryptedHead, given.NoPolicy}, ca},
+		"Shared, waiting":  {[]given.Edit{given.Policy(fixture.Shared)}, isolation + "NetworkPolicy/demo-client " + ca + rayClient},
+		"Shared": {
+			[]given.Edit{given.Policy(fixture.Shared), sharedProxyExists}, isolation + "NetworkPolicy/demo-client " + ca + "Route/ray-dashboard-demo-team " + rayClient,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			in := given.Cluster(t, c.edits...)
+			before := fmt.Sprintf("%v %v %v %v", in.Ray, in.Pods, in.Ownerless, in.Settings)
+			stages := plan.Cluster(in).Stages
+			written, deleted := writesAndDeletes(stages)
+			assert.Equal(t, describe(written), strings.TrimSpace(c.want))
+			assert.Assert(t, slices.IsSortedFunc(stages, func(a, b plan.Stage) int { return int(a.Step - b.Step) }))
+			for _, obj := range written {
+				assert.Check(t, !slices.ContainsFunc(deleted, func(gone client.Object) bool {
+					return reflect.TypeOf(gone) == reflect.TypeOf(obj) && gone.GetName() == obj.GetName()
+				}), "%s is written and deleted", obj.GetName())
+			}
+			assert.DeepEqual(t, plan.Cluster(in).Stages, stages)
+			assert.Equal(t, fmt.Sprintf("%v %v %v %v", in.Ray, in.Pods, in.Ownerless, in.Settings), before)
+		})
+	}
+}
+
+func TestWhatIsDeletedAndInWhichOrder(t *testing.T) {
+	for name, c := range map[string]struct {
+		edit       given.Edit
+		want, kept string
+	}{
+		"no policy: routes, the proxy, isolation, the CA": {
+			given.NoPolicy, "Route/ray-dashboard-demo .*Route/rayclient-demo .*Deployment/demo-proxy .*NetworkPolicy/demo-head Secret/demo-ca-secret$", "users-copy",
+		},
+		"the client port closes before the proxy goes": {
+			given.Policy(func(spec *v1alpha1.RayGuardPolicySpec) {
+				spec.Client.Expose, spec.Dashboard.Enabled = new(false), new(false)
+			}),
+			"NetworkPolicy/demo-client .*Deployment/demo-proxy", "NetworkPolicy/demo-head",
+		},
+		"a route stays while it waits for the Shared proxy": {given.Policy(fixture.Shared), "Route/ray-dashboard-demo .*Deployment/demo-proxy", "Route/ray-dashboard-demo-team"},
+		"leftovers of a restore":                            {restored, "Service/demo-client$", "users-copy|ca-secret"},
+	} {
+		_, deleted := writesAndDeletes(plan.Cluster(given.Cluster(t, c.edit)).Stages)
+		assert.Check(t, is.Regexp(c.want, describe(deleted)), name)
+		assert.Check(t, !regexp.MustCompile(c.kept).MatchString(describe(deleted)), name)
+	}
+}
+
+func TestSharedProxyGoesOnlyAfterItsRoutes(t *testing.T) {
+	cluster := given.Cluster(t, given.Policy(fixture.Shared))
+	in := plan.PolicyInput{Operator: cluster.Operator, APIs: cluster.APIs, Name: "default", Settings: cluster.Settings}
+	var err error
+	in.ProxyKeys.Next, err = in.Proxy().Keys(nil, cluster.Now)
+	assert.NilError(t, err)
+	written, deleted := writesAndDeletes(plan.Policy(in))
+	assert.Assert(t, is.Regexp("^NetworkPolicy/.* Deployment/rayguard-default-proxy Route/ray-sign-in-default$", describe(written)))
+	assert.Assert(t, !strings.Contains(describe(deleted), "Deployment"))
+
+	in.Settings, in.ProxyInUse = nil, true
+	assert.Assert(t, is.Len(plan.Policy(in), 0))
+	in.ProxyInUse = false
+	_, deleted = writesAndDeletes(plan.Policy(in))
+	assert.Assert(t, is.Regexp("Route/ray-sign-in-default .*Deployment/", describe(deleted)))
+}
+
+func TestGuardsGoWithTheLastPolicy(t *testing.T) {
+	for _, c := range []struct {
+		policies         []*policy.Settings
+		written, deleted int
+	}{
+		{[]*policy.Settings{given.Cluster(t).Settings}, 12, 0},
+		{[]*policy.Settings{given.Cluster(t, given.Policy(fixture.Unexposed)).Settings}, 10, 2},
+		{nil, 0, 12},
+	} {
+		written, deleted := writesAndDeletes(plan.Guards(c.policies))
+		assert.Check(t, len(written) == c.written && len(deleted) == c.deleted, describe(written))
+	}
+}

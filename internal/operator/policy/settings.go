@@ -1,0 +1,136 @@
+package policy
+
+import (
+	"cmp"
+	"time"
+
+	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/operator/platform"
+	"github.com/rayguard/rayguard/internal/pki"
+	"github.com/rayguard/rayguard/internal/proxyconfig"
+	"github.com/rayguard/rayguard/internal/rayspec"
+)
+
+// DefaultValidity is the life of a CA unless the policy says otherwise.
+const DefaultValidity = 87600 * time.Hour
+
+// DefaultIngressClass is used unless the policy names another.
+const DefaultIngressClass = "nginx"
+
+// Settings is a policy without its faulty parts, with its defaults filled in and Auto resolved.
+type Settings struct {
+	*v1alpha1.RayGuardPolicy
+	Faults Faults
+
+	// Exposure is None also while the wanted type cannot work; ExposureProblem then says why.
+	Exposure        v1alpha1.ExposureType
+	ExposureProblem string
+	// ClientProblem says why only the client port cannot be routed.
+	ClientProblem string
+	Domain        string
+
+	Dashboard, Shared, Client, TLS, Network, CreateAccount bool
+	Validity                                               time.Duration
+
+	// ServiceCA is whether OpenShift issues the proxy's serving certificate.
+	ServiceCA bool
+	// SignIn is how browsers sign in, or empty; SignInProblem then says what to set.
+	SignIn, SignInProblem string
+	TLSProfile            pki.TLSProfile
+}
+
+// Resolve works out what a policy means on a platform.
+func Resolve(policy *v1alpha1.RayGuardPolicy, facts platform.Facts) *Settings {
+	policy, faults := Check(policy)
+	spec := &policy.Spec
+	s := &Settings{
+		RayGuardPolicy: policy,
+		Faults:         faults,
+		Dashboard:      ptr.Deref(spec.Dashboard.Enabled, true),
+		Client:         ptr.Deref(spec.Client.Expose, true),
+		TLS:            ptr.Deref(spec.TLS.Enabled, true),
+		Network:        ptr.Deref(spec.Network.Enabled, true),
+		CreateAccount:  ptr.Deref(spec.Autoscaler.CreateServiceAccount, true),
+		Validity:       DefaultValidity,
+		TLSProfile:     facts.TLS,
+	}
+	s.Shared = s.Dashboard && spec.Dashboard.Proxy == v1alpha1.ProxyShared
+	if spec.TLS.Validity != nil {
+		s.Validity = spec.TLS.Validity.Duration
+	}
+	s.resolveExposure(facts)
+	// An unexposed Shared proxy needs a wildcard name, which service-ca does not give.
+	s.ServiceCA = facts.Routes && (s.Exposure == v1alpha1.ExposureRoute || (!s.Exposed() && !s.Shared))
+	s.resolveSignIn(facts)
+	return s
+}
+
+// Exposed reports whether clusters get routes and host names.
+func (s *Settings) Exposed() bool { return s.Exposure != v1alpha1.ExposureNone }
+
+func (s *Settings) resolveExposure(facts platform.Facts) {
+	s.Exposure, s.Domain = cmp.Or(s.Spec.Exposure.Type, v1alpha1.ExposureAuto), s.Spec.Exposure.Domain
+	if s.Exposure == v1alpha1.ExposureAuto {
+		switch {
+		case facts.Routes:
+			s.Exposure = v1alpha1.ExposureRoute
+		case s.Domain != "":
+			s.Exposure = v1alpha1.ExposureIngress
+		default:
+			s.Exposure = v1alpha1.ExposureNone
+		}
+	}
+	if s.Exposure == v1alpha1.ExposureRoute {
+		s.Domain = cmp.Or(s.Domain, facts.IngressDomain)
+	}
+	switch isRoute, isGateway := s.Exposure == v1alpha1.ExposureRoute, s.Exposure == v1alpha1.ExposureGateway; {
+	case len(s.Faults.Exposure) > 0 && (isGateway || s.Exposure == v1alpha1.ExposureIngress):
+		s.ExposureProblem = "Nothing is exposed until an admin corrects the policy's " + s.Faults.Exposure[0].Field + "."
+	case isRoute && !facts.Routes:
+		s.ExposureProblem = "This cluster does not serve Routes. Set the policy's exposure.type to Ingress, Gateway or None."
+	case isRoute && s.Domain == "":
+		s.ExposureProblem = "OpenShift's ingress domain is unknown. Set the policy's exposure.domain."
+	case isGateway && (!facts.HTTPRoutes || !facts.BackendTLSPolicies):
+		s.ExposureProblem = "This cluster does not serve HTTPRoute and BackendTLSPolicy at v1. Install Gateway API 1.5 or later, or change the policy's exposure.type."
+	case isGateway && !facts.TLSRoutes && s.Client:
+		s.ClientProblem = "This cluster does not serve TLSRoute at v1. Install Gateway API 1.5 or later, or set the policy's client.expose to false."
+	}
+	if s.ExposureProblem != "" {
+		s.Exposure = v1alpha1.ExposureNone
+	}
+	if !s.Exposed() {
+		s.Domain = ""
+	}
+}
+
+func (s *Settings) resolveSignIn(facts platform.Facts) {
+	switch {
+	case !s.Dashboard || !s.Exposed():
+		s.SignInProblem = "No dashboard is exposed. Set exposure.domain and keep dashboard.enabled; until then, use kubectl rayguard dashboard."
+	case len(s.Faults.SignIn) > 0:
+		s.SignInProblem = "Correct dashboard.oidc, as the condition Ready says. Tokens work already."
+	case s.Shared && s.Spec.Dashboard.OIDC != nil:
+		s.SignIn = proxyconfig.SignInOIDC
+	case s.Exposure == v1alpha1.ExposureRoute && facts.OAuth:
+		s.SignIn = proxyconfig.SignInOpenShift
+	default:
+		s.SignInProblem = "Without OpenShift's OAuth server and Routes, browsers need OpenID Connect: set dashboard.proxy to Shared and fill in dashboard.oidc. Tokens work already."
+	}
+}
+
+// TLS is the decision whether a cluster's pods have certificates from rayguard.
+type TLS struct {
+	// Wanted is true if a cluster that started now would get them.
+	Wanted bool
+	// InUse is true if the next pod needs one. Ray cannot mix TLS and plain pods, so running pods override Wanted.
+	InUse bool
+}
+
+// DecideTLS serves the pod webhook and the reconciler, so that they cannot disagree. settings is nil where no policy applies.
+func DecideTLS(settings *Settings, spec *rayv1.RayClusterSpec, pods rayspec.Tally, webhooks bool) TLS {
+	wanted := webhooks && settings != nil && settings.TLS && rayspec.ClusterTLS(spec) == rayspec.TLSUnset
+	return TLS{Wanted: wanted, InUse: webhooks && pods.UseTLS(wanted)}
+}

@@ -1,0 +1,154 @@
+// Package render builds the objects that rayguard wants. It does no I/O. It
+// spells out the API server's defaults, so that specs can be compared whole.
+package render
+
+import (
+	"maps"
+	"net"
+	"strconv"
+
+	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/operator/policy"
+	"github.com/rayguard/rayguard/internal/proxyconfig"
+	"github.com/rayguard/rayguard/internal/rayspec"
+)
+
+// Operator is what rendering needs to know of the operator itself.
+type Operator struct {
+	Namespace, Image string
+	// ClusterDomain is the DNS domain of Services.
+	ClusterDomain string
+	// ProxyEnv holds the cluster's HTTP proxy settings.
+	ProxyEnv []corev1.EnvVar
+}
+
+// Cluster is all that one cluster's objects depend on.
+type Cluster struct {
+	Operator Operator
+	Ray      *rayv1.RayCluster
+	Settings *policy.Settings
+	// KubeRayNamespaces hold a trusted KubeRay operator. There are none unless it has to call this cluster.
+	KubeRayNamespaces []string
+	// Submitters are the names of the Kubernetes Jobs that submit RayJobs to the cluster.
+	Submitters []string
+	// Pods are the live ones.
+	Pods rayspec.Pods
+	// Owner is rayjobs/NAME or rayservices/NAME, once that object has confirmed it.
+	Owner string
+	// Encrypted is whether every head demands our certificates, and every later one will.
+	Encrypted bool
+}
+
+func (c Cluster) names() names.Cluster { return names.Of(c.Ray) }
+
+// ClusterMeta is the metadata of an object in the cluster's namespace. It does
+// not block the owner's deletion, which would take a right to write to RayClusters.
+func ClusterMeta(cluster *rayv1.RayCluster, name string) metav1.ObjectMeta {
+	owner := ClusterOwner(cluster)
+	owner.Controller = new(true)
+	return metav1.ObjectMeta{Name: name, Namespace: cluster.Namespace, Labels: names.Of(cluster).Labels(), OwnerReferences: []metav1.OwnerReference{owner}}
+}
+
+// ClusterOwner refers to cluster as one owner among others.
+func ClusterOwner(cluster *rayv1.RayCluster) metav1.OwnerReference {
+	return metav1.OwnerReference{APIVersion: rayv1.GroupVersion.String(), Kind: "RayCluster", Name: cluster.Name, UID: cluster.UID}
+}
+
+func policyOwner(settings *policy.Settings) []metav1.OwnerReference {
+	return []metav1.OwnerReference{{
+		APIVersion: v1alpha1.GroupVersion.String(), Kind: "RayGuardPolicy", Name: settings.Name, UID: settings.UID, Controller: new(true),
+	}}
+}
+
+func (c Cluster) meta(name string) metav1.ObjectMeta { return ClusterMeta(c.Ray, name) }
+
+// outsideMeta is for an object outside the cluster's namespace, which the cluster cannot own.
+func (c Cluster) outsideMeta(namespace, name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Name: name, Namespace: namespace, Labels: c.names().Labels(), OwnerReferences: policyOwner(c.Settings)}
+}
+
+// WantsProxy reports whether the dashboard is to be served.
+func (c Cluster) WantsProxy() bool {
+	return c.Settings.Dashboard && !rayspec.FromCodeFlare(c.Ray) && rayspec.DashboardBlocker(&c.Ray.Spec) == ""
+}
+
+// WantsClient reports whether the client port is to be open.
+func (c Cluster) WantsClient() bool { return c.Settings.Client && c.Encrypted }
+
+// Idle reports whether no pods are expected here.
+func (c Cluster) Idle() bool {
+	return rayspec.Suspended(&c.Ray.Spec) || rayspec.ManagedElsewhere(&c.Ray.Spec)
+}
+
+// DashboardHost is the name under which the proxy knows the cluster.
+func (c Cluster) DashboardHost() string {
+	switch {
+	case c.Settings.Exposed():
+		return c.names().DashboardHost(c.Settings.Domain)
+	case c.Settings.Shared:
+		return names.ServiceHost(c.names().DashboardLabel(), c.Operator.Namespace)
+	default:
+		return names.ServiceHost(c.names().Proxy(), c.Ray.Namespace)
+	}
+}
+
+// DashboardURL is the address for users.
+func (c Cluster) DashboardURL() string {
+	return proxyconfig.Origin(c.DashboardHost(), publicPort(c.Settings))
+}
+
+// ClientHost is the outside name that the head's certificate must hold, or empty.
+func ClientHost(cluster metav1.Object, settings *policy.Settings) string {
+	if settings == nil || !settings.Exposed() {
+		return ""
+	}
+	return names.Of(cluster).ClientHost(settings.Domain)
+}
+
+// ClientURL is the address for ray.init.
+func (c Cluster) ClientURL() string {
+	host, port := ClientHost(c.Ray, c.Settings), c.Settings.Spec.Exposure.ClientPort
+	if port == 0 {
+		port = httpsPort
+	}
+	if host == "" || c.Settings.ClientProblem != "" {
+		host, port = names.ServiceHost(rayspec.HeadService(c.Ray), c.Ray.Namespace), rayspec.PortsOf(&c.Ray.Spec).Client
+	}
+	return "ray://" + hostPort(host, port)
+}
+
+// Access returns the cluster's RayAccess, without status.
+func Access(cluster *rayv1.RayCluster) *v1alpha1.RayAccess {
+	return &v1alpha1.RayAccess{ObjectMeta: ClusterMeta(cluster, cluster.Name), Spec: v1alpha1.RayAccessSpec{RayClusterName: cluster.Name}}
+}
+
+// AutoscalerAccount returns the ServiceAccount that KubeRay waits for. It has no
+// cluster's labels, since other clusters may come to use it.
+func AutoscalerAccount(cluster *rayv1.RayCluster, name string) *corev1.ServiceAccount {
+	return &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{
+		Name: name, Namespace: cluster.Namespace, OwnerReferences: []metav1.OwnerReference{ClusterOwner(cluster)},
+		Labels: map[string]string{names.LabelManagedBy: names.ManagedBy, names.LabelComponent: names.ComponentAutoscaler},
+	}}
+}
+
+func publicPort(settings *policy.Settings) string {
+	if port := settings.Spec.Exposure.DashboardPort; settings.Exposed() && port != 0 && port != httpsPort {
+		return strconv.Itoa(int(port))
+	}
+	return ""
+}
+
+func hostPort(host string, port int32) string { return net.JoinHostPort(host, strconv.Itoa(int(port))) }
+
+func merged(layers ...map[string]string) map[string]string {
+	all := map[string]string{}
+	for _, layer := range layers {
+		maps.Copy(all, layer)
+	}
+	return all
+}

@@ -1,0 +1,69 @@
+package render
+
+import (
+	"cmp"
+	"strings"
+
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/operator/policy"
+	"github.com/rayguard/rayguard/internal/rayspec"
+)
+
+const nginx = "nginx.ingress.kubernetes.io/"
+
+var nginxDashboard = map[string]string{
+	nginx + "backend-protocol":        "HTTPS",
+	nginx + "proxy-ssl-secret":        "{namespace}/{proxy}",
+	nginx + "proxy-ssl-name":          "{proxy}.{namespace}.svc",
+	nginx + "proxy-ssl-server-name":   "on",
+	nginx + "proxy-ssl-verify":        "on",
+	nginx + "force-ssl-redirect":      "true",
+	nginx + "proxy-body-size":         "0",
+	nginx + "proxy-buffer-size":       "32k", // Session cookies of users in many groups.
+	nginx + "proxy-busy-buffers-size": "64k",
+	nginx + "proxy-request-buffering": "off",
+	nginx + "proxy-read-timeout":      "3600",
+	nginx + "proxy-send-timeout":      "3600",
+}
+
+var nginxClient = map[string]string{nginx + "ssl-passthrough": "true"}
+
+func (p Proxy) ingress(meta metav1.ObjectMeta, host string) *networkingv1.Ingress {
+	chosen := p.settings.Spec.Exposure.Ingress
+	meta.Annotations = merged(p.expand(meta.Namespace, merged(nginxDashboard, chosen.Annotations)), meta.Annotations)
+	ingress := ingressTo(meta, chosen, host, p.Name, httpsPort)
+	ingress.Spec.TLS = []networkingv1.IngressTLS{{Hosts: []string{host}, SecretName: strings.ReplaceAll(chosen.TLSSecretName, "{name}", meta.Name)}}
+	return ingress
+}
+
+func (c Cluster) clientIngress(meta metav1.ObjectMeta, host, service string) *networkingv1.Ingress {
+	chosen := c.Settings.Spec.Exposure.Ingress
+	meta.Annotations = c.Proxy().expand(meta.Namespace, merged(nginxClient, chosen.ClientAnnotations))
+	return ingressTo(meta, chosen, host, service, rayspec.DefaultClientPort)
+}
+
+// expand fills in the placeholders of annotations, and drops the empty ones.
+func (p Proxy) expand(namespace string, annotations map[string]string) map[string]string {
+	expanded := map[string]string{}
+	for key, value := range annotations {
+		if value != "" {
+			expanded[key] = strings.ReplaceAll(strings.ReplaceAll(value, "{namespace}", namespace), "{proxy}", p.Name)
+		}
+	}
+	return expanded
+}
+
+func ingressTo(meta metav1.ObjectMeta, chosen v1alpha1.IngressExposure, host, service string, port int32) *networkingv1.Ingress {
+	path := networkingv1.HTTPIngressPath{Path: "/", PathType: new(networkingv1.PathTypePrefix), Backend: networkingv1.IngressBackend{
+		Service: &networkingv1.IngressServiceBackend{Name: service, Port: networkingv1.ServiceBackendPort{Number: port}},
+	}}
+	return &networkingv1.Ingress{ObjectMeta: meta, Spec: networkingv1.IngressSpec{
+		IngressClassName: new(cmp.Or(chosen.ClassName, policy.DefaultIngressClass)),
+		Rules: []networkingv1.IngressRule{{Host: host, IngressRuleValue: networkingv1.IngressRuleValue{
+			HTTP: &networkingv1.HTTPIngressRuleValue{Paths: []networkingv1.HTTPIngressPath{path}},
+		}}},
+	}}
+}

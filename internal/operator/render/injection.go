@@ -1,0 +1,105 @@
+package render
+
+import (
+	"strings"
+
+	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/operator/policy"
+	"github.com/rayguard/rayguard/internal/pki"
+	"github.com/rayguard/rayguard/internal/rayspec"
+)
+
+// Injection is what a Ray pod needs for TLS.
+type Injection struct {
+	Issuer corev1.Container
+	// Volumes holds the CA first.
+	Volumes []corev1.Volume
+	// Env and Mount are for each container that talks to Ray.
+	Env              []corev1.EnvVar
+	Mount            corev1.VolumeMount
+	ClientHost       string
+	ImagePullSecrets []corev1.LocalObjectReference
+}
+
+const serviceFlag = "--service="
+
+// Inject returns the additions for pod. settings is nil where pods outlive their policy.
+func Inject(image string, cluster *rayv1.RayCluster, settings *policy.Settings, pod *corev1.Pod) Injection {
+	return inject(image, cluster, names.Of(cluster).CASecret(cluster.UID), rayspec.HeadServices(cluster), settings, pod)
+}
+
+// Reinject is Inject for a pod that a restore creates before its cluster, possibly in
+// another namespace. The pod keeps its CA, which the cluster then takes over.
+func Reinject(image string, cluster names.Cluster, settings *policy.Settings, pod *corev1.Pod) Injection {
+	var services []string
+	for _, arg := range rayspec.Container(pod.Spec.InitContainers, names.IssuerContainer).Args {
+		if service, ok := strings.CutPrefix(arg, serviceFlag); ok {
+			name, _, _ := strings.Cut(service, ".")
+			services = append(services, name)
+		}
+	}
+	return inject(image, &metav1.ObjectMeta{Namespace: cluster.Namespace, Name: cluster.Name}, rayspec.CASecretOf(pod), services, settings, pod)
+}
+
+func inject(image string, cluster metav1.Object, caSecret string, services []string, settings *policy.Settings, pod *corev1.Pod) Injection {
+	injection := Injection{
+		Mount: corev1.VolumeMount{Name: names.TLSVolume, MountPath: names.TLSMountPath, ReadOnly: true},
+		Volumes: []corev1.Volume{
+			{Name: names.CAVolume, VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{
+				SecretName: caSecret, DefaultMode: new(int32(0o444)),
+			}}},
+			{Name: names.TLSVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{
+				Medium: corev1.StorageMediumMemory, SizeLimit: new(resource.MustParse("1Mi")),
+			}}},
+		},
+	}
+	for _, variable := range pki.RayEnv(names.TLSMountPath) {
+		injection.Env = append(injection.Env, corev1.EnvVar{Name: variable[0], Value: variable[1]})
+	}
+	if settings != nil {
+		injection.ImagePullSecrets = settings.Spec.Dashboard.ImagePullSecrets
+	}
+	args := []string{"issue-cert", "--receipt=" + corev1.TerminationMessagePathDefault}
+	if rayspec.IsHead(pod) {
+		for _, service := range services {
+			args = append(args, literal(serviceFlag+service+"."+cluster.GetNamespace()))
+		}
+		if injection.ClientHost = ClientHost(cluster, settings); injection.ClientHost != "" {
+			args = append(args, "--host="+injection.ClientHost)
+		}
+	}
+	injection.Issuer = issuer(image, args, pod)
+	return injection
+}
+
+func issuer(image string, args []string, pod *corev1.Pod) corev1.Container {
+	security := restricted()
+	if own := pod.Spec.SecurityContext; own != nil && ptr.Deref(own.RunAsUser, -1) == 0 {
+		// The container inherits UID 0, and the kubelet would refuse to start it.
+		security.RunAsNonRoot = nil
+	}
+	if pod.Annotations["openshift.io/scc"] != "" {
+		// OpenShift has chosen an SCC by now. The newer ones set the pod's profile, and anyuid refuses any.
+		security.SeccompProfile = nil
+	}
+	return corev1.Container{
+		Name: names.IssuerContainer, Image: image, ImagePullPolicy: corev1.PullIfNotPresent, Args: args,
+		Env: []corev1.EnvVar{{Name: names.EnvPodIPs, ValueFrom: &corev1.EnvVarSource{
+			FieldRef: &corev1.ObjectFieldSelector{FieldPath: "status.podIPs"},
+		}}},
+		VolumeMounts: []corev1.VolumeMount{
+			{Name: names.CAVolume, MountPath: names.CAMountPath, ReadOnly: true},
+			{Name: names.TLSVolume, MountPath: names.TLSMountPath},
+		},
+		// Equal, so that a Guaranteed pod stays one.
+		Resources:                corev1.ResourceRequirements{Requests: quantities("200m", "64Mi"), Limits: quantities("200m", "64Mi")},
+		SecurityContext:          security,
+		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
+	}
+}

@@ -1,0 +1,197 @@
+package render
+
+import (
+	"fmt"
+	"net/url"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/operator/policy"
+	"github.com/rayguard/rayguard/internal/proxyconfig"
+	"github.com/rayguard/rayguard/internal/rayspec"
+)
+
+const (
+	httpsPort     = 443
+	httpsPortName = "https"
+
+	annotationServingCert   = "service.beta.openshift.io/serving-cert-secret-name"
+	annotationOAuthRedirect = "serviceaccounts.openshift.io/oauth-redirectreference.dashboard"
+	// Beside the reference, this narrows the redirect URI from the whole host to one path.
+	annotationOAuthPath = "serviceaccounts.openshift.io/oauth-redirecturi.dashboard"
+
+	// The last two are shipped with the operator.
+	roleAuthDelegator = "system:auth-delegator"
+	roleSharedProxy   = "rayguard-shared-proxy"
+	roleRouteReader   = "rayguard-route-reader"
+)
+
+// Proxy is a Dedicated or a Shared proxy. Its objects all have its name.
+type Proxy struct {
+	Name, Namespace string
+
+	operator Operator
+	settings *policy.Settings
+	// cluster is nil for a Shared proxy.
+	cluster *Cluster
+}
+
+// Proxy returns the proxy that serves the cluster.
+func (c Cluster) Proxy() Proxy {
+	if c.Settings.Shared {
+		return SharedProxy(c.Operator, c.Settings)
+	}
+	return Proxy{Name: c.names().Proxy(), Namespace: c.Ray.Namespace, operator: c.Operator, settings: c.Settings, cluster: &c}
+}
+
+// SharedProxy returns a policy's Shared proxy.
+func SharedProxy(operator Operator, settings *policy.Settings) Proxy {
+	return Proxy{Name: names.Policy(settings.Name).Proxy(), Namespace: operator.Namespace, operator: operator, settings: settings}
+}
+
+func (p Proxy) meta() metav1.ObjectMeta {
+	meta := metav1.ObjectMeta{
+		Name: p.Name, Namespace: p.Namespace, OwnerReferences: policyOwner(p.settings), Labels: map[string]string{names.LabelManagedBy: names.ManagedBy},
+	}
+	if p.cluster != nil {
+		meta = p.cluster.meta(p.Name)
+	}
+	meta.Labels[names.LabelProxy] = p.Name
+	return meta
+}
+
+func (p Proxy) podSelector() map[string]string { return map[string]string{names.LabelProxy: p.Name} }
+
+func (p Proxy) serviceHost() string { return names.ServiceHost(p.Name, p.Namespace) }
+
+// callback returns the route and the host to which a provider sends browsers back.
+func (p Proxy) callback() (route, host string) {
+	if p.cluster != nil {
+		return p.cluster.names().DashboardRoute(), p.cluster.DashboardHost()
+	}
+	route = names.Policy(p.settings.Name).SignIn()
+	return route, route + "." + p.settings.Domain
+}
+
+// RedirectURI is what a provider must know for this proxy.
+func (p Proxy) RedirectURI() string {
+	_, host := p.callback()
+	return proxyconfig.Origin(host, publicPort(p.settings)) + proxyconfig.CallbackPath
+}
+
+// Identity returns the proxy's ServiceAccount and its bindings.
+func (p Proxy) Identity() []client.Object {
+	account := &corev1.ServiceAccount{ObjectMeta: p.meta()}
+	if p.settings.Exposure == v1alpha1.ExposureRoute {
+		route, _ := p.callback()
+		account.Annotations = map[string]string{annotationOAuthPath: proxyconfig.CallbackPath, annotationOAuthRedirect: fmt.Sprintf(
+			`{"kind":"OAuthRedirectReference","apiVersion":"v1","reference":{"kind":"Route","name":%q}}`, route)}
+	}
+	subjects := []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Name: p.Name, Namespace: p.Namespace}}
+	if p.cluster != nil {
+		meta := p.cluster.outsideMeta("", p.cluster.names().Binding())
+		return []client.Object{account, &rbacv1.ClusterRoleBinding{ObjectMeta: meta, Subjects: subjects, RoleRef: clusterRole(roleAuthDelegator)}}
+	}
+	clusterWide := p.meta()
+	clusterWide.Namespace = ""
+	return []client.Object{
+		account,
+		&rbacv1.ClusterRoleBinding{ObjectMeta: clusterWide, Subjects: subjects, RoleRef: clusterRole(roleSharedProxy)},
+		&rbacv1.RoleBinding{ObjectMeta: p.meta(), Subjects: subjects, RoleRef: clusterRole(roleRouteReader)},
+	}
+}
+
+func clusterRole(name string) rbacv1.RoleRef {
+	return rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: name}
+}
+
+// Workload returns the proxy's Service and Deployment, and how a Gateway trusts
+// them. servingCA comes from the proxy's Secret.
+func (p Proxy) Workload(servingCA []byte) []client.Object {
+	service := clusterIPService(p.meta(), p.podSelector(), corev1.ServicePort{
+		Name: httpsPortName, Port: httpsPort, TargetPort: intstr.FromInt32(proxyconfig.Port), AppProtocol: new("https"),
+	})
+	switch {
+	case p.settings.ServiceCA:
+		service.Annotations = map[string]string{annotationServingCert: names.ServiceCASecret(p.Name)}
+	case p.settings.Exposure == v1alpha1.ExposureIngress:
+		service.Annotations = p.expand(p.Namespace, p.settings.Spec.Exposure.Ingress.ServiceAnnotations)
+	}
+	objects := []client.Object{service, p.Deployment()}
+	if p.settings.Exposure == v1alpha1.ExposureGateway {
+		objects = append(objects, p.backendTLS(servingCA)...)
+	}
+	return objects
+}
+
+func clusterIPService(meta metav1.ObjectMeta, pods map[string]string, port corev1.ServicePort) *corev1.Service {
+	port.Protocol = corev1.ProtocolTCP
+	return &corev1.Service{ObjectMeta: meta, Spec: corev1.ServiceSpec{
+		Type: corev1.ServiceTypeClusterIP, Selector: pods, Ports: []corev1.ServicePort{port},
+		SessionAffinity: corev1.ServiceAffinityNone, InternalTrafficPolicy: new(corev1.ServiceInternalTrafficPolicyCluster),
+	}}
+}
+
+func (p Proxy) config() proxyconfig.Config {
+	config := proxyconfig.Config{SecretsDir: secretsMountPath, Drain: 5 * time.Second, TLS: p.settings.TLSProfile, SignIn: p.settings.SignIn}
+	config.MemoryLimit = new(p.resources().Limits).Memory().Value()
+	if c := p.cluster; c != nil {
+		config.Cluster, config.Owner = c.names().String(), c.Owner
+		config.Upstream = hostPort(names.ServiceHost(rayspec.HeadService(c.Ray), c.Ray.Namespace), rayspec.PortsOf(&c.Ray.Spec).Dashboard)
+		config.Hosts = append(p.serviceNames(), "localhost", "127.0.0.1")
+		if p.settings.Exposed() {
+			config.Hosts = append(config.Hosts, c.DashboardHost())
+		}
+	} else {
+		config.Routes, config.Name, config.Namespace = routeResources[p.settings.Exposure], p.Name, p.Namespace
+	}
+	if config.SignIn != "" {
+		_, config.CallbackHost = p.callback()
+		config.PublicPort = publicPort(p.settings)
+		config.ClientID = "system:serviceaccount:" + p.Namespace + ":" + p.Name
+	}
+	if oidc := p.settings.Spec.Dashboard.OIDC; config.SignIn == proxyconfig.SignInOIDC {
+		config.ClientID = oidc.ClientID
+		config.OIDC = proxyconfig.OIDC{
+			Issuer: oidc.Issuer, Scopes: oidc.Scopes, UsernameClaim: oidc.UsernameClaim, UsernamePrefix: oidc.UsernamePrefix,
+			GroupsClaim: oidc.GroupsClaim, GroupsPrefix: oidc.GroupsPrefix,
+		}
+	}
+	return config
+}
+
+func (p Proxy) serviceNames() []string {
+	return []string{p.Name, p.Name + "." + p.Namespace, p.serviceHost(), p.serviceHost() + "." + p.operator.ClusterDomain}
+}
+
+// env passes on the cluster's HTTP proxy, which only sign-in uses. Its password stays out of tenants' namespaces.
+func (p Proxy) env() []corev1.EnvVar {
+	if p.settings.SignIn == "" {
+		return nil
+	}
+	var env []corev1.EnvVar
+	for _, variable := range p.operator.ProxyEnv {
+		if variable.Name != "NO_PROXY" && p.cluster != nil {
+			variable.Value = withoutUserinfo(variable.Value)
+		}
+		env = append(env, variable)
+	}
+	return env
+}
+
+func withoutUserinfo(proxyURL string) string {
+	for _, spelling := range []string{proxyURL, "http://" + proxyURL} { // The scheme may be left out.
+		if parsed, err := url.Parse(spelling); err == nil && parsed.Host != "" {
+			parsed.User = nil
+			return parsed.String()
+		}
+	}
+	return ""
+}

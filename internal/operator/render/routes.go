@@ -1,0 +1,108 @@
+package render
+
+import (
+	routev1 "github.com/openshift/api/route/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/proxyconfig"
+	"github.com/rayguard/rayguard/internal/rayspec"
+)
+
+// routeResources is where a Shared proxy finds its clusters' backends.
+var routeResources = map[v1alpha1.ExposureType]string{
+	v1alpha1.ExposureRoute:   "routes.v1.route.openshift.io",
+	v1alpha1.ExposureIngress: "ingresses.v1.networking.k8s.io",
+	v1alpha1.ExposureGateway: "httproutes.v1.gateway.networking.k8s.io",
+	v1alpha1.ExposureNone:    "services.v1.",
+}
+
+// Backend returns what a Shared proxy must know of the cluster, except Ray's token.
+func (c Cluster) Backend() proxyconfig.BackendSpec {
+	return proxyconfig.BackendSpec{
+		Host: c.DashboardHost(), Namespace: c.Ray.Namespace, Name: c.Ray.Name, UID: c.Ray.UID,
+		Port: rayspec.PortsOf(&c.Ray.Spec).Dashboard, Owner: c.Owner, Suspended: c.Idle(),
+	}
+}
+
+// DashboardRoute returns the route to the proxy, or nil. Only a Shared proxy's route carries backend.
+func (c Cluster) DashboardRoute(backend proxyconfig.BackendSpec) client.Object {
+	if !c.WantsProxy() || (!c.Settings.Exposed() && !c.Settings.Shared) {
+		return nil
+	}
+	proxy, meta := c.Proxy(), c.meta(c.names().DashboardRoute())
+	if c.Settings.Shared {
+		meta = c.outsideMeta(proxy.Namespace, c.names().DashboardLabel())
+		meta.Labels[names.LabelProxy] = proxy.Name
+		meta.Annotations = map[string]string{proxyconfig.AnnotationBackend: backend.Encode()}
+	}
+	return proxy.route(meta, c.DashboardHost())
+}
+
+// SignInRoute returns the route of a Shared proxy's one redirect URI, or nil.
+func (p Proxy) SignInRoute() client.Object {
+	if p.settings.SignIn == "" {
+		return nil
+	}
+	meta := p.meta()
+	var host string
+	meta.Name, host = p.callback()
+	return p.route(meta, host)
+}
+
+func (p Proxy) route(meta metav1.ObjectMeta, host string) client.Object {
+	switch p.settings.Exposure {
+	case v1alpha1.ExposureRoute:
+		return openShiftRoute(meta, host, p.Name, intstr.FromString(httpsPortName), routev1.TLSConfig{
+			Termination: routev1.TLSTerminationReencrypt, InsecureEdgeTerminationPolicy: routev1.InsecureEdgeTerminationPolicyRedirect,
+		})
+	case v1alpha1.ExposureIngress:
+		return p.ingress(meta, host)
+	case v1alpha1.ExposureGateway:
+		return p.httpRoute(meta, host)
+	default:
+		// An alias of the Shared proxy, by which it tells clusters apart.
+		return &corev1.Service{ObjectMeta: meta, Spec: corev1.ServiceSpec{
+			Type: corev1.ServiceTypeExternalName, ExternalName: p.serviceHost() + "." + p.operator.ClusterDomain, SessionAffinity: corev1.ServiceAffinityNone,
+		}}
+	}
+}
+
+// ClientRoutes returns what leads to the client port; the route itself comes last.
+func (c Cluster) ClientRoutes() []client.Object {
+	if !c.WantsClient() || !c.Settings.Exposed() || c.Settings.ClientProblem != "" {
+		return nil
+	}
+	meta, host, port := c.meta(c.names().ClientRoute()), ClientHost(c.Ray, c.Settings), rayspec.PortsOf(&c.Ray.Spec).Client
+	// Tenants can change KubeRay's Service, and it has no cluster IP, which nginx needs for TLS passthrough. So we make our own.
+	service := clusterIPService(c.meta(c.names().Client()), c.encryptedHead(), corev1.ServicePort{
+		Name: rayspec.ClientPortName, Port: rayspec.DefaultClientPort, TargetPort: intstr.FromInt32(port),
+	})
+	switch c.Settings.Exposure {
+	case v1alpha1.ExposureRoute:
+		passthrough := routev1.TLSConfig{Termination: routev1.TLSTerminationPassthrough}
+		return []client.Object{service, openShiftRoute(meta, host, service.Name, intstr.FromString(rayspec.ClientPortName), passthrough)}
+	case v1alpha1.ExposureIngress:
+		return []client.Object{service, c.clientIngress(meta, host, service.Name)}
+	default:
+		return []client.Object{service, c.tlsRoute(meta, host, service.Name)}
+	}
+}
+
+func openShiftRoute(meta metav1.ObjectMeta, host, service string, port intstr.IntOrString, tls routev1.TLSConfig) *routev1.Route {
+	// The router's defaults would cut a quiet log stream or a long client session.
+	meta.Annotations = merged(meta.Annotations, map[string]string{
+		"haproxy.router.openshift.io/timeout": "1h", "haproxy.router.openshift.io/timeout-tunnel": "24h",
+	})
+	return &routev1.Route{ObjectMeta: meta, Spec: routev1.RouteSpec{
+		Host:           host,
+		To:             routev1.RouteTargetReference{Kind: "Service", Name: service, Weight: new(int32(100))},
+		Port:           &routev1.RoutePort{TargetPort: port},
+		TLS:            &tls,
+		WildcardPolicy: routev1.WildcardPolicyNone,
+	}}
+}

@@ -1,0 +1,81 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/operator/plan"
+	"github.com/rayguard/rayguard/internal/proxyconfig"
+)
+
+// PolicyStatus is all that is reported about a policy.
+type PolicyStatus struct {
+	// Status has no transition times.
+	Status v1alpha1.RayGuardPolicyStatus
+	// Expiry and RecheckAt are as in ClusterStatus.
+	Expiry, RecheckAt time.Time
+}
+
+type policyState struct {
+	plan.PolicyInput
+	plan.Outcome
+}
+
+// Policy works out a policy's status from what was observed and what came of its plan.
+func Policy(in plan.PolicyInput, outcome plan.Outcome) PolicyStatus {
+	p, keys := &policyState{in, outcome}, in.ProxyKeys.After(outcome, plan.StepProxy)
+	result := PolicyStatus{Expiry: keys.Expiry, RecheckAt: keys.RenewAt, Status: v1alpha1.RayGuardPolicyStatus{
+		Exposure: in.Settings.Exposure, Domain: in.Settings.Domain, AdmittedChanges: outcome.Admitted,
+		Conditions: []metav1.Condition{withType(v1alpha1.ConditionReady, p.ready()), withType(v1alpha1.ConditionBrowserSignIn, p.signIn())},
+	}}
+	if result.Status.LastValidSelector = &in.Settings.Spec.NamespaceSelector; len(in.Settings.Faults.Selector) > 0 {
+		result.Status.LastValidSelector = in.Settings.Status.LastValidSelector
+	}
+	if in.Settings.SignIn == proxyconfig.SignInOIDC {
+		result.Status.RedirectURI = in.Proxy().RedirectURI()
+	}
+	if in.SignInMissing != "" {
+		result.RecheckAt = in.Now.Add(missingObjectRecheck)
+	}
+	return result
+}
+
+func (p *policyState) ready() metav1.Condition {
+	var mistakes []string
+	for _, err := range p.Settings.Faults.All() {
+		mistakes = append(mistakes, err.Error())
+	}
+	usable := conditionTrue(v1alpha1.ReasonReady, "RayClusters in the selected namespaces are protected.")
+	switch {
+	case len(mistakes) > 0:
+		return conditionFalse(v1alpha1.ReasonPolicyInvalid, "The rest of the policy is in force. Correct this: "+clip(strings.Join(mistakes, "; "))+".")
+	case p.Settings.ExposureProblem != "" || p.Settings.ClientProblem != "":
+		return conditionFalse(v1alpha1.ReasonExposureUnavailable, p.Settings.ExposureProblem+p.Settings.ClientProblem)
+	case !p.APIs.RayClusters:
+		return conditionFalse(v1alpha1.ReasonKubeRayNotInstalled, "The RayCluster API is not served. Install KubeRay; rayguard then starts by itself.")
+	case p.Err != nil || p.GuardErr != nil:
+		return Failure(cmp.Or(p.Err, p.GuardErr))
+	case p.Settings.Shared:
+		return mostSevere(usable, proxyState(p.Stored[plan.StepProxy]))
+	default:
+		return usable
+	}
+}
+
+func (p *policyState) signIn() metav1.Condition {
+	switch {
+	case p.Settings.SignIn == "":
+		return conditionFalse(v1alpha1.ReasonSignInNotConfigured, p.Settings.SignInProblem)
+	case p.SignInMissing != "":
+		return conditionFalse(v1alpha1.ReasonSignInNotConfigured, fmt.Sprintf("Create the %s in the namespace %s.", p.SignInMissing, p.Operator.Namespace))
+	case p.Settings.SignIn == proxyconfig.SignInOIDC:
+		return mostSevere(conditionTrue(v1alpha1.ReasonAvailable, "Browsers are sent to the OpenID Connect provider, which must know status.redirectURI."), routesState(p.Stored[plan.StepDashboardRoute]))
+	default:
+		return mostSevere(conditionTrue(v1alpha1.ReasonAvailable, "Browsers are sent to OpenShift's OAuth server."), routesState(p.Stored[plan.StepDashboardRoute]))
+	}
+}

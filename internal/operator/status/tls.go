@@ -1,0 +1,130 @@
+package status
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/operator/plan"
+	"github.com/rayguard/rayguard/internal/pki"
+	"github.com/rayguard/rayguard/internal/rayspec"
+)
+
+var stuckReasons = []string{"ErrImagePull", "ImagePullBackOff", "InvalidImageName", "CreateContainerConfigError", "CrashLoopBackOff"}
+
+func (c *cluster) tls() metav1.Condition {
+	encrypted := c.Pods.Where(rayspec.HasCertificate)
+	plain := c.Pods.Where(func(pod *corev1.Pod) bool { return !rayspec.HasCertificate(pod) })
+	if !c.TLS.Wanted && len(encrypted) == 0 {
+		return c.withoutOurTLS()
+	}
+	if problem := mostSevere(noProblem, c.stepOutcome(plan.StepCA), c.certificates(encrypted)); problem != noProblem {
+		return problem
+	}
+	switch {
+	case len(plain) > 0:
+		return conditionFalse(v1alpha1.ReasonRestartRequired, fmt.Sprintf("Started without a certificate: %s. %s", podNames(plain), c.restartAdvice()))
+	case !c.TLS.Wanted:
+		return conditionTrue(v1alpha1.ReasonRestartRequired, fmt.Sprintf("TLS is no longer asked of rayguard, but is still in use by %s. %s", podNames(encrypted), c.restartAdvice()))
+	default:
+		return conditionTrue(v1alpha1.ReasonEncrypted, "Each pod gets its own certificate from the cluster's CA, and Ray's gRPC ports demand one.")
+	}
+}
+
+func (c *cluster) withoutOurTLS() metav1.Condition {
+	choice := rayspec.ClusterTLS(&c.Ray.Spec)
+	switch {
+	case choice == rayspec.TLSOwn:
+		return conditionTrue(v1alpha1.ReasonOwnTLS, "The cluster brings its own certificates, and is left alone.")
+	case choice == rayspec.TLSOwnUnknown:
+		return metav1.Condition{
+			Status: metav1.ConditionUnknown, Reason: v1alpha1.ReasonOwnTLS,
+			Message: "The cluster has TLS variables of its own, and is left alone. Set RAY_USE_TLS to 1 beside them, or remove them to get rayguard's certificates.",
+		}
+	case c.Settings == nil || !c.Settings.TLS:
+		return conditionFalse(v1alpha1.ReasonDisabled, "The policy's tls.enabled is false.")
+	case choice == rayspec.TLSRefused:
+		return conditionFalse(v1alpha1.ReasonTLSRefused, "The cluster turns TLS off, and the policy demands it. Remove RAY_USE_TLS from its containers. "+c.restartAdvice())
+	default:
+		return conditionFalse(v1alpha1.ReasonWebhooksDisabled, "TLS is off: the operator runs with ENABLE_WEBHOOKS=false, so nothing gives pods certificates. Install it with its webhooks.")
+	}
+}
+
+func (c *cluster) certificates(pods rayspec.Pods) metav1.Condition {
+	for _, pod := range pods {
+		if problem := issuerProblem(pod); problem != "" {
+			return conditionFalse(v1alpha1.ReasonCertificateFailed, fmt.Sprintf("The pod %s gets no certificate: %s. See: kubectl describe pod %[1]s -n %[3]s", pod.Name, clip(problem), pod.Namespace))
+		}
+	}
+	if c.ca == nil {
+		return noProblem
+	}
+	if stale := pods.Where(func(pod *corev1.Pod) bool {
+		receipt, issued := receiptOf(pod)
+		return issued && receipt.CAKeyID != c.ca.KeyID()
+	}); len(stale) > 0 {
+		return conditionFalse(v1alpha1.ReasonRestartRequired, fmt.Sprintf("The CA was replaced, so new pods and clients cannot talk to %s. %s", podNames(stale), c.restartAdvice()))
+	}
+	if expiring := pods.Where(func(pod *corev1.Pod) bool {
+		due, issued := c.restartDue(pod)
+		return issued && !c.Now.Before(due)
+	}); len(expiring) > 0 {
+		return conditionFalse(v1alpha1.ReasonRestartRequired, fmt.Sprintf("Ray reads certificates only at start, and those of %s expire soon or have expired. %s", podNames(expiring), c.restartAdvice()))
+	}
+	return noProblem
+}
+
+// issuerProblem gives the same words for each phase of a back-off loop.
+func issuerProblem(pod *corev1.Pod) string {
+	issuer := rayspec.IssuerStatus(pod)
+	if issuer == nil {
+		return ""
+	}
+	waiting, ended := issuer.State.Waiting, issuer.State.Terminated
+	switch {
+	case waiting != nil && slices.Contains(stuckReasons, waiting.Reason) && strings.Contains(waiting.Reason, "Image"):
+		return "rayguard's image cannot be pulled; check the policy's dashboard.imagePullSecrets"
+	case (waiting != nil && slices.Contains(stuckReasons, waiting.Reason)) || (ended != nil && ended.ExitCode != 0):
+		return "its init container " + issuer.Name + " fails"
+	default:
+		return ""
+	}
+}
+
+func receiptOf(pod *corev1.Pod) (pki.Receipt, bool) {
+	var receipt pki.Receipt
+	issuer := rayspec.IssuerStatus(pod)
+	return receipt, issuer != nil && issuer.State.Terminated != nil && json.Unmarshal([]byte(issuer.State.Terminated.Message), &receipt) == nil
+}
+
+// restartDue leaves a tenth of the validity, and at most a month, to restart a pod in.
+func (c *cluster) restartDue(pod *corev1.Pod) (time.Time, bool) {
+	receipt, issued := receiptOf(pod)
+	return receipt.NotAfter.Add(-min(c.Validity()/10, 30*24*time.Hour)), issued
+}
+
+func (c *cluster) restartAdvice() string {
+	if owner := rayspec.Owner(c.Ray); owner != nil {
+		return fmt.Sprintf("When its work allows, have the %s %s make a new cluster.", owner.Kind, owner.Name)
+	}
+	return fmt.Sprintf(`When its work allows, run kubectl patch raycluster %s -n %s --type=merge -p '{"spec":{"suspend":true}}', and once the pods are gone, the same with false.`,
+		c.Ray.Name, c.Ray.Namespace)
+}
+
+func podNames(pods rayspec.Pods) string {
+	const shown = 3
+	var listed []string
+	for _, pod := range pods[:min(len(pods), shown)] {
+		listed = append(listed, pod.Name)
+	}
+	if len(pods) > shown {
+		return strings.Join(listed, ", ") + " and more"
+	}
+	return strings.Join(listed, ", ")
+}

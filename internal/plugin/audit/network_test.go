@@ -1,0 +1,31 @@
+package audit
+
+import (
+	"strings"
+	"testing"
+
+	"gotest.tools/v3/assert"
+	networkingv1 "k8s.io/api/networking/v1"
+	"sigs.k8s.io/yaml"
+)
+
+func TestSourcesThatNoOneSingledOutAreNamed(t *testing.T) {
+	const name = "kubernetes.io/metadata.name"
+	for from, want := range map[string]string{
+		"": "every namespace",
+		"{namespaceSelector: {}, podSelector: {matchLabels: {app: a}}}":                        "every namespace",
+		"{namespaceSelector: {matchExpressions: [{key: " + name + ", operator: Exists}]}}":     "every namespace",
+		"{namespaceSelector: {matchExpressions: [{key: team, operator: NotIn, values: [b]}]}}": "every namespace",
+		"{podSelector: {}}": "every pod of its namespace",
+		"{namespaceSelector: {matchLabels: {" + name + ": own}}}":                                     "every pod of its namespace",
+		"{ipBlock: {cidr: 10.0.0.0/8}}":                                                               "the addresses 10.0.0.0/8",
+		"{ipBlock: {cidr: 192.0.2.1/32}}":                                                             "",
+		"{podSelector: {matchLabels: {app: a}}}":                                                      "",
+		"{namespaceSelector: {matchLabels: {" + name + ": monitoring}}}":                              "",
+		"{namespaceSelector: {matchLabels: {" + name + ": own}}, podSelector: {matchLabels: {a: b}}}": "",
+	} {
+		var rule networkingv1.NetworkPolicyIngressRule
+		assert.NilError(t, yaml.UnmarshalStrict([]byte("from: ["+from+"]"), &rule))
+		assert.Equal(t, strings.Join(broadSources(rule, "own"), ","), want, from)
+	}
+}

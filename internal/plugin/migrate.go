@@ -1,0 +1,167 @@
+package plugin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/plugin/migrate"
+)
+
+type migrateOptions struct {
+	file, backup string
+	yes, restart bool
+	timeout      time.Duration
+}
+
+func (p *plugin) migrateCommand() *cobra.Command {
+	var o migrateOptions
+	command := &cobra.Command{
+		Use:   "migrate (NAME | -f FILE)",
+		Short: "Remove what the CodeFlare operator put into a RayCluster",
+		Long: `Remove what the CodeFlare operator put into a RayCluster, and nothing else.
+
+With -f it prints the cleaned file, and needs no cluster. With a NAME it prints a plan
+for the live cluster, and carries it out only with --yes. It can be repeated at any
+point. It exits with 3 while running pods keep it from finishing.`,
+		Example: `  kubectl rayguard migrate -f cluster.yaml > cleaned.yaml
+  kubectl rayguard migrate demo
+  kubectl rayguard migrate demo --yes --restart`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 1 || (len(args) == 1) == (o.file != "") {
+				return errors.New("give either one NAME or -f FILE")
+			}
+			if o.file != "" && (o.yes || o.restart || o.backup != "" || p.output != "") {
+				return errors.New("-f prints the file in its own format, and takes no --yes, --restart, --backup or --output")
+			}
+			return nil
+		},
+		ValidArgsFunction: p.completeCluster,
+		RunE: func(command *cobra.Command, args []string) error {
+			if o.file != "" {
+				return p.migrateFile(o.file)
+			}
+			return p.migrateLive(command.Context(), o, args[0])
+		},
+	}
+	command.Flags().StringVarP(&o.file, "filename", "f", "", "a manifest in YAML or JSON, or - for standard input")
+	command.Flags().BoolVar(&o.yes, "yes", false, "carry out the plan")
+	command.Flags().BoolVar(&o.restart, "restart", false, "suspend and resume the cluster to finish at once; this ends its running jobs")
+	command.Flags().StringVar(&o.backup, "backup", "", "where to save the original (default NAMESPACE-NAME.codeflare.yaml)")
+	command.Flags().DurationVar(&o.timeout, "timeout", 5*time.Minute, "how long --restart waits for the pods to end")
+	p.addOutputFlag(command)
+	return command
+}
+
+func (p *plugin) migrateFile(path string) error {
+	input := p.In
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		input = file
+	}
+	text, err := migrate.ReadText(input)
+	var removed []string
+	if err == nil {
+		text, removed, err = migrate.Strip(text)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	if len(removed) == 0 {
+		p.note("Nothing in it comes from the CodeFlare operator.")
+	}
+	for _, what := range removed {
+		p.note("Removed %s", what)
+	}
+	_, err = p.Out.Write(text)
+	return err
+}
+
+// migratable returns target's cluster, unless that would lose CodeFlare's protection and gain none.
+func (p *plugin) migratable(ctx context.Context, target string) (*rayv1.RayCluster, error) {
+	named, err := p.connectTo(ctx, target)
+	if err != nil {
+		return nil, err
+	}
+	cluster := &rayv1.RayCluster{}
+	if err := p.client.Get(ctx, named.ObjectKey, cluster); isAbsent(err) {
+		return nil, named.absent()
+	} else if err != nil || cluster.DeletionTimestamp != nil {
+		return cluster, err
+	}
+	access, err := p.accessOf(ctx, named)
+	if err != nil {
+		return nil, err
+	}
+	isolation := meta.FindStatusCondition(access.Status.Conditions, v1alpha1.ConditionNetworkIsolated)
+	if isolation == nil || (isolation.Status != metav1.ConditionTrue && isolation.Reason != v1alpha1.ReasonHostNetwork) { // CodeFlare cannot isolate those either.
+		return nil, fmt.Errorf("rayguard has not isolated %s, so it would be left open; see kubectl rayguard status %[1]s -n %s", cluster.Name, cluster.Namespace)
+	}
+	return cluster, nil
+}
+
+func (p *plugin) migrateLive(ctx context.Context, o migrateOptions, target string) error {
+	cluster, err := p.migratable(ctx, target)
+	if err != nil {
+		return err
+	}
+	plan, err := migrate.NewPlan(ctx, p.client, cluster, migrate.Options{
+		Restart: o.restart, Timeout: o.timeout, Backup: cmp.Or(o.backup, cluster.Namespace+"-"+cluster.Name+".codeflare.yaml"),
+	})
+	if err != nil {
+		return err
+	}
+	if err := show(p, plan, func() { p.printPlan(cluster.Name, plan) }); err != nil {
+		return err
+	}
+	if len(plan.Steps) > 0 && !o.yes {
+		p.note("Nothing was changed. Add --yes to carry this out.")
+		return nil
+	}
+	ctx, stop := catchSignals(ctx) // To say where it stopped.
+	defer stop()
+	for i, step := range plan.Steps {
+		if err := step.Do(ctx); err != nil {
+			return fmt.Errorf("step %d: %w\nIt is safe to run this command again", i+1, err)
+		}
+		p.note("Step %d is done.", i+1)
+	}
+	if len(plan.Waiting) > 0 {
+		return exitAttention
+	}
+	return nil
+}
+
+func (p *plugin) printPlan(name string, plan *migrate.Plan) {
+	if len(plan.Steps)+len(plan.Waiting) == 0 {
+		p.print("Nothing of CodeFlare's is left on %s.", name)
+	}
+	for i, step := range plan.Steps {
+		p.print("%d. %s", i+1, step.Title)
+		for _, item := range step.Items {
+			p.print("     %s", item)
+		}
+	}
+	if len(plan.Waiting) > 0 {
+		p.print("These stay while the cluster's pods use them:")
+		for _, item := range plan.Waiting {
+			p.print("     %s", item)
+		}
+	}
+	for _, note := range plan.Notes {
+		p.print("%s", note)
+	}
+}

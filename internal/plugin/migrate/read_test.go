@@ -1,0 +1,33 @@
+package migrate
+
+import (
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+	"gotest.tools/v3/assert"
+
+	"github.com/rayguard/rayguard/tests/harness"
+)
+
+func TestFilesAsPeopleSaveThemReadAlike(t *testing.T) {
+	const clean = "kind: A\napiVersion: v1\n---\nkind: B\napiVersion: v1\n"
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
+	assert.NilError(t, err)
+	for _, text := range []string{
+		clean, utf16, "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"), "# Only a comment.\n---\n" + clean + "---\n",
+		"\ufeff{\"kind\": \"A\", \"apiVersion\": \"v1\"}\n{\"kind\": \"B\", \"apiVersion\": \"v1\"}",
+		`{"kind": "List", "apiVersion": "v1", "items": [{"kind": "A", "apiVersion": "v1"}, {"kind": "B", "apiVersion": "v1"}]}`,
+	} {
+		read, err := ReadText(strings.NewReader(text))
+		assert.NilError(t, err, text)
+		objects, err := harness.Objects(strings.NewReader(strip(t, string(read))))
+		assert.NilError(t, err, text)
+		assert.Assert(t, len(objects) == 2 && objects[0].GetKind()+objects[1].GetKind() == "AB", text)
+	}
+}
+
+func TestFileThatIsTooLargeIsRefused(t *testing.T) {
+	_, err := ReadText(strings.NewReader(strings.Repeat("#", maxFileSize+1)))
+	assert.ErrorContains(t, err, "larger than 32 MiB")
+}

@@ -1,0 +1,180 @@
+// Package migrate undoes what the CodeFlare operator did to a RayCluster, in a file or in a live cluster.
+package migrate
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/rayguard/rayguard/internal/plugin/migrate/yamledit"
+	"github.com/rayguard/rayguard/internal/rayspec"
+)
+
+const (
+	finalizer         = "ray.openshift.ai/oauth-finalizer"
+	versionAnnotation = "ray.openshift.ai/version"
+	certVolume        = "server-cert"
+	certDir           = "/home/ray/workspace/tls/"
+	podIPVariable     = "MY_POD_IP"
+)
+
+// Older versions of CodeFlare add no hash, and newer ones shorten the name to make room for it.
+var hashSuffix = regexp.MustCompile(`-[0-9a-f]{8}$`)
+
+func isProxyAccount(account, cluster string) bool {
+	full, stem := cluster+"-oauth-proxy", hashSuffix.ReplaceAllString(account, "")
+	return stem == full || (stem != account && len(account) >= 62 && strings.HasPrefix(full, stem))
+}
+
+// stripper edits one RayCluster.
+type stripper struct {
+	file    *yamledit.File
+	cluster string
+	removed []string
+}
+
+// Strip returns text without what CodeFlare injected into its RayClusters, and says what that was.
+func Strip(text []byte) (stripped []byte, removed []string, err error) {
+	file, err := yamledit.Parse(text)
+	if err != nil {
+		return nil, nil, err
+	}
+	objects := 0
+	var visit func(*yaml.Node)
+	visit = func(node *yaml.Node) { // Clusters also come inside Lists and AppWrappers.
+		if node.Kind == yaml.MappingNode && yamledit.Text(node, "kind") != "" {
+			objects++
+		}
+		if node.Kind == yaml.MappingNode && yamledit.Text(node, "kind") == "RayCluster" && yamledit.Get(node, "spec") != nil {
+			s := &stripper{file: file, cluster: yamledit.Text(node, "metadata", "name")}
+			s.strip(node)
+			removed = append(removed, s.removed...)
+			return
+		}
+		for _, child := range node.Content {
+			visit(child)
+		}
+	}
+	for _, document := range file.Documents {
+		visit(document)
+	}
+	if objects == 0 {
+		return nil, nil, errors.New("it holds no Kubernetes object: give a manifest, such as the output of kubectl get raycluster NAME -o yaml")
+	}
+	stripped, err = file.Bytes()
+	return stripped, removed, err
+}
+
+func (s *stripper) report(where, what string) {
+	s.removed = append(s.removed, fmt.Sprintf("%.500s from %.100s of %.253s", what, where, s.cluster))
+}
+
+func (s *stripper) strip(cluster *yaml.Node) {
+	metadata := yamledit.Get(cluster, "metadata")
+	if annotations := yamledit.Get(metadata, "annotations"); s.file.RemoveKey(annotations, versionAnnotation) {
+		s.report("the metadata", "the annotation "+versionAnnotation)
+		if len(annotations.Content) == 0 && annotations.Anchor == "" {
+			s.file.RemoveKey(metadata, "annotations")
+		}
+	}
+	if len(s.file.RemoveItems(metadata, "finalizers", func(item *yaml.Node) bool { return item.Value == finalizer })) > 0 {
+		s.report("the metadata", "the finalizer "+finalizer)
+	}
+	head := yamledit.Get(cluster, "spec", "headGroupSpec")
+	s.stripProxy(yamledit.Get(head, "template", "spec"))
+	s.stripTLS(head, "the head")
+	for _, group := range yamledit.Items(cluster, "spec", "workerGroupSpecs") {
+		s.stripTLS(group, "the group "+yamledit.Text(group, "groupName"))
+	}
+}
+
+func named(names ...string) func(*yaml.Node) bool {
+	return func(item *yaml.Node) bool { return slices.Contains(names, yamledit.Text(item, "name")) }
+}
+
+// injected matches a container by its name and a volume that it mounts, since a user may have the name too.
+func injected(name, volume string) func(*yaml.Node) bool {
+	return func(container *yaml.Node) bool {
+		return named(name)(container) && slices.ContainsFunc(yamledit.Items(container, "volumeMounts"), named(volume))
+	}
+}
+
+func (s *stripper) removeItems(where, kind string, mapping *yaml.Node, key string, match func(*yaml.Node) bool) bool {
+	var names []string
+	for _, item := range s.file.RemoveItems(mapping, key, match) {
+		names = append(names, yamledit.Text(item, "name"))
+	}
+	if len(names) > 0 {
+		s.report(where, kind+" "+strings.Join(names, ", "))
+	}
+	return len(names) > 0
+}
+
+func (s *stripper) stripProxy(pod *yaml.Node) {
+	const where = "the head"
+	if s.removeItems(where, "the container", pod, "containers", injected(rayspec.CodeFlareProxyContainer, rayspec.CodeFlareProxyVolume)) {
+		s.removeVolumes(where, pod, rayspec.CodeFlareProxyVolume)
+	}
+	for _, key := range []string{"serviceAccountName", "serviceAccount"} {
+		if account := yamledit.Text(pod, key); isProxyAccount(account, s.cluster) {
+			s.file.RemoveKey(pod, key)
+			s.report(where, key+" "+account)
+		}
+	}
+}
+
+func (s *stripper) stripTLS(group *yaml.Node, where string) {
+	pod := yamledit.Get(group, "template", "spec")
+	containers := yamledit.Items(pod, "containers")
+	if len(containers) == 0 {
+		return
+	}
+	// A group that shares its init containers through an anchor may have lost them already.
+	hadIssuer := s.removeItems(where, "the init container", pod, "initContainers", injected(rayspec.CodeFlareCertContainer, rayspec.CodeFlareCAVolume))
+	if issuers := yamledit.Get(pod, "initContainers"); !hadIssuer && (issuers == nil || issuers.Anchor == "" || len(issuers.Content) > 0) {
+		return
+	}
+	s.removeVolumes(where, pod, rayspec.CodeFlareCAVolume, certVolume)
+	ipInUse := mentions(group, "$"+podIPVariable) || mentions(group, "$("+podIPVariable) || mentions(group, "${"+podIPVariable)
+	s.removeItems(where, "the variables", containers[0], "env", func(variable *yaml.Node) bool {
+		switch name := yamledit.Text(variable, "name"); name {
+		case podIPVariable:
+			return !ipInUse && yamledit.Text(variable, "valueFrom", "fieldRef", "fieldPath") == "status.podIP"
+		case rayspec.EnvUseTLS:
+			return true
+		default:
+			return rayspec.IsTLSVariable(name) && strings.HasPrefix(yamledit.Text(variable, "value"), certDir)
+		}
+	})
+}
+
+// removeVolumes also removes the volumes' mounts from every container, which would be invalid without them.
+func (s *stripper) removeVolumes(where string, pod *yaml.Node, volumes ...string) {
+	s.removeItems(where, "the volumes", pod, "volumes", named(volumes...))
+	for _, container := range append(yamledit.Items(pod, "containers"), yamledit.Items(pod, "initContainers")...) {
+		s.removeItems(where, "the mounts of "+yamledit.Text(container, "name")+":", container, "volumeMounts", named(volumes...))
+	}
+}
+
+func mentions(node *yaml.Node, text string) bool {
+	return strings.Contains(node.Value, text) || slices.ContainsFunc(node.Content, func(child *yaml.Node) bool { return mentions(child, text) })
+}
+
+// maxFileSize is far above the 1.5 MiB that etcd takes for one object.
+const maxFileSize = 32 << 20
+
+// ReadText returns the input as UTF-8 without a byte order mark. PowerShell writes UTF-16.
+func ReadText(input io.Reader) ([]byte, error) {
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(input, unicode.BOMOverride(transform.Nop)), maxFileSize+1))
+	if err == nil && len(text) > maxFileSize {
+		err = fmt.Errorf("it is larger than %d MiB: split it", maxFileSize>>20)
+	}
+	return text, err
+}

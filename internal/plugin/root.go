@@ -1,0 +1,152 @@
+// Package plugin is `kubectl rayguard`.
+package plugin
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+	"k8s.io/cli-runtime/pkg/printers"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/yaml"
+
+	"github.com/rayguard/rayguard/internal/scheme"
+	"github.com/rayguard/rayguard/internal/version"
+)
+
+// exitCode ends the program without a message.
+type exitCode int
+
+const (
+	exitFailure exitCode = 1
+	exitUsage   exitCode = 2
+	// exitAttention means that the command worked, and found something that is not as it should be.
+	exitAttention exitCode = 3
+)
+
+func (e exitCode) Error() string { return fmt.Sprint("exit code ", int(e)) }
+
+type usageError struct{ error }
+
+// plugin is what the commands share.
+type plugin struct {
+	genericiooptions.IOStreams
+	flags  *genericclioptions.ConfigFlags
+	output string
+
+	// Set by connect.
+	config    *rest.Config
+	client    client.Client
+	namespace string
+}
+
+// Main runs the plugin and returns its exit code.
+func Main(args []string, streams genericiooptions.IOStreams) int {
+	log.SetLogger(logr.Discard())
+	p, started := &plugin{IOStreams: streams}, false
+	root := NewCommand(streams, func() { started = true })
+	root.SetArgs(args)
+	command, err := root.ExecuteC()
+	if code, ok := errors.AsType[exitCode](err); ok || err == nil {
+		return int(code)
+	}
+	p.note("error: %v", err)
+	if _, misused := errors.AsType[usageError](err); misused || !started {
+		p.note("See '%s --help'.", command.CommandPath())
+		return int(exitUsage)
+	}
+	return int(exitFailure)
+}
+
+// NewCommand returns the root command. It calls started once the arguments are accepted.
+func NewCommand(streams genericiooptions.IOStreams, started func()) *cobra.Command {
+	p := &plugin{IOStreams: streams, flags: genericclioptions.NewConfigFlags(true)}
+	root := &cobra.Command{
+		Use:   "kubectl-rayguard",
+		Short: "Reach and check the Ray clusters that rayguard protects",
+		Long: `Reach and check the Ray clusters that rayguard protects.
+
+NAME is a RayCluster's name, rayjob/NAME or rayservice/NAME.
+
+Exit codes: 0 all is well; 1 the command failed; 2 it was misused; 3 it found
+something that needs attention. exec ends with the code of what it ran.`,
+		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl rayguard"},
+		Version:       version.String(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(*cobra.Command, []string) error {
+			if p.output != "" && p.output != "json" && p.output != "yaml" {
+				return fmt.Errorf("--output is %q: use json or yaml", p.output)
+			}
+			started()
+			return nil
+		},
+	}
+	root.SetIn(p.In)
+	root.SetOut(p.Out)
+	root.SetErr(p.ErrOut)
+	p.flags.AddFlags(root.PersistentFlags())
+	root.AddCommand(p.statusCommand(), p.dashboardCommand(), p.execCommand(), p.credentialsCommand(), p.auditCommand(), p.migrateCommand())
+	return root
+}
+
+func (p *plugin) addOutputFlag(command *cobra.Command) {
+	command.Flags().StringVarP(&p.output, "output", "o", "", "print json or yaml")
+	_ = command.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"json", "yaml"}, cobra.ShellCompDirectiveNoFileComp))
+}
+
+func (p *plugin) connect(allNamespaces bool) (err error) {
+	if p.config, err = p.flags.ToRESTConfig(); err != nil {
+		return err
+	}
+	p.config.QPS, p.config.WarningHandler = -1, rest.NewWarningWriter(p.ErrOut, rest.WarningWriterOptions{Deduplicate: true})
+	if !allNamespaces {
+		if p.namespace, _, err = p.flags.ToRawKubeConfigLoader().Namespace(); err != nil {
+			return err
+		}
+	}
+	p.client, err = client.New(p.config, client.Options{Scheme: scheme.New(), FieldOwner: "kubectl-rayguard"})
+	return err
+}
+
+// print writes a line of the result. Text from the cluster cannot steer the terminal.
+func (p *plugin) print(format string, args ...any) {
+	_, _ = fmt.Fprintln(p.Out, printers.EscapeTerminal(fmt.Sprintf(format, args...)))
+}
+
+// note writes a line that is not part of the result.
+func (p *plugin) note(format string, args ...any) {
+	_, _ = fmt.Fprintln(p.ErrOut, printers.EscapeTerminal(fmt.Sprintf(format, args...)))
+}
+
+// show prints result as --output says, and otherwise calls printText.
+func show[T any](p *plugin, result T, printText func()) error {
+	if p.output == "" {
+		printText()
+		return nil
+	}
+	encoded, err := json.MarshalIndent(result, "", "  ")
+	encoded = append(encoded, '\n')
+	if err == nil && p.output == "yaml" {
+		encoded, err = yaml.JSONToYAML(encoded)
+	}
+	if err == nil {
+		_, err = p.Out.Write(encoded)
+	}
+	return err
+}
+
+// catchSignals is for a command that must clean up before it ends. Everywhere else a signal ends the program at once.
+func catchSignals(ctx context.Context) (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+}

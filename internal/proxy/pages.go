@@ -1,0 +1,71 @@
+package proxy
+
+import (
+	"crypto/rand"
+	_ "embed"
+	"fmt"
+	"html/template"
+	"net/http"
+	"strconv"
+	"strings"
+)
+
+//go:embed page.html
+var source string
+
+var layout = template.Must(template.New("page").Parse(source))
+
+// Page is one answer. All its text is escaped.
+type Page struct {
+	Status                 int
+	Title, Message, Detail string
+	// RetryAfter, in seconds, also makes a browser reload.
+	RetryAfter int
+	Button     Button
+	// DropFragment removes the fragment from the address, where a provider may have put a token.
+	DropFragment bool
+}
+
+// Button is the one thing that a page offers to do.
+type Button struct {
+	Text, URL string
+	Post      bool
+	// Follow goes to URL at once, with the address's fragment appended: servers
+	// never see that part, and Ray's dashboard keeps the current page in it.
+	Follow bool
+}
+
+// wantsHTML reports whether the request comes from a browser that will show the answer.
+func wantsHTML(r *http.Request) bool { return strings.Contains(r.Header.Get("Accept"), "text/html") }
+
+// Write sends the page.
+func (p Page) Write(w http.ResponseWriter, r *http.Request) {
+	header := w.Header()
+	header.Set("Cache-Control", "no-store")
+	header.Set("X-Content-Type-Options", "nosniff")
+	if p.RetryAfter > 0 {
+		header.Set("Retry-After", strconv.Itoa(p.RetryAfter))
+	}
+	if p.Status == http.StatusUnauthorized {
+		header.Set("WWW-Authenticate", `Bearer realm="rayguard"`)
+	}
+	if !wantsHTML(r) {
+		header.Set("Content-Type", "text/plain; charset=utf-8")
+		w.WriteHeader(p.Status)
+		// Ray's CLI shows the body and not the status.
+		_, _ = fmt.Fprintf(w, "%d %s\n", p.Status, strings.TrimSpace(p.Title+". "+p.Message+"\n"+p.Detail))
+		return
+	}
+	nonce := rand.Text()
+	header.Set("Content-Type", "text/html; charset=utf-8")
+	header.Set("Cross-Origin-Opener-Policy", "same-origin") // Ray's pages share our origin, and must not read ours.
+	header.Set("Referrer-Policy", "same-origin")
+	header.Set("Content-Security-Policy", fmt.Sprintf(
+		"default-src 'none'; style-src 'nonce-%s'; script-src 'nonce-%[1]s'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'", nonce))
+	w.WriteHeader(p.Status)
+	// An error here means that the browser has gone.
+	_ = layout.Execute(w, struct {
+		Page
+		Nonce string
+	}{p, nonce})
+}

@@ -1,0 +1,43 @@
+package proxyconfig
+
+import (
+	"encoding/json"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// AnnotationBackend holds a BackendSpec on a route in the operator's namespace, where no tenant can write.
+const AnnotationBackend = "rayguard.io/cluster"
+
+// BackendSpec tells a Shared proxy about one cluster. It leaves out the head's
+// address: that comes from the pod, so that a reused IP is never followed.
+type BackendSpec struct {
+	Host      string    `json:"host"`
+	Namespace string    `json:"namespace"`
+	Name      string    `json:"name"`
+	UID       types.UID `json:"uid"`
+	Port      int32     `json:"port"`
+	// Owner is rayjobs/NAME or rayservices/NAME, once the operator has confirmed it.
+	Owner     string `json:"owner,omitempty"`
+	Suspended bool   `json:"suspended,omitempty"`
+	// RayToken is Ray's own token, sealed for TokenPurpose. It was read for the head pod TokenFor.
+	RayToken string    `json:"rayToken,omitempty"`
+	TokenFor types.UID `json:"tokenFor,omitempty"`
+}
+
+// TokenPurpose ties a sealed token to its cluster.
+func (r BackendSpec) TokenPurpose() string { return "ray-token " + string(r.UID) }
+
+// Encode returns the annotation's value.
+func (r BackendSpec) Encode() string {
+	encoded, _ := json.Marshal(r) //nolint:errchkjson // Plain fields only.
+	return string(encoded)
+}
+
+// BackendOn reads a route's record.
+func BackendOn(route metav1.Object) (BackendSpec, bool) {
+	var record BackendSpec
+	err := json.Unmarshal([]byte(route.GetAnnotations()[AnnotationBackend]), &record)
+	return record, err == nil && record.Host != ""
+}
