@@ -64,7 +64,7 @@ func TestGuardsHoldWhileTheOperatorIsDownAndGoWithTheLastPolicy(t *testing.T) {
 	s, elsewhere := p.env(t), p.env(t)
 	policy, second := s.Policy(), p.env(t).Policy(fixture.Ingress)
 	cluster := s.Cluster("demo")
-	owns(s, cluster, onRoutes)
+	s.Access(cluster)
 	head, proxy := newPod(s, cluster, names.NodeHead, "head"), proxyOf(s, cluster)
 	proxyPod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "proxy", Labels: proxy.Spec.Template.Labels}, Spec: proxy.Spec.Template.Spec}
 	plainPod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "plain", Labels: map[string]string{names.LabelRayNodeType: names.NodeHead}}, Spec: fixture.Pod(cluster, "", "").Spec}
@@ -98,7 +98,7 @@ func TestGuardsHoldWhileTheOperatorIsDownAndGoWithTheLastPolicy(t *testing.T) {
 			"spec: {rules: [{host: %s, http: {paths: [{path: %s, pathType: Exact, backend: {service: {name: a, port: {number: 1}}}}]}}]}", host, path)
 	}
 	const alias = "type: ExternalName, externalName: victim.example"
-	headPolicy, ownService := testenv.Get[networkingv1.NetworkPolicy](s, names.Of(cluster).HeadPolicy()), testenv.Get[corev1.Service](s, names.Of(cluster).Client())
+	headPolicy, ownService := testenv.Get[networkingv1.NetworkPolicy](s, names.Of(cluster).HeadPolicy()), testenv.Get[corev1.Service](s, names.Of(cluster).Proxy())
 	ownRoute := testenv.Get[routev1.Route](s, "ray-dashboard-demo")
 	debugs := func(pod *corev1.Pod, volume string) error {
 		pod = testenv.Get[corev1.Pod](s, pod.Name)
@@ -191,7 +191,7 @@ func TestRoutesLeadOnlyToOurOwnServices(t *testing.T) {
 	s := p.env(t)
 	s.Policy()
 	cluster := s.Cluster("demo")
-	owns(s, cluster, onRoutes)
+	s.Access(cluster)
 	route := testenv.Get[routev1.Route](s, "rayclient-demo")
 	service := testenv.Get[corev1.Service](s, route.Spec.To.Name)
 	assert.Assert(t, metav1.IsControlledBy(service, cluster) && service.Spec.Selector[names.LabelTLS] == "true")
