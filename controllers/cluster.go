@@ -13,7 +13,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
@@ -103,19 +102,7 @@ func (r *clusterReconciler) sources() []source.Source {
 }
 
 func (r *clusterReconciler) enqueueAll(ctx context.Context, namespace string, q queue) {
-	enqueue(q, handler.LowPriority, r.clustersIn(ctx, namespace)...)
-}
-
-func (r *clusterReconciler) clustersIn(ctx context.Context, namespace string) []reconcile.Request {
-	var clusters rayv1.RayClusterList
-	if err := r.view.Cache.List(ctx, &clusters, client.InNamespace(namespace)); err != nil && r.view.APIs.RayClusters {
-		log.FromContext(ctx).Error(err, "cannot list the cached clusters")
-	}
-	requests := make([]reconcile.Request, 0, len(clusters.Items))
-	for i := range clusters.Items {
-		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&clusters.Items[i])})
-	}
-	return requests
+	enqueue(q, handler.LowPriority, r.requestsForAll(ctx, &rayv1.RayClusterList{}, namespace)...)
 }
 
 // clustersOfOwned uses labels, because objects outside the cluster's namespace cannot
@@ -128,7 +115,7 @@ func (r *clusterReconciler) clustersOfOwned(ctx context.Context, obj client.Obje
 		return requestFor(cluster.Namespace, cluster.Name)
 	}
 	if _, isAccount := obj.(*corev1.ServiceAccount); isAccount && obj.GetLabels()[names.LabelComponent] == names.ComponentAutoscaler {
-		return r.clustersIn(ctx, obj.GetNamespace())
+		return r.requestsForAll(ctx, &rayv1.RayClusterList{}, obj.GetNamespace())
 	}
 	return nil
 }

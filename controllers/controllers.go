@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -52,7 +53,9 @@ type deps struct {
 	view      *cache.View
 	applier   *apply.Applier
 	inventory render.Inventory
-	guards    guardState
+	// These tell the policies' reconciler why the guards could not be written.
+	guardErr        atomic.Pointer[error]
+	guardErrChanged chan event.GenericEvent
 	// sharedProxyLocks holds a *sync.RWMutex for each policy's name.
 	sharedProxyLocks sync.Map
 	// admitted holds, by key, the digests of admission's changes, which a status may not have yet.
@@ -65,9 +68,10 @@ type deps struct {
 func Run(ctx context.Context, config Config, v *cache.View) error {
 	d := &deps{
 		Config: config, view: v, applier: apply.New(v.Client, v.Live),
-		inventory: render.Inventory{APIs: v.APIs, OperatorNamespace: config.Operator.Namespace},
-		guards:    guardState{changed: make(chan event.GenericEvent, 1)},
+		inventory:       render.Inventory{APIs: v.APIs, OperatorNamespace: config.Operator.Namespace},
+		guardErrChanged: make(chan event.GenericEvent, 1),
 	}
+	d.guardErr.Store(new(error))
 	clusters, policies, guards := &clusterReconciler{d}, &policyReconciler{d}, &guardReconciler{d}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return run(ctx, "raycluster", clusterWorkers, clusters, clusters.sources()) })

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -20,19 +19,6 @@ import (
 	"github.com/rayguard/rayguard/internal/operator/policy"
 	"github.com/rayguard/rayguard/internal/operator/render"
 )
-
-// guardState tells the policies' reconciler why the guards could not be written.
-type guardState struct {
-	failure atomic.Pointer[error]
-	changed chan event.GenericEvent
-}
-
-func (g *guardState) err() error {
-	if failure := g.failure.Load(); failure != nil {
-		return *failure
-	}
-	return nil
-}
 
 // guardsKey is the name of no policy.
 const guardsKey = "(guards)"
@@ -53,10 +39,10 @@ func (r *guardReconciler) Reconcile(ctx context.Context, request reconcile.Reque
 		}
 	}
 	err = r.apply(ctx, request.NamespacedName, nil, plan.Guards(inForce)).Failure()
-	if !apierrors.IsConflict(err) && fmt.Sprint(err) != fmt.Sprint(r.guards.err()) {
-		r.guards.failure.Store(&err)
+	if !apierrors.IsConflict(err) && fmt.Sprint(err) != fmt.Sprint(*r.guardErr.Load()) {
+		r.guardErr.Store(&err)
 		select {
-		case r.guards.changed <- event.GenericEvent{Object: &v1alpha1.RayGuardPolicy{}}:
+		case r.guardErrChanged <- event.GenericEvent{Object: &v1alpha1.RayGuardPolicy{}}:
 		default: // One is on its way.
 		}
 	}

@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
@@ -41,7 +40,7 @@ func (r *policyReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 	if err := errors.Join(err, client.IgnoreNotFound(getErr)); err != nil {
 		return reconcile.Result{}, err
 	}
-	in := plan.PolicyInput{Operator: r.Operator, APIs: r.view.APIs, Now: time.Now(), Name: names.Policy(key.Name), GuardErr: r.guards.err()}
+	in := plan.PolicyInput{Operator: r.Operator, APIs: r.view.APIs, Now: time.Now(), Name: names.Policy(key.Name), GuardErr: *r.guardErr.Load()}
 	if getErr == nil && stored.DeletionTimestamp == nil {
 		in.Settings = policy.Resolve(&stored, facts)
 	}
@@ -77,7 +76,7 @@ func (r *policyReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 
 func (r *policyReconciler) sources() []source.Source {
 	sources := []source.Source{r.watch(&v1alpha1.RayGuardPolicy{}, &handler.EnqueueRequestForObject{}, skipRepeatedFailure)}
-	sources = append(sources, source.Channel(r.guards.changed, handler.EnqueueRequestsFromMapFunc(r.everyPolicy)))
+	sources = append(sources, source.Channel(r.guardErrChanged, handler.EnqueueRequestsFromMapFunc(r.everyPolicy)))
 	for _, kind := range r.view.APIs.ConfigKinds() {
 		sources = append(sources, r.watch(kind, handler.EnqueueRequestsFromMapFunc(r.everyPolicy), predicate.GenerationChangedPredicate{}))
 	}
@@ -88,15 +87,7 @@ func (r *policyReconciler) sources() []source.Source {
 }
 
 func (r *policyReconciler) everyPolicy(ctx context.Context, _ client.Object) []reconcile.Request {
-	var policies v1alpha1.RayGuardPolicyList
-	if err := r.view.Cache.List(ctx, &policies); err != nil {
-		log.FromContext(ctx).Error(err, "cannot list the cached policies")
-	}
-	var requests []reconcile.Request
-	for i := range policies.Items {
-		requests = append(requests, requestFor("", policies.Items[i].Name)...)
-	}
-	return requests
+	return r.requestsForAll(ctx, &v1alpha1.RayGuardPolicyList{}, "")
 }
 
 func (r *policyReconciler) report(ctx context.Context, stored *v1alpha1.RayGuardPolicy, result status.PolicyStatus) error {

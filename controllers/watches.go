@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
@@ -97,5 +98,15 @@ func requestFor(namespace string, objectNames ...string) []reconcile.Request {
 			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKey{Namespace: namespace, Name: name}})
 		}
 	}
+	return requests
+}
+
+// requestsForAll returns none for a kind that is not served, which is the only way for a synced cache to fail.
+func (d *deps) requestsForAll(ctx context.Context, list client.ObjectList, namespace string) (requests []reconcile.Request) {
+	_ = d.view.Cache.List(ctx, list, client.InNamespace(namespace))
+	_ = meta.EachListItem(list, func(item runtime.Object) error {
+		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(item.(client.Object))})
+		return nil
+	})
 	return requests
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/rayguard/rayguard/internal/listwatch"
 	"github.com/rayguard/rayguard/internal/operator/platform"
+	"github.com/rayguard/rayguard/internal/rayspec"
 )
 
 // watchCRDs signals each change to a CRD that rayguard can use.
@@ -30,6 +31,9 @@ func watchCRDs(ctx context.Context, config *rest.Config, httpClient *http.Client
 		if name, err := cache.DeletionHandlingMetaNamespaceKeyFunc(obj); err == nil && platform.IsOptionalCRD(name) {
 			signal(changed)
 		}
+	}
+	nameOnly := func(crd *metav1.PartialObjectMetadata) *metav1.PartialObjectMetadata {
+		return &metav1.PartialObjectMetadata{ObjectMeta: rayspec.TrimMeta(crd)}
 	}
 	registration, err := informer.AddEventHandler(cache.ResourceEventHandlerDetailedFuncs{
 		AddFunc: func(obj any, listed bool) {
@@ -50,11 +54,6 @@ func watchCRDs(ctx context.Context, config *rest.Config, httpClient *http.Client
 	case <-ctx.Done():
 	}
 	return changed, nil
-}
-
-func nameOnly(crd *metav1.PartialObjectMetadata) *metav1.PartialObjectMetadata {
-	crd.Annotations, crd.Labels, crd.ManagedFields = nil, nil, nil
-	return crd
 }
 
 func signal(channel chan<- struct{}) {

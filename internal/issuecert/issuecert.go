@@ -54,22 +54,13 @@ func Run(args []string, out io.Writer) error {
 		return err
 	}
 	_, _ = fmt.Fprintf(out, "issued a certificate for %s, valid until %s\n", strings.Join(hosts, ", "), leaf.Cert.NotAfter.Format(time.RFC3339))
-	o.leaveReceipt(pki.Receipt{CAKeyID: ca.KeyID(), NotAfter: leaf.Cert.NotAfter}, out)
+	if o.receipt != "" { // A missing report must not keep Ray from starting.
+		encoded, err := json.Marshal(pki.Receipt{CAKeyID: ca.KeyID(), NotAfter: leaf.Cert.NotAfter})
+		if err := errors.Join(err, os.WriteFile(o.receipt, encoded, 0o600)); err != nil {
+			_, _ = fmt.Fprintf(out, "warning: no receipt: %v\n", err)
+		}
+	}
 	return nil
-}
-
-// leaveReceipt only warns on failure: a missing report must not keep Ray from starting.
-func (o options) leaveReceipt(receipt pki.Receipt, out io.Writer) {
-	if o.receipt == "" {
-		return
-	}
-	encoded, err := json.Marshal(receipt)
-	if err == nil {
-		err = os.WriteFile(o.receipt, encoded, 0o600)
-	}
-	if err != nil {
-		_, _ = fmt.Fprintf(out, "warning: no receipt: %v\n", err)
-	}
 }
 
 func appendTo(list *[]string) func(string) error {

@@ -8,7 +8,11 @@ import (
 // GuardMetrics admits callers who may get the non-resource URL /metrics.
 func (r *Reviewer) GuardMetrics(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		allowed, err := r.mayScrape(request)
+		user, err := r.Authenticate(request.Context(), BearerToken(request), new(SourceOf(request, "metrics")))
+		allowed := false
+		if err == nil {
+			allowed, err = r.Allowed(request.Context(), user, Action{Verb: "get", Path: "/metrics"})
+		}
 		switch {
 		case errors.Is(err, ErrBadToken):
 			http.Error(w, "send a valid Kubernetes bearer token", http.StatusUnauthorized)
@@ -20,16 +24,4 @@ func (r *Reviewer) GuardMetrics(next http.Handler) http.Handler {
 			next.ServeHTTP(w, request)
 		}
 	})
-}
-
-func (r *Reviewer) mayScrape(request *http.Request) (bool, error) {
-	token := BearerToken(request)
-	if token == "" {
-		return false, ErrBadToken
-	}
-	user, err := r.Authenticate(request.Context(), token, new(SourceOf(request, "metrics")))
-	if err != nil {
-		return false, err
-	}
-	return r.Allowed(request.Context(), user, Action{Verb: "get", Path: "/metrics"})
 }

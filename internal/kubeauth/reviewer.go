@@ -111,7 +111,7 @@ func (r *Reviewer) Authenticate(ctx context.Context, token string, source *Sourc
 	if wasValid && r.clock.Since(known.reviewed) < AnswerTTL {
 		return known.user, nil
 	}
-	if _, isBad := r.bad.Get(key); isBad {
+	if _, isBad := r.bad.Get(key); isBad || token == "" {
 		return nil, ErrBadToken
 	}
 	return once(ctx, r, "token"+string(key[:]), func(ctx context.Context) (*User, error) {

@@ -119,11 +119,15 @@ func reservedInUse(pod *corev1.PodSpec, at *field.Path) []finding {
 			findings = append(findings, invalid(at.Child("volumes").Index(i).Child("name"), volume.Name, "rayguard adds a volume of this name; rename yours"))
 		}
 	}
+	return append(findings, perContainer(pod, at, reservedInContainer)...)
+}
+
+func perContainer(pod *corev1.PodSpec, at *field.Path, check func(*corev1.Container, *field.Path) []finding) (findings []finding) {
 	for i := range pod.InitContainers {
-		findings = append(findings, reservedInContainer(&pod.InitContainers[i], at.Child("initContainers").Index(i))...)
+		findings = append(findings, check(&pod.InitContainers[i], at.Child("initContainers").Index(i))...)
 	}
 	for i := range pod.Containers {
-		findings = append(findings, reservedInContainer(&pod.Containers[i], at.Child("containers").Index(i))...)
+		findings = append(findings, check(&pod.Containers[i], at.Child("containers").Index(i))...)
 	}
 	return findings
 }

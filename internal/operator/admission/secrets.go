@@ -30,13 +30,7 @@ func (isCA IsCA) keyReaders(pod *corev1.PodSpec, at *field.Path) []finding {
 			}
 		}
 	}
-	for i := range pod.InitContainers {
-		findings = append(findings, isCA.keyVariables(&pod.InitContainers[i], at.Child("initContainers").Index(i))...)
-	}
-	for i := range pod.Containers {
-		findings = append(findings, isCA.keyVariables(&pod.Containers[i], at.Child("containers").Index(i))...)
-	}
-	return findings
+	return append(findings, perContainer(pod, at, isCA.keyVariables)...)
 }
 
 func (isCA IsCA) keyVariables(container *corev1.Container, at *field.Path) []finding {

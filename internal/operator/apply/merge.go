@@ -1,23 +1,18 @@
 package apply
 
 import (
-	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
 	routev1 "github.com/openshift/api/route/v1"
-	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	networkingv1 "k8s.io/api/networking/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
-
-	"github.com/rayguard/rayguard/api/v1alpha1"
 )
 
 // annotationOwned lists the annotations that we set, so that we can remove them
@@ -77,22 +72,6 @@ func mergeAnnotations(current, want map[string]string) map[string]string {
 
 func mergeContent(current, want client.Object) client.Object {
 	switch want := want.(type) {
-	case *networkingv1.NetworkPolicy:
-		return changed(current, func(next *networkingv1.NetworkPolicy) { next.Spec = want.Spec })
-	case *networkingv1.Ingress:
-		return changed(current, func(next *networkingv1.Ingress) { next.Spec = want.Spec })
-	case *gatewayv1.HTTPRoute:
-		return changed(current, func(next *gatewayv1.HTTPRoute) { next.Spec = want.Spec })
-	case *gatewayv1.TLSRoute:
-		return changed(current, func(next *gatewayv1.TLSRoute) { next.Spec = want.Spec })
-	case *gatewayv1.BackendTLSPolicy:
-		return changed(current, func(next *gatewayv1.BackendTLSPolicy) { next.Spec = want.Spec })
-	case *admissionv1.ValidatingAdmissionPolicy:
-		return changed(current, func(next *admissionv1.ValidatingAdmissionPolicy) { next.Spec = want.Spec })
-	case *admissionv1.ValidatingAdmissionPolicyBinding:
-		return changed(current, func(next *admissionv1.ValidatingAdmissionPolicyBinding) { next.Spec = want.Spec })
-	case *v1alpha1.RayAccess:
-		return changed(current, func(next *v1alpha1.RayAccess) { next.Spec = want.Spec })
 	case *corev1.Secret:
 		return changed(current, func(next *corev1.Secret) { next.Data = want.Data })
 	case *corev1.ConfigMap:
@@ -119,7 +98,11 @@ func mergeContent(current, want client.Object) client.Object {
 	case *routev1.Route:
 		return changed(current, func(next *routev1.Route) { next.Spec = withOwnCertificate(want.Spec, next.Spec.TLS) })
 	}
-	panic(fmt.Sprintf("apply: no rule for %T", want))
+	// Of every other kind, the whole spec is ours.
+	next := reflect.ValueOf(EmptyLike(current)).Elem()
+	next.Set(reflect.ValueOf(current).Elem())
+	next.FieldByName("Spec").Set(reflect.ValueOf(want).Elem().FieldByName("Spec"))
+	return next.Addr().Interface().(client.Object)
 }
 
 // withOwnCertificate keeps the certificate that an admin or cert-manager gave to a dashboard's Route.

@@ -62,7 +62,7 @@ func New(ctx context.Context, config *rest.Config, httpClient *http.Client, sche
 			}
 			return toolscache.NewSharedIndexInformer(standard, kind, resync, indexers)
 		},
-		DefaultTransform:             listwatch.Transform(trim),
+		DefaultTransform:             listwatch.Transform(new(internTable).trimAndShare),
 		DefaultUnsafeDisableDeepCopy: new(true),
 		ReaderFailOnMissingInformer:  true,
 	})

@@ -37,9 +37,9 @@ func (t *Tracker) dueQuestions(now time.Time) []question {
 	for key, known := range t.candidates {
 		switch {
 		case !known.answered:
-			first = append(first, t.askEverywhere(key, known))
+			first = append(first, t.review(key, metav1.NamespaceAll, known.record))
 		case now.After(known.due):
-			again = append(again, t.askEverywhere(key, known))
+			again = append(again, t.review(key, metav1.NamespaceAll, known.record))
 		}
 		if known.answered && !known.everywhere {
 			limited = append(limited, key)
@@ -49,7 +49,7 @@ func (t *Tracker) dueQuestions(now time.Time) []question {
 		room := maxLocalQuestions - len(d.local)
 		for _, key := range limited {
 			if _, asked := d.local[key]; !asked && d.binds(key) && room > 0 {
-				first, room = append(first, t.askLocally(key, namespace, d)), room-1
+				first, room = append(first, t.review(key, namespace, func(allowed bool) { d.local[key] = allowed })), room-1
 			}
 		}
 		switch {
@@ -82,33 +82,24 @@ func (t *Tracker) ask(ctx context.Context, questions []question) {
 	}
 }
 
-func (t *Tracker) askEverywhere(key account, known *candidate) question {
+// review asks whether an account may update RayCluster status in namespace. record runs under the lock.
+func (t *Tracker) review(key account, namespace string, record func(allowed bool)) question {
 	return func(ctx context.Context) error {
-		allowed, err := t.mayUpdateStatus(ctx, key, metav1.NamespaceAll)
-		if err != nil {
-			return err
+		allowed, err := t.mayUpdateStatus(ctx, key, namespace)
+		if err == nil {
+			t.mu.Lock()
+			defer t.mu.Unlock()
+			record(allowed)
 		}
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		if known.everywhere = allowed; allowed {
-			known.postpone(time.Now(), maxAge, maxAge)
-		} else {
-			known.postpone(time.Now(), firstRetry, maxAge)
-		}
-		return nil
+		return err
 	}
 }
 
-func (t *Tracker) askLocally(key account, namespace string, d *demand) question {
-	return func(ctx context.Context) error {
-		allowed, err := t.mayUpdateStatus(ctx, key, namespace)
-		if err != nil {
-			return err
-		}
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		d.local[key] = allowed
-		return nil
+func (c *candidate) record(allowed bool) {
+	if c.everywhere = allowed; allowed {
+		c.postpone(time.Now(), maxAge, maxAge)
+	} else {
+		c.postpone(time.Now(), firstRetry, maxAge)
 	}
 }
 

@@ -43,8 +43,6 @@ type Metrics struct {
 	mu sync.Mutex
 	// A key without a namespace is a policy's.
 	summaries map[types.NamespacedName]summary
-	// Kept as clusters change, since workers wait for the lock while a scrape holds it.
-	counts map[state]int
 }
 
 // New registers the metrics.
@@ -60,7 +58,6 @@ func New(registry prometheus.Registerer) (*Metrics, error) {
 			Help: "Admission requests by webhook and result.",
 		}, []string{"webhook", "result"}),
 		summaries: map[types.NamespacedName]summary{},
-		counts:    map[state]int{},
 	}
 	return m, errors.Join(registry.Register(m.TimeToReady), registry.Register(m.Admissions), registry.Register(m))
 }
@@ -76,8 +73,6 @@ func (m *Metrics) Set(key types.NamespacedName, conditions []metav1.Condition, e
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.count(m.summaries[key], -1)
-	m.count(next, 1)
 	m.summaries[key] = next
 }
 
@@ -85,16 +80,7 @@ func (m *Metrics) Set(key types.NamespacedName, conditions []metav1.Condition, e
 func (m *Metrics) Forget(key types.NamespacedName) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.count(m.summaries[key], -1)
 	delete(m.summaries, key)
-}
-
-func (m *Metrics) count(one summary, change int) {
-	for _, s := range one.states {
-		if m.counts[s] += change; m.counts[s] == 0 {
-			delete(m.counts, s)
-		}
-	}
 }
 
 // Describe implements prometheus.Collector.
@@ -106,13 +92,16 @@ func (m *Metrics) Describe(out chan<- *prometheus.Desc) {
 
 // Collect implements prometheus.Collector.
 func (m *Metrics) Collect(out chan<- prometheus.Metric) {
-	var earliest time.Time
 	m.mu.Lock()
-	counts := maps.Clone(m.counts)
-	for _, one := range m.summaries {
-		earliest = status.Earliest(earliest, one.expiry)
-	}
+	summaries := maps.Clone(m.summaries) // Workers wait for the lock, so the counting is done without it.
 	m.mu.Unlock()
+	counts, earliest := map[state]int{}, time.Time{}
+	for _, one := range summaries {
+		earliest = status.Earliest(earliest, one.expiry)
+		for _, s := range one.states {
+			counts[s]++
+		}
+	}
 	for s, count := range counts {
 		out <- prometheus.MustNewConstMetric(s.desc, prometheus.GaugeValue, float64(count), s.condition, s.status, s.reason)
 	}

@@ -53,6 +53,7 @@ type migration struct {
 	cluster *rayv1.RayCluster
 	// original keeps the fields that our types lack.
 	original    *unstructured.Unstructured
+	injected    []string
 	changesSpec bool
 	leftovers
 }
@@ -64,21 +65,20 @@ func NewPlan(ctx context.Context, c client.Client, cluster *rayv1.RayCluster, op
 		return nil, err
 	}
 	m := &migration{Options: options, client: c, cluster: cluster, leftovers: found}
-	injected, stripErr := m.strip(ctx, client.DryRunAll)
 	pods, podsErr := podsThatHold(ctx, c, cluster, m.held)
-	if err := errors.Join(stripErr, podsErr); err != nil {
+	if err := errors.Join(podsErr, m.strip(ctx, client.DryRunAll)); err != nil {
 		return nil, err
 	}
 	plan := &Plan{Steps: []Step{}}
-	plan.add(len(injected) > 0, "Save the original, without its Secrets, to "+m.Backup, nil, m.save)
+	plan.add(len(m.injected) > 0, "Save the original, without its Secrets, to "+m.Backup, nil, m.save)
 	if cluster.DeletionTimestamp != nil {
-		m.planRelease(plan, injected)
+		m.planRelease(plan)
 		return plan, nil
 	}
 	if err := m.obstacle(pods > 0); err != nil {
 		return nil, err
 	}
-	m.planHandover(plan, injected, pods > 0)
+	m.planHandover(plan, pods > 0)
 	return plan, nil
 }
 
@@ -106,13 +106,13 @@ func (m *migration) obstacle(running bool) error {
 	}
 }
 
-func (m *migration) planHandover(plan *Plan, injected []string, running bool) {
+func (m *migration) planHandover(plan *Plan, running bool) {
 	resuming, suspended := m.cluster.Annotations[annotationResume] != "", rayspec.Suspended(&m.cluster.Spec)
 	suspending := m.Restart && running && !suspended && !m.queued() && metav1.GetControllerOf(m.cluster) == nil
 	finishing := !running || m.Restart || suspended
 
 	plan.add(len(m.free) > 0, "Delete what rayguard replaces. The URLs change.", describeAll(m.free), m.deleting(m.free))
-	plan.add(len(injected) > 0, "Remove from the RayCluster:", injected, m.clean)
+	plan.add(len(m.injected) > 0, "Remove from the RayCluster:", m.injected, m.clean)
 	plan.add(suspending, "Suspend the cluster. This ends its running jobs.", nil, m.setting(`true`, `"true"`))
 	plan.add(finishing && len(m.held) > 0, "Once no pod uses them, delete:", describeAll(m.held), m.deleteHeld)
 	plan.add(suspending || resuming, "Resume the cluster.", nil, m.setting(`false`, `null`))
@@ -131,11 +131,11 @@ func (m *migration) planHandover(plan *Plan, injected []string, running bool) {
 }
 
 // planRelease is for a cluster whose deletion waits on CodeFlare's finalizer. Garbage collection takes all that is in its namespace.
-func (m *migration) planRelease(plan *Plan, injected []string) {
+func (m *migration) planRelease(plan *Plan) {
 	outside := slices.DeleteFunc(slices.Clone(m.held), func(obj client.Object) bool { return obj.GetNamespace() != "" })
 	plan.add(len(outside) > 0, "Delete what would outlast the cluster:", describeAll(outside), m.deleting(outside))
-	plan.add(len(injected) > 0, "Let its deletion go on. Remove from the RayCluster:", injected, m.clean)
-	if m.bindingsHidden && len(injected) > 0 {
+	plan.add(len(m.injected) > 0, "Let its deletion go on. Remove from the RayCluster:", m.injected, m.clean)
+	if m.bindingsHidden && len(m.injected) > 0 {
 		plan.Notes = append(plan.Notes, "You may not list ClusterRoleBindings, so CodeFlare's stays until an admin deletes it.")
 	}
 }

@@ -21,21 +21,18 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-func (m *migration) clean(ctx context.Context) error {
-	_, err := m.strip(ctx)
-	return err
-}
+func (m *migration) clean(ctx context.Context) error { return m.strip(ctx) }
 
-// strip reads the cluster, and writes it back without what was injected, which it returns.
-func (m *migration) strip(ctx context.Context, options ...client.UpdateOption) (injected []string, err error) {
-	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
+// strip reads the cluster, and writes it back without what was injected.
+func (m *migration) strip(ctx context.Context, options ...client.UpdateOption) error {
+	return retry.RetryOnConflict(retry.DefaultRetry, func() (err error) {
 		current := &unstructured.Unstructured{}
 		current.SetGroupVersionKind(rayv1.GroupVersion.WithKind("RayCluster"))
 		if err := m.client.Get(ctx, client.ObjectKeyFromObject(m.cluster), current); err != nil {
 			return err
 		}
 		m.original = current.DeepCopy()
-		if injected, err = stripObject(current); err != nil || len(injected) == 0 {
+		if m.injected, err = stripObject(current); err != nil || len(m.injected) == 0 {
 			return err
 		}
 		m.changesSpec = !reflect.DeepEqual(m.original.Object["spec"], current.Object["spec"])
@@ -47,7 +44,6 @@ func (m *migration) strip(ctx context.Context, options ...client.UpdateOption) (
 		}
 		return nil
 	})
-	return injected, err
 }
 
 func stripObject(cluster *unstructured.Unstructured) ([]string, error) {
