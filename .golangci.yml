@@ -24,6 +24,7 @@ linters:
         operator:
           files: ["**/controllers/**", "**/internal/operator/**", "!$test"]
           deny:
+          - {pkg: github.com/rayguard/rayguard/internal/sidecar, desc: no program imports another}
           - {pkg: github.com/rayguard/rayguard/internal/proxy$, desc: no program imports another}
           - {pkg: github.com/rayguard/rayguard/internal/proxy/, desc: no program imports another}
           - {pkg: github.com/rayguard/rayguard/internal/plugin, desc: no program imports another}
@@ -33,6 +34,7 @@ linters:
           deny:
           - {pkg: github.com/rayguard/rayguard/controllers, desc: no program imports another}
           - {pkg: github.com/rayguard/rayguard/internal/operator, desc: no program imports another}
+          - {pkg: github.com/rayguard/rayguard/internal/sidecar, desc: no program imports another}
           - {pkg: github.com/rayguard/rayguard/internal/plugin, desc: no program imports another}
           - {pkg: github.com/rayguard/rayguard/internal/issuecert, desc: no program imports another}
         plugin:
@@ -40,6 +42,7 @@ linters:
           deny:
           - {pkg: github.com/rayguard/rayguard/controllers, desc: no program imports another}
           - {pkg: github.com/rayguard/rayguard/internal/operator, desc: no program imports another}
+          - {pkg: github.com/rayguard/rayguard/internal/sidecar, desc: no program imports another}
           - {pkg: github.com/rayguard/rayguard/internal/proxy$, desc: no program imports another}
           - {pkg: github.com/rayguard/rayguard/internal/proxy/, desc: no program imports another}
           - {pkg: github.com/rayguard/rayguard/internal/issuecert, desc: no program imports another}
@@ -48,12 +51,23 @@ linters:
           deny:
           - {pkg: github.com/rayguard/rayguard/controllers, desc: no program imports another}
           - {pkg: github.com/rayguard/rayguard/internal/operator, desc: no program imports another}
+          - {pkg: github.com/rayguard/rayguard/internal/sidecar, desc: no program imports another}
           - {pkg: github.com/rayguard/rayguard/internal/proxy$, desc: no program imports another}
           - {pkg: github.com/rayguard/rayguard/internal/proxy/, desc: no program imports another}
           - {pkg: github.com/rayguard/rayguard/internal/plugin, desc: no program imports another}
-        shared:
-          files: ["**/internal/**", "**/api/**", "!$test", "!**/internal/operator/**", "!**/internal/proxy/**", "!**/internal/plugin/**", "!**/internal/issuecert/**"]
+        sidecar:
+          files: ["**/internal/sidecar/**", "!$test"]
           deny:
+          - {pkg: github.com/rayguard/rayguard/controllers, desc: no program imports another}
+          - {pkg: github.com/rayguard/rayguard/internal/operator, desc: no program imports another}
+          - {pkg: github.com/rayguard/rayguard/internal/proxy$, desc: no program imports another}
+          - {pkg: github.com/rayguard/rayguard/internal/proxy/, desc: no program imports another}
+          - {pkg: github.com/rayguard/rayguard/internal/plugin, desc: no program imports another}
+          - {pkg: github.com/rayguard/rayguard/internal/issuecert, desc: no program imports another}
+        shared:
+          files: ["**/internal/**", "**/api/**", "!$test", "!**/internal/operator/**", "!**/internal/proxy/**", "!**/internal/plugin/**", "!**/internal/issuecert/**", "!**/internal/sidecar/**"]
+          deny:
+          - {pkg: github.com/rayguard/rayguard/internal/sidecar, desc: shared code depends on no program}
           - {pkg: github.com/rayguard/rayguard/controllers, desc: shared code depends on no program}
           - {pkg: github.com/rayguard/rayguard/internal/operator, desc: shared code depends on no program}
           - {pkg: github.com/rayguard/rayguard/internal/proxy$, desc: shared code depends on no program}

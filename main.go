@@ -1,4 +1,4 @@
-// Command rayguard is the operator, its proxy and its init container, in one binary.
+// Command rayguard is the operator, its proxy, its sidecar and its init container, in one binary.
 package main
 
 import (
@@ -18,13 +18,15 @@ import (
 	"github.com/rayguard/rayguard/controllers/manager"
 	"github.com/rayguard/rayguard/internal/issuecert"
 	"github.com/rayguard/rayguard/internal/proxy"
+	"github.com/rayguard/rayguard/internal/sidecar"
 	"github.com/rayguard/rayguard/internal/version"
 )
 
 const usage = `Usage: rayguard COMMAND [FLAGS]
 
   operator     secure the RayClusters that a RayGuardPolicy selects
-  proxy        admit callers to Ray's dashboard by Kubernetes RBAC
+  proxy        admit callers to Ray by Kubernetes RBAC
+  connect      let a pod reach a Ray cluster under its ServiceAccount
   issue-cert   give a Ray pod its certificate
   version      print the version
 
@@ -50,6 +52,8 @@ func run(ctx context.Context, args []string) error {
 		return manager.Run(ctx, args[1:])
 	case "proxy":
 		return proxy.Run(ctx, args[1:], setUpLogging())
+	case "connect":
+		return sidecar.Run(ctx, args[1:], setUpLogging())
 	case "issue-cert":
 		return issuecert.Run(args[1:], os.Stdout)
 	case "version":

@@ -86,6 +86,9 @@ func (r *clusterReconciler) sources() []source.Source {
 	for _, kind := range append(r.view.APIs.ConfigKinds(), &v1alpha1.RayGuardPolicy{}) {
 		sources = append(sources, r.watch(kind, everyCluster, predicate.GenerationChangedPredicate{}))
 	}
+	if r.serviceCA != nil {
+		sources = append(sources, &source.Informer{Informer: r.serviceCA, Handler: everyCluster})
+	}
 	ofSharedProxy := predicate.NewPredicateFuncs(func(obj client.Object) bool { return len(r.policyOf(context.Background(), obj)) > 0 })
 	for _, kind := range r.inventory.Kinds() { // And the objects that we made for one cluster.
 		sources = append(sources, r.watch(kind, everyCluster, ofSharedProxy), r.watch(kind, handler.EnqueueRequestsFromMapFunc(r.clustersOfOwned), skipRepeatedFailure))

@@ -1,23 +1,18 @@
 package controllers
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/names"
@@ -25,13 +20,8 @@ import (
 	"github.com/rayguard/rayguard/internal/operator/plan"
 	"github.com/rayguard/rayguard/internal/operator/policy"
 	"github.com/rayguard/rayguard/internal/operator/render"
-	"github.com/rayguard/rayguard/internal/proxyconfig"
 	"github.com/rayguard/rayguard/internal/rayspec"
-	"github.com/rayguard/rayguard/internal/seal"
 )
-
-// maxRayTokenSize bounds what a tenant can put into the Shared proxy's memory.
-const maxRayTokenSize = 4 << 10
 
 // observe reads all that a cluster's plan and status depend on. It writes nothing.
 func (r *clusterReconciler) observe(ctx context.Context, cluster *rayv1.RayCluster, settings *policy.Settings) (plan.ClusterInput, error) {
@@ -39,7 +29,7 @@ func (r *clusterReconciler) observe(ctx context.Context, cluster *rayv1.RayClust
 	var access v1alpha1.RayAccess
 	var errs [5]error
 	in.Pods, errs[0] = r.view.Pods(ctx, cluster)
-	in.Owner, errs[1] = r.view.Owner(ctx, cluster)
+	in.Owner, in.OwnersCurrent, errs[1] = r.view.Owner(ctx, cluster)
 	in.Jobs, errs[2] = r.view.Jobs(ctx, cluster)
 	in.Ownerless, errs[3] = r.observeOwnerless(ctx, in.Names())
 	errs[4] = client.IgnoreNotFound(r.applier.Get(ctx, in.Names().Key(), &access))
@@ -51,12 +41,7 @@ func (r *clusterReconciler) observe(ctx context.Context, cluster *rayv1.RayClust
 	in.Accounts = r.observeAccounts(ctx, in)
 	in.KubeRayNamespaces, errs[0] = r.observeKubeRay(ctx, in)
 	in.CA, errs[1] = r.observeCA(ctx, in)
-	if in.NeedsProxy() && settings.Shared {
-		in.SharedProxy, errs[2] = r.observeSharedProxy(ctx, settings)
-		in.RayToken = r.observeRayToken(ctx, in)
-	} else if in.NeedsProxy() {
-		in.ProxyKeys, errs[2] = r.observeProxyKeys(ctx, in.Renderer().Proxy(), cluster.UID, in.Now)
-	}
+	in, errs[2] = r.observeProxy(ctx, in)
 	return in, errors.Join(errs[:]...)
 }
 
@@ -137,46 +122,4 @@ func (r *clusterReconciler) observeAccounts(ctx context.Context, in plan.Cluster
 		accounts.Err = cmp.Or(accounts.Err, apply.ErrorFor(render.AutoscalerAccount(in.Ray, name), client.IgnoreNotFound(err)))
 	}
 	return accounts
-}
-
-func (r *clusterReconciler) observeSharedProxy(ctx context.Context, settings *policy.Settings) ([]client.Object, error) {
-	key, deployment := client.ObjectKey{Namespace: r.Operator.Namespace, Name: names.Policy(settings.Name).Proxy()}, &appsv1.Deployment{}
-	if err := r.applier.Get(ctx, key, deployment); err != nil {
-		return nil, client.IgnoreNotFound(err)
-	}
-	if settings.Exposure != v1alpha1.ExposureGateway {
-		return []client.Object{deployment}, nil
-	}
-	backendTLS := &gatewayv1.BackendTLSPolicy{ObjectMeta: deployment.ObjectMeta} // Pending, if it is not there yet.
-	return []client.Object{deployment, backendTLS}, client.IgnoreNotFound(r.view.Cache.Get(ctx, key, backendTLS))
-}
-
-// observeRayToken seals the token of Ray's token mode with the Shared proxy's key, so that the proxy
-// needs no right to read tenants' Secrets. A head reads its token at start, so we read it once for each head.
-func (r *clusterReconciler) observeRayToken(ctx context.Context, in plan.ClusterInput) plan.RayToken {
-	head, name := in.Pods.Head(), rayspec.TokenSecret(in.Ray)
-	if head == nil || name == "" || len(in.SharedProxy) == 0 {
-		return plan.RayToken{}
-	}
-	var proxyKeys corev1.Secret
-	keysErr := r.applier.Get(ctx, client.ObjectKeyFromObject(in.SharedProxy[0]), &proxyKeys)
-	box, err := seal.New(proxyKeys.Data[proxyconfig.CookieKeyFile])
-	backend := in.Renderer().Backend()
-	route := in.Renderer().DashboardRoute(backend)
-	if err := cmp.Or(keysErr, err); err != nil {
-		return plan.RayToken{Err: apply.ErrorFor(route, err)}
-	}
-	if stored := apply.EmptyLike(route); r.applier.Get(ctx, client.ObjectKeyFromObject(route), stored) == nil {
-		old, _ := proxyconfig.BackendOn(stored)
-		if _, err := box.Open(backend.TokenPurpose(), old.RayToken); err == nil && old.TokenFor == head.UID {
-			return plan.RayToken{Sealed: old.RayToken, Head: head.UID}
-		}
-	}
-	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: in.Ray.Namespace, Name: name}}
-	err = r.view.Live.Get(ctx, client.ObjectKeyFromObject(secret), secret)
-	token := bytes.TrimSpace(secret.Data[rayspec.AuthTokenKey])
-	if len(token) > maxRayTokenSize {
-		err = fmt.Errorf("its key %s holds more than %d bytes, which is no token of Ray's", rayspec.AuthTokenKey, maxRayTokenSize)
-	}
-	return plan.RayToken{Sealed: box.Seal(backend.TokenPurpose(), token), Head: head.UID, Err: apply.ErrorFor(secret, err)}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-logr/logr"
 	"golang.org/x/sync/errgroup"
+	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -56,6 +57,8 @@ type deps struct {
 	// These tell the policies' reconciler why the guards could not be written.
 	guardErr        atomic.Pointer[error]
 	guardErrChanged chan event.GenericEvent
+	// serviceCA is nil outside OpenShift.
+	serviceCA toolscache.SharedIndexInformer
 	// sharedProxyLocks holds a *sync.RWMutex for each policy's name.
 	sharedProxyLocks sync.Map
 	// admitted holds, by key, the digests of admission's changes, which a status may not have yet.
@@ -72,6 +75,9 @@ func Run(ctx context.Context, config Config, v *cache.View) error {
 		guardErrChanged: make(chan event.GenericEvent, 1),
 	}
 	d.guardErr.Store(new(error))
+	if err := d.watchServiceCA(ctx); err != nil || ctx.Err() != nil {
+		return err
+	}
 	clusters, policies, guards := &clusterReconciler{d}, &policyReconciler{d}, &guardReconciler{d}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return run(ctx, "raycluster", clusterWorkers, clusters, clusters.sources()) })

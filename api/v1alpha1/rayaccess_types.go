@@ -24,7 +24,23 @@ type RayAccessStatus struct {
 	// +operator-sdk:csv:customresourcedefinitions:type=status,order=1,displayName="Dashboard",xDescriptors="urn:alm:descriptor:org.w3:link"
 	DashboardURL string `json:"dashboardURL,omitempty"`
 
-	// The address for ray.init. It needs a client certificate from the cluster's CA.
+	// The proxy's address for pods, whatever the exposure. It takes bearer tokens.
+	// +optional
+	// +operator-sdk:csv:customresourcedefinitions:type=status,displayName="Address inside the cluster",xDescriptors="urn:alm:descriptor:text"
+	InternalURL string `json:"internalURL,omitempty"`
+
+	// The certificates, in PEM form, that verify internalURL.
+	// +optional
+	// +operator-sdk:csv:customresourcedefinitions:type=status,xDescriptors="urn:alm:descriptor:com.tectonic.ui:hidden"
+	CABundle string `json:"caBundle,omitempty"`
+
+	// The RayJob or RayService whose current cluster this is, as rayjobs/NAME or rayservices/NAME.
+	// +optional
+	// +operator-sdk:csv:customresourcedefinitions:type=status,displayName="Current cluster of",xDescriptors="urn:alm:descriptor:text"
+	ActiveFor string `json:"activeFor,omitempty"`
+
+	// The address for ray.init with a client certificate from the cluster's CA. The
+	// plugin and the sidecar need neither this address nor a certificate.
 	// +optional
 	// +operator-sdk:csv:customresourcedefinitions:type=status,order=2,displayName="Ray Client address",xDescriptors="urn:alm:descriptor:text"
 	ClientURL string `json:"clientURL,omitempty"`

@@ -179,8 +179,9 @@ type OIDC struct {
 
 // Client configures the Ray Client port.
 type Client struct {
-	// Whether to open the port and route to it by TLS passthrough. It is only
-	// ever open on a head that demands a client certificate.
+	// Whether callers with a client certificate may connect: to the head's own port inside
+	// the cluster, and through a TLS passthrough route to the proxy. The port is only ever open
+	// on a head that demands a certificate. The plugin and the sidecar work without this.
 	// +optional
 	// +kubebuilder:default=true
 	// +operator-sdk:csv:customresourcedefinitions:type=spec,xDescriptors="urn:alm:descriptor:com.tectonic.ui:booleanSwitch"
@@ -250,8 +251,8 @@ type Peers struct {
 	// +optional
 	Proxy PeerList `json:"proxy,omitzero"`
 
-	// Who may reach the client port of a head that demands a certificate.
-	// Default: anyone.
+	// Who may reach the client port of a head that demands a certificate, and
+	// the proxy's relay for it. Default: anyone.
 	// +optional
 	Client PeerList `json:"client,omitzero"`
 

@@ -116,10 +116,17 @@ spec:
         path: dashboardURL
         x-descriptors:
         - urn:alm:descriptor:org.w3:link
-      - description: The address for ray.init. It needs a client certificate from
-          the cluster's CA.
+      - description: |-
+          The address for ray.init with a client certificate from the cluster's CA. The
+          plugin and the sidecar need neither this address nor a certificate.
         displayName: Ray Client address
         path: clientURL
+        x-descriptors:
+        - urn:alm:descriptor:text
+      - description: The RayJob or RayService whose current cluster this is, as rayjobs/NAME
+          or rayservices/NAME.
+        displayName: Current cluster of
+        path: activeFor
         x-descriptors:
         - urn:alm:descriptor:text
       - description: |-
@@ -127,6 +134,11 @@ spec:
           as rayguard wrote them. They are for rayguard's own use: it does not undo those changes.
         displayName: Admitted Changes
         path: admittedChanges
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:hidden
+      - description: The certificates, in PEM form, that verify internalURL.
+        displayName: CABundle
+        path: caBundle
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:hidden
       - description: When the cluster's CA certificate expires. It is renewed before
@@ -148,6 +160,12 @@ spec:
         path: createdServiceAccount
         x-descriptors:
         - urn:alm:descriptor:io.kubernetes:ServiceAccount
+      - description: The proxy's address for pods, whatever the exposure. It takes
+          bearer tokens.
+        displayName: Address inside the cluster
+        path: internalURL
+        x-descriptors:
+        - urn:alm:descriptor:text
       - description: The RayGuardPolicy in force.
         displayName: Policy
         path: policy
@@ -762,6 +780,30 @@ spec:
     name: rayguard
   version: 0.2.0
   webhookdefinitions:
+  - admissionReviewVersions:
+    - v1
+    containerPort: 443
+    deploymentName: rayguard-operator
+    failurePolicy: Fail
+    generateName: connect.rayguard.io
+    objectSelector:
+      matchLabels:
+        rayguard.io/connect: "true"
+    reinvocationPolicy: IfNeeded
+    rules:
+    - apiGroups:
+      - ""
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      resources:
+      - pods
+    sideEffects: None
+    targetPort: 9443
+    timeoutSeconds: 10
+    type: MutatingAdmissionWebhook
+    webhookPath: /connect-pods
   - admissionReviewVersions:
     - v1
     containerPort: 443

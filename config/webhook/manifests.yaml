@@ -10,6 +10,27 @@ webhooks:
     service:
       name: rayguard-webhooks
       namespace: rayguard-system
+      path: /connect-pods
+  failurePolicy: Fail
+  name: connect.rayguard.io
+  reinvocationPolicy: IfNeeded
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - pods
+  sideEffects: None
+  timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: rayguard-webhooks
+      namespace: rayguard-system
       path: /mutate-pods
   failurePolicy: Fail
   name: pods.rayguard.io

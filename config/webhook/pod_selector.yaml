@@ -1,9 +1,12 @@
-# Without this, an outage of the operator would block every pod, its own too.
+# Without these, an outage of the operator would block every pod, its own too.
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
   name: rayguard
 webhooks:
+- name: connect.rayguard.io
+  objectSelector:
+    matchLabels: {rayguard.io/connect: "true"}
 - name: pods.rayguard.io
   objectSelector:
     matchExpressions:

@@ -95,7 +95,7 @@ func wire(mgr manager.Manager, views *supervisor, o options) error {
 	}
 	err = errors.Join(mgr.Add(views), mgr.Add(kubeRay), mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("caches", views.ready))
 	if o.webhooks {
-		(&admission.Webhooks{View: views.current.Load, Image: o.operator.Image, Results: own.Admissions}).Register(mgr.GetWebhookServer())
+		(&admission.Webhooks{View: views.current.Load, Operator: o.operator, Results: own.Admissions}).Register(mgr.GetWebhookServer())
 		err = errors.Join(err, mgr.AddReadyzCheck("webhooks", mgr.GetWebhookServer().StartedChecker()))
 	}
 	return err

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/pki"
 	"github.com/rayguard/rayguard/tests/harness"
 )
 
@@ -53,7 +54,7 @@ func (d *demo) runJobs(ctx context.Context, cluster *rayv1.RayCluster) error {
 		if caller.token != "" {
 			args = append(args, fmt.Sprintf(`--headers={"Authorization": "Bearer %s"}`, caller.token))
 		}
-		output, err := d.submit(ctx, append(args, "--", "python", "-c", job))
+		output, err := d.runRayTool(ctx, nil, "ray", append(args, "--", "python", "-c", job)...)
 		// Tracebacks quote Ray's source, so only the last error counts.
 		result := regexp.MustCompile(caller.want).FindString(output[max(0, strings.LastIndex(output, "Error: ")):])
 		if result == "" || (err == nil) != (caller.token == editor) {
@@ -61,13 +62,13 @@ func (d *demo) runJobs(ctx context.Context, cluster *rayv1.RayCluster) error {
 		}
 		fmt.Printf("\n%s:\n  %s\n", caller.who, strings.ReplaceAll(result, "\n", "\n  "))
 	}
-	return nil
+	return d.runNotebooks(ctx, cluster, proxy)
 }
 
-func (d *demo) submit(ctx context.Context, args []string) (string, error) {
+func (d *demo) runRayTool(ctx context.Context, env []string, tool string, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
 	defer cancel()
-	return harness.RunRayTool(ctx, d.Dir, nil, "ray", args...)
+	return harness.RunRayTool(ctx, d.Dir, env, tool, args...)
 }
 
 func (d *demo) runPods(ctx context.Context, cluster *rayv1.RayCluster) (*harness.Proxy, error) {
@@ -90,9 +91,10 @@ func (d *demo) runPods(ctx context.Context, cluster *rayv1.RayCluster) (*harness
 	if err := d.Client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: names.Of(cluster).Proxy()}, &deployment); err != nil {
 		return nil, err
 	}
-	// Its certificate is for its Service, so here it gets one for loopback.
-	deployment.Spec.Template.Spec.Volumes[0].Projected.Sources[0].Secret.Name = "loopback"
-	proxy, err := d.RunProxy(ctx, d.Config, &deployment, "--upstream="+harness.Loopback(ray.DashboardPort))
+	if err := d.certifyLoopback(ctx, &deployment); err != nil {
+		return nil, err
+	}
+	proxy, err := d.RunProxy(ctx, d.Config, &deployment, "--upstream="+harness.Loopback(ray.DashboardPort), "--client-upstream="+harness.Loopback(ray.ClientPort))
 	if err != nil {
 		return nil, err
 	}
@@ -103,4 +105,22 @@ func (d *demo) runPods(ctx context.Context, cluster *rayv1.RayCluster) (*harness
 		err = errors.Join(err, d.MarkRunning(ctx, &pods.Items[i]))
 	}
 	return proxy, err
+}
+
+// certifyLoopback gives the proxy a certificate from its own CA that also holds the address that it has here.
+func (d *demo) certifyLoopback(ctx context.Context, proxy *appsv1.Deployment) error {
+	var keys corev1.Secret
+	if err := d.Client.Get(ctx, client.ObjectKeyFromObject(proxy), &keys); err != nil {
+		return err
+	}
+	ca, err := pki.ParseAuthority(keys.Data[pki.CACertFile], keys.Data[pki.CAKeyFile])
+	if err != nil {
+		return err
+	}
+	leaf, err := ca.Issue(pki.Request{Hosts: []string{"127.0.0.1", names.ServiceHost(proxy.Name, namespace)}}, time.Now())
+	if err != nil {
+		return err
+	}
+	proxy.Spec.Template.Spec.Volumes[0].Projected.Sources[0].Secret.Name = "loopback"
+	return d.Client.Create(ctx, harness.Certificate{CA: ca, Leaf: leaf}.Secret(namespace, "loopback"))
 }

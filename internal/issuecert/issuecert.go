@@ -45,7 +45,7 @@ func Run(args []string, out io.Writer) error {
 	if err != nil {
 		return fmt.Errorf("reading the CA in %s: %w", o.caDir, err)
 	}
-	leaf, err := ca.Issue(pki.Request{CommonName: "ray", Hosts: hosts}, time.Now())
+	leaf, err := ca.Issue(pki.Request{CommonName: pki.PodName, Hosts: hosts}, time.Now())
 	if err != nil {
 		return err
 	}

@@ -8,7 +8,7 @@ import (
 // GuardMetrics admits callers who may get the non-resource URL /metrics.
 func (r *Reviewer) GuardMetrics(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		user, err := r.Authenticate(request.Context(), BearerToken(request), new(SourceOf(request, "metrics")))
+		user, err := r.Authenticate(request.Context(), BearerToken(request), Scope{}, new(SourceOf(request, "metrics")))
 		allowed := false
 		if err == nil {
 			allowed, err = r.Allowed(request.Context(), user, Action{Verb: "get", Path: "/metrics"})

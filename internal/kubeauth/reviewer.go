@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -64,8 +65,10 @@ type question struct {
 }
 
 type knownToken struct {
-	user     *User
-	reviewed time.Time
+	user *User
+	// audiences is empty unless the token is for some clusters only.
+	audiences []string
+	reviewed  time.Time
 }
 
 // Reviewer answers from bounded caches, else from the API server. It never caches a failure to answer.
@@ -103,33 +106,44 @@ func New(config *rest.Config, clk clock.PassiveClock) (*Reviewer, error) {
 // AllowUnknown reports whether a caller who is not yet known may cause one more request to another server.
 func (r *Reviewer) AllowUnknown(source Source) bool { return r.unknown.allow(source, r.clock.Now()) }
 
-// Authenticate returns the owner of a token. source is nil for a token from our own sign-in, which is never throttled.
-func (r *Reviewer) Authenticate(ctx context.Context, token string, source *Source) (*User, error) {
+// Authenticate returns the owner of a token that is good for scope. source is nil for a token from our own sign-in, which is never throttled.
+func (r *Reviewer) Authenticate(ctx context.Context, token string, scope Scope, source *Source) (*User, error) {
+	known, err := r.review(ctx, token, source)
+	if err == nil && !scope.admits(known.audiences) {
+		return nil, ErrBadToken
+	}
+	return known.user, err
+}
+
+func (r *Reviewer) review(ctx context.Context, token string, source *Source) (knownToken, error) {
 	key := sha256.Sum256([]byte(token))
 	entry, _ := r.good.Get(key)
 	known, wasValid := entry.(knownToken)
 	if wasValid && r.clock.Since(known.reviewed) < AnswerTTL {
-		return known.user, nil
+		return known, nil
 	}
 	if _, isBad := r.bad.Get(key); isBad || token == "" {
-		return nil, ErrBadToken
+		return knownToken{}, ErrBadToken
 	}
-	return once(ctx, r, "token"+string(key[:]), func(ctx context.Context) (*User, error) {
+	return once(ctx, r, "token"+string(key[:]), func(ctx context.Context) (knownToken, error) {
 		if !wasValid && source != nil && !r.AllowUnknown(*source) {
-			return nil, ErrThrottled
+			return knownToken{}, ErrThrottled
 		}
-		review, err := r.tokens.Create(ctx, &authnv1.TokenReview{Spec: authnv1.TokenReviewSpec{Token: token}}, metav1.CreateOptions{})
+		claimed := ownAudiences(token)
+		review, err := r.tokens.Create(ctx, &authnv1.TokenReview{Spec: authnv1.TokenReviewSpec{Token: token, Audiences: claimed}}, metav1.CreateOptions{})
 		if err != nil {
-			return nil, fmt.Errorf("TokenReview: %w", err)
+			return knownToken{}, fmt.Errorf("TokenReview: %w", err)
 		}
-		if !review.Status.Authenticated {
+		// An authenticator that ignores audiences confirms none.
+		confirmed := slices.DeleteFunc(review.Status.Audiences, func(audience string) bool { return !slices.Contains(claimed, audience) })
+		if !review.Status.Authenticated || (len(claimed) > 0 && len(confirmed) == 0) {
 			r.good.Remove(key)
 			r.bad.Add(key, struct{}{}, refusalTTL)
-			return nil, ErrBadToken
+			return knownToken{}, ErrBadToken
 		}
-		user := NewUser(review.Status.User)
-		r.good.Add(key, knownToken{user: user, reviewed: r.clock.Now()}, knownTokenTTL)
-		return user, nil
+		valid := knownToken{user: NewUser(review.Status.User), audiences: confirmed, reviewed: r.clock.Now()}
+		r.good.Add(key, valid, knownTokenTTL)
+		return valid, nil
 	})
 }
 
@@ -171,7 +185,7 @@ func AccessReview(user authnv1.UserInfo, action Action) *authzv1.SubjectAccessRe
 }
 
 // once shares one review among concurrent callers. One of them leaving does not cancel it for the rest.
-func once[T *User | bool](ctx context.Context, r *Reviewer, key string, ask func(context.Context) (T, error)) (T, error) {
+func once[T knownToken | bool](ctx context.Context, r *Reviewer, key string, ask func(context.Context) (T, error)) (T, error) {
 	results := r.inFlight.DoChan(key, func() (any, error) {
 		detached, cancel := context.WithTimeout(context.WithoutCancel(ctx), reviewTimeout)
 		defer cancel()

@@ -26,10 +26,8 @@ func IsOversized(obj metav1.Object) bool {
 // What the pod webhook puts on Ray's pods.
 const (
 	// LabelTLS is "true" on pods that have a certificate from their cluster's CA.
-	LabelTLS = "rayguard.io/tls"
-	// AnnotationClientHost is the outside host name in a head's certificate.
-	AnnotationClientHost = "rayguard.io/client-host"
-	IssuerContainer      = "rayguard-issue-cert"
+	LabelTLS        = "rayguard.io/tls"
+	IssuerContainer = "rayguard-issue-cert"
 	// EnvPodIPs gives that container the pod's addresses, separated by commas.
 	EnvPodIPs    = "POD_IPS"
 	CAVolume     = "rayguard-ca"

@@ -98,8 +98,11 @@ func (c Cluster) DashboardLabel() string { return c.global("ray-dashboard") }
 // DashboardHost is the dashboard's host under domain.
 func (c Cluster) DashboardHost(domain string) string { return c.DashboardLabel() + "." + domain }
 
+// ClientLabel is the first label of the client port's host. It also names that route in the operator's namespace.
+func (c Cluster) ClientLabel() string { return c.global("rayclient") }
+
 // ClientHost is the client port's host under domain.
-func (c Cluster) ClientHost(domain string) string { return c.global("rayclient") + "." + domain }
+func (c Cluster) ClientHost(domain string) string { return c.ClientLabel() + "." + domain }
 
 // Policy names the things that belong to the RayGuardPolicy of this name.
 type Policy string

@@ -12,7 +12,8 @@ import (
 
 // Request describes a certificate to issue.
 type Request struct {
-	CommonName string
+	CommonName   string
+	Organization []string
 	// Hosts are DNS names and IP addresses. A certificate without any is for a client only.
 	Hosts []string
 	// Validity is cut to the CA's remaining life. Zero means all of that.
@@ -21,12 +22,20 @@ type Request struct {
 
 // Issue makes a new key and a certificate for it.
 func (a *Authority) Issue(request Request, now time.Time) (*Pair, error) {
+	pair, err := newKey()
+	if err != nil {
+		return nil, err
+	}
+	return a.certifyPair(pair, request, now)
+}
+
+func (a *Authority) certifyPair(pair Pair, request Request, now time.Time) (*Pair, error) {
 	if !now.Before(a.Cert.NotAfter) {
 		return nil, fmt.Errorf("the CA expired on %s: check that the rayguard operator is running, as it renews the CA",
 			a.Cert.NotAfter.Format(time.RFC3339))
 	}
 	template := &x509.Certificate{
-		Subject:               pkix.Name{CommonName: request.CommonName},
+		Subject:               pkix.Name{CommonName: request.CommonName, Organization: request.Organization},
 		NotBefore:             now.Add(-clockSkew),
 		NotAfter:              a.Cert.NotAfter,
 		KeyUsage:              x509.KeyUsageDigitalSignature,
@@ -45,10 +54,6 @@ func (a *Authority) Issue(request Request, now time.Time) (*Pair, error) {
 		} else {
 			template.DNSNames = append(template.DNSNames, host)
 		}
-	}
-	pair, err := newKey()
-	if err != nil {
-		return nil, err
 	}
 	if err := pair.certify(template, a.Cert, a.key); err != nil {
 		return nil, err

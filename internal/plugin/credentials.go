@@ -7,18 +7,15 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
+	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	"github.com/spf13/cobra"
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
-	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/pki"
+	"github.com/rayguard/rayguard/internal/rayspec"
 )
 
 // A certificate cannot be revoked.
@@ -29,11 +26,11 @@ type credentials struct {
 	Env     map[string]string `json:"env"`
 }
 
-func addValidityFlag(command *cobra.Command, validity *time.Duration) {
-	command.Flags().DurationVar(validity, "valid-for", 8*time.Hour, "the life of the client certificate, at most 168h")
+func (o *connectOptions) addValidityFlag(command *cobra.Command, usage string) {
+	command.Flags().DurationVar(&o.validity, "valid-for", defaultValidity, usage+", at most 168h")
 	command.PreRunE = func(*cobra.Command, []string) error {
-		if *validity <= 0 || *validity > maxValidity {
-			return usageError{fmt.Errorf("--valid-for is %s: use more than 0 and at most 168h", *validity)}
+		if o.validity <= 0 || o.validity > maxValidity {
+			return usageError{fmt.Errorf("--valid-for is %s: use more than 0 and at most 168h", o.validity)}
 		}
 		return nil
 	}
@@ -41,10 +38,14 @@ func addValidityFlag(command *cobra.Command, validity *time.Duration) {
 
 func (p *plugin) credentialsCommand() *cobra.Command {
 	var dir string
-	var validity time.Duration
+	var o connectOptions
 	command := &cobra.Command{
 		Use:   "credentials NAME",
 		Short: "Write a short-lived client certificate for ray://, and print the variables that use it",
+		Long: `Write a short-lived client certificate for ray://, and print the variables that use it.
+
+This needs the right to read the cluster's CA Secret, and a certificate cannot be revoked.
+Prefer connect or exec, which follow RBAC and need no Secret.`,
 		Example: `  eval "$(kubectl rayguard credentials demo)" && jupyter lab
   kubectl rayguard credentials demo --dir ~/certs --valid-for 24h -o json`,
 		Args:              cobra.ExactArgs(1),
@@ -59,51 +60,47 @@ func (p *plugin) credentialsCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			issued, err := p.issue(command.Context(), access, dir, validity)
+			issued, err := p.issue(command.Context(), access, dir, o)
 			if err != nil {
 				return err
 			}
-			if access.Status.ClientURL == "" {
-				p.note("The client port is closed. kubectl rayguard status %s -n %s says why.", access.Name, access.Namespace)
-			} else {
-				issued.Env["RAY_ADDRESS"] = access.Status.ClientURL
-			}
+			p.addAddresses(command.Context(), access, issued.Env)
 			p.note("The certificate in %s is valid until %s.", dir, issued.Expires.Format(time.RFC3339))
-			return show(p, issued, func() {
-				for _, variable := range environ(issued.Env) {
-					name, value, _ := strings.Cut(variable, "=")
-					p.print("export %s=%s", name, shellQuote(value))
-				}
-			})
+			return show(p, issued, func() { p.printExports(issued.Env) })
 		},
 	}
 	command.Flags().StringVar(&dir, "dir", "", "the folder to write to (default ~/.rayguard/NAMESPACE/NAME)")
-	addValidityFlag(command, &validity)
+	o.addValidityFlag(command, "the life of the client certificate")
 	p.addOutputFlag(command)
 	return command
 }
 
-func shellQuote(value string) string { return "'" + strings.ReplaceAll(value, "'", `'\''`) + "'" }
-
-// issue signs in memory: the CA's key is never written.
-func (p *plugin) issue(ctx context.Context, access *v1alpha1.RayAccess, dir string, validity time.Duration) (credentials, error) {
-	owner := metav1.GetControllerOf(access)
-	if owner == nil || access.Status.CAExpiry == nil {
-		return credentials{}, fmt.Errorf("%s has no CA from rayguard; kubectl rayguard status %[1]s -n %s says why", access.Name, access.Namespace)
+func (p *plugin) addAddresses(ctx context.Context, access *v1alpha1.RayAccess, env map[string]string) {
+	if access.Status.ClientURL == "" {
+		p.note("The client port is closed. kubectl rayguard status %s -n %s says why.", access.Name, access.Namespace)
+	} else {
+		env["RAY_ADDRESS"] = access.Status.ClientURL
 	}
-	var secret corev1.Secret
-	key := client.ObjectKey{Namespace: access.Namespace, Name: names.Of(access).CASecret(owner.UID)}
-	if err := p.client.Get(ctx, key, &secret); apierrors.IsForbidden(err) {
-		return credentials{}, fmt.Errorf("a client certificate needs the right to get the Secret %s, which the role edit has", key.Name)
-	} else if err != nil {
+	// Beside a ray:// in RAY_ADDRESS alone, JobSubmissionClient ignores the address that it is given, and dials the head's pod.
+	if dashboard := access.Status.DashboardURL; dashboard != "" && access.Status.ClientURL != "" {
+		env["RAY_API_SERVER_ADDRESS"] = dashboard
+		p.note("The job API takes no certificate. Give JobSubmissionClient your token in its headers.")
+	}
+	var cluster rayv1.RayCluster
+	if p.client.Get(ctx, client.ObjectKeyFromObject(access), &cluster) == nil {
+		env[rayspec.EnvAuthMode] = authMode(rayspec.UsesTokenMode(&cluster.Spec))
+	}
+	if env[rayspec.EnvAuthMode] == "token" && !hasOwnRayToken() {
+		p.note("Ray also demands its own token. Set %s to it, or use kubectl rayguard connect, which needs none.", envAuthToken)
+	}
+}
+
+func (p *plugin) issue(ctx context.Context, access *v1alpha1.RayAccess, dir string, o connectOptions) (credentials, error) {
+	ca, leaf, err := p.cluster(access, o).Certificate(ctx)
+	if err != nil {
 		return credentials{}, err
 	}
-	ca, err := pki.ParseAuthority(secret.Data[pki.CACertFile], secret.Data[pki.CAKeyFile])
-	if err != nil {
-		return credentials{}, fmt.Errorf("reading the Secret %s: %w", key.Name, err)
-	}
-	leaf, err := ca.Issue(pki.Request{CommonName: "kubectl-rayguard", Validity: validity}, time.Now())
-	if err := errors.Join(err, os.MkdirAll(dir, 0o700), checkReplaceable(dir)); err != nil {
+	if err := errors.Join(os.MkdirAll(dir, 0o700), checkReplaceable(dir)); err != nil {
 		return credentials{}, err
 	}
 	issued := credentials{Expires: leaf.Cert.NotAfter, Env: map[string]string{}}
@@ -123,7 +120,7 @@ func checkReplaceable(dir string) error {
 	if len(cert)+len(key)+len(read(pki.CACertFile)) == 0 {
 		return nil
 	}
-	if pair, err := pki.ParsePair(cert, key); err != nil || pair.Cert.Subject.CommonName != "kubectl-rayguard" {
+	if pair, err := pki.ParsePair(cert, key); err != nil || !pki.IsFromPlugin(pair.Cert) {
 		return fmt.Errorf("%s holds a certificate or key that this command did not write: choose another --dir", dir)
 	}
 	return nil

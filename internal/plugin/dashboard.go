@@ -2,14 +2,10 @@ package plugin
 
 import (
 	"context"
-	"fmt"
 	"os/exec"
 	"runtime"
 
 	"github.com/spf13/cobra"
-
-	"github.com/rayguard/rayguard/api/v1alpha1"
-	"github.com/rayguard/rayguard/internal/plugin/endpoint"
 )
 
 type dashboardAddress struct {
@@ -17,14 +13,10 @@ type dashboardAddress struct {
 	Via string `json:"via"`
 }
 
-func addCAFlag(command *cobra.Command, file *string) {
-	command.Flags().StringVar(file, "dashboard-ca", "", "a file with CAs to trust for the dashboard's URL, beside the system's and the kubeconfig's")
-}
-
 func (p *plugin) dashboardCommand() *cobra.Command {
 	var port uint16
 	var noBrowser bool
-	var caFile string
+	var o connectOptions
 	command := &cobra.Command{
 		Use:   "dashboard NAME",
 		Short: "Open the dashboard at a local address that carries your credentials",
@@ -42,19 +34,24 @@ Web pages from elsewhere cannot use the address. Other programs on this machine 
 			if err != nil {
 				return err
 			}
-			local, description, err := p.serveDashboard(ctx, access, caFile, port, "")
+			c, err := p.open(ctx, access, o)
+			if err != nil {
+				return err
+			} else if c.DashboardErr != nil {
+				return c.DashboardErr
+			}
+			ctx, stop := catchSignals(ctx)
+			defer stop()
+			url, err := c.serveDashboard(ctx, port)
 			if err != nil {
 				return err
 			}
-			defer local.Close()
-			ctx, stop := catchSignals(ctx)
-			defer stop()
-			if err := show(p, dashboardAddress{local.URL, description}, func() { p.print("%s", local.URL) }); err != nil {
+			if err := show(p, dashboardAddress{url, c.Description}, func() { p.print("%s", url) }); err != nil {
 				return err
 			}
-			p.note("This is the dashboard of %s, %s. Ctrl-C ends it.", access.Name, description)
+			p.note("This is the dashboard of %s, %s. Ctrl-C ends it.", access.Name, c.Description)
 			if !noBrowser {
-				go p.openBrowser(ctx, local.URL)
+				go p.openBrowser(ctx, url)
 			}
 			<-ctx.Done()
 			return nil
@@ -62,22 +59,9 @@ Web pages from elsewhere cannot use the address. Other programs on this machine 
 	}
 	command.Flags().Uint16Var(&port, "port", 0, "the local port; by default a free one")
 	command.Flags().BoolVar(&noBrowser, "no-browser", false, "only print the address")
-	addCAFlag(command, &caFile)
+	o.addCAFlag(command)
 	p.addOutputFlag(command)
 	return command
-}
-
-func (p *plugin) cluster(access *v1alpha1.RayAccess) endpoint.Cluster {
-	return endpoint.Cluster{Config: p.config, Client: p.client, Access: access}
-}
-
-func (p *plugin) serveDashboard(ctx context.Context, access *v1alpha1.RayAccess, caFile string, port uint16, secretPath string) (*endpoint.Local, string, error) {
-	remote, err := p.cluster(access).Dashboard(ctx, caFile)
-	if err != nil {
-		return nil, "", fmt.Errorf("%w\nkubectl rayguard status %s -n %s tells more", err, access.Name, access.Namespace)
-	}
-	local, err := endpoint.Serve(ctx, remote, port, secretPath)
-	return local, remote.Description, err
 }
 
 func (p *plugin) openBrowser(ctx context.Context, url string) {

@@ -2,36 +2,25 @@ package plugin
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
-	"maps"
 	"os"
 	"os/exec"
 	"os/signal"
 	"path/filepath"
-	"slices"
 	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
-
-	"github.com/rayguard/rayguard/api/v1alpha1"
 )
 
-type execOptions struct {
-	caFile   string
-	validity time.Duration
-}
-
 func (p *plugin) execCommand() *cobra.Command {
-	var o execOptions
+	var o connectOptions
 	command := &cobra.Command{
 		Use:   "exec NAME -- COMMAND [ARGS]",
 		Short: "Run a local command that is connected to a cluster",
 		Long: `Run a local command that is connected to a cluster.
 
-RAY_API_SERVER_ADDRESS leads to the job API with your credentials. RAY_ADDRESS and
-the RAY_*TLS* variables make ray.init() connect by ray://. Both end with the command.`,
+Its RAY_* variables make ray.init(), JobSubmissionClient(), ray job, the state CLI and
+Serve's CLI reach the cluster with your credentials. The connection ends with the command.`,
 		Example: `  kubectl rayguard exec demo -- ray job submit --working-dir . -- python train.py
   kubectl rayguard exec demo -- python train.py`,
 		Args: func(command *cobra.Command, args []string) error {
@@ -45,76 +34,42 @@ the RAY_*TLS* variables make ray.init() connect by ray://. Both end with the com
 			return p.exec(command.Context(), o, args[0], args[1:])
 		},
 	}
-	addCAFlag(command, &o.caFile)
-	addValidityFlag(command, &o.validity)
+	o.addCAFlag(command)
+	o.addValidityFlag(command, "the life of the client certificate that is used where the proxy cannot be")
 	return command
 }
 
-func (p *plugin) exec(ctx context.Context, o execOptions, target string, command []string) error {
+func (p *plugin) exec(ctx context.Context, o connectOptions, target string, command []string) error {
 	access, err := p.access(ctx, target)
+	isRayCLI := filepath.Base(command[0]) == "ray"
+	if err == nil && isRayCLI {
+		err = refuseGCSCommand(command[1:], access)
+	}
 	if err != nil {
 		return err
 	}
-	ctx, stop := catchSignals(ctx)
+	c, err := p.open(ctx, access, o)
+	if err != nil {
+		return err
+	}
+	if isRayCLI && c.DashboardErr != nil {
+		return c.DashboardErr
+	}
+	ctx, stopCatching := catchSignals(ctx)
+	defer stopCatching()
+	env, stop, err := c.servePrivately(ctx)
+	if err != nil {
+		return err
+	}
 	defer stop()
-	dir, err := os.MkdirTemp("", "rayguard-")
-	if err != nil {
-		return err
+	if isRayCLI { // Older versions read no other variable.
+		env["RAY_ADDRESS"] = env["RAY_API_SERVER_ADDRESS"]
 	}
-	defer os.RemoveAll(dir)
-
-	env := map[string]string{}
-	// The random path keeps other users of this machine out.
-	local, description, jobsErr := p.serveDashboard(ctx, access, o.caFile, 0, "/"+rand.Text())
-	if jobsErr == nil {
-		defer local.Close()
-		env["RAY_API_SERVER_ADDRESS"], env["RAY_ADDRESS"] = local.URL, local.URL
-		p.note("The job API is reached %s.", description)
-	}
-	// Ray's CLI needs no certificate, and older ones read RAY_ADDRESS only.
-	if filepath.Base(command[0]) == "ray" {
-		if jobsErr != nil {
-			return jobsErr
-		}
-		return p.runChild(ctx, command, env)
-	}
-	closeClient, clientErr := p.connectClient(ctx, access, dir, o.validity, env)
-	switch {
-	case jobsErr != nil && clientErr != nil:
-		return errors.Join(jobsErr, clientErr)
-	case jobsErr != nil:
-		p.note("The job API will not work: %v", jobsErr)
-	case clientErr != nil:
-		p.note("ray.init() will not work: %v", clientErr)
-	}
-	defer closeClient()
+	p.describe(c)
 	return p.runChild(ctx, command, env)
 }
 
-func (p *plugin) connectClient(ctx context.Context, access *v1alpha1.RayAccess, dir string, validity time.Duration, env map[string]string) (func(), error) {
-	issued, err := p.issue(ctx, access, dir, validity)
-	if err != nil {
-		return func() {}, err
-	}
-	address, description, closeEndpoint, err := p.cluster(access).RayClient(ctx)
-	if err != nil {
-		return func() {}, err
-	}
-	maps.Copy(env, issued.Env)
-	env["RAY_ADDRESS"] = address
-	p.note("ray:// is reached %s.", description)
-	return closeEndpoint, nil
-}
-
-func environ(env map[string]string) []string {
-	var variables []string
-	for _, name := range slices.Sorted(maps.Keys(env)) {
-		variables = append(variables, name+"="+env[name])
-	}
-	return variables
-}
-
-// runChild waits for the child whatever signal comes, so that the credentials are removed after it.
+// runChild waits for the child whatever signal comes, so that the connection outlasts it.
 func (p *plugin) runChild(ctx context.Context, command []string, env map[string]string) error {
 	child := exec.CommandContext(context.WithoutCancel(ctx), command[0], command[1:]...)
 	child.Env, child.Stdin, child.Stdout, child.Stderr = append(os.Environ(), environ(env)...), p.In, p.Out, p.ErrOut

@@ -8,10 +8,12 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/cli-runtime/pkg/printers"
@@ -61,6 +63,9 @@ func Main(args []string, streams genericiooptions.IOStreams) int {
 		return int(code)
 	}
 	p.note("error: %v", err)
+	if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsForbidden(err) && strings.Contains(refusal.Error(), " cannot ") {
+		p.note("Ask an admin for a Role or ClusterRole with the verb, resource and API group that are named above.")
+	}
 	if _, misused := errors.AsType[usageError](err); misused || !started {
 		p.note("See '%s --help'.", command.CommandPath())
 		return int(exitUsage)
@@ -96,7 +101,7 @@ something that needs attention. exec ends with the code of what it ran.`,
 	root.SetOut(p.Out)
 	root.SetErr(p.ErrOut)
 	p.flags.AddFlags(root.PersistentFlags())
-	root.AddCommand(p.statusCommand(), p.dashboardCommand(), p.execCommand(), p.credentialsCommand(), p.auditCommand(), p.migrateCommand())
+	root.AddCommand(p.statusCommand(), p.dashboardCommand(), p.execCommand(), p.connectCommand(), p.credentialsCommand(), p.auditCommand(), p.migrateCommand())
 	return root
 }
 

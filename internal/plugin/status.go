@@ -16,6 +16,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/connector"
+	"github.com/rayguard/rayguard/internal/names"
 )
 
 type clusterStatus struct {
@@ -59,7 +61,7 @@ func (p *plugin) status(ctx context.Context, o statusOptions, args []string) err
 	notReady := func(s clusterStatus) bool { return !s.Ready }
 	statuses, err := p.statuses(ctx, args)
 	for deadline := time.Now().Add(o.timeout); o.wait && time.Now().Before(deadline) && ctx.Err() == nil &&
-		(errors.Is(err, errNoClusterYet) || (err == nil && slices.ContainsFunc(statuses, notReady))); {
+		(errors.Is(err, connector.ErrNoCluster) || (err == nil && slices.ContainsFunc(statuses, notReady))); {
 		time.Sleep(time.Second)
 		statuses, err = p.statuses(ctx, args)
 	}
@@ -87,6 +89,9 @@ func (p *plugin) statuses(ctx context.Context, args []string) ([]clusterStatus, 
 	var clusters rayv1.RayClusterList
 	accessErr, clusterErr := p.client.List(ctx, &accesses, scope...), p.client.List(ctx, &clusters, scope...)
 	if accessErr != nil && !isAbsent(accessErr) {
+		if p.namespace != "" {
+			accessErr = p.withRemedy(ctx, names.Target{Namespace: p.namespace, Resource: names.RayClusters}, accessErr)
+		}
 		return nil, accessErr
 	}
 	if clusterErr != nil && !isAbsent(clusterErr) && !apierrors.IsForbidden(clusterErr) {
@@ -124,7 +129,7 @@ func (p *plugin) printStatuses(statuses []clusterStatus) {
 			p.print("")
 		}
 		p.print("%s/%s", s.Namespace, s.Name)
-		for _, line := range [][2]string{{"Dashboard", s.DashboardURL}, {"Ray Client", s.ClientURL}, {"Policy", s.Policy}} {
+		for _, line := range [][2]string{{"Dashboard", s.DashboardURL}, {"Inside the cluster", s.InternalURL}, {"Ray Client", s.ClientURL}, {"Policy", s.Policy}} {
 			if line[1] != "" {
 				p.print("  %-19s %s", line[0], line[1])
 			}

@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,59 +14,90 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/connector"
+	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/plugin/endpoint"
 	"github.com/rayguard/rayguard/internal/rayspec"
 )
-
-var errNoClusterYet = errors.New("it has no RayCluster now")
 
 // resolved is the cluster that a target stands for.
 type resolved struct {
 	client.ObjectKey
-	// owner is the rayjob/NAME or rayservice/NAME that led here, if any.
-	owner string
+	target names.Target
+	// job is nil unless the target is a RayJob that the user may read.
+	job *rayv1.RayJob
 }
+
+var errJobEnded = errors.New("it has ended, and its cluster is gone")
 
 // absent allows for KubeRay, which names an owner's cluster before it creates it.
 func (r resolved) absent() error {
-	if r.owner != "" {
-		return fmt.Errorf("%s: %w; see kubectl describe %[1]s -n %[3]s", r.owner, errNoClusterYet, r.Namespace)
+	name := strings.TrimSuffix(r.target.Resource, "s") + "/" + r.target.Name
+	logs := fmt.Sprintf("kubectl logs job/%s -n %s", r.target.Name, r.Namespace)
+	ended := r.job != nil && rayv1.IsJobDeploymentTerminal(r.job.Status.JobDeploymentStatus)
+	switch {
+	case r.target.Resource == names.RayClusters:
+		return fmt.Errorf("there is no RayCluster %s in the namespace %s; kubectl rayguard status lists those that there are", r.Name, r.Namespace)
+	case ended && rayspec.HasSubmitter(r.job):
+		return fmt.Errorf("%s: %w. Its output is in the log of the pod that submitted it: %s", name, errJobEnded, logs)
+	case ended:
+		return fmt.Errorf("%s: %w. In its submissionMode no pod keeps its output, so that is only in a log store that your cluster may have", name, errJobEnded)
+	case r.target.Resource == names.RayJobs && r.job == nil:
+		return fmt.Errorf("%s: %w. If it has ended, its output is in: %s", name, connector.ErrNoCluster, logs)
+	default:
+		return fmt.Errorf("%s: %w; see kubectl describe %[1]s -n %[3]s", name, connector.ErrNoCluster, r.Namespace)
 	}
-	return fmt.Errorf("there is no RayCluster %s in the namespace %s; kubectl rayguard status lists those that there are", r.Name, r.Namespace)
 }
 
 // resolve finds the cluster that NAME, rayjob/NAME or rayservice/NAME stands for.
-func (p *plugin) resolve(ctx context.Context, target string) (resolved, error) {
-	kind, name, hasKind := strings.Cut(target, "/")
+func (p *plugin) resolve(ctx context.Context, text string) (resolved, error) {
+	kind, name, hasKind := strings.Cut(text, "/")
 	if !hasKind {
-		kind, name = "raycluster", target
+		kind, name = names.RayClusters, text
 	}
-	cluster := resolved{ObjectKey: client.ObjectKey{Namespace: p.namespace, Name: name}}
-	var owner client.Object
-	switch strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(kind), ".ray.io"), "s") {
-	case "raycluster":
-	case "rayjob":
-		owner = &rayv1.RayJob{}
-	case "rayservice":
-		owner = &rayv1.RayService{}
-	default:
-		name = ""
+	target := names.Target{Namespace: p.namespace, Resource: names.ResourceOf(kind), Name: name}
+	cluster := resolved{ObjectKey: client.ObjectKey{Namespace: p.namespace, Name: name}, target: target}
+	if target.Resource == "" || name == "" {
+		return cluster, usageError{fmt.Errorf("%q is not NAME, rayjob/NAME or rayservice/NAME", text)}
 	}
-	if name == "" {
-		return cluster, usageError{fmt.Errorf("%q is not NAME, rayjob/NAME or rayservice/NAME", target)}
-	}
+	owner := map[string]client.Object{names.RayJobs: &rayv1.RayJob{}, names.RayServices: &rayv1.RayService{}}[target.Resource]
 	if owner == nil {
 		return cluster, nil
 	}
-	if err := p.client.Get(ctx, cluster.ObjectKey, owner); err != nil {
+	err := p.client.Get(ctx, cluster.ObjectKey, owner)
+	if apierrors.IsForbidden(err) {
+		return p.resolveByAccess(ctx, cluster)
+	} else if err != nil {
 		return cluster, err
 	}
-	cluster.owner = target
+	cluster.job, _ = owner.(*rayv1.RayJob)
 	clusters := rayspec.ClustersOf(owner)
 	if len(clusters) == 0 {
 		return cluster, cluster.absent()
 	}
 	cluster.Name = clusters[0]
 	return cluster, nil
+}
+
+// resolveByAccess is for a user who has only one of rayguard's roles.
+func (p *plugin) resolveByAccess(ctx context.Context, cluster resolved) (resolved, error) {
+	access, err := connector.AccessOfOwner(ctx, p.client, cluster.target)
+	if errors.Is(err, connector.ErrNoCluster) {
+		return cluster, cluster.absent()
+	} else if err != nil {
+		return cluster, p.withRemedy(ctx, cluster.target, err)
+	}
+	cluster.Name = access.Name
+	return cluster, nil
+}
+
+// withRemedy replaces the API server's refusal to show a RayAccess.
+func (p *plugin) withRemedy(ctx context.Context, target names.Target, err error) error {
+	if !apierrors.IsForbidden(err) {
+		return err
+	}
+	user := cmp.Or(endpoint.UserName(ctx, p.client), "YOUR-NAME")
+	return fmt.Errorf("you are %s, and may not read the RayAccess objects in the namespace %s. %s", user, target.Namespace, connector.GrantAdvice(target, user))
 }
 
 func (p *plugin) connectTo(ctx context.Context, target string) (resolved, error) {
@@ -88,10 +120,13 @@ func (p *plugin) accessOf(ctx context.Context, cluster resolved) (*v1alpha1.RayA
 	access := &v1alpha1.RayAccess{}
 	err := p.client.Get(ctx, cluster.ObjectKey, access)
 	if !isAbsent(err) {
-		return access, err
+		return access, p.withRemedy(ctx, cluster.target, err)
 	}
-	if err := p.client.Get(ctx, cluster.ObjectKey, &rayv1.RayCluster{}); isAbsent(err) {
+	switch err := p.client.Get(ctx, cluster.ObjectKey, &rayv1.RayCluster{}); {
+	case isAbsent(err):
 		return nil, cluster.absent()
+	case apierrors.IsForbidden(err):
+		return nil, fmt.Errorf("the namespace %s has no RayCluster %s that rayguard protects; kubectl rayguard status lists those that it has", cluster.Namespace, cluster.Name)
 	}
 	return nil, fmt.Errorf("rayguard does not cover %s: %s", cluster.Name, uncoveredAdvice(err))
 }

@@ -29,6 +29,10 @@ const (
 	resultRevoked         result = "revoked"
 	resultSignedIn        result = "signed_in"
 	resultSignInFailed    result = "sign_in_failed"
+
+	// These are for the audit log only.
+	resultOpened result = "opened"
+	resultClosed result = "closed"
 )
 
 const maxLoggedLength = 256
@@ -48,10 +52,14 @@ func NewMetrics(registry prometheus.Registerer) *Metrics {
 	return &Metrics{requests}
 }
 
+func (m *Metrics) count(verb string, outcome result, status int) {
+	m.requests.WithLabelValues(verb, string(outcome), statusClasses[min(status/100, len(statusClasses)-1)]).Inc()
+}
+
 // record counts a decision, and writes an audit line for each action, each refusal,
 // and reads of logs and jobs. The query is left out, since it may hold a credential.
 func (h *Handler) record(c *call, outcome result, status int) {
-	h.Metrics.requests.WithLabelValues(c.verb, string(outcome), statusClasses[min(status/100, len(statusClasses)-1)]).Inc()
+	h.Metrics.count(c.verb, outcome, status)
 	isRead := c.verb == verbRead && (outcome == resultAllowed || outcome == resultInterrupted || outcome == resultHeadDown)
 	if isRead && (outcome != resultAllowed || !matchesAny(auditedReads, c.r)) {
 		return
@@ -68,6 +76,9 @@ func (h *Handler) record(c *call, outcome result, status int) {
 		slog.String("user", user), slog.String("cluster", cluster), slog.String("verb", c.verb),
 		slog.String("method", clip(c.r.Method)), slog.String("host", clip(c.host)), slog.String("path", path),
 		slog.String("result", string(outcome)), slog.Int("status", status), slog.String("peer", c.r.RemoteAddr),
+	}
+	if outcome != resultRevoked && c.submissionID != "" { // A revocation is recorded by another goroutine.
+		line = append(line, slog.String("submission_id", clip(c.submissionID)))
 	}
 	if isRead {
 		query := c.r.URL.Query()

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rayguard/rayguard/internal/pki"
 	"github.com/rayguard/rayguard/internal/proxyconfig"
 	"github.com/rayguard/rayguard/internal/webguard"
 )
@@ -29,6 +30,19 @@ type Backend struct {
 	Headers webguard.Headers
 	// RayToken is sent along where Ray's own token mode demands it.
 	RayToken string
+
+	Client ClientPort
+}
+
+// ClientPort is the head's port for ray://.
+type ClientPort struct {
+	// Served is false for a head with certificates of its own.
+	Served bool
+	// Address is HOST:PORT, or empty while there is no head.
+	Address string
+	TLS     bool
+	// Identity returns the proxy's certificate for this cluster, and its key.
+	Identity func() (pki.Identity, []byte)
 }
 
 // Right is a subresource in the group ray.io. A caller needs it on any one of Objects, which are written as RESOURCE/NAME.
@@ -60,20 +74,28 @@ type Directory interface {
 	Lookup(host string) (Backend, bool)
 	// Hosts lists, sorted, the names that Lookup knows.
 	Hosts() []string
+	// LookupCluster takes NAMESPACE/NAME, and LookupRelay the host name of a passthrough route.
+	LookupCluster(cluster string) (Backend, bool)
+	LookupRelay(host string) (Backend, bool)
 }
 
 // dedicatedDirectory has one backend under several names.
 type dedicatedDirectory struct {
-	hosts    []string
-	backend  Backend
-	rayToken *mountedFile
+	hosts     []string
+	relayHost string
+	backend   Backend
+	rayToken  *mountedFile
 }
 
 func newDedicatedDirectory(config proxyconfig.Config) Directory {
 	namespace, name, _ := strings.Cut(config.Cluster, "/")
 	backend := dashboardOf(namespace, name, config.Owner)
 	backend.Address = config.Upstream
-	return dedicatedDirectory{slices.Sorted(slices.Values(config.Hosts)), backend, &mountedFile{path: filepath.Join(config.SecretsDir, proxyconfig.RayTokenFile)}}
+	cert, ca, key := mounted(config, proxyconfig.IdentityCertFile), mounted(config, proxyconfig.ClusterCAFile), mounted(config, proxyconfig.IdentityKeyFile)
+	backend.Client = ClientPort{Served: config.ClientUpstream != "", Address: config.ClientUpstream, TLS: config.ClientTLS, Identity: func() (pki.Identity, []byte) {
+		return pki.Identity{Cert: cert.read(), CA: ca.read()}, []byte(key.read())
+	}}
+	return dedicatedDirectory{slices.Sorted(slices.Values(config.Hosts)), config.RelayHost, backend, mounted(config, proxyconfig.RayTokenFile)}
 }
 
 func (d dedicatedDirectory) Lookup(host string) (Backend, bool) {
@@ -83,12 +105,22 @@ func (d dedicatedDirectory) Lookup(host string) (Backend, bool) {
 
 func (d dedicatedDirectory) Hosts() []string { return d.hosts }
 
+func (d dedicatedDirectory) LookupCluster(string) (Backend, bool) { return Backend{}, false }
+
+func (d dedicatedDirectory) LookupRelay(host string) (Backend, bool) {
+	return d.backend, host != "" && host == d.relayHost
+}
+
 // mountedFile follows a file that the kubelet may add or replace. A missing one reads as empty.
 type mountedFile struct {
 	path    string
 	mu      sync.Mutex
 	content string
 	readAt  time.Time
+}
+
+func mounted(config proxyconfig.Config, name string) *mountedFile {
+	return &mountedFile{path: filepath.Join(config.SecretsDir, name)}
 }
 
 func (f *mountedFile) read() string {

@@ -23,9 +23,9 @@ var (
 	signOutButton = Button{Text: "Sign out", URL: signOutPath, Post: true}
 )
 
-// canSignIn is false on a Dedicated proxy's addresses inside the cluster, to which no provider redirects.
+// canSignIn is false on a proxy's addresses inside the cluster, to which no provider redirects.
 func (h *Handler) canSignIn(c *call) bool {
-	return h.SignIn != nil && (c.backend.UID != "" || c.host == h.SignIn.CallbackHost)
+	return h.SignIn != nil && !c.tokensOnly && (c.backend.UID != "" || c.host == h.SignIn.CallbackHost)
 }
 
 func (h *Handler) askToSignIn(c *call) {

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rayguard/rayguard/internal/proxyconfig"
 	"github.com/rayguard/rayguard/internal/webguard"
 )
 
@@ -59,23 +60,31 @@ func (b *bufferPool) Get() []byte {
 func (b *bufferPool) Put(buffer []byte) { b.buffers.Put((*copyBuffer)(buffer)) }
 
 func (h *Handler) forward(ctx context.Context, c *call) {
+	submits, slots := isSubmission(c.r), 1
+	limit, overLimit := int64(maxBodyBytes), tooLargePage
+	if submits {
+		slots, limit, overLimit = submissionSlots(c.r), maxSubmissionBytes, tooLargeSubmissionPage
+	}
 	switch {
-	case c.r.ContentLength > maxBodyBytes:
-		h.refuse(c, resultBadRequest, tooLargePage)
+	case c.r.ContentLength > limit:
+		h.refuse(c, resultBadRequest, overLimit)
 		return
 	case c.backend.Address == "":
 		h.refuse(c, resultHeadDown, headDownPage(c.backend))
 		return
-	case !h.slots.acquire(c.backend):
+	case !h.slots.acquire(c.backend, slots):
 		h.refuse(c, resultThrottled, busyPage)
 		return
 	}
-	defer h.slots.release(c.backend)
+	defer h.slots.release(c.backend, slots)
 	keepOpen(ctx)
 
 	request := c.r.WithContext(ctx)
 	if request.ContentLength < 0 {
-		request.Body = http.MaxBytesReader(c.w, request.Body, maxBodyBytes)
+		request.Body = http.MaxBytesReader(c.w, request.Body, limit)
+	}
+	if submits && !h.stamp(c, request) {
+		return
 	}
 	transport := h.transport
 	if c.backend.TLS != nil {
@@ -89,6 +98,10 @@ func (h *Handler) forward(ctx context.Context, c *call) {
 			if matchesAny(commandLineRoutes, c.r) {
 				hidePasswords(response)
 			}
+			if submits {
+				c.noteSubmissionID(response)
+			}
+			response.Header.Set(proxyconfig.HeaderResult, string(resultAllowed))
 			h.record(c, resultAllowed, response.StatusCode)
 			return nil
 		},

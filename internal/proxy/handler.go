@@ -1,14 +1,18 @@
-// Package proxy is `rayguard proxy`: it lets a request through to Ray's
-// dashboard only if Kubernetes RBAC allows its caller that kind of request.
+// Package proxy is `rayguard proxy`: it lets a request through to Ray's dashboard
+// or client port only if Kubernetes RBAC allows its caller that kind of request.
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"log/slog"
 	"net/http"
+	"net/url"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	authnv1 "k8s.io/api/authentication/v1"
@@ -16,6 +20,7 @@ import (
 
 	"github.com/rayguard/rayguard/internal/kubeauth"
 	"github.com/rayguard/rayguard/internal/proxy/signin"
+	"github.com/rayguard/rayguard/internal/proxyconfig"
 	"github.com/rayguard/rayguard/internal/webguard"
 )
 
@@ -34,7 +39,9 @@ var (
 // Handler is the proxy. Its exported fields are set after NewHandler.
 type Handler struct {
 	Directory Directory
-	Reviewer  *kubeauth.Reviewer
+	// InternalHosts are the names of a Shared proxy's Service, under which the path names the cluster.
+	InternalHosts []string
+	Reviewer      *kubeauth.Reviewer
 	// SignIn is nil where browsers cannot sign in.
 	SignIn  *signin.Flow
 	Clock   clock.WithDelayedExecution
@@ -45,11 +52,17 @@ type Handler struct {
 	buffers   bufferPool
 	slots     *slots
 	reads     *readSampler
+	// Each ray:// session holds sessions for reading, and ends with running.
+	sessions sync.RWMutex
+	running  context.Context
+	stop     func()
 }
 
 // NewHandler returns a Handler whose open requests take at most memory bytes. A shared one keeps room for each namespace.
 func NewHandler(memory int64, shared bool) *Handler {
-	return &Handler{transport: newTransport(nil), slots: newSlots(memory, shared), reads: newReadSampler()}
+	h := &Handler{transport: newTransport(nil), slots: newSlots(memory, shared), reads: newReadSampler()}
+	h.running, h.stop = context.WithCancel(context.Background())
+	return h
 }
 
 // call is one request on its way through the proxy.
@@ -59,6 +72,9 @@ type call struct {
 	host    string
 	backend Backend
 	verb    string
+	// tokensOnly is set where a cookie does not count.
+	tokensOnly   bool
+	submissionID string
 	// At most one of these is set.
 	token   string
 	session *signin.Session
@@ -70,9 +86,9 @@ func (c *call) site() signin.Site { return signin.Site{Host: c.host, Cluster: c.
 func (c *call) source() kubeauth.Source { return kubeauth.SourceOf(c.r, c.backend.cluster()) }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	c := &call{w: w, r: r, host: hostOf(r), verb: verbFor(r)}
-	var known bool
-	c.backend, known = h.Directory.Lookup(c.host)
+	c := &call{w: w, r: r, host: hostOf(r)}
+	known := h.findBackend(c)
+	r, c.verb = c.r, verbFor(c.r)
 	switch {
 	case !known:
 		c.backend = Backend{}
@@ -83,14 +99,37 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		h.refuse(c, resultBadRequest, tooManyHeadersPage)
 	case webguard.RefusesServiceWorker(w, r):
 		h.refuse(c, resultBadRequest, serviceWorkerPage)
+	case r.URL.Path == proxyconfig.TunnelPath:
+		c.tokensOnly = true
+		h.serveRay(c, h.serveTunnel)
 	case strings.HasPrefix(r.URL.Path, ownPaths):
 		h.serveOwn(c)
 	default:
-		h.serveRay(c)
+		h.serveRay(c, h.forward)
 	}
 }
 
-func (h *Handler) serveRay(c *call) {
+// findBackend takes the cluster's name off the path of a request to a Shared proxy's own Service.
+func (h *Handler) findBackend(c *call) (known bool) {
+	if !slices.Contains(h.InternalHosts, c.host) {
+		c.backend, known = h.Directory.Lookup(c.host)
+		return known
+	}
+	rest, hasPrefix := strings.CutPrefix(c.r.URL.EscapedPath(), proxyconfig.InternalPrefix)
+	namespace, rest, _ := strings.Cut(rest, "/")
+	name, rest, _ := strings.Cut(rest, "/")
+	if c.backend, known = h.Directory.LookupCluster(namespace + "/" + name); !hasPrefix || !known {
+		return false
+	}
+	target := *c.r.URL
+	target.RawPath = "/" + rest
+	target.Path, _ = url.PathUnescape(target.RawPath) // It came from EscapedPath.
+	c.r, c.tokensOnly = c.r.WithContext(c.r.Context()), true
+	c.r.URL = &target
+	return true
+}
+
+func (h *Handler) serveRay(c *call, serve func(context.Context, *call)) {
 	h.readCredentials(c)
 	var err error
 	c.user, err = h.check(c.r.Context(), c)
@@ -121,7 +160,7 @@ func (h *Handler) serveRay(c *call) {
 	default:
 		ctx, stop := h.whileAllowed(c)
 		defer stop()
-		h.forward(ctx, c)
+		serve(ctx, c)
 	}
 }
 
@@ -129,7 +168,7 @@ func (h *Handler) serveRay(c *call) {
 func (h *Handler) readCredentials(c *call) {
 	if _, hasHeader := c.r.Header["Authorization"]; hasHeader {
 		c.token = kubeauth.BearerToken(c.r)
-	} else if h.SignIn != nil {
+	} else if h.SignIn != nil && !c.tokensOnly {
 		if session, ok := h.SignIn.Session(c.r, c.site()); ok {
 			c.session = &session
 		}
@@ -142,28 +181,32 @@ func (h *Handler) check(ctx context.Context, c *call) (*kubeauth.User, error) {
 	if err != nil {
 		return nil, err
 	}
+	return user, h.authorize(ctx, c, user)
+}
+
+func (h *Handler) authorize(ctx context.Context, c *call, user *kubeauth.User) error {
 	for _, object := range c.backend.Right.Objects {
 		resource, name, _ := strings.Cut(object, "/")
 		allowed, err := h.Reviewer.Allowed(ctx, user, kubeauth.Action{
 			Verb: c.verb, Group: "ray.io", Resource: resource, Subresource: c.backend.Right.Subresource, Namespace: c.backend.Namespace, Name: name,
 		})
 		if allowed || err != nil {
-			return user, err
+			return err
 		}
 	}
-	return user, errForbidden
+	return errForbidden
 }
 
 func (h *Handler) identify(ctx context.Context, c *call, session *signin.Session) (*kubeauth.User, error) {
 	switch {
 	case c.token != "":
-		return h.Reviewer.Authenticate(ctx, c.token, new(c.source()))
+		return h.Reviewer.Authenticate(ctx, c.token, kubeauth.Scope{Namespace: c.backend.Namespace, Objects: c.backend.Right.Objects}, new(c.source()))
 	case session == nil || h.Clock.Now().After(session.Expires):
 		return nil, errNoCredentials
 	case session.Token == "":
 		return kubeauth.NewUser(authnv1.UserInfo{Username: session.Username, Groups: session.Groups}), nil
 	}
-	user, err := h.Reviewer.Authenticate(ctx, session.Token, nil)
+	user, err := h.Reviewer.Authenticate(ctx, session.Token, kubeauth.Scope{}, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -181,10 +224,20 @@ func (h *Handler) whileAllowed(c *call) (context.Context, func()) {
 	}
 }
 
+// recheck lets a stream outlive its token. From then on it asks RBAC about the user whom that token last named.
 func (h *Handler) recheck(ctx context.Context, cancel func(), c *call) {
-	confirmed := h.Clock.Now().Add(-recheckEvery)
+	confirmed, user, expired := h.Clock.Now().Add(-recheckEvery), c.user, false
 	for {
-		_, err := h.check(ctx, c)
+		var err error
+		if !expired {
+			var current *kubeauth.User
+			current, err = h.identify(ctx, c, c.session)
+			user = cmp.Or(current, user)
+			expired = c.token != "" && errors.Is(err, kubeauth.ErrBadToken) && kubeauth.MerelyExpired(c.token, h.Clock.Now())
+		}
+		if err == nil || expired {
+			err = h.authorize(ctx, c, user)
+		}
 		refused := errors.Is(err, errForbidden) || errors.Is(err, errNoCredentials) || errors.Is(err, kubeauth.ErrBadToken)
 		if ctx.Err() != nil {
 			return

@@ -1,6 +1,8 @@
 package proxy
 
 import (
+	"context"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -34,7 +36,9 @@ type rig struct {
 	url             string
 	reviews         atomic.Int32
 	revoked, broken atomic.Bool
-	log             logBuffer
+	// tokenRefused makes every token invalid.
+	tokenRefused atomic.Bool
+	log          logBuffer
 }
 
 type logBuffer struct {
@@ -63,7 +67,7 @@ func (r *rig) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	case strings.HasSuffix(request.URL.Path, "tokenreviews"):
 		r.reviews.Add(1)
 		_ = json.NewDecoder(request.Body).Decode(&review)
-		review.Status = authnv1.TokenReviewStatus{Authenticated: strings.HasPrefix(review.Spec.Token, "good"), User: authnv1.UserInfo{Username: review.Spec.Token}}
+		review.Status = authnv1.TokenReviewStatus{Authenticated: !r.tokenRefused.Load() && !strings.HasPrefix(review.Spec.Token, "bad"), User: authnv1.UserInfo{Username: review.Spec.Token}}
 		_ = json.NewEncoder(w).Encode(review)
 	default:
 		_ = json.NewEncoder(w).Encode(authzv1.SubjectAccessReview{Status: authzv1.SubjectAccessReviewStatus{Allowed: !r.revoked.Load()}})
@@ -76,13 +80,17 @@ func newRig(t *testing.T, ray http.HandlerFunc) *rig {
 	return rigWith(t, ray, httptest.NewServer)
 }
 
-type everyHost struct{ head *httptest.Server }
+type everyHost struct {
+	Directory
+	head *httptest.Server
+}
 
 func (everyHost) Hosts() []string { return nil }
 
 func (d everyHost) Lookup(host string) (Backend, bool) {
 	backend := dashboardOf("team", host, "")
 	backend.Address = d.head.Listener.Addr().String()
+	backend.Client = ClientPort{Served: true, Address: backend.Address}
 	if d.head.TLS != nil && host != "plain" {
 		backend.TLS = d.head.Client().Transport.(*http.Transport).TLSClientConfig
 	}
@@ -96,7 +104,7 @@ func TestBackendIsReachedWithItsOwnTLS(t *testing.T) {
 }
 
 func TestDirectoryListsWhatItFinds(t *testing.T) {
-	routes := cache.NewIndexer(cache.MetaNamespaceKeyFunc, cache.Indexers{byHost: hostOfRoute})
+	routes := cache.NewIndexer(cache.MetaNamespaceKeyFunc, routeIndexers)
 	for name, host := range map[string]string{"first": "b.example", "second": "a.example", "sign-in": ""} {
 		assert.NilError(t, routes.Add(&cachedRoute{metav1.ObjectMeta{Name: name}, proxyconfig.BackendSpec{Host: host, Name: "demo", Owner: "rayjobs/job"}}))
 	}
@@ -119,7 +127,7 @@ func rigWith(t *testing.T, ray http.HandlerFunc, serve func(http.Handler) *httpt
 	assert.NilError(t, err)
 	handler := NewHandler(256<<20, true)
 	handler.Reviewer, handler.Clock, handler.Log, handler.Metrics = reviewer, r.clock, slog.New(slog.NewJSONHandler(&r.log, nil)), NewMetrics(prometheus.NewRegistry())
-	handler.Directory = everyHost{head}
+	handler.Directory = everyHost{head: head}
 	front := httptest.NewServer(handler)
 	r.url = front.URL
 	for _, server := range []*httptest.Server{api, head, front} {
@@ -194,7 +202,7 @@ func TestNoNamespaceTakesAllOpenRequests(t *testing.T) {
 	var held []int
 	for _, namespace := range []string{"a", "b", "c"} {
 		count := 0
-		for slots.acquire(Backend{Namespace: namespace, Name: fmt.Sprint(count)}) {
+		for slots.acquire(Backend{Namespace: namespace, Name: fmt.Sprint(count)}, 1) {
 			count++
 		}
 		held = append(held, count)
@@ -202,39 +210,64 @@ func TestNoNamespaceTakesAllOpenRequests(t *testing.T) {
 	assert.DeepEqual(t, held, []int{512, 256, 128})
 }
 
+// jwtExpiring has a signature that no one checks here.
+func jwtExpiring(after time.Duration) string {
+	encode := base64.RawURLEncoding.EncodeToString
+	return encode([]byte(`{"alg":"RS256"}`)) + "." + encode(fmt.Appendf(nil, `{"exp":%d}`, time.Now().Add(after).Unix())) + ".c2ln"
+}
+
 func TestStreamLastsWhileAllowedAndEndsWithinAMinuteOtherwise(t *testing.T) {
-	for name, fault := range map[string]func(*rig) *atomic.Bool{
-		"revoked":         func(r *rig) *atomic.Bool { return &r.revoked },
-		"API server down": func(r *rig) *atomic.Bool { return &r.broken },
+	revoked, broken := func(r *rig) { r.revoked.Store(true) }, func(r *rig) { r.broken.Store(true) }
+	refused := func(r *rig) { r.tokenRefused.Store(true) }
+	for name, c := range map[string]struct {
+		token string
+		// harmless happens after ten minutes, and fatal after another two.
+		harmless, fatal func(*rig)
+	}{
+		"a right is removed":                           {"good", nil, revoked},
+		"the API server is down":                       {"good", nil, broken},
+		"a JWT expires, and then a right is removed":   {jwtExpiring(10 * time.Minute), refused, revoked},
+		"a cloud's token expires, and the same":        {"k8s-aws-v1.opaque", refused, revoked},
+		"a JWT expires, and the API server is down":    {jwtExpiring(10 * time.Minute), refused, broken},
+		"a JWT's account is deleted before it expires": {jwtExpiring(time.Hour), nil, refused},
+		"a user logs out of OpenShift":                 {"sha256~opaque", nil, refused},
 	} {
-		t.Run(name, func(t *testing.T) {
-			r := newRig(t, func(w http.ResponseWriter, request *http.Request) {
-				conn, err := websocket.Accept(w, request, nil)
-				for err == nil {
-					_, _, err = conn.Read(request.Context())
+		for _, path := range []string{"/api/jobs/a/logs/tail", proxyconfig.TunnelPath} {
+			t.Run(name+" on "+path, func(t *testing.T) {
+				r := newRig(t, func(w http.ResponseWriter, request *http.Request) {
+					conn, err := websocket.Accept(w, request, nil)
+					for err == nil {
+						_, _, err = conn.Read(request.Context())
+					}
+				})
+				conn, _, err := websocket.Dial(t.Context(), r.url+path, &websocket.DialOptions{HTTPHeader: http.Header{"Authorization": {"Bearer " + c.token}}}) //nolint:bodyclose // Dial owns it.
+				assert.NilError(t, err)
+				defer func() { _ = conn.CloseNow() }()
+				open := conn.CloseRead(t.Context())
+				r.pass(t, open, 10*time.Minute)
+				if c.harmless != nil {
+					c.harmless(r)
 				}
+				r.pass(t, open, 2*time.Minute)
+				assert.NilError(t, conn.Ping(t.Context()))
+				c.fatal(r)
+				r.pass(t, open, time.Minute)
+				assert.Assert(t, open.Err() != nil)
 			})
-			conn, _, err := websocket.Dial(t.Context(), r.url+"/api/jobs/a/logs/tail", &websocket.DialOptions{HTTPHeader: http.Header{"Authorization": {"Bearer good"}}}) //nolint:bodyclose // Dial owns it.
-			assert.NilError(t, err)
-			defer func() { _ = conn.CloseNow() }()
-			open := conn.CloseRead(t.Context())
-			pass := func(span time.Duration) {
-				for end := r.clock.Now().Add(span); r.clock.Now().Before(end) && open.Err() == nil; {
-					r.clock.Step(recheckEvery)
-					poll.WaitOn(t, func(poll.LogT) poll.Result {
-						if r.clock.HasWaiters() || open.Err() != nil {
-							return poll.Success()
-						}
-						return poll.Continue("the check is running")
-					}, poll.WithDelay(time.Millisecond), poll.WithTimeout(time.Minute))
-				}
+		}
+	}
+}
+
+// pass moves the clock, and lets each check of the stream finish.
+func (r *rig) pass(t *testing.T, open context.Context, span time.Duration) {
+	for end := r.clock.Now().Add(span); r.clock.Now().Before(end) && open.Err() == nil; {
+		r.clock.Step(recheckEvery)
+		poll.WaitOn(t, func(poll.LogT) poll.Result {
+			if r.clock.HasWaiters() || open.Err() != nil {
+				return poll.Success()
 			}
-			pass(11 * time.Minute)
-			assert.NilError(t, conn.Ping(t.Context()))
-			fault(r).Store(true)
-			pass(time.Minute)
-			assert.Assert(t, open.Err() != nil)
-		})
+			return poll.Continue("the check is running")
+		}, poll.WithDelay(time.Millisecond), poll.WithTimeout(time.Minute))
 	}
 }
 

@@ -51,6 +51,17 @@ var (
 		Status: http.StatusRequestEntityTooLarge, Title: "The upload is too large",
 		Message: "The limit is 1 GiB. Leave data out of the working directory with runtime_env's excludes.",
 	}
+	tooLargeSubmissionPage = Page{
+		Status: http.StatusRequestEntityTooLarge, Title: "The job's description is too large",
+		Message: "The limit is 2 MiB. Put scripts and data into the working directory, not into the entrypoint, runtime_env or metadata.",
+	}
+	notWebSocketPage = Page{
+		Status: http.StatusBadRequest, Title: "This address takes a WebSocket", Message: "It carries ray:// for kubectl rayguard connect and for the sidecar.",
+	}
+	ownTLSPage = Page{
+		Status: http.StatusNotImplemented, Title: "The proxy cannot carry ray:// to this cluster",
+		Message: "The cluster has TLS settings of its own, and the proxy has no certificate that its head accepts. Remove those settings to get rayguard's, or submit a job instead.",
+	}
 )
 
 func forbiddenPage(c *call) Page {
@@ -58,11 +69,13 @@ func forbiddenPage(c *call) Page {
 	if c.verb == verbWrite {
 		what = "run or change anything on"
 	}
+	// An owner's name outlasts the generated names of its clusters.
+	resource, name, _ := strings.Cut(c.backend.Right.Objects[len(c.backend.Right.Objects)-1], "/")
 	page := Page{
 		Status: http.StatusForbidden, Title: "You do not have access",
 		Message: fmt.Sprintf("You are %s, and may not %s the Ray cluster %s. Ask an admin of the namespace %s for a Role with this rule:",
 			c.user.Username, what, c.backend.Name, c.backend.Namespace),
-		Detail: fmt.Sprintf("- apiGroups: [ray.io]\n  resources: [rayclusters/dashboard]\n  resourceNames: [%s]\n  verbs: [%s]", c.backend.Name, c.verb),
+		Detail: fmt.Sprintf("- apiGroups: [ray.io]\n  resources: [%s/dashboard]\n  resourceNames: [%s]\n  verbs: [%s]", resource, name, c.verb),
 	}
 	if c.session != nil {
 		page.Button = signOutButton
@@ -84,11 +97,19 @@ func headDownPage(backend Backend) Page {
 	return page
 }
 
+func staleHeadPage(backend Backend) Page {
+	page := headDownPage(backend)
+	page.Status, page.RetryAfter = http.StatusBadGateway, 0
+	page.Title, page.Message = "This Ray cluster needs a restart", "Its head's certificate has expired, or is from a CA that was replaced. Find out how to restart it:"
+	return page
+}
+
 func (h *Handler) refuse(c *call, outcome result, page Page) {
 	if c.r.ContentLength != 0 {
 		_ = http.NewResponseController(c.w).SetReadDeadline(time.Now().Add(refusedBodyTimeout))
 	}
 	page.DropFragment = strings.HasPrefix(c.r.URL.Path, proxyconfig.CallbackPath)
+	c.w.Header().Set(proxyconfig.HeaderResult, string(outcome))
 	h.record(c, outcome, page.Status)
 	page.Write(c.w, c.r)
 }

@@ -76,6 +76,10 @@ func Run(ctx context.Context, args []string, log *slog.Logger) error {
 	group.Go(func() error {
 		return serve(ctx, newServer(config.AdminListen, admin, tlsConfig, log), config.MemoryLimit/32, config.Drain)
 	})
+	if config.RelayListen != "" {
+		group.Go(func() error { return serveRelay(ctx, handler, config) })
+	}
+	defer handler.EndSessions()
 	log.Info("serving", "address", config.Listen, "hosts", len(handler.Directory.Hosts()))
 	return group.Wait()
 }
@@ -87,7 +91,7 @@ func newHandler(ctx context.Context, config proxyconfig.Config, api *rest.Config
 	}
 	handler := NewHandler(config.MemoryLimit/2, config.Routes != "")
 	handler.Reviewer, handler.Clock, handler.Log, handler.Metrics = reviewer, clock.RealClock{}, log, metrics
-	key := &mountedFile{path: filepath.Join(config.SecretsDir, proxyconfig.CookieKeyFile)}
+	key := mounted(config, proxyconfig.CookieKeyFile)
 	box := func() (*seal.Box, error) { return seal.New([]byte(key.read())) }
 	if config.SignIn != "" {
 		var provider signin.Provider = &signin.OpenShift{API: api, ClientID: config.ClientID}
@@ -98,10 +102,23 @@ func newHandler(ctx context.Context, config proxyconfig.Config, api *rest.Config
 	}
 	if config.Routes == "" {
 		handler.Directory = newDedicatedDirectory(config)
-	} else if handler.Directory, err = newSharedDirectory(ctx, config, api, box); err != nil {
-		return nil, err
+		return handler, nil
 	}
-	return handler, nil
+	handler.InternalHosts = config.Hosts
+	handler.Directory, err = newSharedDirectory(ctx, config, api, box)
+	return handler, err
+}
+
+func serveRelay(ctx context.Context, handler *Handler, config proxyconfig.Config) error {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", config.RelayListen)
+	if err != nil {
+		return err
+	}
+	draining, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	context.AfterFunc(ctx, func() { time.AfterFunc(config.Drain, stop) })
+	handler.ServeRelay(draining, newBoundedListener(listener, config.MemoryLimit/32), config.TLS)
+	return nil
 }
 
 // newServer sets no limit on how long a request takes: uploads are large, and log streams quiet.

@@ -19,14 +19,16 @@ import (
 
 	"github.com/rayguard/rayguard/internal/listwatch"
 	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/pki"
 	"github.com/rayguard/rayguard/internal/proxyconfig"
 	"github.com/rayguard/rayguard/internal/rayspec"
 	"github.com/rayguard/rayguard/internal/seal"
 )
 
 const (
-	byHost    = "host"
-	byCluster = "cluster"
+	byHost      = "host"
+	byCluster   = "cluster"
+	byRelayHost = "relay"
 )
 
 // cachedRoute is all that is kept of a route.
@@ -39,6 +41,7 @@ type cachedRoute struct {
 type sharedDirectory struct {
 	routes, heads cache.Indexer
 	box           func() (*seal.Box, error)
+	identityKey   *mountedFile
 }
 
 func newSharedDirectory(ctx context.Context, config proxyconfig.Config, api *rest.Config, box func() (*seal.Box, error)) (Directory, error) {
@@ -50,21 +53,33 @@ func newSharedDirectory(ctx context.Context, config proxyconfig.Config, api *res
 	go routes.RunWithContext(ctx)
 	go heads.RunWithContext(ctx)
 	cache.WaitForCacheSync(ctx.Done(), routes.HasSynced, heads.HasSynced)
-	return sharedDirectory{routes.GetIndexer(), heads.GetIndexer(), box}, ctx.Err()
+	return sharedDirectory{routes.GetIndexer(), heads.GetIndexer(), box, mounted(config, proxyconfig.IdentityKeyFile)}, ctx.Err()
 }
 
-func (d sharedDirectory) Lookup(host string) (Backend, bool) {
-	found, _ := d.routes.ByIndex(byHost, host)
+func (d sharedDirectory) Lookup(host string) (Backend, bool) { return d.find(byHost, host) }
+
+func (d sharedDirectory) LookupCluster(cluster string) (Backend, bool) {
+	return d.find(byCluster, cluster)
+}
+
+func (d sharedDirectory) LookupRelay(host string) (Backend, bool) { return d.find(byRelayHost, host) }
+
+func (d sharedDirectory) find(index, key string) (Backend, bool) {
+	found, _ := d.routes.ByIndex(index, key)
 	if len(found) == 0 {
 		return Backend{}, false
 	}
-	spec := found[0].(*cachedRoute).spec
+	spec := &found[0].(*cachedRoute).spec
 	backend := dashboardOf(spec.Namespace, spec.Name, spec.Owner)
 	backend.UID, backend.Suspended = string(spec.UID), spec.Suspended
+	backend.Client = ClientPort{Served: spec.Client.Port != 0, TLS: spec.Client.TLS, Identity: func() (pki.Identity, []byte) {
+		return spec.Client.Identity, []byte(d.identityKey.read())
+	}}
 	pods, _ := d.heads.ByIndex(byCluster, backend.cluster())
 	for _, item := range pods {
 		if pod := item.(*corev1.Pod); rayspec.IsLive(pod, spec.UID) && pod.Status.PodIP != "" {
 			backend.Address = net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(int(spec.Port)))
+			backend.Client.Address = net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(int(spec.Client.Port)))
 		}
 	}
 	if spec.RayToken != "" {
@@ -80,11 +95,19 @@ func (d sharedDirectory) Hosts() []string {
 	return slices.Sorted(slices.Values(d.routes.ListIndexFuncValues(byHost)))
 }
 
-func hostOfRoute(obj any) ([]string, error) {
-	if route, ok := obj.(*cachedRoute); ok && route.spec.Host != "" {
-		return []string{route.spec.Host}, nil
+var routeIndexers = cache.Indexers{
+	byHost:      indexRoutes(func(spec *proxyconfig.BackendSpec) string { return spec.Host }),
+	byCluster:   indexRoutes(func(spec *proxyconfig.BackendSpec) string { return spec.Namespace + "/" + spec.Name }),
+	byRelayHost: indexRoutes(func(spec *proxyconfig.BackendSpec) string { return spec.Client.RelayHost }),
+}
+
+func indexRoutes(key func(*proxyconfig.BackendSpec) string) cache.IndexFunc {
+	return func(obj any) ([]string, error) {
+		if route, ok := obj.(*cachedRoute); ok && route.spec.Host != "" && key(&route.spec) != "" {
+			return []string{key(&route.spec)}, nil
+		}
+		return nil, nil
 	}
-	return nil, nil
 }
 
 func routeInformer(config proxyconfig.Config, api *rest.Config) (cache.SharedIndexInformer, error) {
@@ -97,7 +120,7 @@ func routeInformer(config proxyconfig.Config, api *rest.Config) (cache.SharedInd
 		return nil, err
 	}
 	informer := metadatainformer.NewFilteredMetadataInformer(client, *resource, config.Namespace, 0,
-		cache.Indexers{byHost: hostOfRoute},
+		routeIndexers,
 		func(options *metav1.ListOptions) { options.LabelSelector = names.LabelProxy + "=" + config.Name }).Informer()
 	return informer, informer.SetTransform(func(obj any) (any, error) {
 		route, ok := obj.(*metav1.PartialObjectMetadata)

@@ -22,28 +22,31 @@ func newSlots(memory int64, shared bool) *slots {
 	return &slots{shared: shared, free: int(memory / openRequestCost), byCluster: map[string]int{}, byNamespace: map[string]int{}}
 }
 
-func (s *slots) acquire(backend Backend) bool {
+// acquire takes count slots, which is 1 for an ordinary request.
+func (s *slots) acquire(backend Backend, count int) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.free == 0 || s.byCluster[backend.cluster()] >= maxOpenPerCluster || (s.shared && s.byNamespace[backend.Namespace] >= s.free) {
+	if count > s.free || s.byCluster[backend.cluster()]+count > maxOpenPerCluster || (s.shared && s.byNamespace[backend.Namespace]+count > s.free) {
 		return false
 	}
-	s.free--
-	s.byCluster[backend.cluster()]++
-	s.byNamespace[backend.Namespace]++
+	s.take(backend, count)
 	return true
 }
 
-func (s *slots) release(backend Backend) {
+func (s *slots) release(backend Backend, count int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.free++
-	decrement(s.byCluster, backend.cluster())
-	decrement(s.byNamespace, backend.Namespace)
+	s.take(backend, -count)
 }
 
-func decrement(counts map[string]int, key string) {
-	if counts[key]--; counts[key] == 0 {
+func (s *slots) take(backend Backend, count int) {
+	s.free -= count
+	adjust(s.byCluster, backend.cluster(), count)
+	adjust(s.byNamespace, backend.Namespace, count)
+}
+
+func adjust(counts map[string]int, key string, change int) {
+	if counts[key] += change; counts[key] == 0 {
 		delete(counts, key)
 	}
 }

@@ -5,6 +5,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/rayguard/rayguard/internal/pki"
 )
 
 // AnnotationBackend holds a BackendSpec on a route in the operator's namespace, where no tenant can write.
@@ -24,6 +26,18 @@ type BackendSpec struct {
 	// RayToken is Ray's own token, sealed for TokenPurpose. It was read for the head pod TokenFor.
 	RayToken string    `json:"rayToken,omitempty"`
 	TokenFor types.UID `json:"tokenFor,omitempty"`
+
+	Client ClientSpec `json:"client,omitzero"`
+}
+
+// ClientSpec tells how to serve ray://.
+type ClientSpec struct {
+	// Port is 0 for a head with certificates of its own, which the proxy cannot talk to.
+	Port int32 `json:"port,omitempty"`
+	TLS  bool  `json:"tls,omitempty"`
+	// RelayHost is empty for a cluster without a passthrough route.
+	RelayHost string `json:"relayHost,omitempty"`
+	pki.Identity
 }
 
 // TokenPurpose ties a sealed token to its cluster.

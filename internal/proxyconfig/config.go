@@ -18,13 +18,27 @@ import (
 const (
 	Port      = 8443
 	AdminPort = 9443
+	RelayPort = 10001
 
 	CookieKeyFile    = "cookie.key"
 	RayTokenFile     = "ray-token"
 	ClientSecretFile = "oidc-client-secret"
 	OIDCCAFile       = "oidc-ca.crt"
+	// These are a proxy's key for all heads, and a Dedicated proxy's pki.Identity.
+	IdentityKeyFile  = "identity.key"
+	IdentityCertFile = "identity.crt"
+	ClusterCAFile    = "cluster-ca.crt"
+)
 
+// What callers know of a proxy.
+const (
 	CallbackPath = "/.rayguard/callback"
+	// TunnelPath takes ray:// as a WebSocket.
+	TunnelPath = "/.rayguard/client"
+	// InternalPrefix, followed by NAMESPACE/NAME, leads to a cluster under a Shared proxy's own Service name.
+	InternalPrefix = "/clusters/"
+	// HeaderResult holds the proxy's decision, and so tells its answers from a router's.
+	HeaderResult = "Rayguard-Result"
 )
 
 // Ways for a browser to sign in.
@@ -36,6 +50,8 @@ const (
 // Config is what a proxy is told on its command line.
 type Config struct {
 	Listen, AdminListen string
+	// RelayListen is empty where no passthrough route leads to the proxy.
+	RelayListen string
 	// SecretsDir holds tls.crt, tls.key and the files named above.
 	SecretsDir string
 	Drain      time.Duration
@@ -43,9 +59,13 @@ type Config struct {
 	// MemoryLimit is the container's, in bytes, or 0 for none. The limits on connections and requests follow from it.
 	MemoryLimit int64
 
-	// A Dedicated proxy serves one cluster.
-	Cluster, Owner, Upstream string
-	Hosts                    []string
+	// Hosts are those of a Dedicated proxy's dashboard, or the names of a Shared proxy's Service.
+	Hosts []string
+
+	// A Dedicated proxy serves one cluster. An upstream is empty for a port that is not served.
+	Cluster, Owner, Upstream  string
+	ClientUpstream, RelayHost string
+	ClientTLS                 bool
 
 	// A Shared proxy serves the clusters recorded on the Routes of this resource that carry its Name.
 	Routes, Name, Namespace string
@@ -87,6 +107,7 @@ func (c *Config) flags() *flag.FlagSet {
 	text := func(field *string, name, usage string) { flags.StringVar(field, name, *field, usage) }
 	text(&c.Listen, "listen", "address for users")
 	text(&c.AdminListen, "admin-listen", "address for /healthz and /metrics")
+	text(&c.RelayListen, "relay-listen", "address for TLS passthrough routes")
 	text(&c.SecretsDir, "secrets-dir", "folder with tls.crt, tls.key and cookie.key")
 	flags.DurationVar(&c.Drain, "drain", c.Drain, "how long to keep accepting connections after SIGTERM")
 	flags.Int64Var(&c.MemoryLimit, "memory-limit", c.MemoryLimit, "the container's memory limit in bytes, or 0 for none")
@@ -96,7 +117,10 @@ func (c *Config) flags() *flag.FlagSet {
 	text(&c.Cluster, "cluster", "Dedicated: the RayCluster, as NAMESPACE/NAME")
 	text(&c.Owner, "owner", "Dedicated: its owner, as rayjobs/NAME or rayservices/NAME")
 	text(&c.Upstream, "upstream", "Dedicated: the dashboard's HOST:PORT")
-	flags.Var(list{&c.Hosts}, "hosts", "Dedicated: the host names to answer to")
+	text(&c.ClientUpstream, "client-upstream", "Dedicated: the client port's HOST:PORT")
+	flags.BoolVar(&c.ClientTLS, "client-tls", c.ClientTLS, "Dedicated: the client port demands a certificate from the cluster's CA")
+	text(&c.RelayHost, "relay-host", "Dedicated: the host name of the passthrough route")
+	flags.Var(list{&c.Hosts}, "hosts", "Dedicated: the host names to answer to. Shared: the names of its own Service")
 	text(&c.Routes, "routes", "Shared: the kind of route that records clusters, as RESOURCE.VERSION.GROUP")
 	text(&c.Name, "name", "Shared: the value of the routes' rayguard.io/proxy label")
 	text(&c.Namespace, "namespace", "Shared: the routes' namespace")
@@ -117,7 +141,7 @@ func (c *Config) flags() *flag.FlagSet {
 func (c Config) Args() []string {
 	var args []string
 	c.flags().VisitAll(func(f *flag.Flag) {
-		if value := f.Value.String(); value != "" {
+		if value := f.Value.String(); value != "" && (value != "false" || f.Name != "client-tls") {
 			args = append(args, "--"+f.Name+"="+value)
 		}
 	})
@@ -133,7 +157,7 @@ func Parse(args []string) (Config, error) {
 	switch {
 	case c.SecretsDir == "":
 		return c, errors.New("set --secrets-dir to the folder with tls.crt and tls.key")
-	case c.Routes == "" && (!strings.Contains(c.Cluster, "/") || c.Upstream == "" || len(c.Hosts) == 0):
+	case c.Routes == "" && (!strings.Contains(c.Cluster, "/") || (c.RelayHost == "" && (c.Upstream == "" || len(c.Hosts) == 0))):
 		return c, errors.New("set --cluster=NAMESPACE/NAME, --upstream and --hosts for one cluster, or --routes for many")
 	case c.Routes != "" && (c.Name == "" || c.Namespace == ""):
 		return c, errors.New("--routes needs --name and --namespace")

@@ -143,6 +143,15 @@ func DashboardBlocker(spec *rayv1.RayClusterSpec) string {
 	return ""
 }
 
+// EnvAuthMode is Ray's switch for its token mode.
+const EnvAuthMode = "RAY_AUTH_MODE"
+
+// UsesTokenMode reports whether Ray demands a token, by KubeRay's setting or by hand. It needs a cluster that is not trimmed.
+func UsesTokenMode(spec *rayv1.RayClusterSpec) bool {
+	return (spec.AuthOptions != nil && spec.AuthOptions.Mode == rayv1.AuthModeToken) ||
+		slices.Contains(Head(spec).Ray().Env, corev1.EnvVar{Name: EnvAuthMode, Value: "token"})
+}
+
 // UsesKubernetesTokens reports whether Ray itself wants callers' Kubernetes tokens.
 func UsesKubernetesTokens(spec *rayv1.RayClusterSpec) bool {
 	return spec.AuthOptions != nil && ptr.Deref(spec.AuthOptions.EnableK8sTokenAuth, false)

@@ -91,7 +91,6 @@ func TrimPod(full *corev1.Pod) *corev1.Pod {
 	if state := certificateState(full); state != "" {
 		metav1.SetMetaDataLabel(&pod.ObjectMeta, names.LabelTLS, state)
 	}
-	pod.Annotations = Pick(full.Annotations, names.AnnotationClientHost)
 	pod.Spec.HostNetwork, pod.Spec.ServiceAccountName = full.Spec.HostNetwork, full.Spec.ServiceAccountName
 	// Only a restored pod, which has no owner, can mount another CA than its cluster's.
 	if secret := CASecretOf(full); secret != "" && len(pod.OwnerReferences) == 0 {

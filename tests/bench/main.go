@@ -28,7 +28,7 @@ func main() {
 	flag.IntVar(&b.clusters, "clusters", 1000, "how many clusters")
 	flag.IntVar(&b.large, "large", 10000, "how many in the large runs")
 	flag.StringVar(&b.profiles, "profiles", "", "a folder for profiles of the operator and the API server")
-	only := flag.String("only", "proxy,tenant,dedicated,shared,large-shared,large-dedicated", "the parts to run")
+	only := flag.String("only", "proxy,client,tenant,dedicated,shared,large-shared,large-dedicated", "the parts to run")
 	bare := flag.String("bare-proxy", "", "serve as the bare reverse proxy: LISTEN,UPSTREAM,CERT_DIR")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -51,6 +51,7 @@ func (b bench) run(ctx context.Context, only string) error {
 	var dedicated, shared result
 	parts := map[string]func() error{
 		"proxy":           func() error { return measureProxy(ctx) },
+		"client":          func() error { return measureClient(ctx) },
 		"tenant":          func() error { return measureTenant(ctx) },
 		"dedicated":       func() (err error) { dedicated, err = b.dedicated(ctx); return err },
 		"shared":          func() (err error) { shared, err = b.shared(ctx); return err },

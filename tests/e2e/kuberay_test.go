@@ -84,6 +84,9 @@ func TestRayJobInItsOwnCluster(t *testing.T) {
 	_, err := kubectl("create", "rolebinding", "job-only", "-n", s.Namespace, "--role=job-only", "--serviceaccount="+s.Namespace+":job-only")
 	s.Must(err)
 	s.answers("SUCCEEDED", "python get.py %s/api/jobs/ %s", s.dashboard(cluster), token)
+
+	s.grant(s.Namespace, "notebook")
+	s.answersIn(s.notebook("notebook", "rayjob/job"), "SUCCEEDED", "ray job list --address http://job-head-svc:8265")
 }
 
 const serveApp = `import os
@@ -140,7 +143,12 @@ func TestBesideRaysTokenModeTheUserSignsInOnce(t *testing.T) {
 	head := s.up(cluster, 1).Head()
 	assert.Assert(t, is.Contains(s.sh(head, `python -c "import requests; print(requests.get('http://127.0.0.1:8265/api/jobs/').status_code)"`), "401"))
 	s.submit(cluster, head.Name)
+	s.grant(s.Namespace, "notebook")
+	notebook := s.notebook("notebook", cluster.Name)
+	s.runsATask(notebook, "")
 
 	s.expose(policy, cluster, func(spec *v1alpha1.RayGuardPolicySpec) { fixture.Ingress(spec); fixture.Shared(spec) })
 	s.answers("SUCCEEDED", "python get.py %s/api/jobs/ %s", s.dashboard(cluster), s.editor)
+	s.pluginInAPod(cluster)
+	s.answers("token", `/tmp/kubectl-rayguard -n %s exec demo -- printenv RAY_AUTH_MODE 2>/dev/null`, s.Namespace)
 }

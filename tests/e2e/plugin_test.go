@@ -74,6 +74,8 @@ func (s stage) usePlugin(policy *v1alpha1.RayGuardPolicy, cluster *rayv1.RayClus
 		wantWay = "with your token"
 	}
 	plugin.Kubeconfig = os.Getenv("KUBECONFIG")
+	outcome = plugin.Run(ctx, "exec", cluster.Name, "--", "python", testdata("work", "connect.py"))
+	assert.Assert(t, strings.Contains(outcome.Stderr, wantWay) && strings.Contains(outcome.Stdout, "the answer is 42"), outcome)
 	port := harness.FreePort()
 	dashboard, err := plugin.Start("dashboard", cluster.Name, "--no-browser", fmt.Sprint("--port=", port))
 	s.Must(err)

@@ -91,6 +91,11 @@ func TestProtectedCluster(t *testing.T) {
 			assert.Assert(s.T, is.Contains(s.sh(laptop, "python %s/handshake.py %s %s/ca.crt %s", workDir, address, certificate, own), "refused"))
 		}
 	})
+	s.sub("PodsKeyOpensNothing", func(_ *testing.T, s stage) { s.podsKeyOpensNothing(cluster, head, certificate) })
+	s.sub("PodsConnect", func(t *testing.T, s stage) {
+		s.podsConnect(t, cluster, "dedicated")
+		s.pluginInAPod(cluster)
+	})
 	s.sub("CertificateSignedTheSDKsWay", func(_ *testing.T, s stage) {
 		s.Must(put(laptop, "/tmp/sdk/ca.key", string(s.ca(cluster).KeyPEM)))
 		s.sh(laptop, "cp %s/ca.crt /tmp/sdk/ && python %s/sdk_certificate.py /tmp/sdk", certificate, workDir)
@@ -120,6 +125,10 @@ func TestProtectedCluster(t *testing.T) {
 		s.reaches(inside, head, headPorts, "8265 10001")
 		s.reaches(outside, head, headPorts, "")
 		s.reaches(inside, worker, workerPorts, "")
+		s.grant(s.Namespace, "closed")
+		notebook := s.notebook("closed", cluster.Name)
+		s.runsATask(notebook, "")
+		s.answersIn(notebook, "ALIVE", "ray list nodes")
 		s.EditPolicy(policy, func(spec *v1alpha1.RayGuardPolicySpec) {
 			spec.Network.TrustNamespace, spec.Client.Expose = false, new(true)
 		})
@@ -161,11 +170,15 @@ func TestProtectedCluster(t *testing.T) {
 		s.submit(cluster, worker.Name)
 		s.connects(cluster, certificate)
 	})
-	s.sub("SharedProxyPassesNoCredential", func(t *testing.T, s stage) {
+	s.sub("SharedProxy", func(t *testing.T, s stage) {
 		s.expose(policy, cluster, func(spec *v1alpha1.RayGuardPolicySpec) { gateway(spec); fixture.Shared(spec) })
 		s.Gone(&appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: names.Of(cluster).Proxy()}})
 		s.submit(cluster, worker.Name)
-
+		s.connects(cluster, certificate)
+		s.podsKeyOpensNothing(cluster, head, certificate)
+		s.podsConnect(t, cluster, "shared")
+	})
+	s.sub("SharedProxyPassesNoCredential", func(t *testing.T, s stage) {
 		// The proxy follows the cluster's dashboard port to a mirror in the real head pod.
 		mirror, err := os.ReadFile(testdata("work", "mirror.py"))
 		s.Must(err)

@@ -34,6 +34,9 @@ func TestClusterThatWasRunningBeforeAndAfterItsPolicy(t *testing.T) {
 	pods := s.up(cluster, 2)
 	assert.Assert(t, pods.Head().UID == head.UID && !slices.ContainsFunc(pods, rayspec.HasCertificate))
 	s.submit(cluster, pods[1].Name)
+	s.grant(s.Namespace, "notebook")
+	notebook := s.notebook("notebook", cluster.Name)
+	s.runsATask(notebook, "")
 
 	workers(0)
 	head = s.restart(cluster, 1).Head()

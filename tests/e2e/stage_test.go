@@ -161,10 +161,15 @@ func (s stage) sh(pod *corev1.Pod, format string, args ...any) string {
 }
 
 // answers waits until a command on the laptop prints want.
-func (s stage) answers(want, format string, args ...any) (output string) {
+func (s stage) answers(want, format string, args ...any) string {
+	s.T.Helper()
+	return s.answersIn(laptop, want, format, args...)
+}
+
+func (s stage) answersIn(pod *corev1.Pod, want, format string, args ...any) (output string) {
 	s.T.Helper()
 	s.Eventually(func() (err error) {
-		if output, err = in(laptop, "", "cd "+workDir+" && "+fmt.Sprintf(format, args...)); err == nil && !strings.Contains(output, want) {
+		if output, err = in(pod, "", "cd "+workDir+" && "+fmt.Sprintf(format, args...)); err == nil && !strings.Contains(output, want) {
 			err = fmt.Errorf("no %q in: %s", want, output)
 		}
 		return err

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -113,8 +114,11 @@ func (o *oldCluster) survives() {
 	o.Is(o.cluster, ready, "True")
 	o.Is(o.cluster, tlsActive, "True/Encrypted")
 	o.finishJob()
-	assert.DeepEqual(o.T, o.keysAndURLs(), o.stored)
+	now := o.keysAndURLs()
+	maps.DeleteFunc(now, func(name, _ string) bool { return o.stored[name] == "" }) // A release may add keys.
+	assert.DeepEqual(o.T, now, o.stored)
 	o.connects(o.cluster, o.certificate)
+	o.podsKeyOpensNothing(o.cluster, o.head, o.certificate)
 
 	assert.Equal(o.T, o.plugin.Run(ctx, "status", o.cluster.Name).Code, 0)
 	outcome := o.plugin.Run(ctx, "exec", o.cluster.Name, "--", "ray", "job", "status", "upgrade")

@@ -29,7 +29,7 @@ import (
 // Proxy is the container of a proxy's Deployment, running as a local process.
 type Proxy struct {
 	*Process
-	Address, AdminAddress string
+	Address, AdminAddress, RelayAddress string
 	// HTTP reaches it under any host name, and verifies its certificate.
 	HTTP       *http.Client
 	SecretsDir string
@@ -40,7 +40,7 @@ type Proxy struct {
 // api is the API server as it reaches it. args override the Deployment's.
 func (c *Cluster) RunProxy(ctx context.Context, api *rest.Config, deployment *appsv1.Deployment, args ...string) (*Proxy, error) {
 	pod := deployment.Spec.Template.Spec
-	proxy := &Proxy{Address: Loopback(FreePort()), AdminAddress: Loopback(FreePort())}
+	proxy := &Proxy{Address: Loopback(FreePort()), AdminAddress: Loopback(FreePort()), RelayAddress: Loopback(FreePort())}
 	var err error
 	if proxy.SecretsDir, err = os.MkdirTemp(c.Dir, "proxy-"); err != nil {
 		return nil, err
@@ -52,7 +52,7 @@ func (c *Cluster) RunProxy(ctx context.Context, api *rest.Config, deployment *ap
 		return nil, err
 	}
 	proxy.Process, err = c.Run(Rayguard(), []string{"KUBECONFIG=" + kubeconfig}, append(append(expand(pod.Containers[0].Args),
-		"--secrets-dir="+proxy.SecretsDir, "--listen="+proxy.Address, "--admin-listen="+proxy.AdminAddress, "--drain=0s"), args...)...)
+		"--secrets-dir="+proxy.SecretsDir, "--listen="+proxy.Address, "--admin-listen="+proxy.AdminAddress, "--relay-listen="+proxy.RelayAddress, "--drain=0s"), args...)...)
 	if err != nil {
 		return nil, err
 	}

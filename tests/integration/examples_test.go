@@ -9,6 +9,7 @@ import (
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	"gotest.tools/v3/assert"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -33,7 +34,7 @@ func example(s *testenv.Env, name string) []*unstructured.Unstructured {
 func TestExamplesWorkAsTheyAre(t *testing.T) {
 	policies, workloads := map[string]string{"ingress.yaml": "Ingress", "gateway.yaml": "HTTPRoute", "oidc.yaml": "Ingress"}, []string{"rayjob.yaml", "rayservice.yaml"}
 	files, err := os.ReadDir(filepath.Join(harness.Root(), "examples"))
-	assert.Assert(t, err == nil && len(files) == len(policies)+len(workloads), "each example needs a case here")
+	assert.Assert(t, err == nil && len(files) == len(policies)+len(workloads)+1, "each example needs a case here")
 
 	for file, route := range policies {
 		t.Run(file, func(t *testing.T) {
@@ -53,6 +54,18 @@ func TestExamplesWorkAsTheyAre(t *testing.T) {
 			assert.Equal(t, s.Access(cluster).Status.DashboardURL, "https://"+names.Of(cluster).DashboardHost("ray.example.com"))
 		})
 	}
+	t.Run("pipeline.yaml", func(t *testing.T) {
+		s := plain(t).env(t)
+		for _, obj := range example(s, "pipeline.yaml") {
+			obj.SetNamespace(s.Namespace)
+			s.Must(s.Client.Create(s.Ctx(), obj, client.FieldValidation(metav1.FieldValidationStrict)))
+		}
+		template := testenv.Get[batchv1.Job](s, "pipeline").Spec.Template
+		pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
+		pod.Namespace, pod.Name = s.Namespace, "pipeline"
+		s.Create(pod)
+		assert.Equal(t, pod.Spec.InitContainers[0].Name, names.SidecarContainer)
+	})
 	for _, file := range workloads {
 		t.Run(file, func(t *testing.T) {
 			s := withKubeRay(t).env(t)

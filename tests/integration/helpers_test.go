@@ -102,12 +102,12 @@ func census(objects []client.Object) string {
 }
 
 const (
-	onRoutes  = "ClusterRoleBinding Deployment NetworkPolicy×4 RayAccess Route×2 Secret×2 Service×2 ServiceAccount"
-	onIngress = "ClusterRoleBinding Deployment Ingress×2 NetworkPolicy×4 RayAccess Secret×2 Service×2 ServiceAccount"
-	onGateway = "BackendTLSPolicy ClusterRoleBinding ConfigMap Deployment HTTPRoute NetworkPolicy×4 RayAccess Secret×2 Service×2 ServiceAccount TLSRoute"
+	onRoutes  = "ClusterRoleBinding Deployment NetworkPolicy×4 RayAccess Route×2 Secret×2 Service ServiceAccount"
+	onIngress = "ClusterRoleBinding Deployment Ingress×2 NetworkPolicy×4 RayAccess Secret×2 Service ServiceAccount"
+	onGateway = "BackendTLSPolicy ClusterRoleBinding ConfigMap Deployment HTTPRoute NetworkPolicy×4 RayAccess Secret×2 Service ServiceAccount TLSRoute"
 	unexposed = "ClusterRoleBinding Deployment NetworkPolicy×4 RayAccess Secret×2 Service ServiceAccount"
 
-	sharedOnRoutes = "NetworkPolicy×3 RayAccess Route×2 Secret Service"
+	sharedOnRoutes = "NetworkPolicy×3 RayAccess Route×2 Secret"
 )
 
 func owns(s *testenv.Env, cluster *rayv1.RayCluster, want string) {

@@ -154,7 +154,6 @@ func TestRestoredClusterKeepsItsCAAndLeavesNothingUnmanaged(t *testing.T) {
 			_, printed, err := p.IssueCert(s.Ctx(), head)
 			s.Must(err)
 			assert.Check(t, is.Contains(printed, "demo-head-svc."+s.Namespace+".svc"))
-			assert.Check(t, is.Contains(printed, names.Of(cluster).ClientHost(fixture.Domain)))
 			assert.Assert(t, rayspec.MayOpenClientPort(newPod(s, cluster, names.NodeWorker, "worker")), "a worker without TLS cannot join this head")
 			assert.Assert(t, slices.Equal(caOf(s, cluster).Data[pki.CAKeyFile], oldCA.Data[pki.CAKeyFile]))
 			s.Is(cluster, tlsActive, "True/Encrypted")

@@ -4,14 +4,12 @@ import (
 	"crypto/x509"
 	"encoding/json"
 	"fmt"
-	"io"
-	"net"
 	"net/http"
-	"net/http/httptest"
 	"net/http/httputil"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -27,7 +25,6 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/pki"
 	"github.com/rayguard/rayguard/internal/plugin/endpoint"
@@ -75,7 +72,13 @@ func TestPluginStatusAndCredentials(t *testing.T) {
 	job := &rayv1.RayJob{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "train"}}
 	s.Create(job)
 	owner.gets(1, "no RayCluster now", "status", "rayjob/train")
-	s.EditStatus(job, func() { job.Status.RayClusterName = "demo" })
+	s.EditStatus(job, func() {
+		job.Status.RayClusterName, job.Status.JobDeploymentStatus = "gone", rayv1.JobDeploymentStatusComplete
+	})
+	owner.gets(1, "it has ended.*kubectl logs job/train", "dashboard", "rayjob/train")
+	s.EditStatus(job, func() {
+		job.Status.RayClusterName, job.Status.JobDeploymentStatus = "demo", rayv1.JobDeploymentStatusRunning
+	})
 	setHeadReady(s, cluster, metav1.ConditionTrue)
 	setAvailable(s, proxyOf(s, cluster), 1)
 	owner.gets(0, `"ready": true.*"dashboardURL": "`+url, "status", "rayjob/train", "--wait", "-o", "json")
@@ -123,22 +126,9 @@ func router(s *testenv.Env, p *platform, proxy *harness.Proxy) (env []string, ca
 		r.Out.URL.Scheme, r.Out.URL.Host = "https", r.In.Host
 	}}, "*."+fixture.Domain)
 	s.Must(err)
-	tunnel := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		far, err := new(net.Dialer).DialContext(r.Context(), "tcp", server.Listener.Addr().String())
-		if err != nil {
-			return
-		}
-		defer far.Close()
-		near, _, _ := http.NewResponseController(w).Hijack()
-		defer near.Close()
-		_, _ = io.WriteString(near, "HTTP/1.1 200 OK\r\n\r\n")
-		go func() { _, _ = io.Copy(near, far) }()
-		_, _ = io.Copy(far, near)
-	}))
-	s.T.Cleanup(tunnel.Close)
 	dir := s.T.TempDir()
 	s.Must(certificate.Write(dir))
-	return []string{"HTTPS_PROXY=" + tunnel.URL}, "--dashboard-ca=" + filepath.Join(dir, pki.CACertFile)
+	return []string{p.ResolveTo(server.Listener.Addr().String())}, "--dashboard-ca=" + filepath.Join(dir, pki.CACertFile)
 }
 
 func TestPluginCarriesTheTokenToTheURL(t *testing.T) {
@@ -177,9 +167,11 @@ func TestPluginCarriesTheTokenToTheURL(t *testing.T) {
 	assert.Assert(t, is.Contains(c.gets(403, "POST", "/api/jobs/", "").Body, "plugin-"+viewerRole))
 	assert.Equal(t, c.do("GET", "/api/jobs/", "", "Origin", "https://page.example").Status, http.StatusForbidden)
 
-	viewer.gets(7, `^http://127.0.0.1:\d+/[A-Z2-7]{26}\n.*ray.init\(\) will not work`, "exec", "demo", caFlag, "--", "sh", "-c", "echo $RAY_API_SERVER_ADDRESS; exit 7")
+	viewer.gets(7, `^http://127.0.0.1:\d+/[A-Z2-7]{26}\n.*proxy in the namespace `+s.Namespace+`. Anyone who`, "exec", "demo", caFlag, "--", "sh", "-c", "echo $RAY_API_SERVER_ADDRESS; exit 7")
 	left, _ := filepath.Glob(filepath.Join(viewer.Dir, "rayguard-*"))
 	assert.Assert(t, is.Len(left, 0))
+
+	assert.Assert(t, !strings.Contains(proxy.Log(), "unauthenticated"))
 
 	kubeconfig, err := p.ClientCertKubeconfig(s.Namespace)
 	s.Must(err)
@@ -193,18 +185,16 @@ func TestPluginTakesNoAddressOnTrust(t *testing.T) {
 	s.Policy(fixture.Ingress)
 	cluster := s.Cluster("demo")
 	admin := endpoint.Cluster{Config: &rest.Config{BearerToken: "an admin's"}, Client: s.Client, Access: s.Access(cluster)}
-	admin.Access.Status.DashboardURL = "https://" + names.Of(cluster).DashboardHost("elsewhere.invalid")
-	_, err := admin.Dashboard(s.Ctx(), "")
-	assert.ErrorContains(t, err, "your token is not sent there")
-
-	listening := httptest.NewServer(http.NotFoundHandler())
-	defer listening.Close()
-	admin.Access.Status.ClientURL = "ray://" + listening.Listener.Addr().String()
-	address, _, _, err := admin.RayClient(s.Ctx())
-	assert.Assert(t, err == nil && address == admin.Access.Status.ClientURL, err)
-	admin.Access.Status.Conditions = []metav1.Condition{{Type: rayClient, Reason: v1alpha1.ReasonRestartRequired}}
-	_, _, _, err = admin.RayClient(s.Ctx())
-	assert.ErrorContains(t, err, "nor can a port be forwarded")
+	admin.Access.Status.DashboardURL, admin.Access.Status.ClientURL = "https://"+names.Of(cluster).DashboardHost("elsewhere.invalid"), ""
+	shared := "https://" + names.Policy(admin.Access.Status.Policy).Proxy()
+	for _, forged := range []string{
+		"https://elsewhere.invalid", "http://" + names.ServiceHost(names.Of(cluster).Proxy(), s.Namespace),
+		shared + ".elsewhere.invalid/clusters/" + names.Of(cluster).String(), shared + ".ops.svc/clusters/another/demo",
+	} {
+		admin.Access.Status.InternalURL = forged
+		_, err := admin.Find(s.Ctx())
+		assert.Equal(t, strings.Count(fmt.Sprint(err), "your token is not sent there"), 2, err)
+	}
 }
 
 func TestPluginAuditsBeforeAndAfterRayguard(t *testing.T) {

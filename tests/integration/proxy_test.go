@@ -114,13 +114,14 @@ func TestDedicatedProxy(t *testing.T) {
 		c.gets(200, "GET", "/api/jobs/", viewer)
 		assert.Assert(t, is.Contains(c.gets(403, "POST", "/api/jobs/?secret=1", viewer).Body, "verbs: [create]"))
 		c.gets(403, "GET", "/worker/cpu_profile", viewer)
-		c.gets(200, "POST", "/api/jobs/", user)
+		submitted, err := harness.Fetch(t.Context(), proxy.HTTP, http.MethodPost, url+"/api/jobs/", user, `{"submission_id": "training"}`)
+		assert.Assert(t, err == nil && submitted.Status == http.StatusOK, err)
 		caller{s, proxy, "https://rebound.example"}.gets(421, "GET", "/", user)
 		assert.Equal(t, c.do("GET", "/", user, "X-Big", strings.Repeat("x", 80<<10)).Status, http.StatusRequestHeaderFieldsTooLarge)
 
 		log := proxy.Log()
 		assert.Assert(t, is.Regexp(`"user":"system:serviceaccount:[^"]+:viewer","cluster":"[^"]+/demo","verb":"create","method":"POST",.*"path":"/api/jobs/","result":"forbidden"`, log))
-		assert.Assert(t, is.Regexp(`:user".*"method":"POST".*"result":"allowed","status":200`, log))
+		assert.Assert(t, is.Regexp(`:user".*"method":"POST".*"result":"allowed","status":200.*"submission_id":"training"`, log))
 		assert.Assert(t, !strings.Contains(log, "not-a-token") && !strings.Contains(log, "secret=1"))
 	})
 	t.Run("no credential or forged header reaches Ray, and no cookie comes back", func(t *testing.T) {

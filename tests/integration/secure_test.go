@@ -24,7 +24,7 @@ import (
 	"github.com/rayguard/rayguard/tests/testenv"
 )
 
-func TestNewClusterIsClosedBeforeItIsOpenedInSeventeenRequests(t *testing.T) {
+func TestNewClusterIsClosedBeforeItIsOpenedInSixteenRequests(t *testing.T) {
 	p := openShift(t)
 	s := p.env(t)
 	s.Policy()
@@ -35,7 +35,7 @@ func TestNewClusterIsClosedBeforeItIsOpenedInSeventeenRequests(t *testing.T) {
 	created := cluster.ResourceVersion
 	s.Is(cluster, ready, "False/HeadNotReady")
 	owns(s, cluster, onRoutes)
-	assert.Equal(t, order(requests(), "POST"), "networkpolicies secrets serviceaccounts clusterrolebindings secrets services deployments routes services routes rayaccesses")
+	assert.Equal(t, order(requests(), "POST"), "networkpolicies secrets serviceaccounts clusterrolebindings secrets services deployments routes routes rayaccesses")
 	assert.Equal(t, testenv.Get[rayv1.RayCluster](s, "demo").ResourceVersion, created)
 
 	newPod(s, cluster, names.NodeHead, "head")
@@ -47,7 +47,7 @@ func TestNewClusterIsClosedBeforeItIsOpenedInSeventeenRequests(t *testing.T) {
 	s.Is(cluster, ready, "True")
 	s.Eventually(func() error { return testenv.Expect("events", eventsWith(s, v1alpha1.ReasonHeadNotReady), 1) })
 	before := p.settle(t, 0)
-	assert.Assert(t, len(about(requests())) <= 17, "from creation to Ready: %v", about(requests()))
+	assert.Assert(t, len(about(requests())) <= 16, "from creation to Ready: %v", about(requests()))
 	assert.Assert(t, before.Sum("rayguard_time_to_ready_seconds_count") >= 1)
 	assert.Assert(t, before.Sum("rayguard_clusters", `condition="Ready"`, `status="True"`) >= 1)
 	assert.Assert(t, before.Sum("rayguard_admissions_total", `result="patched"`) >= 1)
@@ -59,6 +59,19 @@ func TestNewClusterIsClosedBeforeItIsOpenedInSeventeenRequests(t *testing.T) {
 	assert.Assert(t, is.Len(about(requests()), 0), "after a status update that changes nothing for us")
 	for _, manager := range testenv.Get[rayv1.RayCluster](s, "demo").ManagedFields {
 		assert.Assert(t, manager.Manager != names.ManagedBy)
+	}
+}
+
+func TestCABundleFollowsServiceCA(t *testing.T) {
+	s := openShift(t).env(t)
+	s.Policy()
+	cluster := s.Cluster("demo")
+	assert.Equal(t, s.Access(cluster).Status.InternalURL, "https://"+names.ServiceHost(names.Of(cluster).Proxy(), s.Namespace))
+	bundle := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: harness.OperatorNamespace, Name: "openshift-service-ca.crt"}}
+	s.Create(bundle)
+	for _, content := range []string{"first", "rotated"} {
+		s.Edit(bundle, func() { bundle.Data = map[string]string{"service-ca.crt": content} })
+		s.Eventually(func() error { return testenv.Expect("caBundle", s.Access(cluster).Status.CABundle, content) })
 	}
 }
 

@@ -39,7 +39,7 @@ func Cluster(t testing.TB, edits ...Edit) plan.ClusterInput {
 		in.CA.Next, err = render.CA(in.Ray, in.RestoredCA(), in.Now, in.Validity())
 		assert.NilError(t, err)
 	}
-	if in.NeedsProxy() && !in.Settings.Shared {
+	if in.NeedsProxy() && !in.UsesSharedProxy() {
 		in.ProxyKeys.Next, err = in.Renderer().Proxy().Keys(nil, in.Now)
 		assert.NilError(t, err)
 	}
@@ -64,11 +64,10 @@ func PlainHead(in *plan.ClusterInput) {
 	in.Pods = rayspec.Pods{fixture.Pod(in.Ray, names.NodeHead, "head")}
 }
 
-// EncryptedHead adds a head with a certificate for the cluster's host.
+// EncryptedHead adds a head with a certificate.
 func EncryptedHead(in *plan.ClusterInput) {
 	PlainHead(in)
-	head := fixture.Injected(in.Pods[0], in.Names().CASecret(in.Ray.UID))
-	head.Annotations = map[string]string{names.AnnotationClientHost: in.Names().ClientHost(OpenShift.IngressDomain)}
+	fixture.Injected(in.Pods[0], in.Names().CASecret(in.Ray.UID))
 }
 
 // MissingAccount makes the cluster autoscale under an account that does not exist.

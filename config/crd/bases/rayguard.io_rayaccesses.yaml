@@ -80,6 +80,10 @@ spec:
             description: RayAccessStatus holds a cluster's addresses and the state
               of its protection.
             properties:
+              activeFor:
+                description: The RayJob or RayService whose current cluster this is,
+                  as rayjobs/NAME or rayservices/NAME.
+                type: string
               admittedChanges:
                 description: |-
                   Digests of the changes that admission controllers made to the cluster's objects
@@ -88,14 +92,18 @@ spec:
                   type: string
                 type: array
                 x-kubernetes-list-type: atomic
+              caBundle:
+                description: The certificates, in PEM form, that verify internalURL.
+                type: string
               caExpiry:
                 description: When the cluster's CA certificate expires. It is renewed
                   before that.
                 format: date-time
                 type: string
               clientURL:
-                description: The address for ray.init. It needs a client certificate
-                  from the cluster's CA.
+                description: |-
+                  The address for ray.init with a client certificate from the cluster's CA. The
+                  plugin and the sidecar need neither this address nor a certificate.
                 type: string
               conditions:
                 description: |-
@@ -167,6 +175,10 @@ spec:
                 description: |-
                   The address for browsers and for "ray job submit". When nothing is exposed,
                   it works inside the cluster only.
+                type: string
+              internalURL:
+                description: The proxy's address for pods, whatever the exposure.
+                  It takes bearer tokens.
                 type: string
               policy:
                 description: The RayGuardPolicy in force.

@@ -75,10 +75,17 @@ spec:
         path: dashboardURL
         x-descriptors:
         - urn:alm:descriptor:org.w3:link
-      - description: The address for ray.init. It needs a client certificate from
-          the cluster's CA.
+      - description: |-
+          The address for ray.init with a client certificate from the cluster's CA. The
+          plugin and the sidecar need neither this address nor a certificate.
         displayName: Ray Client address
         path: clientURL
+        x-descriptors:
+        - urn:alm:descriptor:text
+      - description: The RayJob or RayService whose current cluster this is, as rayjobs/NAME
+          or rayservices/NAME.
+        displayName: Current cluster of
+        path: activeFor
         x-descriptors:
         - urn:alm:descriptor:text
       - description: |-
@@ -86,6 +93,11 @@ spec:
           as rayguard wrote them. They are for rayguard's own use: it does not undo those changes.
         displayName: Admitted Changes
         path: admittedChanges
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:hidden
+      - description: The certificates, in PEM form, that verify internalURL.
+        displayName: CABundle
+        path: caBundle
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:hidden
       - description: When the cluster's CA certificate expires. It is renewed before
@@ -107,6 +119,12 @@ spec:
         path: createdServiceAccount
         x-descriptors:
         - urn:alm:descriptor:io.kubernetes:ServiceAccount
+      - description: The proxy's address for pods, whatever the exposure. It takes
+          bearer tokens.
+        displayName: Address inside the cluster
+        path: internalURL
+        x-descriptors:
+        - urn:alm:descriptor:text
       - description: The RayGuardPolicy in force.
         displayName: Policy
         path: policy
@@ -352,8 +370,9 @@ spec:
     manifest that its owner wrote:
 
     - **Isolated.** NetworkPolicies admit only the cluster's own pods, KubeRay and a proxy.
-    - **Encrypted.** Each pod gets its own certificate, and `ray://` demands one from the caller.
-    - **Reachable through sign-in.** Each dashboard gets a URL behind Kubernetes RBAC. `view` may look; `edit` may run jobs.
+    - **Encrypted.** Each pod gets its own certificate.
+    - **Reachable through sign-in.** The dashboard and `ray://` are behind Kubernetes RBAC. `view` may look; `edit` may run code.
+    - **Open to your notebooks and pipelines.** A pod with rayguard's label connects under its ServiceAccount.
 
     ## From install to a URL
 

@@ -1,4 +1,4 @@
-// Package admission holds the webhooks: one gives Ray's pods certificates, one
+// Package admission holds the webhooks: one gives Ray's pods certificates, one gives other pods the sidecar, one
 // refuses Ray specs that cannot work or would get round the policy, and one refuses faulty policies.
 package admission
 
@@ -15,12 +15,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/rayguard/rayguard/internal/operator/cache"
+	"github.com/rayguard/rayguard/internal/operator/render"
 )
 
 // +kubebuilder:webhookconfiguration:mutating=true,name=rayguard
 // +kubebuilder:webhookconfiguration:mutating=false,name=rayguard
 
-// The pod webhook's object selector is added in config/webhook, since markers cannot express it.
+// The pod webhooks' object selectors are added in config/webhook, since markers cannot express them.
+// +kubebuilder:webhook:name=connect.rayguard.io,path=/connect-pods,mutating=true,failurePolicy=fail,reinvocationPolicy=IfNeeded,sideEffects=None,serviceName=rayguard-webhooks,serviceNamespace=rayguard-system,groups="",resources=pods,verbs=create,versions=v1,admissionReviewVersions=v1,timeoutSeconds=10
 // +kubebuilder:webhook:name=pods.rayguard.io,path=/mutate-pods,mutating=true,failurePolicy=fail,reinvocationPolicy=IfNeeded,sideEffects=None,serviceName=rayguard-webhooks,serviceNamespace=rayguard-system,groups="",resources=pods,verbs=create,versions=v1,admissionReviewVersions=v1,timeoutSeconds=10
 // +kubebuilder:webhook:name=create.rayguard.io,path=/validate-ray,mutating=false,failurePolicy=fail,sideEffects=None,serviceName=rayguard-webhooks,serviceNamespace=rayguard-system,groups=ray.io,resources=rayclusters;rayjobs;rayservices,verbs=create,versions=v1,admissionReviewVersions=v1,timeoutSeconds=10
 // An outage must never block scaling, suspending or deleting.
@@ -36,9 +38,9 @@ var errStarting = errors.New("rayguard is starting; try again in a moment")
 // Webhooks answers from the current view.
 type Webhooks struct {
 	// View returns nil until the caches have synced.
-	View    func() *cache.View
-	Image   string
-	Results *prometheus.CounterVec
+	View     func() *cache.View
+	Operator render.Operator
+	Results  *prometheus.CounterVec
 
 	largeRequests chan struct{}
 }
@@ -47,6 +49,7 @@ type Webhooks struct {
 func (w *Webhooks) Register(server webhook.Server) {
 	w.largeRequests = make(chan struct{}, 1)
 	server.Register("/mutate-pods", w.counted("pods", w.withView(w.mutatePod)))
+	server.Register("/connect-pods", w.counted("connect", w.withView(w.connectPod)))
 	server.Register("/validate-ray", w.counted("validation", w.withView(w.validate)))
 	server.Register("/validate-policy", w.counted("policies", validatePolicy))
 }

@@ -43,9 +43,6 @@ func PodPatch(pod *corev1.Pod, target Target) []jsonpatch.Operation {
 	default:
 		ops.add("/spec/initContainers/0", injection.Issuer)
 	}
-	if injection.ClientHost != "" {
-		ops.setKey("/metadata/annotations", pod.Annotations, names.AnnotationClientHost, injection.ClientHost)
-	}
 	ops.setKey("/metadata/labels", pod.Labels, names.LabelTLS, "true")
 	addMissing(&ops, "/spec/volumes", pod.Spec.Volumes, injection.Volumes, func(v corev1.Volume) string { return v.Name })
 	addMissing(&ops, "/spec/imagePullSecrets", pod.Spec.ImagePullSecrets, injection.ImagePullSecrets, func(s corev1.LocalObjectReference) string { return s.Name })

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	applypatch "github.com/evanphx/json-patch/v5"
+	"gomodules.xyz/jsonpatch/v2"
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"
 	corev1 "k8s.io/api/core/v1"
@@ -43,6 +44,10 @@ func admit(t assert.TestingT, raw []byte, injection *render.Injection) ([]byte, 
 		assert.Assert(t, is.Len(podRefusals(&pod, &target, nil), 0))
 		ops = PodPatch(&pod, target)
 	}
+	return applied(t, raw, ops)
+}
+
+func applied(t assert.TestingT, raw []byte, ops []jsonpatch.Operation) ([]byte, *corev1.Pod, int) {
 	if len(ops) > 0 {
 		encoded, err := json.Marshal(ops)
 		assert.NilError(t, err)
@@ -78,7 +83,6 @@ func TestPatchIsIdempotentKeepsUnknownFieldsAndHidesTheCA(t *testing.T) {
 		assert.Equal(t, again, 0)
 		assert.Equal(t, strings.Count(string(once), "fromTheFuture"), strings.Count(future, "fromTheFuture"))
 		assert.Assert(t, rayspec.MayOpenClientPort(patched))
-		assert.Equal(t, patched.Annotations[names.AnnotationClientHost] != "", rayspec.IsHead(pod))
 		assert.Equal(t, patched.Spec.InitContainers[0].Name, names.IssuerContainer)
 		for _, container := range slices.Concat(patched.Spec.InitContainers[1:], patched.Spec.Containers) {
 			talksToRay := slices.Contains([]string{"ray", "wait-gcs-ready", "autoscaler"}, container.Name)
@@ -101,4 +105,40 @@ func TestPodThatWouldMountTheCAIsRefused(t *testing.T) {
 		assert.Assert(t, len(refusals) == 1 && refusals[0].err.Field == "spec.containers[0].volumeMounts[0].name")
 		pod.Spec.InitContainers = []corev1.Container{{Name: names.IssuerContainer}}
 	}
+}
+
+func TestSidecarPatchIsIdempotentKeepsThePodsOwnAndHidesTheTokens(t *testing.T) {
+	connect := func(t *rapid.T, raw []byte, namespace string) ([]byte, *corev1.Pod, int) {
+		var pod corev1.Pod
+		assert.NilError(t, json.Unmarshal(raw, &pod))
+		target, refusals := connectTarget(&pod, namespace)
+		assert.Assert(t, is.Len(refusals, 0))
+		return applied(t, raw, SidecarPatch(&pod, render.SidecarFor(render.Operator{ClusterDomain: "example"}, target, nil, &pod)))
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		pod := fixture.Connected("team-a", "default", rapid.SampledFrom([]string{"demo", "rayjob/train", "with.dot"}).Draw(t, "target"))
+		pod.Spec.Containers[0].Env = []corev1.EnvVar{{Name: "RAY_ADDRESS", Value: "own"}}
+		pod.Spec.InitContainers, pod.Spec.Containers = drawContainers(t, "download", "istio-init"), append(pod.Spec.Containers, drawContainers(t, "wait")...)
+		if rapid.Bool().Draw(t, "has more") {
+			pod.Spec.Volumes, pod.Spec.HostAliases = []corev1.Volume{{Name: "data"}}, []corev1.HostAlias{{IP: "192.0.2.1"}}
+		}
+		raw, err := json.Marshal(pod)
+		assert.NilError(t, err)
+		future := strings.ReplaceAll(string(raw), `"resources":{}`, `"resources":{},"fromTheFuture":[1]`)
+
+		once, connected, _ := connect(t, []byte(future), "team-a")
+		_, _, again := connect(t, once, "team-a")
+		assert.Equal(t, again, 0)
+		assert.Equal(t, strings.Count(string(once), "fromTheFuture"), strings.Count(future, "fromTheFuture"))
+		assert.Equal(t, connected.Spec.InitContainers[0].Name, names.SidecarContainer)
+		for _, container := range slices.Concat(connected.Spec.InitContainers[1:], connected.Spec.Containers) {
+			env := fmt.Sprint(container.Env)
+			assert.Assert(t, strings.Count(env, "RAY_ADDRESS") == 1 && strings.Contains(env, "RAY_API_SERVER_ADDRESS") && strings.Contains(env, " own ") == (container.Name == "notebook"))
+			assert.Assert(t, !strings.Contains(fmt.Sprint(container.VolumeMounts), names.SidecarVolume))
+		}
+
+		restored, _, _ := connect(t, once, "team-b")
+		assert.Assert(t, is.Regexp(`"audience":"rayguard.io/team-b/`, string(restored)))
+		assert.Assert(t, !strings.Contains(string(restored), "team-a/"))
+	})
 }

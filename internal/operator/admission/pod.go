@@ -65,7 +65,7 @@ func (w *Webhooks) targetFor(v *cache.View, key names.Cluster, cluster *rayv1.Ra
 		if !injected {
 			return nil
 		}
-		return &Target{Injection: render.Reinject(w.Image, key, settings, pod), Injected: true}
+		return &Target{Injection: render.Reinject(w.Operator.Image, key, settings, pod), Injected: true}
 	}
 	ray := rayspec.RayContainer(pod, &cluster.Spec)
 	injected = injected && !rayspec.BringsIssuer(&cluster.Spec)
@@ -73,7 +73,7 @@ func (w *Webhooks) targetFor(v *cache.View, key names.Cluster, cluster *rayv1.Ra
 	if ray == nil || (!injected && (!tls.InUse || rayspec.ContainerTLS(ray) != rayspec.TLSUnset)) {
 		return nil
 	}
-	return &Target{Injection: render.Inject(w.Image, cluster, settings, pod), Ray: ray.Name, Injected: injected}
+	return &Target{Injection: render.Inject(w.Operator.Image, cluster, settings, pod), Ray: ray.Name, Injected: injected}
 }
 
 func podRefusals(pod *corev1.Pod, target *Target, isCA IsCA) []finding {

@@ -60,7 +60,7 @@ func (s Subject) protectionWarnings(settings *policy.Settings) []finding {
 			"Ray will refuse the proxy, which checks Kubernetes tokens itself and never passes them on; remove it")
 		undeclared(blocker == "", ports.Dashboard, "dashboard")
 	}
-	// Routes lead to a Service of our own.
+	// The proxy needs no such port. Callers with a certificate do, where they dial the head themselves.
 	undeclared(settings.Client && settings.TLS && !settings.Exposed(), ports.Client, rayspec.ClientPortName)
 	return w
 }

@@ -163,3 +163,8 @@ func clusterOf(obj client.Object) []string {
 func (v *View) WaitForSync(ctx context.Context) bool {
 	return v.Cache.WaitForCacheSync(ctx) && toolscache.WaitForCacheSync(ctx.Done(), v.podsCounted.HasSynced)
 }
+
+// SourceOf returns where the cache gets the objects of a kind.
+func (v *View) SourceOf(kind client.Object) listwatch.Source[client.Object] {
+	return v.sources[reflect.TypeOf(kind)]
+}

@@ -49,7 +49,7 @@ func TestTrimmingTwiceIsTrimmingOnce(t *testing.T) {
 func TestWhatIsKeptOfEachKindIsBounded(t *testing.T) {
 	long := strings.Repeat("x", 1<<20)
 	large := metav1.ObjectMeta{
-		Labels: map[string]string{}, Annotations: map[string]string{names.AnnotationClientHost: long}, Finalizers: make([]string, 1<<16),
+		Labels: map[string]string{}, Annotations: map[string]string{"any": long}, Finalizers: make([]string, 1<<16),
 		OwnerReferences: []metav1.OwnerReference{{Name: long, Kind: long, Controller: new(true)}, {Name: long}},
 	}
 	for i := range 1 << 14 {

@@ -164,7 +164,8 @@ func (v *View) Pods(ctx context.Context, cluster *rayv1.RayCluster) (rayspec.Pod
 
 // Owner returns rayjobs/NAME or rayservices/NAME if the cluster names that owner
 // and the owner's status, which only KubeRay writes, names the cluster.
-func (v *View) Owner(ctx context.Context, cluster *rayv1.RayCluster) (string, error) {
+// current is false for a RayService's next cluster, while the previous one still serves.
+func (v *View) Owner(ctx context.Context, cluster *rayv1.RayCluster) (object string, current bool, err error) {
 	claim := rayspec.Owner(cluster)
 	var owner client.Object
 	switch {
@@ -173,13 +174,13 @@ func (v *View) Owner(ctx context.Context, cluster *rayv1.RayCluster) (string, er
 	case claim != nil && claim.Kind == rayspec.KindRayService && v.APIs.RayServices:
 		owner = &rayv1.RayService{}
 	default:
-		return "", nil
+		return "", false, nil
 	}
-	err := v.Cache.Get(ctx, client.ObjectKey{Namespace: cluster.Namespace, Name: claim.Name}, owner)
+	err = v.Cache.Get(ctx, client.ObjectKey{Namespace: cluster.Namespace, Name: claim.Name}, owner)
 	if err != nil || owner.GetUID() != claim.UID || !slices.Contains(rayspec.ClustersOf(owner), cluster.Name) {
-		return "", client.IgnoreNotFound(err)
+		return "", false, client.IgnoreNotFound(err)
 	}
-	return strings.ToLower(claim.Kind) + "s/" + claim.Name, nil
+	return strings.ToLower(claim.Kind) + "s/" + claim.Name, rayspec.ClustersOf(owner)[0] == cluster.Name, nil
 }
 
 // Ownerless returns the objects in a cluster's namespace that have its name in our labels and no controller, as a restore from a backup leaves them.

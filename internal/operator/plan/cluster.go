@@ -22,7 +22,9 @@ type ClusterPlan struct {
 	// Encrypted is whether every head demands a certificate, so that the client port may open.
 	Encrypted bool
 	// These are empty for what is not served.
-	DashboardURL, ClientURL, ClientHost string
+	DashboardURL, InternalURL, ClientURL string
+	// Relayed is whether ClientURL leads to the proxy, and not to the head.
+	Relayed bool
 	// These name the autoscaler's account: the first if rayguard creates it, the second if it is absent and the policy forbids that.
 	CreatedAccount, MissingAccount string
 }
@@ -31,31 +33,32 @@ type ClusterPlan struct {
 // could create for it. Those that no stage ensures are stale, and are deleted.
 func Cluster(in ClusterInput) ClusterPlan {
 	result := ClusterPlan{TLS: in.decideTLS()}
-	var network, ca, proxy, dashboardRoute, clientRoutes []client.Object
+	var network, ca, proxy, dashboardRoute, clientRoute []client.Object
 	if in.NeedsCA() {
 		ca = listOf(in.CA.Next.Secret)
 	}
 	if in.Settings != nil {
 		renderer := in.Renderer()
-		network, clientRoutes = renderer.NetworkPolicies(), renderer.ClientRoutes()
-		result.Encrypted, result.ClientHost = renderer.Encrypted, render.ClientHost(in.Ray, in.Settings)
+		network, clientRoute = renderer.NetworkPolicies(), listOf(renderer.ClientRoute())
+		result.Encrypted, result.Relayed = renderer.Encrypted, renderer.WantsRelay()
 		if renderer.WantsClient() {
 			result.ClientURL = renderer.ClientURL()
 		}
-		if renderer.WantsProxy() {
+		if renderer.WantsDashboard() {
 			backend := renderer.Backend()
-			backend.RayToken, backend.TokenFor = in.RayToken.Sealed, in.RayToken.Head
-			dashboardRoute, result.DashboardURL = listOf(renderer.DashboardRoute(backend)), renderer.DashboardURL()
+			backend.RayToken, backend.TokenFor, backend.Client.Identity = in.RayToken.Sealed, in.RayToken.Head, in.Identity.Identity
+			dashboardRoute = listOf(renderer.DashboardRoute(backend))
+			result.DashboardURL, result.InternalURL = renderer.DashboardURL(), renderer.InternalURL()
 		}
-		if renderer.WantsProxy() && !in.Settings.Shared {
-			proxy = proxyObjects(renderer.Proxy(), in.ProxyKeys.Next)
+		if renderer.WantsProxy() && !renderer.UsesSharedProxy() {
+			proxy = append(proxyObjects(renderer.Proxy(), in.ProxyKeys.Next.WithIdentity(in.Identity.Identity)), listOf(renderer.ClientService())...)
 		}
 	}
 
 	inventory, name := render.Inventory{APIs: in.APIs, OperatorNamespace: in.Operator.Namespace}, in.Names()
-	staleRoutes := except(inventory.Routes(name), dashboardRoute, clientRoutes)
+	staleRoutes := except(inventory.Routes(name), dashboardRoute, clientRoute)
 	if proxy == nil && len(in.SharedProxy) == 0 {
-		dashboardRoute = nil // It waits for the Shared proxy.
+		dashboardRoute, clientRoute = nil, nil // They wait for the Shared proxy.
 	}
 	// The client port's NetworkPolicy opens a port, so it is deleted early. When all NetworkPolicies go, they go last.
 	var stalePolicies []client.Object
@@ -73,9 +76,9 @@ func Cluster(in ClusterInput) ClusterPlan {
 		{Step: StepNetwork, Ensure: network, Delete: stalePolicies},
 		{Step: StepCA, Ensure: ca}, // Pods mount it, so none starts before it is isolated.
 		{Step: StepAccounts, Optional: true, Err: in.Accounts.Err, Write: accounts},
-		{Step: StepProxy, Ensure: proxy, RoutesToService: dashboardRoute},
+		{Step: StepProxy, Ensure: proxy, RoutesToService: slices.Concat(dashboardRoute, clientRoute)},
 		{Step: StepDashboardRoute, Err: in.RayToken.Err, Ensure: dashboardRoute},
-		{Step: StepClientRoute, Ensure: clientRoutes, RoutesToService: clientRoutes},
+		{Step: StepClientRoute, Err: in.Identity.Err, Ensure: clientRoute},
 		{Step: StepCleanup, Write: mountedCAs, Delete: append(staleRest, staleRestored...)},
 	}
 	return result

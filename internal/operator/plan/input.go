@@ -14,6 +14,7 @@ import (
 	"github.com/rayguard/rayguard/internal/operator/platform"
 	"github.com/rayguard/rayguard/internal/operator/policy"
 	"github.com/rayguard/rayguard/internal/operator/render"
+	"github.com/rayguard/rayguard/internal/pki"
 	"github.com/rayguard/rayguard/internal/rayspec"
 )
 
@@ -30,6 +31,8 @@ type ClusterInput struct {
 	Pods     rayspec.Pods
 	// Owner is rayjobs/NAME or rayservices/NAME, once that object has confirmed it.
 	Owner string
+	// OwnersCurrent is whether the owner's name stands for this cluster now.
+	OwnersCurrent bool
 	// Jobs are the RayJobs that use the cluster and have not ended.
 	Jobs []rayv1.RayJob
 	// Reported is the status of the cluster's RayAccess.
@@ -44,6 +47,15 @@ type ClusterInput struct {
 	// SharedProxy holds the Deployment of the policy's Shared proxy, and its BackendTLSPolicy under a Gateway. It is empty until that Deployment exists.
 	SharedProxy []client.Object
 	RayToken    RayToken
+	Identity    Identity
+	// ProxyCA verifies the proxy's serving certificate.
+	ProxyCA string
+}
+
+// Identity is the proxy's certificate from the cluster's CA. It is empty for a cluster without one.
+type Identity struct {
+	pki.Identity
+	Err error
 }
 
 // Accounts is what is known of the ServiceAccounts that the cluster's templates name.
@@ -72,8 +84,9 @@ func (in ClusterInput) decideTLS() policy.TLS {
 // Renderer returns what builds the cluster's objects. It needs a policy.
 func (in ClusterInput) Renderer() render.Cluster {
 	cluster := render.Cluster{Operator: in.Operator, Ray: in.Ray, Settings: in.Settings, Pods: in.Pods, Owner: in.Owner, KubeRayNamespaces: in.KubeRayNamespaces}
+	cluster.UsesTLS = in.decideTLS().InUse
 	// The client port's objects select heads by a label, so each head must have earned its label.
-	cluster.Encrypted = in.decideTLS().InUse &&
+	cluster.Encrypted = cluster.UsesTLS &&
 		!slices.ContainsFunc(in.Pods, func(pod *corev1.Pod) bool { return rayspec.IsHead(pod) && !rayspec.MayOpenClientPort(pod) })
 	for i := range in.Jobs {
 		if rayspec.HasSubmitter(&in.Jobs[i]) {
@@ -114,9 +127,12 @@ func (in ClusterInput) isMountedCA(obj client.Object) bool {
 		slices.ContainsFunc(in.Pods, func(pod *corev1.Pod) bool { return rayspec.CASecretOf(pod) == obj.GetName() })
 }
 
-// NeedsProxy reports whether the dashboard is to be served, by either kind of proxy.
-func (in ClusterInput) NeedsProxy() bool {
-	return in.Settings != nil && render.Cluster{Ray: in.Ray, Settings: in.Settings}.WantsProxy()
+// NeedsProxy reports whether the cluster has a proxy of either kind.
+func (in ClusterInput) NeedsProxy() bool { return in.Settings != nil && in.Renderer().WantsProxy() }
+
+// UsesSharedProxy reports whether that is its policy's Shared one.
+func (in ClusterInput) UsesSharedProxy() bool {
+	return in.Settings != nil && render.Cluster{Ray: in.Ray, Settings: in.Settings}.UsesSharedProxy()
 }
 
 // NeedsKubeRay reports whether a discovered KubeRay must be admitted. It calls only

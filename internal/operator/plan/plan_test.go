@@ -61,29 +61,36 @@ func TestWhatIsWrittenAndInWhichOrder(t *testing.T) {
 		ca        = "Secret/demo-ca-secret "
 		proxy     = "ServiceAccount/demo-proxy ClusterRoleBinding/rayguard-demo-team Secret/demo-proxy Service/demo-proxy Deployment/demo-proxy "
 		dashboard = "Route/ray-dashboard-demo "
-		rayClient = "Service/demo-client Route/rayclient-demo "
+		rayClient = "Route/rayclient-demo "
 	)
 	sharedProxyExists := func(in *plan.ClusterInput) { in.SharedProxy = []client.Object{&appsv1.Deployment{}} }
 	for name, c := range map[string]struct {
 		edits []given.Edit
 		want  string
 	}{
-		"the default":      {nil, open + ca + proxy + dashboard + rayClient},
-		"not exposed":      {[]given.Edit{given.Policy(fixture.Unexposed)}, open + ca + proxy},
-		"TLS off":          {[]given.Edit{given.Policy(fixture.NoTLS)}, closed + proxy + dashboard},
-		"its own TLS":      {[]given.Edit{given.Spec(fixture.Env("RAY_USE_TLS", "1"))}, closed + proxy + dashboard},
-		"no webhooks":      {[]given.Edit{func(in *plan.ClusterInput) { in.Webhooks = false }}, closed + proxy + dashboard},
-		"a plain head":     {[]given.Edit{given.PlainHead}, closed + ca + proxy + dashboard},
-		"a forged label":   {[]given.Edit{given.PlainHead, func(in *plan.ClusterInput) { in.Pods[0].Labels[names.LabelTLS] = "true" }}, closed + ca + proxy + dashboard},
-		"a lost label":     {[]given.Edit{given.EncryptedHead, func(in *plan.ClusterInput) { delete(in.Pods[0].Labels, names.LabelTLS) }}, closed + ca + proxy + dashboard},
-		"no dashboard":     {[]given.Edit{given.Spec(fixture.Param("include-dashboard", "false"))}, isolation + "NetworkPolicy/demo-client " + ca + rayClient},
+		"the default":    {nil, open + ca + proxy + dashboard + rayClient},
+		"not exposed":    {[]given.Edit{given.Policy(fixture.Unexposed)}, open + ca + proxy},
+		"TLS off":        {[]given.Edit{given.Policy(fixture.NoTLS)}, closed + proxy + dashboard},
+		"its own TLS":    {[]given.Edit{given.Spec(fixture.Env("RAY_USE_TLS", "1"))}, closed + proxy + dashboard},
+		"no webhooks":    {[]given.Edit{func(in *plan.ClusterInput) { in.Webhooks = false }}, closed + proxy + dashboard},
+		"a plain head":   {[]given.Edit{given.PlainHead}, closed + ca + proxy + dashboard},
+		"a forged label": {[]given.Edit{given.PlainHead, func(in *plan.ClusterInput) { in.Pods[0].Labels[names.LabelTLS] = "true" }}, closed + ca + proxy + dashboard},
+		"a lost label":   {[]given.Edit{given.EncryptedHead, func(in *plan.ClusterInput) { delete(in.Pods[0].Labels, names.LabelTLS) }}, closed + ca + proxy + dashboard},
+		"no dashboard":   {[]given.Edit{given.Spec(fixture.Param("include-dashboard", "false"))}, open + ca + proxy + rayClient},
+		"no dashboard, not exposed": {
+			[]given.Edit{given.Policy(fixture.Unexposed), given.Spec(fixture.Param("include-dashboard", "false"))}, isolation + "NetworkPolicy/demo-client " + ca,
+		},
+		"no dashboard, Shared": {[]given.Edit{given.Policy(fixture.Shared), given.Spec(fixture.Param("include-dashboard", "false"))}, open + ca + proxy + rayClient},
+		"no client port in KubeRay's Service": {
+			[]given.Edit{given.Spec(fixture.HeadPorts(corev1.ContainerPort{Name: "dashboard", ContainerPort: 8265}))}, open + ca + proxy + "Service/demo-client " + dashboard + rayClient,
+		},
 		"an autoscaler":    {[]given.Edit{given.MissingAccount}, open + ca + "ServiceAccount/scaler " + proxy + dashboard + rayClient},
 		"restored":         {[]given.Edit{restored}, open + ca + proxy + dashboard + rayClient + ca},
 		"no policy":        {[]given.Edit{given.NoPolicy}, ""},
 		"no policy, a pod": {[]given.Edit{given.EncryptedHead, given.NoPolicy}, ca},
-		"Shared, waiting":  {[]given.Edit{given.Policy(fixture.Shared)}, isolation + "NetworkPolicy/demo-client " + ca + rayClient},
+		"Shared, waiting":  {[]given.Edit{given.Policy(fixture.Shared)}, isolation + "NetworkPolicy/demo-client " + ca},
 		"Shared": {
-			[]given.Edit{given.Policy(fixture.Shared), sharedProxyExists}, isolation + "NetworkPolicy/demo-client " + ca + "Route/ray-dashboard-demo-team " + rayClient,
+			[]given.Edit{given.Policy(fixture.Shared), sharedProxyExists}, isolation + "NetworkPolicy/demo-client " + ca + "Route/ray-dashboard-demo-team Route/rayclient-demo-team",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

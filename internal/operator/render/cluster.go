@@ -40,6 +40,8 @@ type Cluster struct {
 	Pods rayspec.Pods
 	// Owner is rayjobs/NAME or rayservices/NAME, once that object has confirmed it.
 	Owner string
+	// UsesTLS is whether the head has a certificate from us, or will get one.
+	UsesTLS bool
 	// Encrypted is whether every head demands our certificates, and every later one will.
 	Encrypted bool
 }
@@ -72,13 +74,16 @@ func (c Cluster) outsideMeta(namespace, name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Name: name, Namespace: namespace, Labels: c.names().Labels(), OwnerReferences: policyOwner(c.Settings)}
 }
 
-// WantsProxy reports whether the dashboard is to be served.
-func (c Cluster) WantsProxy() bool {
+// WantsDashboard reports whether the dashboard is to be served, and with it the tunnel.
+func (c Cluster) WantsDashboard() bool {
 	return c.Settings.Dashboard && !rayspec.FromCodeFlare(c.Ray) && rayspec.DashboardBlocker(&c.Ray.Spec) == ""
 }
 
-// WantsClient reports whether the client port is to be open.
-func (c Cluster) WantsClient() bool { return c.Settings.Client && c.Encrypted }
+// WantsProxy reports whether the cluster has a proxy of either kind.
+func (c Cluster) WantsProxy() bool { return c.WantsDashboard() || c.WantsRelay() }
+
+// UsesSharedProxy is false for a cluster that needs only the relay, since a Shared proxy learns of clusters from their dashboards' routes.
+func (c Cluster) UsesSharedProxy() bool { return c.Settings.Shared && c.WantsDashboard() }
 
 // Idle reports whether no pods are expected here.
 func (c Cluster) Idle() bool {
@@ -102,24 +107,13 @@ func (c Cluster) DashboardURL() string {
 	return proxyconfig.Origin(c.DashboardHost(), publicPort(c.Settings))
 }
 
-// ClientHost is the outside name that the head's certificate must hold, or empty.
-func ClientHost(cluster metav1.Object, settings *policy.Settings) string {
-	if settings == nil || !settings.Exposed() {
-		return ""
+// InternalURL is the address for pods.
+func (c Cluster) InternalURL() string {
+	address := "https://" + c.Proxy().serviceHost()
+	if c.UsesSharedProxy() {
+		address += proxyconfig.InternalPrefix + c.names().String()
 	}
-	return names.Of(cluster).ClientHost(settings.Domain)
-}
-
-// ClientURL is the address for ray.init.
-func (c Cluster) ClientURL() string {
-	host, port := ClientHost(c.Ray, c.Settings), c.Settings.Spec.Exposure.ClientPort
-	if port == 0 {
-		port = httpsPort
-	}
-	if host == "" || c.Settings.ClientProblem != "" {
-		host, port = names.ServiceHost(rayspec.HeadService(c.Ray), c.Ray.Namespace), rayspec.PortsOf(&c.Ray.Spec).Client
-	}
-	return "ray://" + hostPort(host, port)
+	return address
 }
 
 // Access returns the cluster's RayAccess, without status.

@@ -89,6 +89,7 @@ func (p Proxy) container() corev1.Container {
 		Ports: []corev1.ContainerPort{
 			{Name: httpsPortName, ContainerPort: proxyconfig.Port, Protocol: corev1.ProtocolTCP},
 			{Name: "metrics", ContainerPort: proxyconfig.AdminPort, Protocol: corev1.ProtocolTCP},
+			{Name: rayspec.ClientPortName, ContainerPort: proxyconfig.RelayPort, Protocol: corev1.ProtocolTCP},
 		},
 		VolumeMounts: []corev1.VolumeMount{{Name: secretsVolume, MountPath: secretsMountPath, ReadOnly: true}},
 		ReadinessProbe: &corev1.Probe{
@@ -108,19 +109,25 @@ func (p Proxy) secrets() corev1.Volume {
 	fromSecret := func(name string, items ...corev1.KeyToPath) corev1.VolumeProjection {
 		return corev1.VolumeProjection{Secret: &corev1.SecretProjection{LocalObjectReference: corev1.LocalObjectReference{Name: name}, Items: items}}
 	}
+	sameName := func(file string) corev1.KeyToPath { return corev1.KeyToPath{Key: file, Path: file} }
 	serving := p.Name
 	if p.settings.ServiceCA {
 		serving = names.ServiceCASecret(p.Name)
 	}
 	sources := []corev1.VolumeProjection{
-		fromSecret(serving, corev1.KeyToPath{Key: pki.CertFile, Path: pki.CertFile}, corev1.KeyToPath{Key: pki.KeyFile, Path: pki.KeyFile}),
-		fromSecret(p.Name, corev1.KeyToPath{Key: proxyconfig.CookieKeyFile, Path: proxyconfig.CookieKeyFile}),
+		fromSecret(serving, sameName(pki.CertFile), sameName(pki.KeyFile)),
+		fromSecret(p.Name, sameName(proxyconfig.CookieKeyFile), sameName(proxyconfig.IdentityKeyFile)),
 	}
-	if p.cluster != nil && rayspec.TokenSecret(p.cluster.Ray) != "" {
+	if p.cluster != nil { // Optional, since a cluster may have no CA.
+		identity := fromSecret(p.Name, sameName(proxyconfig.IdentityCertFile), sameName(proxyconfig.ClusterCAFile))
+		identity.Secret.Optional = new(true)
+		sources = append(sources, identity)
+	}
+	if p.cluster != nil && p.servesDashboard() && rayspec.TokenSecret(p.cluster.Ray) != "" {
 		sources = append(sources, fromSecret(rayspec.TokenSecret(p.cluster.Ray), corev1.KeyToPath{Key: rayspec.AuthTokenKey, Path: proxyconfig.RayTokenFile}))
 	}
 	// Optional, so that a mistake in the sign-in settings does not lock out tokens.
-	if oidc := p.settings.Spec.Dashboard.OIDC; p.settings.SignIn == proxyconfig.SignInOIDC {
+	if oidc := p.settings.Spec.Dashboard.OIDC; p.signIn() == proxyconfig.SignInOIDC {
 		secret := fromSecret(oidc.SecretName, corev1.KeyToPath{Key: OIDCSecretKey, Path: proxyconfig.ClientSecretFile})
 		secret.Secret.Optional = new(true)
 		sources = append(sources, secret)

@@ -43,7 +43,7 @@ func (p Proxy) backendTLS(servingCA []byte) []client.Object {
 		&corev1.ConfigMap{ObjectMeta: p.meta(), Data: map[string]string{pki.CACertFile: string(servingCA)}},
 		&gatewayv1.BackendTLSPolicy{ObjectMeta: p.meta(), Spec: gatewayv1.BackendTLSPolicySpec{
 			TargetRefs: []gatewayv1.LocalPolicyTargetReferenceWithSectionName{
-				{LocalPolicyTargetReference: gatewayv1.LocalPolicyTargetReference{Kind: "Service", Name: name}},
+				{LocalPolicyTargetReference: gatewayv1.LocalPolicyTargetReference{Kind: "Service", Name: name}, SectionName: new(gatewayv1.SectionName(httpsPortName))},
 			},
 			Validation: gatewayv1.BackendTLSPolicyValidation{
 				Hostname:          gatewayv1.PreciseHostname(p.serviceHost()),

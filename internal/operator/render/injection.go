@@ -23,7 +23,6 @@ type Injection struct {
 	// Env and Mount are for each container that talks to Ray.
 	Env              []corev1.EnvVar
 	Mount            corev1.VolumeMount
-	ClientHost       string
 	ImagePullSecrets []corev1.LocalObjectReference
 }
 
@@ -70,15 +69,13 @@ func inject(image string, cluster metav1.Object, caSecret string, services []str
 		for _, service := range services {
 			args = append(args, literal(serviceFlag+service+"."+cluster.GetNamespace()))
 		}
-		if injection.ClientHost = ClientHost(cluster, settings); injection.ClientHost != "" {
-			args = append(args, "--host="+injection.ClientHost)
-		}
 	}
 	injection.Issuer = issuer(image, args, pod)
 	return injection
 }
 
-func issuer(image string, args []string, pod *corev1.Pod) corev1.Container {
+// restrictedIn is restricted for a container that is added to pod.
+func restrictedIn(pod *corev1.Pod) *corev1.SecurityContext {
 	security := restricted()
 	if own := pod.Spec.SecurityContext; own != nil && ptr.Deref(own.RunAsUser, -1) == 0 {
 		// The container inherits UID 0, and the kubelet would refuse to start it.
@@ -88,6 +85,10 @@ func issuer(image string, args []string, pod *corev1.Pod) corev1.Container {
 		// OpenShift has chosen an SCC by now. The newer ones set the pod's profile, and anyuid refuses any.
 		security.SeccompProfile = nil
 	}
+	return security
+}
+
+func issuer(image string, args []string, pod *corev1.Pod) corev1.Container {
 	return corev1.Container{
 		Name: names.IssuerContainer, Image: image, ImagePullPolicy: corev1.PullIfNotPresent, Args: args,
 		Env: []corev1.EnvVar{{Name: names.EnvPodIPs, ValueFrom: &corev1.EnvVarSource{
@@ -99,7 +100,7 @@ func issuer(image string, args []string, pod *corev1.Pod) corev1.Container {
 		},
 		// Equal, so that a Guaranteed pod stays one.
 		Resources:                corev1.ResourceRequirements{Requests: quantities("200m", "64Mi"), Limits: quantities("200m", "64Mi")},
-		SecurityContext:          security,
+		SecurityContext:          restrictedIn(pod),
 		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 	}
 }

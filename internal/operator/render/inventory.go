@@ -40,15 +40,18 @@ func (i Inventory) SharedRouteKinds() []client.Object {
 
 // Routes names a cluster's ways in.
 func (i Inventory) Routes(cluster names.Cluster) []client.Object {
-	passthrough := i.routes(i.APIs.TLSRoutes, &gatewayv1.TLSRoute{})
-	objects := append(named(cluster.Namespace, cluster.DashboardRoute(), i.httpRoutes()...), named(cluster.Namespace, cluster.ClientRoute(), passthrough...)...)
-	objects = append(objects, named(cluster.Namespace, cluster.Client(), &corev1.Service{})...)
-	return append(objects, named(i.OperatorNamespace, cluster.DashboardLabel(), i.SharedRouteKinds()...)...)
+	return slices.Concat(
+		named(cluster.Namespace, cluster.DashboardRoute(), i.httpRoutes()...), named(cluster.Namespace, cluster.ClientRoute(), i.passthroughRoutes()...), i.sharedRoutes(cluster))
+}
+
+func (i Inventory) sharedRoutes(cluster names.Cluster) []client.Object {
+	return append(named(i.OperatorNamespace, cluster.ClientLabel(), i.passthroughRoutes()...), named(i.OperatorNamespace, cluster.DashboardLabel(), i.SharedRouteKinds()...)...)
 }
 
 // Proxy names the objects of a cluster's Dedicated proxy.
 func (i Inventory) Proxy(cluster names.Cluster) []client.Object {
-	return append(named(cluster.Namespace, cluster.Proxy(), i.proxyKinds()...), named("", cluster.Binding(), &rbacv1.ClusterRoleBinding{})...)
+	return slices.Concat(named(cluster.Namespace, cluster.Proxy(), i.proxyKinds()...),
+		named(cluster.Namespace, cluster.Client(), &corev1.Service{}), named("", cluster.Binding(), &rbacv1.ClusterRoleBinding{}))
 }
 
 // Network names the NetworkPolicies of a cluster's pods.
@@ -62,7 +65,7 @@ func (i Inventory) Network(cluster names.Cluster) []client.Object {
 
 // OutsideNamespace names the objects that garbage collection does not remove along with a cluster.
 func (i Inventory) OutsideNamespace(cluster names.Cluster) []client.Object {
-	return append(named(i.OperatorNamespace, cluster.DashboardLabel(), i.SharedRouteKinds()...), named("", cluster.Binding(), &rbacv1.ClusterRoleBinding{})...)
+	return append(i.sharedRoutes(cluster), named("", cluster.Binding(), &rbacv1.ClusterRoleBinding{})...)
 }
 
 // IsLeftOver reports whether obj, which has no controller, is one that was made for an earlier
@@ -85,6 +88,10 @@ func (i Inventory) SharedProxy(policy names.Policy) []client.Object {
 
 func (i Inventory) httpRoutes() []client.Object {
 	return i.routes(i.APIs.HTTPRoutes, &gatewayv1.HTTPRoute{})
+}
+
+func (i Inventory) passthroughRoutes() []client.Object {
+	return i.routes(i.APIs.TLSRoutes, &gatewayv1.TLSRoute{})
 }
 
 func (i Inventory) routes(gatewayServed bool, gatewayKind client.Object) []client.Object {

@@ -40,6 +40,7 @@ func (c Cluster) NetworkPolicies() []client.Object {
 
 	head := slices.Concat(ownPods,
 		allow(c.dashboardPeers(), ports.Dashboard),
+		allow(c.proxyPeerIf(c.proxiesClient()), ports.Client),
 		allow(c.kubeRayPeers(), append([]int32{ports.Dashboard}, ports.HeadServe...)...),
 		allowOrAnyone(serve, ports.HeadServe...),
 		allow(metrics, ports.HeadMetrics...))
@@ -52,7 +53,7 @@ func (c Cluster) NetworkPolicies() []client.Object {
 		networkPolicy(c.policyMeta(c.names().HeadPolicy(), names.NodeHead), c.podsOfType(names.NodeHead), head),
 		networkPolicy(c.policyMeta(c.names().WorkersPolicy(), names.NodeWorker), c.podsOfType(names.NodeWorker), workers),
 	}
-	if c.WantsProxy() && !c.Settings.Shared {
+	if c.WantsProxy() && !c.UsesSharedProxy() {
 		policies = append(policies, c.Proxy().NetworkPolicy())
 	}
 	// This policy selects a head only if it has a certificate, so a slow
@@ -88,11 +89,15 @@ func (c Cluster) dashboardPeers() []peer {
 	if len(c.Submitters) > 0 {
 		peers = append(peers, peer{PodSelector: oneOf(batchv1.JobNameLabel, c.Submitters)})
 	}
-	if c.WantsProxy() {
-		proxy := c.Proxy()
-		peers = append(peers, peer{NamespaceSelector: namespaces(proxy.Namespace), PodSelector: selector(proxy.podSelector())})
+	return append(peers, c.proxyPeerIf(c.WantsDashboard())...)
+}
+
+func (c Cluster) proxyPeerIf(wanted bool) []peer {
+	if !wanted {
+		return nil
 	}
-	return peers
+	proxy := c.Proxy()
+	return []peer{{NamespaceSelector: namespaces(proxy.Namespace), PodSelector: selector(proxy.podSelector())}}
 }
 
 func (c Cluster) kubeRayPeers() []peer {
@@ -123,9 +128,12 @@ func KubeRayNamespacesIn(head *networkingv1.NetworkPolicy) []string {
 
 // NetworkPolicy opens the proxy's ports, also in a namespace that denies ingress by default.
 func (p Proxy) NetworkPolicy() *networkingv1.NetworkPolicy {
-	return networkPolicy(p.meta(), p.podSelector(), slices.Concat(
-		allowOrAnyone(p.settings.Spec.Network.Peers.Proxy, proxyconfig.Port),
-		allow(metricsPeers(p.settings), proxyconfig.AdminPort)))
+	peers := p.settings.Spec.Network.Peers
+	rules := slices.Concat(allowOrAnyone(peers.Proxy, proxyconfig.Port), allow(metricsPeers(p.settings), proxyconfig.AdminPort))
+	if p.relays() {
+		rules = append(rules, allowOrAnyone(peers.Client, proxyconfig.RelayPort)...)
+	}
+	return networkPolicy(p.meta(), p.podSelector(), rules)
 }
 
 func metricsPeers(settings *policy.Settings) []peer {

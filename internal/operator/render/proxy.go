@@ -45,7 +45,7 @@ type Proxy struct {
 
 // Proxy returns the proxy that serves the cluster.
 func (c Cluster) Proxy() Proxy {
-	if c.Settings.Shared {
+	if c.UsesSharedProxy() {
 		return SharedProxy(c.Operator, c.Settings)
 	}
 	return Proxy{Name: c.names().Proxy(), Namespace: c.Ray.Namespace, operator: c.Operator, settings: c.Settings, cluster: &c}
@@ -65,6 +65,22 @@ func (p Proxy) meta() metav1.ObjectMeta {
 	}
 	meta.Labels[names.LabelProxy] = p.Name
 	return meta
+}
+
+func (p Proxy) servesDashboard() bool { return p.cluster == nil || p.cluster.WantsDashboard() }
+
+func (p Proxy) relays() bool {
+	if p.cluster != nil {
+		return p.cluster.WantsRelay()
+	}
+	return p.settings.Client && p.settings.Exposed() && p.settings.ClientProblem == ""
+}
+
+func (p Proxy) signIn() string {
+	if !p.servesDashboard() {
+		return ""
+	}
+	return p.settings.SignIn
 }
 
 func (p Proxy) podSelector() map[string]string { return map[string]string{names.LabelProxy: p.Name} }
@@ -89,7 +105,7 @@ func (p Proxy) RedirectURI() string {
 // Identity returns the proxy's ServiceAccount and its bindings.
 func (p Proxy) Identity() []client.Object {
 	account := &corev1.ServiceAccount{ObjectMeta: p.meta()}
-	if p.settings.Exposure == v1alpha1.ExposureRoute {
+	if p.settings.Exposure == v1alpha1.ExposureRoute && p.servesDashboard() {
 		route, _ := p.callback()
 		account.Annotations = map[string]string{annotationOAuthPath: proxyconfig.CallbackPath, annotationOAuthRedirect: fmt.Sprintf(
 			`{"kind":"OAuthRedirectReference","apiVersion":"v1","reference":{"kind":"Route","name":%q}}`, route)}
@@ -118,6 +134,11 @@ func (p Proxy) Workload(servingCA []byte) []client.Object {
 	service := clusterIPService(p.meta(), p.podSelector(), corev1.ServicePort{
 		Name: httpsPortName, Port: httpsPort, TargetPort: intstr.FromInt32(proxyconfig.Port), AppProtocol: new("https"),
 	})
+	if p.relays() { // The CodeFlare SDK finds the route by this port's name and number.
+		service.Spec.Ports = append(service.Spec.Ports, corev1.ServicePort{
+			Name: rayspec.ClientPortName, Port: rayspec.DefaultClientPort, TargetPort: intstr.FromInt32(proxyconfig.RelayPort), Protocol: corev1.ProtocolTCP,
+		})
+	}
 	switch {
 	case p.settings.ServiceCA:
 		service.Annotations = map[string]string{annotationServingCert: names.ServiceCASecret(p.Name)}
@@ -125,7 +146,7 @@ func (p Proxy) Workload(servingCA []byte) []client.Object {
 		service.Annotations = p.expand(p.Namespace, p.settings.Spec.Exposure.Ingress.ServiceAnnotations)
 	}
 	objects := []client.Object{service, p.Deployment()}
-	if p.settings.Exposure == v1alpha1.ExposureGateway {
+	if p.settings.Exposure == v1alpha1.ExposureGateway && p.servesDashboard() {
 		objects = append(objects, p.backendTLS(servingCA)...)
 	}
 	return objects
@@ -140,17 +161,23 @@ func clusterIPService(meta metav1.ObjectMeta, pods map[string]string, port corev
 }
 
 func (p Proxy) config() proxyconfig.Config {
-	config := proxyconfig.Config{SecretsDir: secretsMountPath, Drain: 5 * time.Second, TLS: p.settings.TLSProfile, SignIn: p.settings.SignIn}
+	config := proxyconfig.Config{SecretsDir: secretsMountPath, Drain: 5 * time.Second, TLS: p.settings.TLSProfile, SignIn: p.signIn()}
 	config.MemoryLimit = new(p.resources().Limits).Memory().Value()
-	if c := p.cluster; c != nil {
+	if p.relays() {
+		config.RelayListen = fmt.Sprint(":", proxyconfig.RelayPort)
+	}
+	if c := p.cluster; c == nil {
+		config.Routes, config.Name, config.Namespace, config.Hosts = routeResources[p.settings.Exposure], p.Name, p.Namespace, p.serviceNames()
+	} else {
 		config.Cluster, config.Owner = c.names().String(), c.Owner
+		config.ClientUpstream, config.ClientTLS, config.RelayHost = c.clientUpstream(), c.UsesTLS, c.relayHost()
+	}
+	if c := p.cluster; c != nil && c.WantsDashboard() {
 		config.Upstream = hostPort(names.ServiceHost(rayspec.HeadService(c.Ray), c.Ray.Namespace), rayspec.PortsOf(&c.Ray.Spec).Dashboard)
 		config.Hosts = append(p.serviceNames(), "localhost", "127.0.0.1")
 		if p.settings.Exposed() {
 			config.Hosts = append(config.Hosts, c.DashboardHost())
 		}
-	} else {
-		config.Routes, config.Name, config.Namespace = routeResources[p.settings.Exposure], p.Name, p.Namespace
 	}
 	if config.SignIn != "" {
 		_, config.CallbackHost = p.callback()
@@ -173,7 +200,7 @@ func (p Proxy) serviceNames() []string {
 
 // env passes on the cluster's HTTP proxy, which only sign-in uses. Its password stays out of tenants' namespaces.
 func (p Proxy) env() []corev1.EnvVar {
-	if p.settings.SignIn == "" {
+	if p.signIn() == "" {
 		return nil
 	}
 	var env []corev1.EnvVar

@@ -38,7 +38,7 @@ var (
 func input(facts platform.Facts, cluster *rayv1.RayCluster, edits ...fixture.PolicyEdit) Cluster {
 	return Cluster{
 		Operator: Operator{Namespace: "rayguard-system", Image: "rayguard:test", ClusterDomain: "cluster.local"}, Ray: cluster,
-		Settings: policy.Resolve(fixture.Policy("default", edits...), facts), KubeRayNamespaces: []string{"kuberay"}, Submitters: []string{"job"}, Encrypted: true,
+		Settings: policy.Resolve(fixture.Policy("default", edits...), facts), KubeRayNamespaces: []string{"kuberay"}, Submitters: []string{"job"}, UsesTLS: true, Encrypted: true,
 	}
 }
 
@@ -48,7 +48,9 @@ func oidc(spec *v1alpha1.RayGuardPolicySpec) {
 
 func TestGoldenObjects(t *testing.T) {
 	cluster := fixture.Cluster("team-a", "demo")
-	ways := func(c Cluster) []client.Object { return append(c.ClientRoutes(), c.DashboardRoute(c.Backend())) }
+	ways := func(c Cluster) []client.Object {
+		return []client.Object{c.ClientRoute(), c.DashboardRoute(c.Backend())}
+	}
 	route, shared := input(openShift, cluster), input(kubernetes, cluster, fixture.Gateway, fixture.Shared, oidc)
 	for name, objects := range map[string][]client.Object{
 		"route":          slices.Concat(route.NetworkPolicies(), route.Proxy().Identity(), route.Proxy().Workload(nil), ways(route)),
@@ -71,7 +73,9 @@ func TestWhatWeRunIsRestrictedFitsAQuotaAndFixesNoUID(t *testing.T) {
 	cluster := fixture.Cluster("team-a", "demo")
 	head := fixture.Pod(cluster, names.NodeHead, "head")
 	injection := Inject("rayguard:test", cluster, nil, head)
+	sidecar := SidecarFor(Operator{}, names.Target{}, nil, head)
 	for _, pod := range []corev1.PodSpec{
+		{Containers: []corev1.Container{sidecar.Container}, Volumes: []corev1.Volume{sidecar.Volume}},
 		input(openShift, cluster).Proxy().Deployment().Spec.Template.Spec,
 		input(kubernetes, cluster, fixture.Ingress, fixture.Shared, oidc).Proxy().Deployment().Spec.Template.Spec,
 		{Containers: []corev1.Container{injection.Issuer}, Volumes: injection.Volumes},

@@ -21,17 +21,17 @@ var routeResources = map[v1alpha1.ExposureType]string{
 	v1alpha1.ExposureNone:    "services.v1.",
 }
 
-// Backend returns what a Shared proxy must know of the cluster, except Ray's token.
+// Backend returns what a Shared proxy must know of the cluster, except Ray's token and its identity.
 func (c Cluster) Backend() proxyconfig.BackendSpec {
 	return proxyconfig.BackendSpec{
 		Host: c.DashboardHost(), Namespace: c.Ray.Namespace, Name: c.Ray.Name, UID: c.Ray.UID,
-		Port: rayspec.PortsOf(&c.Ray.Spec).Dashboard, Owner: c.Owner, Suspended: c.Idle(),
+		Port: rayspec.PortsOf(&c.Ray.Spec).Dashboard, Owner: c.Owner, Suspended: c.Idle(), Client: c.clientSpec(),
 	}
 }
 
 // DashboardRoute returns the route to the proxy, or nil. Only a Shared proxy's route carries backend.
 func (c Cluster) DashboardRoute(backend proxyconfig.BackendSpec) client.Object {
-	if !c.WantsProxy() || (!c.Settings.Exposed() && !c.Settings.Shared) {
+	if !c.WantsDashboard() || (!c.Settings.Exposed() && !c.Settings.Shared) {
 		return nil
 	}
 	proxy, meta := c.Proxy(), c.meta(c.names().DashboardRoute())
@@ -69,27 +69,6 @@ func (p Proxy) route(meta metav1.ObjectMeta, host string) client.Object {
 		return &corev1.Service{ObjectMeta: meta, Spec: corev1.ServiceSpec{
 			Type: corev1.ServiceTypeExternalName, ExternalName: p.serviceHost() + "." + p.operator.ClusterDomain, SessionAffinity: corev1.ServiceAffinityNone,
 		}}
-	}
-}
-
-// ClientRoutes returns what leads to the client port; the route itself comes last.
-func (c Cluster) ClientRoutes() []client.Object {
-	if !c.WantsClient() || !c.Settings.Exposed() || c.Settings.ClientProblem != "" {
-		return nil
-	}
-	meta, host, port := c.meta(c.names().ClientRoute()), ClientHost(c.Ray, c.Settings), rayspec.PortsOf(&c.Ray.Spec).Client
-	// Tenants can change KubeRay's Service, and it has no cluster IP, which nginx needs for TLS passthrough. So we make our own.
-	service := clusterIPService(c.meta(c.names().Client()), c.encryptedHead(), corev1.ServicePort{
-		Name: rayspec.ClientPortName, Port: rayspec.DefaultClientPort, TargetPort: intstr.FromInt32(port),
-	})
-	switch c.Settings.Exposure {
-	case v1alpha1.ExposureRoute:
-		passthrough := routev1.TLSConfig{Termination: routev1.TLSTerminationPassthrough}
-		return []client.Object{service, openShiftRoute(meta, host, service.Name, intstr.FromString(rayspec.ClientPortName), passthrough)}
-	case v1alpha1.ExposureIngress:
-		return []client.Object{service, c.clientIngress(meta, host, service.Name)}
-	default:
-		return []client.Object{service, c.tlsRoute(meta, host, service.Name)}
 	}
 }
 

@@ -37,7 +37,7 @@ func CA(cluster *rayv1.RayCluster, current map[string][]byte, now time.Time, val
 	}}, nil
 }
 
-// Keys returns the proxy's cookie key and, unless service-ca issues it, its
+// Keys returns the proxy's cookie key, its key for heads and, unless service-ca issues it, its
 // serving certificate. That has a CA of its own, so that whoever trusts the
 // proxy notices nothing of a renewal. What is usable in current is kept.
 func (p Proxy) Keys(current map[string][]byte, now time.Time) (Keys, error) {
@@ -45,7 +45,11 @@ func (p Proxy) Keys(current map[string][]byte, now time.Time) (Keys, error) {
 	if len(cookieKey) != seal.KeySize {
 		cookieKey = seal.NewKey()
 	}
-	data := map[string][]byte{proxyconfig.CookieKeyFile: cookieKey}
+	identityKey, err := pki.KeepKey(current[proxyconfig.IdentityKeyFile])
+	if err != nil {
+		return Keys{}, err
+	}
+	data := map[string][]byte{proxyconfig.CookieKeyFile: cookieKey, proxyconfig.IdentityKeyFile: identityKey}
 	keys := Keys{Secret: &corev1.Secret{ObjectMeta: p.meta(), Data: data}}
 	if p.settings.ServiceCA {
 		return keys, nil
@@ -61,13 +65,22 @@ func (p Proxy) Keys(current map[string][]byte, now time.Time) (Keys, error) {
 		if p.cluster == nil {
 			hosts = append(hosts, names.ServiceHost("*", p.Namespace))
 		}
-		if leaf, err = ca.Issue(pki.Request{CommonName: "rayguard-proxy", Hosts: hosts, Validity: servingValidity}, now); err != nil {
+		if leaf, err = ca.Issue(pki.Request{CommonName: pki.ProxyName, Hosts: hosts, Validity: servingValidity}, now); err != nil {
 			return Keys{}, err
 		}
 	}
 	data[pki.CACertFile], data[pki.CAKeyFile], data[pki.CertFile], data[pki.KeyFile] = ca.CertPEM, ca.KeyPEM, leaf.CertPEM, leaf.KeyPEM
 	keys.CA, keys.RenewAt, keys.Expiry = ca, pki.RenewAt(leaf.Cert, servingValidity), leaf.Cert.NotAfter
 	return keys, nil
+}
+
+// WithIdentity returns a Dedicated proxy's keys with its certificate from the cluster's CA, if it has one.
+func (k Keys) WithIdentity(identity pki.Identity) Keys {
+	if identity.Cert != "" {
+		k.Secret = k.Secret.DeepCopy()
+		k.Secret.Data[proxyconfig.IdentityCertFile], k.Secret.Data[proxyconfig.ClusterCAFile] = []byte(identity.Cert), []byte(identity.CA)
+	}
+	return k
 }
 
 // KeysIn returns what a stored Secret holds, and renews nothing.

@@ -55,6 +55,14 @@ func Cluster(in plan.ClusterInput, planned plan.ClusterPlan, outcome plan.Outcom
 	return result
 }
 
+// caBundle publishes no CA that could not be stored.
+func (c *cluster) caBundle() string {
+	if !c.Completed(plan.StepProxy) {
+		return c.Reported.CABundle
+	}
+	return c.ProxyCA
+}
+
 func (c *cluster) access() v1alpha1.RayAccessStatus {
 	access := v1alpha1.RayAccessStatus{CreatedServiceAccount: c.CreatedAccount, AdmittedChanges: c.Admitted}
 	if c.OptionalErr != nil || !c.Completed(plan.StepAccounts) {
@@ -69,6 +77,12 @@ func (c *cluster) access() v1alpha1.RayAccessStatus {
 	if c.Settings != nil {
 		network, dashboard, rayClient = c.network(), c.dashboard(), c.client(tls)
 		access.Policy, access.DashboardURL, access.ClientURL = c.Settings.Name, c.DashboardURL, c.ClientURL
+		if access.InternalURL = c.InternalURL; c.InternalURL != "" {
+			access.CABundle = c.caBundle()
+		}
+		if c.OwnersCurrent {
+			access.ActiveFor = c.Owner
+		}
 	}
 	ready := mostSevere(conditionTrue(v1alpha1.ReasonReady, "The cluster is up, and protected as its policy asks."),
 		c.selector(), network, tls, c.account(), dashboard, rayClient, c.head())

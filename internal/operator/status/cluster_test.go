@@ -70,7 +70,7 @@ func TestConditionsOfEachKindOfCluster(t *testing.T) {
 			both(given.EncryptedHead, given.Policy(fixture.NoTLS)), "Ready Isolated RestartRequired Available Available",
 		},
 		"another domain": {
-			both(given.EncryptedHead, given.Policy(func(s *v1alpha1.RayGuardPolicySpec) { s.Exposure.Domain = "other.example" })), "!RestartRequired Isolated Encrypted Available !RestartRequired",
+			both(given.EncryptedHead, given.Policy(func(s *v1alpha1.RayGuardPolicySpec) { s.Exposure.Domain = "other.example" })), "Ready Isolated Encrypted Available Available",
 		},
 		"no webhooks":   {func(in *plan.ClusterInput) { in.Webhooks = false }, "Ready Isolated !WebhooksDisabled Available !TLSOff"},
 		"refuses TLS":   {given.Spec(fixture.Env("RAY_USE_TLS", "0")), "!TLSRefused Isolated !TLSRefused Available !TLSOff"},
@@ -87,7 +87,7 @@ func TestConditionsOfEachKindOfCluster(t *testing.T) {
 		"no account": {
 			both(given.MissingAccount, given.Policy(func(s *v1alpha1.RayGuardPolicySpec) { s.Autoscaler.CreateServiceAccount = new(false) })), "!ServiceAccountAbsent Isolated Encrypted Available Available",
 		},
-		"no Shared proxy yet": {given.Policy(fixture.Shared), "!ProxyUnavailable Isolated Encrypted !ProxyUnavailable Available"},
+		"no Shared proxy yet": {given.Policy(fixture.Shared), "!ProxyUnavailable Isolated Encrypted !ProxyUnavailable !ProxyUnavailable"},
 		"no Gateway API":      {given.Policy(fixture.Gateway), "!ExposureUnavailable Isolated Encrypted !ExposureUnavailable !ExposureUnavailable"},
 		"no policy any more":  {both(given.EncryptedHead, given.NoPolicy), "!NoPolicy !NoPolicy RestartRequired !NoPolicy !NoPolicy"},
 	} {

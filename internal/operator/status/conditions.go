@@ -98,7 +98,7 @@ func (c *cluster) dashboard() metav1.Condition {
 	case rayspec.FromCodeFlare(c.Ray):
 		return c.migration()
 	case !c.Settings.Dashboard:
-		return conditionFalse(v1alpha1.ReasonDisabled, "The policy's dashboard.enabled is false, so there is no proxy.")
+		return conditionFalse(v1alpha1.ReasonDisabled, "The policy's dashboard.enabled is false, so the dashboard is not served.")
 	case blocker != "":
 		return conditionFalse(v1alpha1.ReasonDashboardOff, fmt.Sprintf("The head's rayStartParams keep the dashboard from listening for the proxy. Remove %s from them.", blocker))
 	case rayspec.UsesKubernetesTokens(&c.Ray.Spec):
@@ -122,7 +122,7 @@ func (c *cluster) client(tls metav1.Condition) metav1.Condition {
 	case rayspec.FromCodeFlare(c.Ray):
 		return c.migration()
 	case !c.Settings.Client:
-		return mostSevere(conditionFalse(v1alpha1.ReasonDisabled, "The policy's client.expose is false, so the client port is closed."), c.stepOutcome(plan.StepNetwork))
+		return mostSevere(conditionFalse(v1alpha1.ReasonDisabled, "The policy's client.expose is false, so no caller is admitted by a certificate. ray:// through the proxy does not need one."), c.stepOutcome(plan.StepNetwork))
 	case !c.Webhooks:
 		return conditionFalse(v1alpha1.ReasonTLSOff, "The client port is closed, because without its webhooks rayguard cannot make sure that a new head demands certificates.")
 	case !c.Encrypted && (tls.Reason == v1alpha1.ReasonRestartRequired || tls.Reason == v1alpha1.ReasonEncrypted):
@@ -130,13 +130,14 @@ func (c *cluster) client(tls metav1.Condition) metav1.Condition {
 	case !c.Encrypted:
 		return conditionFalse(v1alpha1.ReasonTLSOff, "The client port is closed, because the head has no certificate from rayguard to check callers with. The condition TLSActive says why.")
 	}
-	hostMissing := noProblem
-	if head, host := c.Pods.Head(), c.ClientHost; head != nil && host != "" && head.Annotations[names.AnnotationClientHost] != host {
-		hostMissing = conditionFalse(v1alpha1.ReasonRestartRequired, fmt.Sprintf("The certificate of the head %s does not hold the host %s. %s", head.Name, host, c.restartAdvice()))
-	}
 	if !c.Completed(plan.StepClientRoute) {
 		return c.stepOutcome(plan.StepClientRoute)
 	}
-	return mostSevere(conditionTrue(v1alpha1.ReasonAvailable, "The client port admits callers with a certificate from the cluster's CA."),
-		c.exposure(c.Settings.ExposureProblem), c.exposure(c.Settings.ClientProblem), hostMissing, c.head(), routesState(c.Stored[plan.StepClientRoute]))
+	message, relay := "The head's client port admits callers with a certificate from the cluster's CA.", noProblem
+	if c.Relayed {
+		message = "The proxy relays callers with a user's certificate from the cluster's CA. Inside the cluster, the head's own port also admits a Ray pod's certificate."
+		relay = proxyState(slices.Concat(c.Stored[plan.StepProxy], c.SharedProxy))
+	}
+	return mostSevere(conditionTrue(v1alpha1.ReasonAvailable, message),
+		c.exposure(c.Settings.ExposureProblem), c.exposure(c.Settings.ClientProblem), c.head(), relay, routesState(c.Stored[plan.StepClientRoute]))
 }

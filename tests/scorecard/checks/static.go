@@ -3,6 +3,7 @@ package checks
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -41,22 +42,31 @@ func deployments(csv *olm.ClusterServiceVersion) []olm.StrategyDeploymentSpec {
 	return csv.Spec.InstallStrategy.StrategySpec.DeploymentSpecs
 }
 
+// selectedPods lists, for each pod webhook, the pods that it must see. It must see no other kind in samplePods.
+var (
+	selectedPods = map[string][]string{"pods.rayguard.io": {"head", "worker"}, "connect.rayguard.io": {"connected"}}
+	samplePods   = map[string]labels.Set{
+		"head": {names.LabelRayNodeType: names.NodeHead}, "worker": {names.LabelRayNodeType: names.NodeWorker}, "redis-cleanup": {names.LabelRayNodeType: "redis-cleanup"},
+		"connected": {names.LabelConnect: "true"}, "unconnected": {names.LabelConnect: "false"}, "unlabelled": {},
+	}
+)
+
 func podWebhookSelector(csv *olm.ClusterServiceVersion) []string {
 	var problems []string
-	found := false
+	missing := maps.Clone(selectedPods)
 	for _, webhook := range csv.Spec.WebhookDefinitions {
 		if !slices.ContainsFunc(webhook.Rules, func(r admissionv1.RuleWithOperations) bool { return slices.Contains(r.Resources, "pods") }) {
 			continue
 		}
-		found = true
+		delete(missing, webhook.GenerateName)
 		selector, err := metav1.LabelSelectorAsSelector(webhook.ObjectSelector)
 		if webhook.ObjectSelector == nil || err != nil {
 			problems = append(problems, webhook.GenerateName+" has no usable objectSelector, so an outage would block every pod")
 			continue
 		}
-		for nodeType, want := range map[string]bool{names.NodeHead: true, names.NodeWorker: true, "redis-cleanup": false} {
-			if selector.Matches(labels.Set{names.LabelRayNodeType: nodeType}) != want {
-				problems = append(problems, fmt.Sprintf("%s must select %s pods: %t", webhook.GenerateName, nodeType, want))
+		for kind, podLabels := range samplePods {
+			if want := slices.Contains(selectedPods[webhook.GenerateName], kind); selector.Matches(podLabels) != want {
+				problems = append(problems, fmt.Sprintf("%s must select %s pods: %t", webhook.GenerateName, kind, want))
 			}
 		}
 		for _, deployment := range deployments(csv) {
@@ -65,8 +75,8 @@ func podWebhookSelector(csv *olm.ClusterServiceVersion) []string {
 			}
 		}
 	}
-	if !found {
-		problems = append(problems, "there is no webhook for pods")
+	for name := range missing {
+		problems = append(problems, "there is no webhook "+name+" for pods")
 	}
 	return problems
 }

@@ -1,32 +1,3 @@
---- # *v1.Service
-metadata:
-  labels:
-    app.kubernetes.io/managed-by: rayguard
-    ray.openshift.ai/cluster-name: demo
-    ray.openshift.ai/cluster-namespace: team-a
-  name: demo-client-dfqog7hjve5b
-  namespace: team-a
-  ownerReferences:
-  - apiVersion: ray.io/v1
-    controller: true
-    kind: RayCluster
-    name: demo
-    uid: ""
-spec:
-  internalTrafficPolicy: Cluster
-  ports:
-  - name: client
-    port: 10001
-    protocol: TCP
-    targetPort: 10001
-  selector:
-    ray.io/cluster: demo
-    ray.io/node-type: head
-    rayguard.io/tls: "true"
-  sessionAffinity: None
-  type: ClusterIP
-status:
-  loadBalancer: {}
 --- # *v1.Ingress
 metadata:
   annotations:
@@ -51,7 +22,7 @@ spec:
       paths:
       - backend:
           service:
-            name: demo-client-dfqog7hjve5b
+            name: demo-proxy-dfqog7hjve5b
             port:
               number: 10001
         path: /

@@ -43,6 +43,19 @@ spec:
         - key: kubernetes.io/metadata.name
           operator: In
           values:
+          - team-a
+      podSelector:
+        matchLabels:
+          rayguard.io/proxy: demo-proxy-dfqog7hjve5b
+    ports:
+    - port: 10001
+      protocol: TCP
+  - from:
+    - namespaceSelector:
+        matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: In
+          values:
           - kuberay
       podSelector:
         matchLabels:
@@ -153,6 +166,9 @@ spec:
     ports:
     - port: 9443
       protocol: TCP
+  - ports:
+    - port: 10001
+      protocol: TCP
   podSelector:
     matchLabels:
       rayguard.io/proxy: demo-proxy-dfqog7hjve5b
@@ -248,6 +264,10 @@ spec:
     port: 443
     protocol: TCP
     targetPort: 8443
+  - name: client
+    port: 10001
+    protocol: TCP
+    targetPort: 10001
   selector:
     rayguard.io/proxy: demo-proxy-dfqog7hjve5b
   sessionAffinity: None
@@ -295,10 +315,14 @@ spec:
         - proxy
         - --callback-host=ray-dashboard-demo-team-a-dfqog7hjve5b.apps.example
         - --client-id=system:serviceaccount:team-a:demo-proxy-dfqog7hjve5b
+        - --client-tls=true
+        - --client-upstream=demo-head-svc.team-a.svc:10001
         - --cluster=team-a/demo
         - --drain=5s
         - --hosts=demo-proxy-dfqog7hjve5b,demo-proxy-dfqog7hjve5b.team-a,demo-proxy-dfqog7hjve5b.team-a.svc,demo-proxy-dfqog7hjve5b.team-a.svc.cluster.local,localhost,127.0.0.1,ray-dashboard-demo-team-a-dfqog7hjve5b.apps.example
         - --memory-limit=134217728
+        - --relay-host=rayclient-demo-team-a-dfqog7hjve5b.apps.example
+        - --relay-listen=:10001
         - --secrets-dir=/etc/rayguard/proxy
         - --sign-in=openshift
         - --upstream=demo-head-svc.team-a.svc:8265
@@ -311,6 +335,9 @@ spec:
           protocol: TCP
         - containerPort: 9443
           name: metrics
+          protocol: TCP
+        - containerPort: 10001
+          name: client
           protocol: TCP
         readinessProbe:
           failureThreshold: 3
@@ -367,37 +394,18 @@ spec:
               items:
               - key: cookie.key
                 path: cookie.key
+              - key: identity.key
+                path: identity.key
               name: demo-proxy-dfqog7hjve5b
+          - secret:
+              items:
+              - key: identity.crt
+                path: identity.crt
+              - key: cluster-ca.crt
+                path: cluster-ca.crt
+              name: demo-proxy-dfqog7hjve5b
+              optional: true
 status: {}
---- # *v1.Service
-metadata:
-  labels:
-    app.kubernetes.io/managed-by: rayguard
-    ray.openshift.ai/cluster-name: demo
-    ray.openshift.ai/cluster-namespace: team-a
-  name: demo-client-dfqog7hjve5b
-  namespace: team-a
-  ownerReferences:
-  - apiVersion: ray.io/v1
-    controller: true
-    kind: RayCluster
-    name: demo
-    uid: ""
-spec:
-  internalTrafficPolicy: Cluster
-  ports:
-  - name: client
-    port: 10001
-    protocol: TCP
-    targetPort: 10001
-  selector:
-    ray.io/cluster: demo
-    ray.io/node-type: head
-    rayguard.io/tls: "true"
-  sessionAffinity: None
-  type: ClusterIP
-status:
-  loadBalancer: {}
 --- # *v1.Route
 metadata:
   annotations:
@@ -423,7 +431,7 @@ spec:
     termination: passthrough
   to:
     kind: Service
-    name: demo-client-dfqog7hjve5b
+    name: demo-proxy-dfqog7hjve5b
     weight: 100
   wildcardPolicy: None
 status: {}

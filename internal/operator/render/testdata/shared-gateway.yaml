@@ -73,6 +73,10 @@ spec:
     port: 443
     protocol: TCP
     targetPort: 8443
+  - name: client
+    port: 10001
+    protocol: TCP
+    targetPort: 10001
   selector:
     rayguard.io/proxy: rayguard-default-proxy-g6uo5qoodfuh
   sessionAffinity: None
@@ -117,12 +121,14 @@ spec:
         - --callback-host=ray-sign-in-default-g6uo5qoodfuh.ray.rayguard.test
         - --client-id=ray
         - --drain=5s
+        - --hosts=rayguard-default-proxy-g6uo5qoodfuh,rayguard-default-proxy-g6uo5qoodfuh.rayguard-system,rayguard-default-proxy-g6uo5qoodfuh.rayguard-system.svc,rayguard-default-proxy-g6uo5qoodfuh.rayguard-system.svc.cluster.local
         - --memory-limit=536870912
         - --name=rayguard-default-proxy-g6uo5qoodfuh
         - --namespace=rayguard-system
         - '--oidc-groups-prefix=$$(id):'
         - --oidc-issuer=https://id.example
         - --oidc-username-claim=email
+        - --relay-listen=:10001
         - --routes=httproutes.v1.gateway.networking.k8s.io
         - --secrets-dir=/etc/rayguard/proxy
         - --sign-in=oidc
@@ -135,6 +141,9 @@ spec:
           protocol: TCP
         - containerPort: 9443
           name: metrics
+          protocol: TCP
+        - containerPort: 10001
+          name: client
           protocol: TCP
         readinessProbe:
           failureThreshold: 3
@@ -198,6 +207,8 @@ spec:
               items:
               - key: cookie.key
                 path: cookie.key
+              - key: identity.key
+                path: identity.key
               name: rayguard-default-proxy-g6uo5qoodfuh
           - secret:
               items:
@@ -245,6 +256,7 @@ spec:
   - group: ""
     kind: Service
     name: rayguard-default-proxy-g6uo5qoodfuh
+    sectionName: https
   validation:
     caCertificateRefs:
     - group: ""
@@ -253,48 +265,19 @@ spec:
     hostname: rayguard-default-proxy-g6uo5qoodfuh.rayguard-system.svc
 status:
   ancestors: null
---- # *v1.Service
-metadata:
-  labels:
-    app.kubernetes.io/managed-by: rayguard
-    ray.openshift.ai/cluster-name: demo
-    ray.openshift.ai/cluster-namespace: team-a
-  name: demo-client-dfqog7hjve5b
-  namespace: team-a
-  ownerReferences:
-  - apiVersion: ray.io/v1
-    controller: true
-    kind: RayCluster
-    name: demo
-    uid: ""
-spec:
-  internalTrafficPolicy: Cluster
-  ports:
-  - name: client
-    port: 10001
-    protocol: TCP
-    targetPort: 10001
-  selector:
-    ray.io/cluster: demo
-    ray.io/node-type: head
-    rayguard.io/tls: "true"
-  sessionAffinity: None
-  type: ClusterIP
-status:
-  loadBalancer: {}
 --- # *v1.TLSRoute
 metadata:
   labels:
     app.kubernetes.io/managed-by: rayguard
     ray.openshift.ai/cluster-name: demo
     ray.openshift.ai/cluster-namespace: team-a
-  name: rayclient-demo
-  namespace: team-a
+  name: rayclient-demo-team-a-dfqog7hjve5b
+  namespace: rayguard-system
   ownerReferences:
-  - apiVersion: ray.io/v1
+  - apiVersion: rayguard.io/v1alpha1
     controller: true
-    kind: RayCluster
-    name: demo
+    kind: RayGuardPolicy
+    name: default
     uid: ""
 spec:
   hostnames:
@@ -309,7 +292,7 @@ spec:
   - backendRefs:
     - group: ""
       kind: Service
-      name: demo-client-dfqog7hjve5b
+      name: rayguard-default-proxy-g6uo5qoodfuh
       port: 10001
       weight: 1
 status:
@@ -317,7 +300,7 @@ status:
 --- # *v1.HTTPRoute
 metadata:
   annotations:
-    rayguard.io/cluster: '{"host":"ray-dashboard-demo-team-a-dfqog7hjve5b.ray.rayguard.test","namespace":"team-a","name":"demo","uid":"","port":8265}'
+    rayguard.io/cluster: '{"host":"ray-dashboard-demo-team-a-dfqog7hjve5b.ray.rayguard.test","namespace":"team-a","name":"demo","uid":"","port":8265,"client":{"port":10001,"tls":true,"relayHost":"rayclient-demo-team-a-dfqog7hjve5b.ray.rayguard.test"}}'
   labels:
     app.kubernetes.io/managed-by: rayguard
     ray.openshift.ai/cluster-name: demo

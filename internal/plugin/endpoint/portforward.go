@@ -19,19 +19,21 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// tunnel is a port-forward without a local port: one would lead any web page straight to Ray.
-type tunnel struct {
+// portForward has no local port: one would lead any web page straight to Ray.
+type portForward struct {
 	Cluster
-	labels map[string]string
-	port   int32
+	namespace string
+	labels    map[string]string
+	port      int32
 
 	requests atomic.Int64
 	mu       sync.Mutex
 	current  httpstream.Connection
+	pod      *corev1.Pod
 }
 
 // connection looks for a pod again when the last connection has ended.
-func (t *tunnel) connection(ctx context.Context) (httpstream.Connection, error) {
+func (t *portForward) connection(ctx context.Context) (httpstream.Connection, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.current != nil {
@@ -42,7 +44,7 @@ func (t *tunnel) connection(ctx context.Context) (httpstream.Connection, error) 
 		}
 	}
 	var pods corev1.PodList
-	if err := t.Client.List(ctx, &pods, client.InNamespace(t.Access.Namespace), client.MatchingLabels(t.labels)); err != nil {
+	if err := t.Client.List(ctx, &pods, client.InNamespace(t.namespace), client.MatchingLabels(t.labels)); err != nil {
 		return nil, err
 	}
 	i := slices.IndexFunc(pods.Items, func(pod corev1.Pod) bool {
@@ -51,7 +53,8 @@ func (t *tunnel) connection(ctx context.Context) (httpstream.Connection, error) 
 	if i < 0 {
 		return nil, errors.New("its pod is not running")
 	}
-	dialer, err := t.dialer(pods.Items[i].Name)
+	t.pod = &pods.Items[i]
+	dialer, err := t.dialer(t.pod.Name)
 	if err == nil {
 		t.current, _, err = dialer.Dial(portforward.PortForwardProtocolV1Name)
 	}
@@ -61,35 +64,25 @@ func (t *tunnel) connection(ctx context.Context) (httpstream.Connection, error) 
 	return t.current, err
 }
 
-func (t *tunnel) dialer(pod string) (httpstream.Dialer, error) {
+func (t *portForward) dialer(pod string) (httpstream.Dialer, error) {
 	core, err := coreclient.NewForConfig(t.Config)
 	if err != nil {
 		return nil, err
 	}
-	address := core.RESTClient().Post().Namespace(t.Access.Namespace).Resource("pods").Name(pod).SubResource("portforward").URL()
+	address := core.RESTClient().Post().Namespace(t.namespace).Resource("pods").Name(pod).SubResource("portforward").URL()
 	transport, upgrader, spdyErr := spdy.RoundTripperFor(t.Config)
 	overWebSocket, err := portforward.NewSPDYOverWebsocketDialerForStreaming(address, t.Config)
 	return portforward.NewFallbackDialerForStreaming(overWebSocket, spdy.NewDialerForStreaming(upgrader, &http.Client{Transport: transport}, http.MethodPost, address),
 		func(err error) bool { return httpstream.IsUpgradeFailure(err) || httpstream.IsHTTPSProxyError(err) }), errors.Join(spdyErr, err)
 }
 
-func (t *tunnel) dial(ctx context.Context, _, _ string) (net.Conn, error) {
+func (t *portForward) dial(ctx context.Context, _, _ string) (net.Conn, error) {
 	near, far := net.Pipe()
 	return near, t.carry(ctx, far)
 }
 
-func (t *tunnel) serve(ctx context.Context, listener net.Listener) {
-	for {
-		conn, err := listener.Accept()
-		if err != nil {
-			return
-		}
-		_ = t.carry(ctx, conn) // The caller sees the connection close, and tries again.
-	}
-}
-
 // carry connects local to the pod's port until either end closes.
-func (t *tunnel) carry(ctx context.Context, local net.Conn) error {
+func (t *portForward) carry(ctx context.Context, local net.Conn) error {
 	connection, err := t.connection(ctx)
 	if err != nil {
 		return errors.Join(err, local.Close())
@@ -128,7 +121,7 @@ func (t *tunnel) carry(ctx context.Context, local net.Conn) error {
 }
 
 // forget leaves the connection open for the streams that still use it.
-func (t *tunnel) forget(connection httpstream.Connection) {
+func (t *portForward) forget(connection httpstream.Connection) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.current == connection {

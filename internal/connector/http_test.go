@@ -1,8 +1,11 @@
-package endpoint
+package connector
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -12,13 +15,14 @@ import (
 )
 
 func TestOnlyTheUserCanUseTheLocalAddress(t *testing.T) {
-	local, err := Serve(t.Context(), Endpoint{URL: &url.URL{Scheme: "https", Host: "proxy"}, Transport: roundTripper(func(r *http.Request) (*http.Response, error) {
+	remote := Remote{URL: &url.URL{Scheme: "https", Host: "proxy"}, Transport: RoundTripperFunc(func(r *http.Request) (*http.Response, error) {
 		seen := fmt.Sprint(r.URL, r.Header["Cookie"], r.Header["Authorization"])
 		return &http.Response{StatusCode: http.StatusOK, Header: http.Header{"Nel": {"{}"}, "Cache-Control": {"max-age=9999"}}, Body: io.NopCloser(strings.NewReader(seen))}, nil
-	})}, 0, "/secret")
+	})}
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	assert.NilError(t, err)
-	defer local.Close()
-	origin := strings.TrimSuffix(local.URL, "/secret")
+	go (&Connector{Locate: func(context.Context) (Remote, error) { return remote, nil }, Hosts: []string{"127.0.0.1"}, PathPrefix: "/secret"}).ServeDashboard(t.Context(), listener)
+	origin := "http://" + listener.Addr().String()
 	get := func(address, header string) (int, string) {
 		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, address+"/api/jobs/", nil)
 		assert.NilError(t, err)
@@ -36,16 +40,38 @@ func TestOnlyTheUserCanUseTheLocalAddress(t *testing.T) {
 	}
 
 	for _, header := range []string{"Cookie: other=app", "Authorization: Bearer x", "Sec-Fetch-Site: none", "Sec-Fetch-Site: same-origin", "Origin: " + origin} {
-		_, body := get(local.URL, header)
+		_, body := get(origin+"/secret", header)
 		assert.Check(t, body == "https://proxy/api/jobs/ [] []", "%s: %s", header, body)
 	}
 	for _, header := range []string{
 		"Host: rebound.example", "Sec-Fetch-Site: cross-site", "Sec-Fetch-Site: same-site", "Origin: http://127.0.0.1:1", "Origin: null",
 		"Referer: https://page.example/", "User-Agent: Mozilla/5.0", "Service-Worker: script",
 	} {
-		status, _ := get(local.URL, header)
+		status, _ := get(origin+"/secret", header)
 		assert.Check(t, status == http.StatusForbidden, header)
 	}
 	status, _ := get(origin, "Accept: */*")
 	assert.Equal(t, status, http.StatusNotFound)
+}
+
+func TestTunnelFollowsNoRedirectAndTakesOnlyTheProxysWordAsFinal(t *testing.T) {
+	for name, c := range map[string]struct {
+		status int
+		header http.Header
+		final  bool
+	}{
+		"a redirect":          {http.StatusFound, http.Header{"Location": {"https://elsewhere/"}}, false},
+		"a router's error":    {http.StatusNotFound, http.Header{}, false},
+		"a head that is down": {http.StatusServiceUnavailable, http.Header{"Rayguard-Result": {"head_down"}, "Retry-After": {"5"}}, false},
+		"a missing right":     {http.StatusForbidden, http.Header{"Rayguard-Result": {"forbidden"}}, true},
+	} {
+		var asked []string
+		_, err := dialTunnel(t.Context(), Remote{URL: &url.URL{Scheme: "https", Host: "proxy", Path: "/clusters/a/b"}, Transport: RoundTripperFunc(func(r *http.Request) (*http.Response, error) {
+			asked = append(asked, r.URL.String())
+			return &http.Response{StatusCode: c.status, Header: c.header, Body: io.NopCloser(strings.NewReader("why"))}, nil
+		})})
+		_, final := errors.AsType[*Refusal](err)
+		assert.Check(t, err != nil && final == c.final, name)
+		assert.DeepEqual(t, asked, []string{"https://proxy/clusters/a/b/.rayguard/client"})
+	}
 }

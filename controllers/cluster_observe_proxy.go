@@ -1,0 +1,121 @@
+package controllers
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/operator/apply"
+	"github.com/rayguard/rayguard/internal/operator/plan"
+	"github.com/rayguard/rayguard/internal/pki"
+	"github.com/rayguard/rayguard/internal/proxyconfig"
+	"github.com/rayguard/rayguard/internal/rayspec"
+	"github.com/rayguard/rayguard/internal/seal"
+)
+
+// maxRayTokenSize bounds what a tenant can put into the Shared proxy's memory.
+const maxRayTokenSize = 4 << 10
+
+// observeProxy reads, or makes, what the cluster's proxy must hold to serve it.
+func (r *clusterReconciler) observeProxy(ctx context.Context, in plan.ClusterInput) (plan.ClusterInput, error) {
+	var err error
+	switch {
+	case !in.NeedsProxy():
+		return in, nil
+	case in.UsesSharedProxy():
+		in, err = r.observeSharedProxy(ctx, in)
+	default:
+		in, err = r.observeDedicatedProxy(ctx, in)
+	}
+	if in.Settings.ServiceCA {
+		in.ProxyCA = r.serviceCABundle()
+	}
+	return in, err
+}
+
+func (r *clusterReconciler) observeDedicatedProxy(ctx context.Context, in plan.ClusterInput) (plan.ClusterInput, error) {
+	var err error
+	if in.ProxyKeys, err = r.observeProxyKeys(ctx, in.Renderer().Proxy(), in.Ray.UID, in.Now); err != nil {
+		return in, err
+	}
+	keys := in.ProxyKeys.Next.Secret.Data
+	var stored pki.Identity
+	if secret := in.ProxyKeys.Stored; secret != nil {
+		stored = pki.Identity{Cert: string(secret.Data[proxyconfig.IdentityCertFile]), CA: string(secret.Data[proxyconfig.ClusterCAFile])}
+	}
+	in.ProxyCA, in.Identity = string(keys[pki.CACertFile]), identityFor(in, keys, stored)
+	return in, nil
+}
+
+func (r *clusterReconciler) observeSharedProxy(ctx context.Context, in plan.ClusterInput) (plan.ClusterInput, error) {
+	key, deployment := client.ObjectKey{Namespace: r.Operator.Namespace, Name: names.Policy(in.Settings.Name).Proxy()}, &appsv1.Deployment{}
+	if err := r.applier.Get(ctx, key, deployment); err != nil {
+		return in, client.IgnoreNotFound(err)
+	}
+	in.SharedProxy = []client.Object{deployment}
+	if in.Settings.Exposure == v1alpha1.ExposureGateway {
+		backendTLS := &gatewayv1.BackendTLSPolicy{ObjectMeta: deployment.ObjectMeta} // Pending, if it is not there yet.
+		if err := r.view.Cache.Get(ctx, key, backendTLS); client.IgnoreNotFound(err) != nil {
+			return in, err
+		}
+		in.SharedProxy = append(in.SharedProxy, backendTLS)
+	}
+
+	var keys corev1.Secret
+	route := in.Renderer().DashboardRoute(proxyconfig.BackendSpec{})
+	storedRoute := apply.EmptyLike(route)
+	if err := errors.Join(
+		client.IgnoreNotFound(r.applier.Get(ctx, key, &keys)), client.IgnoreNotFound(r.applier.Get(ctx, client.ObjectKeyFromObject(route), storedRoute)),
+	); err != nil {
+		return in, err
+	}
+	stored, _ := proxyconfig.BackendOn(storedRoute)
+	in.ProxyCA, in.Identity = string(keys.Data[pki.CACertFile]), identityFor(in, keys.Data, stored.Client.Identity)
+	in.RayToken = r.observeRayToken(ctx, in, keys.Data[proxyconfig.CookieKeyFile], stored)
+	return in, nil
+}
+
+// identityFor keeps the stored identity until the policy's reconciler has given a Shared proxy its key.
+func identityFor(in plan.ClusterInput, keys map[string][]byte, stored pki.Identity) (identity plan.Identity) {
+	switch key := keys[proxyconfig.IdentityKeyFile]; {
+	case in.CA.Next.CA == nil:
+	case key == nil:
+		identity.Identity = stored
+	default:
+		identity.Identity, identity.Err = in.Renderer().Identity(in.CA.Next.CA, key, stored, in.Now)
+	}
+	return identity
+}
+
+// observeRayToken seals the token of Ray's token mode with the Shared proxy's key, so that the proxy
+// needs no right to read tenants' Secrets. A head reads its token at start, so we read it once for each head.
+func (r *clusterReconciler) observeRayToken(ctx context.Context, in plan.ClusterInput, cookieKey []byte, stored proxyconfig.BackendSpec) plan.RayToken {
+	head, name := in.Pods.Head(), rayspec.TokenSecret(in.Ray)
+	if head == nil || name == "" {
+		return plan.RayToken{}
+	}
+	box, err := seal.New(cookieKey)
+	if err != nil {
+		return plan.RayToken{Err: fmt.Errorf("reading the Shared proxy's Secret: %w", err)}
+	}
+	purpose := in.Renderer().Backend().TokenPurpose()
+	if _, err := box.Open(purpose, stored.RayToken); err == nil && stored.TokenFor == head.UID {
+		return plan.RayToken{Sealed: stored.RayToken, Head: head.UID}
+	}
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: in.Ray.Namespace, Name: name}}
+	err = r.view.Live.Get(ctx, client.ObjectKeyFromObject(secret), secret)
+	token := bytes.TrimSpace(secret.Data[rayspec.AuthTokenKey])
+	if len(token) > maxRayTokenSize {
+		err = fmt.Errorf("its key %s holds more than %d bytes, which is no token of Ray's", rayspec.AuthTokenKey, maxRayTokenSize)
+	}
+	return plan.RayToken{Sealed: box.Seal(purpose, token), Head: head.UID, Err: apply.ErrorFor(secret, err)}
+}

@@ -1,0 +1,81 @@
+package connector
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rayguard/rayguard/internal/webguard"
+)
+
+// ServeDashboard serves the dashboard and the job API until ctx ends.
+func (c *Connector) ServeDashboard(ctx context.Context, listener net.Listener) {
+	forward := http.StripPrefix(c.PathPrefix, http.HandlerFunc(c.forward))
+	server := &http.Server{ReadHeaderTimeout: 10 * time.Second, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case c.isCrossOrigin(r):
+			http.Error(w, "This address carries your credentials, so pages from elsewhere may not use it. Type it into the address bar.", http.StatusForbidden)
+		case webguard.RefusesServiceWorker(w, r):
+			http.Error(w, "Service workers are not allowed at this address.", http.StatusForbidden)
+		default:
+			forward.ServeHTTP(w, r)
+		}
+	})}
+	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	_ = server.Serve(listener) // It ends only with Close.
+}
+
+func (c *Connector) forward(w http.ResponseWriter, r *http.Request) {
+	remote, err := c.Locate(r.Context())
+	if err != nil {
+		c.fail(w, r, err)
+		return
+	}
+	(&httputil.ReverseProxy{
+		Transport: webguard.Transport{Next: remote.Transport, CacheControl: "no-store"}, // Another program may have this port next.
+		ErrorLog:  log.New(io.Discard, "", 0),
+		Rewrite: func(r *httputil.ProxyRequest) {
+			r.SetURL(remote.URL)
+			// Browsers share cookies among all ports of a host, so those are other local programs'.
+			r.Out.Header.Del("Cookie")
+			r.Out.Header.Del("Authorization")
+		},
+		ErrorHandler: c.fail,
+	}).ServeHTTP(w, r)
+}
+
+func (c *Connector) fail(w http.ResponseWriter, _ *http.Request, err error) {
+	c.report(err)
+	if refusal, ok := errors.AsType[*Refusal](err); ok {
+		http.Error(w, refusal.Text, refusal.Status)
+	} else {
+		http.Error(w, "rayguard cannot reach the cluster: "+err.Error(), http.StatusBadGateway)
+	}
+}
+
+// isCrossOrigin reports a request that another web page caused, directly or by pointing its own name at loopback.
+func (c *Connector) isCrossOrigin(r *http.Request) bool {
+	if host, _, _ := strings.Cut(r.Host, ":"); !slices.Contains(c.Hosts, strings.ToLower(strings.TrimSuffix(host, "."))) {
+		return true
+	}
+	self := "http://" + r.Host
+	site, origin, referer := r.Header.Get("Sec-Fetch-Site"), r.Header.Get("Origin"), r.Referer()
+	switch {
+	case site != "":
+		return site != "same-origin" && site != "none"
+	case origin != "":
+		return origin != self
+	case referer != "":
+		return !strings.HasPrefix(referer, self+"/")
+	default:
+		// A browser that does not say where a request comes from may only open the first page.
+		return strings.HasPrefix(r.UserAgent(), "Mozilla") && r.URL.Path != "/"
+	}
+}

@@ -1,0 +1,104 @@
+package render
+
+import (
+	"cmp"
+	"time"
+
+	routev1 "github.com/openshift/api/route/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/pki"
+	"github.com/rayguard/rayguard/internal/proxyconfig"
+	"github.com/rayguard/rayguard/internal/rayspec"
+)
+
+// WantsClient reports whether the head's client port is to be open to callers with a certificate.
+func (c Cluster) WantsClient() bool { return c.Settings.Client && c.Encrypted }
+
+// WantsRelay reports whether a passthrough route is to lead to the proxy.
+func (c Cluster) WantsRelay() bool {
+	return c.WantsClient() && c.Settings.Exposed() && c.Settings.ClientProblem == "" && !rayspec.FromCodeFlare(c.Ray)
+}
+
+// proxiesClient is false for a head with certificates of its own, since the proxy has none that it accepts.
+func (c Cluster) proxiesClient() bool {
+	choice := rayspec.ClusterTLS(&c.Ray.Spec)
+	return c.WantsProxy() && (c.UsesTLS || choice == rayspec.TLSUnset || choice == rayspec.TLSRefused)
+}
+
+func (c Cluster) relayHost() string {
+	if !c.WantsRelay() {
+		return ""
+	}
+	return c.names().ClientHost(c.Settings.Domain)
+}
+
+// ClientURL is the address for ray.init with a certificate.
+func (c Cluster) ClientURL() string {
+	if c.WantsRelay() {
+		return "ray://" + hostPort(c.relayHost(), cmp.Or(c.Settings.Spec.Exposure.ClientPort, httpsPort))
+	}
+	return "ray://" + hostPort(names.ServiceHost(rayspec.HeadService(c.Ray), c.Ray.Namespace), rayspec.PortsOf(&c.Ray.Spec).Client)
+}
+
+// Identity certifies the proxy's key with the cluster's CA. It names the client host also before
+// that is routed, since a mounted file follows its Secret only after a minute or so.
+func (c Cluster) Identity(ca *pki.Authority, keyPEM []byte, current pki.Identity, now time.Time) (pki.Identity, error) {
+	var hosts []string
+	if c.Settings.Exposed() {
+		hosts = []string{c.names().ClientHost(c.Settings.Domain)}
+	}
+	return ca.Identity(keyPEM, hosts, current, now)
+}
+
+func (c Cluster) clientSpec() proxyconfig.ClientSpec {
+	if !c.proxiesClient() {
+		return proxyconfig.ClientSpec{}
+	}
+	return proxyconfig.ClientSpec{Port: rayspec.PortsOf(&c.Ray.Spec).Client, TLS: c.UsesTLS, RelayHost: c.relayHost()}
+}
+
+// ClientService leads a Dedicated proxy to a client port that KubeRay's Service lacks. Otherwise it is nil.
+func (c Cluster) ClientService() client.Object {
+	port := rayspec.PortsOf(&c.Ray.Spec).Client
+	if _, carried := rayspec.HeadServicePort(&c.Ray.Spec, port); carried || !c.proxiesClient() || c.UsesSharedProxy() {
+		return nil
+	}
+	return clusterIPService(c.meta(c.names().Client()), c.podsOfType(names.NodeHead),
+		corev1.ServicePort{Name: rayspec.ClientPortName, Port: port, TargetPort: intstr.FromInt32(port)})
+}
+
+func (c Cluster) clientUpstream() string {
+	if !c.proxiesClient() {
+		return ""
+	}
+	service := rayspec.HeadService(c.Ray)
+	if own := c.ClientService(); own != nil {
+		service = own.GetName()
+	}
+	return hostPort(names.ServiceHost(service, c.Ray.Namespace), rayspec.PortsOf(&c.Ray.Spec).Client)
+}
+
+// ClientRoute returns the passthrough route to the proxy's relay, or nil. A route can lead only to a Service in its own namespace.
+func (c Cluster) ClientRoute() client.Object {
+	if !c.WantsRelay() {
+		return nil
+	}
+	proxy, meta := c.Proxy(), c.meta(c.names().ClientRoute())
+	if c.UsesSharedProxy() {
+		meta = c.outsideMeta(proxy.Namespace, c.names().ClientLabel())
+	}
+	switch c.Settings.Exposure {
+	case v1alpha1.ExposureRoute:
+		passthrough := routev1.TLSConfig{Termination: routev1.TLSTerminationPassthrough}
+		return openShiftRoute(meta, c.relayHost(), proxy.Name, intstr.FromString(rayspec.ClientPortName), passthrough)
+	case v1alpha1.ExposureIngress:
+		return c.clientIngress(meta, c.relayHost(), proxy.Name)
+	default:
+		return c.tlsRoute(meta, c.relayHost(), proxy.Name)
+	}
+}

@@ -1,0 +1,52 @@
+package plugin
+
+import "github.com/spf13/cobra"
+
+type connected struct {
+	Via string            `json:"via"`
+	Env map[string]string `json:"env"`
+}
+
+func (p *plugin) connectCommand() *cobra.Command {
+	var o connectOptions
+	command := &cobra.Command{
+		Use:   "connect NAME",
+		Short: "Keep a cluster connected to this machine, and print the variables that use it",
+		Long: `Keep a cluster connected to this machine until Ctrl-C, and print the variables that use it.
+
+Set them in another terminal, a notebook or an IDE. ray.init(), JobSubmissionClient(),
+ray job, the state CLI and Serve's CLI then reach the cluster with your credentials.
+Other users of this machine cannot use the addresses.`,
+		Example: `  kubectl rayguard connect demo
+  kubectl rayguard connect rayservice/model -o json`,
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: p.completeCluster,
+		RunE: func(command *cobra.Command, args []string) error {
+			access, err := p.access(command.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			c, err := p.open(command.Context(), access, o)
+			if err != nil {
+				return err
+			}
+			ctx, stopCatching := catchSignals(command.Context())
+			defer stopCatching()
+			env, stop, err := c.servePrivately(ctx)
+			if err != nil {
+				return err
+			}
+			defer stop()
+			p.describe(c)
+			if err := show(p, connected{c.Description, env}, func() { p.printExports(env) }); err != nil {
+				return err
+			}
+			p.note("These variables work until Ctrl-C.")
+			<-ctx.Done()
+			return nil
+		},
+	}
+	o.addCAFlag(command)
+	p.addOutputFlag(command)
+	return command
+}

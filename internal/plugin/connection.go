@@ -1,0 +1,138 @@
+package plugin
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/connector"
+	"github.com/rayguard/rayguard/internal/plugin/endpoint"
+	"github.com/rayguard/rayguard/internal/rayspec"
+)
+
+const defaultValidity = 8 * time.Hour
+
+// connectOptions are the flags that say how to reach a cluster.
+type connectOptions struct {
+	caFile   string
+	validity time.Duration
+}
+
+func (o *connectOptions) addCAFlag(command *cobra.Command) {
+	command.Flags().StringVar(&o.caFile, "dashboard-ca", "", "a file with CAs to trust for the dashboard's URL, beside the system's and the kubeconfig's")
+}
+
+func (p *plugin) cluster(access *v1alpha1.RayAccess, o connectOptions) endpoint.Cluster {
+	return endpoint.Cluster{Config: p.config, Client: p.client, Access: access, CAFile: o.caFile, Validity: cmp.Or(o.validity, defaultValidity), Warn: p.note}
+}
+
+// connection serves one cluster on this machine.
+type connection struct {
+	endpoint.Endpoint
+	connector *connector.Connector
+}
+
+func (p *plugin) open(ctx context.Context, access *v1alpha1.RayAccess, o connectOptions) (*connection, error) {
+	found, err := p.cluster(access, o).Find(ctx)
+	if _, refused := errors.AsType[*connector.Refusal](err); refused {
+		return nil, err
+	} else if err != nil {
+		return nil, fmt.Errorf("%w\nkubectl rayguard status %s -n %s tells more", err, access.Name, access.Namespace)
+	}
+	return &connection{found, &connector.Connector{
+		Locate: func(context.Context) (connector.Remote, error) { return found.Remote, nil },
+		Hosts:  []string{"127.0.0.1", "localhost"},
+		Report: func(err error) { p.note("kubectl rayguard: %v", err) },
+	}}, nil
+}
+
+// serveDashboard listens on port, or on a free one for 0, and returns the URL.
+func (c *connection) serveDashboard(ctx context.Context, port uint16) (string, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", fmt.Sprint("127.0.0.1:", port))
+	if err != nil {
+		return "", fmt.Errorf("%w; choose another --port", err)
+	}
+	go c.connector.ServeDashboard(ctx, listener)
+	return "http://" + listener.Addr().String() + c.connector.PathPrefix, nil
+}
+
+// servePrivately returns the variables that lead Ray's clients to the cluster, and a function that stops serving. Other users
+// of this machine are kept out of the job API by a random path, and out of ray:// by a socket in a folder that only we can enter.
+func (c *connection) servePrivately(ctx context.Context) (env map[string]string, stop func(), err error) {
+	dir, err := os.MkdirTemp("", "rayguard-")
+	if err != nil {
+		return nil, nil, err
+	}
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx)) // A child may still need it after Ctrl-C.
+	stop = func() {
+		cancel()
+		_ = os.RemoveAll(dir)
+	}
+	socket := filepath.Join(dir, "ray.sock")
+	listener, err := new(net.ListenConfig).Listen(ctx, "unix", socket)
+	if err != nil {
+		stop()
+		return nil, nil, fmt.Errorf("%w; set TMPDIR to a folder with a short path", err)
+	}
+	go c.connector.ServeClient(ctx, listener)
+	// RAY_USE_TLS may be left from the command credentials.
+	env = map[string]string{"RAY_ADDRESS": "ray://unix:" + socket, rayspec.EnvUseTLS: "0", rayspec.EnvAuthMode: authMode(c.TokenMode)}
+	if c.RayToken != "" || (c.TokenMode && !hasOwnRayToken()) {
+		env[envAuthToken] = cmp.Or(c.RayToken, "added-by-the-proxy") // Ray's clients insist on one.
+	}
+	c.connector.PathPrefix = "/" + rand.Text()
+	jobAPI, err := c.serveDashboard(ctx, 0)
+	if err != nil {
+		stop()
+		return nil, nil, err
+	}
+	env["RAY_API_SERVER_ADDRESS"], env["RAY_DASHBOARD_ADDRESS"] = jobAPI, jobAPI
+	return env, stop, nil
+}
+
+const envAuthToken = "RAY_AUTH_TOKEN" //nolint:gosec // A variable's name.
+
+func authMode(tokenMode bool) string {
+	if tokenMode {
+		return "token"
+	}
+	return "disabled"
+}
+
+// hasOwnRayToken looks where Ray does. A cluster that sets up token mode by hand needs the user's own token.
+func hasOwnRayToken() bool {
+	home, _ := os.UserHomeDir()
+	_, err := os.Stat(filepath.Join(home, ".ray", "auth_token"))
+	return err == nil || os.Getenv(envAuthToken) != "" || os.Getenv("RAY_AUTH_TOKEN_PATH") != ""
+}
+
+func (p *plugin) describe(c *connection) {
+	if p.note("The cluster is reached %s.", c.Description); c.DashboardErr != nil {
+		p.note("The job API will not work: %v", c.DashboardErr)
+	}
+}
+
+func environ(env map[string]string) []string {
+	var variables []string
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		variables = append(variables, name+"="+env[name])
+	}
+	return variables
+}
+
+func (p *plugin) printExports(env map[string]string) {
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		p.print("export %s=%s", name, connector.ShellQuote(env[name]))
+	}
+}

@@ -1,0 +1,213 @@
+package endpoint
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/rest"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/connector"
+	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/proxyconfig"
+)
+
+var errNotApplicable = errors.New("this way does not apply")
+
+// way is a connection to the proxy that verifies its certificate, and carries no token yet.
+type way struct {
+	description string
+	url         *url.URL
+	transport   *http.Transport
+}
+
+func (c Cluster) throughProxy(ctx context.Context) (Endpoint, error) {
+	if err := c.checkToken(ctx); err != nil {
+		return Endpoint{}, err
+	}
+	if c.Access.Status.DashboardURL == "" {
+		return Endpoint{}, errors.New("the cluster has no dashboard URL")
+	}
+	warn := sync.OnceFunc(func() {
+		if proxy, _, err := c.internal(); err != nil || proxy.Namespace == c.Access.Namespace {
+			c.Warn("Your token goes to a proxy in the namespace %s. Anyone who can read Secrets or run pods there could capture it.", c.Access.Namespace)
+		}
+	})
+	var failures []string
+	for _, open := range []func(context.Context) (way, error){c.insideCluster, c.atURL, c.byPortForward} {
+		w, err := open(ctx)
+		if err == nil {
+			warn()
+			var endpoint Endpoint
+			endpoint, err = c.try(ctx, w)
+			if _, refused := errors.AsType[*connector.Refusal](err); refused || err == nil {
+				return endpoint, err
+			}
+		}
+		if !errors.Is(err, errNotApplicable) {
+			failures = append(failures, err.Error())
+		}
+	}
+	return Endpoint{}, errors.New(strings.Join(failures, "; "))
+}
+
+// internal returns the proxy's Service and a way to it, unless the RayAccess names one that rayguard would not give this cluster.
+func (c Cluster) internal() (names.Cluster, way, error) {
+	cluster, status := names.Of(c.Access), c.Access.Status
+	address, err := url.Parse(status.InternalURL)
+	roots := x509.NewCertPool()
+	if err != nil || !roots.AppendCertsFromPEM([]byte(status.CABundle)) {
+		return names.Cluster{}, way{}, errors.New("the RayAccess has no caBundle to verify the proxy's Service with")
+	}
+	service, want := names.Cluster{Namespace: cluster.Namespace, Name: cluster.Proxy()}, ""
+	if namespace, shared := strings.CutPrefix(address.Host, names.Policy(status.Policy).Proxy()+"."); shared {
+		service = names.Cluster{Namespace: strings.TrimSuffix(namespace, ".svc"), Name: names.Policy(status.Policy).Proxy()}
+		want = proxyconfig.InternalPrefix + cluster.String()
+	}
+	if status.InternalURL != "https://"+names.ServiceHost(service.Name, service.Namespace)+want || strings.Contains(service.Namespace, ".") {
+		return names.Cluster{}, way{}, notOurAddress(address)
+	}
+	return service, way{url: address, transport: connector.NewTransport(roots)}, nil
+}
+
+func notOurAddress(address *url.URL) error {
+	return fmt.Errorf("%s is not an address that rayguard gives this cluster, so your token is not sent there", address.Redacted())
+}
+
+func (c Cluster) insideCluster(context.Context) (way, error) {
+	if os.Getenv("KUBERNETES_SERVICE_HOST") == "" {
+		return way{}, errNotApplicable
+	}
+	_, w, err := c.internal()
+	w.description = "through " + c.Access.Status.InternalURL + ", with your token"
+	return w, err
+}
+
+func (c Cluster) byPortForward(ctx context.Context) (way, error) {
+	service, w, err := c.internal()
+	if err != nil {
+		return w, err
+	}
+	forward := &portForward{Cluster: c, namespace: service.Namespace, labels: map[string]string{names.LabelProxy: service.Name}, port: proxyconfig.Port}
+	if _, err := forward.connection(ctx); err != nil {
+		return w, fmt.Errorf("no port can be forwarded to it: %w", err)
+	}
+	w.description, w.transport.Proxy, w.transport.DialContext = "by a port-forward to its proxy, with your token", nil, forward.dial
+	return w, nil
+}
+
+func (c Cluster) atURL(ctx context.Context) (way, error) {
+	address, err := url.Parse(c.Access.Status.DashboardURL)
+	switch {
+	case err != nil:
+		return way{}, err
+	case strings.HasSuffix(address.Hostname(), ".svc"):
+		return way{}, errors.New("it is not exposed")
+	case c.reports(v1alpha1.ConditionDashboardAvailable, v1alpha1.ReasonRouteRejected):
+		return way{}, errors.New("its route is rejected, so someone else may hold its host name")
+	case address.Scheme != "https" || !c.isDashboardHost(ctx, address.Hostname()):
+		return way{}, notOurAddress(address)
+	}
+	roots, err := c.roots()
+	return way{"through " + address.String() + ", with your token", address, connector.NewTransport(roots)}, err
+}
+
+// try asks for something that any viewer may read, and that also shows whether Ray demands its token.
+func (c Cluster) try(ctx context.Context, w way) (Endpoint, error) {
+	transport, err := rest.HTTPWrappersForConfig(c.Config, w.transport) // These also refresh a token that expires.
+	if err != nil {
+		return Endpoint{}, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	response, err := get(ctx, transport, w.url.JoinPath("api", "authentication_mode"))
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		return Endpoint{}, fmt.Errorf("the certificate of %s is not trusted: give its CA with --dashboard-ca", w.url.Host)
+	} else if err != nil {
+		return Endpoint{}, err
+	}
+	defer response.Body.Close()
+	endpoint := Endpoint{Remote: connector.Remote{URL: w.url, Transport: transport}, Description: w.description}
+	switch result := response.Header.Get(proxyconfig.HeaderResult); {
+	case response.StatusCode == http.StatusOK:
+		var answer struct {
+			Mode string `json:"authentication_mode"`
+		}
+		_ = json.NewDecoder(io.LimitReader(response.Body, 1<<10)).Decode(&answer)
+		endpoint.TokenMode = answer.Mode == "token"
+		return endpoint, nil
+	case result == "forbidden", result == "":
+		return Endpoint{}, connector.FailureOf(response)
+	case result == "unauthenticated":
+		return Endpoint{}, errors.New("it does not accept your token")
+	default: // Ray is starting, or is too old to say.
+		return endpoint, nil
+	}
+}
+
+// isDashboardHost does not trust the RayAccess, which is in a tenant's namespace. Only those who may list the policies can check the domain too.
+func (c Cluster) isDashboardHost(ctx context.Context, host string) bool {
+	cluster := names.Of(c.Access)
+	var policies v1alpha1.RayGuardPolicyList
+	if err := c.Client.List(ctx, &policies); apierrors.IsForbidden(err) {
+		return strings.HasPrefix(host, cluster.DashboardLabel()+".")
+	}
+	return slices.ContainsFunc(policies.Items, func(policy v1alpha1.RayGuardPolicy) bool { return host == cluster.DashboardHost(policy.Status.Domain) })
+}
+
+// checkToken asks client-go what it would send, which covers every way in which a kubeconfig can provide a token.
+func (c Cluster) checkToken(ctx context.Context) error {
+	if c.Config.Impersonate.UserName != "" {
+		return errors.New("the proxy does not honour --as")
+	}
+	var authorization string
+	recorder, err := rest.HTTPWrappersForConfig(c.Config, connector.RoundTripperFunc(func(r *http.Request) (*http.Response, error) {
+		authorization = r.Header.Get("Authorization")
+		return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}, nil
+	}))
+	if err == nil {
+		_, err = get(ctx, recorder, &url.URL{Scheme: "https", Host: "unused.invalid"}) //nolint:bodyclose // It has none.
+	}
+	if err == nil && !strings.HasPrefix(authorization, "Bearer ") {
+		err = errors.New("your kubeconfig has no token")
+	}
+	return err
+}
+
+func get(ctx context.Context, transport http.RoundTripper, address *url.URL) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+	return transport.RoundTrip(request)
+}
+
+// roots includes the kubeconfig's CAs, among which OpenShift puts that of its router.
+func (c Cluster) roots() (*x509.CertPool, error) {
+	roots, err := x509.SystemCertPool()
+	if err != nil {
+		roots = x509.NewCertPool()
+	}
+	roots.AppendCertsFromPEM(c.Config.CAData)
+	for _, file := range []string{c.Config.CAFile, c.CAFile} {
+		if file == "" {
+			continue
+		}
+		if bundle, err := os.ReadFile(file); err != nil || !roots.AppendCertsFromPEM(bundle) {
+			return nil, errors.Join(fmt.Errorf("%s holds no certificate in PEM form", file), err)
+		}
+	}
+	return roots, nil
+}
