@@ -48,11 +48,7 @@ func (r *clusterReconciler) observeDedicatedProxy(ctx context.Context, in plan.C
 		return in, err
 	}
 	keys := in.ProxyKeys.Next.Secret.Data
-	var stored pki.Identity
-	if secret := in.ProxyKeys.Stored; secret != nil {
-		stored = pki.Identity{Cert: string(secret.Data[proxyconfig.IdentityCertFile]), CA: string(secret.Data[proxyconfig.ClusterCAFile])}
-	}
-	in.ProxyCA, in.Identity = string(keys[pki.CACertFile]), identityFor(in, keys, stored)
+	in.ProxyCA, in.IdentityKey = string(keys[pki.CACertFile]), keys[proxyconfig.IdentityKeyFile]
 	return in, nil
 }
 
@@ -79,21 +75,9 @@ func (r *clusterReconciler) observeSharedProxy(ctx context.Context, in plan.Clus
 		return in, err
 	}
 	stored, _ := proxyconfig.BackendOn(storedRoute)
-	in.ProxyCA, in.Identity = string(keys.Data[pki.CACertFile]), identityFor(in, keys.Data, stored.Client.Identity)
+	in.ProxyCA, in.IdentityKey = string(keys.Data[pki.CACertFile]), keys.Data[proxyconfig.IdentityKeyFile]
 	in.RayToken = r.observeRayToken(ctx, in, keys.Data[proxyconfig.CookieKeyFile], stored)
 	return in, nil
-}
-
-// identityFor keeps the stored identity until the policy's reconciler has given a Shared proxy its key.
-func identityFor(in plan.ClusterInput, keys map[string][]byte, stored pki.Identity) (identity plan.Identity) {
-	switch key := keys[proxyconfig.IdentityKeyFile]; {
-	case in.CA.Next.CA == nil:
-	case key == nil:
-		identity.Identity = stored
-	default:
-		identity.Identity, identity.Err = in.Renderer().Identity(in.CA.Next.CA, key, stored, in.Now)
-	}
-	return identity
 }
 
 // observeRayToken seals the token of Ray's token mode with the Shared proxy's key, so that the proxy

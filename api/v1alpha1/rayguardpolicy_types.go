@@ -283,6 +283,11 @@ type RayGuardPolicyStatus struct {
 	// +operator-sdk:csv:customresourcedefinitions:type=status,xDescriptors="urn:alm:descriptor:text"
 	Exposure ExposureType `json:"exposure,omitempty"`
 
+	// The host name of the Shared proxy's Service. The plugin checks a RayAccess against it.
+	// +optional
+	// +operator-sdk:csv:customresourcedefinitions:type=status,displayName="Shared proxy",xDescriptors="urn:alm:descriptor:text"
+	SharedProxyHost string `json:"sharedProxyHost,omitempty"`
+
 	// The domain under which host names are made.
 	// +optional
 	// +operator-sdk:csv:customresourcedefinitions:type=status,xDescriptors="urn:alm:descriptor:text"

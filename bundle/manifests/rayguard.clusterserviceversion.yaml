@@ -240,8 +240,9 @@ spec:
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
       - description: |-
-          Whether to open the port and route to it by TLS passthrough. It is only
-          ever open on a head that demands a client certificate.
+          Whether callers with a client certificate may connect: to the head's own port inside
+          the cluster, and through a TLS passthrough route to the proxy. The port is only ever open
+          on a head that demands a certificate. The plugin and the sidecar work without this.
         displayName: Expose
         path: client.expose
         x-descriptors:
@@ -405,14 +406,21 @@ spec:
         path: redirectURI
         x-descriptors:
         - urn:alm:descriptor:text
+      - description: The host name of the Shared proxy's Service. The plugin checks
+          a RayAccess against it.
+        displayName: Shared proxy
+        path: sharedProxyHost
+        x-descriptors:
+        - urn:alm:descriptor:text
       version: v1alpha1
   description: |
     Ray runs any code that reaches its ports. rayguard closes them on every KubeRay RayCluster, without changing the
     manifest that its owner wrote:
 
     - **Isolated.** NetworkPolicies admit only the cluster's own pods, KubeRay and a proxy.
-    - **Encrypted.** Each pod gets its own certificate, and `ray://` demands one from the caller.
-    - **Reachable through sign-in.** Each dashboard gets a URL behind Kubernetes RBAC. `view` may look; `edit` may run jobs.
+    - **Encrypted.** Each pod gets its own certificate.
+    - **Reachable through sign-in.** The dashboard and `ray://` are behind Kubernetes RBAC. `view` may look; `edit` may run code.
+    - **Open to your notebooks and pipelines.** A pod with rayguard's label connects under its ServiceAccount.
 
     ## From install to a URL
 

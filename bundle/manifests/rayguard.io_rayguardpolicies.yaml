@@ -85,8 +85,9 @@ spec:
                   expose:
                     default: true
                     description: |-
-                      Whether to open the port and route to it by TLS passthrough. It is only
-                      ever open on a head that demands a client certificate.
+                      Whether callers with a client certificate may connect: to the head's own port inside
+                      the cluster, and through a TLS passthrough route to the proxy. The port is only ever open
+                      on a head that demands a certificate. The plugin and the sidecar work without this.
                     type: boolean
                 type: object
               dashboard:
@@ -508,8 +509,8 @@ spec:
                     properties:
                       client:
                         description: |-
-                          Who may reach the client port of a head that demands a certificate.
-                          Default: anyone.
+                          Who may reach the client port of a head that demands a certificate, and
+                          the proxy's relay for it. Default: anyone.
                         items:
                           description: |-
                             NetworkPolicyPeer describes a peer to allow traffic to/from. Only certain combinations of
@@ -1385,6 +1386,10 @@ spec:
               redirectURI:
                 description: The one redirect URI to register with the OpenID Connect
                   provider.
+                type: string
+              sharedProxyHost:
+                description: The host name of the Shared proxy's Service. The plugin
+                  checks a RayAccess against it.
                 type: string
             type: object
         type: object

@@ -3,6 +3,7 @@
 package pki
 
 import (
+	"crypto"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -124,7 +125,7 @@ func newKey() (Pair, error) {
 	return Pair{key: key, KeyPEM: pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})}, nil
 }
 
-func (p *Pair) certify(template, issuer *x509.Certificate, issuerKey *ecdsa.PrivateKey) error {
+func (p *Pair) certify(template, issuer *x509.Certificate, issuerKey crypto.Signer) error {
 	der, err := x509.CreateCertificate(rand.Reader, template, issuer, p.key.Public(), issuerKey)
 	if err != nil {
 		return fmt.Errorf("signing a certificate: %w", err)

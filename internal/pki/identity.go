@@ -1,12 +1,16 @@
 package pki
 
 import (
+	"crypto"
 	"crypto/ecdsa"
+	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"io"
+	"math/big"
 	"slices"
 	"time"
 )
@@ -50,25 +54,34 @@ func parseKey(keyPEM []byte) (*ecdsa.PrivateKey, error) {
 	return nil, errors.Join(errors.New("the key is not an ECDSA key"), err)
 }
 
-// Identity certifies a proxy's key for hosts. It keeps current while that is still right.
-func (a *Authority) Identity(keyPEM []byte, hosts []string, current Identity, now time.Time) (Identity, error) {
-	if len(a.CertPEM) > maxCASize {
+// Identity certifies a proxy's key for hosts. The same inputs give the same bytes, so the result is written only when they change.
+func (a *Authority) Identity(keyPEM []byte, hosts []string) (Identity, error) {
+	ca := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: a.Cert.Raw}) // Without whatever else its Secret's entry holds.
+	if len(ca) > maxCASize {
 		return Identity{}, fmt.Errorf("the CA's certificate has more than %d bytes: delete its Secret to get a new one", maxCASize)
-	}
-	if current.CA == string(a.CertPEM) {
-		if pair, err := ParsePair([]byte(current.Cert), keyPEM); err == nil && slices.Equal(pair.Cert.DNSNames, hosts) {
-			return current, nil
-		}
 	}
 	key, err := parseKey(keyPEM)
 	if err != nil {
 		return Identity{}, err
 	}
-	pair, err := a.certifyPair(Pair{key: key}, Request{CommonName: ProxyName, Hosts: hosts}, now)
+	public, err := key.PublicKey.Bytes()
 	if err != nil {
 		return Identity{}, err
 	}
-	return Identity{Cert: string(pair.CertPEM), CA: string(a.CertPEM)}, nil
+	template, pair := a.template(Request{CommonName: ProxyName, Hosts: hosts}, a.Cert.NotBefore.Add(clockSkew)), Pair{key: key}
+	serial := sha256.Sum256(fmt.Appendf(nil, "%x %q %x", public, hosts, a.Cert.Raw))
+	template.SerialNumber = new(big.Int).SetBytes(serial[:16])
+	if err := pair.certify(template, a.Cert, deterministic{a.key}); err != nil {
+		return Identity{}, err
+	}
+	return Identity{Cert: string(pair.CertPEM), CA: string(ca)}, nil
+}
+
+// deterministic signs as RFC 6979 says, which is what Go does when it is given no source of randomness.
+type deterministic struct{ *ecdsa.PrivateKey }
+
+func (d deterministic) Sign(_ io.Reader, digest []byte, options crypto.SignerOpts) ([]byte, error) {
+	return d.PrivateKey.Sign(nil, digest, options)
 }
 
 // TLS returns a configuration for gRPC that presents the certificate. As a client, it accepts only the cluster's own pods.

@@ -22,18 +22,21 @@ type Request struct {
 
 // Issue makes a new key and a certificate for it.
 func (a *Authority) Issue(request Request, now time.Time) (*Pair, error) {
-	pair, err := newKey()
-	if err != nil {
-		return nil, err
-	}
-	return a.certifyPair(pair, request, now)
-}
-
-func (a *Authority) certifyPair(pair Pair, request Request, now time.Time) (*Pair, error) {
 	if !now.Before(a.Cert.NotAfter) {
 		return nil, fmt.Errorf("the CA expired on %s: check that the rayguard operator is running, as it renews the CA",
 			a.Cert.NotAfter.Format(time.RFC3339))
 	}
+	pair, err := newKey()
+	if err != nil {
+		return nil, err
+	}
+	if err := pair.certify(a.template(request, now), a.Cert, a.key); err != nil {
+		return nil, err
+	}
+	return &pair, nil
+}
+
+func (a *Authority) template(request Request, now time.Time) *x509.Certificate {
 	template := &x509.Certificate{
 		Subject:               pkix.Name{CommonName: request.CommonName, Organization: request.Organization},
 		NotBefore:             now.Add(-clockSkew),
@@ -55,10 +58,7 @@ func (a *Authority) certifyPair(pair Pair, request Request, now time.Time) (*Pai
 			template.DNSNames = append(template.DNSNames, host)
 		}
 	}
-	if err := pair.certify(template, a.Cert, a.key); err != nil {
-		return nil, err
-	}
-	return &pair, nil
+	return template
 }
 
 // WriteFiles puts a certificate, its key and the CA's certificate into dir. It

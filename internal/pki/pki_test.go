@@ -58,3 +58,38 @@ func TestClientCertificateCannotServeOrOutliveItsRequest(t *testing.T) {
 	_, err = ParseAuthority(ca.CertPEM, leaf.KeyPEM)
 	assert.ErrorContains(t, err, "does not match")
 }
+
+func TestIdentityChangesOnlyWithItsInputs(t *testing.T) {
+	ca, err := NewAuthority(ClusterCAName, time.Now(), time.Hour)
+	assert.NilError(t, err)
+	key, err := KeepKey(nil)
+	assert.NilError(t, err)
+	first, err := ca.Identity(key, []string{"a.example"})
+	assert.NilError(t, err)
+	ca.CertPEM = append(ca.CertPEM, 0xff) // As a tenant may leave it in the Secret.
+	again, err := ca.Identity(key, []string{"a.example"})
+	assert.Assert(t, err == nil && again == first, err)
+	moved, err := ca.Identity(key, []string{"b.example"})
+	assert.Assert(t, err == nil && moved != first, err)
+}
+
+func TestRelayTakesUsersCertificatesOnly(t *testing.T) {
+	now := time.Now()
+	ca, err := NewAuthority(ClusterCAName, now, 24*time.Hour)
+	assert.NilError(t, err)
+	for _, c := range []struct {
+		request Request
+		refusal string
+	}{
+		{Request{CommonName: "local"}, ""}, {Request{CommonName: PodName, Organization: []string{PluginName}}, ""},
+		{Request{CommonName: PodName, Hosts: []string{"localhost"}}, "Ray pod's"}, {Request{CommonName: "alice", Validity: time.Minute}, "expired"},
+	} {
+		leaf, err := ca.Issue(c.request, now)
+		assert.NilError(t, err)
+		if err := (Identity{CA: string(ca.CertPEM)}).CheckUser(leaf.Cert, now.Add(time.Hour)); c.refusal == "" {
+			assert.Check(t, err)
+		} else {
+			assert.ErrorContains(t, err, c.refusal)
+		}
+	}
+}

@@ -16,8 +16,8 @@ import (
 	"github.com/rayguard/rayguard/internal/tunnel"
 )
 
-// sessionSlots is what the buffers of one ray:// session take, in slots. Parsing HTTP/2 takes more.
-const sessionSlots, parsedSessionSlots = 2, 4
+// What the buffers of a ray:// session take, in slots. Parsing HTTP/2 takes more, and Go holds up to 512 KiB for each call.
+const sessionSlots, parsedSessionSlots, callSlots = 2, 3, 3
 
 var errHeadCertificate = errors.New("the head's certificate is not from the cluster's CA")
 
@@ -66,23 +66,25 @@ func (h *Handler) serveTunnel(ctx context.Context, c *call) {
 
 // dial never falls back from TLS, since another cluster's pod may have taken the address.
 func (p ClientPort) dial(ctx context.Context) (net.Conn, error) {
-	dialer := &net.Dialer{Timeout: dialTimeout}
 	if p.Address == "" {
 		return nil, errors.New("there is no head")
 	}
-	if !p.TLS {
-		return dialer.DialContext(ctx, "tcp", p.Address)
+	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", p.Address)
+	if err != nil || !p.TLS {
+		return conn, err
 	}
 	identity, key := p.Identity()
 	config, err := identity.TLS(key)
 	if err != nil {
-		return nil, err
+		return nil, errors.Join(err, conn.Close())
 	}
-	conn, err := (&tls.Dialer{NetDialer: dialer, Config: config}).DialContext(ctx, "tcp", p.Address)
+	secured, err := handshake(ctx, conn, tls.Client, config)
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 		return nil, errHeadCertificate
+	} else if err != nil {
+		return nil, err
 	}
-	return conn, err
+	return secured, nil
 }
 
 // addRayToken is for Ray's token mode, where each call must carry a token that callers are not given.
@@ -108,11 +110,11 @@ func (h *Handler) addRayToken(ctx context.Context, caller, head net.Conn, backen
 		r.Out.Header.Set("Authorization", "Bearer "+backend.RayToken)
 	}}
 	tunnel.ServeGRPC(ctx, caller, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !h.slots.acquire(backend, 1) {
+		if !h.slots.acquire(backend, callSlots) {
 			w.WriteHeader(http.StatusServiceUnavailable) // Ray's client tries again.
 			return
 		}
-		defer h.slots.release(backend, 1)
+		defer h.slots.release(backend, callSlots)
 		forward.ServeHTTP(w, r)
 	}), 0)
 }

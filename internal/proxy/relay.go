@@ -27,7 +27,7 @@ func (h *Handler) relay(ctx context.Context, conn net.Conn, profile pki.TLSProfi
 		h.auditSession(s, outcome, slog.String("reason", reason.Error()))
 		return reason
 	}
-	caller := tls.Server(conn, &tls.Config{MinVersion: tls.VersionTLS12, GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+	caller, err := handshake(ctx, conn, tls.Server, &tls.Config{MinVersion: tls.VersionTLS12, GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 		var known bool
 		if s.backend, known = h.Directory.LookupRelay(strings.ToLower(hello.ServerName)); !known {
 			return nil, errors.New("no cluster has this host name")
@@ -48,9 +48,7 @@ func (h *Handler) relay(ctx context.Context, conn net.Conn, profile pki.TLSProfi
 		}
 		return config, err
 	}})
-	handshake, cancel := context.WithTimeout(ctx, readHeaderTimeout)
-	defer cancel()
-	if caller.HandshakeContext(handshake) != nil {
+	if err != nil {
 		return
 	}
 	if !h.slots.acquire(s.backend, sessionSlots) {
@@ -58,7 +56,7 @@ func (h *Handler) relay(ctx context.Context, conn net.Conn, profile pki.TLSProfi
 		return
 	}
 	defer h.slots.release(s.backend, sessionSlots)
-	keepOpen(withConnection(ctx, caller))
+	keepOpen(context.WithValue(ctx, connectionKey{}, conn))
 	head, err := s.backend.Client.dial(ctx)
 	if err != nil {
 		_ = refuse(resultHeadDown, err)

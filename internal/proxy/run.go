@@ -117,7 +117,7 @@ func serveRelay(ctx context.Context, handler *Handler, config proxyconfig.Config
 	draining, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
 	context.AfterFunc(ctx, func() { time.AfterFunc(config.Drain, stop) })
-	handler.ServeRelay(draining, newBoundedListener(listener, config.MemoryLimit/32), config.TLS)
+	handler.ServeRelay(draining, newBoundedListener(listener, config.MemoryLimit/16), config.TLS)
 	return nil
 }
 

@@ -29,6 +29,7 @@ import (
 const (
 	// An idle sidecar asks the API server nothing. A busy one asks at most this often.
 	foundTTL, failureTTL = 5 * time.Second, time.Second
+	outageTTL            = time.Minute
 	apiTimeout           = 10 * time.Second
 )
 
@@ -87,7 +88,9 @@ func (l *locator) locate(ctx context.Context) (connector.Remote, error) {
 		l.err = l.unavailable("It does not exist or has no cluster now, or no RayGuardPolicy selects its namespace.")
 	case l.access == nil:
 		l.err = fmt.Errorf("reading the RayAccess: %w", err)
-	default: // The API server does not answer, so the last answer stands.
+	default: // The API server does not answer, so the last answer stands. Asking again soon would hold up every request.
+		l.until = time.Now().Add(outageTTL)
+		return l.remote, l.err
 	}
 	if l.until = time.Now().Add(foundTTL); l.err != nil {
 		l.until = time.Now().Add(failureTTL)

@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -201,6 +202,13 @@ func TestPodsAndCertificatesReachTheClientPort(t *testing.T) {
 				logs(`"via":"relay","result":"unauthenticated"[^\n]*` + reason)
 			}
 
+			ca, err := pki.ParseAuthority(caOf(s, head.RayCluster).Data[pki.CACertFile], caOf(s, head.RayCluster).Data[pki.CAKeyFile])
+			s.Must(err)
+			huge, err := ca.Issue(pki.Request{CommonName: "user", Hosts: slices.Repeat([]string{"a"}, 10_000)}, time.Now())
+			s.Must(err)
+			config, err := pki.Identity{Cert: string(huge.CertPEM)}.TLS(huge.KeyPEM)
+			assert.Assert(t, err == nil && relay(head, config) != nil, "a certificate that takes megabytes once it is parsed")
+
 			conn, err := dial(s, "tcp", sidecar.ClientAddress)
 			s.Must(err)
 			defer conn.Close()
@@ -265,7 +273,7 @@ func TestSidecarAndPluginFollowAnOwnersClusters(t *testing.T) {
 	assert.Assert(t, os.IsNotExist(err))
 
 	inPod.gets(1, "ray list nodes.*kubectl exec .*ray.io/cluster=second", "exec", "rayservice/serve", "--", "ray", "status")
-	p.pluginAs(t, s, "system:basic-user").gets(1, "may not read the RayAccess.*--clusterrole rayguard-dashboard-user --user 'system:serviceaccount", "connect", "second")
+	p.pluginAs(t, s, "rayguard-metrics-reader").gets(1, "may not read the RayAccess.*--clusterrole rayguard-dashboard-user --user 'system:serviceaccount", "connect", "second")
 	assert.Assert(t, !strings.Contains(proxy.Log(), "unauthenticated"))
 }
 

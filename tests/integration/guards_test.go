@@ -194,7 +194,7 @@ func TestRoutesLeadOnlyToOurOwnServices(t *testing.T) {
 	s.Access(cluster)
 	route := testenv.Get[routev1.Route](s, "rayclient-demo")
 	service := testenv.Get[corev1.Service](s, route.Spec.To.Name)
-	assert.Assert(t, metav1.IsControlledBy(service, cluster) && service.Spec.Selector[names.LabelTLS] == "true")
+	assert.Assert(t, metav1.IsControlledBy(service, cluster) && service.Spec.Selector[names.LabelProxy] == names.Of(cluster).Proxy())
 
 	s.Edit(service, func() { service.OwnerReferences[0].Kind, service.Labels = "Stranger", nil })
 	s.Is(cluster, ready, "False/NameConflict")

@@ -190,6 +190,7 @@ func TestPluginTakesNoAddressOnTrust(t *testing.T) {
 	for _, forged := range []string{
 		"https://elsewhere.invalid", "http://" + names.ServiceHost(names.Of(cluster).Proxy(), s.Namespace),
 		shared + ".elsewhere.invalid/clusters/" + names.Of(cluster).String(), shared + ".ops.svc/clusters/another/demo",
+		shared + ".tenant.svc/clusters/" + names.Of(cluster).String(),
 	} {
 		admin.Access.Status.InternalURL = forged
 		_, err := admin.Find(s.Ctx())

@@ -19,6 +19,7 @@ import (
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/pki"
+	"github.com/rayguard/rayguard/internal/proxyconfig"
 	"github.com/rayguard/rayguard/tests/fixture"
 	"github.com/rayguard/rayguard/tests/harness"
 	"github.com/rayguard/rayguard/tests/testenv"
@@ -35,7 +36,7 @@ func TestNewClusterIsClosedBeforeItIsOpenedInSixteenRequests(t *testing.T) {
 	created := cluster.ResourceVersion
 	s.Is(cluster, ready, "False/HeadNotReady")
 	owns(s, cluster, onRoutes)
-	assert.Equal(t, order(requests(), "POST"), "networkpolicies secrets serviceaccounts clusterrolebindings secrets services deployments routes routes rayaccesses")
+	assert.Equal(t, order(requests(), "POST"), "networkpolicies secrets serviceaccounts clusterrolebindings secrets services deployments routes rayaccesses")
 	assert.Equal(t, testenv.Get[rayv1.RayCluster](s, "demo").ResourceVersion, created)
 
 	newPod(s, cluster, names.NodeHead, "head")
@@ -189,7 +190,10 @@ func TestPolicyEditsRemoveWhatIsNoLongerWanted(t *testing.T) {
 	owns(s, cluster, onGateway)
 	s.EditPolicy(policy, fixture.Unexposed)
 	owns(s, cluster, unexposed)
-	assert.DeepEqual(t, keysOf(s, cluster), keys)
+	unexposedKeys, identity := keysOf(s, cluster), names.Of(cluster).Proxy()+"/"+proxyconfig.IdentityCertFile
+	assert.Assert(t, unexposedKeys[identity] != keys[identity], "it still names the client host")
+	keys[identity] = unexposedKeys[identity]
+	assert.DeepEqual(t, unexposedKeys, keys)
 
 	s.EditPolicy(policy, fixture.NoTLS)
 	owns(s, cluster, "ClusterRoleBinding Deployment NetworkPolicy×3 RayAccess Secret Service ServiceAccount")
@@ -214,7 +218,7 @@ func TestLosingThePolicyRemovesRoutesFirstAndTheCALast(t *testing.T) {
 	s.Edit(namespace, func() { delete(namespace.Labels, "guarded") })
 	owns(s, cluster, "")
 	assert.Equal(t, order(requests(), "DELETE"),
-		"routes services deployments services secrets serviceaccounts networkpolicies clusterrolebindings networkpolicies secrets rayaccesses")
+		"routes deployments services secrets serviceaccounts networkpolicies clusterrolebindings networkpolicies secrets rayaccesses")
 	s.Eventually(func() error { return testenv.Expect("events", eventsWith(s, v1alpha1.ReasonNoPolicy), 1) })
 
 	s.Edit(namespace, func() { namespace.Labels["guarded"] = "true" })

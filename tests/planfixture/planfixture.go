@@ -12,6 +12,7 @@ import (
 	"github.com/rayguard/rayguard/internal/operator/platform"
 	"github.com/rayguard/rayguard/internal/operator/policy"
 	"github.com/rayguard/rayguard/internal/operator/render"
+	"github.com/rayguard/rayguard/internal/proxyconfig"
 	"github.com/rayguard/rayguard/internal/rayspec"
 	"github.com/rayguard/rayguard/tests/fixture"
 )
@@ -42,6 +43,7 @@ func Cluster(t testing.TB, edits ...Edit) plan.ClusterInput {
 	if in.NeedsProxy() && !in.UsesSharedProxy() {
 		in.ProxyKeys.Next, err = in.Renderer().Proxy().Keys(nil, in.Now)
 		assert.NilError(t, err)
+		in.IdentityKey = in.ProxyKeys.Next.Secret.Data[proxyconfig.IdentityKeyFile]
 	}
 	return in
 }

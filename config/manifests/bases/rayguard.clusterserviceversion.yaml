@@ -199,8 +199,9 @@ spec:
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
       - description: |-
-          Whether to open the port and route to it by TLS passthrough. It is only
-          ever open on a head that demands a client certificate.
+          Whether callers with a client certificate may connect: to the head's own port inside
+          the cluster, and through a TLS passthrough route to the proxy. The port is only ever open
+          on a head that demands a certificate. The plugin and the sidecar work without this.
         displayName: Expose
         path: client.expose
         x-descriptors:
@@ -362,6 +363,12 @@ spec:
       - description: The one redirect URI to register with the OpenID Connect provider.
         displayName: Redirect URI
         path: redirectURI
+        x-descriptors:
+        - urn:alm:descriptor:text
+      - description: The host name of the Shared proxy's Service. The plugin checks
+          a RayAccess against it.
+        displayName: Shared proxy
+        path: sharedProxyHost
         x-descriptors:
         - urn:alm:descriptor:text
       version: v1alpha1

@@ -11,6 +11,7 @@ import (
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/operator/policy"
 	"github.com/rayguard/rayguard/internal/operator/render"
+	"github.com/rayguard/rayguard/internal/pki"
 	"github.com/rayguard/rayguard/internal/rayspec"
 )
 
@@ -34,11 +35,14 @@ type ClusterPlan struct {
 func Cluster(in ClusterInput) ClusterPlan {
 	result := ClusterPlan{TLS: in.decideTLS()}
 	var network, ca, proxy, dashboardRoute, clientRoute []client.Object
+	var identity pki.Identity
+	var identityErr error
 	if in.NeedsCA() {
 		ca = listOf(in.CA.Next.Secret)
 	}
 	if in.Settings != nil {
 		renderer := in.Renderer()
+		identity, identityErr = renderer.Identity(in.CA.Next.CA, in.IdentityKey)
 		network, clientRoute = renderer.NetworkPolicies(), listOf(renderer.ClientRoute())
 		result.Encrypted, result.Relayed = renderer.Encrypted, renderer.WantsRelay()
 		if renderer.WantsClient() {
@@ -46,12 +50,12 @@ func Cluster(in ClusterInput) ClusterPlan {
 		}
 		if renderer.WantsDashboard() {
 			backend := renderer.Backend()
-			backend.RayToken, backend.TokenFor, backend.Client.Identity = in.RayToken.Sealed, in.RayToken.Head, in.Identity.Identity
+			backend.RayToken, backend.TokenFor, backend.Client.Identity = in.RayToken.Sealed, in.RayToken.Head, identity
 			dashboardRoute = listOf(renderer.DashboardRoute(backend))
 			result.DashboardURL, result.InternalURL = renderer.DashboardURL(), renderer.InternalURL()
 		}
 		if renderer.WantsProxy() && !renderer.UsesSharedProxy() {
-			proxy = append(proxyObjects(renderer.Proxy(), in.ProxyKeys.Next.WithIdentity(in.Identity.Identity)), listOf(renderer.ClientService())...)
+			proxy = append(proxyObjects(renderer.Proxy(), in.ProxyKeys.Next.WithIdentity(identity)), listOf(renderer.ClientService())...)
 		}
 	}
 
@@ -78,7 +82,7 @@ func Cluster(in ClusterInput) ClusterPlan {
 		{Step: StepAccounts, Optional: true, Err: in.Accounts.Err, Write: accounts},
 		{Step: StepProxy, Ensure: proxy, RoutesToService: slices.Concat(dashboardRoute, clientRoute)},
 		{Step: StepDashboardRoute, Err: in.RayToken.Err, Ensure: dashboardRoute},
-		{Step: StepClientRoute, Err: in.Identity.Err, Ensure: clientRoute},
+		{Step: StepClientRoute, Err: identityErr, Ensure: clientRoute},
 		{Step: StepCleanup, Write: mountedCAs, Delete: append(staleRest, staleRestored...)},
 	}
 	return result

@@ -14,7 +14,6 @@ import (
 	"github.com/rayguard/rayguard/internal/operator/platform"
 	"github.com/rayguard/rayguard/internal/operator/policy"
 	"github.com/rayguard/rayguard/internal/operator/render"
-	"github.com/rayguard/rayguard/internal/pki"
 	"github.com/rayguard/rayguard/internal/rayspec"
 )
 
@@ -47,15 +46,10 @@ type ClusterInput struct {
 	// SharedProxy holds the Deployment of the policy's Shared proxy, and its BackendTLSPolicy under a Gateway. It is empty until that Deployment exists.
 	SharedProxy []client.Object
 	RayToken    RayToken
-	Identity    Identity
+	// IdentityKey is the proxy's key for all heads.
+	IdentityKey []byte
 	// ProxyCA verifies the proxy's serving certificate.
 	ProxyCA string
-}
-
-// Identity is the proxy's certificate from the cluster's CA. It is empty for a cluster without one.
-type Identity struct {
-	pki.Identity
-	Err error
 }
 
 // Accounts is what is known of the ServiceAccounts that the cluster's templates name.

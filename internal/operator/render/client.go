@@ -2,7 +2,6 @@ package render
 
 import (
 	"cmp"
-	"time"
 
 	routev1 "github.com/openshift/api/route/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -47,12 +46,15 @@ func (c Cluster) ClientURL() string {
 
 // Identity certifies the proxy's key with the cluster's CA. It names the client host also before
 // that is routed, since a mounted file follows its Secret only after a minute or so.
-func (c Cluster) Identity(ca *pki.Authority, keyPEM []byte, current pki.Identity, now time.Time) (pki.Identity, error) {
+func (c Cluster) Identity(ca *pki.Authority, keyPEM []byte) (pki.Identity, error) {
+	if ca == nil || keyPEM == nil { // A Shared proxy gets its key from the policy's reconciler.
+		return pki.Identity{}, nil
+	}
 	var hosts []string
 	if c.Settings.Exposed() {
 		hosts = []string{c.names().ClientHost(c.Settings.Domain)}
 	}
-	return ca.Identity(keyPEM, hosts, current, now)
+	return ca.Identity(keyPEM, hosts)
 }
 
 func (c Cluster) clientSpec() proxyconfig.ClientSpec {

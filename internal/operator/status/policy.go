@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/operator/plan"
 	"github.com/rayguard/rayguard/internal/proxyconfig"
 )
@@ -38,6 +39,9 @@ func Policy(in plan.PolicyInput, outcome plan.Outcome) PolicyStatus {
 	}
 	if in.Settings.SignIn == proxyconfig.SignInOIDC {
 		result.Status.RedirectURI = in.Proxy().RedirectURI()
+	}
+	if in.NeedsProxy() {
+		result.Status.SharedProxyHost = names.ServiceHost(in.Proxy().Name, in.Operator.Namespace)
 	}
 	if in.SignInMissing != "" {
 		result.RecheckAt = in.Now.Add(missingObjectRecheck)

@@ -41,7 +41,7 @@ func (c Cluster) throughProxy(ctx context.Context) (Endpoint, error) {
 		return Endpoint{}, errors.New("the cluster has no dashboard URL")
 	}
 	warn := sync.OnceFunc(func() {
-		if proxy, _, err := c.internal(); err != nil || proxy.Namespace == c.Access.Namespace {
+		if proxy, _, err := c.internal(ctx); err != nil || proxy.Namespace == c.Access.Namespace {
 			c.Warn("Your token goes to a proxy in the namespace %s. Anyone who can read Secrets or run pods there could capture it.", c.Access.Namespace)
 		}
 	})
@@ -64,7 +64,7 @@ func (c Cluster) throughProxy(ctx context.Context) (Endpoint, error) {
 }
 
 // internal returns the proxy's Service and a way to it, unless the RayAccess names one that rayguard would not give this cluster.
-func (c Cluster) internal() (names.Cluster, way, error) {
+func (c Cluster) internal(ctx context.Context) (names.Cluster, way, error) {
 	cluster, status := names.Of(c.Access), c.Access.Status
 	address, err := url.Parse(status.InternalURL)
 	roots := x509.NewCertPool()
@@ -76,7 +76,8 @@ func (c Cluster) internal() (names.Cluster, way, error) {
 		service = names.Cluster{Namespace: strings.TrimSuffix(namespace, ".svc"), Name: names.Policy(status.Policy).Proxy()}
 		want = proxyconfig.InternalPrefix + cluster.String()
 	}
-	if status.InternalURL != "https://"+names.ServiceHost(service.Name, service.Namespace)+want || strings.Contains(service.Namespace, ".") {
+	if status.InternalURL != "https://"+names.ServiceHost(service.Name, service.Namespace)+want || strings.Contains(service.Namespace, ".") ||
+		(want != "" && !c.confirmed(ctx, func(policy v1alpha1.RayGuardPolicy) bool { return policy.Status.SharedProxyHost == address.Host })) {
 		return names.Cluster{}, way{}, notOurAddress(address)
 	}
 	return service, way{url: address, transport: connector.NewTransport(roots)}, nil
@@ -86,17 +87,17 @@ func notOurAddress(address *url.URL) error {
 	return fmt.Errorf("%s is not an address that rayguard gives this cluster, so your token is not sent there", address.Redacted())
 }
 
-func (c Cluster) insideCluster(context.Context) (way, error) {
+func (c Cluster) insideCluster(ctx context.Context) (way, error) {
 	if os.Getenv("KUBERNETES_SERVICE_HOST") == "" {
 		return way{}, errNotApplicable
 	}
-	_, w, err := c.internal()
+	_, w, err := c.internal(ctx)
 	w.description = "through " + c.Access.Status.InternalURL + ", with your token"
 	return w, err
 }
 
 func (c Cluster) byPortForward(ctx context.Context) (way, error) {
-	service, w, err := c.internal()
+	service, w, err := c.internal(ctx)
 	if err != nil {
 		return w, err
 	}
@@ -157,14 +158,16 @@ func (c Cluster) try(ctx context.Context, w way) (Endpoint, error) {
 	}
 }
 
-// isDashboardHost does not trust the RayAccess, which is in a tenant's namespace. Only those who may list the policies can check the domain too.
 func (c Cluster) isDashboardHost(ctx context.Context, host string) bool {
 	cluster := names.Of(c.Access)
+	return strings.HasPrefix(host, cluster.DashboardLabel()+".") &&
+		c.confirmed(ctx, func(policy v1alpha1.RayGuardPolicy) bool { return host == cluster.DashboardHost(policy.Status.Domain) })
+}
+
+// confirmed checks the RayAccess, which is in a tenant's namespace, against the policies. A user who may not list those has to trust it.
+func (c Cluster) confirmed(ctx context.Context, agrees func(v1alpha1.RayGuardPolicy) bool) bool {
 	var policies v1alpha1.RayGuardPolicyList
-	if err := c.Client.List(ctx, &policies); apierrors.IsForbidden(err) {
-		return strings.HasPrefix(host, cluster.DashboardLabel()+".")
-	}
-	return slices.ContainsFunc(policies.Items, func(policy v1alpha1.RayGuardPolicy) bool { return host == cluster.DashboardHost(policy.Status.Domain) })
+	return apierrors.IsForbidden(c.Client.List(ctx, &policies)) || slices.ContainsFunc(policies.Items, agrees)
 }
 
 // checkToken asks client-go what it would send, which covers every way in which a kubeconfig can provide a token.
