@@ -69,6 +69,7 @@ func (s stage) pipeline(template *corev1.Pod, name, submit string) {
 	pod := template.DeepCopy()
 	pod.Spec.RestartPolicy = corev1.RestartPolicyNever
 	pod.Spec.Containers[0].Command = strings.Fields("ray job submit --address http://demo-head-svc:8265 " + submit)
+	pod.Spec.Containers[0].Env = append(pod.Spec.Containers[0].Env, corev1.EnvVar{Name: "PYTHONUNBUFFERED", Value: "1"}) // The test follows its log.
 	s.Create(&batchv1.Job{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: name}, Spec: batchv1.JobSpec{
 		BackoffLimit: new(int32(0)), Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels, Annotations: pod.Annotations}, Spec: pod.Spec},
 	}})
