@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [e2e, olm, browser]
+  build-tags: [e2e, olm, kueue, browser]
   timeout: 20m
 linters:
   default: standard
@@ -75,7 +75,7 @@ linters:
           - {pkg: github.com/rayguard/rayguard/internal/plugin, desc: shared code depends on no program}
           - {pkg: github.com/rayguard/rayguard/internal/issuecert, desc: shared code depends on no program}
         pure:
-          files: ["**/internal/operator/plan/**", "**/internal/operator/status/**", "**/internal/operator/render/**", "**/internal/operator/policy/**", "!$test"]
+          files: ["**/internal/operator/plan/**", "**/internal/operator/status/**", "**/internal/operator/render/**", "**/internal/policy/**", "**/internal/findings/**", "!$test"]
           deny:
           - {pkg: github.com/rayguard/rayguard/internal/operator/cache, desc: these packages do no I/O}
           - {pkg: github.com/rayguard/rayguard/internal/operator/kuberay, desc: these packages do no I/O}

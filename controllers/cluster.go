@@ -8,6 +8,7 @@ import (
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -18,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/findings"
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/operator/cache"
 	"github.com/rayguard/rayguard/internal/operator/plan"
@@ -52,7 +54,7 @@ func (r *clusterReconciler) Reconcile(ctx context.Context, request reconcile.Req
 		defer lock.RUnlock()
 	}
 
-	in, err := r.observe(ctx, cluster, coverage.Settings)
+	in, err := r.observe(ctx, cluster, coverage)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
@@ -93,13 +95,23 @@ func (r *clusterReconciler) sources() []source.Source {
 	for _, kind := range r.inventory.Kinds() { // And the objects that we made for one cluster.
 		sources = append(sources, r.watch(kind, everyCluster, ofSharedProxy), r.watch(kind, handler.EnqueueRequestsFromMapFunc(r.clustersOfOwned), skipRepeatedFailure))
 	}
+	// Other NetworkPolicies may open the cluster.
+	inNamespace := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, obj client.Object) []reconcile.Request {
+		if findings.IsOwnPolicy(obj.(*networkingv1.NetworkPolicy)) {
+			return nil
+		}
+		return r.requestsForAll(ctx, &rayv1.RayClusterList{}, obj.GetNamespace())
+	})
+	sources = append(sources, r.watch(&networkingv1.NetworkPolicy{}, inNamespace), &source.Informer{Informer: r.view.UnlabelledPolicies, Handler: inNamespace})
 	// A namespace's labels decide which policy applies, and KubeRay's rights whether it is admitted.
 	return append(sources, r.watch(cache.Namespace(), handler.Funcs{UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q queue) {
-		if !maps.Equal(e.ObjectOld.GetLabels(), e.ObjectNew.GetLabels()) || names.IsOversized(e.ObjectNew) {
+		if !maps.Equal(e.ObjectOld.GetLabels(), e.ObjectNew.GetLabels()) || !maps.Equal(e.ObjectOld.GetAnnotations(), e.ObjectNew.GetAnnotations()) || names.IsOversized(e.ObjectNew) {
 			r.enqueueAll(ctx, e.ObjectNew.GetName(), q)
 		}
 	}}), source.Func(func(_ context.Context, q queue) error {
-		r.KubeRay.OnChange(func(cluster client.ObjectKey) { q.Add(reconcile.Request{NamespacedName: cluster}) })
+		changed := func(cluster client.ObjectKey) { q.Add(reconcile.Request{NamespacedName: cluster}) }
+		r.KubeRay.OnChange(changed)
+		r.Isolation.onResult(changed)
 		return nil
 	}))
 }

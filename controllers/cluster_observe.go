@@ -17,19 +17,21 @@ import (
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/operator/apply"
+	"github.com/rayguard/rayguard/internal/operator/cache"
 	"github.com/rayguard/rayguard/internal/operator/plan"
-	"github.com/rayguard/rayguard/internal/operator/policy"
 	"github.com/rayguard/rayguard/internal/operator/render"
 	"github.com/rayguard/rayguard/internal/rayspec"
 )
 
 // observe reads all that a cluster's plan and status depend on. It writes nothing.
-func (r *clusterReconciler) observe(ctx context.Context, cluster *rayv1.RayCluster, settings *policy.Settings) (plan.ClusterInput, error) {
-	in := plan.ClusterInput{Operator: r.Operator, APIs: r.view.APIs, Webhooks: r.Webhooks, Now: time.Now(), Ray: cluster, Settings: settings}
+func (r *clusterReconciler) observe(ctx context.Context, cluster *rayv1.RayCluster, coverage cache.Coverage) (plan.ClusterInput, error) {
+	in := plan.ClusterInput{Operator: r.Operator, APIs: r.view.APIs, Webhooks: r.Webhooks, Now: time.Now(), Ray: cluster, Settings: coverage.Settings}
+	in.Namespace, in.Extras = coverage.Namespace, r.view.Extras(ctx, cluster)
+	in.Owner, in.OwnersCurrent = r.view.Owner(ctx, cluster)
 	var access v1alpha1.RayAccess
 	var errs [5]error
 	in.Pods, errs[0] = r.view.Pods(ctx, cluster)
-	in.Owner, in.OwnersCurrent, errs[1] = r.view.Owner(ctx, cluster)
+	in.OtherPolicies, errs[1] = r.view.OtherPolicies(ctx, cluster.Namespace)
 	in.Jobs, errs[2] = r.view.Jobs(ctx, cluster)
 	in.Ownerless, errs[3] = r.observeOwnerless(ctx, in.Names())
 	errs[4] = client.IgnoreNotFound(r.applier.Get(ctx, in.Names().Key(), &access))
@@ -39,8 +41,9 @@ func (r *clusterReconciler) observe(ctx context.Context, cluster *rayv1.RayClust
 
 	// What else is needed follows from the above.
 	in.Accounts = r.observeAccounts(ctx, in)
-	in.KubeRayNamespaces, errs[0] = r.observeKubeRay(ctx, in)
+	in.KubeRay, errs[0] = r.observeKubeRay(ctx, in)
 	in.CA, errs[1] = r.observeCA(ctx, in)
+	in.IsolationTest, errs[3] = r.observeIsolation(ctx, in)
 	in, errs[2] = r.observeProxy(ctx, in)
 	return in, errors.Join(errs[:]...)
 }
@@ -56,19 +59,20 @@ func (r *clusterReconciler) observeOwnerless(ctx context.Context, cluster names.
 	return objects, err
 }
 
-func (r *clusterReconciler) observeKubeRay(ctx context.Context, in plan.ClusterInput) ([]string, error) {
+func (r *clusterReconciler) observeKubeRay(ctx context.Context, in plan.ClusterInput) (plan.KubeRay, error) {
 	if !in.NeedsKubeRay() {
 		r.KubeRay.Forget(in.Names().Key())
-		return nil, nil
+		return plan.KubeRay{}, nil
 	}
-	trusted, settled := r.KubeRay.Trusted(in.Names().Key())
-	if settled {
-		return trusted, nil
+	trust := plan.KubeRay(r.KubeRay.Trusted(in.Names().Key()))
+	if trust.Settled {
+		return trust, nil
 	}
 	// Just after a start, KubeRay keeps the access that it had.
 	var head networkingv1.NetworkPolicy
 	err := r.applier.Get(ctx, client.ObjectKey{Namespace: in.Ray.Namespace, Name: in.Names().HeadPolicy()}, &head)
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(trusted, render.KubeRayNamespacesIn(&head))))), client.IgnoreNotFound(err)
+	trust.Namespaces = slices.Compact(slices.Sorted(slices.Values(slices.Concat(trust.Namespaces, render.KubeRayNamespacesIn(&head)))))
+	return trust, client.IgnoreNotFound(err)
 }
 
 func (r *clusterReconciler) observeCA(ctx context.Context, in plan.ClusterInput) (plan.Keys, error) {

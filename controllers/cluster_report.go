@@ -36,7 +36,7 @@ func (r *clusterReconciler) report(ctx context.Context, in plan.ClusterInput, re
 	}
 	r.unreported.Delete(key)
 	access := outcome.Stored[0][0].(*v1alpha1.RayAccess)
-	previous := access.Status.Conditions
+	previous, known := access.Status.Conditions, access.Status.Findings
 	next.Conditions = status.Merge(previous, next.Conditions, access.Generation)
 	if equality.Semantic.DeepEqual(access.Status, next) {
 		return nil
@@ -47,6 +47,9 @@ func (r *clusterReconciler) report(ctx context.Context, in plan.ClusterInput, re
 		return apply.ErrorFor(access, err)
 	}
 	r.emitEvents(in, previous, next.Conditions)
+	if message := status.NewFindings(known, next.Findings); message != "" {
+		r.Events.Event(in.Ray, corev1.EventTypeWarning, "Findings", message)
+	}
 	return nil
 }
 

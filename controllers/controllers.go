@@ -41,11 +41,12 @@ const (
 
 // Config is what the reconcilers keep from one View to the next.
 type Config struct {
-	Operator render.Operator
-	Webhooks bool
-	KubeRay  *kuberay.Tracker
-	Events   record.EventRecorder
-	Metrics  *metrics.Metrics
+	Operator  render.Operator
+	Webhooks  bool
+	KubeRay   *kuberay.Tracker
+	Isolation *IsolationTester
+	Events    record.EventRecorder
+	Metrics   *metrics.Metrics
 }
 
 // deps is what the reconcilers share for one View.
@@ -136,6 +137,7 @@ func (d *deps) sharedProxyLock(policy string) *sync.RWMutex {
 func (d *deps) forget(key client.ObjectKey) {
 	d.Metrics.Forget(key)
 	d.KubeRay.Forget(key)
+	d.Isolation.forget(key)
 	d.admitted.Delete(key)
 	d.unreported.Delete(key)
 }

@@ -16,8 +16,8 @@ import (
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/operator/plan"
-	"github.com/rayguard/rayguard/internal/operator/policy"
 	"github.com/rayguard/rayguard/internal/operator/render"
+	"github.com/rayguard/rayguard/internal/policy"
 )
 
 // guardsKey is the name of no policy.

@@ -20,10 +20,10 @@ import (
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/operator/plan"
-	"github.com/rayguard/rayguard/internal/operator/policy"
 	"github.com/rayguard/rayguard/internal/operator/render"
 	"github.com/rayguard/rayguard/internal/operator/status"
 	"github.com/rayguard/rayguard/internal/pki"
+	"github.com/rayguard/rayguard/internal/policy"
 	"github.com/rayguard/rayguard/internal/proxyconfig"
 )
 

@@ -41,6 +41,10 @@ func TestEveryConditionAndReasonIsExplained(t *testing.T) {
 	mentioned(t, `= "(\w+)"`, read(t, "../api/v1alpha1/conditions.go"), "`%s`", read(t, "reference/conditions.md"))
 }
 
+func TestEveryFindingIsExplained(t *testing.T) {
+	mentioned(t, `= "(\w+)"`, read(t, "../api/v1alpha1/findings.go", "../internal/plugin/audit/audit.go"), "`%s`", read(t, "reference/findings.md"))
+}
+
 func TestEveryAlertHasARunbookAndEveryMetricExists(t *testing.T) {
 	operations, code := read(t, "operations.md"), read(t, "../internal/operator/metrics/*.go", "../internal/proxy/*.go")
 	mentioned(t, `alert: (\w+)`, read(t, "../config/observability/alerts.yaml"), "### %s\n", operations)

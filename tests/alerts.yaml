@@ -77,12 +77,15 @@ tests:
   input_series:
   - series: 'rayguard_clusters{condition="NetworkIsolated", status="False", reason="HostNetwork"}'
     values: 1x130
+  - series: 'rayguard_clusters{condition="NetworkIsolated", status="False", reason="NotEnforced"}'
+    values: 1x130
   alert_rule_test:
   - {alertname: RayguardClusterNotIsolated, eval_time: 3m, exp_alerts: []}
   - alertname: RayguardClusterNotIsolated
     eval_time: 2h
     exp_alerts:
     - exp_labels: {severity: critical, reason: HostNetwork}
+    - exp_labels: {severity: critical, reason: NotEnforced}
 - name: RayguardClusterFailing
   interval: 1m
   input_series:

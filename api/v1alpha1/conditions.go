@@ -7,6 +7,7 @@ const (
 	ConditionTLSActive          = "TLSActive"
 	ConditionDashboardAvailable = "DashboardAvailable"
 	ConditionClientAvailable    = "ClientAvailable"
+	ConditionKubeRayAdmitted    = "KubeRayAdmitted"
 	ConditionBrowserSignIn      = "BrowserSignIn"
 )
 
@@ -16,6 +17,7 @@ const (
 	ReasonIsolated  = "Isolated"
 	ReasonEncrypted = "Encrypted"
 	ReasonAvailable = "Available"
+	ReasonAdmitted  = "Admitted"
 )
 
 // Reasons for a feature that is off by someone's choice. They do not hold back Ready.
@@ -23,8 +25,9 @@ const (
 	ReasonDisabled         = "Disabled"
 	ReasonWebhooksDisabled = "WebhooksDisabled"
 	ReasonOwnTLS           = "OwnTLS"
+	ReasonTLSExempt        = "TLSExempt"
 	ReasonTLSOff           = "TLSOff"
-	// ReasonPortNotDeclared is no longer reported: routes lead to a Service that always has the port.
+	// ReasonPortNotDeclared is no longer reported: routes lead to the proxy.
 	ReasonPortNotDeclared = "PortNotDeclared"
 )
 
@@ -41,6 +44,10 @@ const (
 const (
 	ReasonRestartRequired      = "RestartRequired"
 	ReasonHostNetwork          = "HostNetwork"
+	ReasonOpenedByOtherPolicy  = "OpenedByOtherPolicy"
+	ReasonNotEnforced          = "NotEnforced"
+	ReasonKubeRayNotFound      = "KubeRayNotFound"
+	ReasonKubeRayUsesAPIServer = "KubeRayUsesAPIServer"
 	ReasonTLSRefused           = "TLSRefused"
 	ReasonCertificateFailed    = "CertificateFailed"
 	ReasonDashboardOff         = "DashboardOff"

@@ -11,6 +11,15 @@ type RayAccessSpec struct {
 	RayClusterName string `json:"rayClusterName"`
 }
 
+// IsolationTest is the result of a test connection.
+type IsolationTest string
+
+// The results.
+const (
+	IsolationBlocked   IsolationTest = "Blocked"
+	IsolationConnected IsolationTest = "Connected"
+)
+
 // RayAccessStatus holds a cluster's addresses and the state of its protection.
 type RayAccessStatus struct {
 	// The RayGuardPolicy in force.
@@ -55,6 +64,18 @@ type RayAccessStatus struct {
 	// +operator-sdk:csv:customresourcedefinitions:type=status,displayName="Created ServiceAccount",xDescriptors="urn:alm:descriptor:io.kubernetes:ServiceAccount"
 	CreatedServiceAccount string `json:"createdServiceAccount,omitempty"`
 
+	// What the policy blocks or objects to, each with its remedy. These do not affect Ready.
+	// +optional
+	// +listType=atomic
+	// +operator-sdk:csv:customresourcedefinitions:type=status
+	Findings []Finding `json:"findings,omitempty"`
+
+	// What came of the operator's last test connection to a port that should be blocked:
+	// Blocked or Connected. It is empty before the test, and where none can be made.
+	// +optional
+	// +operator-sdk:csv:customresourcedefinitions:type=status,xDescriptors="urn:alm:descriptor:text"
+	IsolationTest IsolationTest `json:"isolationTest,omitempty"`
+
 	// Digests of the changes that admission controllers made to the cluster's objects
 	// as rayguard wrote them. They are for rayguard's own use: it does not undo those changes.
 	// +optional
@@ -62,7 +83,8 @@ type RayAccessStatus struct {
 	// +operator-sdk:csv:customresourcedefinitions:type=status,xDescriptors="urn:alm:descriptor:com.tectonic.ui:hidden"
 	AdmittedChanges []string `json:"admittedChanges,omitempty"`
 
-	// Ready, NetworkIsolated, TLSActive, DashboardAvailable and ClientAvailable.
+	// Ready, NetworkIsolated, TLSActive, DashboardAvailable and ClientAvailable,
+	// and KubeRayAdmitted while a RayJob or RayService uses the cluster.
 	// Each message says what to do, if anything.
 	// +optional
 	// +listType=map

@@ -7,7 +7,7 @@ import (
 )
 
 // RayGuardPolicySpec says which namespaces are protected, and how. Every field
-// is optional, and an empty spec is safe on any cluster.
+// is optional. Where Ray already runs, preview a policy with kubectl rayguard check.
 // +kubebuilder:validation:XValidation:rule="!has(self.dashboard) || !has(self.dashboard.oidc) || !has(self.exposure) || self.exposure.type != 'None'",message="dashboard.oidc needs an address that browsers can reach: choose an exposure.type other than None"
 type RayGuardPolicySpec struct {
 	// Selects, by their labels, the namespaces whose RayClusters are protected.
@@ -59,6 +59,12 @@ type RayGuardPolicySpec struct {
 	// +kubebuilder:default={}
 	// +operator-sdk:csv:customresourcedefinitions:type=spec,order=8
 	Autoscaler Autoscaler `json:"autoscaler,omitzero"`
+
+	// What to do about Ray objects that weaken their own protection.
+	// +optional
+	// +kubebuilder:default={}
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,order=9
+	Admission Admission `json:"admission,omitzero"`
 }
 
 // ProxyPlacement says where the dashboard proxy runs.
@@ -99,6 +105,21 @@ type Dashboard struct {
 	// +optional
 	// +operator-sdk:csv:customresourcedefinitions:type=spec,xDescriptors={"urn:alm:descriptor:com.tectonic.ui:resourceRequirements","urn:alm:descriptor:com.tectonic.ui:advanced"}
 	Resources *corev1.ResourceRequirements `json:"resources,omitempty"`
+
+	// Labels for the proxy's Deployment and pods.
+	// +optional
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,xDescriptors="urn:alm:descriptor:com.tectonic.ui:advanced"
+	Labels map[string]string `json:"labels,omitempty"`
+
+	// Annotations for the proxy's Deployment and pods.
+	// +optional
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,xDescriptors="urn:alm:descriptor:com.tectonic.ui:advanced"
+	Annotations map[string]string `json:"annotations,omitempty"`
+
+	// The PriorityClass of proxy pods.
+	// +optional
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,xDescriptors="urn:alm:descriptor:com.tectonic.ui:advanced"
+	PriorityClassName string `json:"priorityClassName,omitempty"`
 
 	// Node labels that proxy pods require.
 	// +optional
@@ -247,6 +268,11 @@ type Peers struct {
 	// +optional
 	KubeRay PeerList `json:"kuberay,omitzero"`
 
+	// More sources that reach the dashboard and job API directly, such as KubeRay's
+	// history server. They can run code without signing in. Default: none.
+	// +optional
+	Dashboard PeerList `json:"dashboard,omitzero"`
+
 	// Who may reach the proxy. Default: anyone.
 	// +optional
 	Proxy PeerList `json:"proxy,omitzero"`
@@ -261,7 +287,8 @@ type Peers struct {
 	Serve PeerList `json:"serve,omitzero"`
 
 	// Who may reach the metrics ports. Default: the namespaces monitoring,
-	// prometheus-system, openshift-monitoring and openshift-user-workload-monitoring.
+	// prometheus-system, kube-prometheus-stack, gmp-system, gke-gmp-system,
+	// openshift-monitoring and openshift-user-workload-monitoring.
 	// +optional
 	Metrics PeerList `json:"metrics,omitzero"`
 }

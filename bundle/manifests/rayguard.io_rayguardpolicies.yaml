@@ -65,8 +65,66 @@ spec:
             default: {}
             description: |-
               RayGuardPolicySpec says which namespaces are protected, and how. Every field
-              is optional, and an empty spec is safe on any cluster.
+              is optional. Where Ray already runs, preview a policy with kubectl rayguard check.
             properties:
+              admission:
+                default: {}
+                description: What to do about Ray objects that weaken their own protection.
+                properties:
+                  enableIngress:
+                    default: Refuse
+                    description: A head with enableIngress. The NetworkPolicies block
+                      KubeRay's Ingress in any case.
+                    enum:
+                    - Allow
+                    - Warn
+                    - Refuse
+                    type: string
+                  hostNetwork:
+                    default: Warn
+                    description: A group with hostNetwork, to which NetworkPolicies
+                      do not apply.
+                    enum:
+                    - Allow
+                    - Warn
+                    - Refuse
+                    type: string
+                  noRayToken:
+                    default: Allow
+                    description: A cluster that does not use Ray's own token mode.
+                    enum:
+                    - Allow
+                    - Warn
+                    - Refuse
+                    type: string
+                  openPorts:
+                    default: Allow
+                    description: The annotation rayguard.io/open-ports. With Refuse,
+                      ports that it opened earlier close.
+                    enum:
+                    - Allow
+                    - Warn
+                    - Refuse
+                    type: string
+                  ownTLS:
+                    default: Allow
+                    description: A cluster with certificates or TLS variables of its
+                      own.
+                    enum:
+                    - Allow
+                    - Warn
+                    - Refuse
+                    type: string
+                  tlsOff:
+                    default: Refuse
+                    description: A cluster that sets RAY_USE_TLS to 0. Unless it is
+                      refused, that cluster runs without TLS.
+                    enum:
+                    - Allow
+                    - Warn
+                    - Refuse
+                    type: string
+                type: object
               autoscaler:
                 default: {}
                 description: Help for clusters that run Ray's autoscaler.
@@ -95,6 +153,11 @@ spec:
                 description: The authenticating proxy in front of Ray's dashboard
                   and job API.
                 properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: Annotations for the proxy's Deployment and pods.
+                    type: object
                   enabled:
                     default: true
                     description: Whether to run a proxy. Without one, the dashboard
@@ -123,6 +186,11 @@ spec:
                     maxItems: 16
                     type: array
                     x-kubernetes-list-type: atomic
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: Labels for the proxy's Deployment and pods.
+                    type: object
                   nodeSelector:
                     additionalProperties:
                       type: string
@@ -200,6 +268,9 @@ spec:
                     - issuer
                     - secretName
                     type: object
+                  priorityClassName:
+                    description: The PriorityClass of proxy pods.
+                    type: string
                   proxy:
                     default: Dedicated
                     description: |-
@@ -646,6 +717,145 @@ spec:
                         maxItems: 64
                         type: array
                         x-kubernetes-list-type: atomic
+                      dashboard:
+                        description: |-
+                          More sources that reach the dashboard and job API directly, such as KubeRay's
+                          history server. They can run code without signing in. Default: none.
+                        items:
+                          description: |-
+                            NetworkPolicyPeer describes a peer to allow traffic to/from. Only certain combinations of
+                            fields are allowed
+                          properties:
+                            ipBlock:
+                              description: |-
+                                ipBlock defines policy on a particular IPBlock. If this field is set then
+                                neither of the other fields can be.
+                              properties:
+                                cidr:
+                                  description: |-
+                                    cidr is a string representing the IPBlock
+                                    Valid examples are "192.168.1.0/24" or "2001:db8::/64"
+                                  type: string
+                                except:
+                                  description: |-
+                                    except is a slice of CIDRs that should not be included within an IPBlock
+                                    Valid examples are "192.168.1.0/24" or "2001:db8::/64"
+                                    Except values will be rejected if they are outside the cidr range
+                                  items:
+                                    type: string
+                                  type: array
+                                  x-kubernetes-list-type: atomic
+                              required:
+                              - cidr
+                              type: object
+                            namespaceSelector:
+                              description: |-
+                                namespaceSelector selects namespaces using cluster-scoped labels. This field follows
+                                standard label selector semantics; if present but empty, it selects all namespaces.
+
+                                If podSelector is also set, then the NetworkPolicyPeer as a whole selects
+                                the pods matching podSelector in the namespaces selected by namespaceSelector.
+                                Otherwise it selects all pods in the namespaces selected by namespaceSelector.
+                              properties:
+                                matchExpressions:
+                                  description: matchExpressions is a list of label
+                                    selector requirements. The requirements are ANDed.
+                                  items:
+                                    description: |-
+                                      A label selector requirement is a selector that contains values, a key, and an operator that
+                                      relates the key and values.
+                                    properties:
+                                      key:
+                                        description: key is the label key that the
+                                          selector applies to.
+                                        type: string
+                                      operator:
+                                        description: |-
+                                          operator represents a key's relationship to a set of values.
+                                          Valid operators are In, NotIn, Exists and DoesNotExist.
+                                        type: string
+                                      values:
+                                        description: |-
+                                          values is an array of string values. If the operator is In or NotIn,
+                                          the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                          the values array must be empty. This array is replaced during a strategic
+                                          merge patch.
+                                        items:
+                                          type: string
+                                        type: array
+                                        x-kubernetes-list-type: atomic
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                  x-kubernetes-list-type: atomic
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  description: |-
+                                    matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                    map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                    operator is "In", and the values array contains only "value". The requirements are ANDed.
+                                  type: object
+                              type: object
+                              x-kubernetes-map-type: atomic
+                            podSelector:
+                              description: |-
+                                podSelector is a label selector which selects pods. This field follows standard label
+                                selector semantics; if present but empty, it selects all pods.
+
+                                If namespaceSelector is also set, then the NetworkPolicyPeer as a whole selects
+                                the pods matching podSelector in the Namespaces selected by NamespaceSelector.
+                                Otherwise it selects the pods matching podSelector in the policy's own namespace.
+                              properties:
+                                matchExpressions:
+                                  description: matchExpressions is a list of label
+                                    selector requirements. The requirements are ANDed.
+                                  items:
+                                    description: |-
+                                      A label selector requirement is a selector that contains values, a key, and an operator that
+                                      relates the key and values.
+                                    properties:
+                                      key:
+                                        description: key is the label key that the
+                                          selector applies to.
+                                        type: string
+                                      operator:
+                                        description: |-
+                                          operator represents a key's relationship to a set of values.
+                                          Valid operators are In, NotIn, Exists and DoesNotExist.
+                                        type: string
+                                      values:
+                                        description: |-
+                                          values is an array of string values. If the operator is In or NotIn,
+                                          the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                          the values array must be empty. This array is replaced during a strategic
+                                          merge patch.
+                                        items:
+                                          type: string
+                                        type: array
+                                        x-kubernetes-list-type: atomic
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                  x-kubernetes-list-type: atomic
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  description: |-
+                                    matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                    map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                    operator is "In", and the values array contains only "value". The requirements are ANDed.
+                                  type: object
+                              type: object
+                              x-kubernetes-map-type: atomic
+                          type: object
+                        maxItems: 64
+                        type: array
+                        x-kubernetes-list-type: atomic
                       kuberay:
                         description: |-
                           Where the KubeRay operator's calls to the dashboard and Serve ports come
@@ -790,7 +1000,8 @@ spec:
                       metrics:
                         description: |-
                           Who may reach the metrics ports. Default: the namespaces monitoring,
-                          prometheus-system, openshift-monitoring and openshift-user-workload-monitoring.
+                          prometheus-system, kube-prometheus-stack, gmp-system, gke-gmp-system,
+                          openshift-monitoring and openshift-user-workload-monitoring.
                         items:
                           description: |-
                             NetworkPolicyPeer describes a peer to allow traffic to/from. Only certain combinations of

@@ -38,6 +38,13 @@ spec:
         - name: POD_NAMESPACE
           valueFrom:
             fieldRef: {fieldPath: metadata.namespace}
+        # These show whether NetworkPolicies apply to the operator's test connections.
+        - name: POD_IP
+          valueFrom:
+            fieldRef: {fieldPath: status.podIP}
+        - name: NODE_IP
+          valueFrom:
+            fieldRef: {fieldPath: status.hostIP}
         - name: RELATED_IMAGE_RAYGUARD
           value: rayguard-image
         # The heap is mostly long-lived caches, so collecting more often costs little and saves much.

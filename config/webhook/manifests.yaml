@@ -70,6 +70,7 @@ webhooks:
     - CREATE
     resources:
     - rayclusters
+    - raycronjobs
     - rayjobs
     - rayservices
   sideEffects: None
@@ -113,6 +114,7 @@ webhooks:
     - UPDATE
     resources:
     - rayclusters
+    - raycronjobs
     - rayjobs
     - rayservices
   sideEffects: None

@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/rayguard/rayguard/internal/listwatch"
-	"github.com/rayguard/rayguard/internal/operator/platform"
+	"github.com/rayguard/rayguard/internal/platform"
 	"github.com/rayguard/rayguard/internal/rayspec"
 )
 

@@ -56,6 +56,7 @@ func parseOptions(args []string) (options, error) {
 	if o.operator.Image = os.Getenv("RELATED_IMAGE_RAYGUARD"); o.operator.Image == "" {
 		problems = append(problems, errors.New("RELATED_IMAGE_RAYGUARD is empty: set it to the image that proxies and init containers run"))
 	}
+	o.operator.OnPodNetwork = os.Getenv("POD_IP") != "" && os.Getenv("POD_IP") != os.Getenv("NODE_IP")
 	resolvConf, _ := os.ReadFile("/etc/resolv.conf") // Without it, the usual domain remains.
 	o.operator.ClusterDomain = cmp.Or(os.Getenv("CLUSTER_DOMAIN"), cmp.Or(names.ClusterDomains(string(resolvConf))...), names.DefaultClusterDomain)
 	if len(validation.IsDNS1123Subdomain(o.operator.ClusterDomain)) > 0 {

@@ -90,7 +90,7 @@ func wire(mgr manager.Manager, views *supervisor, o options) error {
 	events.StartRecordingToSink(&coreclient.EventSinkImpl{Interface: clientset.CoreV1().Events("")})
 	views.manager, views.discovery = mgr, clientset.Discovery().RESTClient()
 	views.reconcilers = controllers.Config{
-		Operator: o.operator, Webhooks: o.webhooks, KubeRay: kubeRay, Metrics: own,
+		Operator: o.operator, Webhooks: o.webhooks, KubeRay: kubeRay, Isolation: controllers.NewIsolationTester(), Metrics: own,
 		Events: events.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: names.ManagedBy}),
 	}
 	err = errors.Join(mgr.Add(views), mgr.Add(kubeRay), mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("caches", views.ready))

@@ -15,7 +15,7 @@ import (
 
 	"github.com/rayguard/rayguard/controllers"
 	"github.com/rayguard/rayguard/internal/operator/cache"
-	"github.com/rayguard/rayguard/internal/operator/platform"
+	"github.com/rayguard/rayguard/internal/platform"
 )
 
 const (
@@ -114,7 +114,7 @@ func (s *supervisor) updateView(ctx context.Context, crdChanged chan struct{}) e
 		cancel()
 		running.Wait()
 	}
-	running.Go(func() { s.reportFailure(ctx, next.Cache.Start(ctx)) })
+	running.Go(func() { s.reportFailure(ctx, next.Start(ctx)) })
 	if err := waitForSync(ctx, next, crdChanged); err != nil {
 		stop()
 		return err

@@ -97,6 +97,12 @@ sandbox-images: build released image-tool conda-k8s conda-ray conda-node $(BIN)/
 	@go build -ldflags '$(LDFLAGS)' -o $(BIN)/rayguard-scorecard ./tests/scorecard
 	@$(SANDBOX_ENV) hack/sandbox/images.sh build
 
+.PHONY: e2e-kueue
+e2e-kueue: e2e-tools sandbox-images $(BIN)/kueue ## Test beside Kueue, in the sandbox.
+	go test -c -tags e2e,kueue -o $(BIN)/e2e-kueue.test ./tests/e2e
+	$(BIN)/image --layout $(BIN)/images/kueue --name sandbox.test/kueue:local --arch $$(go env GOARCH) --add $(BIN)/kueue=/manager --user 65532
+	$(SANDBOX_ENV) KUEUE_IMAGE=sandbox.test/kueue:local $(SANDBOX) with $(BIN)/e2e-kueue.test -test.v -test.timeout 30m -test.run TestKueue
+
 .PHONY: e2e-olm
 OLM_TEST = $(BIN)/e2e-olm.test -test.v -test.timeout 40m -test.run TestOLM
 e2e-olm: e2e-tools image-tool $(BIN)/opm $(if $(OLM_BIN),sandbox-images) ## Test under OLM: on KUBECONFIG, pushing to IMAGE_TAG_BASE, or in the sandbox with OLM_BIN.

@@ -107,6 +107,7 @@ start_node() {
   wait_for 120 kubectl wait --for condition=Ready node/sandbox
   wait_for 60 kubectl get serviceaccount default
   daemon "$BIN/netpol" "$KUBECONFIG" "$SERVICE_CIDR"
+  echo $! >netpol.pid
 }
 
 isolate

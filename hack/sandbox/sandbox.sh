@@ -72,7 +72,8 @@ down() {
 enter() {
   local pid
   pid=$(node_pid) || { echo "The sandbox is not up. Start it with make sandbox." >&2; exit 1; }
-  nsenter --target "$pid" --net --mount --pid --uts --ipc env --chdir "$PWD" KUBECONFIG="$STATE/admin.kubeconfig" KUBECACHEDIR="$STATE/kubectl" "$@"
+  nsenter --target "$pid" --net --mount --pid --uts --ipc env --chdir "$PWD" KUBECONFIG="$STATE/admin.kubeconfig" KUBECACHEDIR="$STATE/kubectl" \
+    POLICY_CONTROLLER_PID_FILE="$STATE/netpol.pid" "$@"
 }
 
 finish() {

@@ -81,17 +81,50 @@ func (o options) allHosts(podIPs string) ([]string, error) {
 		}
 		hosts = append(hosts, ip)
 	}
+	hosts = append(hosts, interfaceAddresses()...)
 	resolvConf, _ := os.ReadFile(o.resolvConf) // Without it, the usual domain remains.
+	addWithDomains := func(host string) {
+		hosts = append(hosts, host)
+		for _, domain := range append(names.ClusterDomains(string(resolvConf)), names.DefaultClusterDomain) {
+			hosts = append(hosts, host+"."+domain)
+		}
+	}
 	for _, service := range o.services {
 		name, _, _ := strings.Cut(service, ".")
-		hosts = append(hosts, name, service, service+".svc")
-		for _, domain := range append(names.ClusterDomains(string(resolvConf)), names.DefaultClusterDomain) {
-			hosts = append(hosts, service+".svc."+domain)
+		hosts = append(hosts, name, service)
+		addWithDomains(service + ".svc")
+	}
+	if namespace := os.Getenv(names.EnvPodNamespace); namespace != "" {
+		for ip := range strings.SplitSeq(podIPs, ",") {
+			addWithDomains(strings.NewReplacer(".", "-", ":", "-").Replace(ip) + "." + namespace + ".pod")
+		}
+		hostname, _ := os.Hostname() // The pod's name, unless it chose another.
+		hostname, _, _ = strings.Cut(strings.ToLower(hostname), ".")
+		if hostname != "" {
+			hosts = append(hosts, hostname)
+		}
+		if subdomain := os.Getenv(names.EnvPodSubdomain); hostname != "" && subdomain != "" {
+			hosts = append(hosts, hostname+"."+subdomain, hostname+"."+subdomain+"."+namespace)
+			addWithDomains(names.ServiceHost(hostname+"."+subdomain, namespace))
 		}
 	}
 	hosts = append(hosts, o.hosts...)
 	slices.Sort(hosts)
 	return slices.Compact(hosts), nil
+}
+
+// maxInterfaceAddresses is for a pod on the host's network, which may see one for each Service.
+const maxInterfaceAddresses = 32
+
+// interfaceAddresses includes those of secondary networks, which a pod's status does not list.
+func interfaceAddresses() (found []string) {
+	addresses, _ := net.InterfaceAddrs() // The pod's own remain.
+	for _, address := range addresses {
+		if network, ok := address.(*net.IPNet); ok && network.IP.IsGlobalUnicast() && len(found) < maxInterfaceAddresses {
+			found = append(found, network.IP.String())
+		}
+	}
+	return found
 }
 
 func readAuthority(dir string) (*pki.Authority, error) {

@@ -28,13 +28,18 @@ func TestCertificateNamesThePodAndLeavesTheCAKeyBehind(t *testing.T) {
 	t.Setenv(names.EnvPodIPs, "")
 	assert.ErrorContains(t, Run(args, io.Discard), "status.podIPs")
 	t.Setenv(names.EnvPodIPs, "10.1.2.3,fd00::7")
+	t.Setenv(names.EnvPodNamespace, "team")
+	t.Setenv(names.EnvPodSubdomain, "nodes")
+	hostname, _ := os.Hostname()
+	hostname, _, _ = strings.Cut(hostname, ".")
 	for range 2 { // The kubelet runs init containers again when it makes the pod's sandbox anew.
 		assert.NilError(t, Run(args, io.Discard))
 	}
 
 	pair, err := tls.LoadX509KeyPair(filepath.Join(out, "tls.crt"), filepath.Join(out, "tls.key"))
 	assert.NilError(t, err)
-	for _, host := range strings.Fields("10.1.2.3 fd00::7 127.0.0.1 localhost head head.team.svc head.team.svc.cluster.local head.team.svc.corp.internal client.example") {
+	for _, host := range strings.Fields("10.1.2.3 fd00::7 127.0.0.1 localhost head head.team.svc head.team.svc.cluster.local head.team.svc.corp.internal client.example " +
+		"10-1-2-3.team.pod.corp.internal " + hostname + ".nodes.team.svc.corp.internal") {
 		assert.Check(t, pair.Leaf.VerifyHostname(host))
 	}
 	assert.Assert(t, fs.Equal(out, fs.Expected(t, fs.MatchAnyFileMode,

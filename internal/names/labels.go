@@ -14,6 +14,9 @@ const (
 	ComponentAutoscaler = "autoscaler"
 )
 
+// AnnotationOwnLabels lists the labels that a policy gave an object, so that they can be removed again.
+const AnnotationOwnLabels = "rayguard.io/labels"
+
 // AnnotationOversized exists in the cache only, on an object whose content was too large to keep there.
 const AnnotationOversized = "rayguard.io/oversized"
 
@@ -29,11 +32,13 @@ const (
 	LabelTLS        = "rayguard.io/tls"
 	IssuerContainer = "rayguard-issue-cert"
 	// EnvPodIPs gives that container the pod's addresses, separated by commas.
-	EnvPodIPs    = "POD_IPS"
-	CAVolume     = "rayguard-ca"
-	TLSVolume    = "rayguard-tls"
-	CAMountPath  = "/etc/rayguard/ca"
-	TLSMountPath = "/etc/rayguard/tls"
+	EnvPodIPs       = "POD_IPS"
+	EnvPodNamespace = "POD_NAMESPACE"
+	EnvPodSubdomain = "POD_SUBDOMAIN"
+	CAVolume        = "rayguard-ca"
+	TLSVolume       = "rayguard-tls"
+	CAMountPath     = "/etc/rayguard/ca"
+	TLSMountPath    = "/etc/rayguard/tls"
 )
 
 // KubeRay's labels.

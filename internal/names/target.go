@@ -67,6 +67,9 @@ func (t Target) Object() string { return t.Resource + "/" + t.Name }
 
 // String returns text that ParseTarget reads back.
 func (t Target) String() string {
+	if t.Resource == RayClusters && ResourceOf(t.Namespace) == "" {
+		return t.Namespace + "/" + t.Name
+	}
 	return t.Namespace + "/" + strings.TrimSuffix(t.Resource, "s") + "/" + t.Name
 }
 

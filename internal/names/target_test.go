@@ -9,7 +9,7 @@ import (
 
 func TestTargetsAsUsersWriteThem(t *testing.T) {
 	for text, want := range map[string]string{
-		"demo": "own/raycluster/demo", " demo\n": "own/raycluster/demo", "team/demo": "team/raycluster/demo", "rayjob/train": "own/rayjob/train",
+		"demo": "own/demo", " demo\n": "own/demo", "team/demo": "team/demo", "rayjob/train": "own/rayjob/train",
 		"team/RayService/model": "team/rayservice/model", "rayjobs.ray.io/train": "own/rayjob/train", "rayjob/raycluster/demo": "rayjob/raycluster/demo",
 		"": "", "team/": "", "/demo": "", "team/pod/demo": "", "a/b/rayjob/c": "", "Demo": "", "$(demo)": "",
 	} {

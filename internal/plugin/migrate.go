@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
+	"slices"
 	"time"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
@@ -63,16 +63,7 @@ point. It exits with 3 while running pods keep it from finishing.`,
 }
 
 func (p *plugin) migrateFile(path string) error {
-	input := p.In
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		input = file
-	}
-	text, err := migrate.ReadText(input)
+	text, err := p.readFile(path)
 	var removed []string
 	if err == nil {
 		text, removed, err = migrate.Strip(text)
@@ -89,6 +80,9 @@ func (p *plugin) migrateFile(path string) error {
 	_, err = p.Out.Write(text)
 	return err
 }
+
+// asOpenAsBefore are the reasons that hold under CodeFlare too. Its own NetworkPolicies are among the others that open a port.
+var asOpenAsBefore = []string{v1alpha1.ReasonHostNetwork, v1alpha1.ReasonNotEnforced, v1alpha1.ReasonOpenedByOtherPolicy}
 
 // migratable returns target's cluster, unless that would lose CodeFlare's protection and gain none.
 func (p *plugin) migratable(ctx context.Context, target string) (*rayv1.RayCluster, error) {
@@ -107,7 +101,7 @@ func (p *plugin) migratable(ctx context.Context, target string) (*rayv1.RayClust
 		return nil, err
 	}
 	isolation := meta.FindStatusCondition(access.Status.Conditions, v1alpha1.ConditionNetworkIsolated)
-	if isolation == nil || (isolation.Status != metav1.ConditionTrue && isolation.Reason != v1alpha1.ReasonHostNetwork) { // CodeFlare cannot isolate those either.
+	if isolation == nil || (isolation.Status != metav1.ConditionTrue && !slices.Contains(asOpenAsBefore, isolation.Reason)) {
 		return nil, fmt.Errorf("rayguard has not isolated %s, so it would be left open; see kubectl rayguard status %[1]s -n %s", cluster.Name, cluster.Namespace)
 	}
 	return cluster, nil

@@ -146,5 +146,8 @@ func (p *plugin) printStatuses(statuses []clusterStatus) {
 				p.print("      %s", condition.Message)
 			}
 		}
+		for _, finding := range s.Findings {
+			p.print("  %-19s %s\n      %s", "Finding", finding.Reason, finding.Message)
+		}
 	}
 }

@@ -49,22 +49,30 @@ func (r resolved) absent() error {
 	}
 }
 
-// resolve finds the cluster that NAME, rayjob/NAME or rayservice/NAME stands for.
-func (p *plugin) resolve(ctx context.Context, text string) (resolved, error) {
+func parseTarget(text, namespace string) (names.Target, error) {
 	kind, name, hasKind := strings.Cut(text, "/")
 	if !hasKind {
 		kind, name = names.RayClusters, text
 	}
-	target := names.Target{Namespace: p.namespace, Resource: names.ResourceOf(kind), Name: name}
-	cluster := resolved{ObjectKey: client.ObjectKey{Namespace: p.namespace, Name: name}, target: target}
+	target := names.Target{Namespace: namespace, Resource: names.ResourceOf(kind), Name: name}
 	if target.Resource == "" || name == "" {
-		return cluster, usageError{fmt.Errorf("%q is not NAME, rayjob/NAME or rayservice/NAME", text)}
+		return target, usageError{fmt.Errorf("%q is not NAME, rayjob/NAME or rayservice/NAME", text)}
+	}
+	return target, nil
+}
+
+// resolve finds the cluster that NAME, rayjob/NAME or rayservice/NAME stands for.
+func (p *plugin) resolve(ctx context.Context, text string) (resolved, error) {
+	target, err := parseTarget(text, p.namespace)
+	cluster := resolved{ObjectKey: client.ObjectKey{Namespace: p.namespace, Name: target.Name}, target: target}
+	if err != nil {
+		return cluster, err
 	}
 	owner := map[string]client.Object{names.RayJobs: &rayv1.RayJob{}, names.RayServices: &rayv1.RayService{}}[target.Resource]
 	if owner == nil {
 		return cluster, nil
 	}
-	err := p.client.Get(ctx, cluster.ObjectKey, owner)
+	err = p.client.Get(ctx, cluster.ObjectKey, owner)
 	if apierrors.IsForbidden(err) {
 		return p.resolveByAccess(ctx, cluster)
 	} else if err != nil {

@@ -14,8 +14,10 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// Kinds of KubeRay that can own a cluster.
+// KubeRay's kinds.
 const (
+	KindRayCluster = "RayCluster"
+	KindRayCronJob = "RayCronJob"
 	KindRayJob     = "RayJob"
 	KindRayService = "RayService"
 )
@@ -27,6 +29,7 @@ const kubeRayController = "ray.io/kuberay-operator"
 
 // Group is the head or one worker group.
 type Group struct {
+	Meta   *metav1.ObjectMeta
 	Pod    *corev1.PodSpec
 	Params map[string]string
 }
@@ -36,14 +39,14 @@ func Groups(spec *rayv1.RayClusterSpec) []Group {
 	groups := []Group{Head(spec)}
 	for i := range spec.WorkerGroupSpecs {
 		worker := &spec.WorkerGroupSpecs[i]
-		groups = append(groups, Group{Pod: &worker.Template.Spec, Params: worker.RayStartParams})
+		groups = append(groups, Group{Meta: &worker.Template.ObjectMeta, Pod: &worker.Template.Spec, Params: worker.RayStartParams})
 	}
 	return groups
 }
 
 // Head returns the head group.
 func Head(spec *rayv1.RayClusterSpec) Group {
-	return Group{Pod: &spec.HeadGroupSpec.Template.Spec, Params: spec.HeadGroupSpec.RayStartParams}
+	return Group{Meta: &spec.HeadGroupSpec.Template.ObjectMeta, Pod: &spec.HeadGroupSpec.Template.Spec, Params: spec.HeadGroupSpec.RayStartParams}
 }
 
 // Ray returns the container that runs Ray, or an empty one if the group has none.
@@ -52,6 +55,11 @@ func (g Group) Ray() *corev1.Container {
 		return &corev1.Container{}
 	}
 	return &g.Pod.Containers[0]
+}
+
+// Containers returns the init containers and the others.
+func (g Group) Containers() []corev1.Container {
+	return slices.Concat(g.Pod.InitContainers, g.Pod.Containers)
 }
 
 // Owner returns the RayJob or RayService that the cluster claims as its
@@ -146,7 +154,7 @@ func DashboardBlocker(spec *rayv1.RayClusterSpec) string {
 // EnvAuthMode is Ray's switch for its token mode.
 const EnvAuthMode = "RAY_AUTH_MODE"
 
-// UsesTokenMode reports whether Ray demands a token, by KubeRay's setting or by hand. It needs a cluster that is not trimmed.
+// UsesTokenMode reports whether Ray demands a token, by KubeRay's setting or by hand.
 func UsesTokenMode(spec *rayv1.RayClusterSpec) bool {
 	return (spec.AuthOptions != nil && spec.AuthOptions.Mode == rayv1.AuthModeToken) ||
 		slices.Contains(Head(spec).Ray().Env, corev1.EnvVar{Name: EnvAuthMode, Value: "token"})

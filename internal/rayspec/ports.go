@@ -1,8 +1,9 @@
 package rayspec
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
@@ -19,6 +20,12 @@ const (
 
 	autoscalerMetricsPort = 44217
 	dashboardMetricsPort  = 44227
+
+	firstWorkerPort, lastWorkerPort = 10002, 19999
+	// The client server starts a process for each session.
+	firstSessionPort, lastSessionPort = 23000, 23999
+	// Linux hands out these to a process that asks for any port, as the raylet does.
+	firstRandomPort = 32768
 )
 
 // ClientPortName is KubeRay's name for the client port.
@@ -34,49 +41,123 @@ type Ports struct {
 	Dashboard, Client, GCS, Agent int32
 	// These never include a port that runs code, whatever name the cluster gives to that port.
 	HeadServe, WorkerServe, HeadMetrics, WorkerMetrics []int32
+
+	// guarded are Ray's single ports, and workerRanges those of its worker processes.
+	guarded, everywhere []int32
+	workerRanges        []CodePorts
 }
 
-// PortsOf reads the ports from rayStartParams and the declared container ports.
-func PortsOf(spec *rayv1.RayClusterSpec) Ports {
+// CodePorts is a port or a range through which Ray runs code.
+type CodePorts struct {
+	Name        string
+	First, Last int32
+}
+
+// Code lists the ports through which the head, or a worker, runs code.
+func (p Ports) Code(head bool) []CodePorts {
+	code := append([]CodePorts{
+		{fmt.Sprint("the mesh port ", AmbientPort), AmbientPort, AmbientPort}, {fmt.Sprint("the mesh port ", LinkerdPort), LinkerdPort, LinkerdPort},
+	}, p.workerRanges...)
+	for _, port := range p.everywhere {
+		code = append(code, CodePorts{fmt.Sprint("the agent port ", port), port, port})
+	}
+	if head {
+		code = append(code, CodePorts{"the dashboard", p.Dashboard, p.Dashboard}, CodePorts{"the client port", p.Client, p.Client}, CodePorts{"the GCS", p.GCS, p.GCS})
+		for _, port := range p.guarded { // A command may have moved them.
+			if !slices.ContainsFunc(code, func(known CodePorts) bool { return known.First == port && known.Last == port }) {
+				code = append(code, CodePorts{fmt.Sprint("port ", port), port, port})
+			}
+		}
+	}
+	return code
+}
+
+// IsRays reports whether port is one of those that Ray runs code through, and that have a fixed number.
+func (p Ports) IsRays(port int32) bool { return slices.Contains(p.guarded, port) }
+
+// CannotOpen says why port must stay closed, and what to do instead. It is empty for a port that may be opened.
+func (p Ports) CannotOpen(port int32) string {
+	inRange := slices.IndexFunc(p.workerRanges, func(r CodePorts) bool { return r.First <= port && port <= r.Last })
+	switch {
+	case p.IsRays(port):
+		return "Ray runs code through that port; give its callers the label rayguard.io/connect instead"
+	case port == AmbientPort || port == LinkerdPort:
+		return "a service mesh passes that port on to all others; choose another"
+	case inRange >= 0:
+		return fmt.Sprintf("Ray's workers run code on %d to %d; choose a port below %d, or narrow that range with min-worker-port and max-worker-port",
+			p.workerRanges[inRange].First, p.workerRanges[inRange].Last, DefaultClientPort)
+	case port >= firstRandomPort || (firstSessionPort <= port && port <= lastSessionPort):
+		return fmt.Sprintf("Ray may pick that port to run code through; choose a port below %d", DefaultClientPort)
+	default:
+		return ""
+	}
+}
+
+// PortsOf reads the ports from rayStartParams and the declared container ports. serve are more ports of Ray Serve.
+func PortsOf(spec *rayv1.RayClusterSpec, serve ...int32) Ports {
 	groups := Groups(spec)
 	head := groups[0]
 	ports := Ports{
-		Dashboard:   head.port("dashboard-port", DefaultDashboardPort),
-		Client:      head.port("ray-client-server-port", DefaultClientPort),
-		GCS:         head.port("port", DefaultGCSPort),
-		Agent:       head.port("dashboard-agent-listen-port", DefaultAgentPort),
+		Dashboard:   head.Port("dashboard-port", DefaultDashboardPort),
+		Client:      head.Port("ray-client-server-port", DefaultClientPort),
+		GCS:         head.Port("port", DefaultGCSPort),
+		Agent:       head.Port("dashboard-agent-listen-port", DefaultAgentPort),
 		HeadServe:   head.servePorts(),
-		HeadMetrics: []int32{head.port("metrics-export-port", DefaultMetricsPort), autoscalerMetricsPort, dashboardMetricsPort},
+		HeadMetrics: []int32{head.Port("metrics-export-port", DefaultMetricsPort), autoscalerMetricsPort, dashboardMetricsPort},
 	}
 	// The defaults stay closed too: a container's own command may ignore rayStartParams.
-	guarded := []int32{
+	ports.guarded = []int32{
 		ports.Dashboard, ports.Client, ports.GCS,
 		DefaultDashboardPort, DefaultClientPort, DefaultGCSPort, DefaultAgentPort,
 	}
 	for i, group := range groups {
-		guarded = append(guarded, group.port("dashboard-agent-listen-port", DefaultAgentPort))
-		for _, param := range internalPortParams {
-			guarded = append(guarded, group.port(param, 0))
+		for _, params := range group.AllParams() {
+			ports.guard(Group{Params: params})
 		}
 		if i > 0 {
 			ports.WorkerServe = append(ports.WorkerServe, group.servePorts()...)
-			ports.WorkerMetrics = append(ports.WorkerMetrics, group.port("metrics-export-port", DefaultMetricsPort))
+			ports.WorkerMetrics = append(ports.WorkerMetrics, group.Port("metrics-export-port", DefaultMetricsPort))
 		}
 	}
+	ports.HeadServe = append(ports.HeadServe, slices.DeleteFunc(slices.Clone(serve), func(port int32) bool { return ports.CannotOpen(port) != "" })...)
 	// Serve listens on the same ports on every node, but often only the head declares them.
 	ports.WorkerServe = append(ports.WorkerServe, ports.HeadServe...)
 	for _, list := range []*[]int32{&ports.HeadServe, &ports.WorkerServe, &ports.HeadMetrics, &ports.WorkerMetrics} {
 		slices.Sort(*list)
-		*list = slices.DeleteFunc(slices.Compact(*list), func(port int32) bool { return slices.Contains(guarded, port) })
+		*list = slices.DeleteFunc(slices.Compact(*list), func(port int32) bool { return ports.IsRays(port) })
 	}
 	return ports
 }
 
-func (g Group) port(param string, fallback int32) int32 {
-	if port, err := strconv.ParseUint(strings.Trim(g.Params[param], `"' `), 10, 16); err == nil && port > 0 {
-		return int32(port)
+// guard adds the ports on which a node runs code that is started with these parameters.
+func (p *Ports) guard(start Group) {
+	own := []int32{start.Port("dashboard-agent-listen-port", DefaultAgentPort)}
+	for _, param := range internalPortParams {
+		own = append(own, start.Port(param, 0))
 	}
-	return fallback
+	addNew := func(list *[]int32, ports ...int32) {
+		for _, port := range ports {
+			if port != 0 && !slices.Contains(*list, port) {
+				*list = append(*list, port)
+			}
+		}
+	}
+	addNew(&p.everywhere, own...)
+	addNew(&p.guarded, append(own, start.Port("dashboard-port", 0), start.Port("ray-client-server-port", 0), start.Port("port", 0))...)
+	workers := CodePorts{"the workers' ports", start.Port("min-worker-port", firstWorkerPort), start.Port("max-worker-port", lastWorkerPort)}
+	for entry := range strings.SplitSeq(start.Params["worker-port-list"], ",") {
+		if port := parsePort(entry); port != 0 {
+			workers.First, workers.Last = min(workers.First, port), max(workers.Last, port)
+		}
+	}
+	if !slices.Contains(p.workerRanges, workers) {
+		p.workerRanges = append(p.workerRanges, workers)
+	}
+}
+
+// Port reads a start parameter.
+func (g Group) Port(param string, fallback int32) int32 {
+	return cmp.Or(parsePort(g.Params[param]), fallback)
 }
 
 func (g Group) servePorts() []int32 {

@@ -19,6 +19,7 @@ const maxText = 256
 // readParams are the rayStartParams that this package reads.
 var readParams = append([]string{
 	"dashboard-port", "ray-client-server-port", "port", "dashboard-agent-listen-port", "metrics-export-port", "include-dashboard", "dashboard-host",
+	"min-worker-port", "max-worker-port", "worker-port-list", "node-ip-address",
 }, internalPortParams...)
 
 // TrimCluster returns the part of a cluster that this package reads. Caches
@@ -28,6 +29,7 @@ func TrimCluster(full *rayv1.RayCluster) *rayv1.RayCluster {
 	cluster := &rayv1.RayCluster{
 		ObjectMeta: TrimMeta(full),
 		Spec: rayv1.RayClusterSpec{
+			RayVersion:              clip(Version(spec)),
 			AuthOptions:             spec.AuthOptions,
 			Suspend:                 spec.Suspend,
 			IdleSuspend:             spec.IdleSuspend,
@@ -35,12 +37,17 @@ func TrimCluster(full *rayv1.RayCluster) *rayv1.RayCluster {
 			EnableInTreeAutoscaling: spec.EnableInTreeAutoscaling,
 			TLSOptions:              spec.TLSOptions,
 			HeadGroupSpec: rayv1.HeadGroupSpec{
-				Template:       trimTemplate(&head.Template.Spec),
+				Template:       trimTemplate(Head(spec)),
+				EnableIngress:  head.EnableIngress,
 				HeadService:    head.HeadService,
 				RayStartParams: Pick(head.RayStartParams, readParams...),
 				ServiceType:    head.ServiceType,
 			},
 		},
+	}
+	cluster.Annotations = trimAnnotations(full.Annotations)
+	if options := spec.AutoscalerOptions; options != nil && trimEnv(options.Env) != nil {
+		cluster.Spec.AutoscalerOptions = &rayv1.AutoscalerOptions{Env: trimEnv(options.Env)}
 	}
 	if spec.NetworkPolicy != nil {
 		cluster.Spec.NetworkPolicy = &rayv1.NetworkPolicyConfig{Mode: spec.NetworkPolicy.Mode}
@@ -48,7 +55,7 @@ func TrimCluster(full *rayv1.RayCluster) *rayv1.RayCluster {
 	// Groups mostly differ in what is dropped here, so a few stand for hundreds.
 	seen := map[string]bool{}
 	for _, group := range Groups(spec)[1:] {
-		trimmed := rayv1.WorkerGroupSpec{Template: trimTemplate(group.Pod), RayStartParams: Pick(group.Params, readParams...)}
+		trimmed := rayv1.WorkerGroupSpec{Template: trimTemplate(group), RayStartParams: Pick(group.Params, readParams...)}
 		if key, err := json.Marshal(trimmed); err != nil || !seen[string(key)] {
 			seen[string(key)] = true
 			cluster.Spec.WorkerGroupSpecs = append(cluster.Spec.WorkerGroupSpecs, trimmed)
@@ -61,27 +68,44 @@ func TrimCluster(full *rayv1.RayCluster) *rayv1.RayCluster {
 	return cluster
 }
 
-func trimTemplate(full *corev1.PodSpec) corev1.PodTemplateSpec {
-	pod := corev1.PodSpec{HostNetwork: full.HostNetwork, ServiceAccountName: full.ServiceAccountName}
-	for i, container := range full.Containers {
-		if i == 0 {
-			env := slices.DeleteFunc(slices.Clone(container.Env), func(e corev1.EnvVar) bool { return !IsTLSVariable(e.Name) })
-			pod.Containers = append(pod.Containers, corev1.Container{Name: container.Name, Ports: container.Ports, Env: append([]corev1.EnvVar(nil), env...)})
-		} else if container.Name == CodeFlareProxyContainer {
-			pod.Containers = append(pod.Containers, corev1.Container{Name: container.Name})
+// trimTemplate keeps of the images only which of them are Ray's.
+func trimTemplate(group Group) corev1.PodTemplateSpec {
+	full := group.Pod
+	trimContainers := func(containers []corev1.Container) (kept []corev1.Container) {
+		for i := range containers {
+			container := corev1.Container{Name: containers[i].Name, Ports: containers[i].Ports, Command: trimCommand(&containers[i])}
+			if containers[i].Image == group.Ray().Image {
+				container.Image = "ray"
+			}
+			kept = append(kept, container)
 		}
+		return slices.Clip(kept)
 	}
-	for _, container := range full.InitContainers {
-		if container.Name == CodeFlareCertContainer || container.Name == names.IssuerContainer {
-			pod.InitContainers = append(pod.InitContainers, corev1.Container{Name: container.Name})
-		}
+	pod := corev1.PodSpec{
+		HostNetwork: full.HostNetwork, ServiceAccountName: full.ServiceAccountName,
+		Containers: trimContainers(full.Containers), InitContainers: trimContainers(full.InitContainers),
+	}
+	if len(pod.Containers) > 0 {
+		pod.Containers[0].Env = trimEnv(group.Ray().Env)
 	}
 	for _, volume := range full.Volumes {
 		if volume.Name == CodeFlareProxyVolume || volume.Name == CodeFlareCAVolume {
 			pod.Volumes = append(pod.Volumes, corev1.Volume{Name: volume.Name})
 		}
 	}
-	return corev1.PodTemplateSpec{Spec: pod}
+	// Others' NetworkPolicies may select pods by any label.
+	return corev1.PodTemplateSpec{Spec: pod, ObjectMeta: metav1.ObjectMeta{
+		Labels: group.Meta.Labels, Annotations: Pick(group.Meta.Annotations, AnnotationLinkerd, istioInject, annotationScrape),
+	}}
+}
+
+func trimEnv(all []corev1.EnvVar) (kept []corev1.EnvVar) {
+	for _, variable := range all {
+		if IsTLSVariable(variable.Name) || variable.Name == EnvAuthMode || variable.Name == envPrometheusHost {
+			kept = append(kept, variable)
+		}
+	}
+	return kept
 }
 
 // TrimPod returns the part of a Ray pod that rayguard reads. Its size is bounded.
@@ -113,6 +137,7 @@ func TrimPod(full *corev1.Pod) *corev1.Pod {
 // TrimJob returns the part of a RayJob that rayguard reads. Its size is bounded.
 func TrimJob(full *rayv1.RayJob) *rayv1.RayJob {
 	job := &rayv1.RayJob{ObjectMeta: TrimMeta(full)}
+	job.Annotations = trimAnnotations(full.Annotations)
 	job.Spec.ClusterSelector, job.Status.RayClusterName = Pick(full.Spec.ClusterSelector, names.LabelRayCluster), clip(full.Status.RayClusterName)
 	if !HasSubmitter(full) {
 		job.Spec.SubmissionMode = rayv1.HTTPMode
@@ -126,6 +151,7 @@ func TrimJob(full *rayv1.RayJob) *rayv1.RayJob {
 // TrimService returns the part of a RayService that rayguard reads. Its size is bounded.
 func TrimService(full *rayv1.RayService) *rayv1.RayService {
 	service := &rayv1.RayService{ObjectMeta: TrimMeta(full)}
+	service.Annotations, service.Spec.ServeConfigV2 = trimAnnotations(full.Annotations), trimServeConfig(full.Spec.ServeConfigV2)
 	service.Status.ActiveServiceStatus.RayClusterName = clip(full.Status.ActiveServiceStatus.RayClusterName)
 	service.Status.PendingServiceStatus.RayClusterName = clip(full.Status.PendingServiceStatus.RayClusterName)
 	return service

@@ -40,9 +40,9 @@ type locator struct {
 	api       client.Reader
 	tokenFile string
 
-	mu    sync.Mutex
-	until time.Time
-	err   error
+	mu            sync.Mutex
+	readAt, until time.Time
+	err           error
 	// These stay through a failure.
 	access    *v1alpha1.RayAccess
 	remote    connector.Remote
@@ -76,6 +76,7 @@ func (l *locator) locate(ctx context.Context) (connector.Remote, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), apiTimeout) // Other callers wait for the same answer.
 	defer cancel()
 	access, err := l.read(ctx)
+	l.readAt = time.Now()
 	switch {
 	case err == nil:
 		l.err = l.follow(access)
@@ -128,8 +129,23 @@ func (l *locator) follow(access *v1alpha1.RayAccess) error {
 	if l.transport != nil {
 		l.transport.CloseIdleConnections()
 	}
-	l.access, l.transport, l.remote = access, next, connector.Remote{URL: address, Transport: withToken}
+	l.access, l.transport, l.remote = access, next, connector.Remote{URL: address, Transport: l.expiringOnRefusal(withToken)}
 	return nil
+}
+
+// expiringOnRefusal has the next request look again. An owner's former cluster no longer accepts the owner's token.
+func (l *locator) expiringOnRefusal(next http.RoundTripper) http.RoundTripper {
+	return connector.RoundTripperFunc(func(r *http.Request) (*http.Response, error) {
+		response, err := next.RoundTrip(r)
+		if err == nil && response.StatusCode == http.StatusUnauthorized {
+			l.mu.Lock()
+			defer l.mu.Unlock()
+			if l.err == nil {
+				l.until = l.readAt.Add(failureTTL)
+			}
+		}
+		return response, err
+	})
 }
 
 func (l *locator) unavailable(reason string) error {

@@ -116,7 +116,7 @@ func TestRayServiceSurvivesAnUpgrade(t *testing.T) {
 	}
 	named := metav1.ObjectMeta{Namespace: s.Namespace, Name: "app"}
 	service := &rayv1.RayService{ObjectMeta: named, Spec: rayv1.RayServiceSpec{
-		ServeConfigV2: "applications:\n- {name: app, import_path: 'app:app'}\n", RayClusterSpec: version("one"), RayClusterDeletionDelaySeconds: new(int32(10)),
+		ServeConfigV2: "grpc_options: {port: 9000, grpc_servicer_functions: [ray.serve.generated.serve_pb2_grpc.add_UserDefinedServiceServicer_to_server]}\napplications:\n- {name: app, import_path: 'app:app'}\n", RayClusterSpec: version("one"), RayClusterDeletionDelaySeconds: new(int32(10)),
 	}}
 	s.Create(&corev1.ConfigMap{ObjectMeta: named, Data: map[string]string{"app.py": serveApp}}, service)
 	s.Eventually(func() error {
@@ -127,6 +127,8 @@ func TestRayServiceSurvivesAnUpgrade(t *testing.T) {
 	s.answers("200 one", "python get.py %s", address)
 	old := testenv.Get[rayv1.RayCluster](s.Env, service.Status.ActiveServiceStatus.RayClusterName)
 	s.Is(old, ready, "True")
+	s.Is(old, v1alpha1.ConditionKubeRayAdmitted, "True")
+	s.reaches(laptop, s.Pods(old, 1).Head(), "8000 8265 9000", "8000 9000")
 
 	s.Edit(service, func() { service.Spec.RayClusterSpec = version("two") })
 	assert.Assert(t, is.Contains(s.sh(laptop, "python %s/poll.py %s two", workDir, address), "last answer: two failures: 0"))
@@ -150,5 +152,5 @@ func TestBesideRaysTokenModeTheUserSignsInOnce(t *testing.T) {
 	s.expose(policy, cluster, func(spec *v1alpha1.RayGuardPolicySpec) { fixture.Ingress(spec); fixture.Shared(spec) })
 	s.answers("SUCCEEDED", "python get.py %s/api/jobs/ %s", s.dashboard(cluster), s.editor)
 	s.pluginInAPod(cluster)
-	s.answers("token", `/tmp/kubectl-rayguard -n %s exec demo -- printenv RAY_AUTH_MODE 2>/dev/null`, s.Namespace)
+	s.answers("mode=token", `/tmp/kubectl-rayguard -n %s exec demo -- bash -c 'echo mode=$RAY_AUTH_MODE'`, s.Namespace)
 }

@@ -54,8 +54,8 @@ func (c *Cluster) InstallRayguard(ctx context.Context) (*Installation, error) {
 }
 
 // Start runs the operator and registers its webhooks.
-func (i *Installation) Start(ctx context.Context) (*Operator, error) {
-	operator, err := i.StartOperator(ctx, i.WebhookPort, nil)
+func (i *Installation) Start(ctx context.Context, env ...string) (*Operator, error) {
+	operator, err := i.StartOperator(ctx, i.WebhookPort, env)
 	if err != nil {
 		return nil, err
 	}

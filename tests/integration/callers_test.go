@@ -41,10 +41,10 @@ func admits(s *testenv.Env, cluster *rayv1.RayCluster, want string) {
 	})
 }
 
-func kubeRayPod(home *testenv.Env, account string) rbacv1.Subject {
+func kubeRayPod(home *testenv.Env, account string, args ...string) rbacv1.Subject {
 	home.Create(&corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Namespace: home.Namespace, Name: account, Labels: map[string]string{names.LabelComponent: names.KubeRayOperator}},
-		Spec:       corev1.PodSpec{ServiceAccountName: account, Containers: []corev1.Container{{Name: "manager", Image: "none"}}},
+		Spec:       corev1.PodSpec{ServiceAccountName: account, Containers: []corev1.Container{{Name: "manager", Image: "none", Args: args}}},
 	})
 	return rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: home.Namespace, Name: account}
 }
@@ -68,14 +68,16 @@ func TestKubeRayIsTrustedByItsRightsAndOnlyWhereItIsNeeded(t *testing.T) {
 	}
 	s.Create(role)
 	cluster, kubeRay := s.Cluster("demo"), "KubeRay in ["+genuine.Namespace+"]"
-	account := kubeRayPod(genuine, "kuberay")
+	job := selecting(s, cluster, "direct", rayv1.HTTPMode)
+	assert.Assert(t, is.Contains(s.Is(cluster, v1alpha1.ConditionKubeRayAdmitted, "False/KubeRayNotFound").Message, "network.peers.kuberay"))
 
 	// Its rights in the cluster's namespace count.
-	job := selecting(s, cluster, "direct", rayv1.HTTPMode)
+	account := kubeRayPod(genuine, "kuberay")
 	// Each gets the right only after its pod exists: one in the cluster's namespace, the other in its own.
 	impostor := p.env(t)
 	s.Create(harness.Binding(impostor.Namespace, role.Name, kubeRayPod(impostor, "kuberay")), harness.Binding(s.Namespace, role.Name, account))
 	admits(s, cluster, kubeRay)
+	s.Is(cluster, v1alpha1.ConditionKubeRayAdmitted, "True")
 	s.Delete(job)
 	admits(s, cluster, "")
 
@@ -134,4 +136,10 @@ func TestKubeRayIsTrustedByItsRightsAndOnlyWhereItIsNeeded(t *testing.T) {
 	})
 	p.settle(t, 0)
 	assert.Assert(t, is.Len(writes(requests()), 0))
+
+	// Calls through the API server do not come from KubeRay's pod.
+	selecting(s, cluster, "again", rayv1.HTTPMode)
+	s.Create(&rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: "proxied"}, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: role.Name},
+		Subjects: []rbacv1.Subject{kubeRayPod(genuine, "proxied", "--use-kubernetes-proxy")}})
+	assert.Assert(t, is.Contains(s.Is(cluster, v1alpha1.ConditionKubeRayAdmitted, "False/KubeRayUsesAPIServer").Message, "network.peers.kuberay"))
 }

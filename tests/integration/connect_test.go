@@ -256,6 +256,7 @@ func TestSidecarAndPluginFollowAnOwnersClusters(t *testing.T) {
 		service.Status.ActiveServiceStatus.RayClusterName, service.Status.PendingServiceStatus.RayClusterName = "second", ""
 	})
 	reaches(second)
+	beforePlugin := len(proxy.Log()) // The first cluster may have refused the sidecar at the moment of the switch.
 
 	running, err := inPod.Start("connect", "rayservice/serve")
 	s.Must(err)
@@ -274,7 +275,7 @@ func TestSidecarAndPluginFollowAnOwnersClusters(t *testing.T) {
 
 	inPod.gets(1, "ray list nodes.*kubectl exec .*ray.io/cluster=second", "exec", "rayservice/serve", "--", "ray", "status")
 	p.pluginAs(t, s, "rayguard-metrics-reader").gets(1, "may not read the RayAccess.*--clusterrole rayguard-dashboard-user --user 'system:serviceaccount", "connect", "second")
-	assert.Assert(t, !strings.Contains(proxy.Log(), "unauthenticated"))
+	assert.Assert(t, !strings.Contains(proxy.Log()[beforePlugin:], "unauthenticated"))
 }
 
 func TestSidecarIsAddedOnlyWhereItIsAskedForAndCanWork(t *testing.T) {

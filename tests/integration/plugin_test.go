@@ -25,6 +25,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/pki"
 	"github.com/rayguard/rayguard/internal/plugin/endpoint"
@@ -66,7 +67,7 @@ func TestPluginStatusAndCredentials(t *testing.T) {
 	owner.gets(2, "json or yaml", "status", "-o", "xml")
 	owner.gets(2, "then --", "exec", "demo", "ls")
 
-	s.Policy(fixture.Ingress)
+	s.Policy(fixture.Ingress, func(spec *v1alpha1.RayGuardPolicySpec) { spec.Network.Peers.KubeRay = v1alpha1.PeerList{} }) // None runs here.
 	url := s.Access(cluster).Status.DashboardURL
 	viewer.gets(3, url+".*HeadNotReady.*kubectl describe pods", "status", "demo", "--wait", "--timeout=1s")
 	job := &rayv1.RayJob{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "train"}}
@@ -246,5 +247,5 @@ func TestPluginAuditsBeforeAndAfterRayguard(t *testing.T) {
 	s.Create(&networkingv1.NetworkPolicy{ObjectMeta: named, Spec: networkingv1.NetworkPolicySpec{Ingress: []networkingv1.NetworkPolicyIngressRule{{
 		From: []networkingv1.NetworkPolicyPeer{{NamespaceSelector: &metav1.LabelSelector{}}}, Ports: []networkingv1.NetworkPolicyPort{{Port: new(intstr.FromInt32(8000)), EndPort: new(int32(9000))}},
 	}}}})
-	admin.gets(3, `NetworkPolicy open lets every namespace reach its head pods \(dashboard\)`, "audit")
+	admin.gets(3, "NotIsolated: the NetworkPolicy open lets callers from outside this namespace reach the dashboard", "audit")
 }

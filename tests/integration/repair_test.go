@@ -2,6 +2,7 @@ package integration
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"testing"
 
@@ -22,6 +23,7 @@ import (
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/proxyconfig"
 	"github.com/rayguard/rayguard/tests/fixture"
 	"github.com/rayguard/rayguard/tests/harness"
 	"github.com/rayguard/rayguard/tests/testenv"
@@ -93,6 +95,9 @@ func essence(s *testenv.Env, obj client.Object, withKeys bool) map[string]any {
 	}
 	if !withKeys {
 		delete(content, "data")
+		if record, found := obj.GetAnnotations()[proxyconfig.AnnotationBackend]; found { // A new CA certifies the proxy anew.
+			s.Must(unstructured.SetNestedField(content, certificates.ReplaceAllString(record, ""), "metadata", "annotations", proxyconfig.AnnotationBackend))
+		}
 	}
 	return content
 }
@@ -226,3 +231,5 @@ func TestRecreatedClusterInheritsNoKey(t *testing.T) {
 	assert.Assert(t, string(caOf(s, first).Data["ca.key"]) != string(caOf(s, second).Data["ca.key"]))
 	assert.Assert(t, string(testenv.Get[corev1.Secret](s, names.Of(second).Proxy()).Data["cookie.key"]) != string(cookieKey))
 }
+
+var certificates = regexp.MustCompile(`-----BEGIN[^"]*`)

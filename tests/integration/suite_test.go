@@ -105,10 +105,10 @@ func startPlatform(t *testing.T, apis ...harness.API) *platform {
 	return p
 }
 
-func (p *platform) start(t *testing.T) {
+func (p *platform) start(t *testing.T, env ...string) {
 	t.Helper()
 	var err error
-	p.operator, err = p.Start(t.Context())
+	p.operator, err = p.Start(t.Context(), env...)
 	assert.NilError(t, err)
 }
 

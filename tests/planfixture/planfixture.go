@@ -9,9 +9,9 @@ import (
 
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/operator/plan"
-	"github.com/rayguard/rayguard/internal/operator/platform"
-	"github.com/rayguard/rayguard/internal/operator/policy"
 	"github.com/rayguard/rayguard/internal/operator/render"
+	"github.com/rayguard/rayguard/internal/platform"
+	"github.com/rayguard/rayguard/internal/policy"
 	"github.com/rayguard/rayguard/internal/proxyconfig"
 	"github.com/rayguard/rayguard/internal/rayspec"
 	"github.com/rayguard/rayguard/tests/fixture"

@@ -107,7 +107,8 @@ spec:
                 type: string
               conditions:
                 description: |-
-                  Ready, NetworkIsolated, TLSActive, DashboardAvailable and ClientAvailable.
+                  Ready, NetworkIsolated, TLSActive, DashboardAvailable and ClientAvailable,
+                  and KubeRayAdmitted while a RayJob or RayService uses the cluster.
                   Each message says what to do, if anything.
                 items:
                   description: Condition contains details for one aspect of the current
@@ -176,9 +177,34 @@ spec:
                   The address for browsers and for "ray job submit". When nothing is exposed,
                   it works inside the cluster only.
                 type: string
+              findings:
+                description: What the policy blocks or objects to, each with its remedy.
+                  These do not affect Ready.
+                items:
+                  description: Finding is something that the policy blocks or objects
+                    to. It does not affect Ready.
+                  properties:
+                    message:
+                      description: What was found, and how to mend it.
+                      type: string
+                    reason:
+                      description: A word for programs. The findings reference lists
+                        them.
+                      type: string
+                  required:
+                  - message
+                  - reason
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               internalURL:
                 description: The proxy's address for pods, whatever the exposure.
                   It takes bearer tokens.
+                type: string
+              isolationTest:
+                description: |-
+                  What came of the operator's last test connection to a port that should be blocked:
+                  Blocked or Connected. It is empty before the test, and where none can be made.
                 type: string
               policy:
                 description: The RayGuardPolicy in force.

@@ -107,7 +107,8 @@ spec:
         x-descriptors:
         - urn:alm:descriptor:text
       - description: |-
-          Ready, NetworkIsolated, TLSActive, DashboardAvailable and ClientAvailable.
+          Ready, NetworkIsolated, TLSActive, DashboardAvailable and ClientAvailable,
+          and KubeRayAdmitted while a RayJob or RayService uses the cluster.
           Each message says what to do, if anything.
         displayName: Conditions
         path: conditions
@@ -119,10 +120,21 @@ spec:
         path: createdServiceAccount
         x-descriptors:
         - urn:alm:descriptor:io.kubernetes:ServiceAccount
+      - description: What the policy blocks or objects to, each with its remedy. These
+          do not affect Ready.
+        displayName: Findings
+        path: findings
       - description: The proxy's address for pods, whatever the exposure. It takes
           bearer tokens.
         displayName: Address inside the cluster
         path: internalURL
+        x-descriptors:
+        - urn:alm:descriptor:text
+      - description: |-
+          What came of the operator's last test connection to a port that should be blocked:
+          Blocked or Connected. It is empty before the test, and where none can be made.
+        displayName: Isolation Test
+        path: isolationTest
         x-descriptors:
         - urn:alm:descriptor:text
       - description: The RayGuardPolicy in force.
@@ -191,6 +203,54 @@ spec:
       - description: Help for clusters that run Ray's autoscaler.
         displayName: Autoscaler
         path: autoscaler
+      - description: What to do about Ray objects that weaken their own protection.
+        displayName: Admission
+        path: admission
+      - description: A head with enableIngress. The NetworkPolicies block KubeRay's
+          Ingress in any case.
+        displayName: Enable Ingress
+        path: admission.enableIngress
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:select:Allow
+        - urn:alm:descriptor:com.tectonic.ui:select:Warn
+        - urn:alm:descriptor:com.tectonic.ui:select:Refuse
+      - description: A group with hostNetwork, to which NetworkPolicies do not apply.
+        displayName: Host Network
+        path: admission.hostNetwork
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:select:Allow
+        - urn:alm:descriptor:com.tectonic.ui:select:Warn
+        - urn:alm:descriptor:com.tectonic.ui:select:Refuse
+      - description: A cluster that does not use Ray's own token mode.
+        displayName: No Ray Token
+        path: admission.noRayToken
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:select:Allow
+        - urn:alm:descriptor:com.tectonic.ui:select:Warn
+        - urn:alm:descriptor:com.tectonic.ui:select:Refuse
+      - description: The annotation rayguard.io/open-ports. With Refuse, ports that
+          it opened earlier close.
+        displayName: Open Ports
+        path: admission.openPorts
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:select:Allow
+        - urn:alm:descriptor:com.tectonic.ui:select:Warn
+        - urn:alm:descriptor:com.tectonic.ui:select:Refuse
+      - description: A cluster with certificates or TLS variables of its own.
+        displayName: Own TLS
+        path: admission.ownTLS
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:select:Allow
+        - urn:alm:descriptor:com.tectonic.ui:select:Warn
+        - urn:alm:descriptor:com.tectonic.ui:select:Refuse
+      - description: A cluster that sets RAY_USE_TLS to 0. Unless it is refused, that
+          cluster runs without TLS.
+        displayName: TLS off
+        path: admission.tlsOff
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:select:Allow
+        - urn:alm:descriptor:com.tectonic.ui:select:Warn
+        - urn:alm:descriptor:com.tectonic.ui:select:Refuse
       - description: |-
           Whether to create the ServiceAccount that an autoscaling head names, if it
           is missing. KubeRay starts no pod until it exists.
@@ -206,6 +266,11 @@ spec:
         path: client.expose
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
+      - description: Annotations for the proxy's Deployment and pods.
+        displayName: Annotations
+        path: dashboard.annotations
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
       - description: Whether to run a proxy. Without one, the dashboard is not exposed.
         displayName: Enabled
         path: dashboard.enabled
@@ -216,6 +281,11 @@ spec:
           that needs it: the proxy, and Ray pods, which run it as an init container.
         displayName: Image Pull Secrets
         path: dashboard.imagePullSecrets
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: Labels for the proxy's Deployment and pods.
+        displayName: Labels
+        path: dashboard.labels
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:advanced
       - description: Node labels that proxy pods require.
@@ -230,6 +300,11 @@ spec:
         path: dashboard.oidc
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:fieldDependency:dashboard.proxy:Shared
+      - description: The PriorityClass of proxy pods.
+        displayName: Priority Class Name
+        path: dashboard.priorityClassName
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
       - description: |-
           Dedicated runs one proxy pod beside each RayCluster. Shared runs one
           replicated proxy in the operator's namespace, so that users' credentials

@@ -48,12 +48,12 @@ func PodPatch(pod *corev1.Pod, target Target) []jsonpatch.Operation {
 	addMissing(&ops, "/spec/imagePullSecrets", pod.Spec.ImagePullSecrets, injection.ImagePullSecrets, func(s corev1.LocalObjectReference) string { return s.Name })
 
 	for i := range pod.Spec.InitContainers {
-		if container := &pod.Spec.InitContainers[i]; container.Name == waitContainer {
+		if container := &pod.Spec.InitContainers[i]; container.Name == waitContainer || slices.Contains(target.Containers, container.Name) {
 			ops.connect(fmt.Sprintf("/spec/initContainers/%d", i+shift), container, injection)
 		}
 	}
 	for i := range pod.Spec.Containers {
-		if container := &pod.Spec.Containers[i]; container.Name == target.Ray || container.Name == autoscalerContainer {
+		if container := &pod.Spec.Containers[i]; container.Name == autoscalerContainer || slices.Contains(target.Containers, container.Name) {
 			ops.connect(fmt.Sprintf("/spec/containers/%d", i), container, injection)
 		}
 	}

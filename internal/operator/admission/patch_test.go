@@ -15,9 +15,9 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/rayguard/rayguard/internal/names"
-	"github.com/rayguard/rayguard/internal/operator/platform"
-	"github.com/rayguard/rayguard/internal/operator/policy"
 	"github.com/rayguard/rayguard/internal/operator/render"
+	"github.com/rayguard/rayguard/internal/platform"
+	"github.com/rayguard/rayguard/internal/policy"
 	"github.com/rayguard/rayguard/internal/rayspec"
 	"github.com/rayguard/rayguard/tests/fixture"
 	_ "github.com/rayguard/rayguard/tests/seeded"
@@ -40,7 +40,7 @@ func admit(t assert.TestingT, raw []byte, injection *render.Injection) ([]byte, 
 	assert.NilError(t, json.Unmarshal(raw, &pod))
 	ops := withoutLabel(&pod)
 	if injection != nil {
-		target := Target{Injection: *injection, Ray: rayspec.RayContainer(&pod, &fixture.Cluster("", "").Spec).Name, Injected: rayspec.HasCertificate(&pod)}
+		target := Target{Injection: *injection, Containers: []string{rayspec.RayContainer(&pod, &fixture.Cluster("", "").Spec).Name}, Injected: rayspec.HasCertificate(&pod)}
 		assert.Assert(t, is.Len(podRefusals(&pod, &target, nil), 0))
 		ops = PodPatch(&pod, target)
 	}
@@ -76,7 +76,7 @@ func TestPatchIsIdempotentKeepsUnknownFieldsAndHidesTheCA(t *testing.T) {
 		raw, err := json.Marshal(pod)
 		assert.NilError(t, err)
 		future := strings.ReplaceAll(string(raw), `"resources":{}`, `"resources":{},"fromTheFuture":[1]`)
-		injection := render.Inject("rayguard:test", cluster, settings, pod)
+		injection := render.Inject("rayguard:test", cluster, nil, settings, pod)
 
 		once, patched, _ := admit(t, []byte(future), &injection)
 		_, _, again := admit(t, once, &injection)
@@ -102,7 +102,7 @@ func TestPodThatWouldMountTheCAIsRefused(t *testing.T) {
 	pod.Spec.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: names.CAVolume, MountPath: "/ca"}}
 	for _, injected := range []bool{false, true} {
 		refusals := podRefusals(pod, &Target{Injected: injected}, nil)
-		assert.Assert(t, len(refusals) == 1 && refusals[0].err.Field == "spec.containers[0].volumeMounts[0].name")
+		assert.Assert(t, len(refusals) == 1 && refusals[0].Field == "spec.containers[0].volumeMounts[0].name")
 		pod.Spec.InitContainers = []corev1.Container{{Name: names.IssuerContainer}}
 	}
 }

@@ -14,10 +14,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
+	"github.com/rayguard/rayguard/internal/findings"
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/operator/cache"
-	"github.com/rayguard/rayguard/internal/operator/policy"
 	"github.com/rayguard/rayguard/internal/operator/render"
+	"github.com/rayguard/rayguard/internal/policy"
 	"github.com/rayguard/rayguard/internal/rayspec"
 )
 
@@ -35,12 +36,16 @@ func (w *Webhooks) mutatePod(ctx context.Context, v *cache.View, request admissi
 	if err := cmp.Or(clusterErr, err); err != nil {
 		return admission.Response{}, err
 	}
-	target := w.targetFor(v, key, cluster, coverage.Settings, &pod)
+	var extras rayspec.Extras
+	if cluster != nil {
+		extras = v.Extras(ctx, cluster)
+	}
+	target := w.targetFor(v, key, cluster, extras, coverage.Settings, &pod)
 	if target != nil || coverage.Settings != nil {
 		if refusals := podRefusals(&pod, target, func(secret string) bool {
 			return (cluster != nil && secret == key.CASecret(cluster.UID)) || v.IsCASecret(ctx, client.ObjectKey{Namespace: key.Namespace, Name: secret})
 		}); len(refusals) > 0 {
-			return admission.Denied(refusals[0].err.Error()), nil
+			return admission.Denied(refusals[0].Error()), nil
 		}
 	}
 	if target == nil {
@@ -52,14 +57,14 @@ func (w *Webhooks) mutatePod(ctx context.Context, v *cache.View, request admissi
 // Target is a pod that is to have a certificate.
 type Target struct {
 	render.Injection
-	// Ray names the container that runs Ray.
-	Ray string
+	// Containers names those that talk to Ray, beside the ones that KubeRay adds.
+	Containers []string
 	// Injected is set for a pod that has been here before: in this request, or before a backup.
 	Injected bool
 }
 
 // targetFor returns nil for a pod that is to get no certificate. cluster is nil where there is none.
-func (w *Webhooks) targetFor(v *cache.View, key names.Cluster, cluster *rayv1.RayCluster, settings *policy.Settings, pod *corev1.Pod) *Target {
+func (w *Webhooks) targetFor(v *cache.View, key names.Cluster, cluster *rayv1.RayCluster, extras rayspec.Extras, settings *policy.Settings, pod *corev1.Pod) *Target {
 	injected := rayspec.HasCertificate(pod) && rayspec.CASecretOf(pod) != ""
 	if cluster == nil {
 		if !injected {
@@ -73,25 +78,31 @@ func (w *Webhooks) targetFor(v *cache.View, key names.Cluster, cluster *rayv1.Ra
 	if ray == nil || (!injected && (!tls.InUse || rayspec.ContainerTLS(ray) != rayspec.TLSUnset)) {
 		return nil
 	}
-	return &Target{Injection: render.Inject(w.Operator.Image, cluster, settings, pod), Ray: ray.Name, Injected: injected}
+	target := &Target{Injection: render.Inject(w.Operator.Image, cluster, extras.TLSHosts, settings, pod), Containers: []string{ray.Name}, Injected: injected}
+	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		if container.Name != names.IssuerContainer && rayspec.NeedsCertificate(&container, ray, &cluster.Spec, extras) {
+			target.Containers = append(target.Containers, container.Name)
+		}
+	}
+	return target
 }
 
-func podRefusals(pod *corev1.Pod, target *Target, isCA IsCA) []finding {
-	spec, at := pod.Spec, field.NewPath("spec")
+func podRefusals(pod *corev1.Pod, target *Target, isCA findings.IsCA) field.ErrorList {
+	spec := pod.Spec
 	if target == nil {
 		// Nothing of ours is added, so our names give the pod no cover.
 		spec.Volumes = slices.Clone(spec.Volumes)
 		for i := range spec.Volumes {
 			spec.Volumes[i].Name = ""
 		}
-		return isCA.keyReaders(&spec, at)
+		return findings.PodRefusals(&spec, false, isCA)
 	}
 	if target.Injected {
 		spec.Volumes = slices.DeleteFunc(slices.Clone(spec.Volumes), func(v corev1.Volume) bool { return v.Name == names.CAVolume || v.Name == names.TLSVolume })
 		spec.InitContainers = slices.Clone(spec.InitContainers)
 		*rayspec.Container(spec.InitContainers, names.IssuerContainer) = corev1.Container{}
 	}
-	return append(reservedInUse(&spec, at), isCA.keyReaders(&spec, at)...)
+	return findings.PodRefusals(&spec, true, isCA)
 }
 
 // clusterOf returns nil for a pod that only has Ray's labels, or whose cluster is not restored yet.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/lenient"
-	"github.com/rayguard/rayguard/internal/operator/policy"
+	"github.com/rayguard/rayguard/internal/policy"
 )
 
 // validatePolicy refuses the faults that a request introduces, so that a stored policy can be mended one fault at a time.

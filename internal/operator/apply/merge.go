@@ -13,6 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rayguard/rayguard/internal/names"
 )
 
 // annotationOwned lists the annotations that we set, so that we can remove them
@@ -25,9 +27,9 @@ func merge(current, want client.Object) client.Object {
 	next.SetName(want.GetName())
 	next.SetNamespace(want.GetNamespace())
 
-	labels := maps.Clone(want.GetLabels())
+	labels, dropped := maps.Clone(want.GetLabels()), strings.Split(current.GetAnnotations()[names.AnnotationOwnLabels], ",")
 	for key, value := range current.GetLabels() {
-		if _, ours := labels[key]; !ours {
+		if _, ours := labels[key]; !ours && !slices.Contains(dropped, key) {
 			labels[key] = value
 		}
 	}
@@ -84,9 +86,10 @@ func mergeContent(current, want client.Object) client.Object {
 		return changed(current, func(next *rbacv1.RoleBinding) { next.Subjects, next.RoleRef = want.Subjects, want.RoleRef })
 	case *appsv1.Deployment:
 		return changed(current, func(next *appsv1.Deployment) {
-			restartMarks := next.Spec.Template.Annotations // From kubectl rollout restart.
+			// Others' annotations stay, such as the mark of kubectl rollout restart.
+			annotations := mergeAnnotations(next.Spec.Template.Annotations, want.Spec.Template.Annotations)
 			next.Spec = want.Spec
-			next.Spec.Template.Annotations = restartMarks
+			next.Spec.Template.Annotations = annotations
 		})
 	case *corev1.Service:
 		return changed(current, func(next *corev1.Service) {

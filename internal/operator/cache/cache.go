@@ -24,8 +24,8 @@ import (
 	"github.com/rayguard/rayguard/internal/lenient"
 	"github.com/rayguard/rayguard/internal/listwatch"
 	"github.com/rayguard/rayguard/internal/names"
-	"github.com/rayguard/rayguard/internal/operator/platform"
 	"github.com/rayguard/rayguard/internal/operator/render"
+	"github.com/rayguard/rayguard/internal/platform"
 	"github.com/rayguard/rayguard/internal/rayspec"
 )
 
@@ -39,7 +39,7 @@ func Namespace() *metav1.PartialObjectMetadata {
 	return &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Namespace"}}
 }
 
-// New declares every cache for apis. Nothing is read until Cache is started.
+// New declares every cache for apis. Nothing is read until it is started.
 func New(ctx context.Context, config *rest.Config, httpClient *http.Client, scheme *runtime.Scheme, apis platform.APIs) (*View, error) {
 	mapper, err := apiutil.NewDynamicRESTMapper(config, httpClient)
 	if err != nil {
@@ -133,6 +133,7 @@ func (v *View) addInformers(ctx context.Context) error {
 	for _, kind := range indexed {
 		err = errors.Join(err, v.Cache.IndexField(ctx, kind, byCluster, clusterOf))
 	}
+	err = errors.Join(err, v.watchOtherPolicies(ctx))
 	pods, podsErr := v.Cache.GetInformer(ctx, &corev1.Pod{})
 	if err := errors.Join(err, podsErr); err != nil {
 		return err
@@ -159,9 +160,15 @@ func clusterOf(obj client.Object) []string {
 	return []string{cluster}
 }
 
+// Start fills the view, and keeps it current until ctx ends.
+func (v *View) Start(ctx context.Context) error {
+	go v.UnlabelledPolicies.RunWithContext(ctx)
+	return v.Cache.Start(ctx)
+}
+
 // WaitForSync reports whether the view became complete before ctx ended.
 func (v *View) WaitForSync(ctx context.Context) bool {
-	return v.Cache.WaitForCacheSync(ctx) && toolscache.WaitForCacheSync(ctx.Done(), v.podsCounted.HasSynced)
+	return v.Cache.WaitForCacheSync(ctx) && toolscache.WaitForCacheSync(ctx.Done(), v.podsCounted.HasSynced, v.UnlabelledPolicies.HasSynced)
 }
 
 // SourceOf returns where the cache gets the objects of a kind.

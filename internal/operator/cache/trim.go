@@ -33,7 +33,7 @@ func trim(item client.Object) client.Object {
 	case *rayv1.RayCluster:
 		item = rayspec.TrimCluster(obj)
 	case *metav1.PartialObjectMetadata:
-		obj.Annotations = nil
+		obj.Annotations = rayspec.Pick(obj.Annotations, rayspec.AnnotationLinkerd)
 	case *v1alpha1.RayGuardPolicy, *configv1.Ingress, *configv1.APIServer, *configv1.Authentication:
 		return obj // Only admins write these.
 	}

@@ -15,8 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/internal/names"
-	"github.com/rayguard/rayguard/internal/operator/platform"
 	"github.com/rayguard/rayguard/internal/operator/render"
+	"github.com/rayguard/rayguard/internal/platform"
 	"github.com/rayguard/rayguard/internal/rayspec"
 	"github.com/rayguard/rayguard/tests/fixture"
 )

@@ -8,13 +8,13 @@ import (
 	"errors"
 	"reflect"
 	"slices"
-	"strings"
 	"sync"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
@@ -26,9 +26,9 @@ import (
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/lenient"
 	"github.com/rayguard/rayguard/internal/names"
-	"github.com/rayguard/rayguard/internal/operator/platform"
-	"github.com/rayguard/rayguard/internal/operator/policy"
 	"github.com/rayguard/rayguard/internal/operator/render"
+	"github.com/rayguard/rayguard/internal/platform"
+	"github.com/rayguard/rayguard/internal/policy"
 	"github.com/rayguard/rayguard/internal/rayspec"
 )
 
@@ -40,6 +40,9 @@ type View struct {
 	Client client.Client
 	// Live is for what Cache does not hold.
 	Live client.Client
+
+	// UnlabelledPolicies holds the NetworkPolicies without our label.
+	UnlabelledPolicies toolscache.SharedIndexInformer
 
 	sources     map[reflect.Type]source
 	rayClient   rest.Interface
@@ -53,6 +56,7 @@ type View struct {
 type Coverage struct {
 	// Settings is nil where no policy applies.
 	Settings    *policy.Settings
+	Namespace   metav1.ObjectMeta
 	Terminating bool
 }
 
@@ -79,7 +83,7 @@ func (v *View) PolicyFor(ctx context.Context, name string) (Coverage, error) {
 	if err != nil {
 		return Coverage{}, err
 	}
-	coverage := Coverage{Terminating: namespace.DeletionTimestamp != nil}
+	coverage := Coverage{Namespace: namespace.ObjectMeta, Terminating: namespace.DeletionTimestamp != nil}
 	winner, unreadable := policy.Select(policies.Items, namespace.Labels)
 	if winner == nil && len(unreadable) > 0 {
 		var accesses v1alpha1.RayAccessList
@@ -162,10 +166,8 @@ func (v *View) Pods(ctx context.Context, cluster *rayv1.RayCluster) (rayspec.Pod
 	return rayspec.LivePods(cluster, pods.Items), err
 }
 
-// Owner returns rayjobs/NAME or rayservices/NAME if the cluster names that owner
-// and the owner's status, which only KubeRay writes, names the cluster.
-// current is false for a RayService's next cluster, while the previous one still serves.
-func (v *View) Owner(ctx context.Context, cluster *rayv1.RayCluster) (object string, current bool, err error) {
+// claimedOwner returns the RayJob or RayService that a cluster names as its owner, or nil if there is none with that UID.
+func (v *View) claimedOwner(ctx context.Context, cluster *rayv1.RayCluster) client.Object {
 	claim := rayspec.Owner(cluster)
 	var owner client.Object
 	switch {
@@ -174,13 +176,36 @@ func (v *View) Owner(ctx context.Context, cluster *rayv1.RayCluster) (object str
 	case claim != nil && claim.Kind == rayspec.KindRayService && v.APIs.RayServices:
 		owner = &rayv1.RayService{}
 	default:
-		return "", false, nil
+		return nil
 	}
-	err = v.Cache.Get(ctx, client.ObjectKey{Namespace: cluster.Namespace, Name: claim.Name}, owner)
-	if err != nil || owner.GetUID() != claim.UID || !slices.Contains(rayspec.ClustersOf(owner), cluster.Name) {
-		return "", false, client.IgnoreNotFound(err)
+	if v.Cache.Get(ctx, client.ObjectKey{Namespace: cluster.Namespace, Name: claim.Name}, owner) != nil || owner.GetUID() != claim.UID {
+		return nil
 	}
-	return strings.ToLower(claim.Kind) + "s/" + claim.Name, rayspec.ClustersOf(owner)[0] == cluster.Name, nil
+	return owner
+}
+
+// Owner returns rayjobs/NAME or rayservices/NAME if the cluster names that owner
+// and the owner's status, which only KubeRay writes, names the cluster.
+// current is false for a RayService's next cluster, while the previous one still serves.
+func (v *View) Owner(ctx context.Context, cluster *rayv1.RayCluster) (object string, current bool) {
+	clusters := rayspec.ClustersOf(v.claimedOwner(ctx, cluster))
+	if !slices.Contains(clusters, cluster.Name) {
+		return "", false
+	}
+	claim := rayspec.Owner(cluster)
+	return names.ResourceOf(claim.Kind) + "/" + claim.Name, clusters[0] == cluster.Name
+}
+
+// Extras reads an owned cluster's from its owner. KubeRay copies annotations to the cluster, but does not take them away again.
+func (v *View) Extras(ctx context.Context, cluster *rayv1.RayCluster) rayspec.Extras {
+	switch owner := v.claimedOwner(ctx, cluster).(type) {
+	case *rayv1.RayService:
+		return rayspec.ReadExtras(&cluster.Spec, owner.Annotations, owner.Spec.ServeConfigV2)
+	case *rayv1.RayJob:
+		return rayspec.ReadExtras(&cluster.Spec, owner.Annotations, "")
+	default:
+		return rayspec.ReadExtras(&cluster.Spec, cluster.Annotations, "")
+	}
 }
 
 // Ownerless returns the objects in a cluster's namespace that have its name in our labels and no controller, as a restore from a backup leaves them.

@@ -54,7 +54,7 @@ func (t *Tracker) dueQuestions(now time.Time) []question {
 		}
 		switch {
 		case len(limited) == 0:
-		case !d.answered && len(d.trusted) == 0:
+		case !d.answered && len(d.Namespaces) == 0:
 			first = append(first, t.readBindings(namespace, d))
 		case !d.answered:
 			inNamespace = append(inNamespace, t.readBindings(namespace, d))
@@ -129,7 +129,7 @@ func (t *Tracker) readBindings(namespace string, d *demand) question {
 		}
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		if d.bound, d.local = bound, local; len(d.trusted) > 0 {
+		if d.bound, d.local = bound, local; len(d.Namespaces) > 0 {
 			d.postpone(time.Now(), maxAge, maxAge)
 		} else {
 			d.postpone(time.Now(), firstRetry, maxWaitForAnyone)

@@ -11,6 +11,8 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -58,7 +60,8 @@ func (s *schedule) postpone(now time.Time, least, most time.Duration) {
 // candidate is an account that runs a pod with KubeRay's label.
 type candidate struct {
 	schedule
-	everywhere bool
+	everywhere    bool
+	usesAPIServer bool
 	// lastSeen outlasts the pod, so that a restart of KubeRay rewrites no NetworkPolicy.
 	lastSeen time.Time
 }
@@ -72,8 +75,30 @@ type demand struct {
 	// local holds the answers for those that are candidates.
 	local map[account]bool
 
-	trusted []string
-	settled bool
+	Trust
+}
+
+// Trust is what is known of the operators that are trusted to call a cluster.
+type Trust struct {
+	// Namespaces is sorted.
+	Namespaces []string
+	// Settled is false until every account has been asked about once, so that more may follow.
+	Settled bool
+	// UsesAPIServer is set if one of them sends its calls through the API server.
+	UsesAPIServer bool
+}
+
+// proxyFlag makes KubeRay do so.
+const proxyFlag = "--use-kubernetes-proxy"
+
+func usesAPIServer(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool {
+		return slices.ContainsFunc(slices.Concat(c.Command, c.Args), func(arg string) bool {
+			name, value, _ := strings.Cut(arg, "=")
+			on, _ := strconv.ParseBool(cmp.Or(value, "true"))
+			return on && strings.TrimLeft(name, "-") == strings.TrimLeft(proxyFlag, "-")
+		})
+	})
 }
 
 // Tracker follows the pods with KubeRay's operator label.
@@ -94,10 +119,14 @@ func New(client kubernetes.Interface) (*Tracker, error) {
 	informer, err := listwatch.Source[*corev1.Pod]{
 		Client: client.CoreV1().RESTClient(), Resource: "pods", LabelSelector: names.LabelComponent + "=" + names.KubeRayOperator, Empty: &corev1.Pod{},
 		Trim: func(pod *corev1.Pod) *corev1.Pod {
-			return &corev1.Pod{
+			trimmed := &corev1.Pod{
 				ObjectMeta: metav1.ObjectMeta{Name: pod.Name, Namespace: pod.Namespace, ResourceVersion: pod.ResourceVersion},
 				Spec:       corev1.PodSpec{ServiceAccountName: cmp.Or(pod.Spec.ServiceAccountName, "default")},
 			}
+			if usesAPIServer(pod) {
+				trimmed.Spec.Containers = []corev1.Container{{Args: []string{proxyFlag}}}
+			}
+			return trimmed
 		},
 	}.Informer(nil)
 	return &Tracker{
@@ -113,9 +142,8 @@ func (t *Tracker) OnChange(notify func(cluster types.NamespacedName)) {
 	t.onChange = notify
 }
 
-// Trusted returns, sorted, where the operators run that are trusted to call cluster. It makes no
-// request. settled is false until every account has been asked about once, so that more may follow.
-func (t *Tracker) Trusted(cluster types.NamespacedName) (namespaces []string, settled bool) {
+// Trusted makes no request.
+func (t *Tracker) Trusted(cluster types.NamespacedName) Trust {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	d := t.demands[cluster.Namespace]
@@ -125,7 +153,7 @@ func (t *Tracker) Trusted(cluster types.NamespacedName) (namespaces []string, se
 		t.evaluate(d)
 	}
 	d.clusters.Insert(cluster.Name)
-	return d.trusted, d.settled
+	return d.Trust
 }
 
 // Forget is for a cluster that KubeRay no longer has to call.
@@ -176,6 +204,7 @@ func (t *Tracker) refreshCandidates(now time.Time) {
 			}
 		}
 		if known := t.candidates[key]; known != nil {
+			known.usesAPIServer = usesAPIServer(pod) || (known.usesAPIServer && known.lastSeen.Equal(now)) // Any of its pods.
 			known.lastSeen = now
 		}
 	}
@@ -190,18 +219,18 @@ func (t *Tracker) refreshCandidates(now time.Time) {
 // evaluate reports whether the demand's answer has changed.
 func (t *Tracker) evaluate(d *demand) bool {
 	var trusted []string
-	complete := t.synced
+	complete, viaAPIServer := t.synced, false
 	for key, known := range t.candidates {
 		allowed, asked := d.local[key]
 		if known.everywhere || allowed {
-			trusted = append(trusted, key.namespace)
+			trusted, viaAPIServer = append(trusted, key.namespace), viaAPIServer || known.usesAPIServer
 		}
 		complete = complete && known.answered && (known.everywhere || asked || (d.answered && !d.binds(key)))
 	}
 	slices.Sort(trusted)
 	trusted = slices.Compact(trusted)
-	changed := !slices.Equal(trusted, d.trusted) || (complete && !d.settled)
-	d.trusted, d.settled = trusted, d.settled || complete
+	changed := !slices.Equal(trusted, d.Namespaces) || (complete && !d.Settled) || viaAPIServer != d.UsesAPIServer
+	d.Trust = Trust{trusted, d.Settled || complete, viaAPIServer}
 	return changed
 }
 

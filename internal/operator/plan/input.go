@@ -6,14 +6,16 @@ import (
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/names"
-	"github.com/rayguard/rayguard/internal/operator/platform"
-	"github.com/rayguard/rayguard/internal/operator/policy"
 	"github.com/rayguard/rayguard/internal/operator/render"
+	"github.com/rayguard/rayguard/internal/platform"
+	"github.com/rayguard/rayguard/internal/policy"
 	"github.com/rayguard/rayguard/internal/rayspec"
 )
 
@@ -24,7 +26,11 @@ type ClusterInput struct {
 	Webhooks bool
 	Now      time.Time
 
-	Ray *rayv1.RayCluster
+	Ray       *rayv1.RayCluster
+	Extras    rayspec.Extras
+	Namespace metav1.ObjectMeta
+	// OtherPolicies are the namespace's NetworkPolicies that are not ours.
+	OtherPolicies []*networkingv1.NetworkPolicy
 	// Settings is nil where no policy applies.
 	Settings *policy.Settings
 	Pods     rayspec.Pods
@@ -39,10 +45,10 @@ type ClusterInput struct {
 	// Ownerless are the objects with the cluster's labels that a restore left without a controller.
 	Ownerless []client.Object
 
-	// KubeRayNamespaces hold a trusted KubeRay operator.
-	KubeRayNamespaces []string
-	CA, ProxyKeys     Keys
-	Accounts          Accounts
+	KubeRay       KubeRay
+	IsolationTest v1alpha1.IsolationTest
+	CA, ProxyKeys Keys
+	Accounts      Accounts
 	// SharedProxy holds the Deployment of the policy's Shared proxy, and its BackendTLSPolicy under a Gateway. It is empty until that Deployment exists.
 	SharedProxy []client.Object
 	RayToken    RayToken
@@ -50,6 +56,13 @@ type ClusterInput struct {
 	IdentityKey []byte
 	// ProxyCA verifies the proxy's serving certificate.
 	ProxyCA string
+}
+
+// KubeRay is what is known of the KubeRay operators that are trusted to call the cluster. It mirrors kuberay.Trust.
+type KubeRay struct {
+	Namespaces    []string
+	Settled       bool
+	UsesAPIServer bool
 }
 
 // Accounts is what is known of the ServiceAccounts that the cluster's templates name.
@@ -77,7 +90,7 @@ func (in ClusterInput) decideTLS() policy.TLS {
 
 // Renderer returns what builds the cluster's objects. It needs a policy.
 func (in ClusterInput) Renderer() render.Cluster {
-	cluster := render.Cluster{Operator: in.Operator, Ray: in.Ray, Settings: in.Settings, Pods: in.Pods, Owner: in.Owner, KubeRayNamespaces: in.KubeRayNamespaces}
+	cluster := render.Cluster{Operator: in.Operator, Ray: in.Ray, Settings: in.Settings, Pods: in.Pods, Owner: in.Owner, Extras: in.Extras, KubeRayNamespaces: in.KubeRay.Namespaces}
 	cluster.UsesTLS = in.decideTLS().InUse
 	// The client port's objects select heads by a label, so each head must have earned its label.
 	cluster.Encrypted = cluster.UsesTLS &&

@@ -18,7 +18,7 @@ import (
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/operator/plan"
-	"github.com/rayguard/rayguard/internal/operator/policy"
+	"github.com/rayguard/rayguard/internal/policy"
 	"github.com/rayguard/rayguard/internal/rayspec"
 	"github.com/rayguard/rayguard/tests/fixture"
 	given "github.com/rayguard/rayguard/tests/planfixture"

@@ -13,7 +13,7 @@ import (
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/names"
-	"github.com/rayguard/rayguard/internal/operator/policy"
+	"github.com/rayguard/rayguard/internal/policy"
 	"github.com/rayguard/rayguard/internal/proxyconfig"
 	"github.com/rayguard/rayguard/internal/rayspec"
 )
@@ -23,6 +23,8 @@ type Operator struct {
 	Namespace, Image string
 	// ClusterDomain is the DNS domain of Services.
 	ClusterDomain string
+	// OnPodNetwork is false for an operator on a node's network, or outside the cluster.
+	OnPodNetwork bool
 	// ProxyEnv holds the cluster's HTTP proxy settings.
 	ProxyEnv []corev1.EnvVar
 }
@@ -31,6 +33,7 @@ type Operator struct {
 type Cluster struct {
 	Operator Operator
 	Ray      *rayv1.RayCluster
+	Extras   rayspec.Extras
 	Settings *policy.Settings
 	// KubeRayNamespaces hold a trusted KubeRay operator. There are none unless it has to call this cluster.
 	KubeRayNamespaces []string

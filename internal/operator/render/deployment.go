@@ -1,6 +1,8 @@
 package render
 
 import (
+	"maps"
+	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -33,6 +35,7 @@ func (p Proxy) Deployment() *appsv1.Deployment {
 		Containers:                    []corev1.Container{p.container()},
 		Volumes:                       []corev1.Volume{p.secrets()},
 		NodeSelector:                  dashboard.NodeSelector,
+		PriorityClassName:             dashboard.PriorityClassName,
 		Tolerations:                   dashboard.Tolerations,
 		ImagePullSecrets:              dashboard.ImagePullSecrets,
 		EnableServiceLinks:            new(false),
@@ -51,11 +54,16 @@ func (p Proxy) Deployment() *appsv1.Deployment {
 	} else if p.cluster.Idle() {
 		replicas = 0
 	}
-	return &appsv1.Deployment{ObjectMeta: p.meta(), Spec: appsv1.DeploymentSpec{
+	meta := p.meta()
+	meta.Labels, meta.Annotations = merged(dashboard.Labels, meta.Labels), dashboard.Annotations
+	if len(dashboard.Labels) > 0 {
+		meta.Annotations = merged(meta.Annotations, map[string]string{names.AnnotationOwnLabels: strings.Join(slices.Sorted(maps.Keys(dashboard.Labels)), ",")})
+	}
+	return &appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{
 		Replicas: &replicas,
 		Selector: selector(p.podSelector()),
 		Template: corev1.PodTemplateSpec{
-			ObjectMeta: metav1.ObjectMeta{Labels: merged(p.meta().Labels, map[string]string{"app.kubernetes.io/name": "rayguard-proxy"})},
+			ObjectMeta: metav1.ObjectMeta{Labels: merged(meta.Labels, map[string]string{"app.kubernetes.io/name": "rayguard-proxy"}), Annotations: dashboard.Annotations},
 			Spec:       pod,
 		},
 		Strategy: appsv1.DeploymentStrategy{

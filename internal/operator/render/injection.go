@@ -10,8 +10,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/rayguard/rayguard/internal/names"
-	"github.com/rayguard/rayguard/internal/operator/policy"
 	"github.com/rayguard/rayguard/internal/pki"
+	"github.com/rayguard/rayguard/internal/policy"
 	"github.com/rayguard/rayguard/internal/rayspec"
 )
 
@@ -26,27 +26,29 @@ type Injection struct {
 	ImagePullSecrets []corev1.LocalObjectReference
 }
 
-const serviceFlag = "--service="
+const serviceFlag, hostFlag = "--service=", "--host="
 
 // Inject returns the additions for pod. settings is nil where pods outlive their policy.
-func Inject(image string, cluster *rayv1.RayCluster, settings *policy.Settings, pod *corev1.Pod) Injection {
-	return inject(image, cluster, names.Of(cluster).CASecret(cluster.UID), rayspec.HeadServices(cluster), settings, pod)
+func Inject(image string, cluster *rayv1.RayCluster, hosts []string, settings *policy.Settings, pod *corev1.Pod) Injection {
+	return inject(image, cluster, names.Of(cluster).CASecret(cluster.UID), rayspec.HeadServices(cluster), hosts, settings, pod)
 }
 
 // Reinject is Inject for a pod that a restore creates before its cluster, possibly in
 // another namespace. The pod keeps its CA, which the cluster then takes over.
 func Reinject(image string, cluster names.Cluster, settings *policy.Settings, pod *corev1.Pod) Injection {
-	var services []string
+	var services, hosts []string
 	for _, arg := range rayspec.Container(pod.Spec.InitContainers, names.IssuerContainer).Args {
 		if service, ok := strings.CutPrefix(arg, serviceFlag); ok {
 			name, _, _ := strings.Cut(service, ".")
 			services = append(services, name)
+		} else if host, ok := strings.CutPrefix(arg, hostFlag); ok {
+			hosts = append(hosts, host)
 		}
 	}
-	return inject(image, &metav1.ObjectMeta{Namespace: cluster.Namespace, Name: cluster.Name}, rayspec.CASecretOf(pod), services, settings, pod)
+	return inject(image, &metav1.ObjectMeta{Namespace: cluster.Namespace, Name: cluster.Name}, rayspec.CASecretOf(pod), services, hosts, settings, pod)
 }
 
-func inject(image string, cluster metav1.Object, caSecret string, services []string, settings *policy.Settings, pod *corev1.Pod) Injection {
+func inject(image string, cluster metav1.Object, caSecret string, services, hosts []string, settings *policy.Settings, pod *corev1.Pod) Injection {
 	injection := Injection{
 		Mount: corev1.VolumeMount{Name: names.TLSVolume, MountPath: names.TLSMountPath, ReadOnly: true},
 		Volumes: []corev1.Volume{
@@ -70,6 +72,9 @@ func inject(image string, cluster metav1.Object, caSecret string, services []str
 			args = append(args, literal(serviceFlag+service+"."+cluster.GetNamespace()))
 		}
 	}
+	for _, host := range hosts {
+		args = append(args, hostFlag+host)
+	}
 	injection.Issuer = issuer(image, args, pod)
 	return injection
 }
@@ -91,9 +96,10 @@ func restrictedIn(pod *corev1.Pod) *corev1.SecurityContext {
 func issuer(image string, args []string, pod *corev1.Pod) corev1.Container {
 	return corev1.Container{
 		Name: names.IssuerContainer, Image: image, ImagePullPolicy: corev1.PullIfNotPresent, Args: args,
-		Env: []corev1.EnvVar{{Name: names.EnvPodIPs, ValueFrom: &corev1.EnvVarSource{
-			FieldRef: &corev1.ObjectFieldSelector{FieldPath: "status.podIPs"},
-		}}},
+		// Variables, not flags, since a restored pod may run an image that is older than these.
+		Env: []corev1.EnvVar{
+			fromField(names.EnvPodIPs, "status.podIPs"), fromField(names.EnvPodNamespace, "metadata.namespace"), {Name: names.EnvPodSubdomain, Value: literal(pod.Spec.Subdomain)},
+		},
 		VolumeMounts: []corev1.VolumeMount{
 			{Name: names.CAVolume, MountPath: names.CAMountPath, ReadOnly: true},
 			{Name: names.TLSVolume, MountPath: names.TLSMountPath},
@@ -103,4 +109,8 @@ func issuer(image string, args []string, pod *corev1.Pod) corev1.Container {
 		SecurityContext:          restrictedIn(pod),
 		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 	}
+}
+
+func fromField(name, path string) corev1.EnvVar {
+	return corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: path}}}
 }

@@ -13,7 +13,6 @@ import (
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/names"
-	"github.com/rayguard/rayguard/internal/operator/policy"
 	"github.com/rayguard/rayguard/internal/proxyconfig"
 	"github.com/rayguard/rayguard/internal/rayspec"
 )
@@ -23,22 +22,23 @@ type (
 	rule = networkingv1.NetworkPolicyIngressRule
 )
 
-var monitoringNamespaces = []string{"monitoring", "openshift-monitoring", "openshift-user-workload-monitoring", "prometheus-system"}
-
 // NetworkPolicies returns the cluster's policies, the head's first.
 func (c Cluster) NetworkPolicies() []client.Object {
 	if !c.Settings.Network {
 		return nil
 	}
-	ports, peers := rayspec.PortsOf(&c.Ray.Spec), c.Settings.Spec.Network.Peers
-	serve, metrics := peers.Serve, metricsPeers(c.Settings)
+	ports, peers := rayspec.PortsOf(&c.Ray.Spec, c.Extras.ServePorts...), c.Settings.Spec.Network.Peers
+	serve, metrics := peers.Serve, c.Settings.MetricsPeers()
 	if rayspec.RestrictsOwnIngress(&c.Ray.Spec) {
 		// Policies add up, so opening these would undo what the cluster's owner asked KubeRay for.
 		serve, metrics = v1alpha1.PeerList{}, nil
 	}
 	ownPods := []rule{{From: []peer{{PodSelector: selector(map[string]string{names.LabelRayCluster: c.Ray.Name})}}}}
+	extras := c.Settings.Allowed(c.Extras)
+	opened := slices.Concat(allow([]peer{{PodSelector: selector(nil)}}, extras.NamespacePorts...), allowOrAnyone(nil, extras.PublicPorts...))
 
-	head := slices.Concat(ownPods,
+	head := slices.Concat(ownPods, opened,
+		allow(peers.Dashboard, ports.Dashboard),
 		allow(c.dashboardPeers(), ports.Dashboard),
 		allow(c.proxyPeerIf(c.proxiesClient()), ports.Client),
 		allow(c.kubeRayPeers(), append([]int32{ports.Dashboard}, ports.HeadServe...)...),
@@ -47,7 +47,7 @@ func (c Cluster) NetworkPolicies() []client.Object {
 	if c.Settings.Spec.Network.TrustNamespace {
 		head = append(head, allow([]peer{{PodSelector: selector(nil)}}, ports.Dashboard, ports.Client)...)
 	}
-	workers := slices.Concat(ownPods, allowOrAnyone(serve, ports.WorkerServe...), allow(metrics, ports.WorkerMetrics...))
+	workers := slices.Concat(ownPods, opened, allowOrAnyone(serve, ports.WorkerServe...), allow(metrics, ports.WorkerMetrics...))
 
 	policies := []client.Object{
 		networkPolicy(c.policyMeta(c.names().HeadPolicy(), names.NodeHead), c.podsOfType(names.NodeHead), head),
@@ -129,18 +129,11 @@ func KubeRayNamespacesIn(head *networkingv1.NetworkPolicy) []string {
 // NetworkPolicy opens the proxy's ports, also in a namespace that denies ingress by default.
 func (p Proxy) NetworkPolicy() *networkingv1.NetworkPolicy {
 	peers := p.settings.Spec.Network.Peers
-	rules := slices.Concat(allowOrAnyone(peers.Proxy, proxyconfig.Port), allow(metricsPeers(p.settings), proxyconfig.AdminPort))
+	rules := slices.Concat(allowOrAnyone(peers.Proxy, proxyconfig.Port), allow(p.settings.MetricsPeers(), proxyconfig.AdminPort))
 	if p.relays() {
 		rules = append(rules, allowOrAnyone(peers.Client, proxyconfig.RelayPort)...)
 	}
 	return networkPolicy(p.meta(), p.podSelector(), rules)
-}
-
-func metricsPeers(settings *policy.Settings) []peer {
-	if chosen := settings.Spec.Network.Peers.Metrics; chosen != nil {
-		return chosen
-	}
-	return []peer{{NamespaceSelector: namespaces(monitoringNamespaces...)}}
 }
 
 // allow returns no rule for an empty list of peers or ports: in a rule, that would mean all.

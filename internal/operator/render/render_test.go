@@ -21,9 +21,9 @@ import (
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/names"
-	"github.com/rayguard/rayguard/internal/operator/platform"
-	"github.com/rayguard/rayguard/internal/operator/policy"
 	"github.com/rayguard/rayguard/internal/pki"
+	"github.com/rayguard/rayguard/internal/platform"
+	"github.com/rayguard/rayguard/internal/policy"
 	"github.com/rayguard/rayguard/internal/proxyconfig"
 	"github.com/rayguard/rayguard/internal/rayspec"
 	"github.com/rayguard/rayguard/tests/fixture"
@@ -72,7 +72,7 @@ func TestWhatWeRunIsRestrictedFitsAQuotaAndFixesNoUID(t *testing.T) {
 	assert.NilError(t, err)
 	cluster := fixture.Cluster("team-a", "demo")
 	head := fixture.Pod(cluster, names.NodeHead, "head")
-	injection := Inject("rayguard:test", cluster, nil, head)
+	injection := Inject("rayguard:test", cluster, nil, nil, head)
 	sidecar := SidecarFor(Operator{}, names.Target{}, nil, head)
 	for _, pod := range []corev1.PodSpec{
 		{Containers: []corev1.Container{sidecar.Container}, Volumes: []corev1.Volume{sidecar.Volume}},
@@ -89,9 +89,9 @@ func TestWhatWeRunIsRestrictedFitsAQuotaAndFixesNoUID(t *testing.T) {
 	}
 
 	head.Spec.SecurityContext = &corev1.PodSecurityContext{RunAsUser: new(int64(0))}
-	assert.Assert(t, Inject("rayguard:test", cluster, nil, head).Issuer.SecurityContext.RunAsNonRoot == nil, "the kubelet would not start it")
+	assert.Assert(t, Inject("rayguard:test", cluster, nil, nil, head).Issuer.SecurityContext.RunAsNonRoot == nil, "the kubelet would not start it")
 	head.Annotations = map[string]string{"openshift.io/scc": "anyuid"}
-	assert.Assert(t, Inject("rayguard:test", cluster, nil, head).Issuer.SecurityContext.SeccompProfile == nil, "that SCC would refuse the pod")
+	assert.Assert(t, Inject("rayguard:test", cluster, nil, nil, head).Issuer.SecurityContext.SeccompProfile == nil, "that SCC would refuse the pod")
 }
 
 func openToAnyone(objects []client.Object) (ports []int32) {

@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -74,7 +75,9 @@ func (c *cluster) access() v1alpha1.RayAccessStatus {
 	tls := c.tls()
 	uncovered := conditionFalse(v1alpha1.ReasonNoPolicy, "No RayGuardPolicy selects this namespace any more, so the cluster is open to the pod network. Ask an admin for one.")
 	network, dashboard, rayClient := uncovered, uncovered, uncovered
+	var kubeRay metav1.Condition
 	if c.Settings != nil {
+		kubeRay, access.Findings, access.IsolationTest = c.kubeRay(), c.Subject().ForStatus(c.Settings), c.IsolationTest
 		network, dashboard, rayClient = c.network(), c.dashboard(), c.client(tls)
 		access.Policy, access.DashboardURL, access.ClientURL = c.Settings.Name, c.DashboardURL, c.ClientURL
 		if access.InternalURL = c.InternalURL; c.InternalURL != "" {
@@ -85,7 +88,7 @@ func (c *cluster) access() v1alpha1.RayAccessStatus {
 		}
 	}
 	ready := mostSevere(conditionTrue(v1alpha1.ReasonReady, "The cluster is up, and protected as its policy asks."),
-		c.selector(), network, tls, c.account(), dashboard, rayClient, c.head())
+		c.selector(), network, tls, c.account(), cmp.Or(kubeRay, noProblem), dashboard, rayClient, c.head())
 	if c.Err != nil {
 		ready = Failure(c.Err)
 	}
@@ -95,6 +98,9 @@ func (c *cluster) access() v1alpha1.RayAccessStatus {
 		withType(v1alpha1.ConditionTLSActive, tls),
 		withType(v1alpha1.ConditionDashboardAvailable, dashboard),
 		withType(v1alpha1.ConditionClientAvailable, rayClient),
+	}
+	if kubeRay.Status != "" {
+		access.Conditions = append(access.Conditions, withType(v1alpha1.ConditionKubeRayAdmitted, kubeRay))
 	}
 	return access
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
@@ -57,27 +56,6 @@ func (c *cluster) account() metav1.Condition {
 	default:
 		return noProblem
 	}
-}
-
-func (c *cluster) network() metav1.Condition {
-	if !c.Settings.Network {
-		return conditionFalse(v1alpha1.ReasonDisabled, "The policy's network.enabled is false, so any pod can run code on this cluster.")
-	}
-	message := "NetworkPolicies admit only the sources that the policy allows."
-	if c.Settings.Spec.Network.TrustNamespace {
-		message += " Pods of this namespace reach the dashboard and client ports directly."
-	}
-	if len(c.Settings.Faults.Peers) > 0 {
-		message += " Some of its network.peers are invalid and are not admitted; the policy's condition Ready names them."
-	}
-	if c.Ray.Spec.NetworkPolicy != nil {
-		message += " The cluster's own spec.networkPolicy may admit more."
-	}
-	onHost := noProblem
-	if rayspec.UsesHostNetwork(&c.Ray.Spec) || len(c.Pods.Where(func(pod *corev1.Pod) bool { return pod.Spec.HostNetwork })) > 0 {
-		onHost = conditionFalse(v1alpha1.ReasonHostNetwork, "NetworkPolicies do not apply to pods with hostNetwork, so whoever reaches their nodes can run code. Remove hostNetwork and restart those pods.")
-	}
-	return mostSevere(conditionTrue(v1alpha1.ReasonIsolated, message), c.stepOutcome(plan.StepNetwork), onHost)
 }
 
 func (c *cluster) migration() metav1.Condition {

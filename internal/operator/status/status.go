@@ -32,7 +32,7 @@ const (
 
 var (
 	disabledReasons = []string{
-		v1alpha1.ReasonDisabled, v1alpha1.ReasonWebhooksDisabled, v1alpha1.ReasonOwnTLS, v1alpha1.ReasonTLSOff,
+		v1alpha1.ReasonDisabled, v1alpha1.ReasonWebhooksDisabled, v1alpha1.ReasonOwnTLS, v1alpha1.ReasonTLSOff, v1alpha1.ReasonTLSExempt,
 	}
 	waitingReasons = []string{
 		v1alpha1.ReasonHeadNotReady, v1alpha1.ReasonProxyUnavailable, v1alpha1.ReasonRoutePending,
@@ -79,6 +79,20 @@ func NewProblems(previous, current []metav1.Condition) []metav1.Condition {
 		}
 	}
 	return problems
+}
+
+// NewFindings returns the message of one event for all that an owner has not been told of, or is empty.
+func NewFindings(known, current []v1alpha1.Finding) string {
+	var messages []string
+	for _, finding := range current {
+		if !slices.Contains(known, finding) {
+			messages = append(messages, finding.Reason+": "+finding.Message)
+		}
+	}
+	if len(messages) == 0 {
+		return ""
+	}
+	return clip(strings.Join(messages, ". ")) + ". kubectl rayguard status lists all findings."
 }
 
 func conditionTrue(reason, message string) metav1.Condition {

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/findings"
 	"github.com/rayguard/rayguard/internal/operator/plan"
 	"github.com/rayguard/rayguard/internal/pki"
 	"github.com/rayguard/rayguard/internal/rayspec"
@@ -32,9 +33,12 @@ func (c *cluster) tls() metav1.Condition {
 		return conditionFalse(v1alpha1.ReasonRestartRequired, fmt.Sprintf("Started without a certificate: %s. %s", podNames(plain), c.restartAdvice()))
 	case !c.TLS.Wanted:
 		return conditionTrue(v1alpha1.ReasonRestartRequired, fmt.Sprintf("TLS is no longer asked of rayguard, but is still in use by %s. %s", podNames(encrypted), c.restartAdvice()))
-	default:
-		return conditionTrue(v1alpha1.ReasonEncrypted, "Each pod gets its own certificate from the cluster's CA, and Ray's gRPC ports demand one.")
 	}
+	message := "Each pod gets its own certificate from the cluster's CA, and Ray's gRPC ports demand one."
+	if rayspec.TLSDropsMetrics(&c.Ray.Spec) {
+		message += " " + findings.MetricsAdvice + "."
+	}
+	return conditionTrue(v1alpha1.ReasonEncrypted, message)
 }
 
 func (c *cluster) withoutOurTLS() metav1.Condition {
@@ -49,8 +53,10 @@ func (c *cluster) withoutOurTLS() metav1.Condition {
 		}
 	case c.Settings == nil || !c.Settings.TLS:
 		return conditionFalse(v1alpha1.ReasonDisabled, "The policy's tls.enabled is false.")
+	case choice == rayspec.TLSRefused && c.Settings.Admission.TLSOff != v1alpha1.AdmissionRefuse:
+		return conditionFalse(v1alpha1.ReasonTLSExempt, "The cluster turns TLS off, which the policy's admission.tlsOff allows.")
 	case choice == rayspec.TLSRefused:
-		return conditionFalse(v1alpha1.ReasonTLSRefused, "The cluster turns TLS off, and the policy demands it. Remove RAY_USE_TLS from its containers. "+c.restartAdvice())
+		return conditionFalse(v1alpha1.ReasonTLSRefused, "The cluster turns TLS off, and the policy demands it. Remove RAY_USE_TLS and all RAY_TLS_ variables from its containers. "+c.restartAdvice())
 	default:
 		return conditionFalse(v1alpha1.ReasonWebhooksDisabled, "TLS is off: the operator runs with ENABLE_WEBHOOKS=false, so nothing gives pods certificates. Install it with its webhooks.")
 	}

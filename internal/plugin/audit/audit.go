@@ -5,22 +5,17 @@ package audit
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
-	routev1 "github.com/openshift/api/route/v1"
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	corev1 "k8s.io/api/core/v1"
-	networkingv1 "k8s.io/api/networking/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
-	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/findings"
+	"github.com/rayguard/rayguard/internal/plugin/survey"
 	"github.com/rayguard/rayguard/internal/rayspec"
 )
 
@@ -29,8 +24,15 @@ const (
 	NotIsolated = "NotIsolated"
 	NoTLS       = "NoTLS"
 	Exposed     = "Exposed"
+	Misdirects  = "MisdirectsKubeRay"
 	// NotChecked is for a kind of route that the user may not list. It is never a clean result.
 	NotChecked = "NotChecked"
+)
+
+// The kinds of note, beside the reasons of a RayAccess's findings.
+const (
+	OpenToNamespace = "OpenToNamespace"
+	ClientPortOpen  = "ClientPortOpen"
 )
 
 // Finding is one way in which a cluster is open.
@@ -38,132 +40,115 @@ type Finding struct {
 	Namespace string `json:"namespace"`
 	Cluster   string `json:"cluster"`
 	Kind      string `json:"kind"`
-	Detail    string `json:"detail"`
+	// Object is KIND/NAME of what must change, if that is not the cluster itself.
+	Object string `json:"object,omitempty"`
+	Detail string `json:"detail"`
+	Remedy string `json:"remedy,omitempty"`
 }
 
 // Report is the result of an audit.
 type Report struct {
 	Clusters int       `json:"clusters"`
 	Findings []Finding `json:"findings"`
-}
-
-// namespace holds what bears on the clusters in it.
-type namespace struct {
-	pods       corev1.PodList
-	services   corev1.ServiceList
-	policies   networkingv1.NetworkPolicyList
-	ingresses  networkingv1.IngressList
-	routes     routev1.RouteList
-	httpRoutes gatewayv1.HTTPRouteList
-	accesses   v1alpha1.RayAccessList
-	hidden     []string
+	// Notes are what a policy leaves open on purpose, or blocks. They do not change the exit code.
+	Notes []Finding `json:"notes"`
 }
 
 // Run audits one namespace, or all for "".
-func Run(ctx context.Context, c client.Reader, namespaceName string) (Report, error) {
-	var clusters rayv1.RayClusterList
-	if err := c.List(ctx, &clusters, client.InNamespace(namespaceName)); err != nil && !meta.IsNoMatchError(err) {
+func Run(ctx context.Context, c client.Reader, namespace string) (Report, error) {
+	found, err := survey.Clusters(ctx, c, namespace)
+	if err != nil {
 		return Report{}, err
 	}
-	report := Report{Clusters: len(clusters.Items), Findings: []Finding{}}
-	var current *namespace
-	for i := range clusters.Items { // Lists come sorted by namespace.
-		cluster := &clusters.Items[i]
-		if i == 0 || cluster.Namespace != clusters.Items[i-1].Namespace {
-			var err error
-			if current, err = read(ctx, c, cluster.Namespace); err != nil {
-				return Report{}, fmt.Errorf("the audit would be incomplete: %w", err)
-			}
-		}
-		report.Findings = append(report.Findings, current.audit(cluster)...)
+	report := Report{Clusters: len(found.Subjects), Findings: []Finding{}, Notes: []Finding{}}
+	for _, subject := range found.Subjects {
+		c := &cluster{namespace: found.Namespaces[subject.Meta.Namespace], report: &report}
+		c.Subject, c.around = found.Around(subject)
+		c.audit()
 	}
 	return report, nil
 }
 
-func read(ctx context.Context, c client.Reader, name string) (*namespace, error) {
-	n := &namespace{}
-	// Kubernetes' own roles, view and edit, cover none of these.
-	optional := map[client.ObjectList]string{&n.routes: "Routes", &n.httpRoutes: "HTTPRoutes"}
-	for _, list := range []client.ObjectList{&n.services, &n.policies, &n.ingresses, &n.routes, &n.httpRoutes, &n.accesses} {
-		err := c.List(ctx, list, client.InNamespace(name))
-		if kind := optional[list]; kind != "" && apierrors.IsForbidden(err) {
-			n.hidden = append(n.hidden, "you may not list "+kind+", and one of those could expose it")
-		} else if err != nil && !meta.IsNoMatchError(err) {
-			return nil, err
-		}
-	}
-	return n, c.List(ctx, &n.pods, client.InNamespace(name), client.HasLabels{names.LabelRayCluster})
-}
-
-// subject is a cluster with its pods, or with those that it would get.
-type subject struct {
-	pods      rayspec.Pods
+type cluster struct {
+	findings.Subject
+	around    findings.Surroundings
+	namespace *survey.Namespace
+	// status is empty where rayguard does not cover the cluster.
+	status    v1alpha1.RayAccessStatus
 	encrypted bool
-	// dangerous names the ports that run code for whoever reaches them.
-	dangerous map[int32]string
+	report    *Report
 }
 
-func (n *namespace) audit(cluster *rayv1.RayCluster) []Finding {
-	s := n.subjectOf(cluster)
-	var findings []Finding
-	add := func(kind string, details ...string) {
-		slices.Sort(details)
-		for _, detail := range slices.Compact(details) {
-			findings = append(findings, Finding{cluster.Namespace, cluster.Name, kind, detail})
+func (c *cluster) add(list *[]Finding, f Finding) {
+	f.Namespace, f.Cluster = c.Meta.Namespace, c.Meta.Name
+	for _, earlier := range slices.Backward(*list) {
+		if earlier == f {
+			return
+		} else if earlier.Cluster != f.Cluster {
+			break
 		}
 	}
-	add(NotIsolated, n.isolationGaps(s)...)
-	if !s.encrypted {
-		add(NoTLS, "its pods talk without TLS, and its GCS and client ports ask for no certificate")
-	}
-	add(Exposed, n.exposures(s)...)
-	add(NotChecked, n.hidden...)
-	return findings
+	*list = append(*list, f)
 }
 
-func (n *namespace) subjectOf(cluster *rayv1.RayCluster) subject {
-	own := slices.DeleteFunc(slices.Clone(n.pods.Items), func(pod corev1.Pod) bool { return pod.Labels[names.LabelRayCluster] != cluster.Name })
-	s := subject{pods: rayspec.LivePods(cluster, own)}
-	s.encrypted = !slices.ContainsFunc(s.pods, func(pod *corev1.Pod) bool {
-		ray := rayspec.RayContainer(pod, &cluster.Spec)
+func (c *cluster) found(f Finding) { c.add(&c.report.Findings, f) }
+func (c *cluster) note(f Finding)  { c.add(&c.report.Notes, f) }
+
+func (c *cluster) audit() {
+	if i := slices.IndexFunc(c.namespace.Accesses, func(access v1alpha1.RayAccess) bool { return access.Name == c.Meta.Name }); i >= 0 {
+		c.status = c.namespace.Accesses[i].Status
+	}
+	c.encrypted = !slices.ContainsFunc(c.around.Pods, func(pod *corev1.Pod) bool {
+		ray := rayspec.RayContainer(pod, c.Spec)
 		return ray == nil || rayspec.ContainerTLS(ray) != rayspec.TLSOwn
 	})
-	if len(s.pods) == 0 {
-		s.encrypted = rayspec.ClusterTLS(&cluster.Spec) == rayspec.TLSOwn || slices.ContainsFunc(n.accesses.Items, func(access v1alpha1.RayAccess) bool {
-			return access.Name == cluster.Name && meta.IsStatusConditionTrue(access.Status.Conditions, v1alpha1.ConditionTLSActive)
-		})
+	if len(c.around.Pods) == 0 {
+		c.encrypted = rayspec.ClusterTLS(c.Spec) == rayspec.TLSOwn || meta.IsStatusConditionTrue(c.status.Conditions, v1alpha1.ConditionTLSActive)
 	}
-	// A group that has no pod now may get one at any moment.
-	if s.pods.Head() == nil {
-		s.pods = append(s.pods, futurePod(cluster, names.NodeHead, "headgroup", &cluster.Spec.HeadGroupSpec.Template))
+	c.auditIsolation()
+	if !c.encrypted {
+		c.found(Finding{Kind: NoTLS, Detail: "its pods talk without TLS, and its GCS and client ports ask for no certificate", Remedy: "restart it under a RayGuardPolicy with TLS"})
 	}
-	for i := range cluster.Spec.WorkerGroupSpecs {
-		group := &cluster.Spec.WorkerGroupSpecs[i]
-		s.pods = append(s.pods, futurePod(cluster, names.NodeWorker, group.GroupName, &group.Template))
+	c.auditEntrances()
+	c.auditHeadServices()
+	for _, kind := range c.namespace.Hidden {
+		c.found(Finding{Kind: NotChecked, Detail: "you may not list " + kind + ", and one of those could expose it", Remedy: "ask for the right to list " + kind})
 	}
-	ports := rayspec.PortsOf(&cluster.Spec)
-	s.dangerous = map[int32]string{ports.Dashboard: "dashboard", ports.Agent: "agent"}
-	if !s.encrypted {
-		s.dangerous[ports.GCS], s.dangerous[ports.Client] = "GCS", "client"
+	for _, finding := range c.status.Findings {
+		c.note(Finding{Kind: finding.Reason, Detail: finding.Message})
 	}
-	return s
 }
 
-func futurePod(cluster *rayv1.RayCluster, nodeType, group string, template *corev1.PodTemplateSpec) *corev1.Pod {
-	labels := map[string]string{"app.kubernetes.io/name": "kuberay", "app.kubernetes.io/created-by": "kuberay-operator", "ray.io/is-ray-node": "yes"}
-	maps.Copy(labels, template.Labels)
-	maps.Copy(labels, map[string]string{
-		names.LabelRayCluster: cluster.Name, names.LabelRayNodeType: nodeType, "ray.io/group": group, "ray.io/identifier": cluster.Name + "-" + nodeType,
-	})
-	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: template.Spec}
-}
-
-func (s subject) portNames(open func(port int32) bool) string {
-	var listed []string
-	for _, port := range slices.Sorted(maps.Keys(s.dangerous)) {
-		if open(port) {
-			listed = append(listed, s.dangerous[port])
+func (c *cluster) auditEntrances() {
+	ports := rayspec.PortsOf(c.Spec)
+	dangerous := map[int32]string{ports.Dashboard: "dashboard", ports.Agent: "agent"}
+	if !c.encrypted {
+		dangerous[ports.GCS], dangerous[ports.Client] = "GCS", "client"
+	}
+	for _, entrance := range c.Entrances(c.around) {
+		if name := dangerous[entrance.Port]; name != "" && entrance.External && !entrance.SignIn {
+			words := strings.Fields(entrance.Name)
+			c.found(Finding{
+				Kind: Exposed, Object: strings.Join(words[len(words)-2:], "/"), Detail: fmt.Sprintf("the %s leads to Ray without sign-in (%s)", entrance.Name, name),
+				Remedy: "delete it, and use the URL in kubectl get rayaccess",
+			})
 		}
 	}
-	return strings.Join(listed, ", ")
+}
+
+// auditHeadServices finds those from before the guard, and those that it does not cover. KubeRay dials them without looking at where they lead.
+func (c *cluster) auditHeadServices() {
+	heads := rayspec.HeadServices(&rayv1.RayCluster{ObjectMeta: c.Meta, Spec: *c.Spec})
+	for _, service := range c.around.Services {
+		f := Finding{Kind: Misdirects, Object: "Service/" + service.Name, Remedy: "delete it, and KubeRay makes its own again"}
+		switch {
+		case !slices.Contains(heads, service.Name):
+		case service.Spec.Type == corev1.ServiceTypeExternalName:
+			f.Detail = fmt.Sprintf("its head Service %s is an alias of %s, and so sends KubeRay's calls there", service.Name, service.Spec.ExternalName)
+			c.found(f)
+		case len(service.Spec.Selector) == 0:
+			f.Detail = fmt.Sprintf("its head Service %s has no selector, so its EndpointSlices can send KubeRay's calls anywhere", service.Name)
+			c.found(f)
+		}
+	}
 }

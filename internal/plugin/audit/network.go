@@ -1,10 +1,8 @@
 package audit
 
 import (
-	"fmt"
 	"net/netip"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
@@ -13,34 +11,68 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 
+	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/findings"
 	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/rayspec"
 )
 
-func (n *namespace) isolationGaps(s subject) []string {
-	var gaps []string
-	for _, pod := range s.pods {
+func (c *cluster) auditIsolation() {
+	const covering = "select its namespace with a RayGuardPolicy"
+	for _, pod := range slices.Concat(c.around.Pods, c.FuturePods()) {
 		what := "its " + pod.Labels[names.LabelRayNodeType] + " pods"
-		selected := false
-		for _, policy := range n.policies.Items {
-			if !selects(&policy.Spec.PodSelector, pod.Labels) || !slices.Contains(policy.Spec.PolicyTypes, networkingv1.PolicyTypeIngress) {
-				continue
-			}
-			selected = true
-			for _, rule := range policy.Spec.Ingress {
-				sources, open := broadSources(rule, policy.Namespace), s.portNames(func(port int32) bool { return opens(rule, pod, port) })
-				if len(sources) > 0 && open != "" {
-					gaps = append(gaps, fmt.Sprintf("the NetworkPolicy %s lets %s reach %s (%s)", policy.Name, strings.Join(sources, " and "), what, open))
+		if pod.Spec.HostNetwork {
+			c.found(Finding{Kind: NotIsolated, Detail: what + " use hostNetwork, to which NetworkPolicies do not apply", Remedy: "remove hostNetwork"})
+		} else if !slices.ContainsFunc(c.namespace.NetworkPolicies, func(policy networkingv1.NetworkPolicy) bool { return findings.RestrictsIngress(&policy, pod) }) {
+			c.found(Finding{Kind: NotIsolated, Detail: "no NetworkPolicy limits who reaches " + what + ", so any pod can run code on them", Remedy: covering})
+		}
+	}
+	if c.status.IsolationTest == v1alpha1.IsolationConnected {
+		c.found(Finding{Kind: NotIsolated, Detail: "NetworkPolicies are not enforced, as the operator's test connection showed", Remedy: "install a network plugin that enforces them"})
+	}
+	clientOpen := c.auditOwnPolicies()
+	for _, opening := range c.Openings(c.encrypted, clientOpen) {
+		f := Finding{Kind: NotIsolated, Object: "NetworkPolicy/" + opening.Policy, Detail: opening.String(), Remedy: findings.OpeningRemedy}
+		if opening.OwnNamespace {
+			f.Kind = OpenToNamespace
+			c.note(f)
+		} else {
+			c.found(f)
+		}
+	}
+}
+
+// auditOwnPolicies reports what the RayGuardPolicy leaves open, and whether that includes the client port for anyone.
+func (c *cluster) auditOwnPolicies() (clientOpen bool) {
+	own, dashboard := names.Of(&c.Meta), intstr.FromInt32(rayspec.PortsOf(c.Spec).Dashboard)
+	for _, policy := range c.namespace.NetworkPolicies {
+		object := "NetworkPolicy/" + policy.Name
+		for _, rule := range policy.Spec.Ingress {
+			switch {
+			case !findings.IsOwnPolicy(&policy):
+			case policy.Name == own.Client():
+				clientOpen = len(rule.From) == 0
+				c.note(Finding{
+					Kind: ClientPortOpen, Object: object, Remedy: "set client.expose to false in the RayGuardPolicy",
+					Detail: "its head's client port runs code for other pods that have a certificate from its CA, such as a copy of a Ray pod's, outside RBAC and the audit log",
+				})
+			case policy.Name == own.HeadPolicy() && slices.ContainsFunc(rule.Ports, func(p networkingv1.NetworkPolicyPort) bool { return ptr.Equal(p.Port, &dashboard) }):
+				for _, source := range broadSources(rule, policy.Namespace) {
+					f := Finding{Kind: Exposed, Object: object, Detail: "the RayGuardPolicy lets " + source + " reach the dashboard without sign-in", Remedy: "narrow its network.peers"}
+					if source == wholeNamespace {
+						f.Kind, f.Remedy = OpenToNamespace, "turn off its network.trustNamespace, or narrow its network.peers"
+						c.note(f)
+					} else {
+						c.found(f)
+					}
 				}
 			}
 		}
-		if pod.Spec.HostNetwork {
-			gaps = append(gaps, what+" use hostNetwork, to which NetworkPolicies do not apply")
-		} else if !selected {
-			gaps = append(gaps, "no NetworkPolicy limits who reaches "+what+", so any pod can run code on them")
-		}
 	}
-	return gaps
+	return clientOpen
 }
+
+const wholeNamespace = "every pod of its namespace"
 
 func selects(selector *metav1.LabelSelector, set labels.Set) bool {
 	parsed, err := metav1.LabelSelectorAsSelector(selector)
@@ -63,34 +95,8 @@ func broadSources(rule networkingv1.NetworkPolicyIngressRule, namespace string) 
 		case selects(peer.NamespaceSelector, labels.Set{corev1.LabelMetadataName: "any other"}):
 			sources = append(sources, "every namespace") // With a pod selector too, since any tenant can label a pod.
 		case inOwnNamespace && (peer.PodSelector == nil || selects(peer.PodSelector, nil)):
-			sources = append(sources, "every pod of its namespace")
+			sources = append(sources, wholeNamespace)
 		}
 	}
 	return sources
-}
-
-func opens(rule networkingv1.NetworkPolicyIngressRule, pod *corev1.Pod, port int32) bool {
-	return len(rule.Ports) == 0 || slices.ContainsFunc(rule.Ports, func(p networkingv1.NetworkPolicyPort) bool { return covers(p, pod, port) })
-}
-
-func covers(rule networkingv1.NetworkPolicyPort, pod *corev1.Pod, port int32) bool {
-	if ptr.Deref(rule.Protocol, corev1.ProtocolTCP) != corev1.ProtocolTCP {
-		return false
-	}
-	if rule.Port == nil {
-		return true
-	}
-	first := portOn(pod, *rule.Port)
-	return first <= port && port <= ptr.Deref(rule.EndPort, first)
-}
-
-func portOn(pod *corev1.Pod, port intstr.IntOrString) int32 {
-	for _, container := range pod.Spec.Containers {
-		for _, declared := range container.Ports {
-			if port.Type == intstr.String && declared.Name == port.StrVal {
-				return declared.ContainerPort
-			}
-		}
-	}
-	return port.IntVal
 }

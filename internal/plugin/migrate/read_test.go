@@ -7,6 +7,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"gotest.tools/v3/assert"
 
+	"github.com/rayguard/rayguard/internal/plugin/manifest"
 	"github.com/rayguard/rayguard/tests/harness"
 )
 
@@ -19,15 +20,10 @@ func TestFilesAsPeopleSaveThemReadAlike(t *testing.T) {
 		"\ufeff{\"kind\": \"A\", \"apiVersion\": \"v1\"}\n{\"kind\": \"B\", \"apiVersion\": \"v1\"}",
 		`{"kind": "List", "apiVersion": "v1", "items": [{"kind": "A", "apiVersion": "v1"}, {"kind": "B", "apiVersion": "v1"}]}`,
 	} {
-		read, err := ReadText(strings.NewReader(text))
+		read, err := manifest.ReadText(strings.NewReader(text))
 		assert.NilError(t, err, text)
 		objects, err := harness.Objects(strings.NewReader(strip(t, string(read))))
 		assert.NilError(t, err, text)
 		assert.Assert(t, len(objects) == 2 && objects[0].GetKind()+objects[1].GetKind() == "AB", text)
 	}
-}
-
-func TestFileThatIsTooLargeIsRefused(t *testing.T) {
-	_, err := ReadText(strings.NewReader(strings.Repeat("#", maxFileSize+1)))
-	assert.ErrorContains(t, err, "larger than 32 MiB")
 }

@@ -2,18 +2,16 @@
 package migrate
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
-	"github.com/rayguard/rayguard/internal/plugin/migrate/yamledit"
+	"github.com/rayguard/rayguard/internal/plugin/yamledit"
 	"github.com/rayguard/rayguard/internal/rayspec"
 )
 
@@ -58,6 +56,17 @@ func Strip(text []byte) (stripped []byte, removed []string, err error) {
 			removed = append(removed, s.removed...)
 			return
 		}
+		for _, key := range []string{"rayClusterSpec", "rayClusterConfig"} { // The SDK's variables were copied into RayJobs and RayServices too.
+			if spec := yamledit.Get(node, "spec", key); spec != nil {
+				s := &stripper{file: file, cluster: cmp.Or(yamledit.Text(node, "metadata", "name"), "a template")}
+				s.eachGroup(spec, func(group *yaml.Node, where string) {
+					if containers := yamledit.Items(group, "template", "spec", "containers"); len(containers) > 0 {
+						s.stripSDKVariables(containers[0], where)
+					}
+				})
+				removed = append(removed, s.removed...)
+			}
+		}
 		for _, child := range node.Content {
 			visit(child)
 		}
@@ -87,11 +96,14 @@ func (s *stripper) strip(cluster *yaml.Node) {
 	if len(s.file.RemoveItems(metadata, "finalizers", func(item *yaml.Node) bool { return item.Value == finalizer })) > 0 {
 		s.report("the metadata", "the finalizer "+finalizer)
 	}
-	head := yamledit.Get(cluster, "spec", "headGroupSpec")
-	s.stripProxy(yamledit.Get(head, "template", "spec"))
-	s.stripTLS(head, "the head")
-	for _, group := range yamledit.Items(cluster, "spec", "workerGroupSpecs") {
-		s.stripTLS(group, "the group "+yamledit.Text(group, "groupName"))
+	s.stripProxy(yamledit.Get(cluster, "spec", "headGroupSpec", "template", "spec"))
+	s.eachGroup(yamledit.Get(cluster, "spec"), s.stripTLS)
+}
+
+func (s *stripper) eachGroup(spec *yaml.Node, visit func(group *yaml.Node, where string)) {
+	visit(yamledit.Get(spec, "headGroupSpec"), "the head")
+	for _, group := range yamledit.Items(spec, "workerGroupSpecs") {
+		visit(group, "the group "+yamledit.Text(group, "groupName"))
 	}
 }
 
@@ -139,6 +151,7 @@ func (s *stripper) stripTLS(group *yaml.Node, where string) {
 	// A group that shares its init containers through an anchor may have lost them already.
 	hadIssuer := s.removeItems(where, "the init container", pod, "initContainers", injected(rayspec.CodeFlareCertContainer, rayspec.CodeFlareCAVolume))
 	if issuers := yamledit.Get(pod, "initContainers"); !hadIssuer && (issuers == nil || issuers.Anchor == "" || len(issuers.Content) > 0) {
+		s.stripSDKVariables(containers[0], where)
 		return
 	}
 	s.removeVolumes(where, pod, rayspec.CodeFlareCAVolume, certVolume)
@@ -155,6 +168,18 @@ func (s *stripper) stripTLS(group *yaml.Node, where string) {
 	})
 }
 
+// stripSDKVariables is for the template of older CodeFlare SDKs, which turned TLS off and named files that nothing wrote.
+func (s *stripper) stripSDKVariables(container *yaml.Node, where string) {
+	isFile := func(variable *yaml.Node) bool {
+		return rayspec.IsTLSVariable(yamledit.Text(variable, "name")) && strings.HasPrefix(yamledit.Text(variable, "value"), certDir)
+	}
+	variables := yamledit.Items(container, "env")
+	use := slices.IndexFunc(variables, named(rayspec.EnvUseTLS))
+	if slices.ContainsFunc(variables, isFile) && (use < 0 || yamledit.Text(variables[use], "value") == "0") {
+		s.removeItems(where, "the variables", container, "env", func(variable *yaml.Node) bool { return isFile(variable) || named(rayspec.EnvUseTLS)(variable) })
+	}
+}
+
 // removeVolumes also removes the volumes' mounts from every container, which would be invalid without them.
 func (s *stripper) removeVolumes(where string, pod *yaml.Node, volumes ...string) {
 	s.removeItems(where, "the volumes", pod, "volumes", named(volumes...))
@@ -165,16 +190,4 @@ func (s *stripper) removeVolumes(where string, pod *yaml.Node, volumes ...string
 
 func mentions(node *yaml.Node, text string) bool {
 	return strings.Contains(node.Value, text) || slices.ContainsFunc(node.Content, func(child *yaml.Node) bool { return mentions(child, text) })
-}
-
-// maxFileSize is far above the 1.5 MiB that etcd takes for one object.
-const maxFileSize = 32 << 20
-
-// ReadText returns the input as UTF-8 without a byte order mark. PowerShell writes UTF-16.
-func ReadText(input io.Reader) ([]byte, error) {
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(input, unicode.BOMOverride(transform.Nop)), maxFileSize+1))
-	if err == nil && len(text) > maxFileSize {
-		err = fmt.Errorf("it is larger than %d MiB: split it", maxFileSize>>20)
-	}
-	return text, err
 }

@@ -12,7 +12,7 @@ import (
 	"gotest.tools/v3/golden"
 	"sigs.k8s.io/yaml"
 
-	"github.com/rayguard/rayguard/internal/plugin/migrate/yamledit"
+	"github.com/rayguard/rayguard/internal/plugin/yamledit"
 	"github.com/rayguard/rayguard/tests/harness"
 )
 

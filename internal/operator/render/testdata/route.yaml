@@ -74,6 +74,9 @@ spec:
         - key: kubernetes.io/metadata.name
           operator: In
           values:
+          - gke-gmp-system
+          - gmp-system
+          - kube-prometheus-stack
           - monitoring
           - openshift-monitoring
           - openshift-user-workload-monitoring
@@ -120,6 +123,9 @@ spec:
         - key: kubernetes.io/metadata.name
           operator: In
           values:
+          - gke-gmp-system
+          - gmp-system
+          - kube-prometheus-stack
           - monitoring
           - openshift-monitoring
           - openshift-user-workload-monitoring
@@ -159,6 +165,9 @@ spec:
         - key: kubernetes.io/metadata.name
           operator: In
           values:
+          - gke-gmp-system
+          - gmp-system
+          - kube-prometheus-stack
           - monitoring
           - openshift-monitoring
           - openshift-user-workload-monitoring

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/lenient"
+	"github.com/rayguard/rayguard/internal/names"
 )
 
 // Faults are the mistakes in a policy that its schema lets through, by what they cost.
@@ -47,9 +49,17 @@ func Check(policy *v1alpha1.RayGuardPolicy) (*v1alpha1.RayGuardPolicy, Faults) {
 
 	peers := &spec.Network.Peers
 	for name, list := range map[string]*v1alpha1.PeerList{
-		"kuberay": &peers.KubeRay, "proxy": &peers.Proxy, "client": &peers.Client, "serve": &peers.Serve, "metrics": &peers.Metrics,
+		"kuberay": &peers.KubeRay, "dashboard": &peers.Dashboard, "proxy": &peers.Proxy, "client": &peers.Client, "serve": &peers.Serve, "metrics": &peers.Metrics,
 	} {
 		*list = validItems(*list, root.Child("network", "peers", name), &faults.Peers, checkPeer)
+	}
+	rules := &spec.Admission // The schema checks these, but a file for a preview has met none.
+	for name, action := range map[string]*v1alpha1.AdmissionAction{
+		"enableIngress": &rules.EnableIngress, "tlsOff": &rules.TLSOff, "ownTLS": &rules.OwnTLS, "hostNetwork": &rules.HostNetwork, "openPorts": &rules.OpenPorts, "noRayToken": &rules.NoRayToken,
+	} {
+		if actions := []v1alpha1.AdmissionAction{v1alpha1.AdmissionAllow, v1alpha1.AdmissionWarn, v1alpha1.AdmissionRefuse}; *action != "" && !slices.Contains(actions, *action) {
+			*action, faults.Other = "", append(faults.Other, field.NotSupported(root.Child("admission", name), *action, actions))
+		}
 	}
 	checkExposure(&spec.Exposure, root.Child("exposure"), &faults)
 	checkDashboard(&spec.Dashboard, root.Child("dashboard"), &faults)
@@ -130,6 +140,23 @@ func checkExposure(exposure *v1alpha1.Exposure, path *field.Path, faults *Faults
 // longestRouteName is ray-dashboard- and a cluster's name of 53 characters.
 const longestRouteName = 67
 
+// maxProxyMetadata is for labels and annotations together. It keeps a proxy's Deployment small enough for the cache.
+const maxProxyMetadata = 4 << 10
+
+// unreserved adds to check that a key is none by which rayguard or KubeRay recognises a pod.
+func unreserved(check func(map[string]string, *field.Path) field.ErrorList) func(map[string]string, *field.Path) field.ErrorList {
+	return func(entry map[string]string, path *field.Path) field.ErrorList {
+		found := check(entry, path)
+		for key, value := range entry {
+			if prefix, _, _ := strings.Cut(key, "/"); slices.Contains([]string{"rayguard.io", "ray.io", "ray.openshift.ai", "batch.kubernetes.io"}, prefix) ||
+				key == names.LabelManagedBy || key == "app.kubernetes.io/name" || key == "pod-template-hash" || value == names.KubeRayOperator {
+				found = append(found, field.Forbidden(path, "pods are recognised by this entry; remove it"))
+			}
+		}
+		return found
+	}
+}
+
 func checkDashboard(dashboard *v1alpha1.Dashboard, path *field.Path, faults *Faults) {
 	if dashboard.Resources != nil {
 		at := path.Child("resources")
@@ -138,6 +165,14 @@ func checkDashboard(dashboard *v1alpha1.Dashboard, path *field.Path, faults *Fau
 		if slices.ContainsFunc(faults.Other, func(fault *field.Error) bool { return strings.HasPrefix(fault.Field, at.String()) }) {
 			dashboard.Resources = nil
 		}
+	}
+	dashboard.Labels = validEntries(dashboard.Labels, path.Child("labels"), &faults.Other, unreserved(metavalidation.ValidateLabels))
+	dashboard.Annotations = validEntries(dashboard.Annotations, path.Child("annotations"), &faults.Other, unreserved(apivalidation.ValidateAnnotations))
+	if size := len(fmt.Sprint(dashboard.Labels, dashboard.Annotations)); size > maxProxyMetadata {
+		dashboard.Labels, dashboard.Annotations, faults.Other = nil, nil, append(faults.Other, field.TooLong(path.Child("annotations"), "", maxProxyMetadata))
+	}
+	if found := checkName(dashboard.PriorityClassName, path.Child("priorityClassName"), validation.IsDNS1123Subdomain); len(found) > 0 {
+		dashboard.PriorityClassName, faults.Other = "", append(faults.Other, found...)
 	}
 	dashboard.NodeSelector = validEntries(dashboard.NodeSelector, path.Child("nodeSelector"), &faults.Other, metavalidation.ValidateLabels)
 	dashboard.Tolerations = validItems(dashboard.Tolerations, path.Child("tolerations"), &faults.Other, checkToleration)

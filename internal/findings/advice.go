@@ -1,7 +1,6 @@
-package admission
+package findings
 
 import (
-	"fmt"
 	"slices"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
@@ -10,76 +9,29 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/utils/ptr"
 
-	"github.com/rayguard/rayguard/internal/operator/policy"
 	"github.com/rayguard/rayguard/internal/rayspec"
 )
 
-// warnings collects findings. Each message is short enough for kubectl to show whole.
-type warnings []finding
-
-func (w *warnings) when(holds bool, at *field.Path, detail string) {
-	if holds {
-		*w = append(*w, forbidden(at, detail))
-	}
-}
-
-func (s Subject) warnings(settings *policy.Settings) []finding {
-	if s.Spec == nil {
-		return nil
-	}
-	var found []finding
-	if settings != nil {
-		found = s.protectionWarnings(settings)
-	}
-	return slices.Concat(found, s.featureGateWarnings(), s.versionWarnings(), s.perGroup(s.groupWarnings))
-}
-
-func (s Subject) protectionWarnings(settings *policy.Settings) []finding {
-	w := warnings(s.perGroup(func(g group) []finding {
-		var w warnings
-		w.when(g.Pod.HostNetwork, g.podPath().Child("hostNetwork"), "NetworkPolicies do not apply, so whoever reaches the node can run code; remove it if you can")
-		return w
-	}))
-	head, ports := s.Path.Child("headGroupSpec"), rayspec.PortsOf(s.Spec)
-	serviceType, typeAt := rayspec.HeadServiceType(s.Spec), head.Child("serviceType")
-	if serviceType != s.Spec.HeadGroupSpec.ServiceType {
-		typeAt = head.Child("headService", "spec", "type")
-	}
-	w.when(serviceType == corev1.ServiceTypeNodePort || serviceType == corev1.ServiceTypeLoadBalancer, typeAt,
-		"traffic through a node may get past NetworkPolicies and sign-in; use ClusterIP and the URLs in kubectl get rayaccess")
-
-	declared := head.Child("template", "spec", "containers").Index(0).Child("ports")
-	undeclared := func(wanted bool, port int32, name string) {
-		_, carried := rayspec.HeadServicePort(s.Spec, port)
-		w.when(wanted && !carried, declared, fmt.Sprintf("the head's Service will lack the %s port; add containerPort %d, named %[1]s", name, port))
-	}
-	if settings.Dashboard {
-		blocker := rayspec.DashboardBlocker(s.Spec)
-		w.when(blocker != "", head.Child("rayStartParams").Key(blocker), "the proxy cannot reach the dashboard, so there will be no URL and no job API; remove it")
-		w.when(rayspec.UsesKubernetesTokens(s.Spec), s.Path.Child("authOptions", "enableK8sTokenAuth"),
-			"Ray will refuse the proxy, which checks Kubernetes tokens itself and never passes them on; remove it")
-		undeclared(blocker == "", ports.Dashboard, "dashboard")
-	}
-	// The proxy needs no such port. Callers with a certificate do, where they dial the head themselves.
-	undeclared(settings.Client && settings.TLS && !settings.Exposed(), ports.Client, rayspec.ClientPortName)
-	return w
+// advice is about what KubeRay itself may not accept. It needs a spec that is not trimmed.
+func (s Subject) advice() []finding {
+	return slices.Concat(s.featureGateWarnings(), s.versionWarnings(), s.perGroup(s.groupWarnings))
 }
 
 func (s Subject) featureGateWarnings() []finding {
-	var w warnings
+	var w collector
 	gated := func(used bool, at *field.Path, gate string) {
 		w.when(used, at, "KubeRay will not start this cluster unless its feature gate "+gate+" is on; ask an admin, or remove it")
 	}
-	gated(s.Spec.NetworkPolicy != nil, s.Path.Child("networkPolicy"), "RayClusterNetworkPolicy")
-	gated(s.Spec.TLSOptions != nil, s.Path.Child("tlsOptions"), "RayClusterMTLS")
-	gated(s.Spec.HistoryServerOptions != nil, s.Path.Child("historyServerOptions"), "RayClusterHistoryServer")
-	if tolerance, at := s.Spec.GcsFaultToleranceOptions, s.Path.Child("gcsFaultToleranceOptions"); tolerance != nil {
+	gated(s.Spec.NetworkPolicy != nil, s.path.Child("networkPolicy"), "RayClusterNetworkPolicy")
+	gated(s.Spec.TLSOptions != nil, s.path.Child("tlsOptions"), "RayClusterMTLS")
+	gated(s.Spec.HistoryServerOptions != nil, s.path.Child("historyServerOptions"), "RayClusterHistoryServer")
+	if tolerance, at := s.Spec.GcsFaultToleranceOptions, s.path.Child("gcsFaultToleranceOptions"); tolerance != nil {
 		gated(tolerance.Backend == rayv1.GcsFTBackendRocksDB, at.Child("backend"), "GCSFaultToleranceEmbeddedStorage")
 		gated(tolerance.ActivePassiveHeadOptions != nil && ptr.Deref(tolerance.ActivePassiveHeadOptions.Enabled, false),
 			at.Child("activePassiveHeadOptions"), "GCSFaultToleranceActivePassiveHead")
 	}
 	for i := range s.Spec.WorkerGroupSpecs {
-		gated(len(s.Spec.WorkerGroupSpecs[i].LabelRefs) > 0, s.Path.Child("workerGroupSpecs").Index(i).Child("labelRefs"), "NodeLabelDelivery")
+		gated(len(s.Spec.WorkerGroupSpecs[i].LabelRefs) > 0, s.path.Child("workerGroupSpecs").Index(i).Child("labelRefs"), "NodeLabelDelivery")
 	}
 	return w
 }
@@ -92,19 +44,19 @@ func (s Subject) rayBefore(minimum string) bool {
 }
 
 func (s Subject) versionWarnings() []finding {
-	var w warnings
+	var w collector
 	spec, head := s.Spec, rayspec.Head(s.Spec)
 	hasEnv := func(name string) bool {
 		return slices.ContainsFunc(head.Ray().Env, func(e corev1.EnvVar) bool { return e.Name == name })
 	}
-	env := s.Path.Child("headGroupSpec", "template", "spec", "containers").Index(0).Child("env")
+	env := s.path.Child("headGroupSpec", "template", "spec", "containers").Index(0).Child("env")
 	tokenMode := spec.AuthOptions != nil && spec.AuthOptions.Mode == rayv1.AuthModeToken
-	w.when(tokenMode && s.rayBefore("2.52.0"), s.Path.Child("rayVersion"), rejects+"token mode needs it set to 2.52.0 or later")
-	w.when(rayspec.UsesKubernetesTokens(spec) && (!tokenMode || s.rayBefore("2.55.0")), s.Path.Child("authOptions"),
+	w.when(tokenMode && s.rayBefore("2.52.0"), s.path.Child("rayVersion"), rejects+"token mode needs it set to 2.52.0 or later")
+	w.when(rayspec.UsesKubernetesTokens(spec) && (!tokenMode || s.rayBefore("2.55.0")), s.path.Child("authOptions"),
 		rejects+"enableK8sTokenAuth needs mode token and rayVersion 2.55.0 or later")
 
 	tolerant, legacy := spec.GcsFaultToleranceOptions != nil, s.Meta.Annotations["ray.io/ft-enabled"] != ""
-	w.when(tolerant && legacy, s.Path.Child("gcsFaultToleranceOptions"), rejects+"remove the annotation ray.io/ft-enabled, which it replaces")
+	w.when(tolerant && legacy, s.path.Child("gcsFaultToleranceOptions"), rejects+"remove the annotation ray.io/ft-enabled, which it replaces")
 	w.when(hasEnv("RAY_REDIS_ADDRESS") && (tolerant || !legacy), env, rejects+"move RAY_REDIS_ADDRESS to gcsFaultToleranceOptions.redisAddress")
 	w.when(tolerant && (hasEnv("REDIS_PASSWORD") || head.Params["redis-password"] != ""), env, rejects+"move the Redis password to gcsFaultToleranceOptions.redisPassword")
 	w.when(hasEnv("REDIS_USERNAME") || head.Params["redis-username"] != "", env, rejects+"move the Redis user to gcsFaultToleranceOptions.redisUsername")
@@ -114,7 +66,7 @@ func (s Subject) versionWarnings() []finding {
 }
 
 func (s Subject) groupWarnings(g group) []finding {
-	var w warnings
+	var w collector
 	resources, params := s.Spec.HeadGroupSpec.Resources, g.path.Child("rayStartParams")
 	if g.worker != nil {
 		resources = g.worker.Resources

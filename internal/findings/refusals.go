@@ -1,4 +1,4 @@
-package admission
+package findings
 
 import (
 	"fmt"
@@ -9,10 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	"k8s.io/utils/ptr"
 
 	"github.com/rayguard/rayguard/internal/names"
-	"github.com/rayguard/rayguard/internal/operator/policy"
+	"github.com/rayguard/rayguard/internal/policy"
 	"github.com/rayguard/rayguard/internal/rayspec"
 )
 
@@ -20,12 +19,13 @@ import (
 const (
 	maxClusterName = 53
 	maxOwnerName   = 47
+	maxCronJobName = 36
 )
 
 func (s Subject) refusals(settings *policy.Settings) []finding {
 	findings := s.nameRefusals()
 	for _, unreadable := range s.unreadable { // KubeRay could not read it either, and would stop for every tenant.
-		findings = append(findings, finding{unreadable, unreadable.ErrorBody()})
+		findings = append(findings, finding{err: unreadable, id: unreadable.ErrorBody()})
 	}
 	if s.Spec == nil {
 		return findings
@@ -37,19 +37,15 @@ func (s Subject) refusals(settings *policy.Settings) []finding {
 			found = append(found, s.IsCA.keyReaders(g.Pod, g.podPath())...)
 		}
 		if settings != nil && settings.TLS {
-			found = slices.Concat(found, reservedInUse(g.Pod, g.podPath()), turnsTLSOff(g.Ray(), g.podPath().Child("containers").Index(0), settings.Name))
+			found = append(found, reservedInUse(g.Pod, g.podPath())...)
 		}
 		return found
 	})...)
-	if options, at := s.Spec.AutoscalerOptions, s.Path.Child("autoscalerOptions"); options != nil && settings != nil && settings.TLS {
+	if options, at := s.Spec.AutoscalerOptions, s.path.Child("autoscalerOptions"); options != nil && settings != nil && settings.TLS {
 		autoscaler := &corev1.Container{Env: options.Env, EnvFrom: options.EnvFrom, VolumeMounts: options.VolumeMounts}
-		findings = slices.Concat(findings, reservedInContainer(autoscaler, at), s.IsCA.keyVariables(autoscaler, at), turnsTLSOff(autoscaler, at, settings.Name))
+		findings = slices.Concat(findings, reservedInContainer(autoscaler, at), s.IsCA.keyVariables(autoscaler, at))
 	}
-	if settings != nil && ptr.Deref(s.Spec.HeadGroupSpec.EnableIngress, false) {
-		findings = append(findings, forbidden(s.Path.Child("headGroupSpec", "enableIngress"), fmt.Sprintf(
-			"it would publish the dashboard without sign-in, which the RayGuardPolicy %s forbids; remove it, and find the URL with kubectl get rayaccess", settings.Name)))
-	}
-	return findings
+	return append(findings, s.policyRefusals(settings)...)
 }
 
 func (s Subject) nameRefusals() []finding {
@@ -57,6 +53,8 @@ func (s Subject) nameRefusals() []finding {
 	name, at, limit := s.Meta.Name, field.NewPath("metadata", "name"), maxClusterName
 	if s.Kind == rayspec.KindRayJob || s.Kind == rayspec.KindRayService {
 		limit = maxOwnerName
+	} else if s.Kind == rayspec.KindRayCronJob {
+		limit = maxCronJobName
 	}
 	if s.Meta.GenerateName != "" && strings.HasPrefix(name, s.Meta.GenerateName[:min(len(s.Meta.GenerateName), maxOwnerName)]) {
 		const randomSuffix = 5
@@ -75,7 +73,7 @@ func (s Subject) nameRefusals() []finding {
 func groupRefusals(g group, seen map[string]bool) []finding {
 	var findings []finding
 	if len(g.Pod.Containers) == 0 {
-		findings = append(findings, finding{field.Required(g.podPath().Child("containers"), "add the container that runs Ray"), "no container"})
+		findings = append(findings, finding{err: field.Required(g.podPath().Child("containers"), "add the container that runs Ray"), id: "no container"})
 	}
 	if g.worker == nil {
 		return findings
@@ -92,23 +90,23 @@ func groupRefusals(g group, seen map[string]bool) []finding {
 	}
 	if least, most := g.worker.MinReplicas, g.worker.MaxReplicas; least != nil && most != nil && *least > *most {
 		findings = append(findings, finding{
-			field.Invalid(g.path.Child("minReplicas"), *least, fmt.Sprintf("it is above maxReplicas (%d); lower it, or raise maxReplicas", *most)), "min above max",
+			err: field.Invalid(g.path.Child("minReplicas"), *least, fmt.Sprintf("it is above maxReplicas (%d); lower it, or raise maxReplicas", *most)), id: "min above max",
 		})
 	}
 	return findings
 }
 
-func turnsTLSOff(container *corev1.Container, at *field.Path, policyName string) []finding {
-	var findings []finding
-	if rayspec.ContainerTLS(container) == rayspec.TLSRefused {
-		for i, env := range container.Env {
-			if env.Name == rayspec.EnvUseTLS {
-				findings = append(findings, forbidden(at.Child("env").Index(i), fmt.Sprintf(
-					"it turns Ray's TLS off, which the RayGuardPolicy %s demands; remove %s", policyName, rayspec.EnvUseTLS)))
-			}
-		}
+// PodRefusals checks a Ray pod for ways to a CA's key and, if it is to get a certificate, for clashes with what is added for that.
+func PodRefusals(pod *corev1.PodSpec, getsCertificate bool, isCA IsCA) (refusals field.ErrorList) {
+	at := field.NewPath("spec")
+	found := isCA.keyReaders(pod, at)
+	if getsCertificate {
+		found = append(reservedInUse(pod, at), found...)
 	}
-	return findings
+	for _, f := range found {
+		refusals = append(refusals, f.err)
+	}
+	return refusals
 }
 
 // reservedInUse finds what clashes with the injection. A container may mount the pod's certificate, but never the CA.

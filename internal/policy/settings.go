@@ -5,11 +5,13 @@ import (
 	"time"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
-	"github.com/rayguard/rayguard/internal/operator/platform"
 	"github.com/rayguard/rayguard/internal/pki"
+	"github.com/rayguard/rayguard/internal/platform"
 	"github.com/rayguard/rayguard/internal/proxyconfig"
 	"github.com/rayguard/rayguard/internal/rayspec"
 )
@@ -35,6 +37,9 @@ type Settings struct {
 	Dashboard, Shared, Client, TLS, Network, CreateAccount bool
 	Validity                                               time.Duration
 
+	// Admission has every rule set.
+	Admission v1alpha1.Admission
+
 	// ServiceCA is whether OpenShift issues the proxy's serving certificate.
 	ServiceCA bool
 	// SignIn is how browsers sign in, or empty; SignInProblem then says what to set.
@@ -56,6 +61,14 @@ func Resolve(policy *v1alpha1.RayGuardPolicy, facts platform.Facts) *Settings {
 		CreateAccount:  ptr.Deref(spec.Autoscaler.CreateServiceAccount, true),
 		Validity:       DefaultValidity,
 		TLSProfile:     facts.TLS,
+		Admission: v1alpha1.Admission{
+			EnableIngress: cmp.Or(spec.Admission.EnableIngress, v1alpha1.AdmissionRefuse),
+			TLSOff:        cmp.Or(spec.Admission.TLSOff, v1alpha1.AdmissionRefuse),
+			OwnTLS:        cmp.Or(spec.Admission.OwnTLS, v1alpha1.AdmissionAllow),
+			HostNetwork:   cmp.Or(spec.Admission.HostNetwork, v1alpha1.AdmissionWarn),
+			OpenPorts:     cmp.Or(spec.Admission.OpenPorts, v1alpha1.AdmissionAllow),
+			NoRayToken:    cmp.Or(spec.Admission.NoRayToken, v1alpha1.AdmissionAllow),
+		},
 	}
 	s.Shared = s.Dashboard && spec.Dashboard.Proxy == v1alpha1.ProxyShared
 	if spec.TLS.Validity != nil {
@@ -70,6 +83,33 @@ func Resolve(policy *v1alpha1.RayGuardPolicy, facts platform.Facts) *Settings {
 
 // Exposed reports whether clusters get routes and host names.
 func (s *Settings) Exposed() bool { return s.Exposure != v1alpha1.ExposureNone }
+
+// Allowed returns what the policy lets a cluster's owner have of extras.
+func (s *Settings) Allowed(extras rayspec.Extras) rayspec.Extras {
+	if s.Admission.OpenPorts == v1alpha1.AdmissionRefuse {
+		extras.NamespacePorts, extras.PublicPorts = nil, nil
+	}
+	return extras
+}
+
+// ClientOpenToAnyone reports whether a head's client port is, given whether it demands a certificate.
+func (s *Settings) ClientOpenToAnyone(encrypted bool) bool {
+	return encrypted && s.Client && s.Spec.Network.Peers.Client == nil
+}
+
+var monitoringNamespaces = []string{
+	"gke-gmp-system", "gmp-system", "kube-prometheus-stack", "monitoring", "openshift-monitoring", "openshift-user-workload-monitoring", "prometheus-system",
+}
+
+// MetricsPeers returns who may reach the metrics ports.
+func (s *Settings) MetricsPeers() v1alpha1.PeerList {
+	if chosen := s.Spec.Network.Peers.Metrics; chosen != nil {
+		return chosen
+	}
+	return v1alpha1.PeerList{{NamespaceSelector: &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
+		{Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpIn, Values: monitoringNamespaces},
+	}}}}
+}
 
 func (s *Settings) resolveExposure(facts platform.Facts) {
 	s.Exposure, s.Domain = cmp.Or(s.Spec.Exposure.Type, v1alpha1.ExposureAuto), s.Spec.Exposure.Domain

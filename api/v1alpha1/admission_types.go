@@ -1,0 +1,52 @@
+package v1alpha1
+
+// AdmissionAction is what happens to a Ray object that a rule finds.
+// +kubebuilder:validation:Enum=Allow;Warn;Refuse
+type AdmissionAction string
+
+// The actions.
+const (
+	AdmissionAllow  AdmissionAction = "Allow"
+	AdmissionWarn   AdmissionAction = "Warn"
+	AdmissionRefuse AdmissionAction = "Refuse"
+)
+
+// Admission says what to do about settings that weaken a cluster's protection. Each rule
+// is Allow, Warn or Refuse. An object that exists already gets a finding instead of a refusal.
+type Admission struct {
+	// A head with enableIngress. The NetworkPolicies block KubeRay's Ingress in any case.
+	// +optional
+	// +kubebuilder:default=Refuse
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,xDescriptors={"urn:alm:descriptor:com.tectonic.ui:select:Allow","urn:alm:descriptor:com.tectonic.ui:select:Warn","urn:alm:descriptor:com.tectonic.ui:select:Refuse"}
+	EnableIngress AdmissionAction `json:"enableIngress,omitempty"`
+
+	// A cluster that sets RAY_USE_TLS to 0. Unless it is refused, that cluster runs without TLS.
+	// +optional
+	// +kubebuilder:default=Refuse
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,displayName="TLS off",xDescriptors={"urn:alm:descriptor:com.tectonic.ui:select:Allow","urn:alm:descriptor:com.tectonic.ui:select:Warn","urn:alm:descriptor:com.tectonic.ui:select:Refuse"}
+	TLSOff AdmissionAction `json:"tlsOff,omitempty"`
+
+	// A cluster with certificates or TLS variables of its own.
+	// +optional
+	// +kubebuilder:default=Allow
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,displayName="Own TLS",xDescriptors={"urn:alm:descriptor:com.tectonic.ui:select:Allow","urn:alm:descriptor:com.tectonic.ui:select:Warn","urn:alm:descriptor:com.tectonic.ui:select:Refuse"}
+	OwnTLS AdmissionAction `json:"ownTLS,omitempty"`
+
+	// A group with hostNetwork, to which NetworkPolicies do not apply.
+	// +optional
+	// +kubebuilder:default=Warn
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,xDescriptors={"urn:alm:descriptor:com.tectonic.ui:select:Allow","urn:alm:descriptor:com.tectonic.ui:select:Warn","urn:alm:descriptor:com.tectonic.ui:select:Refuse"}
+	HostNetwork AdmissionAction `json:"hostNetwork,omitempty"`
+
+	// The annotation rayguard.io/open-ports. With Refuse, ports that it opened earlier close.
+	// +optional
+	// +kubebuilder:default=Allow
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,xDescriptors={"urn:alm:descriptor:com.tectonic.ui:select:Allow","urn:alm:descriptor:com.tectonic.ui:select:Warn","urn:alm:descriptor:com.tectonic.ui:select:Refuse"}
+	OpenPorts AdmissionAction `json:"openPorts,omitempty"`
+
+	// A cluster that does not use Ray's own token mode.
+	// +optional
+	// +kubebuilder:default=Allow
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,xDescriptors={"urn:alm:descriptor:com.tectonic.ui:select:Allow","urn:alm:descriptor:com.tectonic.ui:select:Warn","urn:alm:descriptor:com.tectonic.ui:select:Refuse"}
+	NoRayToken AdmissionAction `json:"noRayToken,omitempty"`
+}

@@ -1,0 +1,37 @@
+package v1alpha1
+
+// Finding is something that the policy blocks or objects to. It does not affect Ready.
+type Finding struct {
+	// A word for programs. The findings reference lists them.
+	Reason string `json:"reason"`
+	// What was found, and how to mend it.
+	Message string `json:"message"`
+}
+
+// Reasons of findings that follow from a Ray object alone. docs/reference/findings.md explains each.
+const (
+	FindingPortBlocked       = "PortBlocked"
+	FindingUnreachable       = "Unreachable"
+	FindingExposedService    = "ExposedService"
+	FindingInvalidAnnotation = "InvalidAnnotation"
+	FindingUnknownContainer  = "UnknownContainer"
+	FindingNameNotCertified  = "NameNotCertified"
+	FindingTLSDropsMetrics   = "TLSDropsMetrics"
+	FindingServiceMesh       = "ServiceMesh"
+	FindingEnableIngress     = "EnableIngress"
+	FindingTLSOff            = "TLSOff"
+	FindingOwnTLS            = "OwnTLS"
+	FindingHostNetwork       = "HostNetwork"
+	FindingOpenPorts         = "OpenPorts"
+	FindingNoRayToken        = "NoRayToken"
+)
+
+// Reasons of findings that kubectl rayguard check adds.
+const (
+	FindingRefused             = "Refused"
+	FindingKubeRayMayReject    = "KubeRayMayReject"
+	FindingRestartRequired     = "RestartRequired"
+	FindingOpenedByOtherPolicy = "OpenedByOtherPolicy"
+	FindingCallerBlocked       = "CallerBlocked"
+	FindingScraperBlocked      = "ScraperBlocked"
+)

@@ -1,0 +1,187 @@
+package findings
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
+	"gotest.tools/v3/assert"
+	is "gotest.tools/v3/assert/cmp"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	"pgregory.net/rapid"
+	"sigs.k8s.io/yaml"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/platform"
+	"github.com/rayguard/rayguard/internal/policy"
+	"github.com/rayguard/rayguard/internal/rayspec"
+	"github.com/rayguard/rayguard/tests/fixture"
+	_ "github.com/rayguard/rayguard/tests/seeded"
+)
+
+func stored(cluster *rayv1.RayCluster) Subject {
+	return OfCluster(cluster, rayspec.ReadExtras(&cluster.Spec, cluster.Annotations, ""))
+}
+
+func command(line string) fixture.Edit {
+	return fixture.Head(func(pod *corev1.PodSpec) { pod.Containers[0].Args = []string{line} })
+}
+
+func sidecarPort(port int32) fixture.Edit {
+	return fixture.Head(func(pod *corev1.PodSpec) {
+		pod.InitContainers = append(pod.InitContainers, corev1.Container{Name: "side", Ports: []corev1.ContainerPort{{ContainerPort: port}}})
+	})
+}
+
+func image(name string) fixture.Edit {
+	return fixture.Head(func(pod *corev1.PodSpec) { pod.Containers[0].Image = name })
+}
+
+func podLabel(key, value string) fixture.Edit {
+	return func(c *rayv1.RayCluster) { c.Spec.HeadGroupSpec.Template.Labels = map[string]string{key: value} }
+}
+
+var cases = []struct {
+	edit fixture.Edit
+	want string
+}{
+	{sidecarPort(7000), `PortBlocked .*7000 \(side\).*"7000"`},
+	{both(sidecarPort(7000), fixture.Annotation(rayspec.AnnotationOpenPorts, "6006=anyone")), `PortBlocked .*"6006=anyone, 7000"`},
+	{both(sidecarPort(7000), fixture.Annotation(rayspec.AnnotationOpenPorts, " 7000 ,\n")), `^$`},
+	{sidecarPort(11434), `PortBlocked .*11434.*max-worker-port`},
+	{sidecarPort(52365), `^$`},
+	{command("ulimit -n 9; ray  start --head --block --dashboard-port 8266 --metrics-export-port='8080'"), `^PortBlocked port 8266 .*dashboard-port: "8266"[^\n]*\n$`},
+	{both(command("ray start --dashboard-port=8266"), fixture.Param("dashboard-port", "8266")), `lack the dashboard port`},
+	{command("python app.py --dashboard-port=1"), `^$`},
+	{fixture.Annotation(rayspec.AnnotationOpenPorts, "8265=anyone"), `InvalidAnnotation .*open-ports.*"8265=anyone" is ignored.*runs code`},
+	{fixture.Annotation(rayspec.AnnotationOpenPorts, "6006=everyone"), `InvalidAnnotation .*such as`},
+	{fixture.Annotation(rayspec.AnnotationOpenPorts, strings.Repeat("1,", 600)), `InvalidAnnotation .*1024`},
+	{fixture.Annotation(rayspec.AnnotationTLSHosts, "a.example, $(SECRET)"), `InvalidAnnotation .*tls-hosts`},
+	{fixture.Annotation(rayspec.AnnotationTLSContainers, "typo"), `UnknownContainer .*typo`},
+	{fixture.Param("node-ip-address", "$MY_POD_IP"), `^$`},
+	{command(`ray start --node-ip-address="$(hostname -s).nodes.team.svc"`), `NameNotCertified .*"\*.nodes.team.svc"`},
+	{both(fixture.Param("node-ip-address", "${NAME}-0.Nodes"), fixture.Annotation(rayspec.AnnotationTLSHosts, "*.nodes")), `^$`},
+	{image("rayproject/ray:2.53.0-py311"), `^$`},
+	{both(image("mirror.example/rayproject/ray:2.53.0-py311"), fixture.Env("RAY_PROMETHEUS_HOST", "p")), `TLSDropsMetrics`},
+	{fixture.Env("RAY_TLS_CA_CERT", "/ca"), `TLSOff .*remove RAY_TLS_CA_CERT`},
+	{fixture.Env("RAY_USE_TLS", "0"), `TLSOff .*admission.tlsOff`},
+	{podLabel("sidecar.istio.io/inject", "true"), `ServiceMesh .*PERMISSIVE`},
+	{podLabel("istio.io/dataplane-mode", "ambient"), `ServiceMesh .*15008`},
+	{podLabel("sidecar.istio.io/inject", "false"), `^$`},
+}
+
+func lines(found []v1alpha1.Finding) string {
+	var text strings.Builder
+	for _, f := range found {
+		fmt.Fprintln(&text, f.Reason, f.Message)
+	}
+	return text.String()
+}
+
+func TestFindingsAboutOneCluster(t *testing.T) {
+	for _, c := range cases {
+		assert.Check(t, is.Regexp(c.want, lines(stored(fixture.Cluster("team-a", "demo", c.edit)).ForStatus(underPolicy))))
+	}
+}
+
+func TestStatusAndAdmissionCannotDisagree(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		cluster := fixture.Cluster("team-a", "demo", fixture.Groups(rapid.IntRange(0, 3).Draw(t, "groups")))
+		for _, i := range rapid.SliceOfN(rapid.IntRange(0, len(cases)-1), 0, 4).Draw(t, "cases") {
+			cases[i].edit(cluster)
+		}
+		status := stored(rayspec.TrimCluster(rayspec.TrimCluster(cluster))).ForStatus(underPolicy)
+		assert.DeepEqual(t, status, stored(cluster).ForStatus(underPolicy))
+		refusals, warnings := Review(stored(cluster), nil, underPolicy)
+		assert.Equal(t, len(refusals)+len(warnings) == 0, len(status) == 0)
+	})
+}
+
+func TestEachRuleCanAllowWarnOrRefuse(t *testing.T) {
+	for name, edit := range map[string]fixture.Edit{
+		"enableIngress": spec(func(s *rayv1.RayClusterSpec) { s.HeadGroupSpec.EnableIngress = new(true) }),
+		"tlsOff":        fixture.Env("RAY_USE_TLS", "0"), "ownTLS": fixture.Env("RAY_USE_TLS", "1"),
+		"hostNetwork": fixture.Head(func(pod *corev1.PodSpec) { pod.HostNetwork = true }),
+		"openPorts":   fixture.Annotation(rayspec.AnnotationOpenPorts, "6006"), "noRayToken": fixture.Groups(0),
+	} {
+		for action, want := range map[string]string{"Allow": "0 0", "Warn": "0 1", "Refuse": "1 0"} {
+			settings := policy.Resolve(fixture.Policy("default", func(s *v1alpha1.RayGuardPolicySpec) {
+				assert.NilError(t, yaml.UnmarshalStrict([]byte(name+": "+action), &s.Admission))
+			}), platform.Facts{})
+			refusals, warnings := Review(subject(t, edit), nil, settings)
+			assert.Check(t, is.Equal(fmt.Sprint(len(refusals), len(warnings)), want), "%s: %s", name, action)
+		}
+	}
+}
+
+func TestNoAnnotationOpensAPortThatRunsCode(t *testing.T) {
+	port := rapid.SampledFrom([]int{4143, 6006, 6379, 7000, 8265, 10001, 10002, 15008, 19999, 20000, 23000, 40000, 52365})
+	params := []string{"port", "dashboard-port", "ray-client-server-port", "node-manager-port", "runtime-env-agent-port", "dashboard-agent-listen-port", "worker-port-list"}
+	rapid.Check(t, func(t *rapid.T) {
+		param, moved, asked := rapid.SampledFrom(params).Draw(t, "param"), port.Draw(t, "moved"), port.Draw(t, "asked")
+		move := rapid.SampledFrom([]fixture.Edit{fixture.Param(param, fmt.Sprint(moved)), command(fmt.Sprint("ray start --", param, "=", moved))}).Draw(t, "how")
+		cluster := rayspec.TrimCluster(fixture.Cluster("team-a", "demo", move, fixture.Annotation(rayspec.AnnotationOpenPorts, fmt.Sprint(asked, "=anyone"))))
+		extras := rayspec.ReadExtras(&cluster.Spec, cluster.Annotations, "")
+		assert.Equal(t, len(extras.PublicPorts)+len(extras.Mistakes), 1)
+		assert.Assert(t, len(extras.PublicPorts) == 0 || (asked != moved && slices.Contains([]int{6006, 7000, 20000}, asked)))
+	})
+}
+
+func TestWhichOtherPoliciesOpenACluster(t *testing.T) {
+	const (
+		outside, inside = "from outside this namespace reach ", "pods of this namespace reach "
+		ci              = "{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: ci}}}"
+	)
+	for policySpec, want := range map[string]string{
+		"ingress: [{}]": outside + "the GCS, the agent port 52365, the dashboard",
+		"ingress: [{from: [" + ci + "], ports: [{port: 8265}]}]":                                         outside + "the dashboard without",
+		"ingress: [{from: [{ipBlock: {cidr: 192.0.2.1/32}}], ports: [{port: 8000, endPort: 9000}]}]":     outside + "the dashboard without",
+		"ingress: [{from: [{podSelector: {}}, " + ci + "], ports: [{port: named}]}]":                     outside + "the dashboard without",
+		"ingress: [{from: [" + ci + "], ports: [{port: 15008}]}]":                                        outside + "the mesh port",
+		"{podSelector: {matchLabels: {ray.io/group: workers}}, ingress: [{ports: [{port: 52365}]}]}":     outside + "the agent port",
+		"{podSelector: {matchLabels: {team: a}}, ingress: [{ports: [{port: 6379}]}]}":                    outside + "the GCS",
+		"ingress: [{from: [{podSelector: {matchLabels: {app: notebook}}}]}]":                             inside,
+		"ingress: [{from: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: team-a}}}]}]": inside,
+		"ingress: [{from: [{podSelector: {matchLabels: {ray.io/cluster: demo}}}]}]":                      "",
+		"ingress: [{ports: [{port: 8080}, {port: 8265, protocol: UDP}, {port: 10001}, {port: 15090}]}]":  "",
+		"{podSelector: {matchLabels: {ray.io/node-type: worker}}, ingress: [{ports: [{port: 8265}]}]}":   "",
+		"{podSelector: {matchLabels: {app: other}}, ingress: [{}]}":                                      "",
+		"{policyTypes: [Egress], ingress: [{}]}":                                                         "",
+	} {
+		other := &networkingv1.NetworkPolicy{}
+		other.Name, other.Namespace = "other", "team-a"
+		assert.NilError(t, yaml.UnmarshalStrict([]byte(policySpec), &other.Spec))
+		full := fixture.Cluster("team-a", "demo", podLabel("team", "a"), fixture.HeadPorts(corev1.ContainerPort{Name: "named", ContainerPort: 8265}))
+		for _, cluster := range []*rayv1.RayCluster{full, rayspec.TrimCluster(full)} {
+			s := stored(cluster)
+			s.OtherPolicies = []*networkingv1.NetworkPolicy{other}
+			openings := s.Openings(true, true)
+			assert.Check(t, (len(openings) == 0) == (want == "") && strings.Contains(fmt.Sprint(openings), want), "%s: %v", policySpec, openings)
+		}
+	}
+}
+
+func TestOurLabelsAloneHideNoPolicy(t *testing.T) {
+	cluster, impostor := names.Cluster{Namespace: "team-a", Name: "absent"}, &networkingv1.NetworkPolicy{}
+	impostor.Name, impostor.Namespace, impostor.Labels = cluster.HeadPolicy(), cluster.Namespace, cluster.Labels()
+	assert.Assert(t, !IsOwnPolicy(impostor))
+	impostor.Spec.PodSelector.MatchLabels = map[string]string{names.LabelRayCluster: cluster.Name}
+	assert.Assert(t, IsOwnPolicy(impostor))
+}
+
+func FuzzExtras(f *testing.F) {
+	f.Add("6006, 8081=anyone", `ray start --port="$(a b)" --dashboard-port 1`, "grpc_options: {port: 9000}")
+	f.Fuzz(func(t *testing.T, annotation, line, serveConfig string) {
+		cluster := fixture.Cluster("team-a", "demo", command(line), fixture.Annotation(rayspec.AnnotationOpenPorts, annotation), fixture.Annotation(rayspec.AnnotationTLSHosts, annotation))
+		extras := rayspec.ReadExtras(&cluster.Spec, cluster.Annotations, serveConfig)
+		ports := rayspec.PortsOf(&rayspec.TrimCluster(cluster).Spec, extras.ServePorts...)
+		for _, port := range slices.Concat(extras.NamespacePorts, extras.PublicPorts) {
+			assert.Assert(t, port > 0 && !ports.IsRays(port))
+		}
+		assert.Assert(t, len(OfCluster(cluster, extras).ForStatus(underPolicy)) <= maxInStatus)
+	})
+}

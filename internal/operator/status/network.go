@@ -1,0 +1,93 @@
+package status
+
+import (
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/findings"
+	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/operator/plan"
+	"github.com/rayguard/rayguard/internal/rayspec"
+)
+
+// maxNamedPolicies keeps a message short.
+const maxNamedPolicies = 5
+
+func (c *cluster) network() metav1.Condition {
+	if !c.Settings.Network {
+		return conditionFalse(v1alpha1.ReasonDisabled, "The policy's network.enabled is false, so any pod can run code on this cluster.")
+	}
+	var local, others []string
+	for _, opening := range c.Openings() {
+		if opening.OwnNamespace {
+			local = append(local, opening.String())
+		} else {
+			others = append(others, opening.String())
+		}
+	}
+	onHost, opened, unenforced := noProblem, noProblem, noProblem
+	if c.UsesHostNetwork() {
+		onHost = conditionFalse(v1alpha1.ReasonHostNetwork, "NetworkPolicies do not apply to pods with hostNetwork, so whoever reaches their nodes can run code. Remove hostNetwork and restart those pods.")
+	}
+	if len(others) > 0 {
+		opened = conditionFalse(v1alpha1.ReasonOpenedByOtherPolicy, fmt.Sprintf("NetworkPolicies add up, and %s. For each, %s.", listed(others), findings.OpeningRemedy))
+	}
+	if c.IsolationTest == v1alpha1.IsolationConnected {
+		unenforced = conditionFalse(v1alpha1.ReasonNotEnforced, "NetworkPolicies are not enforced: the operator could connect to the head's GCS port, which they block. "+
+			"Any pod may be able to run code on this cluster. Ask an admin for a network plugin that enforces them, and to restart the operator, which then tests again.")
+	}
+	return mostSevere(conditionTrue(v1alpha1.ReasonIsolated, c.isolationMessage(local)), c.stepOutcome(plan.StepNetwork), onHost, unenforced, opened)
+}
+
+func listed(clauses []string) string {
+	if len(clauses) > maxNamedPolicies {
+		clauses = append(clauses[:maxNamedPolicies], fmt.Sprintf("there are %d more", len(clauses)-maxNamedPolicies))
+	}
+	return strings.Join(clauses, "; ")
+}
+
+func (c *cluster) isolationMessage(localOpenings []string) string {
+	message := "NetworkPolicies admit only the sources that the policy allows."
+	state := func(holds bool, sentence string) {
+		if holds {
+			message += " " + sentence
+		}
+	}
+	network, extras := c.Settings.Spec.Network, c.Settings.Allowed(c.Extras)
+	state(network.TrustNamespace, "Pods of this namespace reach the dashboard and client ports directly.")
+	state(len(network.Peers.Dashboard) > 0, "The sources in its network.peers.dashboard reach the dashboard directly.")
+	state(len(localOpenings) > 0, "Beside them, "+listed(localOpenings)+".")
+	state(len(extras.NamespacePorts)+len(extras.PublicPorts) > 0, "The ports in "+rayspec.AnnotationOpenPorts+" are open without sign-in.")
+	state(len(c.Settings.Faults.Peers) > 0, "Some of its network.peers are invalid and are not admitted; the policy's condition Ready names them.")
+	switch why := c.WhyNoIsolationTest(); {
+	case why != "":
+		return message + " rayguard cannot tell whether they are enforced, because " + why + "."
+	case c.IsolationTest == v1alpha1.IsolationBlocked:
+		return message + " A test connection from the operator was blocked."
+	default:
+		return message + " Whether they are enforced is tested once the head is up."
+	}
+}
+
+// kubeRay has no status for a cluster that KubeRay need not call. Just after a start it repeats what was reported.
+func (c *cluster) kubeRay() metav1.Condition {
+	const remedy = " Its RayJob or RayService cannot start. Ask an admin to list where those calls come from in the policy's network.peers.kuberay."
+	switch trust := c.KubeRay; {
+	case !c.NeedsKubeRay():
+		return metav1.Condition{}
+	case !trust.Settled:
+		return ptr.Deref(meta.FindStatusCondition(c.Reported.Conditions, v1alpha1.ConditionKubeRayAdmitted), metav1.Condition{})
+	case len(trust.Namespaces) == 0:
+		return conditionFalse(v1alpha1.ReasonKubeRayNotFound, "KubeRay must call this cluster, but no pod with its label "+
+			names.LabelComponent+"="+names.KubeRayOperator+" and its rights was found."+remedy)
+	case trust.UsesAPIServer:
+		return conditionFalse(v1alpha1.ReasonKubeRayUsesAPIServer, "KubeRay runs with --use-kubernetes-proxy, so its calls to this cluster come from the API server, which is not admitted."+remedy)
+	default:
+		return conditionTrue(v1alpha1.ReasonAdmitted, "The KubeRay operator may call this cluster.")
+	}
+}

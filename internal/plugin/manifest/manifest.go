@@ -1,0 +1,117 @@
+// Package manifest reads the Kubernetes objects in a file, however it was saved.
+package manifest
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/rayguard/rayguard/internal/plugin/yamledit"
+)
+
+// maxFileSize is far above the 1.5 MiB that etcd takes for one object.
+const maxFileSize = 32 << 20
+
+// ReadText returns the input as UTF-8 without a byte order mark. PowerShell writes UTF-16.
+func ReadText(input io.Reader) ([]byte, error) {
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(input, unicode.BOMOverride(transform.Nop)), maxFileSize+1))
+	if err == nil && len(text) > maxFileSize {
+		err = fmt.Errorf("it is larger than %d MiB: split it", maxFileSize>>20)
+	}
+	return text, err
+}
+
+// Object is one Kubernetes object, as JSON.
+type Object struct {
+	metav1.TypeMeta
+	Name, Namespace string
+	Raw             []byte
+}
+
+// Group is the object's API group.
+func (o Object) Group() string { return o.GroupVersionKind().Group }
+
+// wrapper has the fields in which a List, an AppWrapper or an OpenShift Template holds other objects.
+type wrapper struct {
+	Items, Objects []json.RawMessage
+	Spec           struct {
+		Components []struct{ Template json.RawMessage }
+		Resources  struct {
+			GenericItems []struct{ GenericTemplate json.RawMessage }
+		}
+	}
+}
+
+// Objects returns the objects in YAML or JSON text, and those that they wrap.
+func Objects(text []byte) ([]Object, error) {
+	if _, err := yamledit.Parse(text); err != nil { // For its limits, and its messages with a line number.
+		return nil, err
+	}
+	var objects []Object
+	lines := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)) // Or the decoder would drop all documents but the first.
+	for decoder := yaml.NewYAMLOrJSONDecoder(strings.NewReader(lines), 4096); ; {
+		var document json.RawMessage
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return objects, nil
+		} else if err != nil {
+			return nil, err
+		}
+		var err error
+		if objects, err = unwrap(objects, document, Object{}); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// unwrap takes what an object leaves out from outer.
+func unwrap(objects []Object, raw json.RawMessage, outer Object) ([]Object, error) {
+	var inner []json.RawMessage
+	if bytes.HasPrefix(raw, []byte("{")) {
+		var head struct {
+			metav1.TypeMeta
+			Metadata struct{ Name, GenerateName, Namespace string }
+		}
+		if err := json.Unmarshal(raw, &head); err != nil {
+			return nil, fmt.Errorf("an object's kind or metadata cannot be read; put quotes around a name that looks like a number: %w", err)
+		}
+		object := Object{head.TypeMeta, cmp.Or(head.Metadata.Name, head.Metadata.GenerateName), cmp.Or(head.Metadata.Namespace, outer.Namespace), raw}
+		if kind, typed := strings.CutSuffix(outer.Kind, "List"); object.Kind == "" && typed { // The API server leaves it out of a list's items.
+			object.Kind, object.APIVersion = kind, outer.APIVersion
+		}
+		if object.TypeMeta == (metav1.TypeMeta{}) {
+			return objects, nil
+		}
+		if !strings.HasSuffix(object.Kind, "List") && object.Kind != "AppWrapper" && object.Kind != "Template" {
+			return append(objects, object), nil
+		}
+		var w wrapper
+		if err := json.Unmarshal(raw, &w); err != nil {
+			return nil, fmt.Errorf("the %s %s: %w", object.Kind, object.Name, err)
+		}
+		outer, inner = object, append(w.Items, w.Objects...)
+		for _, component := range w.Spec.Components {
+			inner = append(inner, component.Template)
+		}
+		for _, item := range w.Spec.Resources.GenericItems {
+			inner = append(inner, item.GenericTemplate)
+		}
+	} else if json.Unmarshal(raw, &inner) != nil {
+		return objects, nil //nolint:nilerr // Text that is no object, such as an empty document.
+	}
+	for _, item := range inner {
+		var err error
+		if objects, err = unwrap(objects, item, outer); err != nil {
+			return nil, err
+		}
+	}
+	return objects, nil
+}

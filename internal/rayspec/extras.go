@@ -1,0 +1,159 @@
+package rayspec
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
+	"go.yaml.in/yaml/v3"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+// The annotations that an owner may put on a RayCluster, RayJob or RayService.
+const (
+	AnnotationOpenPorts     = "rayguard.io/open-ports"
+	AnnotationTLSContainers = "rayguard.io/tls-containers"
+	AnnotationTLSHosts      = "rayguard.io/tls-hosts"
+
+	maxAnnotation        = 1024
+	defaultServeGRPCPort = 9000
+)
+
+// Extras is what a cluster's owner asks for outside the cluster's own spec.
+type Extras struct {
+	// NamespacePorts are open to the cluster's namespace, and PublicPorts to all pods.
+	NamespacePorts, PublicPorts []int32
+	TLSContainers, TLSHosts     []string
+	// ServePorts come from a RayService's serveConfigV2.
+	ServePorts []int32
+	// Mistakes are left out of the above.
+	Mistakes []Mistake
+}
+
+// Mistake is an entry of an annotation that cannot be followed.
+type Mistake struct{ Annotation, Entry, Remedy string }
+
+// ReadExtras reads annotations, and serveConfig unless that is empty.
+func ReadExtras(spec *rayv1.RayClusterSpec, annotations map[string]string, serveConfig string) Extras {
+	extras := Extras{ServePorts: readServeConfig(serveConfig).ports()}
+	each := func(annotation string, read func(entry string) (remedy string)) {
+		if len(annotations[annotation]) > maxAnnotation {
+			extras.Mistakes = append(extras.Mistakes, Mistake{annotation, annotations[annotation][:20] + "...", fmt.Sprintf("shorten it to %d characters", maxAnnotation)})
+			return
+		}
+		for entry := range strings.FieldsFuncSeq(annotations[annotation], func(c rune) bool { return c == ',' || c == '\n' }) {
+			if entry = strings.TrimSpace(entry); entry == "" {
+				continue
+			}
+			if remedy := read(entry); remedy != "" {
+				extras.Mistakes = append(extras.Mistakes, Mistake{annotation, entry, remedy})
+			}
+		}
+	}
+	ports := sync.OnceValue(func() Ports { return PortsOf(spec) })
+	each(AnnotationOpenPorts, func(entry string) string { return extras.openPort(entry, ports()) })
+	each(AnnotationTLSContainers, func(name string) string {
+		if len(validation.IsDNS1123Label(name)) > 0 {
+			return "write the names of containers, separated by commas"
+		}
+		extras.TLSContainers = append(extras.TLSContainers, name)
+		return ""
+	})
+	each(AnnotationTLSHosts, func(host string) string {
+		if host = strings.ToLower(host); net.ParseIP(host) == nil && len(validation.IsDNS1123Subdomain(strings.TrimPrefix(host, "*."))) > 0 {
+			return "write DNS names or IP addresses, separated by commas; a name may start with *."
+		}
+		extras.TLSHosts = append(extras.TLSHosts, host)
+		return ""
+	})
+	for _, list := range []*[]int32{&extras.NamespacePorts, &extras.PublicPorts} {
+		slices.Sort(*list)
+		*list = slices.Compact(*list)
+	}
+	return extras
+}
+
+func (e *Extras) openPort(entry string, ports Ports) (remedy string) {
+	number, audience, hasAudience := strings.Cut(entry, "=")
+	port := parsePort(number)
+	switch audience = strings.ToLower(strings.TrimSpace(audience)); {
+	case port == 0 || (hasAudience && audience != "anyone" && audience != "namespace"):
+		return `write TCP port numbers, separated by commas, such as "6006, 8081=anyone"`
+	case ports.CannotOpen(port) != "":
+		return ports.CannotOpen(port)
+	case audience == "anyone":
+		e.PublicPorts = append(e.PublicPorts, port)
+	default:
+		e.NamespacePorts = append(e.NamespacePorts, port)
+	}
+	return ""
+}
+
+// parsePort returns 0 for text that is no port.
+func parsePort(text string) int32 {
+	port, err := strconv.ParseUint(strings.Trim(text, `"' `), 10, 16)
+	if err != nil {
+		return 0
+	}
+	return int32(port)
+}
+
+// serveConfig is the part of serveConfigV2 that names ports.
+type serveConfig struct {
+	HTTP *serveListener `yaml:"http_options,omitempty"`
+	GRPC *serveListener `yaml:"grpc_options,omitempty"`
+}
+
+type serveListener struct {
+	Port uint16 `yaml:"port"`
+}
+
+func readServeConfig(text string) (config serveConfig) {
+	if strings.Contains(text, "_options") {
+		_ = yaml.Unmarshal([]byte(text), &config) // KubeRay reports what Serve cannot read.
+	}
+	return config
+}
+
+func (c serveConfig) ports() (ports []int32) {
+	if c.HTTP != nil && c.HTTP.Port != 0 {
+		ports = append(ports, int32(c.HTTP.Port))
+	}
+	if c.GRPC != nil {
+		ports = append(ports, int32(cmp.Or(c.GRPC.Port, defaultServeGRPCPort)))
+	}
+	return ports
+}
+
+func trimServeConfig(text string) string {
+	config := readServeConfig(text)
+	if config == (serveConfig{}) {
+		return ""
+	}
+	trimmed, _ := yaml.Marshal(config) // Numbers only.
+	return string(trimmed)
+}
+
+// trimAnnotations keeps enough of one that is too long to show that it is.
+func trimAnnotations(all map[string]string) map[string]string {
+	kept := Pick(all, AnnotationOpenPorts, AnnotationTLSContainers, AnnotationTLSHosts)
+	for key := range kept {
+		kept[key] = strings.Clone(all[key][:min(len(all[key]), maxAnnotation+1)])
+	}
+	return kept
+}
+
+// NeedsCertificate reports whether a container beside Ray's own may talk to Ray. It must use Ray's image in a
+// template, so that nothing that another webhook adds gets the key, or else be named by the cluster's owner.
+func NeedsCertificate(container, ray *corev1.Container, spec *rayv1.RayClusterSpec, extras Extras) bool {
+	inTemplate := slices.ContainsFunc(Groups(spec), func(g Group) bool {
+		return slices.ContainsFunc(g.Containers(), func(c corev1.Container) bool { return c.Name == container.Name && c.Image == g.Ray().Image })
+	})
+	return ContainerTLS(container) == TLSUnset && ((inTemplate && container.Image == ray.Image) || slices.Contains(extras.TLSContainers, container.Name))
+}

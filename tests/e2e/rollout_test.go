@@ -1,0 +1,99 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
+	"gotest.tools/v3/assert"
+	is "gotest.tools/v3/assert/cmp"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/rayspec"
+	"github.com/rayguard/rayguard/tests/fixture"
+	"github.com/rayguard/rayguard/tests/testenv"
+)
+
+// One cluster has the sidecars, the DNS names and the Ingress of tests/testdata/workloads.yaml.
+func TestWorkloadsThatNeedMoreThanTheDefaults(t *testing.T) {
+	t.Parallel()
+	s := newStage(t)
+	defer s.saveLogs()
+	s.Policy(fixture.Ingress, func(spec *v1alpha1.RayGuardPolicySpec) { spec.Admission.EnableIngress = v1alpha1.AdmissionWarn })
+	domain := "nodes." + s.Namespace + ".svc.cluster.local"
+	s.Create(&corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "nodes"}, Spec: corev1.ServiceSpec{
+		ClusterIP: corev1.ClusterIPNone, PublishNotReadyAddresses: true, Selector: map[string]string{"ray.io/cluster": "demo"},
+	}})
+	sidecar := func(name, command string, ports ...corev1.ContainerPort) corev1.Container {
+		return corev1.Container{Name: name, Image: rayImage, Command: []string{"bash", "-c", command}, Ports: ports}
+	}
+	cluster := s.Cluster("demo", fixture.Groups(0), runnable, fixture.Param("node-ip-address", "$(hostname)."+domain), fixture.Annotation(rayspec.AnnotationTLSHosts, "*."+domain),
+		func(c *rayv1.RayCluster) { c.Spec.HeadGroupSpec.EnableIngress = new(true) },
+		fixture.Head(func(pod *corev1.PodSpec) {
+			pod.Hostname, pod.Subdomain = "head", "nodes"
+			pod.Containers = append(pod.Containers,
+				sidecar("driver", "sleep infinity"),
+				sidecar("gate", "python -m http.server 6006 & python -m http.server 8081",
+					corev1.ContainerPort{Name: "tensorboard", ContainerPort: 6006}, corev1.ContainerPort{Name: "gate", ContainerPort: 8081}))
+		}))
+	inside := s.neighbour(s.Namespace, nil)
+	head := s.up(cluster, 1).Head()
+	s.running(inside)
+
+	s.Eventually(func() error {
+		_, err := kubectl("exec", "-n", s.Namespace, head.Name, "-c", "driver", "--", "ray", "health-check", "--address", "127.0.0.1:6379")
+		return err
+	})
+	assert.Assert(t, is.Contains(s.sh(head, `python -c "import ray; ray.init('auto'); print(ray.get(ray.remote(ray.util.get_node_ip_address).remote()))"`), "head."+domain))
+
+	const ports = "6006 8081 8265"
+	s.reaches(head, head, ports, ports)
+	s.reaches(inside, head, ports, "")
+	assert.Assert(t, is.Regexp(`EnableIngress.*PortBlocked.*6006.*8081`, fmt.Sprint(s.Access(cluster).Status.Findings)))
+	s.Edit(cluster, func() { cluster.Annotations[rayspec.AnnotationOpenPorts] = "6006, 8081=anyone" })
+	s.reaches(inside, head, ports, "6006 8081")
+	s.reaches(laptop, head, ports, "8081")
+
+	// KubeRay's Ingress leads to the dashboard from the router's namespace, which is no more admitted than the laptop.
+	testenv.Get[networkingv1.Ingress](s.Env, "demo-head-ingress")
+	besideRouter := s.neighbour(traefikNamespace, nil)
+	s.running(besideRouter)
+	s.reaches(besideRouter, head, ports, "8081")
+
+	s.Eventually(func() error {
+		return testenv.Expect("the test", s.Access(cluster).Status.IsolationTest, v1alpha1.IsolationBlocked)
+	})
+	s.Is(cluster, ready, "True")
+}
+
+// It stops the sandbox's policy controller, so no other test may run beside it.
+func TestIsolationThatIsNotEnforcedIsReported(t *testing.T) {
+	s := newStage(t)
+	defer s.saveLogs()
+	pidFile := os.Getenv("POLICY_CONTROLLER_PID_FILE")
+	if pidFile == "" {
+		t.Skip("only the sandbox has a policy controller that a test may stop")
+	}
+	content, err := os.ReadFile(pidFile)
+	s.Must(err)
+	pid, err := strconv.Atoi(strings.TrimSpace(string(content)))
+	s.Must(err)
+	s.Must(syscall.Kill(pid, syscall.SIGSTOP))
+	defer func() { s.Must(syscall.Kill(pid, syscall.SIGCONT)) }()
+
+	s.Policy()
+	cluster := s.Cluster("demo", fixture.Groups(0), runnable)
+	head := s.up(cluster, 1).Head()
+	s.Is(cluster, v1alpha1.ConditionNetworkIsolated, "False/NotEnforced")
+	s.Is(cluster, ready, "False/NotEnforced")
+	s.reaches(laptop, head, "8265", "8265")
+}
