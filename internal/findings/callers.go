@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -32,10 +31,14 @@ type Caller struct {
 type address struct {
 	service, namespace string
 	port               int32
+	client             bool
 }
 
 // A host name, with a port or a scheme, or any name of one of KubeRay's head Services.
 var addressPattern = regexp.MustCompile(`([a-z]+://)?\b([a-z][-a-z0-9]*)(?:\.([a-z0-9][-a-z0-9]*)[-.a-z0-9]*)?(?::(\d{1,5}))?`)
+
+// variablePart is a part of a host name that a variable holds.
+var variablePart = regexp.MustCompile(`\.\$[({]?\w+[)}]?`)
 
 var scraperNames = []string{"prometheus", "prometheus-agent", "vmagent", "alloy", "grafana-agent", "opentelemetry-collector"}
 
@@ -48,34 +51,26 @@ func NewCaller(kind string, workload metav1.Object, pod *corev1.PodTemplateSpec)
 		c.target, _ = names.ParseTarget(pod.Annotations[names.AnnotationTarget], c.Namespace)
 	}
 	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-		texts := slices.Concat(container.Command, container.Args)
+		texts, values := slices.Concat(container.Command, container.Args), map[string]string{}
 		for _, variable := range container.Env {
+			values[variable.Name] = variable.Value
 			if texts = append(texts, variable.Value); variable.Name == "RAY_JOB_SUBMISSION_ID" {
 				return c, false
 			}
 		}
-		for _, match := range addressPattern.FindAllStringSubmatch(strings.Join(texts, " "), -1) {
+		text := variablePart.ReplaceAllStringFunc(strings.Join(texts, " "), func(part string) string {
+			const longestName = 63
+			return fmt.Sprintf(".%.*s", longestName, cmp.Or(values[strings.Trim(part, ".$(){}")], c.Namespace)) // One without a value is mostly the pod's namespace.
+		})
+		for _, match := range addressPattern.FindAllStringSubmatch(text, -1) {
 			port, _ := strconv.ParseUint(match[4], 10, 16)
-			found := address{match[2], cmp.Or(match[3], c.Namespace), int32(port)} //nolint:gosec // It has 16 bits.
+			found := address{match[2], cmp.Or(match[3], c.Namespace), int32(port), match[1] == "ray://"}
 			if match[1] != "" || port != 0 || strings.HasSuffix(found.service, "-head-svc") {
 				c.addresses = append(c.addresses, found)
 			}
 		}
 	}
 	return c, pod.Labels[names.LabelProxy] == "" && (c.scraper || len(c.addresses) > 0)
-}
-
-func (c Caller) admittedBy(peers []networkingv1.NetworkPolicyPeer, clusterNamespace string) bool {
-	namespace := labels.Merge(c.NamespaceLabels, labels.Set{corev1.LabelMetadataName: c.Namespace})
-	return slices.ContainsFunc(peers, func(peer networkingv1.NetworkPolicyPeer) bool {
-		inNamespace := selects(peer.NamespaceSelector, namespace) || (peer.NamespaceSelector == nil && c.Namespace == clusterNamespace)
-		return peer.IPBlock == nil && inNamespace && (peer.PodSelector == nil || selects(peer.PodSelector, c.Labels))
-	})
-}
-
-func selects(selector *metav1.LabelSelector, set labels.Set) bool {
-	parsed, err := metav1.LabelSelectorAsSelector(selector)
-	return err == nil && parsed.Matches(set)
 }
 
 // target is how a connected pod would name the subject, given the Service that it calls.
@@ -89,18 +84,24 @@ func (s Subject) target(service string) names.Target {
 
 func (s Subject) blockedCallers(settings *policy.Settings, around Surroundings) []string {
 	var messages []string
-	ports, services, network := s.ports(), rayspec.HeadServices(s.cluster()), settings.Spec.Network
+	ports, services, head := s.ports(), rayspec.HeadServices(s.cluster()), labels.Set(s.FuturePods()[0].Labels)
+	for _, service := range around.Services { // The others are entrances.
+		if selector := service.Spec.Selector; service.Spec.ClusterIP == corev1.ClusterIPNone && len(selector) > 0 && labels.SelectorFromSet(selector).Matches(head) {
+			services = append(services, service.Name)
+		}
+	}
 	for _, caller := range around.Callers {
-		local := caller.Namespace == s.Meta.Namespace
+		from := caller.source(s.Meta.Namespace)
 		for _, to := range caller.addresses {
 			port, target := cmp.Or(to.port, ports.Dashboard), s.target(to.service)
+			if to.client {
+				port = cmp.Or(to.port, ports.Client)
+			}
 			proxied := port == ports.Dashboard || port == ports.Client
 			switch {
 			case to.namespace != s.Meta.Namespace && caller.target != target, !slices.Contains(services, to.service):
-			case local && caller.Labels[names.LabelRayCluster] == s.Meta.Name:
-			case proxied && (caller.target == target || (local && network.TrustNamespace && (port == ports.Dashboard || !settings.TLS))):
-			case port == ports.Dashboard && caller.admittedBy(network.Peers.Dashboard, s.Meta.Namespace):
-			case !ports.IsRays(port) && s.isOpen(settings, ports, port, !local):
+			case from.local && caller.Labels[names.LabelRayCluster] == s.Meta.Name:
+			case proxied && caller.target == target, s.reaches(from, settings, ports, port):
 			case proxied:
 				messages = append(messages, fmt.Sprintf("the %s calls %s, and would be refused; give its pods the label %s: \"true\" and the annotation %s: %s, "+
 					"and bind the ClusterRole rayguard-dashboard-user to their ServiceAccount", caller.Name, to.service, names.LabelConnect, names.AnnotationTarget, target))
@@ -109,7 +110,7 @@ func (s Subject) blockedCallers(settings *policy.Settings, around Surroundings) 
 					caller.Name, port, to.service, names.LabelConnect))
 			default:
 				messages = append(messages, fmt.Sprintf("the %s calls port %d of %s, which is blocked; %s",
-					caller.Name, port, to.service, cmp.Or(ports.CannotOpen(port), s.openAdvice(settings, []int32{port}, !local))))
+					caller.Name, port, to.service, s.remedyFor(from, settings, ports, port)))
 			}
 		}
 	}
@@ -126,7 +127,7 @@ func (s Subject) blockedScrapers(settings *policy.Settings, around Surroundings)
 	var messages []string
 	seen := map[string]bool{}
 	for _, scraper := range around.scrapers() {
-		if !seen[scraper.Namespace] && !scraper.admittedBy(settings.MetricsPeers(), s.Meta.Namespace) {
+		if !seen[scraper.Namespace] && !scraper.source(s.Meta.Namespace).among(settings.MetricsPeers()) {
 			seen[scraper.Namespace] = true
 			messages = append(messages, fmt.Sprintf("the %s could not read Ray's metrics; if it should, add the namespace %s to the policy's network.peers.metrics", scraper.Name, scraper.Namespace))
 		}

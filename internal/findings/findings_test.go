@@ -56,6 +56,11 @@ var cases = []struct {
 	{sidecarPort(52365), `^$`},
 	{command("ulimit -n 9; ray  start --head --block --dashboard-port 8266 --metrics-export-port='8080'"), `^PortBlocked port 8266 .*dashboard-port: "8266"[^\n]*\n$`},
 	{both(command("ray start --dashboard-port=8266"), fixture.Param("dashboard-port", "8266")), `lack the dashboard port`},
+	{command("ray start --head \\\n  --dashboard-port  \\\n  8266"), `^PortBlocked port 8266`},
+	{both(command("ray start --head && tensorboard --port 6006\nserve run --port 7000"), fixture.Annotation(rayspec.AnnotationOpenPorts, "6006, 7000")), `^$`},
+	{both(command("ray start --head || ray start --port=7000"), fixture.Annotation(rayspec.AnnotationOpenPorts, "7000")), `InvalidAnnotation .*runs code`},
+	{both(fixture.Param("node-manager-port", "$PORT"), fixture.Annotation(rayspec.AnnotationOpenPorts, "7000")), `InvalidAnnotation .*node-manager-port.*plain number`},
+	{both(fixture.Param("max-worker-port", "0"), fixture.Annotation(rayspec.AnnotationOpenPorts, "20000")), `InvalidAnnotation .*10002 to 65535`},
 	{command("python app.py --dashboard-port=1"), `^$`},
 	{fixture.Annotation(rayspec.AnnotationOpenPorts, "8265=anyone"), `InvalidAnnotation .*open-ports.*"8265=anyone" is ignored.*runs code`},
 	{fixture.Annotation(rayspec.AnnotationOpenPorts, "6006=everyone"), `InvalidAnnotation .*such as`},
@@ -138,24 +143,28 @@ func TestWhichOtherPoliciesOpenACluster(t *testing.T) {
 	)
 	for policySpec, want := range map[string]string{
 		"ingress: [{}]": outside + "the GCS, the agent port 52365, the dashboard",
-		"ingress: [{from: [" + ci + "], ports: [{port: 8265}]}]":                                         outside + "the dashboard without",
-		"ingress: [{from: [{ipBlock: {cidr: 192.0.2.1/32}}], ports: [{port: 8000, endPort: 9000}]}]":     outside + "the dashboard without",
-		"ingress: [{from: [{podSelector: {}}, " + ci + "], ports: [{port: named}]}]":                     outside + "the dashboard without",
-		"ingress: [{from: [" + ci + "], ports: [{port: 15008}]}]":                                        outside + "the mesh port",
-		"{podSelector: {matchLabels: {ray.io/group: workers}}, ingress: [{ports: [{port: 52365}]}]}":     outside + "the agent port",
-		"{podSelector: {matchLabels: {team: a}}, ingress: [{ports: [{port: 6379}]}]}":                    outside + "the GCS",
-		"ingress: [{from: [{podSelector: {matchLabels: {app: notebook}}}]}]":                             inside,
-		"ingress: [{from: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: team-a}}}]}]": inside,
-		"ingress: [{from: [{podSelector: {matchLabels: {ray.io/cluster: demo}}}]}]":                      "",
-		"ingress: [{ports: [{port: 8080}, {port: 8265, protocol: UDP}, {port: 10001}, {port: 15090}]}]":  "",
-		"{podSelector: {matchLabels: {ray.io/node-type: worker}}, ingress: [{ports: [{port: 8265}]}]}":   "",
-		"{podSelector: {matchLabels: {app: other}}, ingress: [{}]}":                                      "",
-		"{policyTypes: [Egress], ingress: [{}]}":                                                         "",
+		"ingress: [{from: [" + ci + "], ports: [{port: 8265}]}]":                                               outside + "the dashboard without",
+		"ingress: [{from: [{ipBlock: {cidr: 192.0.2.1/32}}], ports: [{port: 8000, endPort: 9000}]}]":           outside + "the dashboard without",
+		"ingress: [{from: [{podSelector: {}}, " + ci + "], ports: [{port: named}]}]":                           outside + "the dashboard without",
+		"ingress: [{from: [" + ci + "], ports: [{port: 15008}]}]":                                              outside + "the mesh port",
+		"{podSelector: {matchLabels: {ray.io/group: workers}}, ingress: [{ports: [{port: 52365}]}]}":           outside + "the agent port",
+		"{podSelector: {matchLabels: {team: a}}, ingress: [{ports: [{port: 6379}]}]}":                          outside + "the GCS",
+		"{podSelector: {matchLabels: {rayguard.io/tls: 'true', zone: b}}, ingress: [{ports: [{port: 6379}]}]}": outside + "the GCS",
+		"ingress: [{ports: [{port: 33000, endPort: 50000}]}]":                                                  outside + "the random ports",
+		"ingress: [{ports: [{port: 44217}, {port: 50051}]}]":                                                   "",
+		"ingress: [{from: [{podSelector: {matchLabels: {app: notebook}}}]}]":                                   inside,
+		"ingress: [{from: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: team-a}}}]}]":       inside,
+		"ingress: [{from: [{podSelector: {matchLabels: {ray.io/cluster: demo}}}]}]":                            "",
+		"ingress: [{ports: [{port: 8080}, {port: 8265, protocol: UDP}, {port: 10001}, {port: 15090}]}]":        "",
+		"{podSelector: {matchLabels: {ray.io/node-type: worker}}, ingress: [{ports: [{port: 8265}]}]}":         "",
+		"{podSelector: {matchLabels: {app: other}}, ingress: [{}]}":                                            "",
+		"{policyTypes: [Egress], ingress: [{}]}":                                                               "",
 	} {
 		other := &networkingv1.NetworkPolicy{}
 		other.Name, other.Namespace = "other", "team-a"
 		assert.NilError(t, yaml.UnmarshalStrict([]byte(policySpec), &other.Spec))
 		full := fixture.Cluster("team-a", "demo", podLabel("team", "a"), fixture.HeadPorts(corev1.ContainerPort{Name: "named", ContainerPort: 8265}))
+		full.Spec.HeadGroupSpec.Labels = map[string]string{"zone": "b"}
 		for _, cluster := range []*rayv1.RayCluster{full, rayspec.TrimCluster(full)} {
 			s := stored(cluster)
 			s.OtherPolicies = []*networkingv1.NetworkPolicy{other}

@@ -19,7 +19,7 @@ func (s Subject) meshWarnings(settings *policy.Settings) []finding {
 	var c collector
 	seen := map[rayspec.Mesh]bool{"": true}
 	s.perGroup(func(g group) []finding {
-		mesh := rayspec.MeshOf(g.Meta, &s.Namespace)
+		mesh := rayspec.MeshOf(g.Group, &s.Namespace)
 		c.when(!seen[mesh] && (settings.Network || mesh == rayspec.IstioSidecar), g.path.Child("template", "metadata"), fmt.Sprintf("with %s, %s", mesh, meshAdvice[mesh]))
 		seen[mesh] = true
 		return nil

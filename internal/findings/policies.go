@@ -57,6 +57,12 @@ func (s Subject) Openings(encrypted, clientOpen bool) []Opening {
 		return nil
 	}
 	ports, pods := s.ports(), s.FuturePods()
+	if encrypted {
+		for _, pod := range pods {
+			pod.Labels[names.LabelTLS] = "true"
+		}
+	}
+	encrypted = encrypted || rayspec.ClusterTLS(s.Spec) == rayspec.TLSOwn
 	var openings []Opening
 	for _, policy := range s.OtherPolicies {
 		if names.IsOversized(policy) {
@@ -68,6 +74,9 @@ func (s Subject) Openings(encrypted, clientOpen bool) []Opening {
 			admits, ownNamespace := s.admitsOthers(rule.From, policy.Namespace)
 			for _, code := range ports.Code(rayspec.IsHead(pod)) {
 				harmless := (encrypted && code.First != code.Last) || (clientOpen && code.First == ports.Client && code.Last == ports.Client)
+				if code == rayspec.RandomPorts { // A single port among so many is an application's.
+					harmless = len(rule.Ports) > 0 && !slices.ContainsFunc(rule.Ports, func(p networkingv1.NetworkPolicyPort) bool { return p.Port == nil || p.EndPort != nil })
+				}
 				if admits && !harmless && opens(rule, pod, code.First, code.Last) {
 					opened[ownNamespace][code.Name] = true
 				}
@@ -82,20 +91,6 @@ func (s Subject) Openings(encrypted, clientOpen bool) []Opening {
 	}
 	slices.SortFunc(openings, func(a, b Opening) int { return strings.Compare(a.Policy, b.Policy) })
 	return openings
-}
-
-func (s Subject) openedByOthers(port int32) (opened bool) {
-	if len(s.OtherPolicies) == 0 {
-		return false
-	}
-	pods := s.FuturePods()
-	for _, policy := range s.OtherPolicies {
-		eachRule(policy, pods, func(pod *corev1.Pod, rule networkingv1.NetworkPolicyIngressRule) {
-			admits, _ := s.admitsOthers(rule.From, policy.Namespace)
-			opened = opened || (admits && opens(rule, pod, port, port))
-		})
-	}
-	return opened
 }
 
 func eachRule(policy *networkingv1.NetworkPolicy, pods []*corev1.Pod, visit func(*corev1.Pod, networkingv1.NetworkPolicyIngressRule)) {
@@ -188,7 +183,10 @@ func (s Subject) FuturePods() []*corev1.Pod {
 			nodeType, group = names.NodeWorker, s.Spec.WorkerGroupSpecs[i-1].GroupName
 		}
 		podLabels := map[string]string{"app.kubernetes.io/name": "kuberay", "app.kubernetes.io/created-by": names.KubeRayOperator, "ray.io/is-ray-node": "yes"}
-		maps.Copy(podLabels, g.Meta.Labels)
+		if owner := rayspec.Owner(&s.Meta); s.Kind == rayspec.KindRayService || (owner != nil && owner.Kind == rayspec.KindRayService) {
+			podLabels["ray.io/serve"] = "true"
+		}
+		maps.Copy(podLabels, g.PodLabels())
 		maps.Copy(podLabels, map[string]string{
 			names.LabelRayCluster: s.Meta.Name, names.LabelRayNodeType: nodeType, labelRayGroup: group, "ray.io/identifier": s.Meta.Name + "-" + nodeType,
 		})

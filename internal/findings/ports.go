@@ -46,13 +46,6 @@ func (s Subject) accessWarnings(settings *policy.Settings) []finding {
 	return append(because(v1alpha1.FindingExposedService, exposed...), because(v1alpha1.FindingUnreachable, unreachable...)...)
 }
 
-// isOpen reports whether a port of the application's is open to the cluster's namespace, or also beyond it.
-func (s Subject) isOpen(settings *policy.Settings, ports rayspec.Ports, port int32, beyondNamespace bool) bool {
-	extras := settings.Allowed(s.Extras)
-	return slices.Contains(slices.Concat(ports.WorkerServe, ports.HeadMetrics, ports.WorkerMetrics, extras.PublicPorts), port) ||
-		(!beyondNamespace && slices.Contains(extras.NamespacePorts, port)) || s.openedByOthers(port)
-}
-
 // openAdvice keeps what the annotation already holds, so that the value can be pasted.
 func (s Subject) openAdvice(settings *policy.Settings, ports []int32, toAnyone bool) string {
 	if settings.Admission.OpenPorts == v1alpha1.AdmissionRefuse {
@@ -87,7 +80,8 @@ func (s Subject) portWarnings(settings *policy.Settings) []finding {
 	}
 	// blocked holds a description of each port, and places where it is declared first.
 	blocked, places, codeFlare := map[int32]string{}, map[int32]*field.Path{}, rayspec.FromCodeFlare(s.cluster())
-	seen := map[int32]bool{}
+	// Who reaches Serve and the metrics is the admin's choice.
+	seen, managed := map[int32]bool{}, slices.Concat(ports.WorkerServe, ports.HeadMetrics, ports.WorkerMetrics)
 	s.perGroup(func(g group) []finding {
 		return perContainer(g.Pod, g.podPath(), func(container *corev1.Container, at *field.Path) []finding {
 			for i, declared := range container.Ports {
@@ -95,7 +89,9 @@ func (s Subject) portWarnings(settings *policy.Settings) []finding {
 				if seen[port] || len(seen) >= maxCheckedPorts || len(blocked) >= maxListedPorts || (codeFlare && container.Name == rayspec.CodeFlareProxyContainer) {
 					continue
 				}
-				if seen[port] = true; !ports.IsRays(port) && !s.isOpen(settings, ports, port, false) && cmp.Or(declared.Protocol, corev1.ProtocolTCP) == corev1.ProtocolTCP {
+				seen[port] = true
+				tcp := cmp.Or(declared.Protocol, corev1.ProtocolTCP) == corev1.ProtocolTCP
+				if tcp && !ports.IsRays(port) && !slices.Contains(managed, port) && !s.reaches(neighbour, settings, ports, port) {
 					blocked[port], places[port] = fmt.Sprintf("%d (%.63s)", port, cmp.Or(declared.Name, container.Name)), at.Child("ports").Index(i)
 				}
 			}
@@ -128,11 +124,12 @@ func movedByCommand(g group) []finding {
 		defaults["dashboard-port"], defaults["ray-client-server-port"] = rayspec.DefaultDashboardPort, rayspec.DefaultClientPort
 	}
 	for i := range g.Pod.Containers {
-		inCommand := rayspec.Group{Params: rayspec.CommandParams(&g.Pod.Containers[i])}
-		for _, param := range slices.Sorted(maps.Keys(defaults)) {
-			port := inCommand.Port(param, 0)
-			c.when(port != 0 && port != g.Port(param, defaults[param]), g.podPath().Child("containers").Index(i).Child("command"),
-				fmt.Sprintf("port %d is blocked, because only a command sets it; add %s: \"%[1]d\" to that group's rayStartParams", port, param))
+		for _, params := range rayspec.CommandParams(&g.Pod.Containers[i]) {
+			for _, param := range slices.Sorted(maps.Keys(defaults)) {
+				port := rayspec.Group{Params: params}.Port(param, 0)
+				c.when(port != 0 && port != g.Port(param, defaults[param]), g.podPath().Child("containers").Index(i).Child("command"),
+					fmt.Sprintf("port %d is blocked, because only a command sets it; add %s: \"%[1]d\" to that group's rayStartParams", port, param))
+			}
 		}
 	}
 	return c

@@ -51,9 +51,10 @@ func (s Subject) refusals(settings *policy.Settings) []finding {
 func (s Subject) nameRefusals() []finding {
 	// The API server has filled in a generated name by now.
 	name, at, limit := s.Meta.Name, field.NewPath("metadata", "name"), maxClusterName
-	if s.Kind == rayspec.KindRayJob || s.Kind == rayspec.KindRayService {
+	switch s.Kind {
+	case rayspec.KindRayJob, rayspec.KindRayService:
 		limit = maxOwnerName
-	} else if s.Kind == rayspec.KindRayCronJob {
+	case rayspec.KindRayCronJob:
 		limit = maxCronJobName
 	}
 	if s.Meta.GenerateName != "" && strings.HasPrefix(name, s.Meta.GenerateName[:min(len(s.Meta.GenerateName), maxOwnerName)]) {

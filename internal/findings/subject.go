@@ -36,6 +36,13 @@ func OfCluster(cluster *rayv1.RayCluster, extras rayspec.Extras) Subject {
 	return Subject{Kind: rayspec.KindRayCluster, Meta: cluster.ObjectMeta, Spec: &cluster.Spec, Extras: extras, path: field.NewPath("spec"), metaPath: field.NewPath("metadata")}
 }
 
+// flatCronJob is a RayCronJob of KubeRay 1.6, whose template is a RayJob's spec alone.
+type flatCronJob struct {
+	Spec struct {
+		JobTemplate rayv1.RayJobSpec `json:"jobTemplate"`
+	} `json:"spec"`
+}
+
 // Decode reads an object of kind. Fields that our types lack are passed over.
 func Decode(kind string, raw []byte) (s Subject, err error) {
 	s = Subject{Kind: kind, path: field.NewPath("spec"), metaPath: field.NewPath("metadata")}
@@ -58,6 +65,11 @@ func Decode(kind string, raw []byte) (s Subject, err error) {
 		template, at := &cron.Spec.JobTemplate, s.path.Child("jobTemplate")
 		s.Meta, s.Spec, annotations = cron.ObjectMeta, template.Spec.RayClusterSpec, template.Annotations
 		s.path, s.metaPath = at.Child("spec", "rayClusterSpec"), at.Child("metadata")
+		if s.Spec == nil && err == nil {
+			var flat flatCronJob
+			s.unreadable, err = lenient.Unmarshal(raw, &flat)
+			s.Spec, s.path = flat.Spec.JobTemplate.RayClusterSpec, at.Child("rayClusterSpec")
+		}
 	default:
 		var cluster rayv1.RayCluster
 		s.unreadable, err = lenient.Unmarshal(raw, &cluster)

@@ -60,17 +60,18 @@ func (s Subject) blockedEntrances(settings *policy.Settings, around Surroundings
 	ports := s.ports()
 	for _, entrance := range s.Entrances(around) {
 		blocked := fmt.Sprintf("the %s leads to port %d, which is blocked", entrance.Name, entrance.Port)
-		switch obstacle := ports.CannotOpen(entrance.Port); {
-		case s.isOpen(settings, ports, entrance.Port, entrance.External):
-		case entrance.Port == ports.Client && settings.Client && settings.TLS:
+		from := neighbour
+		if entrance.External {
+			from = router
+		}
+		switch {
+		case s.reaches(from, settings, ports, entrance.Port):
+		case entrance.Port == ports.Client && settings.Client && policy.DecideTLS(settings, s.Spec, rayspec.Tally{}, true).Wanted:
 			messages = append(messages, fmt.Sprintf("the %s leads to port %d, which demands a certificate; use kubectl rayguard connect, or the label rayguard.io/connect", entrance.Name, entrance.Port))
-		case entrance.Port == ports.Dashboard && len(settings.Spec.Network.Peers.Dashboard) > 0, entrance.Port == ports.Dashboard && !entrance.External && settings.Spec.Network.TrustNamespace:
 		case ports.IsRays(entrance.Port):
 			messages = append(messages, blocked+"; delete it, and use the URLs in kubectl get rayaccess, or the label rayguard.io/connect")
-		case obstacle != "":
-			messages = append(messages, blocked+": "+obstacle)
 		default:
-			messages = append(messages, blocked+"; "+s.openAdvice(settings, []int32{entrance.Port}, entrance.External))
+			messages = append(messages, blocked+"; "+s.remedyFor(from, settings, ports, entrance.Port))
 		}
 	}
 	slices.Sort(messages)

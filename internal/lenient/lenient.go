@@ -81,6 +81,8 @@ func readable(value any, kind reflect.Type, path *field.Path, dropped *field.Err
 	remedy := "it is out of range, or not in this field's format; correct it"
 	if kind == quantityType {
 		remedy = "write a quantity such as 500m, 2 or 1Gi"
+	} else if kind.Kind() == reflect.String {
+		remedy = "it must be text; put quotes around it"
 	}
 	text := strings.Trim(string(encoded), `"`)
 	*dropped = append(*dropped, field.Invalid(path, strings.ToValidUTF8(text[:min(len(text), 64)], ""), remedy))

@@ -1,7 +1,6 @@
 package plugin
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -81,7 +80,7 @@ func (p *plugin) check(ctx context.Context, o checkOptions, args []string) error
 	if len(o.files) == 0 {
 		found, facts, err = p.surveyCluster(ctx, o.allNamespaces, args)
 	} else if found, err = p.surveyFiles(o.files...); err == nil && len(found.Subjects) == 0 {
-		err = errors.New("the files hold no RayCluster, RayJob, RayService or RayCronJob")
+		err = errors.New("the files hold no RayCluster, RayJob, RayService or RayCronJob: give the Ray manifests too, since other objects are checked against them")
 	}
 	if err != nil {
 		return err
@@ -112,13 +111,16 @@ func (p *plugin) preview(found *survey.Survey, policies []v1alpha1.RayGuardPolic
 		}
 		resolved[settings.Name] = settings
 	}
-	results := []checked{}
+	results, assumed := []checked{}, map[string]bool{}
 	for _, subject := range found.Subjects {
 		subject, around := found.Around(subject)
 		result := checked{Kind: subject.Kind, Namespace: subject.Meta.Namespace, Name: subject.Meta.Name, Findings: []findings.Finding{}}
 		winner, _ := policy.Select(policies, labels.Merge(subject.Namespace.Labels, labels.Set{corev1.LabelMetadataName: result.Namespace}))
 		if winner == nil && found.Namespaces[result.Namespace].Meta == nil { // It may have the labels, and a quiet result would mislead.
-			winner = new(slices.MaxFunc(policies, func(a, b v1alpha1.RayGuardPolicy) int { return cmp.Compare(a.Spec.Priority, b.Spec.Priority) }))
+			if winner = firstByLabels(policies); winner != nil && !assumed[result.Namespace] {
+				assumed[result.Namespace] = true
+				p.note("The labels of the namespace %s are not known, so this assumes that the policy %s selects it.", result.Namespace, winner.Name)
+			}
 		}
 		var settings *policy.Settings
 		if winner != nil {
@@ -128,6 +130,22 @@ func (p *plugin) preview(found *survey.Survey, policies []v1alpha1.RayGuardPolic
 		results = append(results, result)
 	}
 	return results, nil
+}
+
+// firstByLabels returns the policy of the highest priority among those that select by more than a namespace's name.
+func firstByLabels(policies []v1alpha1.RayGuardPolicy) (first *v1alpha1.RayGuardPolicy) {
+	for i, candidate := range policies {
+		selector, err := metav1.LabelSelectorAsSelector(&candidate.Spec.NamespaceSelector)
+		if err != nil {
+			continue
+		}
+		requirements, _ := selector.Requirements()
+		byLabels := slices.ContainsFunc(requirements, func(r labels.Requirement) bool { return r.Key() != corev1.LabelMetadataName })
+		if byLabels && (first == nil || candidate.Spec.Priority > first.Spec.Priority) {
+			first = &policies[i]
+		}
+	}
+	return first
 }
 
 func (p *plugin) printChecked(results []checked) {

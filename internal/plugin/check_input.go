@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -36,26 +37,34 @@ func (p *plugin) readFile(path string) ([]byte, error) {
 	return manifest.ReadText(file)
 }
 
-// filesIn returns the manifests directly inside a folder, as kubectl does, or else path itself.
-func filesIn(path string) []string {
-	entries, err := os.ReadDir(path)
-	if err != nil {
-		return []string{path}
+// filesIn returns the manifests below a folder, or else path itself. Hidden folders, such as .git, are left out.
+func filesIn(path string) (files []string, err error) {
+	if info, _ := os.Stat(path); info == nil || !info.IsDir() {
+		return []string{path}, nil
 	}
-	var files []string
-	for _, entry := range entries {
-		if !entry.IsDir() && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(entry.Name()))) {
-			files = append(files, filepath.Join(path, entry.Name()))
+	err = fs.WalkDir(os.DirFS(path), ".", func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return fmt.Errorf("%s: %w", path, err)
+		case entry.IsDir() && name != "." && strings.HasPrefix(entry.Name(), "."):
+			return fs.SkipDir
+		case !entry.IsDir() && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))):
+			files = append(files, filepath.Join(path, name))
 		}
-	}
-	return files
+		return nil
+	})
+	return files, err
 }
 
 func (p *plugin) surveyFiles(paths ...string) (*survey.Survey, error) {
 	namespace, _, _ := p.flags.ToRawKubeConfigLoader().Namespace() // There may be no kubeconfig.
 	found := &survey.Survey{}
 	for _, path := range paths {
-		for _, file := range filesIn(path) {
+		files, err := filesIn(path)
+		if err != nil {
+			return nil, err
+		}
+		for _, file := range files {
 			text, err := p.readFile(file)
 			var objects []manifest.Object
 			if err == nil {

@@ -85,18 +85,51 @@ func TestCheckLooksAtWhatSurroundsACluster(t *testing.T) {
 	for around, want := range map[string]string{
 		service:                                  `PortBlocked the Service ui leads to port 7000.*open-ports: "7000"`,
 		service + fmt.Sprintf(ingress, "ui", 80): `PortBlocked the Ingress in leads to port 7000.*open-ports: "7000=anyone"`,
-		fmt.Sprintf(ingress, "driver-head-svc", 8265):                                                             `PortBlocked the Ingress in leads to port 8265.*kubectl get rayaccess`,
-		service + "{apiVersion: route.openshift.io/v1, kind: Route, metadata: {name: r}, spec: {to: {name: ui}}}": `PortBlocked the Route r leads to port 7000`,
-		fmt.Sprintf(job, "ci", "ray://driver-head-svc.default.svc.cluster.local:10001"):                           `CallerBlocked the Job ci/step calls driver-head-svc`,
-		fmt.Sprintf(job, "default", "driver-head-svc:6379"):                                                       `CallerBlocked .*port 6379`,
-		fmt.Sprintf(job, "ci", "http://driver-head-svc:8265"):                                                     "^$",
-		fmt.Sprintf(job, "default", "http://my-driver-head-svc:8265"):                                             "^$",
-		fmt.Sprintf(job, "ci", "http://driver-head-svc.default:8000"):                                             "^$",
-		fmt.Sprintf(scraper, "observability"):                                                                     `ScraperBlocked .*observability.*network.peers.metrics`,
-		fmt.Sprintf(scraper, "gke-gmp-system"):                                                                    "^$",
-		"{apiVersion: v1, kind: Namespace, metadata: {name: default, annotations: {linkerd.io/inject: enabled}}}": `ServiceMesh with Linkerd`,
+		fmt.Sprintf(ingress, "driver-head-svc", 8265):                                                                `PortBlocked the Ingress in leads to port 8265.*kubectl get rayaccess`,
+		service + "{apiVersion: route.openshift.io/v1, kind: Route, metadata: {name: r}, spec: {to: {name: ui}}}":    `PortBlocked the Route r leads to port 7000`,
+		fmt.Sprintf(job, "ci", "ray://driver-head-svc.default.svc.cluster.local:10001"):                              `CallerBlocked the Job ci/step calls driver-head-svc`,
+		fmt.Sprintf(job, "default", "driver-head-svc:6379"):                                                          `CallerBlocked .*port 6379`,
+		fmt.Sprintf(job, "ci", "http://driver-head-svc:8265"):                                                        "^$",
+		fmt.Sprintf(job, "default", "http://my-driver-head-svc:8265"):                                                "^$",
+		fmt.Sprintf(job, "ci", "http://driver-head-svc.default:8000"):                                                "^$",
+		fmt.Sprintf(job, "default", "http://driver-head-svc.$(NAMESPACE).svc:8000"):                                  "^$",
+		fmt.Sprintf(job, "ci", "http://driver-head-svc.default:8080"):                                                `CallerBlocked .*network.peers.metrics`,
+		strings.Replace(service, "spec: {", "spec: {clusterIP: None, ", 1) + fmt.Sprintf(job, "default", "ray://ui"): `CallerBlocked the Job default/step calls ui,`,
+		fmt.Sprintf(scraper, "observability"):                                                                        `ScraperBlocked .*observability.*network.peers.metrics`,
+		fmt.Sprintf(scraper, "gke-gmp-system"):                                                                       "^$",
+		"{apiVersion: v1, kind: Namespace, metadata: {name: default, annotations: {linkerd.io/inject: enabled}}}":    `ServiceMesh with Linkerd`,
 	} {
 		assert.Check(t, is.Regexp(want, checkText(t, workloads(t)[1]+"---\n"+around)), around)
+	}
+}
+
+func TestCheckAsksWhoIsAdmitted(t *testing.T) {
+	const (
+		ingress  = "{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: in}, spec: {defaultBackend: {service: {name: driver-head-svc, port: {number: 8265}}}}}"
+		balancer = "{apiVersion: v1, kind: Service, metadata: {name: lb}, spec: {type: LoadBalancer, selector: {ray.io/cluster: driver}, ports: [{port: %d}]}}\n---\n"
+		local    = "{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: local}, spec: {ingress: [{from: [{podSelector: {}}]}]}}\n---\n"
+		caller   = "{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{args: ['%s://driver-head-svc']}]}}"
+		peers    = "{network: {peers: {dashboard: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %s}}}]}}}"
+	)
+	for _, c := range []struct{ around, policy, want string }{
+		{fmt.Sprintf(balancer, 7000) + local, "{}", `PortBlocked the LoadBalancer Service lb .*"7000=anyone"`},
+		{fmt.Sprintf(balancer, 8000), "{}", "^$"},
+		{fmt.Sprintf(balancer, 8000), "{network: {peers: {serve: []}}}", "PortBlocked .*network.peers.serve"},
+		{ingress, fmt.Sprintf(peers, "history"), "PortBlocked the Ingress in"},
+		{ingress, fmt.Sprintf(peers, "ingress-nginx"), "^$"},
+		{local + fmt.Sprintf(caller, "http"), "{}", "^$"},
+		{fmt.Sprintf(caller, "http"), "{network: {trustNamespace: true}}", "^$"},
+		{fmt.Sprintf(caller, "ray"), "{network: {trustNamespace: true}}", "CallerBlocked"},
+		{fmt.Sprintf(caller, "ray"), "{network: {trustNamespace: true}, tls: {enabled: false}}", "^$"},
+	} {
+		assert.Check(t, is.Regexp(c.want, checkText(t, workloads(t)[1]+"---\n"+c.around, policyFile(t, c.policy))), c)
+	}
+}
+
+func TestCheckReadsBothFormsOfARayCronJob(t *testing.T) {
+	const cluster = "{rayClusterSpec: {headGroupSpec: {enableIngress: true, template: {spec: {containers: [{name: ray}]}}}}}"
+	for _, template := range []string{cluster, "{spec: " + cluster + "}"} {
+		assert.Check(t, is.Regexp("Refused .*enableIngress", checkText(t, "{apiVersion: ray.io/v1, kind: RayCronJob, metadata: {name: c}, spec: {jobTemplate: "+template+"}}")))
 	}
 }
 
@@ -114,15 +147,17 @@ func TestCheckReadsFilesHoweverTheyAreSaved(t *testing.T) {
 		"\ufeff" + asJSON, `{"kind": "ConfigMap", "apiVersion": "v1"}` + "\n" + asJSON, "[" + asJSON + "]", "# A comment.\n" + asJSON, asJSON + "\n---\nkind: Other\n",
 		`{"kind": "List", "apiVersion": "v1", "items": [` + asJSON + `]}`,
 		`{"kind": "RayClusterList", "apiVersion": "ray.io/v1", "items": [` + strings.NewReplacer(`"apiVersion":"ray.io/v1",`, "", `"kind":"RayCluster",`, "").Replace(asJSON) + `]}`,
+		"kind: Template\nparameters: [{name: NAME, value: sidecars}, {name: PORT, value: '6006'}]\nobjects:\n- " + strings.NewReplacer("sidecars", "${NAME}", "6006", `"${{PORT}}"`).Replace(asJSON),
 		"kind: AppWrapper\napiVersion: workload.codeflare.dev/v1beta2\nspec:\n  components:\n  - template: " + asJSON,
 		"kind: AppWrapper\napiVersion: workload.codeflare.dev/v1beta1\nspec:\n  resources:\n    GenericItems:\n    - generictemplate: " + asJSON,
 	} {
 		assert.Check(t, is.Equal(checkText(t, text), want), text)
 	}
-	code, out := runOn(t, "", "check", "-f", fs.NewDir(t, "manifests", fs.WithFile("a.YML", clean), fs.WithFile("README", "{")).Path())
+	code, out := runOn(t, "", "check", "-f", fs.NewDir(t, "manifests", fs.WithDir("team", fs.WithFile("a.YML", clean)), fs.WithFile("README", "{")).Path())
 	assert.Assert(t, code == 3 && strings.Contains(out, "RayCluster default/sidecars"), out)
 
 	for input, want := range map[string]string{
+		"{kind: Template, parameters: [{name: P}], objects: [{kind: '${P}'}]}": "parameter P has no value",
 		"": "no RayCluster", "a: [": "neither YAML nor JSON", strings.Repeat("[", 200): "nested more than",
 		clean + "---\n{apiVersion: ray.io/v1, kind: Raycluster}": `no kind "Raycluster"`, clean + "---\n{apiVersion: ray.io/v1}": `no kind ""`, clean + "---\n{kind: RayJob}": `apiVersion ""`,
 	} {

@@ -244,14 +244,14 @@ func TestStreamLastsWhileAllowedAndEndsWithinAMinuteOtherwise(t *testing.T) {
 				assert.NilError(t, err)
 				defer func() { _ = conn.CloseNow() }()
 				open := conn.CloseRead(t.Context())
-				r.pass(t, open, 10*time.Minute)
+				r.pass(open, t, 10*time.Minute)
 				if c.harmless != nil {
 					c.harmless(r)
 				}
-				r.pass(t, open, 2*time.Minute)
+				r.pass(open, t, 2*time.Minute)
 				assert.NilError(t, conn.Ping(t.Context()))
 				c.fatal(r)
-				r.pass(t, open, time.Minute)
+				r.pass(open, t, time.Minute)
 				assert.Assert(t, open.Err() != nil)
 			})
 		}
@@ -259,7 +259,7 @@ func TestStreamLastsWhileAllowedAndEndsWithinAMinuteOtherwise(t *testing.T) {
 }
 
 // pass moves the clock, and lets each check of the stream finish.
-func (r *rig) pass(t *testing.T, open context.Context, span time.Duration) {
+func (r *rig) pass(open context.Context, t *testing.T, span time.Duration) {
 	for end := r.clock.Now().Add(span); r.clock.Now().Before(end) && open.Err() == nil; {
 		r.clock.Step(recheckEvery)
 		poll.WaitOn(t, func(poll.LogT) poll.Result {

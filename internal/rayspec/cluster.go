@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 )
 
@@ -32,6 +33,7 @@ type Group struct {
 	Meta   *metav1.ObjectMeta
 	Pod    *corev1.PodSpec
 	Params map[string]string
+	labels map[string]string
 }
 
 // Groups returns the head, then the worker groups. They point into spec.
@@ -39,14 +41,23 @@ func Groups(spec *rayv1.RayClusterSpec) []Group {
 	groups := []Group{Head(spec)}
 	for i := range spec.WorkerGroupSpecs {
 		worker := &spec.WorkerGroupSpecs[i]
-		groups = append(groups, Group{Meta: &worker.Template.ObjectMeta, Pod: &worker.Template.Spec, Params: worker.RayStartParams})
+		groups = append(groups, Group{Meta: &worker.Template.ObjectMeta, Pod: &worker.Template.Spec, Params: worker.RayStartParams, labels: worker.Labels})
 	}
 	return groups
 }
 
 // Head returns the head group.
 func Head(spec *rayv1.RayClusterSpec) Group {
-	return Group{Meta: &spec.HeadGroupSpec.Template.ObjectMeta, Pod: &spec.HeadGroupSpec.Template.Spec, Params: spec.HeadGroupSpec.RayStartParams}
+	head := &spec.HeadGroupSpec
+	return Group{Meta: &head.Template.ObjectMeta, Pod: &head.Template.Spec, Params: head.RayStartParams, labels: head.Labels}
+}
+
+// PodLabels returns the template's labels and the group's own, which KubeRay also puts on its pods.
+func (g Group) PodLabels() map[string]string {
+	if len(g.labels) == 0 {
+		return g.Meta.Labels
+	}
+	return labels.Merge(g.Meta.Labels, g.labels)
 }
 
 // Ray returns the container that runs Ray, or an empty one if the group has none.

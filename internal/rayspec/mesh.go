@@ -31,8 +31,9 @@ const (
 	istioMode   = "istio.io/dataplane-mode"
 )
 
-// MeshOf says which mesh takes in the pods of a template. What the template says outranks its namespace.
-func MeshOf(template, namespace *metav1.ObjectMeta) Mesh {
+// MeshOf says which mesh takes in the pods of a group. What its template says outranks its namespace.
+func MeshOf(group Group, namespace *metav1.ObjectMeta) Mesh {
+	template := metav1.ObjectMeta{Labels: group.PodLabels(), Annotations: group.Meta.Annotations}
 	inject := cmp.Or(template.Labels[istioInject], template.Annotations[istioInject])
 	asksForSidecar := inject == "true" || namespace.Labels["istio-injection"] == "enabled" || template.Labels[istioRev]+namespace.Labels[istioRev] != ""
 	switch linkerd := cmp.Or(template.Annotations[AnnotationLinkerd], namespace.Annotations[AnnotationLinkerd]); {

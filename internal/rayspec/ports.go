@@ -25,7 +25,7 @@ const (
 	// The client server starts a process for each session.
 	firstSessionPort, lastSessionPort = 23000, 23999
 	// Linux hands out these to a process that asks for any port, as the raylet does.
-	firstRandomPort = 32768
+	firstRandomPort, lastPort = 32768, 65535
 )
 
 // ClientPortName is KubeRay's name for the client port.
@@ -36,15 +36,21 @@ var internalPortParams = []string{
 	"node-manager-port", "object-manager-port", "dashboard-agent-grpc-port", "runtime-env-agent-port",
 }
 
+var codePortParams = append([]string{
+	"dashboard-port", "ray-client-server-port", "port", "dashboard-agent-listen-port", "min-worker-port", "max-worker-port", "worker-port-list",
+}, internalPortParams...)
+
 // Ports are the ports that a cluster's pods listen on.
 type Ports struct {
 	Dashboard, Client, GCS, Agent int32
-	// These never include a port that runs code, whatever name the cluster gives to that port.
+	// These never include a fixed port that runs code, whatever name the cluster gives to that port.
 	HeadServe, WorkerServe, HeadMetrics, WorkerMetrics []int32
 
 	// guarded are Ray's single ports, and workerRanges those of its worker processes.
 	guarded, everywhere []int32
 	workerRanges        []CodePorts
+	// unreadable is a start parameter whose port is not a plain number.
+	unreadable string
 }
 
 // CodePorts is a port or a range through which Ray runs code.
@@ -53,16 +59,21 @@ type CodePorts struct {
 	First, Last int32
 }
 
+// RandomPorts is the range from which Ray's agents take theirs. TLS does not cover all of them.
+var RandomPorts = CodePorts{"the random ports", firstRandomPort, lastPort}
+
 // Code lists the ports through which the head, or a worker, runs code.
 func (p Ports) Code(head bool) []CodePorts {
 	code := append([]CodePorts{
 		{fmt.Sprint("the mesh port ", AmbientPort), AmbientPort, AmbientPort}, {fmt.Sprint("the mesh port ", LinkerdPort), LinkerdPort, LinkerdPort},
+		RandomPorts,
 	}, p.workerRanges...)
 	for _, port := range p.everywhere {
 		code = append(code, CodePorts{fmt.Sprint("the agent port ", port), port, port})
 	}
 	if head {
 		code = append(code, CodePorts{"the dashboard", p.Dashboard, p.Dashboard}, CodePorts{"the client port", p.Client, p.Client}, CodePorts{"the GCS", p.GCS, p.GCS})
+		code = append(code, CodePorts{"the client sessions' ports", firstSessionPort, lastSessionPort})
 		for _, port := range p.guarded { // A command may have moved them.
 			if !slices.ContainsFunc(code, func(known CodePorts) bool { return known.First == port && known.Last == port }) {
 				code = append(code, CodePorts{fmt.Sprint("port ", port), port, port})
@@ -83,6 +94,8 @@ func (p Ports) CannotOpen(port int32) string {
 		return "Ray runs code through that port; give its callers the label rayguard.io/connect instead"
 	case port == AmbientPort || port == LinkerdPort:
 		return "a service mesh passes that port on to all others; choose another"
+	case p.unreadable != "":
+		return "it may be the port in " + p.unreadable + ", which rayguard cannot read; write that as a plain number"
 	case inRange >= 0:
 		return fmt.Sprintf("Ray's workers run code on %d to %d; choose a port below %d, or narrow that range with min-worker-port and max-worker-port",
 			p.workerRanges[inRange].First, p.workerRanges[inRange].Last, DefaultClientPort)
@@ -91,6 +104,25 @@ func (p Ports) CannotOpen(port int32) string {
 	default:
 		return ""
 	}
+}
+
+// AmongWorkers lists the ports of Serve and of metrics that Ray may give to a worker first.
+func (p Ports) AmongWorkers() []int32 {
+	open := slices.DeleteFunc(slices.Concat(p.WorkerServe, p.HeadMetrics, p.WorkerMetrics), func(port int32) bool {
+		return port == autoscalerMetricsPort || port == dashboardMetricsPort ||
+			!slices.ContainsFunc(p.workerRanges, func(r CodePorts) bool { return r.First <= port && port <= r.Last })
+	})
+	slices.Sort(open)
+	return slices.Compact(open)
+}
+
+// GCSIsCertain is false where a command or a variable may have moved the head's GCS from its port.
+func GCSIsCertain(spec *rayv1.RayClusterSpec) bool {
+	head := Head(spec)
+	gcs := head.Port("port", DefaultGCSPort)
+	return !slices.ContainsFunc(head.AllParams(), func(params map[string]string) bool {
+		return parsePort(cmp.Or(params["port"], fmt.Sprint(DefaultGCSPort))) != gcs
+	})
 }
 
 // PortsOf reads the ports from rayStartParams and the declared container ports. serve are more ports of Ray Serve.
@@ -145,15 +177,28 @@ func (p *Ports) guard(start Group) {
 	addNew(&p.everywhere, own...)
 	addNew(&p.guarded, append(own, start.Port("dashboard-port", 0), start.Port("ray-client-server-port", 0), start.Port("port", 0))...)
 	workers := CodePorts{"the workers' ports", start.Port("min-worker-port", firstWorkerPort), start.Port("max-worker-port", lastWorkerPort)}
+	if isZero(start.Params["max-worker-port"]) {
+		workers.Last = lastPort
+	}
 	for entry := range strings.SplitSeq(start.Params["worker-port-list"], ",") {
 		if port := parsePort(entry); port != 0 {
 			workers.First, workers.Last = min(workers.First, port), max(workers.Last, port)
+		}
+	}
+	for _, param := range codePortParams {
+		for entry := range strings.FieldsFuncSeq(start.Params[param], func(c rune) bool { return c == ',' }) {
+			if parsePort(entry) == 0 && !isZero(entry) {
+				p.unreadable = cmp.Or(p.unreadable, param)
+			}
 		}
 	}
 	if !slices.Contains(p.workerRanges, workers) {
 		p.workerRanges = append(p.workerRanges, workers)
 	}
 }
+
+// isZero reports whether a parameter leaves the choice to Ray.
+func isZero(text string) bool { return strings.Trim(text, `"' `) == "0" }
 
 // Port reads a start parameter.
 func (g Group) Port(param string, fallback int32) int32 {

@@ -17,10 +17,7 @@ import (
 const maxText = 256
 
 // readParams are the rayStartParams that this package reads.
-var readParams = append([]string{
-	"dashboard-port", "ray-client-server-port", "port", "dashboard-agent-listen-port", "metrics-export-port", "include-dashboard", "dashboard-host",
-	"min-worker-port", "max-worker-port", "worker-port-list", "node-ip-address",
-}, internalPortParams...)
+var readParams = append([]string{"metrics-export-port", "include-dashboard", "dashboard-host", "node-ip-address"}, codePortParams...)
 
 // TrimCluster returns the part of a cluster that this package reads. Caches
 // hold only that, and a change to anything else is no reason to reconcile.
@@ -95,7 +92,7 @@ func trimTemplate(group Group) corev1.PodTemplateSpec {
 	}
 	// Others' NetworkPolicies may select pods by any label.
 	return corev1.PodTemplateSpec{Spec: pod, ObjectMeta: metav1.ObjectMeta{
-		Labels: group.Meta.Labels, Annotations: Pick(group.Meta.Annotations, AnnotationLinkerd, istioInject, annotationScrape),
+		Labels: group.PodLabels(), Annotations: Pick(group.Meta.Annotations, AnnotationLinkerd, istioInject, annotationScrape),
 	}}
 }
 

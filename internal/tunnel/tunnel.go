@@ -18,6 +18,7 @@ const BufferSize = 64 << 10
 // Pipe copies both ways until either end closes or ctx ends. It closes both.
 func Pipe(ctx context.Context, a, b net.Conn) {
 	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	var copying sync.WaitGroup
 	for _, ends := range [][2]net.Conn{{a, b}, {b, a}} {
 		copying.Go(func() {

@@ -22,7 +22,7 @@ func (in ClusterInput) Openings() []findings.Opening {
 		return nil
 	}
 	encrypted := in.Renderer().Encrypted
-	return in.Subject().Openings(encrypted || rayspec.ClusterTLS(&in.Ray.Spec) == rayspec.TLSOwn, in.Settings.ClientOpenToAnyone(encrypted))
+	return in.Subject().Openings(encrypted, in.Settings.ClientOpenToAnyone(encrypted))
 }
 
 // UsesHostNetwork reports whether a template or a running pod does.
@@ -37,6 +37,8 @@ func (in ClusterInput) WhyNoIsolationTest() string {
 		return "the operator does not run on the pod network"
 	case in.UsesHostNetwork():
 		return "the cluster uses hostNetwork"
+	case !rayspec.GCSIsCertain(&in.Ray.Spec):
+		return "a command or a variable sets the GCS's port"
 	case ports.GCS == ports.Client || ports.GCS == ports.Dashboard:
 		return "the GCS shares its port number"
 	case slices.ContainsFunc(in.Openings(), func(o findings.Opening) bool { return !o.OwnNamespace || in.Operator.Namespace == in.Ray.Namespace }):

@@ -63,6 +63,9 @@ func (c *cluster) isolationMessage(localOpenings []string) string {
 	state(len(network.Peers.Dashboard) > 0, "The sources in its network.peers.dashboard reach the dashboard directly.")
 	state(len(localOpenings) > 0, "Beside them, "+listed(localOpenings)+".")
 	state(len(extras.NamespacePorts)+len(extras.PublicPorts) > 0, "The ports in "+rayspec.AnnotationOpenPorts+" are open without sign-in.")
+	if risky := rayspec.PortsOf(&c.Ray.Spec).AmongWorkers(); len(risky) > 0 {
+		message += fmt.Sprintf(" Port %d is open for Serve or metrics, but Ray may give it to a worker, which runs code; choose one below %d.", risky[0], rayspec.DefaultClientPort)
+	}
 	state(len(c.Settings.Faults.Peers) > 0, "Some of its network.peers are invalid and are not admitted; the policy's condition Ready names them.")
 	switch why := c.WhyNoIsolationTest(); {
 	case why != "":

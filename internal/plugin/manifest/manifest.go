@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -43,12 +44,46 @@ func (o Object) Group() string { return o.GroupVersionKind().Group }
 // wrapper has the fields in which a List, an AppWrapper or an OpenShift Template holds other objects.
 type wrapper struct {
 	Items, Objects []json.RawMessage
+	Parameters     []struct{ Name, Value string }
 	Spec           struct {
 		Components []struct{ Template json.RawMessage }
 		Resources  struct {
 			GenericItems []struct{ GenericTemplate json.RawMessage }
 		}
 	}
+}
+
+// parameterUse matches a Template's "${{NAME}}", which stands for any JSON, and its ${NAME}, which stands for text.
+var parameterUse = regexp.MustCompile(`"\$\{\{\w+\}\}"|\$\{\w+\}`)
+
+// fillParameters puts the default values of a Template into its objects.
+func (w *wrapper) fillParameters() (err error) {
+	values, budget := map[string]string{}, maxFileSize
+	for _, parameter := range w.Parameters {
+		values[parameter.Name] = parameter.Value
+	}
+	for i, object := range w.Objects {
+		w.Objects[i] = parameterUse.ReplaceAllFunc(object, func(use []byte) []byte {
+			name := string(bytes.Trim(use, `"${}`))
+			value, declared := values[name]
+			if !declared || err != nil {
+				return use
+			}
+			if budget -= len(value); value == "" || budget < 0 {
+				err = fmt.Errorf("its parameter %s has no value, or too large a one: give the output of oc process instead", name)
+			}
+			quoted, _ := json.Marshal(value) // Text always encodes.
+			switch {
+			case use[0] != '"':
+				return quoted[1 : len(quoted)-1]
+			case json.Valid([]byte(value)):
+				return []byte(value)
+			default:
+				return quoted
+			}
+		})
+	}
+	return err
 }
 
 // Objects returns the objects in YAML or JSON text, and those that they wrap.
@@ -94,7 +129,11 @@ func unwrap(objects []Object, raw json.RawMessage, outer Object) ([]Object, erro
 			return append(objects, object), nil
 		}
 		var w wrapper
-		if err := json.Unmarshal(raw, &w); err != nil {
+		err := json.Unmarshal(raw, &w)
+		if err == nil {
+			err = w.fillParameters()
+		}
+		if err != nil {
 			return nil, fmt.Errorf("the %s %s: %w", object.Kind, object.Name, err)
 		}
 		outer, inner = object, append(w.Items, w.Objects...)
