@@ -3,7 +3,7 @@
 set -euo pipefail
 away=$(mktemp -d)
 trap 'rm -rf "$away"' EXIT
-samples=$ROOT/internal/codeflare/testdata
+samples=$ROOT/internal/plugin/migrate/testdata
 
 works() {
   "$1/rayguard" version
