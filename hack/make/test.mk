@@ -101,7 +101,7 @@ sandbox-images: build released image-tool conda-k8s conda-ray conda-node $(BIN)/
 e2e-kueue: e2e-tools sandbox-images $(BIN)/kueue ## Test beside Kueue, in the sandbox.
 	go test -c -tags e2e,kueue -o $(BIN)/e2e-kueue.test ./tests/e2e
 	$(BIN)/image --layout $(BIN)/images/kueue --name sandbox.test/kueue:local --arch $$(go env GOARCH) --add $(BIN)/kueue=/manager --user 65532
-	$(SANDBOX_ENV) KUEUE_IMAGE=sandbox.test/kueue:local $(SANDBOX) with $(BIN)/e2e-kueue.test -test.v -test.timeout 30m -test.run TestKueue
+	trap 'rm -rf $(BIN)/images/kueue' EXIT; $(SANDBOX_ENV) KUEUE_IMAGE=sandbox.test/kueue:local $(SANDBOX) with $(BIN)/e2e-kueue.test -test.v -test.timeout 30m -test.run TestKueue
 
 .PHONY: e2e-olm
 OLM_TEST = $(BIN)/e2e-olm.test -test.v -test.timeout 40m -test.run TestOLM

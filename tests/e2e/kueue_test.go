@@ -55,7 +55,7 @@ func TestKueueAdmitsPreemptsAndResumes(t *testing.T) {
 	ca, address := s.ca(cluster), s.dashboard(cluster)
 
 	job := &rayv1.RayJob{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "job", Labels: queued("middle")}, Spec: rayv1.RayJobSpec{
-		Entrypoint: "until test -e /tmp/finish; do sleep 1; done", ShutdownAfterJobFinishes: true, RayClusterSpec: &fixture.Cluster("", "", fixture.Groups(0), runnable).Spec,
+		Entrypoint: "sh -c 'until test -e /tmp/finish; do sleep 1; done'", ShutdownAfterJobFinishes: true, RayClusterSpec: &fixture.Cluster("", "", fixture.Groups(0), runnable).Spec,
 		SubmitterPodTemplate: &corev1.PodTemplateSpec{Spec: corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever, Containers: []corev1.Container{{Name: "submitter", Image: rayImage}}}},
 	}}
 	jobIs := func(deployment rayv1.JobDeploymentStatus, status rayv1.JobStatus) {
