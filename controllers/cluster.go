@@ -64,10 +64,11 @@ func (r *clusterReconciler) Reconcile(ctx context.Context, request reconcile.Req
 		return reconcile.Result{}, outcome.Failure() // A conflict or a shutdown is not reported in the status.
 	}
 	result := status.Cluster(in, planned, outcome)
-	if err := errors.Join(outcome.Failure(), r.report(ctx, in, result)); err != nil {
+	retryAt, err := r.retryServiceCA(ctx, key, outcome)
+	if err := errors.Join(outcome.Failure(), err, r.report(ctx, in, result)); err != nil {
 		return reconcile.Result{}, err
 	}
-	return requeueAt(result.RecheckAt), nil
+	return requeueAt(status.Earliest(result.RecheckAt, retryAt)), nil
 }
 
 // sources lists what starts a reconcile.
@@ -85,9 +86,8 @@ func (r *clusterReconciler) sources() []source.Source {
 	}
 	// What applies to every cluster: the policies, OpenShift's configuration and the Shared proxies.
 	everyCluster := afterInitialList(func(ctx context.Context, q queue) { r.enqueueAll(ctx, metav1.NamespaceAll, q) })
-	for _, kind := range append(r.view.APIs.ConfigKinds(), &v1alpha1.RayGuardPolicy{}) {
-		sources = append(sources, r.watch(kind, everyCluster, predicate.GenerationChangedPredicate{}))
-	}
+	sources = append(sources, r.watch(&v1alpha1.RayGuardPolicy{}, everyCluster, predicate.GenerationChangedPredicate{}))
+	sources = append(sources, r.watchPlatform(everyCluster)...)
 	if r.serviceCA != nil {
 		sources = append(sources, &source.Informer{Informer: r.serviceCA, Handler: everyCluster})
 	}
@@ -102,7 +102,7 @@ func (r *clusterReconciler) sources() []source.Source {
 		}
 		return r.requestsForAll(ctx, &rayv1.RayClusterList{}, obj.GetNamespace())
 	})
-	sources = append(sources, r.watch(&networkingv1.NetworkPolicy{}, inNamespace), &source.Informer{Informer: r.view.UnlabelledPolicies, Handler: inNamespace})
+	sources = append(sources, r.watch(&networkingv1.NetworkPolicy{}, inNamespace), &source.Informer{Informer: termInformer{r.view.UnlabelledPolicies, r.term}, Handler: inNamespace})
 	// A namespace's labels decide which policy applies, and KubeRay's rights whether it is admitted.
 	return append(sources, r.watch(cache.Namespace(), handler.Funcs{UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q queue) {
 		if !maps.Equal(e.ObjectOld.GetLabels(), e.ObjectNew.GetLabels()) || !maps.Equal(e.ObjectOld.GetAnnotations(), e.ObjectNew.GetAnnotations()) || names.IsOversized(e.ObjectNew) {

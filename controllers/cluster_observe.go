@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -25,7 +26,8 @@ import (
 
 // observe reads all that a cluster's plan and status depend on. It writes nothing.
 func (r *clusterReconciler) observe(ctx context.Context, cluster *rayv1.RayCluster, coverage cache.Coverage) (plan.ClusterInput, error) {
-	in := plan.ClusterInput{Operator: r.Operator, APIs: r.view.APIs, Webhooks: r.Webhooks, Now: time.Now(), Ray: cluster, Settings: coverage.Settings}
+	in := plan.ClusterInput{Operator: r.Operator, APIs: r.view.APIs, Now: time.Now(), Ray: cluster, Settings: coverage.Settings}
+	in.Webhooks = r.Webhooks.Matches(labels.Set(coverage.Namespace.Labels))
 	in.Namespace, in.Extras = coverage.Namespace, r.view.Extras(ctx, cluster)
 	in.Owner, in.OwnersCurrent = r.view.Owner(ctx, cluster)
 	var access v1alpha1.RayAccess

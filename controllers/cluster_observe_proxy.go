@@ -57,7 +57,11 @@ func (r *clusterReconciler) observeSharedProxy(ctx context.Context, in plan.Clus
 	if err := r.applier.Get(ctx, key, deployment); err != nil {
 		return in, client.IgnoreNotFound(err)
 	}
-	in.SharedProxy = []client.Object{deployment}
+	service := &corev1.Service{}
+	if err := r.view.Cache.Get(ctx, key, service); client.IgnoreNotFound(err) != nil {
+		return in, err
+	}
+	in.SharedProxy = []client.Object{deployment, service}
 	if in.Settings.Exposure == v1alpha1.ExposureGateway {
 		backendTLS := &gatewayv1.BackendTLSPolicy{ObjectMeta: deployment.ObjectMeta} // Pending, if it is not there yet.
 		if err := r.view.Cache.Get(ctx, key, backendTLS); client.IgnoreNotFound(err) != nil {

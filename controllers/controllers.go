@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-logr/logr"
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/labels"
 	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/client-go/util/workqueue"
@@ -41,8 +42,9 @@ const (
 
 // Config is what the reconcilers keep from one View to the next.
 type Config struct {
-	Operator  render.Operator
-	Webhooks  bool
+	Operator render.Operator
+	// Webhooks selects the namespaces whose pods the webhooks see.
+	Webhooks  labels.Selector
 	KubeRay   *kuberay.Tracker
 	Isolation *IsolationTester
 	Events    record.EventRecorder
@@ -52,6 +54,8 @@ type Config struct {
 // deps is what the reconcilers share for one View.
 type deps struct {
 	Config
+	// term ends when these reconcilers stop.
+	term      context.Context
 	view      *cache.View
 	applier   *apply.Applier
 	inventory render.Inventory
@@ -60,6 +64,8 @@ type deps struct {
 	guardErrChanged chan event.GenericEvent
 	// serviceCA is nil outside OpenShift.
 	serviceCA toolscache.SharedIndexInformer
+	// serviceCARetries holds, by key, the time before which service-ca is not made to try again.
+	serviceCARetries sync.Map
 	// sharedProxyLocks holds a *sync.RWMutex for each policy's name.
 	sharedProxyLocks sync.Map
 	// admitted holds, by key, the digests of admission's changes, which a status may not have yet.
@@ -71,11 +77,12 @@ type deps struct {
 // Run reconciles until ctx ends. The view's cache must have synced.
 func Run(ctx context.Context, config Config, v *cache.View) error {
 	d := &deps{
-		Config: config, view: v, applier: apply.New(v.Client, v.Live),
+		Config: config, term: ctx, view: v, applier: apply.New(v.Client, v.Live),
 		inventory:       render.Inventory{APIs: v.APIs, OperatorNamespace: config.Operator.Namespace},
 		guardErrChanged: make(chan event.GenericEvent, 1),
 	}
 	d.guardErr.Store(new(error))
+	defer d.Metrics.ForgetAll() // Another replica may lead next.
 	if err := d.watchServiceCA(ctx); err != nil || ctx.Err() != nil {
 		return err
 	}
@@ -140,6 +147,7 @@ func (d *deps) forget(key client.ObjectKey) {
 	d.Isolation.forget(key)
 	d.admitted.Delete(key)
 	d.unreported.Delete(key)
+	d.serviceCARetries.Delete(key)
 }
 
 // requeueAt asks for another reconcile at a time that is not zero, with low priority.

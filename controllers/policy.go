@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
@@ -65,21 +64,20 @@ func (r *policyReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 		result = status.Policy(in, outcome)
 		err = r.report(ctx, &stored, result)
 	}
-	if err := errors.Join(outcome.Err, err); err != nil {
+	retryAt, retryErr := r.retryServiceCA(ctx, key, outcome)
+	if err := errors.Join(outcome.Err, err, retryErr); err != nil {
 		return reconcile.Result{}, err
 	}
 	if in.ProxyInUse {
 		return requeueAt(in.Now.Add(proxyInUseRecheck)), nil
 	}
-	return requeueAt(result.RecheckAt), nil
+	return requeueAt(status.Earliest(result.RecheckAt, retryAt)), nil
 }
 
 func (r *policyReconciler) sources() []source.Source {
 	sources := []source.Source{r.watch(&v1alpha1.RayGuardPolicy{}, &handler.EnqueueRequestForObject{}, skipRepeatedFailure)}
 	sources = append(sources, source.Channel(r.guardErrChanged, handler.EnqueueRequestsFromMapFunc(r.everyPolicy)))
-	for _, kind := range r.view.APIs.ConfigKinds() {
-		sources = append(sources, r.watch(kind, handler.EnqueueRequestsFromMapFunc(r.everyPolicy), predicate.GenerationChangedPredicate{}))
-	}
+	sources = append(sources, r.watchPlatform(handler.EnqueueRequestsFromMapFunc(r.everyPolicy))...)
 	for _, kind := range r.inventory.Kinds() {
 		sources = append(sources, r.watch(kind, handler.EnqueueRequestsFromMapFunc(r.policyOf)))
 	}

@@ -2,10 +2,16 @@ package controllers
 
 import (
 	"context"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/operator/plan"
+	"github.com/rayguard/rayguard/internal/platform"
 )
 
 // OpenShift keeps this ConfigMap in every namespace. It verifies the certificates that service-ca issues.
@@ -34,4 +40,39 @@ func (d *deps) serviceCABundle() string {
 		return item.(*corev1.ConfigMap).Data[serviceCAKey]
 	}
 	return ""
+}
+
+// serviceCARetry spaces out new rounds of service-ca's attempts, each of which writes the Service ten times.
+const serviceCARetry = time.Minute
+
+// retryServiceCA makes service-ca try again for a proxy on which it has given up. It returns when to look again, or zero.
+func (d *deps) retryServiceCA(ctx context.Context, key client.ObjectKey, outcome plan.Outcome) (time.Time, error) {
+	for _, obj := range outcome.Stored[plan.StepProxy] {
+		service, isService := obj.(*corev1.Service)
+		if !isService || !platform.ServiceCAGaveUp(service) {
+			continue
+		}
+		if due, retried := d.serviceCARetries.Load(key); retried && time.Now().Before(due.(time.Time)) {
+			return due.(time.Time), nil
+		}
+		err := d.deleteEarlierCertificate(ctx, service)
+		if err == nil {
+			err = d.view.Client.Update(ctx, platform.WithoutServiceCAFailures(service))
+		}
+		if err == nil {
+			d.serviceCARetries.Store(key, time.Now().Add(serviceCARetry))
+		}
+		return time.Time{}, err
+	}
+	return time.Time{}, nil
+}
+
+// deleteEarlierCertificate removes what service-ca issued to an earlier Service of this name, as after a restore. It would never replace that.
+func (d *deps) deleteEarlierCertificate(ctx context.Context, service *corev1.Service) error {
+	var secret corev1.Secret
+	err := d.view.Live.Get(ctx, client.ObjectKey{Namespace: service.Namespace, Name: names.ServiceCASecret(service.Name)}, &secret)
+	if err == nil && secret.Annotations[platform.AnnotationServiceName] == service.Name && secret.Annotations[platform.AnnotationServiceUID] != string(service.UID) {
+		err = d.view.Live.Delete(ctx, &secret, client.Preconditions{UID: &secret.UID})
+	}
+	return client.IgnoreNotFound(err)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"reflect"
 
+	configv1 "github.com/openshift/api/config/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -49,7 +50,19 @@ func reportsFailedWrite(obj client.Object) bool {
 }
 
 func (d *deps) watch(kind client.Object, h handler.EventHandler, predicates ...predicate.Predicate) source.Source {
-	return source.Kind(d.view.Cache, kind, h, predicates...)
+	return source.Kind(termCache{d.view.Cache, d.term}, kind, h, predicates...)
+}
+
+// watchPlatform watches OpenShift's configuration.
+func (d *deps) watchPlatform(h handler.EventHandler) (sources []source.Source) {
+	for _, kind := range d.view.APIs.ConfigKinds() {
+		if _, readsStatus := kind.(*configv1.Proxy); readsStatus {
+			sources = append(sources, d.watch(kind, h), &source.Informer{Informer: termInformer{d.view.TrustedCAs, d.term}, Handler: h})
+		} else {
+			sources = append(sources, d.watch(kind, h, predicate.GenerationChangedPredicate{}))
+		}
+	}
+	return sources
 }
 
 type newClustersFirst struct {

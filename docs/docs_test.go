@@ -49,7 +49,7 @@ func TestEveryAlertHasARunbookAndEveryMetricExists(t *testing.T) {
 	operations, code := read(t, "operations.md"), read(t, "../internal/operator/metrics/*.go", "../internal/proxy/*.go")
 	mentioned(t, `alert: (\w+)`, read(t, "../config/observability/alerts.yaml"), "### %s\n", operations)
 	mentioned(t, `"(rayguard_\w+)"`, code, "`%s`", operations)
-	mentioned(t, `(rayguard_\w+?)(_bucket)?\b`, read(t, "../config/observability/*")+operations, `"%s"`, code)
+	mentioned(t, `(rayguard_\w+?)(_bucket)?\b`, read(t, "../config/observability/*.*")+operations, `"%s"`, code)
 }
 
 func TestEveryCitedTestExists(t *testing.T) {

@@ -49,6 +49,11 @@ type Exposure struct {
 	// +operator-sdk:csv:customresourcedefinitions:type=spec,xDescriptors={"urn:alm:descriptor:com.tectonic.ui:number","urn:alm:descriptor:com.tectonic.ui:advanced"}
 	ClientPort int32 `json:"clientPort,omitempty"`
 
+	// Settings for Routes.
+	// +optional
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,xDescriptors="urn:alm:descriptor:com.tectonic.ui:advanced"
+	Route RouteExposure `json:"route,omitzero"`
+
 	// Settings for type Ingress.
 	// +optional
 	// +operator-sdk:csv:customresourcedefinitions:type=spec,xDescriptors="urn:alm:descriptor:com.tectonic.ui:fieldDependency:exposure.type:Ingress"
@@ -58,6 +63,20 @@ type Exposure struct {
 	// +optional
 	// +operator-sdk:csv:customresourcedefinitions:type=spec,xDescriptors="urn:alm:descriptor:com.tectonic.ui:fieldDependency:exposure.type:Gateway"
 	Gateway GatewayExposure `json:"gateway,omitzero"`
+}
+
+// RouteExposure adapts every Route of the policy to OpenShift's routers.
+type RouteExposure struct {
+	// Labels, such as those by which a router shard selects Routes.
+	// +optional
+	// +kubebuilder:validation:MaxProperties=64
+	Labels map[string]string `json:"labels,omitempty"`
+
+	// Annotations, such as haproxy.router.openshift.io/hsts_header. They are laid
+	// over rayguard's timeouts, and an empty value removes one of those.
+	// +optional
+	// +kubebuilder:validation:MaxProperties=64
+	Annotations map[string]string `json:"annotations,omitempty"`
 }
 
 // IngressExposure adapts the Ingresses to a controller. In annotation values,

@@ -95,7 +95,8 @@ type Dashboard struct {
 	Proxy ProxyPlacement `json:"proxy,omitempty"`
 
 	// Browser sign-in through an OpenID Connect provider. Needs the Shared
-	// proxy. OpenShift's own OAuth server needs no configuration.
+	// proxy. OpenShift's own OAuth server needs no configuration. A block
+	// without issuer, clientID and secretName is removed from the policy.
 	// +optional
 	// +operator-sdk:csv:customresourcedefinitions:type=spec,displayName="OpenID Connect",xDescriptors="urn:alm:descriptor:com.tectonic.ui:fieldDependency:dashboard.proxy:Shared"
 	OIDC *OIDC `json:"oidc,omitempty"`
@@ -180,7 +181,7 @@ type OIDC struct {
 	// +kubebuilder:default=email
 	UsernameClaim string `json:"usernameClaim,omitempty"`
 
-	// Put before the user's name.
+	// Put before the user's name. As for the API server, "-" means no prefix. So does an empty one.
 	// +optional
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:XValidation:rule="!self.startsWith('system:')",message="must not start with system:, which Kubernetes reserves"

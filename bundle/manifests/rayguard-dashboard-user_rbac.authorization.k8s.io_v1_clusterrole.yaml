@@ -17,6 +17,12 @@ rules:
   - get
   - create
 - apiGroups:
+  - ray.io
+  resources:
+  - rayclusters/metrics
+  verbs:
+  - get
+- apiGroups:
   - rayguard.io
   resources:
   - rayaccesses

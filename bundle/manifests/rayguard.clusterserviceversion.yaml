@@ -63,6 +63,7 @@ metadata:
     operators.operatorframework.io/builder: operator-sdk-v1.42.0
     operators.operatorframework.io/project_layout: go.kubebuilder.io/v4
     repository: https://github.com/rayguard/rayguard
+    support: Community
   labels:
     operatorframework.io/arch.amd64: supported
     operatorframework.io/arch.arm64: supported
@@ -336,7 +337,8 @@ spec:
         - urn:alm:descriptor:com.tectonic.ui:advanced
       - description: |-
           Browser sign-in through an OpenID Connect provider. Needs the Shared
-          proxy. OpenShift's own OAuth server needs no configuration.
+          proxy. OpenShift's own OAuth server needs no configuration. A block
+          without issuer, clientID and secretName is removed from the policy.
         displayName: OpenID Connect
         path: dashboard.oidc
         x-descriptors:
@@ -398,6 +400,11 @@ spec:
         path: exposure.ingress
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:fieldDependency:exposure.type:Ingress
+      - description: Settings for Routes.
+        displayName: Route
+        path: exposure.route
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
       - description: |-
           Auto means Route on OpenShift, else Ingress if a domain is set, else None.
           With None the proxy is reachable inside the cluster only.
@@ -618,6 +625,7 @@ spec:
           - apiservers
           - authentications
           - ingresses
+          - proxies
           verbs:
           - list
           - watch
@@ -967,6 +975,27 @@ spec:
     timeoutSeconds: 10
     type: ValidatingAdmissionWebhook
     webhookPath: /validate-policy
+  - admissionReviewVersions:
+    - v1
+    containerPort: 443
+    deploymentName: rayguard-operator
+    failurePolicy: Ignore
+    generateName: tidy.rayguard.io
+    rules:
+    - apiGroups:
+      - rayguard.io
+      apiVersions:
+      - v1alpha1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - rayguardpolicies
+    sideEffects: None
+    targetPort: 9443
+    timeoutSeconds: 10
+    type: MutatingAdmissionWebhook
+    webhookPath: /tidy-policy
   - admissionReviewVersions:
     - v1
     containerPort: 443

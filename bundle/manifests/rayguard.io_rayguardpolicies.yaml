@@ -199,7 +199,8 @@ spec:
                   oidc:
                     description: |-
                       Browser sign-in through an OpenID Connect provider. Needs the Shared
-                      proxy. OpenShift's own OAuth server needs no configuration.
+                      proxy. OpenShift's own OAuth server needs no configuration. A block
+                      without issuer, clientID and secretName is removed from the policy.
                     properties:
                       caConfigMapName:
                         description: |-
@@ -257,7 +258,8 @@ spec:
                           marks as unverified is refused.
                         type: string
                       usernamePrefix:
-                        description: Put before the user's name.
+                        description: Put before the user's name. As for the API server,
+                          "-" means no prefix. So does an empty one.
                         maxLength: 253
                         type: string
                         x-kubernetes-validations:
@@ -484,6 +486,25 @@ spec:
                           cert-manager. Default: the controller's default certificate.
                         maxLength: 180
                         type: string
+                    type: object
+                  route:
+                    description: Settings for Routes.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        description: |-
+                          Annotations, such as haproxy.router.openshift.io/hsts_header. They are laid
+                          over rayguard's timeouts, and an empty value removes one of those.
+                        maxProperties: 64
+                        type: object
+                      labels:
+                        additionalProperties:
+                          type: string
+                        description: Labels, such as those by which a router shard
+                          selects Routes.
+                        maxProperties: 64
+                        type: object
                     type: object
                   type:
                     default: Auto

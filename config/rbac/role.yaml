@@ -103,6 +103,7 @@ rules:
   - apiservers
   - authentications
   - ingresses
+  - proxies
   verbs:
   - list
   - watch

@@ -10,7 +10,10 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/yaml"
 
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/operator/render"
@@ -25,7 +28,10 @@ type options struct {
 	webhookHost, webhookCertPath               string
 	webhookPort                                int
 	webhooks                                   bool
-	operator                                   render.Operator
+	// webhookNamespaces repeats the namespaceSelector of the webhooks.
+	webhookNamespaces labels.Selector
+	underOLM          bool
+	operator          render.Operator
 }
 
 func parseOptions(args []string) (options, error) {
@@ -50,6 +56,10 @@ func parseOptions(args []string) (options, error) {
 	if o.webhooks, err = strconv.ParseBool(cmp.Or(os.Getenv("ENABLE_WEBHOOKS"), "true")); err != nil {
 		problems = append(problems, fmt.Errorf("ENABLE_WEBHOOKS is %q: set it to true or false", os.Getenv("ENABLE_WEBHOOKS")))
 	}
+	if o.webhookNamespaces, err = webhookNamespaces(o.webhooks); err != nil {
+		problems = append(problems, fmt.Errorf("WEBHOOK_NAMESPACE_SELECTOR cannot be read: set it to a label selector in JSON: %w", err))
+	}
+	o.underOLM = os.Getenv("OPERATOR_CONDITION_NAME") != ""
 	if o.operator.Namespace = os.Getenv("POD_NAMESPACE"); o.operator.Namespace == "" {
 		problems = append(problems, errors.New("POD_NAMESPACE is empty: set it to the operator's namespace"))
 	}
@@ -68,4 +78,15 @@ func parseOptions(args []string) (options, error) {
 		}
 	}
 	return o, errors.Join(problems...)
+}
+
+func webhookNamespaces(webhooks bool) (labels.Selector, error) {
+	if !webhooks {
+		return labels.Nothing(), nil
+	}
+	var selector metav1.LabelSelector
+	if err := yaml.UnmarshalStrict([]byte(os.Getenv("WEBHOOK_NAMESPACE_SELECTOR")), &selector); err != nil {
+		return nil, err
+	}
+	return metav1.LabelSelectorAsSelector(&selector)
 }

@@ -53,14 +53,10 @@ func Run(ctx context.Context, args []string) error {
 	views := &supervisor{}
 	listeners := []func(*tls.Config){views.followTLSProfile}
 	mgr, err := manager.New(config, manager.Options{
-		Scheme:                        scheme.New(),
-		LeaderElection:                o.leaderElect,
-		LeaderElectionID:              "rayguard",
-		LeaderElectionNamespace:       o.operator.Namespace,
-		LeaderElectionReleaseOnCancel: true,
-		HealthProbeBindAddress:        o.probeAddress,
-		PprofBindAddress:              o.pprofAddress,
-		WebhookServer:                 webhook.NewServer(webhook.Options{Host: o.webhookHost, Port: o.webhookPort, CertDir: o.webhookCertPath, TLSOpts: listeners}),
+		Scheme:                 scheme.New(),
+		HealthProbeBindAddress: o.probeAddress,
+		PprofBindAddress:       o.pprofAddress,
+		WebhookServer:          webhook.NewServer(webhook.Options{Host: o.webhookHost, Port: o.webhookPort, CertDir: o.webhookCertPath, TLSOpts: listeners}),
 		Metrics: metricsserver.Options{
 			BindAddress: o.metricsAddress, SecureServing: true, CertDir: o.webhookCertPath, TLSOpts: listeners, FilterProvider: guardMetrics,
 		},
@@ -70,6 +66,11 @@ func Run(ctx context.Context, args []string) error {
 	}
 	if err := wire(mgr, views, o); err != nil {
 		return err
+	}
+	if o.underOLM && o.webhooks {
+		if err := keepOLMCertificate(ctx, mgr.GetAPIReader(), mgr.GetClient(), o.operator.Namespace); err != nil {
+			mgr.GetLogger().Error(err, "OLM may replace the webhooks' certificate after this upgrade")
+		}
 	}
 	mgr.GetLogger().Info("starting", "version", version.String(), "webhooks", o.webhooks)
 	return mgr.Start(ctx)
@@ -82,18 +83,19 @@ func wire(mgr manager.Manager, views *supervisor, o options) error {
 	}
 	kubeRay, trackerErr := kuberay.New(clientset)
 	own, metricsErr := metrics.New(runtimemetrics.Registry)
-	if err := errors.Join(trackerErr, metricsErr); err != nil {
+	election, electionErr := newElection(mgr.GetConfig(), o)
+	if err := errors.Join(trackerErr, metricsErr, electionErr); err != nil {
 		return err
 	}
 	// Core events, because the bundle validator takes any right on events.k8s.io for use of its removed beta.
 	events := record.NewBroadcaster()
 	events.StartRecordingToSink(&coreclient.EventSinkImpl{Interface: clientset.CoreV1().Events("")})
-	views.manager, views.discovery = mgr, clientset.Discovery().RESTClient()
+	views.manager, views.election, views.discovery = mgr, election, clientset.Discovery().RESTClient()
 	views.reconcilers = controllers.Config{
-		Operator: o.operator, Webhooks: o.webhooks, KubeRay: kubeRay, Isolation: controllers.NewIsolationTester(), Metrics: own,
+		Operator: o.operator, Webhooks: o.webhookNamespaces, KubeRay: kubeRay, Isolation: controllers.NewIsolationTester(), Metrics: own,
 		Events: events.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: names.ManagedBy}),
 	}
-	err = errors.Join(mgr.Add(views), mgr.Add(kubeRay), mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("caches", views.ready))
+	err = errors.Join(mgr.Add(views), mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("caches", views.ready))
 	if o.webhooks {
 		(&admission.Webhooks{View: views.current.Load, Operator: o.operator, Results: own.Admissions}).Register(mgr.GetWebhookServer())
 		err = errors.Join(err, mgr.AddReadyzCheck("webhooks", mgr.GetWebhookServer().StartedChecker()))

@@ -34,6 +34,7 @@ var errCRDChanged = errors.New("a CRD changed while the caches filled")
 // ever watched. Every replica keeps a view: admission needs it, and a new leader starts warm.
 type supervisor struct {
 	manager     manager.Manager
+	election    *election
 	discovery   rest.Interface
 	reconcilers controllers.Config
 	current     atomic.Pointer[cache.View]
@@ -75,7 +76,18 @@ func (s *supervisor) Start(ctx context.Context) error {
 		return err
 	}
 	s.failed, s.stopCurrent = make(chan error, 4), func() {}
-	defer func() { s.stopCurrent() }()
+	// The lease is given up only after the reconcilers have stopped.
+	var background sync.WaitGroup
+	standing, resign := context.WithCancel(context.WithoutCancel(ctx))
+	defer func() {
+		s.stopCurrent()
+		resign()
+		background.Wait()
+	}()
+	background.Go(func() { s.election.run(standing) })
+	background.Go(func() { // The tracker starts with the first term, and then goes on.
+		s.election.whileLeading(standing, func(context.Context) { s.reconcilers.KubeRay.Run(standing) })
+	})
 	var lastChange time.Time
 	for {
 		err := s.updateView(ctx, crdChanged)
@@ -124,11 +136,7 @@ func (s *supervisor) updateView(ctx context.Context, crdChanged chan struct{}) e
 	s.stopCurrent = stop
 	log.FromContext(ctx).Info("following the cluster", "apis", apis)
 	running.Go(func() {
-		select {
-		case <-s.manager.Elected():
-			s.reportFailure(ctx, controllers.Run(ctx, s.reconcilers, next))
-		case <-ctx.Done():
-		}
+		s.election.whileLeading(ctx, func(term context.Context) { s.reportFailure(term, controllers.Run(term, s.reconcilers, next)) })
 	})
 	return nil
 }

@@ -44,7 +44,7 @@ func (s Subject) surroundingFindings(settings *policy.Settings, around Surroundi
 	if !settings.Network {
 		return found
 	}
-	for _, opening := range s.Openings(tls.InUse, settings.ClientOpenToAnyone(tls.InUse)) {
+	for _, opening := range s.Openings(tls.InUse || tls.Foreign, settings.ClientOpenToAnyone(tls.InUse)) {
 		if !opening.OwnNamespace {
 			add(v1alpha1.FindingOpenedByOtherPolicy, opening.String()+"; "+OpeningRemedy)
 		}

@@ -5,13 +5,14 @@ import (
 	"net/http"
 )
 
-// GuardMetrics admits callers who may get the non-resource URL /metrics.
-func (r *Reviewer) GuardMetrics(next http.Handler) http.Handler {
+// GuardMetrics admits callers who may get the non-resource URL /metrics, or who have one of the other rights.
+func (r *Reviewer) GuardMetrics(next http.Handler, others ...Action) http.Handler {
+	rights := append([]Action{{Verb: "get", Path: "/metrics"}}, others...)
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		user, err := r.Authenticate(request.Context(), BearerToken(request), Scope{}, new(SourceOf(request, "metrics")))
 		allowed := false
-		if err == nil {
-			allowed, err = r.Allowed(request.Context(), user, Action{Verb: "get", Path: "/metrics"})
+		for i := 0; i < len(rights) && err == nil && !allowed; i++ {
+			allowed, err = r.Allowed(request.Context(), user, rights[i])
 		}
 		switch {
 		case errors.Is(err, ErrBadToken):

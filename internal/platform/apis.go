@@ -17,6 +17,7 @@ type APIs struct {
 	RayClusters, RayJobs, RayServices                    bool
 	Routes                                               bool
 	IngressConfig, APIServerConfig, AuthenticationConfig bool
+	ProxyConfig                                          bool
 	HTTPRoutes, TLSRoutes, BackendTLSPolicies            bool
 }
 
@@ -25,7 +26,7 @@ func (a *APIs) byGroup() map[string]map[string]*bool {
 	return map[string]map[string]*bool{
 		"ray.io":                    {"rayclusters": &a.RayClusters, "rayjobs": &a.RayJobs, "rayservices": &a.RayServices},
 		"route.openshift.io":        {"routes": &a.Routes},
-		"config.openshift.io":       {"ingresses": &a.IngressConfig, "apiservers": &a.APIServerConfig, "authentications": &a.AuthenticationConfig},
+		"config.openshift.io":       {"ingresses": &a.IngressConfig, "apiservers": &a.APIServerConfig, "authentications": &a.AuthenticationConfig, "proxies": &a.ProxyConfig},
 		"gateway.networking.k8s.io": {"httproutes": &a.HTTPRoutes, "tlsroutes": &a.TLSRoutes, "backendtlspolicies": &a.BackendTLSPolicies},
 	}
 }

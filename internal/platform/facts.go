@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	configv1 "github.com/openshift/api/config/v1"
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/internal/pki"
@@ -19,9 +21,23 @@ type Facts struct {
 	APIs
 	IngressDomain string
 	// OAuth is whether OpenShift's own OAuth server runs.
-	OAuth bool
-	TLS   pki.TLSProfile
+	OAuth     bool
+	TLS       pki.TLSProfile
+	HTTPProxy HTTPProxy
 }
+
+// HTTPProxy is OpenShift's way out of the cluster.
+type HTTPProxy struct {
+	Env []corev1.EnvVar
+	// TrustedCAName names a ConfigMap in ConfigNamespace. TrustedCA is its bundle, which Read leaves to its caller.
+	TrustedCAName, TrustedCA string
+}
+
+// Where OpenShift keeps an admin's CAs.
+const (
+	ConfigNamespace = "openshift-config"
+	TrustedCAKey    = "ca-bundle.crt"
+)
 
 // ConfigKinds returns an empty object of each configuration kind that is served.
 func (a APIs) ConfigKinds() []client.Object {
@@ -34,6 +50,9 @@ func (a APIs) ConfigKinds() []client.Object {
 	}
 	if a.AuthenticationConfig {
 		kinds = append(kinds, &configv1.Authentication{})
+	}
+	if a.ProxyConfig {
+		kinds = append(kinds, &configv1.Proxy{})
 	}
 	return kinds
 }
@@ -51,6 +70,10 @@ func Read(ctx context.Context, reader client.Reader, apis APIs) (Facts, error) {
 			facts.TLS = profileOf(config.Spec.TLSSecurityProfile)
 		case *configv1.Authentication:
 			facts.OAuth = config.Spec.Type == "" || config.Spec.Type == configv1.AuthenticationTypeIntegratedOAuth
+		case *configv1.Proxy:
+			// Only its status has the addresses that OpenShift itself exempts.
+			env := []corev1.EnvVar{{Name: "HTTPS_PROXY", Value: config.Status.HTTPSProxy}, {Name: "HTTP_PROXY", Value: config.Status.HTTPProxy}, {Name: "NO_PROXY", Value: config.Status.NoProxy}}
+			facts.HTTPProxy = HTTPProxy{Env: slices.DeleteFunc(env, func(v corev1.EnvVar) bool { return v.Value == "" }), TrustedCAName: config.Spec.TrustedCA.Name}
 		}
 	}
 	return facts, failures

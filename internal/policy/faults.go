@@ -26,8 +26,8 @@ type Faults struct {
 	Selector field.ErrorList
 	// Peers: the peer is not admitted.
 	Peers field.ErrorList
-	// Exposure: nothing is exposed.
-	Exposure field.ErrorList
+	// Exposure, or Route where Routes are used: nothing is exposed. Without its label, a Route could land on a public router.
+	Exposure, Route field.ErrorList
 	// SignIn: browsers cannot sign in.
 	SignIn field.ErrorList
 	// Other: the entry is left out.
@@ -36,7 +36,7 @@ type Faults struct {
 
 // All lists the faults in a fixed order.
 func (f Faults) All() field.ErrorList {
-	all := slices.Concat(f.Selector, f.Peers, f.Exposure, f.SignIn, f.Other)
+	all := slices.Concat(f.Selector, f.Peers, f.Exposure, f.Route, f.SignIn, f.Other)
 	slices.SortFunc(all, func(a, b *field.Error) int { return strings.Compare(a.Error(), b.Error()) })
 	return all
 }
@@ -125,6 +125,7 @@ func checkExposure(exposure *v1alpha1.Exposure, path *field.Path, faults *Faults
 			*annotations, faults.Other = nil, append(faults.Other, field.TooLong(at.Child(name), "", apivalidation.TotalAnnotationSizeLimitB))
 		}
 	}
+	checkMetadata(&exposure.Route.Labels, &exposure.Route.Annotations, path.Child("route"), &faults.Route)
 	gateway, gatewayAt := exposure.Gateway, path.Child("gateway")
 	faults.Exposure = slices.Concat(
 		checkName(ingress.ClassName, at.Child("className"), validation.IsDNS1123Subdomain),
@@ -140,17 +141,25 @@ func checkExposure(exposure *v1alpha1.Exposure, path *field.Path, faults *Faults
 // longestRouteName is ray-dashboard- and a cluster's name of 53 characters.
 const longestRouteName = 67
 
-// maxProxyMetadata is for labels and annotations together. It keeps a proxy's Deployment small enough for the cache.
-const maxProxyMetadata = 4 << 10
+// maxMetadata is for labels and annotations together. It keeps an object small enough for the cache.
+const maxMetadata = 4 << 10
 
-// unreserved adds to check that a key is none by which rayguard or KubeRay recognises a pod.
+func checkMetadata(labels, annotations *map[string]string, path *field.Path, faults *field.ErrorList) {
+	*labels = validEntries(*labels, path.Child("labels"), faults, unreserved(metavalidation.ValidateLabels))
+	*annotations = validEntries(*annotations, path.Child("annotations"), faults, unreserved(apivalidation.ValidateAnnotations))
+	if size := len(fmt.Sprint(*labels, *annotations)); size > maxMetadata {
+		*labels, *annotations, *faults = nil, nil, append(*faults, field.TooLong(path.Child("annotations"), "", maxMetadata))
+	}
+}
+
+// unreserved adds to check that a key is none by which rayguard or KubeRay recognises an object.
 func unreserved(check func(map[string]string, *field.Path) field.ErrorList) func(map[string]string, *field.Path) field.ErrorList {
 	return func(entry map[string]string, path *field.Path) field.ErrorList {
 		found := check(entry, path)
 		for key, value := range entry {
 			if prefix, _, _ := strings.Cut(key, "/"); slices.Contains([]string{"rayguard.io", "ray.io", "ray.openshift.ai", "batch.kubernetes.io"}, prefix) ||
 				key == names.LabelManagedBy || key == "app.kubernetes.io/name" || key == "pod-template-hash" || value == names.KubeRayOperator {
-				found = append(found, field.Forbidden(path, "pods are recognised by this entry; remove it"))
+				found = append(found, field.Forbidden(path, "objects are recognised by this entry; remove it"))
 			}
 		}
 		return found
@@ -166,11 +175,7 @@ func checkDashboard(dashboard *v1alpha1.Dashboard, path *field.Path, faults *Fau
 			dashboard.Resources = nil
 		}
 	}
-	dashboard.Labels = validEntries(dashboard.Labels, path.Child("labels"), &faults.Other, unreserved(metavalidation.ValidateLabels))
-	dashboard.Annotations = validEntries(dashboard.Annotations, path.Child("annotations"), &faults.Other, unreserved(apivalidation.ValidateAnnotations))
-	if size := len(fmt.Sprint(dashboard.Labels, dashboard.Annotations)); size > maxProxyMetadata {
-		dashboard.Labels, dashboard.Annotations, faults.Other = nil, nil, append(faults.Other, field.TooLong(path.Child("annotations"), "", maxProxyMetadata))
-	}
+	checkMetadata(&dashboard.Labels, &dashboard.Annotations, path, &faults.Other)
 	if found := checkName(dashboard.PriorityClassName, path.Child("priorityClassName"), validation.IsDNS1123Subdomain); len(found) > 0 {
 		dashboard.PriorityClassName, faults.Other = "", append(faults.Other, found...)
 	}
@@ -183,6 +188,9 @@ func checkDashboard(dashboard *v1alpha1.Dashboard, path *field.Path, faults *Fau
 			}
 			return checkName(secret.Name, path.Child("name"), validation.IsDNS1123Subdomain)
 		})
+	if dashboard.OIDC != nil && dashboard.OIDC.Issuer == "" { // Only in a file. The webhook removes it from a stored policy.
+		dashboard.OIDC = nil
+	}
 	if dashboard.OIDC != nil {
 		faults.SignIn = checkOIDC(dashboard.OIDC, path.Child("oidc"))
 	}

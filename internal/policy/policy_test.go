@@ -108,3 +108,10 @@ func TestRunningPodsOverrideThePolicysTLS(t *testing.T) {
 		assert.Check(t, is.Equal(DecideTLS(c.settings, &cluster.Spec, c.pods.Tally(), true), c.want), name)
 	}
 }
+
+func TestMistakeInARoutesLabelsExposesNothing(t *testing.T) {
+	settings := Resolve(fixture.Policy("default", func(spec *v1alpha1.RayGuardPolicySpec) {
+		spec.Exposure.Route.Labels = map[string]string{"shard": "in ternal"}
+	}), platform.Facts{APIs: platform.APIs{Routes: true}, IngressDomain: "apps.example"})
+	assert.Assert(t, !settings.Exposed() && strings.Contains(settings.ExposureProblem, "exposure.route"))
+}

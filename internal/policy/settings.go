@@ -45,6 +45,7 @@ type Settings struct {
 	// SignIn is how browsers sign in, or empty; SignInProblem then says what to set.
 	SignIn, SignInProblem string
 	TLSProfile            pki.TLSProfile
+	HTTPProxy             platform.HTTPProxy
 }
 
 // Resolve works out what a policy means on a platform.
@@ -61,6 +62,7 @@ func Resolve(policy *v1alpha1.RayGuardPolicy, facts platform.Facts) *Settings {
 		CreateAccount:  ptr.Deref(spec.Autoscaler.CreateServiceAccount, true),
 		Validity:       DefaultValidity,
 		TLSProfile:     facts.TLS,
+		HTTPProxy:      facts.HTTPProxy,
 		Admission: v1alpha1.Admission{
 			EnableIngress: cmp.Or(spec.Admission.EnableIngress, v1alpha1.AdmissionRefuse),
 			TLSOff:        cmp.Or(spec.Admission.TLSOff, v1alpha1.AdmissionRefuse),
@@ -129,20 +131,32 @@ func (s *Settings) resolveExposure(facts platform.Facts) {
 	switch isRoute, isGateway := s.Exposure == v1alpha1.ExposureRoute, s.Exposure == v1alpha1.ExposureGateway; {
 	case len(s.Faults.Exposure) > 0 && (isGateway || s.Exposure == v1alpha1.ExposureIngress):
 		s.ExposureProblem = "Nothing is exposed until an admin corrects the policy's " + s.Faults.Exposure[0].Field + "."
+	case isRoute && len(s.Faults.Route) > 0:
+		s.ExposureProblem = "Nothing is exposed until an admin corrects the policy's exposure.route."
 	case isRoute && !facts.Routes:
 		s.ExposureProblem = "This cluster does not serve Routes. Set the policy's exposure.type to Ingress, Gateway or None."
 	case isRoute && s.Domain == "":
 		s.ExposureProblem = "OpenShift's ingress domain is unknown. Set the policy's exposure.domain."
-	case isGateway && (!facts.HTTPRoutes || !facts.BackendTLSPolicies):
-		s.ExposureProblem = "This cluster does not serve HTTPRoute and BackendTLSPolicy at v1. Install Gateway API 1.5 or later, or change the policy's exposure.type."
-	case isGateway && !facts.TLSRoutes && s.Client:
-		s.ClientProblem = "This cluster does not serve TLSRoute at v1. Install Gateway API 1.5 or later, or set the policy's client.expose to false."
+	case isGateway:
+		s.checkGatewayAPI(facts)
 	}
 	if s.ExposureProblem != "" {
 		s.Exposure = v1alpha1.ExposureNone
 	}
 	if !s.Exposed() {
 		s.Domain = ""
+	}
+}
+
+func (s *Settings) checkGatewayAPI(facts platform.Facts) {
+	remedy := "Install Gateway API 1.5 or later"
+	if facts.Routes { // OpenShift forbids installing another Gateway API.
+		remedy = "Use the exposure type Route"
+	}
+	if !facts.HTTPRoutes || !facts.BackendTLSPolicies {
+		s.ExposureProblem = "This cluster does not serve HTTPRoute and BackendTLSPolicy at v1. " + remedy + ", or choose another exposure.type in the policy."
+	} else if !facts.TLSRoutes && s.Client {
+		s.ClientProblem = "This cluster does not serve TLSRoute at v1. " + remedy + ", or set the policy's client.expose to false."
 	}
 }
 
@@ -167,10 +181,16 @@ type TLS struct {
 	Wanted bool
 	// InUse is true if the next pod needs one. Ray cannot mix TLS and plain pods, so running pods override Wanted.
 	InUse bool
+	// Foreign is true if something else, such as OpenShift AI, puts TLS on the pods and not into the spec.
+	Foreign bool
 }
 
 // DecideTLS serves the pod webhook and the reconciler, so that they cannot disagree. settings is nil where no policy applies.
 func DecideTLS(settings *Settings, spec *rayv1.RayClusterSpec, pods rayspec.Tally, webhooks bool) TLS {
-	wanted := webhooks && settings != nil && settings.TLS && rayspec.ClusterTLS(spec) == rayspec.TLSUnset
+	unset := rayspec.ClusterTLS(spec) == rayspec.TLSUnset
+	if unset && pods.OwnTLS() {
+		return TLS{Foreign: true}
+	}
+	wanted := webhooks && settings != nil && settings.TLS && unset
 	return TLS{Wanted: wanted, InUse: webhooks && pods.UseTLS(wanted)}
 }

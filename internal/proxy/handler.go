@@ -86,6 +86,10 @@ func (c *call) site() signin.Site { return signin.Site{Host: c.host, Cluster: c.
 func (c *call) source() kubeauth.Source { return kubeauth.SourceOf(c.r, c.backend.cluster()) }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Path == proxyconfig.HealthPath {
+		w.WriteHeader(http.StatusOK)
+		return
+	}
 	c := &call{w: w, r: r, host: hostOf(r)}
 	known := h.findBackend(c)
 	r, c.verb = c.r, verbFor(c.r)

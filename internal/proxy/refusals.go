@@ -60,7 +60,7 @@ var (
 	}
 	ownTLSPage = Page{
 		Status: http.StatusNotImplemented, Title: "The proxy cannot carry ray:// to this cluster",
-		Message: "The cluster has TLS settings of its own, and the proxy has no certificate that its head accepts. Remove those settings to get rayguard's, or submit a job instead.",
+		Message: "The cluster has TLS settings of its own or from OpenShift AI, and the proxy has no certificate that its head accepts. Remove those settings to get rayguard's, or submit a job instead.",
 	}
 )
 
@@ -79,6 +79,7 @@ func forbiddenPage(c *call) Page {
 	}
 	if c.session != nil {
 		page.Button = signOutButton
+		page.Message = strings.TrimSpace(c.session.GroupsProblem.Explain() + " " + page.Message)
 	}
 	return page
 }

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"path/filepath"
 	"runtime/debug"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -64,7 +65,7 @@ func Run(ctx context.Context, args []string, log *slog.Logger) error {
 	}
 	admin := http.NewServeMux()
 	admin.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusOK) })
-	admin.Handle("GET /metrics", handler.Reviewer.GuardMetrics(promhttp.HandlerFor(registry, promhttp.HandlerOpts{})))
+	admin.Handle("GET /metrics", handler.Reviewer.GuardMetrics(promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), metricsRights(config)...))
 
 	tlsConfig := &tls.Config{GetCertificate: certificate.GetCertificate, MinVersion: tls.VersionTLS12}
 	config.TLS.Apply(tlsConfig)
@@ -84,6 +85,15 @@ func Run(ctx context.Context, args []string, log *slog.Logger) error {
 	return group.Wait()
 }
 
+// metricsRights lets a namespace's own monitoring read a Dedicated proxy, without a right across the cluster.
+func metricsRights(config proxyconfig.Config) []kubeauth.Action {
+	namespace, name, dedicated := strings.Cut(config.Cluster, "/")
+	if !dedicated {
+		return nil
+	}
+	return []kubeauth.Action{{Verb: verbRead, Group: "ray.io", Resource: "rayclusters", Subresource: "metrics", Namespace: namespace, Name: name}}
+}
+
 func newHandler(ctx context.Context, config proxyconfig.Config, api *rest.Config, log *slog.Logger, metrics *Metrics) (*Handler, error) {
 	reviewer, err := kubeauth.New(api, clock.RealClock{})
 	if err != nil {
@@ -94,7 +104,7 @@ func newHandler(ctx context.Context, config proxyconfig.Config, api *rest.Config
 	key := mounted(config, proxyconfig.CookieKeyFile)
 	box := func() (*seal.Box, error) { return seal.New([]byte(key.read())) }
 	if config.SignIn != "" {
-		var provider signin.Provider = &signin.OpenShift{API: api, ClientID: config.ClientID}
+		var provider signin.Provider = &signin.OpenShift{API: api, ClientID: config.ClientID, SecretsDir: config.SecretsDir}
 		if config.SignIn == proxyconfig.SignInOIDC {
 			provider = &signin.OIDC{Config: config.OIDC, ClientID: config.ClientID, SecretsDir: config.SecretsDir}
 		}

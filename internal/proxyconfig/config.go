@@ -24,6 +24,7 @@ const (
 	RayTokenFile     = "ray-token"
 	ClientSecretFile = "oidc-client-secret"
 	OIDCCAFile       = "oidc-ca.crt"
+	HTTPProxyCAFile  = "http-proxy-ca.crt"
 	// These are a proxy's key for all heads, and a Dedicated proxy's pki.Identity.
 	IdentityKeyFile  = "identity.key"
 	IdentityCertFile = "identity.crt"
@@ -33,6 +34,8 @@ const (
 // What callers know of a proxy.
 const (
 	CallbackPath = "/.rayguard/callback"
+	// HealthPath answers anyone under any host name, for load balancers.
+	HealthPath = "/.rayguard/healthz"
 	// TunnelPath takes ray:// as a WebSocket.
 	TunnelPath = "/.rayguard/client"
 	// InternalPrefix, followed by NAMESPACE/NAME, leads to a cluster under a Shared proxy's own Service name.

@@ -5,6 +5,7 @@ import (
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rayguard/rayguard/internal/names"
 )
@@ -17,6 +18,7 @@ const (
 	labelledCertificate   = "true"
 	unlabelledCertificate = "unlabelled"
 	labelAlone            = "unproven"
+	ownCertificate        = "own"
 )
 
 func startsRay(container corev1.Container) bool {
@@ -65,6 +67,10 @@ func certificateState(pod *corev1.Pod) string {
 		return unlabelledCertificate
 	case label == labelledCertificate:
 		return labelAlone
+	// What CodeFlare gave to a pod ends with that pod, so it needs a restart.
+	case slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return startsRay(c) && ContainerTLS(&c) == TLSOwn }) &&
+		Container(pod.Spec.InitContainers, CodeFlareCertContainer) == nil:
+		return ownCertificate
 	default:
 		return ""
 	}
@@ -74,6 +80,17 @@ func certificateState(pod *corev1.Pod) string {
 func HasCertificate(pod *corev1.Pod) bool {
 	state := certificateState(pod)
 	return state == labelledCertificate || state == unlabelledCertificate
+}
+
+// HasOwnCertificate reports whether Ray runs with TLS from someone else in pod.
+func HasOwnCertificate(pod *corev1.Pod) bool { return certificateState(pod) == ownCertificate }
+
+// AnnotationOpenShiftAI is on every cluster whose pods get TLS and NetworkPolicies from OpenShift AI's KubeRay.
+const AnnotationOpenShiftAI = "odh.ray.io/secure-trusted-network"
+
+// UnderOpenShiftAI reports whether cluster has that annotation. A copy on another platform may have it too.
+func UnderOpenShiftAI(cluster metav1.Object) bool {
+	return cluster.GetAnnotations()[AnnotationOpenShiftAI] == "true"
 }
 
 // MayOpenClientPort reports whether pod has a certificate, and the label by which the client port's objects select it.

@@ -142,7 +142,7 @@ func trimServeConfig(text string) string {
 
 // trimAnnotations keeps enough of one that is too long to show that it is.
 func trimAnnotations(all map[string]string) map[string]string {
-	kept := Pick(all, AnnotationOpenPorts, AnnotationTLSContainers, AnnotationTLSHosts)
+	kept := Pick(all, AnnotationOpenPorts, AnnotationTLSContainers, AnnotationTLSHosts, AnnotationOpenShiftAI)
 	for key := range kept {
 		kept[key] = strings.Clone(all[key][:min(len(all[key]), maxAnnotation+1)])
 	}

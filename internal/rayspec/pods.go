@@ -59,37 +59,43 @@ func (p Pods) Head() *corev1.Pod {
 	return nil
 }
 
-// Tally counts live pods, and those of them that have a certificate.
-type Tally struct{ heads, encryptedHeads, workers, encryptedWorkers int }
+// Tally counts live pods, by where their certificates come from.
+type Tally struct{ heads, workers counts }
+
+type counts struct{ all, ours, own int }
+
+func (c counts) plus(other counts) counts {
+	return counts{c.all + other.all, c.ours + other.ours, c.own + other.own}
+}
 
 // Count adds pod for a delta of 1, and takes it away for -1.
 func (t *Tally) Count(pod *corev1.Pod, delta int) {
-	all, encrypted := &t.workers, &t.encryptedWorkers
+	kind := &t.workers
 	if IsHead(pod) {
-		all, encrypted = &t.heads, &t.encryptedHeads
+		kind = &t.heads
 	}
-	if *all += delta; HasCertificate(pod) {
-		*encrypted += delta
+	if kind.all += delta; HasCertificate(pod) {
+		kind.ours += delta
+	} else if HasOwnCertificate(pod) {
+		kind.own += delta
 	}
 }
 
 // Plus returns the sum of two tallies.
 func (t Tally) Plus(other Tally) Tally {
-	return Tally{t.heads + other.heads, t.encryptedHeads + other.encryptedHeads, t.workers + other.workers, t.encryptedWorkers + other.encryptedWorkers}
+	return Tally{t.heads.plus(other.heads), t.workers.plus(other.workers)}
 }
 
-// UseTLS says whether a new pod needs a certificate. Ray cannot mix TLS and plain
-// pods, so the head decides, then the workers, and the policy only when there are no pods.
+// deciding is the head, or else the workers, since Ray cannot mix pods with and without TLS.
+func (t Tally) deciding() counts { return cmp.Or(t.heads, t.workers) }
+
+// UseTLS says whether a new pod needs a certificate. The policy decides only when there are no pods.
 func (t Tally) UseTLS(policyWantsTLS bool) bool {
-	switch {
-	case t.heads > 0:
-		return t.encryptedHeads > 0
-	case t.workers > 0:
-		return t.encryptedWorkers > 0
-	default:
-		return policyWantsTLS
-	}
+	return t.deciding().ours > 0 || (t.deciding().all == 0 && policyWantsTLS)
 }
+
+// OwnTLS says whether the pods have TLS from someone else.
+func (t Tally) OwnTLS() bool { return t.deciding().ours == 0 && t.deciding().own > 0 }
 
 // Tally counts the pods.
 func (p Pods) Tally() Tally {

@@ -47,6 +47,7 @@ var (
 		"config/v1/zz_generated.crd-manifests/0000_10_config-operator_01_apiservers-Default.crd.yaml",
 		"config/v1/zz_generated.crd-manifests/0000_10_config-operator_01_authentications-Default.crd.yaml",
 		"config/v1/zz_generated.crd-manifests/0000_10_config-operator_01_ingresses-Default.crd.yaml",
+		"config/v1/zz_generated.crd-manifests/0000_03_config-operator_01_proxies.crd.yaml",
 	}}
 	Gateway = API{GatewayModule, []string{
 		"config/crd/standard/gateway.networking.k8s.io_backendtlspolicies.yaml",

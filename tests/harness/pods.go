@@ -51,7 +51,11 @@ func (c *Cluster) RunProxy(ctx context.Context, api *rest.Config, deployment *ap
 	if err := errors.Join(servingErr, err, c.Mount(ctx, deployment.Namespace, pod.Volumes[0], proxy.SecretsDir)); err != nil {
 		return nil, err
 	}
-	proxy.Process, err = c.Run(Rayguard(), []string{"KUBECONFIG=" + kubeconfig}, append(append(expand(pod.Containers[0].Args),
+	env := []string{"KUBECONFIG=" + kubeconfig}
+	for _, variable := range pod.Containers[0].Env {
+		env = append(env, variable.Name+"="+variable.Value)
+	}
+	proxy.Process, err = c.Run(Rayguard(), env, append(append(expand(pod.Containers[0].Args),
 		"--secrets-dir="+proxy.SecretsDir, "--listen="+proxy.Address, "--admin-listen="+proxy.AdminAddress, "--relay-listen="+proxy.RelayAddress, "--drain=0s"), args...)...)
 	if err != nil {
 		return nil, err

@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"net/http/httptrace"
 	"net/textproto"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -24,6 +25,7 @@ import (
 
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/pki"
+	"github.com/rayguard/rayguard/internal/proxyconfig"
 	"github.com/rayguard/rayguard/tests/fixture"
 	"github.com/rayguard/rayguard/tests/harness"
 	"github.com/rayguard/rayguard/tests/testenv"
@@ -117,6 +119,7 @@ func TestDedicatedProxy(t *testing.T) {
 		submitted, err := harness.Fetch(t.Context(), proxy.HTTP, http.MethodPost, url+"/api/jobs/", user, `{"submission_id": "training"}`)
 		assert.Assert(t, err == nil && submitted.Status == http.StatusOK, err)
 		caller{s, proxy, "https://rebound.example"}.gets(421, "GET", "/", user)
+		assert.Equal(t, caller{s, proxy, "https://192.0.2.1"}.gets(200, "GET", proxyconfig.HealthPath, "").Body, "")
 		assert.Equal(t, c.do("GET", "/", user, "X-Big", strings.Repeat("x", 80<<10)).Status, http.StatusRequestHeaderFieldsTooLarge)
 
 		log := proxy.Log()
@@ -200,7 +203,19 @@ func TestDedicatedProxy(t *testing.T) {
 		token, err := harness.MetricsToken(t.Context(), s.Client)
 		assert.NilError(t, err)
 		admin.gets(401, "GET", "/metrics", "")
-		admin.gets(403, "GET", "/metrics", user)
+		admin.gets(403, "GET", "/metrics", viewer)
+		monitor, err := harness.ReadObjects(filepath.Join(harness.Root(), "config", "observability", "namespace", "monitor.yaml"))
+		s.Must(err)
+		for want, place := range map[int]*testenv.Env{200: s, 403: p.env(t)} {
+			for _, obj := range monitor[:len(monitor)-1] { // The last is the PodMonitor.
+				obj = obj.DeepCopy()
+				obj.SetNamespace(place.Namespace)
+				place.Create(obj)
+			}
+			scraper, err := harness.Token(t.Context(), s.Client, place.Namespace, "rayguard-scraper")
+			s.Must(err)
+			admin.gets(want, "GET", "/metrics", scraper)
+		}
 		assert.Assert(t, harness.Metrics(admin.gets(200, "GET", "/metrics", token).Body).Sum("rayguard_proxy_requests_total", `result="forbidden"`) >= 3)
 	})
 	t.Run("a renewed certificate needs no restart", func(t *testing.T) {

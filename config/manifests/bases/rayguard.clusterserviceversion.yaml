@@ -22,6 +22,7 @@ metadata:
     operatorframework.io/initialization-resource: '{"apiVersion":"rayguard.io/v1alpha1","kind":"RayGuardPolicy","metadata":{"name":"default"},"spec":{}}'
     operatorframework.io/suggested-namespace: rayguard-system
     repository: https://github.com/rayguard/rayguard
+    support: Community
   labels:
     operatorframework.io/arch.amd64: supported
     operatorframework.io/arch.arm64: supported
@@ -295,7 +296,8 @@ spec:
         - urn:alm:descriptor:com.tectonic.ui:advanced
       - description: |-
           Browser sign-in through an OpenID Connect provider. Needs the Shared
-          proxy. OpenShift's own OAuth server needs no configuration.
+          proxy. OpenShift's own OAuth server needs no configuration. A block
+          without issuer, clientID and secretName is removed from the policy.
         displayName: OpenID Connect
         path: dashboard.oidc
         x-descriptors:
@@ -357,6 +359,11 @@ spec:
         path: exposure.ingress
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:fieldDependency:exposure.type:Ingress
+      - description: Settings for Routes.
+        displayName: Route
+        path: exposure.route
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
       - description: |-
           Auto means Route on OpenShift, else Ingress if a domain is set, else None.
           With None the proxy is reachable inside the cluster only.

@@ -1,5 +1,5 @@
 // Package admission holds the webhooks: one gives Ray's pods certificates, one gives other pods the sidecar, one
-// refuses Ray specs that cannot work or would get round the policy, and one refuses faulty policies.
+// refuses Ray specs that cannot work or would get round the policy, and two tidy and check policies.
 package admission
 
 import (
@@ -29,6 +29,7 @@ import (
 // +kubebuilder:webhook:name=update.rayguard.io,path=/validate-ray,mutating=false,failurePolicy=ignore,sideEffects=None,serviceName=rayguard-webhooks,serviceNamespace=rayguard-system,groups=ray.io,resources=rayclusters;raycronjobs;rayjobs;rayservices,verbs=update,versions=v1,admissionReviewVersions=v1,timeoutSeconds=3
 // A policy can be applied along with the operator, before that runs. A faulty one that gets in costs only its faulty part.
 // +kubebuilder:webhook:name=policies.rayguard.io,path=/validate-policy,mutating=false,failurePolicy=ignore,sideEffects=None,serviceName=rayguard-webhooks,serviceNamespace=rayguard-system,groups=rayguard.io,resources=rayguardpolicies,verbs=create;update,versions=v1alpha1,admissionReviewVersions=v1,timeoutSeconds=10
+// +kubebuilder:webhook:name=tidy.rayguard.io,path=/tidy-policy,mutating=true,failurePolicy=ignore,sideEffects=None,serviceName=rayguard-webhooks,serviceNamespace=rayguard-system,groups=rayguard.io,resources=rayguardpolicies,verbs=create;update,versions=v1alpha1,admissionReviewVersions=v1,timeoutSeconds=10
 
 // largeRequest is far above an ordinary pod or cluster. Decoding can take thirty times a request's size, so those past it take turns.
 const largeRequest = 128 << 10
@@ -51,6 +52,7 @@ func (w *Webhooks) Register(server webhook.Server) {
 	server.Register("/mutate-pods", w.counted("pods", w.withView(w.mutatePod)))
 	server.Register("/connect-pods", w.counted("connect", w.withView(w.connectPod)))
 	server.Register("/validate-ray", w.counted("validation", w.withView(w.validate)))
+	server.Register("/tidy-policy", w.counted("tidy", tidyPolicy))
 	server.Register("/validate-policy", w.counted("policies", validatePolicy))
 }
 

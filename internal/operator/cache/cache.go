@@ -133,7 +133,7 @@ func (v *View) addInformers(ctx context.Context) error {
 	for _, kind := range indexed {
 		err = errors.Join(err, v.Cache.IndexField(ctx, kind, byCluster, clusterOf))
 	}
-	err = errors.Join(err, v.watchOtherPolicies(ctx))
+	err = errors.Join(err, v.watchOtherPolicies(ctx), v.watchTrustedCAs())
 	pods, podsErr := v.Cache.GetInformer(ctx, &corev1.Pod{})
 	if err := errors.Join(err, podsErr); err != nil {
 		return err
@@ -163,6 +163,7 @@ func clusterOf(obj client.Object) []string {
 // Start fills the view, and keeps it current until ctx ends.
 func (v *View) Start(ctx context.Context) error {
 	go v.UnlabelledPolicies.RunWithContext(ctx)
+	go v.runTrustedCAs(ctx)
 	return v.Cache.Start(ctx)
 }
 

@@ -34,7 +34,7 @@ func trim(item client.Object) client.Object {
 		item = rayspec.TrimCluster(obj)
 	case *metav1.PartialObjectMetadata:
 		obj.Annotations = rayspec.Pick(obj.Annotations, rayspec.AnnotationLinkerd)
-	case *v1alpha1.RayGuardPolicy, *configv1.Ingress, *configv1.APIServer, *configv1.Authentication:
+	case *v1alpha1.RayGuardPolicy, *configv1.Ingress, *configv1.APIServer, *configv1.Authentication, *configv1.Proxy:
 		return obj // Only admins write these.
 	}
 	if marked || heapSize(reflect.ValueOf(item)) > maxCachedSize {

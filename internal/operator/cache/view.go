@@ -43,11 +43,14 @@ type View struct {
 
 	// UnlabelledPolicies holds the NetworkPolicies without our label.
 	UnlabelledPolicies toolscache.SharedIndexInformer
+	// TrustedCAs holds the CA bundles in OpenShift's configuration. It is nil elsewhere.
+	TrustedCAs toolscache.SharedIndexInformer
 
-	sources     map[reflect.Type]source
-	rayClient   rest.Interface
-	pods        podTallies
-	podsCounted toolscache.ResourceEventHandlerRegistration
+	trustedCANamed chan struct{}
+	sources        map[reflect.Type]source
+	rayClient      rest.Interface
+	pods           podTallies
+	podsCounted    toolscache.ResourceEventHandlerRegistration
 	// These let admission and the reconcilers each decode one oversized cluster at a time.
 	admissionRead, reconcileRead sync.Mutex
 }
@@ -62,7 +65,11 @@ type Coverage struct {
 
 // Facts returns what is known of the platform.
 func (v *View) Facts(ctx context.Context) (platform.Facts, error) {
-	return platform.Read(ctx, v.Cache, v.APIs)
+	facts, err := platform.Read(ctx, v.Cache, v.APIs)
+	if err == nil {
+		facts.HTTPProxy.TrustedCA, err = v.trustedCA(ctx, facts.HTTPProxy.TrustedCAName)
+	}
+	return facts, err
 }
 
 // PolicyFor finds the policy for a namespace.

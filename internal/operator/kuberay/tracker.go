@@ -165,11 +165,11 @@ func (t *Tracker) Forget(cluster types.NamespacedName) {
 	}
 }
 
-// Start runs until ctx ends.
-func (t *Tracker) Start(ctx context.Context) error {
+// Run runs until ctx ends.
+func (t *Tracker) Run(ctx context.Context) {
 	go t.informer.RunWithContext(ctx)
 	if !cache.WaitForCacheSync(ctx.Done(), t.informer.HasSynced) {
-		return nil
+		return
 	}
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
@@ -182,7 +182,7 @@ func (t *Tracker) Start(ctx context.Context) error {
 		t.publish()
 		select {
 		case <-ctx.Done():
-			return nil
+			return
 		case <-ticker.C:
 		}
 	}

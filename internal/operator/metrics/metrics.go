@@ -83,6 +83,13 @@ func (m *Metrics) Forget(key types.NamespacedName) {
 	delete(m.summaries, key)
 }
 
+// ForgetAll drops every cluster and policy.
+func (m *Metrics) ForgetAll() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	clear(m.summaries)
+}
+
 // Describe implements prometheus.Collector.
 func (m *Metrics) Describe(out chan<- *prometheus.Desc) {
 	out <- clustersDesc

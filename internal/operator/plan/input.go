@@ -49,7 +49,7 @@ type ClusterInput struct {
 	IsolationTest v1alpha1.IsolationTest
 	CA, ProxyKeys Keys
 	Accounts      Accounts
-	// SharedProxy holds the Deployment of the policy's Shared proxy, and its BackendTLSPolicy under a Gateway. It is empty until that Deployment exists.
+	// SharedProxy holds the Deployment and Service of the policy's Shared proxy, and its BackendTLSPolicy under a Gateway. It is empty until that Deployment exists.
 	SharedProxy []client.Object
 	RayToken    RayToken
 	// IdentityKey is the proxy's key for all heads.
@@ -85,13 +85,18 @@ type RayToken struct {
 func (in ClusterInput) Names() names.Cluster { return names.Of(in.Ray) }
 
 func (in ClusterInput) decideTLS() policy.TLS {
+	// A CA of ours would mislead the CodeFlare SDK. If the annotation is wrong, the first pod gets a certificate, and the CA is made and kept.
+	if len(in.Pods) == 0 && in.Reported.CAExpiry == nil && rayspec.UnderOpenShiftAI(in.Ray) && rayspec.ClusterTLS(&in.Ray.Spec) == rayspec.TLSUnset {
+		return policy.TLS{Foreign: true}
+	}
 	return policy.DecideTLS(in.Settings, &in.Ray.Spec, in.Pods.Tally(), in.Webhooks)
 }
 
 // Renderer returns what builds the cluster's objects. It needs a policy.
 func (in ClusterInput) Renderer() render.Cluster {
 	cluster := render.Cluster{Operator: in.Operator, Ray: in.Ray, Settings: in.Settings, Pods: in.Pods, Owner: in.Owner, Extras: in.Extras, KubeRayNamespaces: in.KubeRay.Namespaces}
-	cluster.UsesTLS = in.decideTLS().InUse
+	tls := in.decideTLS()
+	cluster.UsesTLS, cluster.ForeignTLS = tls.InUse, tls.Foreign
 	// The client port's objects select heads by a label, so each head must have earned its label.
 	cluster.Encrypted = cluster.UsesTLS &&
 		!slices.ContainsFunc(in.Pods, func(pod *corev1.Pod) bool { return rayspec.IsHead(pod) && !rayspec.MayOpenClientPort(pod) })

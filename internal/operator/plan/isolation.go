@@ -21,8 +21,8 @@ func (in ClusterInput) Openings() []findings.Opening {
 	if len(in.OtherPolicies) == 0 {
 		return nil
 	}
-	encrypted := in.Renderer().Encrypted
-	return in.Subject().Openings(encrypted, in.Settings.ClientOpenToAnyone(encrypted))
+	renderer := in.Renderer()
+	return in.Subject().Openings(renderer.Encrypted || renderer.ForeignTLS, in.Settings.ClientOpenToAnyone(renderer.Encrypted))
 }
 
 // UsesHostNetwork reports whether a template or a running pod does.

@@ -26,7 +26,7 @@ func (c Cluster) WantsRelay() bool {
 // proxiesClient is false for a head with certificates of its own, since the proxy has none that it accepts.
 func (c Cluster) proxiesClient() bool {
 	choice := rayspec.ClusterTLS(&c.Ray.Spec)
-	return c.WantsProxy() && (c.UsesTLS || choice == rayspec.TLSUnset || choice == rayspec.TLSRefused)
+	return c.WantsProxy() && !c.ForeignTLS && (c.UsesTLS || choice == rayspec.TLSUnset || choice == rayspec.TLSRefused)
 }
 
 func (c Cluster) relayHost() string {
@@ -97,7 +97,7 @@ func (c Cluster) ClientRoute() client.Object {
 	switch c.Settings.Exposure {
 	case v1alpha1.ExposureRoute:
 		passthrough := routev1.TLSConfig{Termination: routev1.TLSTerminationPassthrough}
-		return openShiftRoute(meta, c.relayHost(), proxy.Name, intstr.FromString(rayspec.ClientPortName), passthrough)
+		return proxy.openShiftRoute(meta, c.relayHost(), rayspec.ClientPortName, passthrough)
 	case v1alpha1.ExposureIngress:
 		return c.clientIngress(meta, c.relayHost(), proxy.Name)
 	default:

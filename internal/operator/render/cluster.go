@@ -5,7 +5,9 @@ package render
 import (
 	"maps"
 	"net"
+	"slices"
 	"strconv"
+	"strings"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -25,7 +27,7 @@ type Operator struct {
 	ClusterDomain string
 	// OnPodNetwork is false for an operator on a node's network, or outside the cluster.
 	OnPodNetwork bool
-	// ProxyEnv holds the cluster's HTTP proxy settings.
+	// ProxyEnv holds the HTTP proxy settings of the operator's own environment. They outrank OpenShift's.
 	ProxyEnv []corev1.EnvVar
 }
 
@@ -45,6 +47,8 @@ type Cluster struct {
 	Owner string
 	// UsesTLS is whether the head has a certificate from us, or will get one.
 	UsesTLS bool
+	// ForeignTLS is whether something else gives the pods their certificates.
+	ForeignTLS bool
 	// Encrypted is whether every head demands our certificates, and every later one will.
 	Encrypted bool
 }
@@ -75,6 +79,15 @@ func (c Cluster) meta(name string) metav1.ObjectMeta { return ClusterMeta(c.Ray,
 // outsideMeta is for an object outside the cluster's namespace, which the cluster cannot own.
 func (c Cluster) outsideMeta(namespace, name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Name: name, Namespace: namespace, Labels: c.names().Labels(), OwnerReferences: policyOwner(c.Settings)}
+}
+
+// withChosen adds an admin's labels and annotations below ours. It records the labels, so that they can be removed again.
+func withChosen(meta metav1.ObjectMeta, labels, annotations map[string]string) metav1.ObjectMeta {
+	meta.Labels, meta.Annotations = merged(labels, meta.Labels), merged(annotations, meta.Annotations)
+	if len(labels) > 0 {
+		meta.Annotations[names.AnnotationOwnLabels] = strings.Join(slices.Sorted(maps.Keys(labels)), ",")
+	}
+	return meta
 }
 
 // WantsDashboard reports whether the dashboard is to be served, and with it the tunnel.

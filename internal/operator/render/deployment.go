@@ -1,8 +1,6 @@
 package render
 
 import (
-	"maps"
-	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -54,11 +52,7 @@ func (p Proxy) Deployment() *appsv1.Deployment {
 	} else if p.cluster.Idle() {
 		replicas = 0
 	}
-	meta := p.meta()
-	meta.Labels, meta.Annotations = merged(dashboard.Labels, meta.Labels), dashboard.Annotations
-	if len(dashboard.Labels) > 0 {
-		meta.Annotations = merged(meta.Annotations, map[string]string{names.AnnotationOwnLabels: strings.Join(slices.Sorted(maps.Keys(dashboard.Labels)), ",")})
-	}
+	meta := withChosen(p.meta(), dashboard.Labels, dashboard.Annotations)
 	return &appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{
 		Replicas: &replicas,
 		Selector: selector(p.podSelector()),
@@ -133,6 +127,11 @@ func (p Proxy) secrets() corev1.Volume {
 	}
 	if p.cluster != nil && p.servesDashboard() && rayspec.TokenSecret(p.cluster.Ray) != "" {
 		sources = append(sources, fromSecret(rayspec.TokenSecret(p.cluster.Ray), corev1.KeyToPath{Key: rayspec.AuthTokenKey, Path: proxyconfig.RayTokenFile}))
+	}
+	if p.httpProxyCA() != "" {
+		sources = append(sources, corev1.VolumeProjection{ConfigMap: &corev1.ConfigMapProjection{
+			LocalObjectReference: corev1.LocalObjectReference{Name: p.Name}, Items: []corev1.KeyToPath{sameName(proxyconfig.HTTPProxyCAFile)},
+		}})
 	}
 	// Optional, so that a mistake in the sign-in settings does not lock out tokens.
 	if oidc := p.settings.Spec.Dashboard.OIDC; p.signIn() == proxyconfig.SignInOIDC {

@@ -3,13 +3,11 @@ package render
 import (
 	"cmp"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
-	"github.com/rayguard/rayguard/internal/pki"
 	"github.com/rayguard/rayguard/internal/rayspec"
 )
 
@@ -37,20 +35,17 @@ func (c Cluster) tlsRoute(meta metav1.ObjectMeta, host, service string) *gateway
 }
 
 // backendTLS makes the Gateway verify the proxy. Every implementation reads CAs from a ConfigMap.
-func (p Proxy) backendTLS(servingCA []byte) []client.Object {
+func (p Proxy) backendTLS() client.Object {
 	name := gatewayv1.ObjectName(p.Name)
-	return []client.Object{
-		&corev1.ConfigMap{ObjectMeta: p.meta(), Data: map[string]string{pki.CACertFile: string(servingCA)}},
-		&gatewayv1.BackendTLSPolicy{ObjectMeta: p.meta(), Spec: gatewayv1.BackendTLSPolicySpec{
-			TargetRefs: []gatewayv1.LocalPolicyTargetReferenceWithSectionName{
-				{LocalPolicyTargetReference: gatewayv1.LocalPolicyTargetReference{Kind: "Service", Name: name}, SectionName: new(gatewayv1.SectionName(httpsPortName))},
-			},
-			Validation: gatewayv1.BackendTLSPolicyValidation{
-				Hostname:          gatewayv1.PreciseHostname(p.serviceHost()),
-				CACertificateRefs: []gatewayv1.LocalObjectReference{{Kind: "ConfigMap", Name: name}},
-			},
-		}},
-	}
+	return &gatewayv1.BackendTLSPolicy{ObjectMeta: p.meta(), Spec: gatewayv1.BackendTLSPolicySpec{
+		TargetRefs: []gatewayv1.LocalPolicyTargetReferenceWithSectionName{
+			{LocalPolicyTargetReference: gatewayv1.LocalPolicyTargetReference{Kind: "Service", Name: name}, SectionName: new(gatewayv1.SectionName(httpsPortName))},
+		},
+		Validation: gatewayv1.BackendTLSPolicyValidation{
+			Hostname:          gatewayv1.PreciseHostname(p.serviceHost()),
+			CACertificateRefs: []gatewayv1.LocalObjectReference{{Kind: "ConfigMap", Name: name}},
+		},
+	}}
 }
 
 func attachTo(gateway v1alpha1.GatewayExposure, listener string) gatewayv1.CommonRouteSpec {

@@ -15,6 +15,9 @@ import (
 const nginx = "nginx.ingress.kubernetes.io/"
 
 var nginxDashboard = map[string]string{
+	// The CodeFlare SDK builds an https:// URL only for an Ingress that has this.
+	"route.openshift.io/termination": "reencrypt",
+
 	nginx + "backend-protocol":        "HTTPS",
 	nginx + "proxy-ssl-secret":        "{namespace}/{proxy}",
 	nginx + "proxy-ssl-name":          "{proxy}.{namespace}.svc",

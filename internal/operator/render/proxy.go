@@ -2,7 +2,7 @@ package render
 
 import (
 	"fmt"
-	"net/url"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,6 +13,8 @@ import (
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/pki"
+	"github.com/rayguard/rayguard/internal/platform"
 	"github.com/rayguard/rayguard/internal/policy"
 	"github.com/rayguard/rayguard/internal/proxyconfig"
 	"github.com/rayguard/rayguard/internal/rayspec"
@@ -22,7 +24,6 @@ const (
 	httpsPort     = 443
 	httpsPortName = "https"
 
-	annotationServingCert   = "service.beta.openshift.io/serving-cert-secret-name"
 	annotationOAuthRedirect = "serviceaccounts.openshift.io/oauth-redirectreference.dashboard"
 	// Beside the reference, this narrows the redirect URI from the whole host to one path.
 	annotationOAuthPath = "serviceaccounts.openshift.io/oauth-redirecturi.dashboard"
@@ -107,7 +108,11 @@ func (p Proxy) Identity() []client.Object {
 	account := &corev1.ServiceAccount{ObjectMeta: p.meta()}
 	if p.settings.Exposure == v1alpha1.ExposureRoute && p.servesDashboard() {
 		route, _ := p.callback()
-		account.Annotations = map[string]string{annotationOAuthPath: proxyconfig.CallbackPath, annotationOAuthRedirect: fmt.Sprintf(
+		redirect := proxyconfig.CallbackPath
+		if publicPort(p.settings) != "" { // A Route has no port.
+			redirect = p.RedirectURI()
+		}
+		account.Annotations = map[string]string{annotationOAuthPath: redirect, annotationOAuthRedirect: fmt.Sprintf(
 			`{"kind":"OAuthRedirectReference","apiVersion":"v1","reference":{"kind":"Route","name":%q}}`, route)}
 	}
 	subjects := []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Name: p.Name, Namespace: p.Namespace}}
@@ -128,8 +133,8 @@ func clusterRole(name string) rbacv1.RoleRef {
 	return rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: name}
 }
 
-// Workload returns the proxy's Service and Deployment, and how a Gateway trusts
-// them. servingCA comes from the proxy's Secret.
+// Workload returns the proxy's Service and Deployment, the CAs that it trusts, and how a
+// Gateway trusts it. servingCA comes from the proxy's Secret.
 func (p Proxy) Workload(servingCA []byte) []client.Object {
 	service := clusterIPService(p.meta(), p.podSelector(), corev1.ServicePort{
 		Name: httpsPortName, Port: httpsPort, TargetPort: intstr.FromInt32(proxyconfig.Port), AppProtocol: new("https"),
@@ -141,13 +146,19 @@ func (p Proxy) Workload(servingCA []byte) []client.Object {
 	}
 	switch {
 	case p.settings.ServiceCA:
-		service.Annotations = map[string]string{annotationServingCert: names.ServiceCASecret(p.Name)}
+		service.Annotations = map[string]string{platform.AnnotationServingCert: names.ServiceCASecret(p.Name)}
 	case p.settings.Exposure == v1alpha1.ExposureIngress:
 		service.Annotations = p.expand(p.Namespace, p.settings.Spec.Exposure.Ingress.ServiceAnnotations)
 	}
-	objects := []client.Object{service, p.Deployment()}
+	objects, bundles := []client.Object{service, p.Deployment()}, map[string]string{}
+	if ca := p.httpProxyCA(); ca != "" {
+		bundles[proxyconfig.HTTPProxyCAFile] = ca
+	}
 	if p.settings.Exposure == v1alpha1.ExposureGateway && p.servesDashboard() {
-		objects = append(objects, p.backendTLS(servingCA)...)
+		objects, bundles[pki.CACertFile] = append(objects, p.backendTLS()), string(servingCA)
+	}
+	if len(bundles) > 0 {
+		objects = slices.Insert(objects, 1, client.Object(&corev1.ConfigMap{ObjectMeta: p.meta(), Data: bundles}))
 	}
 	return objects
 }
@@ -196,29 +207,4 @@ func (p Proxy) config() proxyconfig.Config {
 
 func (p Proxy) serviceNames() []string {
 	return []string{p.Name, p.Name + "." + p.Namespace, p.serviceHost(), p.serviceHost() + "." + p.operator.ClusterDomain}
-}
-
-// env passes on the cluster's HTTP proxy, which only sign-in uses. Its password stays out of tenants' namespaces.
-func (p Proxy) env() []corev1.EnvVar {
-	if p.signIn() == "" {
-		return nil
-	}
-	var env []corev1.EnvVar
-	for _, variable := range p.operator.ProxyEnv {
-		if variable.Name != "NO_PROXY" && p.cluster != nil {
-			variable.Value = withoutUserinfo(variable.Value)
-		}
-		env = append(env, variable)
-	}
-	return env
-}
-
-func withoutUserinfo(proxyURL string) string {
-	for _, spelling := range []string{proxyURL, "http://" + proxyURL} { // The scheme may be left out.
-		if parsed, err := url.Parse(spelling); err == nil && parsed.Host != "" {
-			parsed.User = nil
-			return parsed.String()
-		}
-	}
-	return ""
 }

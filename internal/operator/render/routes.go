@@ -57,7 +57,7 @@ func (p Proxy) SignInRoute() client.Object {
 func (p Proxy) route(meta metav1.ObjectMeta, host string) client.Object {
 	switch p.settings.Exposure {
 	case v1alpha1.ExposureRoute:
-		return openShiftRoute(meta, host, p.Name, intstr.FromString(httpsPortName), routev1.TLSConfig{
+		return p.openShiftRoute(meta, host, httpsPortName, routev1.TLSConfig{
 			Termination: routev1.TLSTerminationReencrypt, InsecureEdgeTerminationPolicy: routev1.InsecureEdgeTerminationPolicyRedirect,
 		})
 	case v1alpha1.ExposureIngress:
@@ -72,15 +72,16 @@ func (p Proxy) route(meta metav1.ObjectMeta, host string) client.Object {
 	}
 }
 
-func openShiftRoute(meta metav1.ObjectMeta, host, service string, port intstr.IntOrString, tls routev1.TLSConfig) *routev1.Route {
-	// The router's defaults would cut a quiet log stream or a long client session.
-	meta.Annotations = merged(meta.Annotations, map[string]string{
-		"haproxy.router.openshift.io/timeout": "1h", "haproxy.router.openshift.io/timeout-tunnel": "24h",
-	})
+// The router's defaults would cut a quiet log stream or a long client session.
+var routeTimeouts = map[string]string{"haproxy.router.openshift.io/timeout": "1h", "haproxy.router.openshift.io/timeout-tunnel": "24h"}
+
+func (p Proxy) openShiftRoute(meta metav1.ObjectMeta, host, port string, tls routev1.TLSConfig) *routev1.Route {
+	chosen := p.settings.Spec.Exposure.Route
+	meta = withChosen(meta, chosen.Labels, p.expand(meta.Namespace, merged(routeTimeouts, chosen.Annotations)))
 	return &routev1.Route{ObjectMeta: meta, Spec: routev1.RouteSpec{
 		Host:           host,
-		To:             routev1.RouteTargetReference{Kind: "Service", Name: service, Weight: new(int32(100))},
-		Port:           &routev1.RoutePort{TargetPort: port},
+		To:             routev1.RouteTargetReference{Kind: "Service", Name: p.Name, Weight: new(int32(100))},
+		Port:           &routev1.RoutePort{TargetPort: intstr.FromString(port)},
 		TLS:            &tls,
 		WildcardPolicy: routev1.WildcardPolicyNone,
 	}}

@@ -20,7 +20,7 @@ const maxNamedPolicies = 5
 
 func (c *cluster) network() metav1.Condition {
 	if !c.Settings.Network {
-		return conditionFalse(v1alpha1.ReasonDisabled, "The policy's network.enabled is false, so any pod can run code on this cluster.")
+		return conditionFalse(v1alpha1.ReasonDisabled, "The policy's network.enabled is false, so any pod can run code on this cluster unless other NetworkPolicies prevent it.")
 	}
 	var local, others []string
 	for _, opening := range c.Openings() {
@@ -36,6 +36,9 @@ func (c *cluster) network() metav1.Condition {
 	}
 	if len(others) > 0 {
 		opened = conditionFalse(v1alpha1.ReasonOpenedByOtherPolicy, fmt.Sprintf("NetworkPolicies add up, and %s. For each, %s.", listed(others), findings.OpeningRemedy))
+		if rayspec.UnderOpenShiftAI(c.Ray) {
+			opened.Message += " OpenShift AI restores its own; where it is installed, give its namespaces a separate policy with network.enabled false and the Dedicated proxy."
+		}
 	}
 	if c.IsolationTest == v1alpha1.IsolationConnected {
 		unenforced = conditionFalse(v1alpha1.ReasonNotEnforced, "NetworkPolicies are not enforced: the operator could connect to the head's GCS port, which they block. "+

@@ -13,14 +13,21 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/platform"
 )
 
-// proxyState reads the Deployment among a proxy's objects.
+// proxyState reads the Service and the Deployment among a proxy's objects.
 func proxyState(objects []client.Object) metav1.Condition {
 	var deployment *appsv1.Deployment
 	for _, obj := range objects {
-		if found, isDeployment := obj.(*appsv1.Deployment); isDeployment {
-			deployment = found
+		switch obj := obj.(type) {
+		case *appsv1.Deployment:
+			deployment = obj
+		case *corev1.Service:
+			if cause := platform.ServiceCAError(obj); cause != "" {
+				return conditionFalse(v1alpha1.ReasonProxyFailed, fmt.Sprintf(
+					"OpenShift's service-ca cannot issue the proxy's certificate: %s. Remove that cause; rayguard makes it try again every minute.", clip(cause)))
+			}
 		}
 	}
 	if deployment == nil {

@@ -42,8 +42,16 @@ func (c *cluster) tls() metav1.Condition {
 }
 
 func (c *cluster) withoutOurTLS() metav1.Condition {
-	choice := rayspec.ClusterTLS(&c.Ray.Spec)
+	choice, plain := rayspec.ClusterTLS(&c.Ray.Spec), c.Pods.Where(func(pod *corev1.Pod) bool { return !rayspec.HasOwnCertificate(pod) })
 	switch {
+	case c.TLS.Foreign && len(c.Pods) == 0:
+		return metav1.Condition{
+			Status: metav1.ConditionUnknown, Reason: v1alpha1.ReasonOwnTLS, Message: "OpenShift AI is expected to give the pods their certificates. The first pod will show that.",
+		}
+	case c.TLS.Foreign && len(plain) > 0:
+		return conditionFalse(v1alpha1.ReasonRestartRequired, fmt.Sprintf("The other pods have certificates from someone else, but there is none for %s. %s", podNames(plain), c.restartAdvice()))
+	case c.TLS.Foreign:
+		return conditionTrue(v1alpha1.ReasonOwnTLS, "The pods have certificates from someone else, such as OpenShift AI, and are left alone. Pods that start without any get rayguard's after a restart.")
 	case choice == rayspec.TLSOwn:
 		return conditionTrue(v1alpha1.ReasonOwnTLS, "The cluster brings its own certificates, and is left alone.")
 	case choice == rayspec.TLSOwnUnknown:
@@ -58,7 +66,8 @@ func (c *cluster) withoutOurTLS() metav1.Condition {
 	case choice == rayspec.TLSRefused:
 		return conditionFalse(v1alpha1.ReasonTLSRefused, "The cluster turns TLS off, and the policy demands it. Remove RAY_USE_TLS and all RAY_TLS_ variables from its containers. "+c.restartAdvice())
 	default:
-		return conditionFalse(v1alpha1.ReasonWebhooksDisabled, "TLS is off: the operator runs with ENABLE_WEBHOOKS=false, so nothing gives pods certificates. Install it with its webhooks.")
+		return conditionFalse(v1alpha1.ReasonWebhooksDisabled, "TLS is off, because rayguard's webhooks do not see this namespace's pods. "+
+			"The operator runs with ENABLE_WEBHOOKS=false, or its chart's webhooks.namespaceSelector leaves the namespace out. Ask an admin to change that.")
 	}
 }
 

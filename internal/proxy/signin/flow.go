@@ -36,6 +36,8 @@ type Session struct {
 	Groups   []string  `json:"g,omitempty"`
 	Token    string    `json:"t,omitempty"`
 	Expires  time.Time `json:"e"`
+
+	GroupsProblem GroupsProblem `json:"p,omitempty"`
 }
 
 // attempt is one sign-in under way. Only the browser that started it holds it.

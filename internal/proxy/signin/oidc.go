@@ -16,7 +16,27 @@ import (
 	"github.com/rayguard/rayguard/internal/proxyconfig"
 )
 
-const reservedPrefix = "system:"
+const (
+	reservedPrefix = "system:"
+	// The API server reads this so for user names, but not for groups.
+	noPrefix = "-"
+)
+
+// GroupsProblem says why a session has no groups. It is zero where the provider stated them.
+type GroupsProblem int
+
+const (
+	groupsAbsent GroupsProblem = iota + 1
+	groupsTooMany
+)
+
+// Explain returns sentences for a user who is refused.
+func (p GroupsProblem) Explain() string {
+	return map[GroupsProblem]string{
+		groupsAbsent:  "Your identity provider sent no groups, so no group's rights apply. If you are in one, an admin should check the policy's dashboard.oidc.groupsClaim and scopes.",
+		groupsTooMany: "Your identity provider left your groups out because there are too many, so no group's rights apply. An admin can have it send only those that are assigned to this application.",
+	}[p]
+}
 
 type oidcServer struct {
 	provider *oidc.Provider
@@ -36,7 +56,7 @@ func (o *OIDC) discover(ctx context.Context) (oidcServer, error) {
 	if err != nil && !os.IsNotExist(err) {
 		return oidcServer{}, err
 	}
-	client := clientTrusting(bundle)
+	client := clientTrusting(o.SecretsDir, bundle)
 	provider, err := oidc.NewProvider(oidc.ClientContext(ctx, client), o.Config.Issuer)
 	if err != nil {
 		return oidcServer{}, fmt.Errorf("discovering %s: %w", o.Config.Issuer, err)
@@ -92,7 +112,10 @@ func identityFrom(config proxyconfig.OIDC, claims map[string]json.RawMessage) (S
 	if config.UsernameClaim == "email" && stated && strings.Trim(string(verified), `"`) != "true" {
 		return Session{}, errors.New("the provider has not verified your email address")
 	}
-	session := Session{Username: config.UsernamePrefix + name}
+	if config.UsernamePrefix != noPrefix {
+		name = config.UsernamePrefix + name
+	}
+	session := Session{Username: name, GroupsProblem: groupsProblem(config.GroupsClaim, claims)}
 	if strings.HasPrefix(session.Username, reservedPrefix) {
 		return Session{}, errors.New("user names that start with system: are reserved for Kubernetes")
 	}
@@ -109,4 +132,16 @@ func identityFrom(config proxyconfig.OIDC, claims map[string]json.RawMessage) (S
 		}
 	}
 	return session, nil
+}
+
+func groupsProblem(claim string, claims map[string]json.RawMessage) GroupsProblem {
+	var elsewhere map[string]string
+	switch {
+	case claims[claim] != nil:
+		return 0
+	case json.Unmarshal(claims["_claim_names"], &elsewhere) == nil && elsewhere[claim] != "": // As Entra sends it.
+		return groupsTooMany
+	default:
+		return groupsAbsent
+	}
 }

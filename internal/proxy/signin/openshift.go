@@ -27,9 +27,9 @@ type openShiftServer struct {
 // OpenShift is the cluster's OAuth server. The proxy's ServiceAccount is the
 // client, and its token the client's secret.
 type OpenShift struct {
-	API      *rest.Config
-	ClientID string
-	server   discovered[openShiftServer]
+	API                  *rest.Config
+	ClientID, SecretsDir string
+	server               discovered[openShiftServer]
 }
 
 func (o *OpenShift) discover(ctx context.Context) (openShiftServer, error) {
@@ -62,7 +62,7 @@ func (o *OpenShift) discover(ctx context.Context) (openShiftServer, error) {
 	return openShiftServer{
 		// The client's ID has colons, which basic authentication handles badly.
 		endpoint: oauth2.Endpoint{AuthURL: metadata.Authorize, TokenURL: metadata.Token, AuthStyle: oauth2.AuthStyleInParams},
-		client:   clientTrusting(bundles...),
+		client:   clientTrusting(o.SecretsDir, bundles...),
 	}, nil
 }
 

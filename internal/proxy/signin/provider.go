@@ -5,10 +5,14 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"net/http"
+	"os"
+	"path/filepath"
 	"sync"
 	"time"
 
 	_ "golang.org/x/crypto/x509roots/fallback" // The image has no files but the binary.
+
+	"github.com/rayguard/rayguard/internal/proxyconfig"
 )
 
 const (
@@ -41,13 +45,14 @@ func (d *discovered[T]) get(ctx context.Context, discover func(context.Context) 
 	return d.value, d.err
 }
 
-// clientTrusting honours the cluster's proxy settings, and trusts the public CAs and those in bundles.
-func clientTrusting(bundles ...[]byte) *http.Client {
+// clientTrusting honours the cluster's proxy settings, and trusts the public CAs, that proxy's and those in bundles.
+func clientTrusting(secretsDir string, bundles ...[]byte) *http.Client {
 	roots, err := x509.SystemCertPool()
 	if err != nil {
 		roots = x509.NewCertPool()
 	}
-	for _, bundle := range bundles {
+	ofProxy, _ := os.ReadFile(filepath.Join(secretsDir, proxyconfig.HTTPProxyCAFile)) // Most clusters have none.
+	for _, bundle := range append(bundles, ofProxy) {
 		roots.AppendCertsFromPEM(bundle)
 	}
 	return &http.Client{Timeout: providerTimeout, Transport: &http.Transport{

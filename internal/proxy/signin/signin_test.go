@@ -115,6 +115,9 @@ func TestClaimsCannotMakeASystemUserOrGroup(t *testing.T) {
 		{`{"email": "a@x", "groups": ["dev", "system:masters"]}`, "", "a@x [dev]"},
 		{`{"email": "a@x", "email_verified": "true", "groups": "dev"}`, "id:", "id:a@x [id:dev]"},
 		{`{"email": "a@x", "groups": ["tem:masters"]}`, "sys", "sysa@x []"},
+		{`{"email": "a@x", "groups": ["dev"]}`, "-", "a@x [-dev]"},
+		{`{"email": "a@x"}`, "", "a@x []" + groupsAbsent.Explain()},
+		{`{"email": "a@x", "_claim_names": {"groups": "src1"}}`, "", "a@x []" + groupsTooMany.Explain()},
 		{`{"email": "system:admin"}`, "", "reserved"},
 		{`{"email": "tem:admin"}`, "sys", "reserved"},
 		{`{"email": "a@x", "email_verified": false}`, "", "not verified"},
@@ -127,7 +130,7 @@ func TestClaimsCannotMakeASystemUserOrGroup(t *testing.T) {
 		if err != nil {
 			assert.ErrorContains(t, err, c.want)
 		} else {
-			assert.Equal(t, fmt.Sprint(session.Username, " ", session.Groups), c.want)
+			assert.Equal(t, fmt.Sprint(session.Username, " ", session.Groups, session.GroupsProblem.Explain()), c.want)
 		}
 	}
 }

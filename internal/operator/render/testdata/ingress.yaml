@@ -44,6 +44,7 @@ metadata:
     nginx.ingress.kubernetes.io/proxy-ssl-secret: team-a/demo-proxy-dfqog7hjve5b
     nginx.ingress.kubernetes.io/proxy-ssl-server-name: "on"
     nginx.ingress.kubernetes.io/proxy-ssl-verify: "on"
+    route.openshift.io/termination: reencrypt
   labels:
     app.kubernetes.io/managed-by: rayguard
     ray.openshift.ai/cluster-name: demo

@@ -83,6 +83,21 @@ spec:
   type: ClusterIP
 status:
   loadBalancer: {}
+--- # *v1.ConfigMap
+data:
+  ca.crt: CA
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: rayguard
+    rayguard.io/proxy: rayguard-default-proxy-g6uo5qoodfuh
+  name: rayguard-default-proxy-g6uo5qoodfuh
+  namespace: rayguard-system
+  ownerReferences:
+  - apiVersion: rayguard.io/v1alpha1
+    controller: true
+    kind: RayGuardPolicy
+    name: default
+    uid: ""
 --- # *v1.Deployment
 metadata:
   labels:
@@ -223,21 +238,6 @@ spec:
               name: ca
               optional: true
 status: {}
---- # *v1.ConfigMap
-data:
-  ca.crt: CA
-metadata:
-  labels:
-    app.kubernetes.io/managed-by: rayguard
-    rayguard.io/proxy: rayguard-default-proxy-g6uo5qoodfuh
-  name: rayguard-default-proxy-g6uo5qoodfuh
-  namespace: rayguard-system
-  ownerReferences:
-  - apiVersion: rayguard.io/v1alpha1
-    controller: true
-    kind: RayGuardPolicy
-    name: default
-    uid: ""
 --- # *v1.BackendTLSPolicy
 metadata:
   labels:

@@ -1,0 +1,54 @@
+package cache
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rayguard/rayguard/internal/platform"
+	"github.com/rayguard/rayguard/internal/rayspec"
+)
+
+// watchTrustedCAs reads the admin's own bundle. The one that OpenShift would inject beside each proxy also has all public CAs, some 200 KiB.
+func (v *View) watchTrustedCAs() (err error) {
+	if !v.APIs.ProxyConfig {
+		return nil
+	}
+	source := v.SourceOf(&corev1.ConfigMap{})
+	source.Namespace, source.LabelSelector = platform.ConfigNamespace, ""
+	source.Trim = func(obj client.Object) client.Object {
+		return &corev1.ConfigMap{ObjectMeta: rayspec.TrimMeta(obj), Data: map[string]string{platform.TrustedCAKey: obj.(*corev1.ConfigMap).Data[platform.TrustedCAKey]}}
+	}
+	v.trustedCANamed = make(chan struct{}, 1)
+	v.TrustedCAs, err = source.Informer(nil)
+	return err
+}
+
+// runTrustedCAs waits until a bundle is named, which on most clusters never happens.
+func (v *View) runTrustedCAs(ctx context.Context) {
+	select {
+	case <-v.trustedCANamed:
+		v.TrustedCAs.RunWithContext(ctx)
+	case <-ctx.Done():
+	}
+}
+
+func (v *View) trustedCA(ctx context.Context, name string) (string, error) {
+	if name == "" {
+		return "", nil
+	}
+	select {
+	case v.trustedCANamed <- struct{}{}:
+	default:
+	}
+	if !toolscache.WaitForCacheSync(ctx.Done(), v.TrustedCAs.HasSynced) {
+		return "", ctx.Err()
+	}
+	item, found, err := v.TrustedCAs.GetStore().GetByKey(platform.ConfigNamespace + "/" + name)
+	if !found {
+		return "", err
+	}
+	return item.(*corev1.ConfigMap).Data[platform.TrustedCAKey], nil
+}
