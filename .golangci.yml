@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [e2e, olm, kueue, browser]
+  build-tags: [e2e, olm, openshift, kueue, browser]
   timeout: 20m
 linters:
   default: standard

@@ -47,6 +47,14 @@ manifests: $(BIN)/controller-gen ## Generate the CRDs, the ClusterRole and the w
 	$(BIN)/controller-gen crd rbac:roleName=rayguard-operator webhook paths='./api/...;./controllers/...;./internal/operator/admission/...' \
 		output:crd:artifacts:config=config/crd/bases
 
+CHART := charts/rayguard
+.PHONY: chart
+chart: manifests $(BIN)/kustomize ## Generate the chart's CRDs, RBAC, webhooks and Deployment from config/.
+	rm -rf $(CHART)/crds $(CHART)/files && mkdir $(CHART)/files
+	cp -r config/crd/bases $(CHART)/crds
+	cp config/with-webhooks/cert-manager/certificate.yaml $(CHART)/files/cert-manager.yaml
+	$(BIN)/kustomize build config/with-webhooks/common >$(CHART)/files/operator.yaml
+
 .PHONY: docs
 docs: $(BIN)/crd-ref-docs ## Generate the API and plugin references.
 	$(BIN)/crd-ref-docs --source-path api --config hack/docs/api.yaml --renderer markdown --output-path docs/reference/api.md --log-level error
@@ -55,7 +63,7 @@ docs: $(BIN)/crd-ref-docs ## Generate the API and plugin references.
 .PHONY: lint
 lint: $(BIN)/golangci-lint ## Run golangci-lint and go vet on all code.
 	$(BIN)/golangci-lint run
-	go vet -tags e2e,olm,kueue,browser ./...
+	go vet -tags e2e,olm,openshift,kueue,browser ./...
 	cd hack/tools/netpol && $(BIN)/golangci-lint run && go vet .
 
 .PHONY: verify

@@ -19,5 +19,10 @@ created=$(grep -m1 'createdAt:' "$base")
 image=$(sed -n 's/^ *- image: //p' "$csv" | tail -n 1)
 sed -i.bak -e "s|^ *createdAt:.*|$created|" -e "s|^\( *containerImage:\).*|\1 $image|" "$csv"
 rm "$csv.bak"
+# The community-operators pipeline demands a maintainer, whom the person who releases names.
+if [[ -n ${MAINTAINER_NAME:-}${MAINTAINER_EMAIL:-} ]]; then
+  : "${MAINTAINER_NAME:?Set it beside MAINTAINER_EMAIL}" "${MAINTAINER_EMAIL:?Set it beside MAINTAINER_NAME}"
+  printf "  maintainers:\n  - name: '%s'\n    email: '%s'\n" "${MAINTAINER_NAME//\'/\'\'}" "${MAINTAINER_EMAIL//\'/\'\'}" >>"$csv"
+fi
 printf '\n  com.redhat.openshift.versions: %s\n' "$openshift_versions" >>bundle/metadata/annotations.yaml
 printf '\nLABEL com.redhat.openshift.versions=%s\n' "$openshift_versions" >>bundle.Dockerfile

@@ -5,7 +5,7 @@ snapshot() { git ls-files --cached --others --exclude-standard -z | xargs -0 cks
 
 before=$(snapshot)
 go mod tidy
-make --no-print-directory generate bundle docs
+make --no-print-directory generate bundle chart docs
 if ! changes=$(diff <(echo "$before") <(snapshot)); then
   echo "These files were stale, and have been generated again. Commit them:" >&2
   awk '/^[<>]/ {print "  " $4}' <<<"$changes" | sort -u >&2

@@ -30,10 +30,10 @@ RELEASE_URL ?= https://github.com/rayguard/rayguard/releases/download/v$(VERSION
 RELEASE_FLAGS ?= -trimpath
 
 .PHONY: release test-release
-release: need-go ## Write archives of both programs, their checksums and a krew manifest to dist/.
-	VERSION=$(VERSION) RELEASE_URL=$(RELEASE_URL) LDFLAGS='$(LDFLAGS)' RELEASE_FLAGS='$(RELEASE_FLAGS)' hack/release.sh $(PLATFORMS)
+release: need-go conda-helm conda-syft $(BIN)/kustomize ## Write archives of both programs, their SBOMs, a krew manifest, the chart and an install manifest to dist/.
+	IMG=$(IMG) VERSION=$(VERSION) RELEASE_URL=$(RELEASE_URL) LDFLAGS='$(LDFLAGS)' RELEASE_FLAGS='$(RELEASE_FLAGS)' hack/release.sh $(PLATFORMS)
 
 # Without -trimpath, the packages that are already compiled serve.
 test-release: ## Install both programs outside the checkout, from an archive and from git, and run them.
 	@$(MAKE) --no-print-directory release PLATFORMS=$$(go env GOOS)/$$(go env GOARCH) RELEASE_FLAGS=
-	VERSION=$(VERSION) hack/test-release.sh
+	IMG=$(IMG) VERSION=$(VERSION) hack/test-release.sh

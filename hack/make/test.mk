@@ -21,8 +21,8 @@ test-integration: assets race-build $(BIN)/kuberay-operator ## Run the tests on 
 	@echo 'Running the integration suite, which takes a few minutes'
 	$(RACE) $(INTEGRATION) -skip '$(OLDEST_ONLY)'
 
-test-oldest-kuberay: assets race-build $(BIN)/kuberay-operator ## Run them again on the CRDs of the oldest KubeRay.
-	$(RACE) KUBERAY_VERSION=$(OLDEST_KUBERAY) $(INTEGRATION) -skip '$(NEWEST_ONLY)'
+test-oldest-kuberay: assets build $(BIN)/kuberay-operator ## Run them again on the CRDs of the oldest KubeRay.
+	KUBEBUILDER_ASSETS="$(ASSETS)" KUBERAY_VERSION=$(OLDEST_KUBERAY) $(INTEGRATION) -skip '$(NEWEST_ONLY)'
 
 COVER := $(BIN)/cover
 PRODUCT = $$(go list . ./cmd/... ./controllers/... ./internal/... | paste -sd, -)
@@ -88,7 +88,7 @@ sandbox-down: ## End the sandbox.
 released: need-go
 	@hack/released.sh $(RELEASED_COMMIT) $(RELEASED_VERSION)
 
-e2e-tools: build released conda-k8s conda-ray $(BIN)/kustomize $(BIN)/operator-sdk
+e2e-tools: build released conda-k8s conda-ray conda-helm $(BIN)/kustomize $(BIN)/operator-sdk
 	@go mod download github.com/ray-project/kuberay/ray-operator sigs.k8s.io/gateway-api github.com/operator-framework/api
 	go test -c -tags e2e -o $(BIN)/e2e.test ./tests/e2e
 
@@ -113,4 +113,18 @@ ifdef OLM_BIN
 else
 	@[[ -n "$(KUBECONFIG)" && $(origin IMAGE_TAG_BASE) != file ]] || { echo "Set KUBECONFIG and IMAGE_TAG_BASE for a cluster with OLM, or OLM_BIN for the sandbox." >&2; exit 1; }
 	$(E2E_ENV) IMAGE_TAG_BASE=$(IMAGE_TAG_BASE) OPM_IMG=$(OPM_IMG) $(OLM_TEST)
+endif
+
+.PHONY: e2e-openshift
+OPENSHIFT_TEST = CODEFLARE_SDK=$(abspath $(CODEFLARE_SDK)) $(BIN)/e2e-openshift.test -test.v -test.timeout 40m -test.run 'TestOpenShift/$(RUN)'
+e2e-openshift: e2e-tools conda-codeflare $(if $(OPENSHIFT_BIN),sandbox-images) ## Test with OpenShift's router and service-ca: on KUBECONFIG with IMG, or in the sandbox with OPENSHIFT_BIN.
+	@[[ -d "$(CODEFLARE_SDK)/codeflare_sdk" ]] || { echo "Set CODEFLARE_SDK to the folder that holds the package codeflare_sdk." >&2; exit 1; }
+	go test -c -tags e2e,openshift -o $(BIN)/e2e-openshift.test ./tests/e2e
+ifdef OPENSHIFT_BIN
+	@$(SANDBOX) prepare curl liblua5.3-0 libopentracing-c-wrapper0
+	@hack/debian-program.sh haproxy /usr/sbin/haproxy
+	$(SANDBOX_ENV) OPENSHIFT_BIN=$(abspath $(OPENSHIFT_BIN)) $(SANDBOX) with hack/sandbox/openshift.sh env $(OPENSHIFT_TEST)
+else
+	@[[ -n "$(OWN_CLUSTER)" ]] || { echo "Set KUBECONFIG and IMG for an OpenShift cluster, or OPENSHIFT_BIN for the sandbox." >&2; exit 1; }
+	$(E2E_ENV) $(OPENSHIFT_TEST)
 endif

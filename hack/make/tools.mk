@@ -27,7 +27,7 @@ $(eval $(call tool,operator-sdk,sdk,$(SDK)/cmd/operator-sdk,$(SDK_FLAGS)))
 $(eval $(call tool,scorecard-test,sdk,$(SDK)/images/scorecard-test,$(SDK_FLAGS)))
 $(eval $(call tool,opm,sdk,github.com/operator-framework/operator-registry/cmd/opm,$(SDK_FLAGS)))
 
-.PHONY: need-go conda-k8s conda-ray conda-node
+.PHONY: need-go conda-k8s conda-ray conda-node conda-helm conda-syft conda-codeflare
 need-go:
 	@command -v go >/dev/null || { echo "Install Go $$(sed -n 's/^go //p' go.mod) or later and put it on PATH: https://go.dev/doc/install" >&2; exit 1; }
 
@@ -40,3 +40,13 @@ conda-ray:
 
 conda-node:
 	@hack/conda-env.sh $(BIN)/env/node coredns traefik=3.7
+
+conda-helm:
+	@hack/conda-env.sh $(BIN)/env/helm kubernetes-helm=4.2
+
+conda-syft:
+	@hack/conda-env.sh $(BIN)/env/syft syft=1
+
+# What the CodeFlare SDK imports.
+conda-codeflare:
+	@hack/conda-env.sh $(BIN)/env/codeflare python=3.11 ray-default=$(RAY_VERSION) 'python-kubernetes<35' rich pandas ipywidgets cryptography executing pydantic

@@ -3,13 +3,16 @@
 package e2e
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	"gotest.tools/v3/assert"
@@ -26,13 +29,13 @@ import (
 )
 
 // publish pushes a version's operator, digest-pinned bundle and catalog with the Makefile's own targets, and returns the bundle.
-func publish(t *testing.T, version, catalog string) string {
+func publish(t *testing.T, root, version, catalog string) string {
 	t.Helper()
 	base, dir := os.Getenv("IMAGE_TAG_BASE"), t.TempDir()
 	image, bundle := base+":v"+version, base+"-bundle:v"+version
 	variables := []string{
 		"VERSION=" + version, "IMG=" + image, "BUNDLE_IMG=" + bundle, "ARCHES=" + runtime.GOARCH, "CHANNELS=alpha", "DEFAULT_CHANNEL=alpha",
-		"USE_IMAGE_DIGESTS=true", "BUNDLE_DIR=" + filepath.Join(dir, "bundle"), "CATALOG_DIR=" + catalog, "ROOT=" + harness.Root(), "BIN=" + harness.Bin(),
+		"USE_IMAGE_DIGESTS=true", "BUNDLE_DIR=" + filepath.Join(dir, "bundle"), "CATALOG_DIR=" + catalog, "ROOT=" + root, "BIN=" + harness.Bin(),
 	}
 	_, err := run("", variables, "bash", "-euc", `make -C "$ROOT" publish; cd "$0"; cp "$ROOT/PROJECT" .; "$ROOT/hack/bundle.sh"; make -C "$ROOT" publish-bundle publish-catalog`, dir)
 	assert.NilError(t, err)
@@ -45,8 +48,7 @@ func sdk(t *testing.T, args ...string) {
 	assert.NilError(t, err)
 }
 
-// steady waits for the CSV to succeed, and checks that it has stayed so. After an upgrade OLM
-// itself replaces the certificate, which it deletes along with the old CSV.
+// steady waits for the CSV to succeed, and checks that it has stayed so.
 func (s stage) steady(version string) {
 	s.T.Helper()
 	var history string
@@ -54,16 +56,39 @@ func (s stage) steady(version string) {
 		history, err = kubectl("get", "csv", "rayguard.v"+version, "-n", harness.OperatorNamespace, "-o", "jsonpath={range .status.conditions[*]} {.phase}/{.reason}{end}")
 		return errors.Join(err, testenv.Expect("the CSV has succeeded after"+history, strings.HasSuffix(history, succeeded), true))
 	})
-	departures := strings.Count(history, succeeded+" ") - strings.Count(history, succeeded+" Pending/NeedsCertRotation")
-	assert.Assert(s.T, departures == 0 && strings.Count(history, succeeded) <= 2 && !strings.Contains(history, "Failed"), history)
+	assert.Assert(s.T, strings.Count(history, succeeded) == 1 && !strings.Contains(history, "Failed"), history)
 }
 
 const succeeded = " Succeeded/InstallSucceeded"
 
+// watchRefusals tries a new worker ten times a second. The function that it returns logs how often and for how long that was refused.
+func (s stage) watchRefusals(cluster *rayv1.RayCluster) (report func()) {
+	watching, stop := context.WithCancel(s.T.Context())
+	var running sync.WaitGroup
+	var tries, refusals int
+	var refused time.Duration
+	running.Go(func() {
+		for ticks, last := time.Tick(100*time.Millisecond), time.Now(); watching.Err() == nil; tries, last = tries+1, time.Now() {
+			<-ticks
+			pod := fixture.Pod(cluster, names.NodeWorker, "trial")
+			if err := admin.Create(ctx, pod, client.DryRunAll); err != nil {
+				refusals, refused = refusals+1, refused+time.Since(last)
+			} else {
+				assert.Check(s.T, rayspec.HasCertificate(pod), "a pod got past the webhook")
+			}
+		}
+	})
+	return sync.OnceFunc(func() {
+		stop()
+		running.Wait()
+		s.T.Logf("during the upgrade, %d of %d new Ray pods were refused, over %s", refusals, tries, refused.Round(time.Millisecond))
+	})
+}
+
 func TestOLM(t *testing.T) {
-	const version, next = "0.2.0", "0.2.1"
+	const version, next = "0.1.0", "0.2.0"
 	catalog := t.TempDir()
-	first, second := publish(t, version, catalog), publish(t, next, catalog)
+	first, second := publish(t, harness.Released(), version, catalog), publish(t, harness.Root(), next, catalog)
 	assert.NilError(t, applyText(harness.OperatorNamespace, ""))
 	sdk(t, append([]string{"run", "bundle", first}, strings.Fields(os.Getenv("RUN_BUNDLE_FLAGS"))...)...)
 	assert.NilError(t, harness.WaitForPodWebhook(ctx, admin))
@@ -86,14 +111,15 @@ func TestOLM(t *testing.T) {
 	assert.Assert(t, is.Contains(pods.Head().Spec.InitContainers[0].Image, "@sha256:"))
 	s.submit(cluster, pods[1].Name)
 	finish := s.longJob(cluster, pods.Head(), "upgrade")
+	const certificate = operatorName + "-service-cert"
 	secrets := func() string {
-		var list corev1.SecretList
-		s.Must(admin.List(ctx, &list, client.MatchingLabels(names.Of(cluster).Labels())))
-		return fmt.Sprint(len(list.Items), list.Items[0].ResourceVersion, list.Items[1].ResourceVersion)
+		return fmt.Sprint(s.ca(cluster).KeyID(), testenv.GetIn[corev1.Secret](s.Env, harness.OperatorNamespace, certificate).UID)
 	}
 	keys, proxy := secrets(), names.Of(cluster).Proxy()
 	s.steady(version)
 
+	report := s.watchRefusals(cluster)
+	defer report()
 	sdk(t, "run", "bundle-upgrade", second)
 	s.Eventually(func() error {
 		image := testenv.Get[appsv1.Deployment](s.Env, proxy).Spec.Template.Spec.Containers[0].Image
@@ -101,17 +127,19 @@ func TestOLM(t *testing.T) {
 	})
 	s.Must(errors.Join(rolledOut(s.Namespace, proxy), harness.WaitForPodWebhook(ctx, admin)))
 	finish()
+	s.Eventually(func() error { // Garbage collection has then decided on the certificate.
+		owners := testenv.GetIn[corev1.Secret](s.Env, harness.OperatorNamespace, certificate).OwnerReferences
+		return testenv.Expect(fmt.Sprint("the old CSV is among ", owners), strings.Contains(fmt.Sprint(owners), version), false)
+	})
 	s.steady(next)
+	report()
 	assert.Equal(t, secrets(), keys)
 	for i, pod := range s.Pods(cluster, 2) {
 		assert.Assert(t, pod.UID == pods[i].UID && pod.Status.ContainerStatuses[0].RestartCount == 0, "%s was restarted", pod.Name)
 	}
 
 	sdk(t, "cleanup", "rayguard")
-	s.Eventually(func() error {
-		left, err := kubectl("get", "mutatingwebhookconfigurations,validatingwebhookconfigurations,clusterrolebindings", "-o", "name")
-		return errors.Join(err, testenv.Expect("something is left in "+left, strings.Contains(left, "rayguard"), false))
-	})
+	nothingIsLeft(s)
 	s.Delete(cluster)
 	s.Gone(cluster)
 	s.Pods(cluster, 0)

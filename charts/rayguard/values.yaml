@@ -1,0 +1,27 @@
+# The operator's image. Proxies, sidecars and init containers in other namespaces run it too.
+image: registry.example/rayguard:v0.2.0
+# For the operator's pods. For the other pods, set dashboard.imagePullSecrets in the policy.
+imagePullSecrets: []
+
+replicas: 2
+# These are laid over the default requests and limits.
+resources: {}
+nodeSelector: {}
+tolerations: []
+priorityClassName: ""
+# More variables for the operator, such as LOG_LEVEL.
+env: []
+
+webhooks:
+  # Who issues the webhooks' certificate: self (the chart, for ten years), cert-manager, or service-ca (OpenShift).
+  certificate: self
+  # A label selector. Only these namespaces get TLS, the sidecar and validation, and only they notice an outage of the operator.
+  namespaceSelector: {}
+
+policy:
+  # true creates a RayGuardPolicy, and false removes it again. If you already run Ray, preview it first with kubectl rayguard check.
+  # create: true
+  name: default
+  spec:
+    dashboard:
+      proxy: Shared
