@@ -115,7 +115,7 @@ func (r routed) usesEveryPath(cluster *rayv1.RayCluster, worker *corev1.Pod) {
 func (r routed) usesTheSDK() {
 	r.T.Helper()
 	r.Create(&rbacv1.Role{ObjectMeta: metav1.ObjectMeta{Namespace: r.Namespace, Name: "sdk"}, Rules: []rbacv1.PolicyRule{
-		{APIGroups: []string{"route.openshift.io", "workload.codeflare.dev", "kueue.x-k8s.io"}, Resources: []string{"routes", "appwrappers", "localqueues"}, Verbs: []string{"list"}},
+		{APIGroups: []string{"route.openshift.io"}, Resources: []string{"routes"}, Verbs: []string{"list"}},
 	}})
 	binding := harness.Binding(r.Namespace, "sdk", rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: r.Namespace, Name: "scientist"})
 	binding.RoleRef.Kind = "Role"

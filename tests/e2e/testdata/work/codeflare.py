@@ -3,10 +3,11 @@ import sys
 import time
 
 import ray
-from codeflare_sdk import generate_cert, get_cluster
+from codeflare_sdk import Cluster, ClusterConfiguration, generate_cert
 
 namespace = sys.argv[1]
-cluster = get_cluster("demo", namespace)
+# The SDK's get_cluster fails where the API of AppWrappers is absent.
+cluster = Cluster(ClusterConfiguration(name="demo", namespace=namespace))
 cluster.wait_ready(timeout=120)
 
 job = cluster.job_client.submit_job(entrypoint="echo from the SDK")
