@@ -3,7 +3,6 @@ package controllers
 import (
 	"context"
 	"errors"
-	"maps"
 	"time"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
@@ -12,7 +11,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -91,9 +89,8 @@ func (r *clusterReconciler) sources() []source.Source {
 	if r.serviceCA != nil {
 		sources = append(sources, &source.Informer{Informer: r.serviceCA, Handler: everyCluster})
 	}
-	ofSharedProxy := predicate.NewPredicateFuncs(func(obj client.Object) bool { return len(r.policyOf(context.Background(), obj)) > 0 })
 	for _, kind := range r.inventory.Kinds() { // And the objects that we made for one cluster.
-		sources = append(sources, r.watch(kind, everyCluster, ofSharedProxy), r.watch(kind, handler.EnqueueRequestsFromMapFunc(r.clustersOfOwned), skipRepeatedFailure))
+		sources = append(sources, r.watch(kind, everyCluster, r.ofSharedProxy()), r.watch(kind, handler.EnqueueRequestsFromMapFunc(r.clustersOfOwned), skipRepeatedFailure))
 	}
 	// Other NetworkPolicies may open the cluster.
 	inNamespace := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, obj client.Object) []reconcile.Request {
@@ -103,12 +100,8 @@ func (r *clusterReconciler) sources() []source.Source {
 		return r.requestsForAll(ctx, &rayv1.RayClusterList{}, obj.GetNamespace())
 	})
 	sources = append(sources, r.watch(&networkingv1.NetworkPolicy{}, inNamespace), &source.Informer{Informer: termInformer{r.view.UnlabelledPolicies, r.term}, Handler: inNamespace})
-	// A namespace's labels decide which policy applies, and KubeRay's rights whether it is admitted.
-	return append(sources, r.watch(cache.Namespace(), handler.Funcs{UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q queue) {
-		if !maps.Equal(e.ObjectOld.GetLabels(), e.ObjectNew.GetLabels()) || !maps.Equal(e.ObjectOld.GetAnnotations(), e.ObjectNew.GetAnnotations()) || names.IsOversized(e.ObjectNew) {
-			r.enqueueAll(ctx, e.ObjectNew.GetName(), q)
-		}
-	}}), source.Func(func(_ context.Context, q queue) error {
+	// KubeRay's rights decide whether it is admitted.
+	return append(sources, r.watchNamespaces(r.enqueueAll), source.Func(func(_ context.Context, q queue) error {
 		changed := func(cluster client.ObjectKey) { q.Add(reconcile.Request{NamespacedName: cluster}) }
 		r.KubeRay.OnChange(changed)
 		r.Isolation.onResult(changed)
@@ -128,6 +121,13 @@ func (r *clusterReconciler) clustersOfOwned(ctx context.Context, obj client.Obje
 			cluster.Namespace = namespace // A tenant can write any label, and a restore keeps the old ones.
 		}
 		return requestFor(cluster.Namespace, cluster.Name)
+	}
+	if target, isAddress := r.targetOf(obj); isAddress {
+		owner, _ := r.view.Target(ctx, target)
+		if target.Resource == names.RayClusters {
+			return requestFor(target.Namespace, target.Name)
+		}
+		return requestFor(target.Namespace, rayspec.ClustersOf(owner)...)
 	}
 	if _, isAccount := obj.(*corev1.ServiceAccount); isAccount && obj.GetLabels()[names.LabelComponent] == names.ComponentAutoscaler {
 		return r.requestsForAll(ctx, &rayv1.RayClusterList{}, obj.GetNamespace())

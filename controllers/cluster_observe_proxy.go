@@ -81,7 +81,11 @@ func (r *clusterReconciler) observeSharedProxy(ctx context.Context, in plan.Clus
 	stored, _ := proxyconfig.BackendOn(storedRoute)
 	in.ProxyCA, in.IdentityKey = string(keys.Data[pki.CACertFile]), keys.Data[proxyconfig.IdentityKeyFile]
 	in.RayToken = r.observeRayToken(ctx, in, keys.Data[proxyconfig.CookieKeyFile], stored)
-	return in, nil
+	var err error
+	if in.Owner != "" || len(in.Extras.Published) > 0 {
+		in.Addresses, err = r.view.Addresses(ctx, r.Operator.Namespace, in.AddressTarget())
+	}
+	return in, err
 }
 
 // observeRayToken seals the token of Ray's token mode with the Shared proxy's key, so that the proxy

@@ -1,5 +1,6 @@
 // Package controllers holds the reconcilers: one secures each RayCluster, one
-// reports on each policy and runs its Shared proxy, and one keeps the guards.
+// reports on each policy and runs its Shared proxy, one keeps the addresses that outlast
+// a cluster, and one keeps the guards.
 package controllers
 
 import (
@@ -34,6 +35,7 @@ import (
 const (
 	clusterWorkers   = 8
 	policyWorkers    = 4
+	addressWorkers   = 4
 	reconcileTimeout = time.Minute
 	firstRetry       = 100 * time.Millisecond
 	// No watch shows when a quota or someone else's object stops refusing a write, so retries are at most this far apart.
@@ -86,10 +88,11 @@ func Run(ctx context.Context, config Config, v *cache.View) error {
 	if err := d.watchServiceCA(ctx); err != nil || ctx.Err() != nil {
 		return err
 	}
-	clusters, policies, guards := &clusterReconciler{d}, &policyReconciler{d}, &guardReconciler{d}
+	clusters, addresses, policies, guards := &clusterReconciler{d}, &addressReconciler{d}, &policyReconciler{d}, &guardReconciler{d}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return run(ctx, "raycluster", clusterWorkers, clusters, clusters.sources()) })
 	group.Go(func() error { return run(ctx, "rayguardpolicy", policyWorkers, policies, policies.sources()) })
+	group.Go(func() error { return run(ctx, "addresses", addressWorkers, addresses, addresses.sources()) })
 	group.Go(func() error { return run(ctx, "guards", 1, guards, guards.sources()) })
 	return group.Wait()
 }

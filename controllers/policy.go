@@ -134,13 +134,15 @@ func (r *policyReconciler) proxyInUse(ctx context.Context, name names.Policy) (b
 		return false, client.IgnoreNotFound(err)
 	}
 	for _, kind := range r.inventory.SharedRouteKinds() {
-		routes, err := r.view.NewList(kind)
-		if err == nil {
-			err = r.view.Live.List(ctx, routes, client.InNamespace(r.Operator.Namespace), client.Limit(1),
-				client.MatchingLabels{names.LabelProxy: name.Proxy()}, client.HasLabels{names.LabelClusterName})
-		}
-		if err != nil || meta.LenList(routes) > 0 {
-			return err == nil, err
+		for _, label := range []string{names.LabelClusterName, names.LabelAddress} {
+			routes, err := r.view.NewList(kind)
+			if err == nil {
+				err = r.view.Live.List(ctx, routes, client.InNamespace(r.Operator.Namespace), client.Limit(1),
+					client.MatchingLabels{names.LabelProxy: name.Proxy()}, client.HasLabels{label})
+			}
+			if err != nil || meta.LenList(routes) > 0 {
+				return err == nil, err
+			}
 		}
 	}
 	return false, nil

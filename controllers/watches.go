@@ -2,6 +2,7 @@ package controllers
 
 import (
 	"context"
+	"maps"
 	"reflect"
 
 	configv1 "github.com/openshift/api/config/v1"
@@ -19,6 +20,7 @@ import (
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/operator/cache"
 )
 
 // A new cluster's pods wait for us, so it goes ahead of the upkeep of all others.
@@ -97,7 +99,7 @@ func enqueue(q queue, priority int, requests ...reconcile.Request) {
 // policyOf maps the objects of a Shared proxy to their policy. What a tenant labels so in its own namespace is none.
 func (d *deps) policyOf(_ context.Context, obj client.Object) []reconcile.Request {
 	owner := metav1.GetControllerOfNoCopy(obj)
-	if owner == nil || owner.Kind != "RayGuardPolicy" || obj.GetLabels()[names.LabelClusterName] != "" ||
+	if owner == nil || owner.Kind != "RayGuardPolicy" || obj.GetLabels()[names.LabelClusterName]+obj.GetLabels()[names.LabelAddress] != "" ||
 		(obj.GetNamespace() != "" && obj.GetNamespace() != d.Operator.Namespace) {
 		return nil
 	}
@@ -114,12 +116,29 @@ func requestFor(namespace string, objectNames ...string) []reconcile.Request {
 	return requests
 }
 
-// requestsForAll returns none for a kind that is not served, which is the only way for a synced cache to fail.
-func (d *deps) requestsForAll(ctx context.Context, list client.ObjectList, namespace string) (requests []reconcile.Request) {
+// eachCached visits nothing of a kind that is not served, which is the only way for a synced cache to fail.
+func (d *deps) eachCached(ctx context.Context, list client.ObjectList, namespace string, visit func(client.Object)) {
 	_ = d.view.Cache.List(ctx, list, client.InNamespace(namespace))
 	_ = meta.EachListItem(list, func(item runtime.Object) error {
-		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(item.(client.Object))})
+		visit(item.(client.Object))
 		return nil
 	})
+}
+
+func (d *deps) requestsForAll(ctx context.Context, list client.ObjectList, namespace string) (requests []reconcile.Request) {
+	d.eachCached(ctx, list, namespace, func(obj client.Object) { requests = append(requests, requestFor(obj.GetNamespace(), obj.GetName())...) })
 	return requests
+}
+
+func (d *deps) ofSharedProxy() predicate.Predicate {
+	return predicate.NewPredicateFuncs(func(obj client.Object) bool { return len(d.policyOf(context.Background(), obj)) > 0 })
+}
+
+// watchNamespaces reacts to a namespace's labels, which decide which policy applies.
+func (d *deps) watchNamespaces(react func(ctx context.Context, namespace string, q queue)) source.Source {
+	return d.watch(cache.Namespace(), handler.Funcs{UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q queue) {
+		if !maps.Equal(e.ObjectOld.GetLabels(), e.ObjectNew.GetLabels()) || !maps.Equal(e.ObjectOld.GetAnnotations(), e.ObjectNew.GetAnnotations()) || names.IsOversized(e.ObjectNew) {
+			react(ctx, e.ObjectNew.GetName(), q)
+		}
+	}})
 }

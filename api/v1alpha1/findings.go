@@ -10,20 +10,23 @@ type Finding struct {
 
 // Reasons of findings that follow from a Ray object alone. docs/reference/findings.md explains each.
 const (
-	FindingPortBlocked       = "PortBlocked"
-	FindingUnreachable       = "Unreachable"
-	FindingExposedService    = "ExposedService"
-	FindingInvalidAnnotation = "InvalidAnnotation"
-	FindingUnknownContainer  = "UnknownContainer"
-	FindingNameNotCertified  = "NameNotCertified"
-	FindingTLSDropsMetrics   = "TLSDropsMetrics"
-	FindingServiceMesh       = "ServiceMesh"
-	FindingEnableIngress     = "EnableIngress"
-	FindingTLSOff            = "TLSOff"
-	FindingOwnTLS            = "OwnTLS"
-	FindingHostNetwork       = "HostNetwork"
-	FindingOpenPorts         = "OpenPorts"
-	FindingNoRayToken        = "NoRayToken"
+	FindingPortBlocked        = "PortBlocked"
+	FindingUnreachable        = "Unreachable"
+	FindingExposedService     = "ExposedService"
+	FindingInvalidAnnotation  = "InvalidAnnotation"
+	FindingNeedsSharedProxy   = "NeedsSharedProxy"
+	FindingBypassesSignIn     = "BypassesSignIn"
+	FindingAddressUnavailable = "AddressUnavailable"
+	FindingUnknownContainer   = "UnknownContainer"
+	FindingNameNotCertified   = "NameNotCertified"
+	FindingTLSDropsMetrics    = "TLSDropsMetrics"
+	FindingServiceMesh        = "ServiceMesh"
+	FindingEnableIngress      = "EnableIngress"
+	FindingTLSOff             = "TLSOff"
+	FindingOwnTLS             = "OwnTLS"
+	FindingHostNetwork        = "HostNetwork"
+	FindingOpenPorts          = "OpenPorts"
+	FindingNoRayToken         = "NoRayToken"
 )
 
 // Reasons of findings that kubectl rayguard check adds.

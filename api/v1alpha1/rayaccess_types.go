@@ -20,6 +20,14 @@ const (
 	IsolationConnected IsolationTest = "Connected"
 )
 
+// App is a port that the annotation rayguard.io/publish names.
+type App struct {
+	// The port's name.
+	Name string `json:"name"`
+	// Its address. For the cluster of a RayJob or RayService, it follows that owner's active cluster.
+	URL string `json:"url"`
+}
+
 // RayAccessStatus holds a cluster's addresses and the state of its protection.
 type RayAccessStatus struct {
 	// The RayGuardPolicy in force.
@@ -32,6 +40,17 @@ type RayAccessStatus struct {
 	// +optional
 	// +operator-sdk:csv:customresourcedefinitions:type=status,order=1,displayName="Dashboard",xDescriptors="urn:alm:descriptor:org.w3:link"
 	DashboardURL string `json:"dashboardURL,omitempty"`
+
+	// The dashboard of the owning RayJob or RayService, which follows its active cluster. It needs the Shared proxy.
+	// +optional
+	// +operator-sdk:csv:customresourcedefinitions:type=status,displayName="Dashboard of the owner",xDescriptors="urn:alm:descriptor:org.w3:link"
+	StableURL string `json:"stableURL,omitempty"`
+
+	// The ports that are published behind sign-in.
+	// +optional
+	// +listType=atomic
+	// +operator-sdk:csv:customresourcedefinitions:type=status,displayName="Published ports"
+	Apps []App `json:"apps,omitempty"`
 
 	// The proxy's address for pods, whatever the exposure. It takes bearer tokens.
 	// +optional

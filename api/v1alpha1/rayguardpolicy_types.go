@@ -311,6 +311,11 @@ type RayGuardPolicyStatus struct {
 	// +operator-sdk:csv:customresourcedefinitions:type=status,xDescriptors="urn:alm:descriptor:text"
 	Exposure ExposureType `json:"exposure,omitempty"`
 
+	// The page on which users find their clusters. It needs the Shared proxy and exposure.
+	// +optional
+	// +operator-sdk:csv:customresourcedefinitions:type=status,displayName="Home page",xDescriptors="urn:alm:descriptor:org.w3:link"
+	HomeURL string `json:"homeURL,omitempty"`
+
 	// The host name of the Shared proxy's Service. The plugin checks a RayAccess against it.
 	// +optional
 	// +operator-sdk:csv:customresourcedefinitions:type=status,displayName="Shared proxy",xDescriptors="urn:alm:descriptor:text"

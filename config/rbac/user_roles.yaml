@@ -33,6 +33,21 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  name: rayguard-app-user
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+- apiGroups: [ray.io]
+  resources: [rayclusters/apps, rayjobs/apps, rayservices/apps]
+  verbs: [create]
+- apiGroups: [rayguard.io]
+  resources: [rayaccesses]
+  verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
   name: rayguard-metrics-reader
 rules:
 - nonResourceURLs: [/metrics]

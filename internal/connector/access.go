@@ -45,3 +45,8 @@ func GrantAdvice(target names.Target, user string) string {
 
 // ShellQuote keeps value one word in a command that a user may paste.
 func ShellQuote(value string) string { return "'" + strings.ReplaceAll(value, "'", `'\''`) + "'" }
+
+// FollowsOwner reports whether target is an owner that the proxy follows from cluster to cluster.
+func FollowsOwner(access *v1alpha1.RayAccess, target names.Target) bool {
+	return access.Status.StableURL != "" && access.Status.ActiveFor == target.Object()
+}

@@ -39,6 +39,8 @@ type Connector struct {
 	// Hosts are the names under which the HTTP port answers. PathPrefix, if not empty, starts every path there.
 	Hosts      []string
 	PathPrefix string
+	// App names a published port that takes the dashboard's place, or is empty.
+	App string
 	// Report gets the reason why a connection failed, unless that is the same as the last one.
 	Report func(error)
 

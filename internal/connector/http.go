@@ -8,10 +8,12 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/rayguard/rayguard/internal/proxyconfig"
 	"github.com/rayguard/rayguard/internal/webguard"
 )
 
@@ -38,7 +40,7 @@ func (c *Connector) forward(w http.ResponseWriter, r *http.Request) {
 		c.fail(w, r, err)
 		return
 	}
-	(&httputil.ReverseProxy{
+	forward := &httputil.ReverseProxy{
 		Transport: webguard.Transport{Next: remote.Transport, CacheControl: "no-store"}, // Another program may have this port next.
 		ErrorLog:  log.New(io.Discard, "", 0),
 		Rewrite: func(r *httputil.ProxyRequest) {
@@ -48,7 +50,35 @@ func (c *Connector) forward(w http.ResponseWriter, r *http.Request) {
 			r.Out.Header.Del("Authorization")
 		},
 		ErrorHandler: c.fail,
-	}).ServeHTTP(w, r)
+	}
+	if rest, isApp := strings.CutPrefix(r.URL.EscapedPath(), proxyconfig.AppsPrefix); c.App != "" {
+		remote.URL = remote.URL.JoinPath(proxyconfig.AppsPrefix, c.App)
+		adaptToApp(forward, remote, c.PathPrefix)
+	} else if name, _, _ := strings.Cut(rest, "/"); isApp {
+		adaptToApp(forward, remote, c.PathPrefix+proxyconfig.AppsPrefix+name)
+	}
+	forward.ServeHTTP(w, r)
+}
+
+// adaptToApp lets an application's own headers pass. It believes that it is at the root of the proxy's host, but is at mount here.
+func adaptToApp(forward *httputil.ReverseProxy, remote Remote, mount string) {
+	rewrite := forward.Rewrite
+	forward.Transport = webguard.AppTransport{Next: remote.Transport}
+	forward.Rewrite = func(r *httputil.ProxyRequest) {
+		rewrite(r)
+		if r.Out.URL.RawQuery = r.In.URL.RawQuery; r.In.Header.Get("Origin") != "" { // isCrossOrigin has passed it.
+			r.Out.Header.Set("Origin", remote.URL.Scheme+"://"+remote.URL.Host)
+		}
+	}
+	forward.ModifyResponse = func(response *http.Response) error {
+		response.Header.Del("Set-Cookie")
+		response.Header.Set("Cache-Control", "no-store")
+		if to, err := url.Parse(response.Header.Get("Location")); err == nil && (to.Host == remote.URL.Host || (to.Host == "" && strings.HasPrefix(to.Path, "/"))) {
+			to.Scheme, to.Host, to.User = "", "", nil
+			response.Header.Set("Location", mount+"/"+strings.TrimLeft(to.String(), "/"))
+		}
+		return nil
+	}
 }
 
 func (c *Connector) fail(w http.ResponseWriter, _ *http.Request, err error) {

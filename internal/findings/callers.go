@@ -85,6 +85,10 @@ func (s Subject) target(service string) names.Target {
 func (s Subject) blockedCallers(settings *policy.Settings, around Surroundings) []string {
 	var messages []string
 	ports, services, head := s.ports(), rayspec.HeadServices(s.cluster()), labels.Set(s.FuturePods()[0].Labels)
+	if owner := rayspec.Owner(&s.Meta); owner != nil {
+		services = append(services, owner.Name+"-serve-svc")
+	}
+	services = append(services, s.Meta.Name+"-serve-svc")
 	for _, service := range around.Services { // The others are entrances.
 		if selector := service.Spec.Selector; service.Spec.ClusterIP == corev1.ClusterIPNone && len(selector) > 0 && labels.SelectorFromSet(selector).Matches(head) {
 			services = append(services, service.Name)
@@ -96,6 +100,8 @@ func (s Subject) blockedCallers(settings *policy.Settings, around Surroundings) 
 			port, target := cmp.Or(to.port, ports.Dashboard), s.target(to.service)
 			if to.client {
 				port = cmp.Or(to.port, ports.Client)
+			} else if strings.HasSuffix(to.service, "-serve-svc") {
+				port = cmp.Or(to.port, rayspec.DefaultServePort)
 			}
 			proxied := port == ports.Dashboard || port == ports.Client
 			switch {

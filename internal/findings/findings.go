@@ -106,7 +106,8 @@ func (s Subject) policyWarnings(settings *policy.Settings) []finding {
 	if settings == nil {
 		return nil
 	}
-	return slices.Concat(s.breaches(settings, v1alpha1.AdmissionWarn), s.accessWarnings(settings), s.portWarnings(settings), s.tlsWarnings(settings), s.meshWarnings(settings))
+	return slices.Concat(s.breaches(settings, v1alpha1.AdmissionWarn), s.accessWarnings(settings), s.portWarnings(settings),
+		s.publishWarnings(settings), s.tlsWarnings(settings), s.meshWarnings(settings))
 }
 
 // policyRefusals reads only what rayspec.TrimCluster keeps.

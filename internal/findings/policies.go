@@ -184,7 +184,7 @@ func (s Subject) FuturePods() []*corev1.Pod {
 		}
 		podLabels := map[string]string{"app.kubernetes.io/name": "kuberay", "app.kubernetes.io/created-by": names.KubeRayOperator, "ray.io/is-ray-node": "yes"}
 		if owner := rayspec.Owner(&s.Meta); s.Kind == rayspec.KindRayService || (owner != nil && owner.Kind == rayspec.KindRayService) {
-			podLabels["ray.io/serve"] = "true"
+			podLabels[names.LabelRayServe] = "true"
 		}
 		maps.Copy(podLabels, g.PodLabels())
 		maps.Copy(podLabels, map[string]string{

@@ -81,7 +81,7 @@ func (s Subject) portWarnings(settings *policy.Settings) []finding {
 	// blocked holds a description of each port, and places where it is declared first.
 	blocked, places, codeFlare := map[int32]string{}, map[int32]*field.Path{}, rayspec.FromCodeFlare(s.cluster())
 	// Who reaches Serve and the metrics is the admin's choice.
-	seen, managed := map[int32]bool{}, slices.Concat(ports.WorkerServe, ports.HeadMetrics, ports.WorkerMetrics)
+	seen, managed := map[int32]bool{}, slices.Concat(ports.WorkerServe, ports.HeadMetrics, ports.WorkerMetrics, s.Extras.PublishedPorts())
 	s.perGroup(func(g group) []finding {
 		return perContainer(g.Pod, g.podPath(), func(container *corev1.Container, at *field.Path) []finding {
 			for i, declared := range container.Ports {

@@ -55,7 +55,7 @@ func (s Subject) reaches(from source, settings *policy.Settings, ports rayspec.P
 	case port == ports.Client && policy.DecideTLS(settings, s.Spec, rayspec.Tally{}, true).Wanted:
 		return false
 	case slices.Contains(extras.PublicPorts, port), from.local && slices.Contains(extras.NamespacePorts, port),
-		slices.Contains(ports.WorkerServe, port) && (network.Peers.Serve == nil || from.among(network.Peers.Serve)),
+		slices.Contains(extras.Unpublished(ports.WorkerServe), port) && (network.Peers.Serve == nil || from.among(network.Peers.Serve)),
 		slices.Contains(slices.Concat(ports.HeadMetrics, ports.WorkerMetrics), port) && from.among(settings.MetricsPeers()),
 		port == ports.Dashboard && from.among(network.Peers.Dashboard),
 		(port == ports.Dashboard || port == ports.Client) && from.local && network.TrustNamespace:
@@ -76,6 +76,8 @@ func (s Subject) reaches(from source, settings *policy.Settings, ports rayspec.P
 // remedyFor says how to let a source reach a port that is not one of Ray's own.
 func (s Subject) remedyFor(from source, settings *policy.Settings, ports rayspec.Ports, port int32) string {
 	switch obstacle := ports.CannotOpen(port); {
+	case slices.Contains(s.Extras.PublishedPorts(), port):
+		return "it is published, so call its address in status.apps with a token, or " + s.openAdvice(settings, []int32{port}, !from.local)
 	case slices.Contains(ports.WorkerServe, port):
 		return "ask an admin to add the caller to the policy's network.peers.serve"
 	case slices.Contains(slices.Concat(ports.HeadMetrics, ports.WorkerMetrics), port):

@@ -14,6 +14,12 @@ const (
 	ComponentAutoscaler = "autoscaler"
 )
 
+// The route of a published port, or of a RayJob's or RayService's dashboard, has the label with the value "true", and the annotation with a Target's Path.
+const (
+	LabelAddress        = "rayguard.io/address"
+	AnnotationAddressOf = "rayguard.io/address-of"
+)
+
 // AnnotationOwnLabels lists the labels that a policy gave an object, so that they can be removed again.
 const AnnotationOwnLabels = "rayguard.io/labels"
 
@@ -45,6 +51,7 @@ const (
 const (
 	LabelRayCluster  = "ray.io/cluster"
 	LabelRayNodeType = "ray.io/node-type"
+	LabelRayServe    = "ray.io/serve"
 	LabelComponent   = "app.kubernetes.io/component"
 	KubeRayOperator  = "kuberay-operator"
 	NodeHead         = "head"

@@ -18,7 +18,7 @@ const (
 )
 
 // HostLabelPattern is a regular expression for the first label of every host that rayguard gives out.
-const HostLabelPattern = `(ray-dashboard|rayclient|ray-sign-in)-[-a-z0-9]*-[a-z2-7]{12}`
+const HostLabelPattern = `(ray-dashboard|ray-app|ray-home|rayclient|ray-sign-in)-[-a-z0-9]*-[a-z2-7]{12}`
 
 var hashEncoding = base32.NewEncoding("abcdefghijklmnopqrstuvwxyz234567").WithPadding(base32.NoPadding)
 
@@ -112,6 +112,9 @@ func (p Policy) Proxy() string { return bounded("rayguard-"+string(p), "proxy", 
 
 // SignIn names the route, and the host's first label, that providers redirect to.
 func (p Policy) SignIn() string { return bounded("ray-sign-in-"+string(p), "", string(p)) }
+
+// Home names the route, and the host's first label, of the policy's home page.
+func (p Policy) Home() string { return bounded("ray-home-"+string(p), "", string(p)) }
 
 // ServiceCASecret names the Secret that OpenShift's service-ca makes for a proxy.
 func ServiceCASecret(proxy string) string { return proxy + "-tls" }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
@@ -17,6 +18,8 @@ const (
 	SidecarProxyToken = "proxy-token"
 	SidecarAPIToken   = "api-token"
 	SidecarAPICA      = "api-ca.crt"
+	// EnvApps, followed by a slash and a name, is the local URL of a published port.
+	EnvApps = "RAYGUARD_APPS_URL"
 	// SidecarAddress is not 127.0.0.1, so that the pod's own programs can still use Ray's ports there.
 	SidecarAddress = "127.0.0.2"
 )
@@ -87,3 +90,41 @@ func (t Target) HeadServiceHosts(clusterDomain string) []string {
 
 // UserBinding suggests a name for the RoleBinding of one user.
 func UserBinding(user string) string { return bounded("ray-user", "", user) }
+
+// Kind is the target's kind, as its API spells it.
+func (t Target) Kind() string {
+	return map[string]string{RayClusters: "RayCluster", RayJobs: "RayJob", RayServices: "RayService"}[t.Resource]
+}
+
+// Argument is how the plugin's commands name the target.
+func (t Target) Argument() string {
+	if t.Resource == RayClusters {
+		return t.Name
+	}
+	return strings.ToLower(t.Kind()) + "/" + t.Name
+}
+
+// Path is NAMESPACE/RESOURCE/NAME, which ParseTarget reads back too.
+func (t Target) Path() string { return t.Namespace + "/" + t.Object() }
+
+// AddressLabel names the route, and the host's first label, of a published port. With no app it is that of the dashboard.
+func (t Target) AddressLabel(app string) string {
+	switch {
+	case app != "":
+		return bounded("ray-app-"+app+"-"+t.Name+"-"+t.Namespace, "", t.Path()+"/"+app)
+	case t.Resource == RayClusters:
+		return Cluster{Namespace: t.Namespace, Name: t.Name}.DashboardLabel()
+	default:
+		return bounded("ray-dashboard-"+t.Name+"-"+t.Namespace, "", t.Path())
+	}
+}
+
+// AddressOf returns the target that a route with AnnotationAddressOf belongs to. Only the operator's namespace has genuine ones.
+func AddressOf(route metav1.Object) (Target, bool) {
+	text := route.GetAnnotations()[AnnotationAddressOf]
+	if text == "" {
+		return Target{}, false
+	}
+	target, err := ParseTarget(text, "")
+	return target, err == nil
+}

@@ -16,6 +16,7 @@ func (p *plugin) connectCommand() *cobra.Command {
 
 Set them in another terminal, a notebook or an IDE. ray.init(), JobSubmissionClient(),
 ray job, the state CLI and Serve's CLI then reach the cluster with your credentials.
+A published port is at $RAYGUARD_APPS_URL/NAME.
 Other users of this machine cannot use the addresses.`,
 		Example: `  kubectl rayguard connect demo
   kubectl rayguard connect rayservice/model -o json`,
@@ -26,7 +27,7 @@ Other users of this machine cannot use the addresses.`,
 			if err != nil {
 				return err
 			}
-			c, err := p.open(command.Context(), access, o)
+			c, err := p.open(command.Context(), args[0], access, o)
 			if err != nil {
 				return err
 			}

@@ -11,13 +11,16 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/connector"
+	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/plugin/endpoint"
+	"github.com/rayguard/rayguard/internal/proxyconfig"
 	"github.com/rayguard/rayguard/internal/rayspec"
 )
 
@@ -41,16 +44,26 @@ func (p *plugin) cluster(access *v1alpha1.RayAccess, o connectOptions) endpoint.
 type connection struct {
 	endpoint.Endpoint
 	connector *connector.Connector
+	// apps names the published ports that this way reaches.
+	apps []string
 }
 
-func (p *plugin) open(ctx context.Context, access *v1alpha1.RayAccess, o connectOptions) (*connection, error) {
-	found, err := p.cluster(access, o).Find(ctx)
+func (p *plugin) open(ctx context.Context, target string, access *v1alpha1.RayAccess, o connectOptions) (*connection, error) {
+	cluster := p.cluster(access, o)
+	cluster.Target, _ = parseTarget(target, access.Namespace) // It led to access.
+	found, err := cluster.Find(ctx)
 	if _, refused := errors.AsType[*connector.Refusal](err); refused {
 		return nil, err
 	} else if err != nil {
 		return nil, fmt.Errorf("%w\nkubectl rayguard status %s -n %s tells more", err, access.Name, access.Namespace)
 	}
-	return &connection{found, &connector.Connector{
+	var apps []string
+	for _, app := range access.Status.Apps {
+		if found.ThroughProxy {
+			apps = append(apps, app.Name)
+		}
+	}
+	return &connection{Endpoint: found, apps: apps, connector: &connector.Connector{
 		Locate: func(context.Context) (connector.Remote, error) { return found.Remote, nil },
 		Hosts:  []string{"127.0.0.1", "localhost"},
 		Report: func(err error) { p.note("kubectl rayguard: %v", err) },
@@ -98,6 +111,9 @@ func (c *connection) servePrivately(ctx context.Context) (env map[string]string,
 		return nil, nil, err
 	}
 	env["RAY_API_SERVER_ADDRESS"], env["RAY_DASHBOARD_ADDRESS"] = jobAPI, jobAPI
+	if len(c.apps) > 0 {
+		env[names.EnvApps] = jobAPI + strings.TrimSuffix(proxyconfig.AppsPrefix, "/")
+	}
 	return env, stop, nil
 }
 

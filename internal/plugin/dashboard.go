@@ -1,9 +1,13 @@
 package plugin
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"os/exec"
 	"runtime"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 )
@@ -16,6 +20,7 @@ type dashboardAddress struct {
 func (p *plugin) dashboardCommand() *cobra.Command {
 	var port uint16
 	var noBrowser bool
+	var app string
 	var o connectOptions
 	command := &cobra.Command{
 		Use:   "dashboard NAME",
@@ -24,6 +29,7 @@ func (p *plugin) dashboardCommand() *cobra.Command {
 
 Web pages from elsewhere cannot use the address. Other programs on this machine can.`,
 		Example: `  kubectl rayguard dashboard demo
+  kubectl rayguard dashboard demo --app tensorboard
   kubectl rayguard dashboard demo --port 8265 --no-browser &
   ray job submit --address http://127.0.0.1:8265 -- python train.py`,
 		Args:              cobra.ExactArgs(1),
@@ -34,11 +40,19 @@ Web pages from elsewhere cannot use the address. Other programs on this machine 
 			if err != nil {
 				return err
 			}
-			c, err := p.open(ctx, access, o)
-			if err != nil {
+			c, err := p.open(ctx, args[0], access, o)
+			what := "dashboard"
+			switch {
+			case err != nil:
 				return err
-			} else if c.DashboardErr != nil {
+			case app == "" && c.DashboardErr != nil:
 				return c.DashboardErr
+			case app != "" && !c.ThroughProxy:
+				return fmt.Errorf("published ports need the proxy, but the cluster is reached %s", c.Description)
+			case app != "" && !slices.Contains(c.apps, app):
+				return fmt.Errorf("--app: %s publishes %s, not %q; kubectl rayguard status %[1]s tells more", args[0], cmp.Or(strings.Join(c.apps, ", "), "nothing"), app)
+			case app != "":
+				c.connector.App, what = app, "port "+app
 			}
 			ctx, stop := catchSignals(ctx)
 			defer stop()
@@ -49,7 +63,7 @@ Web pages from elsewhere cannot use the address. Other programs on this machine 
 			if err := show(p, dashboardAddress{url, c.Description}, func() { p.print("%s", url) }); err != nil {
 				return err
 			}
-			p.note("This is the dashboard of %s, %s. Ctrl-C ends it.", access.Name, c.Description)
+			p.note("This is the %s of %s, %s. Ctrl-C ends it.", what, access.Name, c.Description)
 			if !noBrowser {
 				go p.openBrowser(ctx, url)
 			}
@@ -58,6 +72,7 @@ Web pages from elsewhere cannot use the address. Other programs on this machine 
 		},
 	}
 	command.Flags().Uint16Var(&port, "port", 0, "the local port; by default a free one")
+	command.Flags().StringVar(&app, "app", "", "open this published port in place of the dashboard")
 	command.Flags().BoolVar(&noBrowser, "no-browser", false, "only print the address")
 	o.addCAFlag(command)
 	p.addOutputFlag(command)

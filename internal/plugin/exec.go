@@ -20,7 +20,8 @@ func (p *plugin) execCommand() *cobra.Command {
 		Long: `Run a local command that is connected to a cluster.
 
 Its RAY_* variables make ray.init(), JobSubmissionClient(), ray job, the state CLI and
-Serve's CLI reach the cluster with your credentials. The connection ends with the command.`,
+Serve's CLI reach the cluster with your credentials.
+A published port is at $RAYGUARD_APPS_URL/NAME. The connection ends with the command.`,
 		Example: `  kubectl rayguard exec demo -- ray job submit --working-dir . -- python train.py
   kubectl rayguard exec demo -- python train.py`,
 		Args: func(command *cobra.Command, args []string) error {
@@ -48,7 +49,7 @@ func (p *plugin) exec(ctx context.Context, o connectOptions, target string, comm
 	if err != nil {
 		return err
 	}
-	c, err := p.open(ctx, access, o)
+	c, err := p.open(ctx, target, access, o)
 	if err != nil {
 		return err
 	}

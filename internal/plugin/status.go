@@ -129,7 +129,11 @@ func (p *plugin) printStatuses(statuses []clusterStatus) {
 			p.print("")
 		}
 		p.print("%s/%s", s.Namespace, s.Name)
-		for _, line := range [][2]string{{"Dashboard", s.DashboardURL}, {"Inside the cluster", s.InternalURL}, {"Ray Client", s.ClientURL}, {"Policy", s.Policy}} {
+		lines := [][2]string{{"Dashboard", s.DashboardURL}, {"Stable address", s.StableURL}}
+		for _, app := range s.Apps {
+			lines = append(lines, [2]string{"App " + app.Name, app.URL})
+		}
+		for _, line := range append(lines, [][2]string{{"Inside the cluster", s.InternalURL}, {"Ray Client", s.ClientURL}, {"Policy", s.Policy}}...) {
 			if line[1] != "" {
 				p.print("  %-19s %s", line[0], line[1])
 			}

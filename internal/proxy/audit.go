@@ -56,40 +56,49 @@ func (m *Metrics) count(verb string, outcome result, status int) {
 	m.requests.WithLabelValues(verb, string(outcome), statusClasses[min(status/100, len(statusClasses)-1)]).Inc()
 }
 
-// record counts a decision, and writes an audit line for each action, each refusal,
-// and reads of logs and jobs. The query is left out, since it may hold a credential.
+// record counts a decision, and writes an audit line for each action and each refusal, and a sample of
+// the reads of logs and jobs and of the calls to applications. The query is left out, since it may hold a credential.
 func (h *Handler) record(c *call, outcome result, status int) {
 	h.Metrics.count(c.verb, outcome, status)
-	isRead := c.verb == verbRead && (outcome == resultAllowed || outcome == resultInterrupted || outcome == resultHeadDown)
-	if isRead && (outcome != resultAllowed || !matchesAny(auditedReads, c.r)) {
+	app := c.backend.App
+	routine := (c.verb == verbRead || app != nil) && (outcome == resultAllowed || outcome == resultInterrupted || outcome == resultHeadDown)
+	if routine && (outcome != resultAllowed || (app == nil && !matchesAny(auditedReads, c.r))) {
 		return
 	}
-	var user, cluster string
+	var who reader
 	if c.user != nil {
-		user = c.user.Username
+		who.user = c.user.Username
 	}
 	if c.backend.Name != "" {
-		cluster = c.backend.cluster()
+		who.cluster = c.backend.cluster()
 	}
-	path := clip(c.r.URL.EscapedPath())
-	line := []slog.Attr{
-		slog.String("user", user), slog.String("cluster", cluster), slog.String("verb", c.verb),
-		slog.String("method", clip(c.r.Method)), slog.String("host", clip(c.host)), slog.String("path", path),
-		slog.String("result", string(outcome)), slog.Int("status", status), slog.String("peer", c.r.RemoteAddr),
-	}
-	if outcome != resultRevoked && c.submissionID != "" { // A revocation is recorded by another goroutine.
-		line = append(line, slog.String("submission_id", clip(c.submissionID)))
-	}
-	if isRead {
-		query := c.r.URL.Query()
-		log := clip(cmp.Or(query.Get("filename"), query.Get("submission_id"), query.Get("actor_id"), query.Get("task_id"), query.Get("pid")))
-		logged, skipped := h.reads.sample(read{reader{user, cluster}, path, log}, h.Clock.Now())
+	var details []slog.Attr
+	if routine {
+		same := read{reader: who}
+		if app != nil {
+			same.app = clip(app.Name)
+		} else {
+			query := c.r.URL.Query()
+			same.path = clip(c.r.URL.EscapedPath())
+			same.log = clip(cmp.Or(query.Get("filename"), query.Get("submission_id"), query.Get("actor_id"), query.Get("task_id"), query.Get("pid")))
+		}
+		logged, skipped := h.reads.sample(same, h.Clock.Now())
 		if !logged {
 			return
 		}
-		line = append(line, slog.String("log", log), slog.Int("skipped", skipped))
+		details = append(details, slog.String("log", same.log), slog.Int("skipped", skipped))
 	}
-	h.Log.LogAttrs(c.r.Context(), slog.LevelInfo, "audit", line...)
+	if app != nil {
+		details = append(details, slog.String("app", clip(app.Name)))
+	}
+	if outcome != resultRevoked && c.submissionID != "" { // A revocation is recorded by another goroutine.
+		details = append(details, slog.String("submission_id", clip(c.submissionID)))
+	}
+	h.Log.LogAttrs(c.r.Context(), slog.LevelInfo, "audit", append([]slog.Attr{
+		slog.String("user", who.user), slog.String("cluster", who.cluster), slog.String("verb", c.verb),
+		slog.String("method", clip(c.r.Method)), slog.String("host", clip(c.host)), slog.String("path", clip(c.r.URL.EscapedPath())),
+		slog.String("result", string(outcome)), slog.Int("status", status), slog.String("peer", c.r.RemoteAddr),
+	}, details...)...)
 }
 
 // clip copies, so that what is remembered does not keep a whole request alive.
@@ -113,7 +122,7 @@ type reader struct{ user, cluster string }
 
 type read struct {
 	reader
-	path, log string
+	path, log, app string
 }
 
 type readerBudget struct {

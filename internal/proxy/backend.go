@@ -2,22 +2,20 @@ package proxy
 
 import (
 	"crypto/tls"
-	"os"
-	"path/filepath"
-	"slices"
 	"strings"
-	"sync"
-	"time"
 
+	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/pki"
-	"github.com/rayguard/rayguard/internal/proxyconfig"
 	"github.com/rayguard/rayguard/internal/webguard"
 )
 
 // Backend is what the proxy serves under one host name: whose it is, the right that it takes, and how to talk to it.
 type Backend struct {
+	// Name is the cluster's. For an owner that has none, it is Target's Argument.
 	Namespace, Name string
-	// UID is empty under a Dedicated proxy, whose keys already tell a cluster from its predecessor.
+	// Target is the cluster, or the owner through whose address it is reached.
+	Target names.Target
+	// UID is Target's. It is empty under a Dedicated proxy, whose keys already tell a cluster from its predecessor.
 	UID       string
 	Suspended bool
 
@@ -32,7 +30,34 @@ type Backend struct {
 	RayToken string
 
 	Client ClientPort
+
+	// App is nil for the dashboard.
+	App *App
+	// JobEnd is nil unless Target is a RayJob that has ended.
+	JobEnd *JobEnd
 }
+
+// App is a published port.
+type App struct {
+	Name string
+	// Published names all that the cluster has. Name may not be among them.
+	Published []string
+	// Endpoints are HOST:PORT of the pods that are ready to serve.
+	Endpoints []string
+}
+
+// JobEnd is what is left to say of a RayJob.
+type JobEnd struct {
+	Outcome      string
+	HasSubmitter bool
+}
+
+// The API group and the subresources that rights are granted on.
+const (
+	rayGroup             = "ray.io"
+	subresourceDashboard = "dashboard"
+	subresourceApps      = "apps"
+)
 
 // ClientPort is the head's port for ray://.
 type ClientPort struct {
@@ -63,8 +88,9 @@ var dashboardHeaders = webguard.NewHeaders(`
 
 // dashboardOf returns a cluster's dashboard, without its address. owner is rayjobs/NAME, rayservices/NAME or empty.
 func dashboardOf(namespace, name, owner string) Backend {
-	right := Right{Subresource: "dashboard", Objects: strings.Fields("rayclusters/" + name + " " + owner)}
-	return Backend{Namespace: namespace, Name: name, Right: right, Headers: dashboardHeaders}
+	right := Right{Subresource: subresourceDashboard, Objects: strings.Fields("rayclusters/" + name + " " + owner)}
+	target := names.Target{Namespace: namespace, Resource: names.RayClusters, Name: name}
+	return Backend{Namespace: namespace, Name: name, Target: target, Right: right, Headers: dashboardHeaders}
 }
 
 func (b Backend) cluster() string { return b.Namespace + "/" + b.Name }
@@ -74,61 +100,9 @@ type Directory interface {
 	Lookup(host string) (Backend, bool)
 	// Hosts lists, sorted, the names that Lookup knows.
 	Hosts() []string
-	// LookupCluster takes NAMESPACE/NAME, and LookupRelay the host name of a passthrough route.
-	LookupCluster(cluster string) (Backend, bool)
+	// LookupTarget returns a dashboard, and LookupApp a published port beside it.
+	LookupTarget(target names.Target) (Backend, bool)
+	LookupApp(target names.Target, name string) (Backend, bool)
+	// LookupRelay takes the host name of a passthrough route.
 	LookupRelay(host string) (Backend, bool)
-}
-
-// dedicatedDirectory has one backend under several names.
-type dedicatedDirectory struct {
-	hosts     []string
-	relayHost string
-	backend   Backend
-	rayToken  *mountedFile
-}
-
-func newDedicatedDirectory(config proxyconfig.Config) Directory {
-	namespace, name, _ := strings.Cut(config.Cluster, "/")
-	backend := dashboardOf(namespace, name, config.Owner)
-	backend.Address = config.Upstream
-	cert, ca, key := mounted(config, proxyconfig.IdentityCertFile), mounted(config, proxyconfig.ClusterCAFile), mounted(config, proxyconfig.IdentityKeyFile)
-	backend.Client = ClientPort{Served: config.ClientUpstream != "", Address: config.ClientUpstream, TLS: config.ClientTLS, Identity: func() (pki.Identity, []byte) {
-		return pki.Identity{Cert: cert.read(), CA: ca.read()}, []byte(key.read())
-	}}
-	return dedicatedDirectory{slices.Sorted(slices.Values(config.Hosts)), config.RelayHost, backend, mounted(config, proxyconfig.RayTokenFile)}
-}
-
-func (d dedicatedDirectory) Lookup(host string) (Backend, bool) {
-	d.backend.RayToken = strings.TrimSpace(d.rayToken.read())
-	return d.backend, slices.Contains(d.hosts, host)
-}
-
-func (d dedicatedDirectory) Hosts() []string { return d.hosts }
-
-func (d dedicatedDirectory) LookupCluster(string) (Backend, bool) { return Backend{}, false }
-
-func (d dedicatedDirectory) LookupRelay(host string) (Backend, bool) {
-	return d.backend, host != "" && host == d.relayHost
-}
-
-// mountedFile follows a file that the kubelet may add or replace. A missing one reads as empty.
-type mountedFile struct {
-	path    string
-	mu      sync.Mutex
-	content string
-	readAt  time.Time
-}
-
-func mounted(config proxyconfig.Config, name string) *mountedFile {
-	return &mountedFile{path: filepath.Join(config.SecretsDir, name)}
-}
-
-func (f *mountedFile) read() string {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if time.Since(f.readAt) > time.Second {
-		content, _ := os.ReadFile(f.path)
-		f.content, f.readAt = string(content), time.Now()
-	}
-	return f.content
 }

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -33,11 +34,16 @@ func (h *Handler) askToSignIn(c *call) {
 	switch {
 	case hasHeader || !h.canSignIn(c) || c.r.Method != http.MethodGet || !wantsHTML(c.r):
 		page := tokenPage
-		page.Detail = fmt.Sprintf("kubectl rayguard dashboard %s -n %s", c.backend.Name, c.backend.Namespace)
+		page.Detail = pluginCommand("dashboard", c.backend.Target)
+		if c.backend.App != nil {
+			page.Title, page.Detail = "Sign in to reach this application", page.Detail+" --app "+cmp.Or(c.backend.App.Name, "NAME")
+		} else if h.isHome(c) {
+			page.Title, page.Detail = homeSignInTitle, "kubectl rayguard status"
+		}
 		h.refuse(c, resultUnauthenticated, page)
 	case c.r.Header.Get("Sec-Fetch-Mode") == "navigate":
 		h.refuse(c, resultUnauthenticated, Page{
-			Status: http.StatusUnauthorized, Title: tokenPage.Title, Message: "Taking you to your organization's sign-in page.",
+			Status: http.StatusUnauthorized, Title: "Sign in", Message: "Taking you to your organization's sign-in page.",
 			Button: Button{Text: signInButton.Text, URL: signInPath + "?return=" + url.QueryEscape(c.r.URL.RequestURI()), Follow: true},
 		})
 	default:
@@ -64,7 +70,7 @@ func (h *Handler) serveOwn(c *call) {
 	case h.canSignIn(c) && path == signOutPath:
 		h.signOut(c)
 	default:
-		h.refuse(c, resultBadRequest, Page{Status: http.StatusNotFound, Title: "Not found", Message: "The proxy has no such page here."})
+		h.refuse(c, resultBadRequest, notFoundPage)
 	}
 }
 
@@ -87,7 +93,7 @@ func (h *Handler) refuseSignIn(c *call, err error) {
 		h.Log.Error("sign-in failed", "error", err)
 	}
 	page := Page{Status: http.StatusUnauthorized, Title: "Sign-in failed", Message: "You are not signed in:", Detail: err.Error()}
-	if c.backend.Name != "" {
+	if h.canSignIn(c) && (c.backend.Name != "" || h.isHome(c)) {
 		page.Button = signInButton
 	}
 	h.refuse(c, resultSignInFailed, page)
@@ -99,7 +105,7 @@ func (h *Handler) signOut(c *call) {
 		Page{
 			Status: http.StatusOK, Title: "Sign out?", Button: signOutButton,
 			Message: fmt.Sprintf("This ends your session for %s in this browser. It ends by itself %d hours after sign-in.",
-				c.backend.Name, signin.SessionLifetime/time.Hour),
+				cmp.Or(c.backend.Target.Name, "the home page"), signin.SessionLifetime/time.Hour),
 		}.Write(c.w, c.r)
 	case !sameOrigin(c.r):
 		h.refuse(c, resultCrossOrigin, crossOriginPage)
@@ -107,7 +113,7 @@ func (h *Handler) signOut(c *call) {
 		signin.SignOut(c.w, c.r)
 		Page{
 			Status: http.StatusOK, Title: "You are signed out", Button: signInButton,
-			Message: "Your session with the identity provider is separate: sign out there too on a shared computer.",
+			Message: "Each dashboard and application has a session of its own, and so has your identity provider. On a shared computer, sign out of those too.",
 		}.Write(c.w, c.r)
 	}
 }

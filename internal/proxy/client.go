@@ -45,7 +45,7 @@ func (h *Handler) serveTunnel(ctx context.Context, c *call) {
 		h.refuse(c, resultHeadDown, staleHeadPage(c.backend))
 		return
 	} else if err != nil {
-		h.refuse(c, resultHeadDown, headDownPage(c.backend))
+		h.refuse(c, resultHeadDown, downPage(c.backend))
 		return
 	}
 	defer head.Close()

@@ -69,8 +69,11 @@ func (h *Handler) forward(ctx context.Context, c *call) {
 	case c.r.ContentLength > limit:
 		h.refuse(c, resultBadRequest, overLimit)
 		return
+	case c.backend.JobEnd != nil && c.backend.Address != "" && c.r.URL.RequestURI() == "/" && wantsHTML(c.r):
+		h.refuse(c, resultAllowed, endedPage(c.backend))
+		return
 	case c.backend.Address == "":
-		h.refuse(c, resultHeadDown, headDownPage(c.backend))
+		h.refuse(c, resultHeadDown, downPage(c.backend))
 		return
 	case !h.slots.acquire(c.backend, slots):
 		h.refuse(c, resultThrottled, busyPage)
@@ -90,28 +93,41 @@ func (h *Handler) forward(ctx context.Context, c *call) {
 	if c.backend.TLS != nil {
 		transport = newTransport(c.backend.TLS)
 	}
+	h.pass(c, request, transport, c.rewrite, func(response *http.Response) {
+		if matchesAny(commandLineRoutes, c.r) {
+			hidePasswords(response)
+		}
+		if submits {
+			c.noteSubmissionID(response)
+		}
+	})
+}
+
+// pass sends an allowed request on, and records what came of it. inspect may be nil.
+func (h *Handler) pass(c *call, request *http.Request, transport http.RoundTripper, rewrite func(*httputil.ProxyRequest), inspect func(*http.Response)) {
 	(&httputil.ReverseProxy{
 		Transport:  transport,
 		BufferPool: &h.buffers,
-		Rewrite:    c.rewrite,
+		Rewrite:    rewrite,
 		ModifyResponse: func(response *http.Response) error {
-			if matchesAny(commandLineRoutes, c.r) {
-				hidePasswords(response)
-			}
-			if submits {
-				c.noteSubmissionID(response)
+			if inspect != nil {
+				inspect(response)
 			}
 			response.Header.Set(proxyconfig.HeaderResult, string(resultAllowed))
 			h.record(c, resultAllowed, response.StatusCode)
 			return nil
 		},
 		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) {
-			if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+			_, tooLarge := errors.AsType[*http.MaxBytesError](err)
+			switch {
+			case tooLarge && c.backend.App != nil:
+				h.refuse(c, resultBadRequest, tooLargeForAppPage)
+			case tooLarge:
 				h.refuse(c, resultBadRequest, tooLargePage)
-			} else if ctx.Err() != nil {
-				h.refuse(c, resultInterrupted, headDownPage(c.backend))
-			} else {
-				h.refuse(c, resultHeadDown, headDownPage(c.backend))
+			case request.Context().Err() != nil:
+				h.refuse(c, resultInterrupted, downPage(c.backend))
+			default:
+				h.refuse(c, resultHeadDown, downPage(c.backend))
 			}
 		},
 	}).ServeHTTP(c.w, request)

@@ -21,7 +21,6 @@ import (
 	"gotest.tools/v3/poll"
 	authnv1 "k8s.io/api/authentication/v1"
 	authzv1 "k8s.io/api/authorization/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	clocktesting "k8s.io/utils/clock/testing"
@@ -106,10 +105,10 @@ func TestBackendIsReachedWithItsOwnTLS(t *testing.T) {
 func TestDirectoryListsWhatItFinds(t *testing.T) {
 	routes := cache.NewIndexer(cache.MetaNamespaceKeyFunc, routeIndexers)
 	for name, host := range map[string]string{"first": "b.example", "second": "a.example", "sign-in": ""} {
-		assert.NilError(t, routes.Add(&cachedRoute{metav1.ObjectMeta{Name: name}, proxyconfig.BackendSpec{Host: host, Name: "demo", Owner: "rayjobs/job"}}))
+		assert.NilError(t, routes.Add(clusterRoute(name, proxyconfig.BackendSpec{Host: host, Name: "demo", Owner: "rayjobs/job"})))
 	}
 	for _, directory := range []Directory{
-		sharedDirectory{routes: routes, heads: cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil)},
+		sharedDirectory{routes: routes, pods: cache.NewIndexer(cache.MetaNamespaceKeyFunc, podIndexers)},
 		newDedicatedDirectory(proxyconfig.Config{Cluster: "team/demo", Owner: "rayjobs/job", Hosts: []string{"b.example", "a.example"}}),
 	} {
 		assert.DeepEqual(t, directory.Hosts(), []string{"a.example", "b.example"})

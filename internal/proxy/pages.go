@@ -56,16 +56,24 @@ func (p Page) Write(w http.ResponseWriter, r *http.Request) {
 		_, _ = fmt.Fprintf(w, "%d %s\n", p.Status, strings.TrimSpace(p.Title+". "+p.Message+"\n"+p.Detail))
 		return
 	}
-	nonce := rand.Text()
-	header.Set("Content-Type", "text/html; charset=utf-8")
-	header.Set("Cross-Origin-Opener-Policy", "same-origin") // Ray's pages share our origin, and must not read ours.
-	header.Set("Referrer-Policy", "same-origin")
-	header.Set("Content-Security-Policy", fmt.Sprintf(
-		"default-src 'none'; style-src 'nonce-%s'; script-src 'nonce-%[1]s'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'", nonce))
-	w.WriteHeader(p.Status)
+	nonce := startHTML(w, p.Status)
 	// An error here means that the browser has gone.
 	_ = layout.Execute(w, struct {
 		Page
 		Nonce string
 	}{p, nonce})
+}
+
+// startHTML sends the headers of one of our own pages, and returns the nonce for its styles and scripts.
+func startHTML(w http.ResponseWriter, status int) string {
+	header, nonce := w.Header(), rand.Text()
+	header.Set("Cache-Control", "no-store")
+	header.Set("X-Content-Type-Options", "nosniff")
+	header.Set("Content-Type", "text/html; charset=utf-8")
+	header.Set("Cross-Origin-Opener-Policy", "same-origin") // Ray's pages share our origin, and must not read ours.
+	header.Set("Referrer-Policy", "same-origin")
+	header.Set("Content-Security-Policy", fmt.Sprintf(
+		"default-src 'none'; style-src 'nonce-%s'; script-src 'nonce-%[1]s'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'", nonce))
+	w.WriteHeader(status)
+	return nonce
 }

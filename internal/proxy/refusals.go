@@ -1,12 +1,15 @@
 package proxy
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"strings"
 	"time"
 
+	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/proxyconfig"
+	"github.com/rayguard/rayguard/internal/rayspec"
 )
 
 const (
@@ -29,9 +32,9 @@ var (
 		Message: "The Kubernetes API server is not answering the proxy. Nobody new gets in until it does.",
 	}
 	crossOriginPage = Page{
-		Status: http.StatusForbidden, Title: "This request must start from the dashboard",
+		Status: http.StatusForbidden, Title: "This request must start from this site",
 		Message: "Other pages cannot use your session, and a request that changes something cannot come from a link or the address bar.",
-		Button:  Button{Text: "Open the dashboard", URL: "/"},
+		Button:  Button{Text: "Go to the first page", URL: "/"},
 	}
 	unknownHostPage = Page{
 		Status: http.StatusMisdirectedRequest, Title: "No Ray cluster has this address",
@@ -55,6 +58,15 @@ var (
 		Status: http.StatusRequestEntityTooLarge, Title: "The job's description is too large",
 		Message: "The limit is 2 MiB. Put scripts and data into the working directory, not into the entrypoint, runtime_env or metadata.",
 	}
+	tooLargeForAppPage = Page{Status: http.StatusRequestEntityTooLarge, Title: "The request is too large", Message: "The limit is 1 GiB."}
+	appBusyPage        = Page{
+		Status: http.StatusServiceUnavailable, RetryAfter: 1, Title: "This application is busy",
+		Message: "Its namespace has too many requests open. An admin can raise the limit by giving the proxy more memory, in the policy's dashboard.resources.",
+	}
+	needsSharedPage = Page{
+		Status: http.StatusNotFound, Title: "Published ports need the Shared proxy", Message: "Ask an admin to set the policy's dashboard.proxy to Shared.",
+	}
+	notFoundPage     = Page{Status: http.StatusNotFound, Title: "Not found", Message: "The proxy has no such page here.", Button: Button{Text: "Go to the first page", URL: "/"}}
 	notWebSocketPage = Page{
 		Status: http.StatusBadRequest, Title: "This address takes a WebSocket", Message: "It carries ray:// for kubectl rayguard connect and for the sidecar.",
 	}
@@ -65,17 +77,18 @@ var (
 )
 
 func forbiddenPage(c *call) Page {
-	what := "look at"
-	if c.verb == verbWrite {
+	what, target := "look at", c.backend.Target
+	if c.backend.App != nil {
+		what = "use the published ports of"
+	} else if c.verb == verbWrite {
 		what = "run or change anything on"
 	}
 	// An owner's name outlasts the generated names of its clusters.
 	resource, name, _ := strings.Cut(c.backend.Right.Objects[len(c.backend.Right.Objects)-1], "/")
 	page := Page{
 		Status: http.StatusForbidden, Title: "You do not have access",
-		Message: fmt.Sprintf("You are %s, and may not %s the Ray cluster %s. Ask an admin of the namespace %s for a Role with this rule:",
-			c.user.Username, what, c.backend.Name, c.backend.Namespace),
-		Detail: fmt.Sprintf("- apiGroups: [ray.io]\n  resources: [%s/dashboard]\n  resourceNames: [%s]\n  verbs: [%s]", resource, name, c.verb),
+		Message: fmt.Sprintf("You are %s, and may not %s the %s. Ask an admin of the namespace %s for a Role with this rule:", c.user.Username, what, describe(target), target.Namespace),
+		Detail:  fmt.Sprintf("- apiGroups: [ray.io]\n  resources: [%s/%s]\n  resourceNames: [%s]\n  verbs: [%s]", resource, c.backend.Right.Subresource, name, c.verb),
 	}
 	if c.session != nil {
 		page.Button = signOutButton
@@ -84,25 +97,69 @@ func forbiddenPage(c *call) Page {
 	return page
 }
 
-func headDownPage(backend Backend) Page {
+func describe(target names.Target) string {
+	if target.Resource == names.RayClusters {
+		return "Ray cluster " + target.Name
+	}
+	return target.Kind() + " " + target.Name
+}
+
+// pluginCommand is safe to paste, since the API server allows only plain names.
+func pluginCommand(verb string, target names.Target) string {
+	return fmt.Sprintf("kubectl rayguard %s %s -n %s", verb, target.Argument(), target.Namespace)
+}
+
+// downPage says why nothing answers.
+func downPage(backend Backend) Page {
 	page := Page{
 		Status: http.StatusServiceUnavailable, RetryAfter: retrySeconds, Title: "This Ray cluster is starting",
-		Message: fmt.Sprintf("The head of %s is not answering yet. If that lasts, find out why:", backend.Name),
-		Detail:  fmt.Sprintf("kubectl rayguard status %s -n %s", backend.Name, backend.Namespace),
+		Message: fmt.Sprintf("The head of %s is not answering yet. If that lasts, find out why:", backend.Target.Argument()),
+		Detail:  pluginCommand("status", backend.Target),
 	}
-	if backend.Suspended {
-		page.Title = "This Ray cluster is suspended"
-		page.Message = fmt.Sprintf("%s has no pods until its owner or its queue resumes it.", backend.Name)
-		page.Detail = ""
+	switch {
+	case backend.JobEnd != nil:
+		backend.Address = ""
+		return endedPage(backend)
+	case backend.Suspended:
+		page.Title, page.Detail = "This Ray cluster is suspended", ""
+		page.Message = fmt.Sprintf("%s has no pods until its owner or its queue resumes it.", backend.Target.Argument())
+	case backend.App != nil:
+		page.Title = "This application is not answering"
+		page.Message = fmt.Sprintf("No pod of the %s answers on its port %s. It may be starting. If that lasts, check that it listens on 0.0.0.0, and see:", describe(backend.Target), backend.App.Name)
 	}
 	return page
 }
 
-func staleHeadPage(backend Backend) Page {
-	page := headDownPage(backend)
-	page.Status, page.RetryAfter = http.StatusBadGateway, 0
-	page.Title, page.Message = "This Ray cluster needs a restart", "Its head's certificate has expired, or is from a CA that was replaced. Find out how to restart it:"
+func endedPage(backend Backend) Page {
+	target := backend.Target
+	page := Page{Status: http.StatusGone, Title: "This job has ended", Message: fmt.Sprintf("The %s ended with the result %s. ", describe(target), backend.JobEnd.Outcome)}
+	if backend.Address != "" { // Ray ignores the query.
+		page.Status, page.Button = http.StatusOK, Button{Text: "Open the dashboard", URL: "/?dashboard"}
+		page.Message += "Its cluster is still running, and the dashboard has its logs. "
+	}
+	if backend.JobEnd.HasSubmitter {
+		page.Message += "Its output is in the log of the pod that submitted it, for as long as that pod is kept:"
+		page.Detail = fmt.Sprintf("kubectl logs job/%s -n %s", target.Name, target.Namespace)
+	} else {
+		page.Message += "No pod outside its cluster keeps its logs. Once that is gone, they are only in a log store that your platform may have. Its last message is in:"
+		page.Detail = fmt.Sprintf("kubectl describe %s -n %s", target.Argument(), target.Namespace)
+	}
 	return page
+}
+
+func unpublishedPage(backend Backend) Page {
+	return Page{
+		Status: http.StatusNotFound, Title: "This port is not published", Detail: pluginCommand("status", backend.Target),
+		Message: fmt.Sprintf("The %s publishes: %s. A port must be declared on a container, and named in the annotation %s. To see what is wrong:",
+			describe(backend.Target), cmp.Or(strings.Join(backend.App.Published, ", "), "nothing"), rayspec.AnnotationPublish),
+	}
+}
+
+func staleHeadPage(backend Backend) Page {
+	return Page{
+		Status: http.StatusBadGateway, Title: "This Ray cluster needs a restart", Detail: pluginCommand("status", backend.Target),
+		Message: "Its head's certificate has expired, or is from a CA that was replaced. Find out how to restart it:",
+	}
 }
 
 func (h *Handler) refuse(c *call, outcome result, page Page) {

@@ -91,7 +91,7 @@ func metricsRights(config proxyconfig.Config) []kubeauth.Action {
 	if !dedicated {
 		return nil
 	}
-	return []kubeauth.Action{{Verb: verbRead, Group: "ray.io", Resource: "rayclusters", Subresource: "metrics", Namespace: namespace, Name: name}}
+	return []kubeauth.Action{{Verb: verbRead, Group: rayGroup, Resource: "rayclusters", Subresource: "metrics", Namespace: namespace, Name: name}}
 }
 
 func newHandler(ctx context.Context, config proxyconfig.Config, api *rest.Config, log *slog.Logger, metrics *Metrics) (*Handler, error) {
@@ -114,8 +114,10 @@ func newHandler(ctx context.Context, config proxyconfig.Config, api *rest.Config
 		handler.Directory = newDedicatedDirectory(config)
 		return handler, nil
 	}
-	handler.InternalHosts = config.Hosts
-	handler.Directory, err = newSharedDirectory(ctx, config, api, box)
+	directory, err := newSharedDirectory(ctx, config, api, box)
+	if handler.InternalHosts, handler.Directory = config.Hosts, directory; err == nil && config.HomeHost != "" {
+		handler.Home, err = newHome(ctx, config, api, directory)
+	}
 	return handler, err
 }
 

@@ -1,9 +1,13 @@
 package proxy
 
-import "sync"
+import (
+	"sync"
+)
 
 const (
 	maxOpenPerCluster = 256
+	// dashboardReserve is what published ports leave of their namespace's share.
+	dashboardReserve = 32
 	// openRequestCost is what one takes at worst: two connections, their buffers and the largest headers.
 	openRequestCost = 256 << 10
 )
@@ -26,7 +30,13 @@ func newSlots(memory int64, shared bool) *slots {
 func (s *slots) acquire(backend Backend, count int) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if count > s.free || s.byCluster[backend.cluster()]+count > maxOpenPerCluster || (s.shared && s.byNamespace[backend.Namespace]+count > s.free) {
+	wanted := s.byNamespace[backend.Namespace] + count
+	if backend.App != nil {
+		wanted += dashboardReserve
+	} else if s.byCluster[backend.cluster()]+count > maxOpenPerCluster {
+		return false
+	}
+	if count > s.free || (s.shared && wanted > s.free) {
 		return false
 	}
 	s.take(backend, count)
@@ -41,7 +51,9 @@ func (s *slots) release(backend Backend, count int) {
 
 func (s *slots) take(backend Backend, count int) {
 	s.free -= count
-	adjust(s.byCluster, backend.cluster(), count)
+	if backend.App == nil {
+		adjust(s.byCluster, backend.cluster(), count)
+	}
 	adjust(s.byNamespace, backend.Namespace, count)
 }
 

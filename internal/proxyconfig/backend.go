@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rayguard/rayguard/internal/pki"
+	"github.com/rayguard/rayguard/internal/rayspec"
 )
 
 // AnnotationBackend holds a BackendSpec on a route in the operator's namespace, where no tenant can write.
@@ -28,6 +29,8 @@ type BackendSpec struct {
 	TokenFor types.UID `json:"tokenFor,omitempty"`
 
 	Client ClientSpec `json:"client,omitzero"`
+	// Apps are the only other ports that the proxy may forward to.
+	Apps []rayspec.Published `json:"apps,omitempty"`
 }
 
 // ClientSpec tells how to serve ray://.

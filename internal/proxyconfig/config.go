@@ -40,6 +40,10 @@ const (
 	TunnelPath = "/.rayguard/client"
 	// InternalPrefix, followed by NAMESPACE/NAME, leads to a cluster under a Shared proxy's own Service name.
 	InternalPrefix = "/clusters/"
+	// OwnerPrefix, followed by NAMESPACE/RESOURCE/NAME, does the same for the active cluster of a RayJob or RayService.
+	OwnerPrefix = "/owners/"
+	// AppsPrefix, followed by a name, leads from a dashboard's address to a published port. By itself it lists the names.
+	AppsPrefix = "/.rayguard/apps/"
 	// HeaderResult holds the proxy's decision, and so tells its answers from a router's.
 	HeaderResult = "Rayguard-Result"
 )
@@ -72,6 +76,8 @@ type Config struct {
 
 	// A Shared proxy serves the clusters recorded on the Routes of this resource that carry its Name.
 	Routes, Name, Namespace string
+	// HomeHost is empty for a proxy without a home page.
+	HomeHost string
 
 	SignIn string
 	// PublicPort is the port in the URLs that browsers use.
@@ -127,6 +133,7 @@ func (c *Config) flags() *flag.FlagSet {
 	text(&c.Routes, "routes", "Shared: the kind of route that records clusters, as RESOURCE.VERSION.GROUP")
 	text(&c.Name, "name", "Shared: the value of the routes' rayguard.io/proxy label")
 	text(&c.Namespace, "namespace", "Shared: the routes' namespace")
+	text(&c.HomeHost, "home-host", "Shared: the host of the home page")
 	text(&c.SignIn, "sign-in", "browser sign-in: openshift or oidc")
 	text(&c.PublicPort, "public-port", "the port in browsers' URLs, if not 443")
 	text(&c.CallbackHost, "callback-host", "the host in the redirect URI")

@@ -3,6 +3,7 @@ package rayspec
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"net"
 	"slices"
 	"strconv"
@@ -18,6 +19,7 @@ import (
 // The annotations that an owner may put on a RayCluster, RayJob or RayService.
 const (
 	AnnotationOpenPorts     = "rayguard.io/open-ports"
+	AnnotationPublish       = "rayguard.io/publish"
 	AnnotationTLSContainers = "rayguard.io/tls-containers"
 	AnnotationTLSHosts      = "rayguard.io/tls-hosts"
 
@@ -30,6 +32,7 @@ type Extras struct {
 	// NamespacePorts are open to the cluster's namespace, and PublicPorts to all pods.
 	NamespacePorts, PublicPorts []int32
 	TLSContainers, TLSHosts     []string
+	Published                   []Published
 	// ServePorts come from a RayService's serveConfigV2.
 	ServePorts []int32
 	// Mistakes are left out of the above.
@@ -41,16 +44,14 @@ type Mistake struct{ Annotation, Entry, Remedy string }
 
 // ReadExtras reads annotations, and serveConfig unless that is empty.
 func ReadExtras(spec *rayv1.RayClusterSpec, annotations map[string]string, serveConfig string) Extras {
-	extras := Extras{ServePorts: readServeConfig(serveConfig).ports()}
+	serve := readServeConfig(serveConfig)
+	extras := Extras{ServePorts: serve.ports()}
 	each := func(annotation string, read func(entry string) (remedy string)) {
 		if len(annotations[annotation]) > maxAnnotation {
 			extras.Mistakes = append(extras.Mistakes, Mistake{annotation, annotations[annotation][:20] + "...", fmt.Sprintf("shorten it to %d characters", maxAnnotation)})
 			return
 		}
-		for entry := range strings.FieldsFuncSeq(annotations[annotation], func(c rune) bool { return c == ',' || c == '\n' }) {
-			if entry = strings.TrimSpace(entry); entry == "" {
-				continue
-			}
+		for entry := range entries(annotations[annotation]) {
 			if remedy := read(entry); remedy != "" {
 				extras.Mistakes = append(extras.Mistakes, Mistake{annotation, entry, remedy})
 			}
@@ -58,6 +59,7 @@ func ReadExtras(spec *rayv1.RayClusterSpec, annotations map[string]string, serve
 	}
 	ports := sync.OnceValue(func() Ports { return PortsOf(spec) })
 	each(AnnotationOpenPorts, func(entry string) string { return extras.openPort(entry, ports()) })
+	each(AnnotationPublish, func(name string) string { return extras.publish(name, spec, serve, ports()) })
 	each(AnnotationTLSContainers, func(name string) string {
 		if len(validation.IsDNS1123Label(name)) > 0 {
 			return "write the names of containers, separated by commas"
@@ -77,6 +79,16 @@ func ReadExtras(spec *rayv1.RayClusterSpec, annotations map[string]string, serve
 		*list = slices.Compact(*list)
 	}
 	return extras
+}
+
+func entries(annotation string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for entry := range strings.FieldsFuncSeq(annotation, func(c rune) bool { return c == ',' || c == '\n' }) {
+			if entry = strings.TrimSpace(entry); entry != "" && !yield(entry) {
+				return
+			}
+		}
+	}
 }
 
 func (e *Extras) openPort(entry string, ports Ports) (remedy string) {
@@ -142,7 +154,7 @@ func trimServeConfig(text string) string {
 
 // trimAnnotations keeps enough of one that is too long to show that it is.
 func trimAnnotations(all map[string]string) map[string]string {
-	kept := Pick(all, AnnotationOpenPorts, AnnotationTLSContainers, AnnotationTLSHosts, AnnotationOpenShiftAI)
+	kept := Pick(all, AnnotationOpenPorts, AnnotationPublish, AnnotationTLSContainers, AnnotationTLSHosts, AnnotationOpenShiftAI)
 	for key := range kept {
 		kept[key] = strings.Clone(all[key][:min(len(all[key]), maxAnnotation+1)])
 	}

@@ -139,8 +139,12 @@ func TrimJob(full *rayv1.RayJob) *rayv1.RayJob {
 	if !HasSubmitter(full) {
 		job.Spec.SubmissionMode = rayv1.HTTPMode
 	}
-	if ClusterInUse(full) == "" {
-		job.Status.JobDeploymentStatus = rayv1.JobDeploymentStatusComplete
+	// What a job goes through while it runs is no reason to reconcile.
+	switch status := &full.Status; status.JobDeploymentStatus {
+	case rayv1.JobDeploymentStatusComplete, rayv1.JobDeploymentStatusFailed, rayv1.JobDeploymentStatusValidationFailed:
+		job.Status.JobDeploymentStatus, job.Status.JobStatus, job.Status.EndTime = status.JobDeploymentStatus, rayv1.JobStatus(clip(string(status.JobStatus))), status.EndTime
+	case rayv1.JobDeploymentStatusSuspended:
+		job.Status.JobDeploymentStatus = status.JobDeploymentStatus
 	}
 	return job
 }
@@ -151,6 +155,7 @@ func TrimService(full *rayv1.RayService) *rayv1.RayService {
 	service.Annotations, service.Spec.ServeConfigV2 = trimAnnotations(full.Annotations), trimServeConfig(full.Spec.ServeConfigV2)
 	service.Status.ActiveServiceStatus.RayClusterName = clip(full.Status.ActiveServiceStatus.RayClusterName)
 	service.Status.PendingServiceStatus.RayClusterName = clip(full.Status.PendingServiceStatus.RayClusterName)
+	service.Status.PendingServiceStatus.TrafficRoutedPercent = full.Status.PendingServiceStatus.TrafficRoutedPercent
 	return service
 }
 

@@ -24,6 +24,7 @@ import (
 	"github.com/rayguard/rayguard/internal/connector"
 	"github.com/rayguard/rayguard/internal/kubeauth"
 	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/proxyconfig"
 )
 
 const (
@@ -85,6 +86,8 @@ func (l *locator) locate(ctx context.Context) (connector.Remote, error) {
 		account := kubeauth.SubjectOf(string(token))
 		l.err = &connector.Refusal{Status: http.StatusForbidden, Text: fmt.Sprintf(
 			"This pod runs as %s, which has no access to %s. %s", account, l.target, connector.GrantAdvice(l.target, account))}
+	case errors.Is(err, connector.ErrNoCluster) && l.access != nil && connector.FollowsOwner(l.access, l.target):
+		l.err = nil // For a moment of an upgrade, no RayAccess may claim the owner. The proxy knows better.
 	case apierrors.IsNotFound(err) || errors.Is(err, connector.ErrNoCluster):
 		l.err = l.unavailable("It does not exist or has no cluster now, or no RayGuardPolicy selects its namespace.")
 	case l.access == nil:
@@ -112,7 +115,8 @@ func (l *locator) read(ctx context.Context) (*v1alpha1.RayAccess, error) {
 
 // follow keeps the open connections while the address and the CA stay the same.
 func (l *locator) follow(access *v1alpha1.RayAccess) error {
-	if l.access != nil && l.access.Status.InternalURL == access.Status.InternalURL && l.access.Status.CABundle == access.Status.CABundle {
+	if l.access != nil && l.access.Status.InternalURL == access.Status.InternalURL && l.access.Status.CABundle == access.Status.CABundle &&
+		connector.FollowsOwner(l.access, l.target) == connector.FollowsOwner(access, l.target) {
 		l.access = access
 		return nil
 	}
@@ -120,6 +124,9 @@ func (l *locator) follow(access *v1alpha1.RayAccess) error {
 	address, err := url.Parse(access.Status.InternalURL)
 	if err != nil || address.Scheme != "https" || !roots.AppendCertsFromPEM([]byte(access.Status.CABundle)) {
 		return l.unavailable("It has no proxy now.")
+	}
+	if connector.FollowsOwner(access, l.target) {
+		address.Path = proxyconfig.InternalPath(l.target)
 	}
 	next := connector.NewTransport(roots)
 	withToken, err := transport.NewBearerAuthWithRefreshRoundTripper("", l.tokenFile, next) // The kubelet replaces the file.

@@ -43,18 +43,27 @@ type Transport struct {
 	CacheControl string
 }
 
-// RoundTrip implements http.RoundTripper.
-func (t Transport) RoundTrip(request *http.Request) (*http.Response, error) {
+// receive leaves out interim answers and trailers, whose headers would pass unfiltered.
+func receive(next http.RoundTripper, request *http.Request) (*http.Response, error) {
 	if trace := httptrace.ContextClientTrace(request.Context()); trace != nil {
-		trace.Got1xxResponse = nil // ReverseProxy would copy the headers of an interim answer.
+		trace.Got1xxResponse = nil
 	}
-	received, err := t.Next.RoundTrip(request)
+	received, err := next.RoundTrip(request)
 	if err != nil {
 		return nil, err
 	}
 	// A copy, because trailers are added to the original when its body ends.
 	response := *received
 	response.Trailer = nil
+	return &response, nil
+}
+
+// RoundTrip implements http.RoundTripper.
+func (t Transport) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := receive(t.Next, request)
+	if err != nil {
+		return nil, err
+	}
 	header := response.Header
 	responseHeaders.Filter(header)
 	if header.Get("Content-Type") == "" && response.ContentLength != 0 && response.StatusCode >= http.StatusOK {
@@ -64,7 +73,7 @@ func (t Transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	header.Set("X-Content-Type-Options", "nosniff")
 	header.Set("X-Frame-Options", "SAMEORIGIN")
 	header.Set("Cross-Origin-Resource-Policy", "same-origin")
-	return &response, nil
+	return response, nil
 }
 
 // RefusesServiceWorker reports whether r fetches a service worker's script, and then adds

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
@@ -9,7 +10,10 @@ import (
 	"slices"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rayguard/rayguard/internal/operator/plan"
 )
 
 // Admission may change what we write: it mirrors an image, or adds a toleration.
@@ -55,4 +59,32 @@ func differenceDigest(stored, next client.Object) (string, error) {
 	back, backErr := jsonpatch.CreateMergePatch(wants, has)
 	sum := sha256.Sum256(fmt.Appendf(nil, "%s %s %s", stored.GetUID(), forward, back))
 	return base64.RawURLEncoding.EncodeToString(sum[:18]), errors.Join(hasErr, wantsErr, forwardErr, backErr)
+}
+
+// annotationAdmitted holds the digest on an object that no status reports on.
+const annotationAdmitted = "rayguard.io/admitted-changes"
+
+// RunRecording is Run for objects whose owner has no status of ours. Each stage ensures at most one, which keeps its own digest.
+func (a *Applier) RunRecording(ctx context.Context, stages []plan.Stage) error {
+	var known []string
+	for _, stage := range stages {
+		for _, want := range stage.Ensure {
+			if stored := EmptyLike(want); a.Get(ctx, client.ObjectKeyFromObject(want), stored) == nil {
+				known = append(known, stored.GetAnnotations()[annotationAdmitted])
+			}
+		}
+	}
+	var failures error
+	for _, stage := range stages {
+		outcome := a.Run(ctx, []plan.Stage{stage}, known)
+		if failures = errors.Join(failures, outcome.Failure()); outcome.Err != nil {
+			break
+		}
+		if stored := outcome.Stored[stage.Step]; len(stored) == 1 && len(outcome.Admitted) == 1 && !slices.Contains(known, outcome.Admitted[0]) {
+			marked := stored[0].DeepCopyObject().(client.Object)
+			marked.SetAnnotations(labels.Merge(marked.GetAnnotations(), labels.Set{annotationAdmitted: outcome.Admitted[0]}))
+			failures = errors.Join(failures, ErrorFor(marked, a.Client.Update(ctx, marked)))
+		}
+	}
+	return failures
 }

@@ -133,7 +133,7 @@ func (v *View) addInformers(ctx context.Context) error {
 	for _, kind := range indexed {
 		err = errors.Join(err, v.Cache.IndexField(ctx, kind, byCluster, clusterOf))
 	}
-	err = errors.Join(err, v.watchOtherPolicies(ctx), v.watchTrustedCAs())
+	err = errors.Join(err, v.indexAddresses(ctx), v.watchOtherPolicies(ctx), v.watchTrustedCAs())
 	pods, podsErr := v.Cache.GetInformer(ctx, &corev1.Pod{})
 	if err := errors.Join(err, podsErr); err != nil {
 		return err

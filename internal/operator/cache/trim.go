@@ -1,7 +1,9 @@
 package cache
 
 import (
+	"maps"
 	"reflect"
+	"strings"
 
 	configv1 "github.com/openshift/api/config/v1"
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
@@ -46,8 +48,12 @@ func trim(item client.Object) client.Object {
 // placeholder keeps enough to tell whose obj is. Whoever needs more reads it from the API server.
 func placeholder(obj client.Object) client.Object {
 	meta := rayspec.TrimMeta(obj)
-	meta.Labels = rayspec.Pick(obj.GetLabels(), names.LabelManagedBy, names.LabelClusterName, names.LabelClusterNamespace, names.LabelProxy, names.LabelComponent)
+	meta.Labels = rayspec.Pick(obj.GetLabels(), names.LabelManagedBy, names.LabelClusterName, names.LabelClusterNamespace, names.LabelProxy, names.LabelComponent, names.LabelAddress)
 	meta.Annotations = map[string]string{names.AnnotationOversized: meta.ResourceVersion} // So that each update counts as a change.
+	maps.Copy(meta.Annotations, rayspec.Pick(obj.GetAnnotations(), names.AnnotationAddressOf))
+	if published := rayspec.PublishedNames(obj); published != nil {
+		meta.Annotations[rayspec.AnnotationPublish] = strings.Join(published, ",")
+	}
 	value := reflect.New(reflect.TypeOf(obj).Elem())
 	value.Elem().FieldByName("ObjectMeta").Set(reflect.ValueOf(meta))
 	kept := value.Interface().(client.Object)

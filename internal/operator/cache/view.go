@@ -205,23 +205,23 @@ func (v *View) Owner(ctx context.Context, cluster *rayv1.RayCluster) (object str
 
 // Extras reads an owned cluster's from its owner. KubeRay copies annotations to the cluster, but does not take them away again.
 func (v *View) Extras(ctx context.Context, cluster *rayv1.RayCluster) rayspec.Extras {
-	switch owner := v.claimedOwner(ctx, cluster).(type) {
-	case *rayv1.RayService:
-		return rayspec.ReadExtras(&cluster.Spec, owner.Annotations, owner.Spec.ServeConfigV2)
-	case *rayv1.RayJob:
-		return rayspec.ReadExtras(&cluster.Spec, owner.Annotations, "")
-	default:
-		return rayspec.ReadExtras(&cluster.Spec, cluster.Annotations, "")
+	if owner := v.claimedOwner(ctx, cluster); owner != nil {
+		return rayspec.ExtrasOf(owner, &cluster.Spec)
 	}
+	return rayspec.ExtrasOf(cluster, &cluster.Spec)
 }
 
 // Ownerless returns the objects in a cluster's namespace that have its name in our labels and no controller, as a restore from a backup leaves them.
 func (v *View) Ownerless(ctx context.Context, cluster names.Cluster) ([]client.Object, error) {
+	return v.listKinds(ctx, render.Inventory{APIs: v.APIs}.Kinds(), cluster.Namespace, client.MatchingFields{byCluster: cluster.Name})
+}
+
+func (v *View) listKinds(ctx context.Context, kinds []client.Object, namespace string, fields client.MatchingFields) ([]client.Object, error) {
 	var found []client.Object
-	for _, kind := range (render.Inventory{APIs: v.APIs}).Kinds() {
+	for _, kind := range kinds {
 		list, err := v.NewList(kind)
 		if err == nil {
-			err = v.Cache.List(ctx, list, client.InNamespace(cluster.Namespace), client.MatchingFields{byCluster: cluster.Name})
+			err = v.Cache.List(ctx, list, client.InNamespace(namespace), fields)
 		}
 		if err == nil {
 			err = meta.EachListItem(list, func(item runtime.Object) error {

@@ -52,6 +52,8 @@ type ClusterInput struct {
 	// SharedProxy holds the Deployment and Service of the policy's Shared proxy, and its BackendTLSPolicy under a Gateway. It is empty until that Deployment exists.
 	SharedProxy []client.Object
 	RayToken    RayToken
+	// Addresses are the routes of AddressTarget.
+	Addresses []client.Object
 	// IdentityKey is the proxy's key for all heads.
 	IdentityKey []byte
 	// ProxyCA verifies the proxy's serving certificate.

@@ -51,7 +51,7 @@ func Policy(in PolicyInput) []Stage {
 	if in.Settings.Network {
 		network = listOf(in.Proxy().NetworkPolicy())
 	}
-	proxy, route := proxyObjects(in.Proxy(), in.ProxyKeys.Next), listOf(in.Proxy().SignInRoute())
+	proxy, route := proxyObjects(in.Proxy(), in.ProxyKeys.Next), append(listOf(in.Proxy().SignInRoute()), listOf(in.Proxy().HomeRoute())...)
 	return []Stage{
 		{Step: StepNetwork, Ensure: network},
 		{Step: StepProxy, Ensure: proxy},

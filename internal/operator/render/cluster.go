@@ -127,7 +127,7 @@ func (c Cluster) DashboardURL() string {
 func (c Cluster) InternalURL() string {
 	address := "https://" + c.Proxy().serviceHost()
 	if c.UsesSharedProxy() {
-		address += proxyconfig.InternalPrefix + c.names().String()
+		address += proxyconfig.InternalPath(names.Target{Namespace: c.Ray.Namespace, Resource: names.RayClusters, Name: c.Ray.Name})
 	}
 	return address
 }

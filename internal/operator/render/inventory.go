@@ -81,7 +81,7 @@ func IsLeftOver(obj client.Object, cluster names.Cluster, uid types.UID) bool {
 
 // SharedProxy names the objects of a policy's Shared proxy.
 func (i Inventory) SharedProxy(policy names.Policy) []client.Object {
-	objects := named(i.OperatorNamespace, policy.SignIn(), i.httpRoutes()...)
+	objects := append(named(i.OperatorNamespace, policy.Home(), i.httpRoutes()...), named(i.OperatorNamespace, policy.SignIn(), i.httpRoutes()...)...)
 	objects = append(objects, named(i.OperatorNamespace, policy.Proxy(), append(i.proxyKinds(), &rbacv1.RoleBinding{})...)...)
 	return append(objects, named("", policy.Proxy(), &rbacv1.ClusterRoleBinding{})...)
 }

@@ -35,19 +35,20 @@ func (c Cluster) NetworkPolicies() []client.Object {
 	}
 	ownPods := []rule{{From: []peer{{PodSelector: selector(map[string]string{names.LabelRayCluster: c.Ray.Name})}}}}
 	extras := c.Settings.Allowed(c.Extras)
-	opened := slices.Concat(allow([]peer{{PodSelector: selector(nil)}}, extras.NamespacePorts...), allowOrAnyone(nil, extras.PublicPorts...))
+	opened := slices.Concat(allow([]peer{{PodSelector: selector(nil)}}, extras.NamespacePorts...), allowOrAnyone(nil, extras.PublicPorts...),
+		allow(c.proxyPeerIf(c.UsesSharedProxy()), extras.PublishedPorts()...))
 
 	head := slices.Concat(ownPods, opened,
 		allow(peers.Dashboard, ports.Dashboard),
 		allow(c.dashboardPeers(), ports.Dashboard),
 		allow(c.proxyPeerIf(c.proxiesClient()), ports.Client),
 		allow(c.kubeRayPeers(), append([]int32{ports.Dashboard}, ports.HeadServe...)...),
-		allowOrAnyone(serve, ports.HeadServe...),
+		allowOrAnyone(serve, extras.Unpublished(ports.HeadServe)...),
 		allow(metrics, ports.HeadMetrics...))
 	if c.Settings.Spec.Network.TrustNamespace {
 		head = append(head, allow([]peer{{PodSelector: selector(nil)}}, ports.Dashboard, ports.Client)...)
 	}
-	workers := slices.Concat(ownPods, opened, allowOrAnyone(serve, ports.WorkerServe...), allow(metrics, ports.WorkerMetrics...))
+	workers := slices.Concat(ownPods, opened, allowOrAnyone(serve, extras.Unpublished(ports.WorkerServe)...), allow(metrics, ports.WorkerMetrics...))
 
 	policies := []client.Object{
 		networkPolicy(c.policyMeta(c.names().HeadPolicy(), names.NodeHead), c.podsOfType(names.NodeHead), head),

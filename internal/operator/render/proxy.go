@@ -179,6 +179,7 @@ func (p Proxy) config() proxyconfig.Config {
 	}
 	if c := p.cluster; c == nil {
 		config.Routes, config.Name, config.Namespace, config.Hosts = routeResources[p.settings.Exposure], p.Name, p.Namespace, p.serviceNames()
+		config.HomeHost, config.PublicPort = p.homeHost(), publicPort(p.settings)
 	} else {
 		config.Cluster, config.Owner = c.names().String(), c.Owner
 		config.ClientUpstream, config.ClientTLS, config.RelayHost = c.clientUpstream(), c.UsesTLS, c.relayHost()

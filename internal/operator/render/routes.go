@@ -25,7 +25,7 @@ var routeResources = map[v1alpha1.ExposureType]string{
 func (c Cluster) Backend() proxyconfig.BackendSpec {
 	return proxyconfig.BackendSpec{
 		Host: c.DashboardHost(), Namespace: c.Ray.Namespace, Name: c.Ray.Name, UID: c.Ray.UID,
-		Port: rayspec.PortsOf(&c.Ray.Spec).Dashboard, Owner: c.Owner, Suspended: c.Idle(), Client: c.clientSpec(),
+		Port: rayspec.PortsOf(&c.Ray.Spec).Dashboard, Owner: c.Owner, Suspended: c.Idle(), Client: c.clientSpec(), Apps: c.Extras.Published,
 	}
 }
 

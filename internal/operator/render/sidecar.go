@@ -2,11 +2,13 @@ package render
 
 import (
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/policy"
+	"github.com/rayguard/rayguard/internal/proxyconfig"
 	"github.com/rayguard/rayguard/internal/rayspec"
 )
 
@@ -31,6 +33,7 @@ func SidecarFor(operator Operator, target names.Target, settings *policy.Setting
 		{Name: "RAY_ADDRESS", Value: "ray://" + hostPort(names.SidecarAddress, rayspec.DefaultClientPort)},
 		{Name: "RAY_API_SERVER_ADDRESS", Value: jobAPI},
 		{Name: "RAY_DASHBOARD_ADDRESS", Value: jobAPI},
+		{Name: names.EnvApps, Value: jobAPI + strings.TrimSuffix(proxyconfig.AppsPrefix, "/")},
 		// The proxy adds Ray's token where a cluster demands one.
 		{Name: rayspec.EnvAuthMode, Value: "disabled"},
 	}}

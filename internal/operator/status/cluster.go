@@ -86,6 +86,7 @@ func (c *cluster) access() v1alpha1.RayAccessStatus {
 		if c.OwnersCurrent {
 			access.ActiveFor = c.Owner
 		}
+		access = c.withAddresses(access)
 	}
 	ready := mostSevere(conditionTrue(v1alpha1.ReasonReady, "The cluster is up, and protected as its policy asks."),
 		c.selector(), network, tls, c.account(), cmp.Or(kubeRay, noProblem), dashboard, rayClient, c.head())

@@ -66,6 +66,7 @@ func (c *cluster) isolationMessage(localOpenings []string) string {
 	state(len(network.Peers.Dashboard) > 0, "The sources in its network.peers.dashboard reach the dashboard directly.")
 	state(len(localOpenings) > 0, "Beside them, "+listed(localOpenings)+".")
 	state(len(extras.NamespacePorts)+len(extras.PublicPorts) > 0, "The ports in "+rayspec.AnnotationOpenPorts+" are open without sign-in.")
+	state(len(extras.Published) > 0, "The ports in "+rayspec.AnnotationPublish+" are closed to the policy's network.peers.serve.")
 	if risky := rayspec.PortsOf(&c.Ray.Spec).AmongWorkers(); len(risky) > 0 {
 		message += fmt.Sprintf(" Port %d is open for Serve or metrics, but Ray may give it to a worker, which runs code; choose one below %d.", risky[0], rayspec.DefaultClientPort)
 	}

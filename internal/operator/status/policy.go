@@ -41,7 +41,7 @@ func Policy(in plan.PolicyInput, outcome plan.Outcome) PolicyStatus {
 		result.Status.RedirectURI = in.Proxy().RedirectURI()
 	}
 	if in.NeedsProxy() {
-		result.Status.SharedProxyHost = names.ServiceHost(in.Proxy().Name, in.Operator.Namespace)
+		result.Status.SharedProxyHost, result.Status.HomeURL = names.ServiceHost(in.Proxy().Name, in.Operator.Namespace), in.Proxy().HomeURL()
 	}
 	if in.SignInMissing != "" {
 		result.RecheckAt = in.Now.Add(missingObjectRecheck)

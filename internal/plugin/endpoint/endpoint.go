@@ -14,6 +14,7 @@ import (
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/connector"
+	"github.com/rayguard/rayguard/internal/names"
 )
 
 const probeTimeout = 10 * time.Second
@@ -23,6 +24,8 @@ type Cluster struct {
 	Config *rest.Config
 	Client client.Client
 	Access *v1alpha1.RayAccess
+	// Target is what the user named: the cluster, or its owner.
+	Target names.Target
 	// CAFile holds more CAs for the dashboard's URL. Validity is the life of a client certificate.
 	CAFile   string
 	Validity time.Duration
@@ -35,8 +38,10 @@ type Endpoint struct {
 	connector.Remote
 	// Description completes "the cluster is reached".
 	Description string
-	// DashboardErr is set if only ray:// can be reached.
+	// DashboardErr is set if only ray://, or only the published ports, can be reached.
 	DashboardErr error
+	// ThroughProxy is false for a way that leads to no published port.
+	ThroughProxy bool
 	// TokenMode is whether Ray demands its own token. RayToken is that token where no proxy adds it.
 	TokenMode bool
 	RayToken  string

@@ -80,6 +80,9 @@ func (c Cluster) internal(ctx context.Context) (names.Cluster, way, error) {
 		(want != "" && !c.confirmed(ctx, func(policy v1alpha1.RayGuardPolicy) bool { return policy.Status.SharedProxyHost == address.Host })) {
 		return names.Cluster{}, way{}, notOurAddress(address)
 	}
+	if want != "" && connector.FollowsOwner(c.Access, c.Target) {
+		address.Path = proxyconfig.InternalPath(c.Target)
+	}
 	return service, way{url: address, transport: connector.NewTransport(roots)}, nil
 }
 
@@ -110,7 +113,11 @@ func (c Cluster) byPortForward(ctx context.Context) (way, error) {
 }
 
 func (c Cluster) atURL(ctx context.Context) (way, error) {
-	address, err := url.Parse(c.Access.Status.DashboardURL)
+	published, label := c.Access.Status.DashboardURL, names.Of(c.Access).DashboardLabel()
+	if connector.FollowsOwner(c.Access, c.Target) {
+		published, label = c.Access.Status.StableURL, c.Target.AddressLabel("")
+	}
+	address, err := url.Parse(published)
 	switch {
 	case err != nil:
 		return way{}, err
@@ -118,7 +125,7 @@ func (c Cluster) atURL(ctx context.Context) (way, error) {
 		return way{}, errors.New("it is not exposed")
 	case c.reports(v1alpha1.ConditionDashboardAvailable, v1alpha1.ReasonRouteRejected):
 		return way{}, errors.New("its route is rejected, so someone else may hold its host name")
-	case address.Scheme != "https" || !c.isDashboardHost(ctx, address.Hostname()):
+	case address.Scheme != "https" || !c.isOurHost(ctx, address.Hostname(), label):
 		return way{}, notOurAddress(address)
 	}
 	roots, err := c.roots()
@@ -140,7 +147,7 @@ func (c Cluster) try(ctx context.Context, w way) (Endpoint, error) {
 		return Endpoint{}, err
 	}
 	defer response.Body.Close()
-	endpoint := Endpoint{Remote: connector.Remote{URL: w.url, Transport: transport}, Description: w.description}
+	endpoint := Endpoint{Remote: connector.Remote{URL: w.url, Transport: transport}, Description: w.description, ThroughProxy: true}
 	switch result := response.Header.Get(proxyconfig.HeaderResult); {
 	case response.StatusCode == http.StatusOK:
 		var answer struct {
@@ -148,6 +155,9 @@ func (c Cluster) try(ctx context.Context, w way) (Endpoint, error) {
 		}
 		_ = json.NewDecoder(io.LimitReader(response.Body, 1<<10)).Decode(&answer)
 		endpoint.TokenMode = answer.Mode == "token"
+		return endpoint, nil
+	case result == "forbidden" && c.mayUseApps(ctx, endpoint.Remote):
+		endpoint.DashboardErr = connector.FailureOf(response)
 		return endpoint, nil
 	case result == "forbidden", result == "":
 		return Endpoint{}, connector.FailureOf(response)
@@ -158,10 +168,21 @@ func (c Cluster) try(ctx context.Context, w way) (Endpoint, error) {
 	}
 }
 
-func (c Cluster) isDashboardHost(ctx context.Context, host string) bool {
-	cluster := names.Of(c.Access)
-	return strings.HasPrefix(host, cluster.DashboardLabel()+".") &&
-		c.confirmed(ctx, func(policy v1alpha1.RayGuardPolicy) bool { return host == cluster.DashboardHost(policy.Status.Domain) })
+func (c Cluster) mayUseApps(ctx context.Context, remote connector.Remote) bool {
+	if len(c.Access.Status.Apps) == 0 {
+		return false
+	}
+	response, err := get(ctx, remote.Transport, remote.URL.JoinPath(proxyconfig.AppsPrefix))
+	if err != nil {
+		return false
+	}
+	defer response.Body.Close()
+	return response.StatusCode == http.StatusOK
+}
+
+func (c Cluster) isOurHost(ctx context.Context, host, label string) bool {
+	return strings.HasPrefix(host, label+".") &&
+		c.confirmed(ctx, func(policy v1alpha1.RayGuardPolicy) bool { return host == label+"."+policy.Status.Domain })
 }
 
 // confirmed checks the RayAccess, which is in a tenant's namespace, against the policies. A user who may not list those has to trust it.

@@ -13,11 +13,12 @@ import (
 	"time"
 
 	"github.com/rayguard/rayguard/internal/seal"
+	"github.com/rayguard/rayguard/internal/webguard"
 )
 
 const (
-	sessionCookie = "__Host-rayguard-session-"
-	attemptCookie = "__Host-rayguard-attempt-"
+	sessionCookie = webguard.CookiePrefix + "session-"
+	attemptCookie = webguard.CookiePrefix + "attempt-"
 
 	// Browsers keep 4096 bytes a cookie, with its name and attributes.
 	chunkSize = 3800

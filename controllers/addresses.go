@@ -1,0 +1,127 @@
+package controllers
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/operator/cache"
+	"github.com/rayguard/rayguard/internal/operator/plan"
+	"github.com/rayguard/rayguard/internal/operator/status"
+	"github.com/rayguard/rayguard/internal/rayspec"
+)
+
+// addressReconciler keeps the routes of published ports, and the dashboard routes of RayJobs and RayServices.
+// These outlast a cluster, so no cluster's reconcile can own them. A request's name is RESOURCE/NAME.
+type addressReconciler struct{ *deps }
+
+func (r *addressReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	in := plan.AddressInput{Operator: r.Operator, Now: time.Now(), Target: names.Target{Namespace: request.Namespace}}
+	in.Target.Resource, in.Target.Name, _ = strings.Cut(request.Name, "/")
+	var errs [3]error
+	var coverage cache.Coverage
+	in.Routes, errs[0] = r.view.Addresses(ctx, r.Operator.Namespace, in.Target)
+	in.Object, errs[1] = r.view.Target(ctx, in.Target)
+	if cluster, isCluster := in.Object.(*rayv1.RayCluster); isCluster && r.view.HasOwner(ctx, cluster) {
+		in.Object = nil
+	}
+	if in.Object != nil {
+		in.Owned = r.view.OwnedClusters(ctx, in.Object)
+		coverage, errs[2] = r.view.PolicyFor(ctx, request.Namespace)
+	}
+	if err := errors.Join(errs[:]...); err != nil {
+		return reconcile.Result{}, err
+	}
+	if settings := coverage.Settings; settings != nil && settings.Shared {
+		lock := r.sharedProxyLock(settings.Name)
+		lock.RLock()
+		defer lock.RUnlock()
+		proxy := client.ObjectKey{Namespace: r.Operator.Namespace, Name: names.Policy(settings.Name).Proxy()}
+		if err := r.applier.Get(ctx, proxy, &appsv1.Deployment{}); err != nil { // Its arrival starts another reconcile.
+			return reconcile.Result{}, client.IgnoreNotFound(err)
+		}
+		in.Settings = settings
+	}
+	stages, expiry := plan.Addresses(in)
+	err := r.applier.RunRecording(ctx, stages)
+	if err != nil && in.Object != nil && !apierrors.IsConflict(err) && ctx.Err() == nil {
+		r.Events.Event(in.Object, corev1.EventTypeWarning, v1alpha1.FindingAddressUnavailable, status.Failure(err).Message)
+	}
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	return requeueAt(expiry), nil
+}
+
+func addressRequest(target names.Target) []reconcile.Request {
+	return requestFor(target.Namespace, target.Object())
+}
+
+// addressesOf leaves out a cluster that publishes nothing. An update maps the old object too, so a removed annotation counts.
+func addressesOf(_ context.Context, obj client.Object) (requests []reconcile.Request) {
+	target := names.Target{Namespace: obj.GetNamespace(), Resource: names.RayClusters, Name: obj.GetName()}
+	switch obj.(type) {
+	case *rayv1.RayJob:
+		target.Resource = names.RayJobs
+	case *rayv1.RayService:
+		target.Resource = names.RayServices
+	default:
+		if owner := rayspec.Owner(obj); owner != nil {
+			requests = addressRequest(names.Target{Namespace: target.Namespace, Resource: names.ResourceOf(owner.Kind), Name: owner.Name})
+		}
+		if obj.GetAnnotations()[rayspec.AnnotationPublish] == "" {
+			return requests
+		}
+	}
+	return append(requests, addressRequest(target)...)
+}
+
+// targetOf is false for a tenant's copy of a route.
+func (d *deps) targetOf(route client.Object) (names.Target, bool) {
+	target, isAddress := names.AddressOf(route)
+	return target, isAddress && route.GetNamespace() == d.Operator.Namespace
+}
+
+func (r *addressReconciler) sources() []source.Source {
+	var sources []source.Source
+	for kind, served := range map[client.Object]bool{
+		&rayv1.RayCluster{}: r.view.APIs.RayClusters, &rayv1.RayJob{}: r.view.APIs.RayJobs, &rayv1.RayService{}: r.view.APIs.RayServices,
+	} {
+		if served {
+			sources = append(sources, r.watch(kind, handler.EnqueueRequestsFromMapFunc(addressesOf), cachedFieldsChanged))
+		}
+	}
+	for _, kind := range r.inventory.SharedRouteKinds() {
+		sources = append(sources, r.watch(kind, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, route client.Object) []reconcile.Request {
+			if target, isAddress := r.targetOf(route); isAddress {
+				return addressRequest(target)
+			}
+			return nil
+		})))
+	}
+	all := afterInitialList(func(ctx context.Context, q queue) { r.enqueueAll(ctx, metav1.NamespaceAll, q) })
+	return append(append(sources, r.watchPlatform(all)...),
+		r.watch(&v1alpha1.RayGuardPolicy{}, all, predicate.GenerationChangedPredicate{}),
+		r.watch(&appsv1.Deployment{}, all, r.ofSharedProxy(), predicate.GenerationChangedPredicate{}),
+		r.watchNamespaces(r.enqueueAll))
+}
+
+func (r *addressReconciler) enqueueAll(ctx context.Context, namespace string, q queue) {
+	for _, list := range []client.ObjectList{&rayv1.RayClusterList{}, &rayv1.RayJobList{}, &rayv1.RayServiceList{}} {
+		r.eachCached(ctx, list, namespace, func(obj client.Object) { enqueue(q, handler.LowPriority, addressesOf(ctx, obj)...) })
+	}
+}

@@ -1,0 +1,67 @@
+package cache
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/operator/render"
+	"github.com/rayguard/rayguard/internal/rayspec"
+)
+
+// byAddressOf indexes routes by the Path of their target.
+const byAddressOf = "address-of"
+
+func (v *View) indexAddresses(ctx context.Context) (err error) {
+	for _, kind := range (render.Inventory{APIs: v.APIs}).SharedRouteKinds() {
+		err = errors.Join(err, v.Cache.IndexField(ctx, kind, byAddressOf, func(route client.Object) []string {
+			if target, isAddress := names.AddressOf(route); isAddress {
+				return []string{target.Path()}
+			}
+			return nil
+		}))
+	}
+	return err
+}
+
+// Addresses returns a target's routes, which are in the operator's namespace.
+func (v *View) Addresses(ctx context.Context, operatorNamespace string, target names.Target) ([]client.Object, error) {
+	return v.listKinds(ctx, render.Inventory{APIs: v.APIs}.SharedRouteKinds(), operatorNamespace, client.MatchingFields{byAddressOf: target.Path()})
+}
+
+// Target returns the object that target names. It is nil if there is none, or if it is being deleted.
+func (v *View) Target(ctx context.Context, target names.Target) (client.Object, error) {
+	var obj client.Object
+	switch {
+	case target.Resource == names.RayClusters && v.APIs.RayClusters:
+		obj = &rayv1.RayCluster{}
+	case target.Resource == names.RayJobs && v.APIs.RayJobs:
+		obj = &rayv1.RayJob{}
+	case target.Resource == names.RayServices && v.APIs.RayServices:
+		obj = &rayv1.RayService{}
+	default:
+		return nil, nil
+	}
+	if err := v.Cache.Get(ctx, client.ObjectKey{Namespace: target.Namespace, Name: target.Name}, obj); err != nil || obj.GetDeletionTimestamp() != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	return obj, nil
+}
+
+// HasOwner reports whether the RayJob or RayService that a cluster names exists.
+func (v *View) HasOwner(ctx context.Context, cluster *rayv1.RayCluster) bool {
+	return v.claimedOwner(ctx, cluster) != nil
+}
+
+// OwnedClusters names the clusters in an owner's status that exist and name it as their owner.
+func (v *View) OwnedClusters(ctx context.Context, owner client.Object) []string {
+	return slices.DeleteFunc(rayspec.ClustersOf(owner), func(name string) bool {
+		var cluster rayv1.RayCluster
+		return v.Cache.Get(ctx, client.ObjectKey{Namespace: owner.GetNamespace(), Name: name}, &cluster) != nil ||
+			rayspec.Owner(&cluster) == nil || rayspec.Owner(&cluster).UID != owner.GetUID()
+	})
+}

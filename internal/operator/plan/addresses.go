@@ -1,0 +1,85 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/operator/render"
+	"github.com/rayguard/rayguard/internal/policy"
+	"github.com/rayguard/rayguard/internal/proxyconfig"
+	"github.com/rayguard/rayguard/internal/rayspec"
+)
+
+// endedJobRetention bounds the routes that finished RayJobs leave to the router.
+const endedJobRetention = 30 * 24 * time.Hour
+
+// AddressInput is all that was observed for the addresses of one RayCluster, RayJob or RayService.
+type AddressInput struct {
+	Operator render.Operator
+	Now      time.Time
+	Target   names.Target
+	// Object is nil if it is gone, or is a cluster whose owner has the addresses.
+	Object client.Object
+	// Settings is nil unless the namespace has a Shared proxy.
+	Settings *policy.Settings
+	// Owned names the clusters that the object's status names, and that name it as their owner.
+	Owned []string
+	// Routes are those that the target has now.
+	Routes []client.Object
+}
+
+// Addresses plans a target's routes, and says when they expire, or zero.
+func Addresses(in AddressInput) (stages []Stage, expiry time.Time) {
+	var routes []client.Object
+	if job, isJob := in.Object.(*rayv1.RayJob); isJob && job.Status.EndTime != nil && len(in.Owned) == 0 {
+		expiry = job.Status.EndTime.Add(endedJobRetention)
+	}
+	if in.Object == nil || in.Settings == nil || (!expiry.IsZero() && !in.Now.Before(expiry)) {
+		return []Stage{{Step: StepCleanup, Delete: in.Routes}}, time.Time{}
+	}
+	record, apps := in.record(), rayspec.PublishedNames(in.Object)
+	if in.Target.Resource != names.RayClusters {
+		apps = slices.Insert(apps, 0, "")
+	}
+	for _, record.App = range apps {
+		routes = append(routes, render.SharedProxy(in.Operator, in.Settings).AddressRoute(in.Target, record))
+	}
+	stages = []Stage{{Step: StepCleanup, Delete: except(slices.Clone(in.Routes), routes)}}
+	for _, route := range routes {
+		stages = append(stages, Stage{Step: StepDashboardRoute, Optional: true, Ensure: listOf(route)})
+	}
+	return stages, expiry
+}
+
+func (in AddressInput) record() proxyconfig.AddressSpec {
+	record := proxyconfig.AddressSpec{UID: in.Object.GetUID(), Cluster: cmp.Or(rayspec.ClustersOf(in.Object)...)}
+	switch obj := in.Object.(type) {
+	case *rayv1.RayCluster:
+		record.Cluster = obj.Name
+	case *rayv1.RayJob:
+		record.Outcome, record.HasSubmitter = rayspec.JobOutcome(obj), rayspec.HasSubmitter(obj)
+		record.Suspended = obj.Status.JobDeploymentStatus == rayv1.JobDeploymentStatusSuspended
+	case *rayv1.RayService:
+		if next := obj.Status.PendingServiceStatus; next.RayClusterName != record.Cluster && slices.Contains(in.Owned, next.RayClusterName) && ptr.Deref(next.TrafficRoutedPercent, 0) > 0 {
+			record.Next, record.NextPercent = next.RayClusterName, *next.TrafficRoutedPercent
+		}
+	}
+	record.Owned = slices.Contains(in.Owned, record.Cluster)
+	return record
+}
+
+// AddressTarget returns the object that has the addresses of the cluster's published ports.
+func (in ClusterInput) AddressTarget() names.Target {
+	target := names.Target{Namespace: in.Ray.Namespace, Resource: names.RayClusters, Name: in.Ray.Name}
+	if in.Owner != "" {
+		target.Resource, target.Name, _ = strings.Cut(in.Owner, "/")
+	}
+	return target
+}

@@ -1,0 +1,152 @@
+package proxy
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rayguard/rayguard/internal/proxyconfig"
+	"github.com/rayguard/rayguard/internal/webguard"
+)
+
+// The limits for published ports that docs/reference/limits.md states.
+const (
+	// A model may load for minutes, and then think before its first byte.
+	appHeaderTimeout = time.Hour
+	// Below the 5 s after which uvicorn closes a connection, which would fail a request that is just being sent.
+	appIdleTimeout = 4 * time.Second
+	appDialTimeout = 2 * time.Second
+	appAttempts    = 3
+	// A body up to this size is read first, so that it leaves in one packet with its headers.
+	smallBodyBytes = 32 << 10
+)
+
+// What an application is told of its caller. Names are percent-encoded as in a URL's path.
+const (
+	headerUser   = "X-Forwarded-User"
+	headerGroups = "X-Forwarded-Groups"
+)
+
+// claimPrefixes start the request headers that carry a credential, or that an application might take for a proxy's word.
+var claimPrefixes = []string{
+	"authorization", "proxy-authorization", "x-ray-authorization", "forwarded", "x-forwarded-", "x-real-ip", "x-original-",
+	"remote-user", "remote-groups", "x-remote-", "x-auth-request-", "impersonate-", "rayguard-",
+}
+
+// isClaim reads an underscore as a dash, as WSGI and CGI do.
+func isClaim(header string) bool {
+	header = strings.ReplaceAll(strings.ToLower(header), "_", "-")
+	return slices.ContainsFunc(claimPrefixes, func(prefix string) bool { return strings.HasPrefix(header, prefix) })
+}
+
+func newAppTransport() http.RoundTripper {
+	return webguard.AppTransport{Next: &http.Transport{
+		DialContext:            (&net.Dialer{Timeout: appDialTimeout}).DialContext,
+		ResponseHeaderTimeout:  appHeaderTimeout,
+		MaxResponseHeaderBytes: maxResponseHeaderBytes,
+		MaxIdleConns:           1024,
+		MaxIdleConnsPerHost:    256,
+		IdleConnTimeout:        appIdleTimeout,
+		DisableCompression:     true,
+	}}
+}
+
+// anyEndpoint starts at a random pod, and goes on to the next only if nothing was sent.
+type anyEndpoint struct {
+	next      http.RoundTripper
+	endpoints []string
+}
+
+func (a anyEndpoint) RoundTrip(request *http.Request) (response *http.Response, err error) {
+	first := rand.IntN(len(a.endpoints)) //nolint:gosec // It only spreads load.
+	for i := range min(appAttempts, len(a.endpoints)) {
+		attempt := *request
+		attempt.URL = new(*request.URL)
+		attempt.URL.Host = a.endpoints[(first+i)%len(a.endpoints)]
+		if request.Body != nil && request.GetBody != nil {
+			attempt.Body, _ = request.GetBody() // It is in memory.
+		} else if request.Body != nil {
+			attempt.Body = io.NopCloser(request.Body) // A failed dial closes it.
+		}
+		response, err = a.next.RoundTrip(&attempt)
+		if failure, ok := errors.AsType[*net.OpError](err); !ok || failure.Op != "dial" {
+			break
+		}
+	}
+	return response, err
+}
+
+// enterApp takes a published port's name off a path under AppsPrefix, by which a connector needs no second host.
+func (h *Handler) enterApp(c *call) {
+	name, rest, _ := strings.Cut(strings.TrimPrefix(c.r.URL.EscapedPath(), proxyconfig.AppsPrefix), "/")
+	backend, found := h.Directory.LookupApp(c.backend.Target, name)
+	if !found {
+		h.refuse(c, resultBadRequest, needsSharedPage)
+		return
+	}
+	c.backend, c.verb = backend, verbWrite
+	c.enter(rest)
+	h.serveRay(c, h.forwardToApp)
+}
+
+func (h *Handler) forwardToApp(ctx context.Context, c *call) {
+	switch app := c.backend.App; {
+	case app.Name == "":
+		h.refuse(c, resultAllowed, Page{Status: http.StatusOK, Title: "Published ports", Detail: strings.Join(app.Published, "\n")})
+		return
+	case !slices.Contains(app.Published, app.Name):
+		h.refuse(c, resultBadRequest, unpublishedPage(c.backend))
+		return
+	case c.r.ContentLength > maxBodyBytes:
+		h.refuse(c, resultBadRequest, tooLargeForAppPage)
+		return
+	case len(app.Endpoints) == 0:
+		h.refuse(c, resultHeadDown, downPage(c.backend))
+		return
+	case !h.slots.acquire(c.backend, 1):
+		h.refuse(c, resultThrottled, appBusyPage)
+		return
+	}
+	defer h.slots.release(c.backend, 1)
+	keepOpen(ctx)
+	request := c.r.WithContext(ctx)
+	if size := request.ContentLength; size < 0 {
+		request.Body = http.MaxBytesReader(c.w, request.Body, maxBodyBytes)
+	} else if size > 0 && size <= smallBodyBytes {
+		body := make([]byte, size)
+		if _, err := io.ReadFull(request.Body, body); err != nil {
+			h.refuse(c, resultInterrupted, downPage(c.backend))
+			return
+		}
+		request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
+	}
+	h.pass(c, request, anyEndpoint{h.appTransport, c.backend.App.Endpoints}, c.rewriteForApp, nil)
+}
+
+func (c *call) rewriteForApp(request *httputil.ProxyRequest) {
+	out := request.Out
+	// ReverseProxy drops the parameters that Go cannot parse, but the application may.
+	out.URL.Scheme, out.URL.User, out.URL.RawQuery, out.Trailer = "http", nil, request.In.URL.RawQuery, nil
+	holdsToken := func(value string) bool { return c.token != "" && strings.Contains(value, c.token) }
+	for name, values := range out.Header {
+		if isClaim(name) || slices.ContainsFunc(values, holdsToken) {
+			delete(out.Header, name)
+		}
+	}
+	webguard.RemoveOwnCookies(out.Header)
+	groups := make([]string, len(c.user.Groups))
+	for i, group := range c.user.Groups {
+		groups[i] = url.PathEscape(group)
+	}
+	out.Header[headerUser], out.Header[headerGroups] = []string{url.PathEscape(c.user.Username)}, []string{strings.Join(groups, ",")}
+	out.Header["X-Forwarded-Host"], out.Header["X-Forwarded-Proto"] = []string{request.In.Host}, []string{"https"}
+}

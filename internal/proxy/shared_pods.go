@@ -1,0 +1,86 @@
+package proxy
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/rayguard/rayguard/internal/listwatch"
+	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/rayspec"
+)
+
+// The indexes of pods, by NAMESPACE/CLUSTER and by NAMESPACE/CLUSTER/PORT.
+const (
+	byHeadOf    = "head"
+	byReadyPort = "port"
+)
+
+// maxNamedPorts bounds what one pod adds to the cache.
+const maxNamedPorts = 32
+
+var podIndexers = cache.Indexers{
+	byHeadOf: func(obj any) ([]string, error) {
+		if pod := obj.(*corev1.Pod); rayspec.IsHead(pod) {
+			return []string{pod.Namespace + "/" + pod.Labels[names.LabelRayCluster]}, nil
+		}
+		return nil, nil
+	},
+	byReadyPort: func(obj any) (keys []string, _ error) {
+		pod := obj.(*corev1.Pod)
+		for _, port := range readyPorts(pod) {
+			keys = append(keys, pod.Namespace+"/"+pod.Labels[names.LabelRayCluster]+"/"+port)
+		}
+		return keys, nil
+	},
+}
+
+// readyPorts names the ports at which a trimmed pod may get requests.
+func readyPorts(pod *corev1.Pod) (ports []string) {
+	if !isReady(pod) || pod.Status.PodIP == "" {
+		return nil
+	}
+	// KubeRay labels a RayService's pods that can serve. In any other cluster, only the head is sure to run Serve's proxy.
+	if serves, labelled := pod.Labels[names.LabelRayServe]; serves == "true" || (!labelled && rayspec.IsHead(pod)) {
+		ports = append(ports, rayspec.ServeApp)
+	}
+	for _, port := range pod.Spec.Containers[0].Ports {
+		ports = append(ports, port.Name)
+	}
+	return ports
+}
+
+func isReady(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue })
+}
+
+func trimPod(full *corev1.Pod) *corev1.Pod {
+	pod := &corev1.Pod{ObjectMeta: rayspec.TrimMeta(full), Status: corev1.PodStatus{Phase: full.Status.Phase, PodIP: full.Status.PodIP}}
+	pod.Labels = rayspec.Pick(full.Labels, names.LabelRayCluster, names.LabelRayNodeType, names.LabelRayServe)
+	if isReady(full) {
+		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
+	}
+	var ports []corev1.ContainerPort
+	for _, container := range slices.Concat(full.Spec.Containers, full.Spec.InitContainers) {
+		for _, port := range container.Ports {
+			if port.Name != "" && port.Name != rayspec.ServeApp && len(ports) < maxNamedPorts {
+				ports = append(ports, corev1.ContainerPort{Name: port.Name})
+			}
+		}
+	}
+	pod.Spec.Containers = []corev1.Container{{Ports: ports}}
+	return pod
+}
+
+func podInformer(api *rest.Config) (cache.SharedIndexInformer, error) {
+	core, err := coreclient.NewForConfig(api)
+	if err != nil {
+		return nil, err
+	}
+	selector := fmt.Sprintf("%s in (%s,%s)", names.LabelRayNodeType, names.NodeHead, names.NodeWorker)
+	return listwatch.Source[*corev1.Pod]{Client: core.RESTClient(), Resource: "pods", LabelSelector: selector, Empty: &corev1.Pod{}, Trim: trimPod}.Informer(podIndexers)
+}
