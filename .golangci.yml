@@ -29,6 +29,7 @@ linters:
           - {pkg: github.com/rayguard/rayguard/internal/proxy/, desc: no program imports another}
           - {pkg: github.com/rayguard/rayguard/internal/plugin, desc: no program imports another}
           - {pkg: github.com/rayguard/rayguard/internal/issuecert, desc: no program imports another}
+          - {pkg: github.com/rayguard/rayguard/internal/dashboardtls, desc: no program imports another}
         proxy:
           files: ["**/internal/proxy/**", "!$test"]
           deny:
@@ -37,6 +38,7 @@ linters:
           - {pkg: github.com/rayguard/rayguard/internal/sidecar, desc: no program imports another}
           - {pkg: github.com/rayguard/rayguard/internal/plugin, desc: no program imports another}
           - {pkg: github.com/rayguard/rayguard/internal/issuecert, desc: no program imports another}
+          - {pkg: github.com/rayguard/rayguard/internal/dashboardtls, desc: no program imports another}
         plugin:
           files: ["**/internal/plugin/**", "!$test"]
           deny:
@@ -46,8 +48,9 @@ linters:
           - {pkg: github.com/rayguard/rayguard/internal/proxy$, desc: no program imports another}
           - {pkg: github.com/rayguard/rayguard/internal/proxy/, desc: no program imports another}
           - {pkg: github.com/rayguard/rayguard/internal/issuecert, desc: no program imports another}
-        issuecert:
-          files: ["**/internal/issuecert/**", "!$test"]
+          - {pkg: github.com/rayguard/rayguard/internal/dashboardtls, desc: no program imports another}
+        in-ray-pods:
+          files: ["**/internal/issuecert/**", "**/internal/dashboardtls/**", "!$test"]
           deny:
           - {pkg: github.com/rayguard/rayguard/controllers, desc: no program imports another}
           - {pkg: github.com/rayguard/rayguard/internal/operator, desc: no program imports another}
@@ -64,8 +67,9 @@ linters:
           - {pkg: github.com/rayguard/rayguard/internal/proxy/, desc: no program imports another}
           - {pkg: github.com/rayguard/rayguard/internal/plugin, desc: no program imports another}
           - {pkg: github.com/rayguard/rayguard/internal/issuecert, desc: no program imports another}
+          - {pkg: github.com/rayguard/rayguard/internal/dashboardtls, desc: no program imports another}
         shared:
-          files: ["**/internal/**", "**/api/**", "!$test", "!**/internal/operator/**", "!**/internal/proxy/**", "!**/internal/plugin/**", "!**/internal/issuecert/**", "!**/internal/sidecar/**"]
+          files: ["**/internal/**", "**/api/**", "!$test", "!**/internal/operator/**", "!**/internal/proxy/**", "!**/internal/plugin/**", "!**/internal/issuecert/**", "!**/internal/dashboardtls/**", "!**/internal/sidecar/**"]
           deny:
           - {pkg: github.com/rayguard/rayguard/internal/sidecar, desc: shared code depends on no program}
           - {pkg: github.com/rayguard/rayguard/controllers, desc: shared code depends on no program}
@@ -74,6 +78,7 @@ linters:
           - {pkg: github.com/rayguard/rayguard/internal/proxy/, desc: shared code depends on no program}
           - {pkg: github.com/rayguard/rayguard/internal/plugin, desc: shared code depends on no program}
           - {pkg: github.com/rayguard/rayguard/internal/issuecert, desc: shared code depends on no program}
+          - {pkg: github.com/rayguard/rayguard/internal/dashboardtls, desc: shared code depends on no program}
         pure:
           files: ["**/internal/operator/plan/**", "**/internal/operator/status/**", "**/internal/operator/render/**", "**/internal/policy/**", "**/internal/findings/**", "!$test"]
           deny:

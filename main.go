@@ -1,4 +1,4 @@
-// Command rayguard is the operator, its proxy, its sidecar and its init container, in one binary.
+// Command rayguard is the operator, its proxy, its sidecars and its init container, in one binary.
 package main
 
 import (
@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/rayguard/rayguard/controllers/manager"
+	"github.com/rayguard/rayguard/internal/dashboardtls"
 	"github.com/rayguard/rayguard/internal/issuecert"
 	"github.com/rayguard/rayguard/internal/proxy"
 	"github.com/rayguard/rayguard/internal/sidecar"
@@ -24,11 +25,12 @@ import (
 
 const usage = `Usage: rayguard COMMAND [FLAGS]
 
-  operator     secure the RayClusters that a RayGuardPolicy selects
-  proxy        admit callers to Ray by Kubernetes RBAC
-  connect      let a pod reach a Ray cluster under its ServiceAccount
-  issue-cert   give a Ray pod its certificate
-  version      print the version
+  operator        secure the RayClusters that a RayGuardPolicy selects
+  proxy           admit callers to Ray by Kubernetes RBAC
+  connect         let a pod reach a Ray cluster under its ServiceAccount
+  issue-cert      give a Ray pod its certificate
+  dashboard-tls   put mutual TLS in front of a head's dashboard
+  version         print the version
 
 rayguard COMMAND --help lists a command's flags.`
 
@@ -54,6 +56,8 @@ func run(ctx context.Context, args []string) error {
 		return proxy.Run(ctx, args[1:], setUpLogging())
 	case "connect":
 		return sidecar.Run(ctx, args[1:], setUpLogging())
+	case "dashboard-tls":
+		return dashboardtls.Run(ctx, args[1:], setUpLogging())
 	case "issue-cert":
 		return issuecert.Run(args[1:], os.Stdout)
 	case "version":

@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -76,7 +77,7 @@ func (r *clusterReconciler) sources() []source.Source {
 	if r.view.APIs.RayClusters {
 		sources = append(sources, r.watch(&rayv1.RayCluster{}, &newClustersFirst{}, cachedFieldsChanged))
 	}
-	sources = append(sources, r.watch(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(clusterOfPod), cachedFieldsChanged))
+	sources = append(sources, r.watch(&corev1.Pod{}, r.clusterOfPod(), cachedFieldsChanged))
 	for kind, served := range map[client.Object]bool{&rayv1.RayJob{}: r.view.APIs.RayJobs, &rayv1.RayService{}: r.view.APIs.RayServices} {
 		if served {
 			sources = append(sources, r.watch(kind, handler.EnqueueRequestsFromMapFunc(clustersOfOwner), cachedFieldsChanged))
@@ -86,6 +87,9 @@ func (r *clusterReconciler) sources() []source.Source {
 	everyCluster := afterInitialList(func(ctx context.Context, q queue) { r.enqueueAll(ctx, metav1.NamespaceAll, q) })
 	sources = append(sources, r.watch(&v1alpha1.RayGuardPolicy{}, everyCluster, predicate.GenerationChangedPredicate{}))
 	sources = append(sources, r.watchPlatform(everyCluster)...)
+	for _, endpoints := range []cache.LazyInformer{r.view.APIEndpoints, r.view.DNSEndpoints} {
+		sources = append(sources, &source.Informer{Informer: termInformer{endpoints, r.term}, Handler: everyCluster, Predicates: []predicate.Predicate{cachedFieldsChanged}})
+	}
 	if r.serviceCA != nil {
 		sources = append(sources, &source.Informer{Informer: r.serviceCA, Handler: everyCluster})
 	}
@@ -135,8 +139,28 @@ func (r *clusterReconciler) clustersOfOwned(ctx context.Context, obj client.Obje
 	return nil
 }
 
-func clusterOfPod(_ context.Context, pod client.Object) []reconcile.Request {
-	return requestFor(pod.GetNamespace(), pod.GetLabels()[names.LabelRayCluster])
+// A reconcile reads all of a cluster's pods. So that a scale-up costs the same for each, the changes of a larger cluster's workers are gathered for longer.
+const delayPerPod, maxPodDelay = 2 * time.Millisecond, 5 * time.Second
+
+func (r *clusterReconciler) clusterOfPod() handler.EventHandler {
+	add := func(pod client.Object, q queue) {
+		var delay time.Duration
+		if !rayspec.IsHead(pod) {
+			delay = min(time.Duration(r.view.Siblings(pod))*delayPerPod, maxPodDelay)
+		}
+		for _, request := range requestFor(pod.GetNamespace(), pod.GetLabels()[names.LabelRayCluster]) {
+			q.AddAfter(request, delay)
+		}
+	}
+	return handler.Funcs{
+		CreateFunc: func(_ context.Context, e event.CreateEvent, q queue) {
+			if !e.IsInInitialList { // Its cluster is in the initial list too.
+				add(e.Object, q)
+			}
+		},
+		UpdateFunc: func(_ context.Context, e event.UpdateEvent, q queue) { add(e.ObjectOld, q); add(e.ObjectNew, q) },
+		DeleteFunc: func(_ context.Context, e event.DeleteEvent, q queue) { add(e.Object, q) },
+	}
 }
 
 func clustersOfOwner(_ context.Context, owner client.Object) []reconcile.Request {

@@ -46,6 +46,9 @@ func (r *clusterReconciler) observe(ctx context.Context, cluster *rayv1.RayClust
 	in.KubeRay, errs[0] = r.observeKubeRay(ctx, in)
 	in.CA, errs[1] = r.observeCA(ctx, in)
 	in.IsolationTest, errs[3] = r.observeIsolation(ctx, in)
+	if in.Settings != nil && in.Settings.LimitsEgress() {
+		in.System, errs[4] = r.view.System(ctx)
+	}
 	in, errs[2] = r.observeProxy(ctx, in)
 	return in, errors.Join(errs[:]...)
 }

@@ -15,6 +15,7 @@ jobs:
       RELEASED_IMG: rayguard:released
       SCORECARD_IMG: rayguard-scorecard:e2e
       KUBECONFIG: /tmp/kind.kubeconfig
+      INTERNET_ADDRESS: 203.0.113.10:6443
     steps:
     - uses: actions/checkout@v4
       with:
@@ -31,6 +32,8 @@ jobs:
     - run: make docker-build scorecard-build released
     - run: make -C bin/released docker-build IMG="$RELEASED_IMG"
     - run: kind load docker-image --name e2e "$IMG" "$RELEASED_IMG" "$SCORECARD_IMG"
+    # The API server stands for a server on the internet at this address.
+    - run: docker exec e2e-control-plane ip address add 203.0.113.10/32 dev lo
     - run: make e2e
     - uses: actions/upload-artifact@v4
       if: failure()

@@ -101,6 +101,13 @@ type Dashboard struct {
 	// +operator-sdk:csv:customresourcedefinitions:type=spec,displayName="OpenID Connect",xDescriptors="urn:alm:descriptor:com.tectonic.ui:fieldDependency:dashboard.proxy:Shared"
 	OIDC *OIDC `json:"oidc,omitempty"`
 
+	// Whether to mask the values of runtime_env for callers who may only read.
+	// Logs, error messages and entrypoints are not masked.
+	// +optional
+	// +kubebuilder:default=false
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,xDescriptors="urn:alm:descriptor:com.tectonic.ui:booleanSwitch"
+	HideSecrets bool `json:"hideSecrets,omitempty"`
+
 	// Replaces the proxy container's requests and limits. Under a ResourceQuota,
 	// set both for CPU and memory.
 	// +optional
@@ -219,6 +226,13 @@ type TLS struct {
 	// +operator-sdk:csv:customresourcedefinitions:type=spec,xDescriptors="urn:alm:descriptor:com.tectonic.ui:booleanSwitch"
 	Enabled *bool `json:"enabled,omitempty"`
 
+	// Whether the proxy reaches the head's dashboard over mutual TLS, through a small
+	// sidecar on the head. A running head keeps its mode, and reports RestartRequired.
+	// +optional
+	// +kubebuilder:default=false
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,displayName="TLS to the dashboard",xDescriptors="urn:alm:descriptor:com.tectonic.ui:booleanSwitch"
+	Dashboard bool `json:"dashboard,omitempty"`
+
 	// How long a cluster's CA is valid, in hours, such as 8760h. The CA is renewed
 	// with the same key when a third is left. Ray reads certificates only at
 	// start, so no pod can outlive the CA certificate that it started with.
@@ -252,6 +266,15 @@ type Network struct {
 	// +optional
 	// +operator-sdk:csv:customresourcedefinitions:type=spec,xDescriptors="urn:alm:descriptor:com.tectonic.ui:advanced"
 	Peers Peers `json:"peers,omitzero"`
+
+	// What Ray's pods may connect to, written as a NetworkPolicy's egress rules. rayguard
+	// adds the cluster's own pods, DNS, and the API server where Ray needs it.
+	// Left out, nothing is restricted. An empty list allows only those additions.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=64
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,xDescriptors="urn:alm:descriptor:com.tectonic.ui:advanced"
+	Egress []networkingv1.NetworkPolicyEgressRule `json:"egress,omitzero"`
 }
 
 // PeerList is a list of sources, written as in a NetworkPolicy. A list that is

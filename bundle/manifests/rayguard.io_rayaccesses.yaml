@@ -92,6 +92,25 @@ spec:
                   type: string
                 type: array
                 x-kubernetes-list-type: atomic
+              apps:
+                description: The ports that are published behind sign-in.
+                items:
+                  description: App is a port that the annotation rayguard.io/publish
+                    names.
+                  properties:
+                    name:
+                      description: The port's name.
+                      type: string
+                    url:
+                      description: Its address. For the cluster of a RayJob or RayService,
+                        it follows that owner's active cluster.
+                      type: string
+                  required:
+                  - name
+                  - url
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               caBundle:
                 description: The certificates, in PEM form, that verify internalURL.
                 type: string
@@ -208,6 +227,10 @@ spec:
                 type: string
               policy:
                 description: The RayGuardPolicy in force.
+                type: string
+              stableURL:
+                description: The dashboard of the owning RayJob or RayService, which
+                  follows its active cluster. It needs the Shared proxy.
                 type: string
             type: object
         required:

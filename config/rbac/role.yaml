@@ -20,6 +20,16 @@ rules:
   - watch
 - apiGroups:
   - ""
+  resourceNames:
+  - kube-dns
+  - kubernetes
+  resources:
+  - endpoints
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - ""
   resources:
   - events
   verbs:
@@ -193,6 +203,14 @@ rules:
   - clusterroles
   verbs:
   - bind
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resources:
+  - clusterroles
+  - roles
+  verbs:
+  - list
+  - watch
 - apiGroups:
   - route.openshift.io
   resources:

@@ -68,6 +68,7 @@ func parseOptions(args []string) (options, error) {
 	}
 	o.operator.OnPodNetwork = os.Getenv("POD_IP") != "" && os.Getenv("POD_IP") != os.Getenv("NODE_IP")
 	resolvConf, _ := os.ReadFile("/etc/resolv.conf") // Without it, the usual domain remains.
+	o.operator.Nameservers = names.Nameservers(string(resolvConf))
 	o.operator.ClusterDomain = cmp.Or(os.Getenv("CLUSTER_DOMAIN"), cmp.Or(names.ClusterDomains(string(resolvConf))...), names.DefaultClusterDomain)
 	if len(validation.IsDNS1123Subdomain(o.operator.ClusterDomain)) > 0 {
 		problems = append(problems, fmt.Errorf("the cluster's DNS domain is %q: set CLUSTER_DOMAIN to one such as cluster.local", o.operator.ClusterDomain))

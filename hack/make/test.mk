@@ -55,7 +55,7 @@ fuzz: need-go ## Fuzz each parser for FUZZTIME.
 	grep -rHo --include '*_test.go' '^func Fuzz[A-Za-z]*' internal | while IFS=': ' read -r file _ name; do \
 		go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s "./$${file%/*}"; done
 
-bench: build assets conda-ray $(BIN)/oauth2-proxy ## Measure the operator and the proxy (Linux). BENCH_FLAGS=--help lists its options.
+bench: build assets conda-ray conda-node $(BIN)/oauth2-proxy ## Measure the operator and the proxy (Linux). BENCH_FLAGS=--help lists its options.
 	@go build -o $(BIN)/bench ./tests/bench
 	@KUBEBUILDER_ASSETS="$(ASSETS)" $(BIN)/bench $(BENCH_FLAGS)
 
@@ -66,7 +66,7 @@ RELEASED_COMMIT := 58c9ece
 RELEASED_VERSION := 0.1.0
 RELEASED_IMG ?= $(IMAGE_TAG_BASE):v$(RELEASED_VERSION)
 E2E_ENV = IMG=$(IMG) SCORECARD_IMG=$(SCORECARD_IMG) RELEASED_IMG=$(RELEASED_IMG)
-SANDBOX_ENV = $(E2E_ENV) RAY_IMAGE=sandbox.test/ray:local KUBERAY_IMAGE=sandbox.test/kuberay:local TRAEFIK_IMAGE=sandbox.test/traefik:local \
+SANDBOX_ENV = $(E2E_ENV) RAY_IMAGE=sandbox.test/ray:local KUBERAY_IMAGE=sandbox.test/kuberay:local TRAEFIK_IMAGE=sandbox.test/traefik:local INTERNET_ADDRESS=203.0.113.10:6443 \
 	SCORECARD_FLAGS='--untar-image sandbox.test/busybox:local --storage-image sandbox.test/busybox:local'
 # Both must be given: a KUBECONFIG that is merely set must not send the tests to someone's cluster.
 OWN_CLUSTER := $(and $(KUBECONFIG),$(filter-out file,$(origin IMG)))
@@ -96,6 +96,10 @@ sandbox-images: build released image-tool conda-k8s conda-ray conda-node $(BIN)/
 	@$(SANDBOX) prepare
 	@go build -ldflags '$(LDFLAGS)' -o $(BIN)/rayguard-scorecard ./tests/scorecard
 	@$(SANDBOX_ENV) hack/sandbox/images.sh build
+
+.PHONY: bench-pods
+bench-pods: e2e-tools sandbox-images ## Measure what rayguard costs real Ray pods, in the sandbox. RUN=regexp picks some parts.
+	$(SANDBOX_ENV) $(SANDBOX) with $(BIN)/e2e.test -test.v -test.timeout 60m -test.run '^$$' -test.bench 'Pods/$(RUN)' -test.benchtime 1x
 
 .PHONY: e2e-kueue
 e2e-kueue: e2e-tools sandbox-images $(BIN)/kueue ## Test beside Kueue, in the sandbox.

@@ -13,6 +13,8 @@ NODE_IP=10.250.0.1
 SERVICE_CIDR=10.96.0.0/16
 POD_CIDR=10.244.0.0/24
 DNS_IP=10.96.0.10
+# The node has this one too, so that its API server can stand for a server on the internet.
+INTERNET_IP=203.0.113.10
 
 # wait_for SECONDS COMMAND...
 wait_for() {

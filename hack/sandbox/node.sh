@@ -57,6 +57,7 @@ isolate() {
   ip link set lo up
   ip link add name node up type bridge
   ip address add "$NODE_IP/32" dev node
+  ip address add "$INTERNET_IP/32" dev node
   ip route add "$SERVICE_CIDR" dev node
   sysctl -qw net.ipv4.ip_forward=1 net.bridge.bridge-nf-call-iptables=1
 }

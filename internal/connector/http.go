@@ -52,7 +52,8 @@ func (c *Connector) forward(w http.ResponseWriter, r *http.Request) {
 		ErrorHandler: c.fail,
 	}
 	if rest, isApp := strings.CutPrefix(r.URL.EscapedPath(), proxyconfig.AppsPrefix); c.App != "" {
-		remote.URL = remote.URL.JoinPath(proxyconfig.AppsPrefix, c.App)
+		remote.URL = new(*remote.URL)
+		remote.URL.Path += proxyconfig.AppsPrefix + c.App
 		adaptToApp(forward, remote, c.PathPrefix)
 	} else if name, _, _ := strings.Cut(rest, "/"); isApp {
 		adaptToApp(forward, remote, c.PathPrefix+proxyconfig.AppsPrefix+name)

@@ -93,6 +93,19 @@ func (s Subject) Openings(encrypted, clientOpen bool) []Opening {
 	return openings
 }
 
+// EgressWideners names, sorted, those of OtherPolicies that let the cluster's pods reach something.
+func (s Subject) EgressWideners() (found []string) {
+	pods := s.FuturePods()
+	for _, policy := range s.OtherPolicies {
+		if len(policy.Spec.Egress) > 0 && slices.Contains(policy.Spec.PolicyTypes, networkingv1.PolicyTypeEgress) &&
+			slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return selectsPod(&policy.Spec.PodSelector, pod) }) {
+			found = append(found, policy.Name)
+		}
+	}
+	slices.Sort(found)
+	return found
+}
+
 func eachRule(policy *networkingv1.NetworkPolicy, pods []*corev1.Pod, visit func(*corev1.Pod, networkingv1.NetworkPolicyIngressRule)) {
 	for _, pod := range pods {
 		if RestrictsIngress(policy, pod) {

@@ -39,6 +39,9 @@ func (s Subject) refusals(settings *policy.Settings) []finding {
 		if settings != nil && settings.TLS {
 			found = append(found, reservedInUse(g.Pod, g.podPath())...)
 		}
+		if settings != nil && settings.DashboardTLS() && g.worker == nil {
+			found = append(found, perContainer(g.Pod, g.podPath(), usesDashboardTLSPort)...)
+		}
 		return found
 	})...)
 	if options, at := s.Spec.AutoscalerOptions, s.path.Child("autoscalerOptions"); options != nil && settings != nil && settings.TLS {
@@ -133,7 +136,7 @@ func perContainer(pod *corev1.PodSpec, at *field.Path, check func(*corev1.Contai
 
 func reservedInContainer(container *corev1.Container, at *field.Path) []finding {
 	var findings []finding
-	if container.Name == names.IssuerContainer {
+	if container.Name == names.IssuerContainer || container.Name == names.DashboardTLSContainer {
 		findings = append(findings, invalid(at.Child("name"), container.Name, "rayguard adds a container of this name; rename yours"))
 	}
 	for i, mount := range container.VolumeMounts {
@@ -147,4 +150,13 @@ func reservedInContainer(container *corev1.Container, at *field.Path) []finding 
 		}
 	}
 	return findings
+}
+
+func usesDashboardTLSPort(container *corev1.Container, at *field.Path) []finding {
+	var c collector
+	for i, port := range container.Ports {
+		c.when(port.ContainerPort == names.DashboardTLSPort, at.Child("ports").Index(i),
+			fmt.Sprintf("under the policy's tls.dashboard, rayguard listens on port %d of the head; choose another port", names.DashboardTLSPort))
+	}
+	return c
 }

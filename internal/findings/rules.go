@@ -111,5 +111,8 @@ func (s Subject) opensPorts() []finding {
 func (s Subject) lacksRayToken() []finding {
 	var c collector
 	c.when(!rayspec.UsesTokenMode(s.Spec), s.path.Child("authOptions"), "Ray itself checks no token; set authOptions.mode to token, which needs Ray 2.52 or later")
+	overrides := func(env corev1.EnvVar) bool { return env.Name == rayspec.EnvAuthMode && env.Value != "token" }
+	c.when(rayspec.UsesTokenMode(s.Spec) && slices.ContainsFunc(rayspec.Head(s.Spec).Ray().Env, overrides), s.path.Child("headGroupSpec", "template"),
+		"a variable may turn Ray's token mode off again; remove "+rayspec.EnvAuthMode)
 	return c
 }

@@ -27,6 +27,8 @@ type Surroundings struct {
 	Callers []Caller
 }
 
+const restartRemedy = "when its work allows, suspend and resume it, or have its owner replace it"
+
 func (s Subject) surroundingFindings(settings *policy.Settings, around Surroundings) []Finding {
 	var found []Finding
 	add := func(reason string, messages ...string) {
@@ -39,7 +41,9 @@ func (s Subject) surroundingFindings(settings *policy.Settings, around Surroundi
 	}
 	tls := policy.DecideTLS(settings, s.Spec, around.Pods.Tally(), true)
 	if tls.Wanted && !tls.InUse {
-		add(v1alpha1.FindingRestartRequired, "its pods run without certificates, and get them only after a restart; when its work allows, suspend and resume it, or have its owner replace it")
+		add(v1alpha1.FindingRestartRequired, "its pods run without certificates, and get them only after a restart; "+restartRemedy)
+	} else if head := around.Pods.Head(); tls.Wanted && settings.DashboardTLS() && head != nil && !rayspec.HasDashboardTLS(head) {
+		add(v1alpha1.FindingRestartRequired, "its head gets the sidecar of tls.dashboard only after a restart; "+restartRemedy)
 	}
 	if !settings.Network {
 		return found

@@ -47,6 +47,13 @@ const (
 	TLSMountPath    = "/etc/rayguard/tls"
 )
 
+// The sidecar that a head gets under tls.dashboard.
+const (
+	DashboardTLSContainer = "rayguard-dashboard-tls"
+	DashboardTLSPort      = 8264
+	EnvPodIP              = "POD_IP"
+)
+
 // KubeRay's labels.
 const (
 	LabelRayCluster  = "ray.io/cluster"

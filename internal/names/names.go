@@ -5,6 +5,7 @@ package names
 import (
 	"crypto/sha256"
 	"encoding/base32"
+	"net/netip"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -140,4 +141,16 @@ func ClusterDomains(resolvConf string) []string {
 		}
 	}
 	return domains
+}
+
+// Nameservers returns those in a pod's resolv.conf that are outside the pod.
+func Nameservers(resolvConf string) (servers []netip.Addr) {
+	for line := range strings.Lines(resolvConf) {
+		if fields := strings.Fields(line); len(fields) > 1 && fields[0] == "nameserver" {
+			if server, err := netip.ParseAddr(fields[1]); err == nil && !server.IsLoopback() {
+				servers = append(servers, server)
+			}
+		}
+	}
+	return servers
 }

@@ -14,6 +14,7 @@ import (
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/lenient"
@@ -24,8 +25,8 @@ import (
 type Faults struct {
 	// Selector: the policy keeps the namespaces that it has, and gains none.
 	Selector field.ErrorList
-	// Peers: the peer is not admitted.
-	Peers field.ErrorList
+	// Peers: the peer is not admitted. Egress: the whole rule allows nothing, since without its peers or ports it would allow all.
+	Peers, Egress field.ErrorList
 	// Exposure, or Route where Routes are used: nothing is exposed. Without its label, a Route could land on a public router.
 	Exposure, Route field.ErrorList
 	// SignIn: browsers cannot sign in.
@@ -36,7 +37,7 @@ type Faults struct {
 
 // All lists the faults in a fixed order.
 func (f Faults) All() field.ErrorList {
-	all := slices.Concat(f.Selector, f.Peers, f.Exposure, f.Route, f.SignIn, f.Other)
+	all := slices.Concat(f.Selector, f.Peers, f.Egress, f.Exposure, f.Route, f.SignIn, f.Other)
 	slices.SortFunc(all, func(a, b *field.Error) int { return strings.Compare(a.Error(), b.Error()) })
 	return all
 }
@@ -52,6 +53,13 @@ func Check(policy *v1alpha1.RayGuardPolicy) (*v1alpha1.RayGuardPolicy, Faults) {
 		"kuberay": &peers.KubeRay, "dashboard": &peers.Dashboard, "proxy": &peers.Proxy, "client": &peers.Client, "serve": &peers.Serve, "metrics": &peers.Metrics,
 	} {
 		*list = validItems(*list, root.Child("network", "peers", name), &faults.Peers, checkPeer)
+	}
+	spec.Network.Egress = validItems(spec.Network.Egress, root.Child("network", "egress"), &faults.Egress, checkEgressRule)
+	if spec.Network.Egress != nil && !ptr.Deref(spec.Network.Enabled, true) {
+		faults.Other = append(faults.Other, field.Forbidden(root.Child("network", "egress"), "it has no effect while network.enabled is false; remove one of them"))
+	}
+	if spec.TLS.Dashboard && !ptr.Deref(spec.TLS.Enabled, true) {
+		faults.Other = append(faults.Other, field.Forbidden(root.Child("tls", "dashboard"), "it has no effect while tls.enabled is false; remove one of them"))
 	}
 	rules := &spec.Admission // The schema checks these, but a file for a preview has met none.
 	for name, action := range map[string]*v1alpha1.AdmissionAction{

@@ -8,8 +8,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
 )
 
 // The API server's rules for the Kubernetes types that a policy embeds. Its own code for them cannot be imported.
@@ -37,6 +39,28 @@ func checkPeer(peer *networkingv1.NetworkPolicyPeer, path *field.Path) field.Err
 		masked.Except = append(masked.Except, except.Masked().String())
 	}
 	peer.IPBlock = masked
+	return found
+}
+
+// checkEgressRule also fills in the default protocol.
+func checkEgressRule(rule *networkingv1.NetworkPolicyEgressRule, path *field.Path) (found field.ErrorList) {
+	rule.To = validItems(rule.To, path.Child("to"), &found, checkPeer)
+	rule.Ports = validItems(rule.Ports, path.Child("ports"), &found, checkPort)
+	return found
+}
+
+func checkPort(port *networkingv1.NetworkPolicyPort, path *field.Path) (found field.ErrorList) {
+	port.Protocol = new(ptr.Deref(port.Protocol, corev1.ProtocolTCP))
+	if protocols := []corev1.Protocol{corev1.ProtocolTCP, corev1.ProtocolUDP, corev1.ProtocolSCTP}; !slices.Contains(protocols, *port.Protocol) {
+		found = append(found, field.NotSupported(path.Child("protocol"), *port.Protocol, protocols))
+	}
+	isNumber := port.Port != nil && port.Port.Type == intstr.Int
+	if (isNumber && len(validation.IsValidPortNum(port.Port.IntValue())) > 0) || (port.Port != nil && !isNumber && len(validation.IsValidPortName(port.Port.StrVal)) > 0) {
+		found = append(found, field.Invalid(path.Child("port"), port.Port.String(), "write a number from 1 to 65535 without quotes, or the name of a container's port"))
+	}
+	if end := port.EndPort; end != nil && (!isNumber || *end < port.Port.IntVal || len(validation.IsValidPortNum(int(*end))) > 0) {
+		found = append(found, field.Invalid(path.Child("endPort"), *end, "give port a number, and endPort one from there up to 65535"))
+	}
 	return found
 }
 

@@ -86,6 +86,12 @@ func Resolve(policy *v1alpha1.RayGuardPolicy, facts platform.Facts) *Settings {
 // Exposed reports whether clusters get routes and host names.
 func (s *Settings) Exposed() bool { return s.Exposure != v1alpha1.ExposureNone }
 
+// DashboardTLS reports whether a new head with a certificate gets the sidecar for its dashboard.
+func (s *Settings) DashboardTLS() bool { return s.TLS && s.Dashboard && s.Spec.TLS.Dashboard }
+
+// LimitsEgress reports whether Ray's pods may reach only what the policy lists.
+func (s *Settings) LimitsEgress() bool { return s.Network && s.Spec.Network.Egress != nil }
+
 // Allowed returns what the policy lets a cluster's owner have of extras.
 func (s *Settings) Allowed(extras rayspec.Extras) rayspec.Extras {
 	if s.Admission.OpenPorts == v1alpha1.AdmissionRefuse {

@@ -47,10 +47,26 @@ func (h *Handler) readCredentials(c *call) {
 	if _, hasHeader := c.r.Header["Authorization"]; hasHeader {
 		c.token = kubeauth.BearerToken(c.r)
 	} else if h.SignIn != nil && !c.tokensOnly {
-		if session, ok := h.SignIn.Session(c.r, c.site()); ok {
-			c.session = &session
-		}
+		c.session = h.currentSession(c)
 	}
+}
+
+// currentSession returns nil where there is none. It gives the browser a session that was refreshed.
+func (h *Handler) currentSession(c *call) *signin.Session {
+	brought, ok := h.SignIn.Session(c.r, c.site())
+	if !ok {
+		return nil
+	}
+	session, err := h.SignIn.Current(c.r.Context(), brought)
+	if err == nil && !session.Confirmed.Equal(brought.Confirmed) {
+		err = h.SignIn.Save(c.w, c.r, c.site(), session)
+	}
+	if err != nil {
+		h.Log.Info("a session has ended", "user", clip(brought.Username), "reason", err)
+		signin.SignOut(c.w, c.r)
+		return nil
+	}
+	return &session
 }
 
 // check returns the caller, also along with errForbidden.
@@ -82,7 +98,11 @@ func (h *Handler) identify(ctx context.Context, c *call, session *signin.Session
 	case session == nil || h.Clock.Now().After(session.Expires):
 		return nil, errNoCredentials
 	case session.Token == "":
-		return kubeauth.NewUser(authnv1.UserInfo{Username: session.Username, Groups: session.Groups}), nil
+		current, err := h.SignIn.Current(ctx, *session) // A stream outlasts the cookie that it started with.
+		if err != nil {
+			return nil, errNoCredentials
+		}
+		return kubeauth.NewUser(authnv1.UserInfo{Username: current.Username, Groups: current.Groups}), nil
 	}
 	user, err := h.Reviewer.Authenticate(ctx, session.Token, kubeauth.Scope{}, nil)
 	if err != nil {

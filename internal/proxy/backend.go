@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"crypto/tls"
 	"strings"
 
 	"github.com/rayguard/rayguard/internal/names"
@@ -22,8 +21,8 @@ type Backend struct {
 	Right Right
 	// Address is HOST:PORT, or empty while there is no head.
 	Address string
-	// TLS is nil for plain HTTP.
-	TLS *tls.Config
+	// TLS is set if Address demands the certificate in Client, and shows one from the same CA.
+	TLS bool
 	// Headers lists the request headers that pass.
 	Headers webguard.Headers
 	// RayToken is sent along where Ray's own token mode demands it.

@@ -20,7 +20,7 @@ type dedicatedDirectory struct {
 func newDedicatedDirectory(config proxyconfig.Config) Directory {
 	namespace, name, _ := strings.Cut(config.Cluster, "/")
 	backend := dashboardOf(namespace, name, config.Owner)
-	backend.Address = config.Upstream
+	backend.Address, backend.TLS = config.Upstream, config.UpstreamTLS
 	cert, ca, key := mounted(config, proxyconfig.IdentityCertFile), mounted(config, proxyconfig.ClusterCAFile), mounted(config, proxyconfig.IdentityKeyFile)
 	backend.Client = ClientPort{Served: config.ClientUpstream != "", Address: config.ClientUpstream, TLS: config.ClientTLS, Identity: func() (pki.Identity, []byte) {
 		return pki.Identity{Cert: cert.read(), CA: ca.read()}, []byte(key.read())

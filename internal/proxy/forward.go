@@ -2,7 +2,7 @@ package proxy
 
 import (
 	"context"
-	"crypto/tls"
+	"encoding/hex"
 	"errors"
 	"net"
 	"net/http"
@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"golang.org/x/text/transform"
 
 	"github.com/rayguard/rayguard/internal/proxyconfig"
 	"github.com/rayguard/rayguard/internal/webguard"
@@ -28,19 +30,29 @@ const (
 
 const rayAuthorization = "X-Ray-Authorization"
 
-// newTransport keeps no connection to a backend with TLS, so that none is reused for another backend at the same address.
-func newTransport(config *tls.Config) http.RoundTripper {
+func newTransport(dial func(ctx context.Context, network, address string) (net.Conn, error)) http.RoundTripper {
 	return webguard.Transport{CacheControl: "private, no-cache", Next: &http.Transport{
-		DialContext:            (&net.Dialer{Timeout: dialTimeout}).DialContext,
+		DialContext:            dial,
 		ResponseHeaderTimeout:  responseHeaderTimeout,
 		MaxResponseHeaderBytes: maxResponseHeaderBytes,
 		MaxIdleConns:           1024,
 		MaxIdleConnsPerHost:    64,
 		IdleConnTimeout:        30 * time.Second,
 		DisableCompression:     true,
-		TLSClientConfig:        config,
-		DisableKeepAlives:      config != nil,
 	}}
+}
+
+type backendKey struct{}
+
+// dialWithTLS connects to the dashboard of the backend in ctx. Its last argument is a poolName.
+func dialWithTLS(ctx context.Context, _, _ string) (net.Conn, error) {
+	backend := ctx.Value(backendKey{}).(*Backend)
+	return ClientPort{Address: backend.Address, TLS: true, Identity: backend.Client.Identity}.dial(ctx)
+}
+
+// poolName takes the place of an address, so that a verified connection serves no other cluster that is later found there.
+func poolName(backend Backend) string {
+	return hex.EncodeToString([]byte(backend.cluster() + " " + backend.UID + " " + backend.Address))
 }
 
 type (
@@ -90,12 +102,18 @@ func (h *Handler) forward(ctx context.Context, c *call) {
 		return
 	}
 	transport := h.transport
-	if c.backend.TLS != nil {
-		transport = newTransport(c.backend.TLS)
+	if c.backend.TLS {
+		transport, request = h.tlsTransport, request.WithContext(context.WithValue(ctx, backendKey{}, &c.backend))
+	}
+	if c.masksEnv = h.HideSecrets && c.verb == verbRead && !matchesAny(unmaskedRoutes, c.r); c.masksEnv {
+		c.masksEnv = h.authorize(ctx, c.user, c.backend, verbWrite) != nil // Also when the API server does not answer.
 	}
 	h.pass(c, request, transport, c.rewrite, func(response *http.Response) {
 		if matchesAny(commandLineRoutes, c.r) {
-			hidePasswords(response)
+			mask(response, &flagMask{flag: passwordFlag})
+		}
+		if c.masksEnv {
+			mask(response, transform.Chain(&flagMask{flag: runtimeEnvFlag}, &envMask{}))
 		}
 		if submits {
 			c.noteSubmissionID(response)
@@ -124,6 +142,8 @@ func (h *Handler) pass(c *call, request *http.Request, transport http.RoundTripp
 				h.refuse(c, resultBadRequest, tooLargeForAppPage)
 			case tooLarge:
 				h.refuse(c, resultBadRequest, tooLargePage)
+			case errors.Is(err, errHeadCertificate):
+				h.refuse(c, resultHeadDown, staleHeadPage(c.backend))
 			case request.Context().Err() != nil:
 				h.refuse(c, resultInterrupted, downPage(c.backend))
 			default:
@@ -136,11 +156,11 @@ func (h *Handler) pass(c *call, request *http.Request, transport http.RoundTripp
 func (c *call) rewrite(request *httputil.ProxyRequest) {
 	out := request.Out
 	out.URL.Scheme, out.URL.Host, out.URL.User, out.Trailer = "http", c.backend.Address, nil, nil
-	if c.backend.TLS != nil {
-		out.URL.Scheme = "https"
+	if c.backend.TLS {
+		out.URL.Host = poolName(c.backend)
 	}
 	c.backend.Headers.Filter(out.Header)
-	if matchesAny(commandLineRoutes, c.r) { // The answer must come whole and uncompressed, to be masked.
+	if c.masksEnv || matchesAny(commandLineRoutes, c.r) { // The answer must come whole and uncompressed, to be masked.
 		out.Header.Del("Accept-Encoding")
 		out.Header.Del("Range")
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"net"
 	"net/http"
 	"net/url"
 	"slices"
@@ -30,15 +31,17 @@ type Handler struct {
 	// SignIn is nil where browsers cannot sign in.
 	SignIn *signin.Flow
 	// Home is nil for a proxy without a home page.
-	Home    *Home
-	Clock   clock.WithDelayedExecution
-	Log     *slog.Logger
-	Metrics *Metrics
+	Home *Home
+	// HideSecrets masks runtime_env for callers who may only read.
+	HideSecrets bool
+	Clock       clock.WithDelayedExecution
+	Log         *slog.Logger
+	Metrics     *Metrics
 
-	transport, appTransport http.RoundTripper
-	buffers                 bufferPool
-	slots                   *slots
-	reads                   *readSampler
+	transport, tlsTransport, appTransport http.RoundTripper
+	buffers                               bufferPool
+	slots                                 *slots
+	reads                                 *readSampler
 	// Each ray:// session holds sessions for reading, and ends with running.
 	sessions sync.RWMutex
 	running  context.Context
@@ -47,7 +50,10 @@ type Handler struct {
 
 // NewHandler returns a Handler whose open requests take at most memory bytes. A shared one keeps room for each namespace.
 func NewHandler(memory int64, shared bool) *Handler {
-	h := &Handler{transport: newTransport(nil), appTransport: newAppTransport(), slots: newSlots(memory, shared), reads: newReadSampler()}
+	h := &Handler{
+		transport: newTransport((&net.Dialer{Timeout: dialTimeout}).DialContext), tlsTransport: newTransport(dialWithTLS), appTransport: newAppTransport(),
+		slots: newSlots(memory, shared), reads: newReadSampler(),
+	}
 	h.running, h.stop = context.WithCancel(context.Background())
 	return h
 }
@@ -62,6 +68,7 @@ type call struct {
 	// tokensOnly is set where a cookie does not count.
 	tokensOnly   bool
 	submissionID string
+	masksEnv     bool
 	// At most one of these is set.
 	token   string
 	session *signin.Session

@@ -73,12 +73,6 @@ func (r *rig) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	}
 }
 
-// newRig serves each cluster under the host of its name.
-func newRig(t *testing.T, ray http.HandlerFunc) *rig {
-	t.Helper()
-	return rigWith(t, ray, httptest.NewServer)
-}
-
 type everyHost struct {
 	Directory
 	head *httptest.Server
@@ -90,16 +84,7 @@ func (d everyHost) Lookup(host string) (Backend, bool) {
 	backend := dashboardOf("team", host, "")
 	backend.Address = d.head.Listener.Addr().String()
 	backend.Client = ClientPort{Served: true, Address: backend.Address}
-	if d.head.TLS != nil && host != "plain" {
-		backend.TLS = d.head.Client().Transport.(*http.Transport).TLSClientConfig
-	}
 	return backend, true
-}
-
-func TestBackendIsReachedWithItsOwnTLS(t *testing.T) {
-	r := rigWith(t, answers, httptest.NewTLSServer)
-	assert.Equal(t, r.get(t, "a", "good"), http.StatusOK)
-	assert.Equal(t, r.get(t, "plain", "good"), http.StatusBadRequest)
 }
 
 func TestDirectoryListsWhatItFinds(t *testing.T) {
@@ -118,10 +103,11 @@ func TestDirectoryListsWhatItFinds(t *testing.T) {
 	}
 }
 
-func rigWith(t *testing.T, ray http.HandlerFunc, serve func(http.Handler) *httptest.Server) *rig {
+// newRig serves each cluster under the host of its name.
+func newRig(t *testing.T, ray http.HandlerFunc) *rig {
 	t.Helper()
 	r := &rig{clock: clocktesting.NewFakeClock(time.Now())}
-	api, head := httptest.NewServer(r), serve(ray)
+	api, head := httptest.NewServer(r), httptest.NewServer(ray)
 	reviewer, err := kubeauth.New(&rest.Config{Host: api.URL, ContentConfig: rest.ContentConfig{ContentType: "application/json"}}, r.clock)
 	assert.NilError(t, err)
 	handler := NewHandler(256<<20, true)

@@ -101,6 +101,7 @@ func newHandler(ctx context.Context, config proxyconfig.Config, api *rest.Config
 	}
 	handler := NewHandler(config.MemoryLimit/2, config.Routes != "")
 	handler.Reviewer, handler.Clock, handler.Log, handler.Metrics = reviewer, clock.RealClock{}, log, metrics
+	handler.HideSecrets = config.HideSecrets
 	key := mounted(config, proxyconfig.CookieKeyFile)
 	box := func() (*seal.Box, error) { return seal.New([]byte(key.read())) }
 	if config.SignIn != "" {

@@ -113,6 +113,7 @@ func (d sharedDirectory) dashboard(route *cachedRoute) (Backend, bool) {
 		backend.Client.Served = true // So that ray:// gets the same answer as the dashboard.
 		return backend, true
 	}
+	backend.TLS = spec.TLS
 	backend.Client = ClientPort{Served: spec.Client.Port != 0, TLS: spec.Client.TLS, Identity: func() (pki.Identity, []byte) {
 		return spec.Client.Identity, []byte(d.identityKey.read())
 	}}

@@ -21,6 +21,8 @@ type BackendSpec struct {
 	Name      string    `json:"name"`
 	UID       types.UID `json:"uid"`
 	Port      int32     `json:"port"`
+	// TLS is set if Port demands the certificate in Client.
+	TLS bool `json:"tls,omitempty"`
 	// Owner is rayjobs/NAME or rayservices/NAME, once the operator has confirmed it.
 	Owner     string `json:"owner,omitempty"`
 	Suspended bool   `json:"suspended,omitempty"`

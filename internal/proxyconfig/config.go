@@ -65,6 +65,7 @@ type Config struct {
 	TLS        pki.TLSProfile
 	// MemoryLimit is the container's, in bytes, or 0 for none. The limits on connections and requests follow from it.
 	MemoryLimit int64
+	HideSecrets bool
 
 	// Hosts are those of a Dedicated proxy's dashboard, or the names of a Shared proxy's Service.
 	Hosts []string
@@ -72,7 +73,7 @@ type Config struct {
 	// A Dedicated proxy serves one cluster. An upstream is empty for a port that is not served.
 	Cluster, Owner, Upstream  string
 	ClientUpstream, RelayHost string
-	ClientTLS                 bool
+	UpstreamTLS, ClientTLS    bool
 
 	// A Shared proxy serves the clusters recorded on the Routes of this resource that carry its Name.
 	Routes, Name, Namespace string
@@ -120,12 +121,14 @@ func (c *Config) flags() *flag.FlagSet {
 	text(&c.SecretsDir, "secrets-dir", "folder with tls.crt, tls.key and cookie.key")
 	flags.DurationVar(&c.Drain, "drain", c.Drain, "how long to keep accepting connections after SIGTERM")
 	flags.Int64Var(&c.MemoryLimit, "memory-limit", c.MemoryLimit, "the container's memory limit in bytes, or 0 for none")
+	flags.BoolVar(&c.HideSecrets, "hide-secrets", c.HideSecrets, "mask runtime_env for callers who may only read")
 	text(&c.TLS.MinVersion, "tls-min-version", "lowest TLS version, such as VersionTLS13")
 	flags.Var(list{&c.TLS.Ciphers}, "tls-ciphers", "cipher suites, by OpenSSL name")
 	flags.Var(list{&c.TLS.Groups}, "tls-groups", "key exchange groups")
 	text(&c.Cluster, "cluster", "Dedicated: the RayCluster, as NAMESPACE/NAME")
 	text(&c.Owner, "owner", "Dedicated: its owner, as rayjobs/NAME or rayservices/NAME")
 	text(&c.Upstream, "upstream", "Dedicated: the dashboard's HOST:PORT")
+	flags.BoolVar(&c.UpstreamTLS, "upstream-tls", c.UpstreamTLS, "Dedicated: that port demands a certificate from the cluster's CA")
 	text(&c.ClientUpstream, "client-upstream", "Dedicated: the client port's HOST:PORT")
 	flags.BoolVar(&c.ClientTLS, "client-tls", c.ClientTLS, "Dedicated: the client port demands a certificate from the cluster's CA")
 	text(&c.RelayHost, "relay-host", "Dedicated: the host name of the passthrough route")
@@ -151,7 +154,8 @@ func (c *Config) flags() *flag.FlagSet {
 func (c Config) Args() []string {
 	var args []string
 	c.flags().VisitAll(func(f *flag.Flag) {
-		if value := f.Value.String(); value != "" && (value != "false" || f.Name != "client-tls") {
+		_, isSwitch := f.Value.(interface{ IsBoolFlag() bool })
+		if value := f.Value.String(); value != "" && (value != "false" || !isSwitch) {
 			args = append(args, "--"+f.Name+"="+value)
 		}
 	})

@@ -110,3 +110,8 @@ func CASecretOf(pod *corev1.Pod) string {
 func BringsIssuer(spec *rayv1.RayClusterSpec) bool {
 	return slices.ContainsFunc(Groups(spec), func(g Group) bool { return Container(g.Pod.InitContainers, names.IssuerContainer) != nil })
 }
+
+// HasDashboardTLS reports whether pod has the sidecar that puts TLS in front of its dashboard.
+func HasDashboardTLS(pod *corev1.Pod) bool {
+	return HasCertificate(pod) && Container(pod.Spec.InitContainers, names.DashboardTLSContainer) != nil
+}

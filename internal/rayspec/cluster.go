@@ -149,6 +149,11 @@ func RestrictsOwnIngress(spec *rayv1.RayClusterSpec) bool {
 	return spec.NetworkPolicy != nil && ptr.Deref(spec.NetworkPolicy.Mode, rayv1.NetworkPolicyDenyAll) != rayv1.NetworkPolicyDenyAllEgress
 }
 
+// RestrictsOwnEgress reports whether the cluster asks KubeRay to deny egress.
+func RestrictsOwnEgress(spec *rayv1.RayClusterSpec) bool {
+	return spec.NetworkPolicy != nil && ptr.Deref(spec.NetworkPolicy.Mode, rayv1.NetworkPolicyDenyAll) != rayv1.NetworkPolicyDenyAllIngress
+}
+
 // DashboardBlocker names the head's start parameter that keeps the dashboard
 // out of a proxy's reach, or is empty.
 func DashboardBlocker(spec *rayv1.RayClusterSpec) string {

@@ -86,6 +86,9 @@ func (t Tally) Plus(other Tally) Tally {
 	return Tally{t.heads.plus(other.heads), t.workers.plus(other.workers)}
 }
 
+// Total is the number of pods.
+func (t Tally) Total() int { return t.heads.all + t.workers.all }
+
 // deciding is the head, or else the workers, since Ray cannot mix pods with and without TLS.
 func (t Tally) deciding() counts { return cmp.Or(t.heads, t.workers) }
 

@@ -117,6 +117,9 @@ func TrimPod(full *corev1.Pod) *corev1.Pod {
 	if secret := CASecretOf(full); secret != "" && len(pod.OwnerReferences) == 0 {
 		pod.Spec.Volumes = []corev1.Volume{{Name: names.CAVolume, VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: clip(secret)}}}}
 	}
+	if HasDashboardTLS(full) {
+		pod.Spec.InitContainers = []corev1.Container{{Name: names.DashboardTLSContainer}}
+	}
 	pod.Status.Phase, pod.Status.PodIP = full.Status.Phase, full.Status.PodIP
 	if issuer := IssuerStatus(full); issuer != nil {
 		status := corev1.ContainerStatus{Name: issuer.Name}

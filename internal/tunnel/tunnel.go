@@ -1,4 +1,4 @@
-// Package tunnel moves the bytes of a ray:// session, in the proxy and in the connector.
+// Package tunnel moves the bytes of a connection: ray:// in the proxy and the connector, and HTTP in a head's sidecar.
 package tunnel
 
 import (

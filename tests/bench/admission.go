@@ -60,6 +60,7 @@ func (f *fleet) measureAdmission(ctx context.Context) error {
 	after, scrapeErr := f.scrape()
 	slices.Sort(latencies)
 	const requests, reads = "rest_client_requests_total", `method="GET"`
+	summary.add("milliseconds to admit a pod, 99th percentile", 1000*latencies[count*99/100].Seconds())
 	fmt.Printf("  pod admission at %d a second: median %s, p99 %s, %.0f API reads\n", perSecond,
 		latencies[count/2].Round(10*time.Microsecond), latencies[count*99/100].Round(10*time.Microsecond), after.Sum(requests, reads)-before.Sum(requests, reads))
 	return errors.Join(err, scrapeErr)

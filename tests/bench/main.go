@@ -19,16 +19,19 @@ import (
 )
 
 type bench struct {
-	clusters, large int
-	profiles        string
+	clusters, large, runs int
+	profiles              string
 }
+
+var summary = figures{values: map[string][]float64{}}
 
 func main() {
 	var b bench
 	flag.IntVar(&b.clusters, "clusters", 1000, "how many clusters")
 	flag.IntVar(&b.large, "large", 10000, "how many in the large runs")
+	flag.IntVar(&b.runs, "runs", 3, "how often to run each part but the large ones")
 	flag.StringVar(&b.profiles, "profiles", "", "a folder for profiles of the operator and the API server")
-	only := flag.String("only", "proxy,client,tenant,dedicated,shared,large-shared,large-dedicated", "the parts to run")
+	only := flag.String("only", "proxy,apps,client,tenant,dedicated,shared,restart,scale-up,large-shared", "the parts to run")
 	bare := flag.String("bare-proxy", "", "serve as the bare reverse proxy: LISTEN,UPSTREAM,CERT_DIR")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -48,15 +51,17 @@ func main() {
 
 func (b bench) run(ctx context.Context, only string) error {
 	fmt.Printf("%d cores, %s\n", runtime.NumCPU(), runtime.Version())
-	var dedicated, shared result
 	parts := map[string]func() error{
 		"proxy":           func() error { return measureProxy(ctx) },
+		"apps":            func() error { return b.measureApps(ctx) },
 		"client":          func() error { return measureClient(ctx) },
 		"tenant":          func() error { return measureTenant(ctx) },
-		"dedicated":       func() (err error) { dedicated, err = b.dedicated(ctx); return err },
-		"shared":          func() (err error) { shared, err = b.shared(ctx); return err },
-		"large-dedicated": func() error { return b.scaled(ctx, v1alpha1.ProxyDedicated, dedicated) },
-		"large-shared":    func() error { return b.scaled(ctx, v1alpha1.ProxyShared, shared) },
+		"dedicated":       func() error { return b.measure(ctx, b.clusters, v1alpha1.ProxyDedicated) },
+		"shared":          func() error { return b.measure(ctx, b.clusters, v1alpha1.ProxyShared) },
+		"restart":         func() error { return b.measureRunning(ctx) },
+		"scale-up":        func() error { return measureScaleUp(ctx) },
+		"large-dedicated": func() error { return b.measure(ctx, b.large, v1alpha1.ProxyDedicated) },
+		"large-shared":    func() error { return b.measure(ctx, b.large, v1alpha1.ProxyShared) },
 	}
 	for name := range strings.SplitSeq(only, ",") {
 		if parts[name] == nil {
@@ -64,10 +69,13 @@ func (b bench) run(ctx context.Context, only string) error {
 		}
 	}
 	for name := range strings.SplitSeq(only, ",") {
-		if err := parts[name](); err != nil {
-			return fmt.Errorf("%s: %w", name, err)
+		for run := 0; run == 0 || (run < b.runs && !strings.HasPrefix(name, "large-")); run++ {
+			if err := parts[name](); err != nil {
+				return fmt.Errorf("%s: %w", name, err)
+			}
 		}
 	}
+	summary.print()
 	return nil
 }
 

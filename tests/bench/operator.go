@@ -13,57 +13,47 @@ import (
 	"github.com/rayguard/rayguard/tests/harness"
 )
 
-// result is the operator's usage beside the floor's seconds.
-type result struct {
-	usage
-	floor float64
-}
-
-// measure secures a fleet, lets more go on with it, and replays its writes at a fresh API server.
-func (b bench) measure(ctx context.Context, size int, placement v1alpha1.ProxyPlacement, more func(*fleet) error) (r result, err error) {
+// measure secures a fleet, and replays its writes at a fresh API server.
+func (b bench) measure(ctx context.Context, size int, placement v1alpha1.ProxyPlacement) error {
 	var written [][]client.Object
-	if err := withFleet(ctx, size, func(f *fleet) error {
-		if r.usage, err = f.secure(ctx, b.profiles, func(spec *v1alpha1.RayGuardPolicySpec) { spec.Dashboard.Proxy = placement }); err != nil {
+	var used usage
+	record := func(what string, value float64) {
+		summary.add(fmt.Sprintf("%d clusters, %s, %s", size, placement, what), value)
+	}
+	if err := withFleet(ctx, size, func(f *fleet) (err error) {
+		if used, err = f.secure(ctx, b.profiles, func(spec *v1alpha1.RayGuardPolicySpec) { spec.Dashboard.Proxy = placement }); err != nil {
 			return err
 		}
-		fmt.Printf("%d clusters, %s, Routes: %.1f s, %.0f requests, %.1f CPU s, %.0f MiB peak\n", size, placement, r.seconds, r.requests, r.cpu, r.peakMiB)
+		fmt.Printf("%d clusters, %s, Routes: %.1f s, %.0f requests, %.1f CPU s, %.0f MiB peak\n", size, placement, used.seconds, used.requests, used.cpu, used.peakMiB)
+		record("seconds", used.seconds)
+		record("requests", used.requests)
+		record("CPU seconds", used.cpu)
+		record("peak MiB", used.peakMiB)
 		if written, err = f.written(ctx); err != nil {
 			return err
 		}
-		return more(f)
+		again, err := f.restart(ctx)
+		record("peak MiB at a restart", again.peakMiB)
+		return err
 	}); err != nil {
-		return r, err
+		return err
 	}
-	err = withFleet(ctx, size, func(f *fleet) error {
+	return withFleet(ctx, size, func(f *fleet) error {
 		floor, err := f.replay(ctx, written)
-		r.floor = floor.Seconds()
-		fmt.Printf("  the floor: %.1f s, so the operator took %.2f times that\n", r.floor, r.seconds/r.floor)
+		fmt.Printf("  the floor: %.1f s, so the operator took %.2f times that\n", floor.Seconds(), used.seconds/floor.Seconds())
+		record("times the floor", used.seconds/floor.Seconds())
 		return err
 	})
-	return r, err
 }
 
-func (b bench) dedicated(ctx context.Context) (result, error) {
-	return b.measure(ctx, b.clusters, v1alpha1.ProxyDedicated, func(f *fleet) error {
+// measureRunning is for what happens once a fleet is secured.
+func (b bench) measureRunning(ctx context.Context) error {
+	return withFleet(ctx, b.clusters, func(f *fleet) error {
+		if _, err := f.secure(ctx, ""); err != nil {
+			return err
+		}
 		return errors.Join(f.measureAdmission(ctx), f.measureRestarts(ctx), f.measureLatecomer(ctx), f.measurePods(ctx))
 	})
-}
-
-func (b bench) shared(ctx context.Context) (result, error) {
-	return b.measure(ctx, b.clusters, v1alpha1.ProxyShared, func(*fleet) error { return nil })
-}
-
-func (b bench) scaled(ctx context.Context, placement v1alpha1.ProxyPlacement, base result) error {
-	large, err := b.measure(ctx, b.large, placement, func(f *fleet) error {
-		again, err := f.restart(ctx)
-		fmt.Printf("  restart: %.1f s, %.0f MiB peak\n", again.seconds, again.peakMiB)
-		return err
-	})
-	if err == nil && base.seconds > 0 {
-		fmt.Printf("  against %d: %.1f times the time, %.1f times the floor, %.1f times the CPU, %.1f times the memory\n",
-			b.clusters, large.seconds/base.seconds, large.floor/base.floor, large.cpu/base.cpu, large.peakMiB/base.peakMiB)
-	}
-	return err
 }
 
 // measureLatecomer edits the policy so that every cluster's proxy and policies change, and creates a cluster meanwhile.
@@ -88,6 +78,7 @@ func (f *fleet) measureLatecomer(ctx context.Context) error {
 		return err
 	}
 	err := harness.Wait(ctx, patience, func() error { return f.Client.Get(ctx, client.ObjectKeyFromObject(latecomer), &v1alpha1.RayAccess{}) })
+	summary.add("seconds for a new cluster during a policy edit", time.Since(started).Seconds())
 	fmt.Printf("  a new cluster, with %.0f others queued for a policy edit: secured in %.2f s\n", queued, time.Since(started).Seconds())
 	return err
 }

@@ -12,7 +12,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -43,12 +42,17 @@ func serveBare(args []string) error {
 	return server.ListenAndServeTLS(filepath.Join(args[2], pki.CertFile), filepath.Join(args[2], pki.KeyFile))
 }
 
-func measureProxy(ctx context.Context) error {
+// startUpstream answers every request with 1 KiB.
+func startUpstream() (*httptest.Server, int32) {
 	page := bytes.Repeat([]byte("x"), 1024)
-	head := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return harness.ServeApp(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		_, _ = w.Write(page)
 	}))
+}
+
+func measureProxy(ctx context.Context) error {
+	head, _ := startUpstream()
 	defer head.Close()
 	return withFleet(ctx, 1, func(f *fleet) error {
 		if _, err := f.secure(ctx, ""); err != nil {
@@ -85,20 +89,23 @@ func (f *fleet) startPeers(upstream string) ([]*http.Client, error) {
 	return []*http.Client{harness.HTTPSClient(bare, ca, "127.0.0.1"), harness.HTTPSClient(peer, ca, "127.0.0.1")}, errors.Join(selfErr, bareErr, peerErr)
 }
 
-func call(ctx context.Context, c *http.Client, method, token, body string) error {
-	answer, err := harness.Fetch(ctx, c, method, "https://localhost/api/jobs/", token, body)
+const jobsURL = "https://localhost/api/jobs/"
+
+func call(ctx context.Context, c *http.Client, method, url, token, body string) error {
+	answer, err := harness.Fetch(ctx, c, method, url, token, body)
 	if err == nil && answer.Status != http.StatusOK {
 		err = fmt.Errorf("%d %s", answer.Status, answer.Body)
 	}
 	return err
 }
 
-func compareThroughput(ctx context.Context, token string, proxies []*http.Client) error {
+// throughputs returns the median rate of each proxy. They take turns.
+func throughputs(ctx context.Context, proxies []*http.Client, request func(*http.Client) error) (medians []float64, err error) {
 	rates := make([][]float64, len(proxies))
 	for range rounds {
 		for i, proxy := range proxies {
-			if err := harness.Wait(ctx, time.Minute, func() error { return call(ctx, proxy, http.MethodGet, token, "") }); err != nil {
-				return err
+			if err := harness.Wait(ctx, time.Minute, func() error { return request(proxy) }); err != nil {
+				return nil, err
 			}
 			var done atomic.Int64
 			var group errgroup.Group
@@ -106,19 +113,31 @@ func compareThroughput(ctx context.Context, token string, proxies []*http.Client
 			for range connections {
 				group.Go(func() (err error) {
 					for ; err == nil && time.Now().Before(end); done.Add(1) {
-						err = call(ctx, proxy, http.MethodGet, token, "")
+						err = request(proxy)
 					}
 					return err
 				})
 			}
 			if err := group.Wait(); err != nil {
-				return err
+				return nil, err
 			}
 			rates[i] = append(rates[i], float64(done.Load())/roundLength.Seconds())
 		}
 	}
-	median := func(i int) float64 { return slices.Sorted(slices.Values(rates[i]))[rounds/2] }
-	fmt.Printf("proxy, requests a second: rayguard %.0f, bare ReverseProxy %.0f (%.0f%% of it), oauth2-proxy %.0f\n", median(0), median(1), 100*median(0)/median(1), median(2))
+	for _, rate := range rates {
+		medians = append(medians, harness.Median(rate))
+	}
+	return medians, nil
+}
+
+func compareThroughput(ctx context.Context, token string, proxies []*http.Client) error {
+	rates, err := throughputs(ctx, proxies, func(c *http.Client) error { return call(ctx, c, http.MethodGet, jobsURL, token, "") })
+	if err != nil {
+		return err
+	}
+	for i, name := range []string{"a dashboard", "a bare ReverseProxy", "oauth2-proxy"} {
+		summary.add("requests a second through "+name, rates[i])
+	}
 	return nil
 }
 
@@ -126,7 +145,7 @@ func measureUploads(ctx context.Context, token string, proxy *harness.Proxy) err
 	upload := strings.Repeat("x", 100<<20)
 	var group errgroup.Group
 	for range 10 {
-		group.Go(func() error { return call(ctx, proxy.HTTP, http.MethodPut, token, upload) })
+		group.Go(func() error { return call(ctx, proxy.HTTP, http.MethodPut, jobsURL, token, upload) })
 	}
 	done := make(chan error)
 	go func() { done <- group.Wait() }()
@@ -135,6 +154,7 @@ func measureUploads(ctx context.Context, token string, proxy *harness.Proxy) err
 		case <-ticks:
 			peak = max(peak, memoryMiB(proxy.PID(), "RssAnon"))
 		case err := <-done:
+			summary.add("the proxy's own MiB during uploads", peak)
 			fmt.Printf("proxy during ten 100 MiB uploads: %.0f MiB of its own, %.0f MiB with the binary's pages\n", peak, memoryMiB(proxy.PID(), "VmHWM"))
 			return err
 		}

@@ -75,6 +75,7 @@ func (f *fleet) measureUnrelated(ctx context.Context, alone usage) error {
 		return err
 	}
 	crowded, err := f.restart(ctx)
+	summary.add("per cent more memory beside unrelated objects", 100*(crowded.peakMiB/alone.peakMiB-1))
 	fmt.Printf("  with %d unrelated Secrets and pods: %.0f MiB peak, %+.1f%%\n", unrelated, crowded.peakMiB, 100*(crowded.peakMiB/alone.peakMiB-1))
 	return err
 }
@@ -93,6 +94,7 @@ func (f *fleet) measurePods(ctx context.Context) error {
 		return err
 	}
 	again, err := f.restart(ctx)
+	summary.add("peak MiB at a restart with ten pods for each cluster", again.peakMiB)
 	fmt.Printf("  restart with %d Ray pods: %.0f MiB peak\n", count, again.peakMiB)
 	return err
 }

@@ -5,6 +5,7 @@ package browser
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httputil"
@@ -24,7 +25,7 @@ import (
 	"github.com/rayguard/rayguard/tests/testenv"
 )
 
-const redisPassword = "not-for-viewers"
+const redisPassword, apiKey = "not-for-viewers", "only-for-users"
 
 var (
 	platform *harness.Installation
@@ -35,7 +36,7 @@ func TestMain(m *testing.M) { os.Exit(run(m)) }
 
 func run(m *testing.M) int {
 	harness.StopOnInterrupt()
-	cluster, err := harness.Start(context.Background(), harness.KubeRay.ClustersOnly(), harness.OpenShift)
+	cluster, err := harness.Start(context.Background(), harness.KubeRay, harness.OpenShift)
 	if err == nil {
 		defer cluster.Stop()
 		err = start(context.Background(), cluster)
@@ -58,7 +59,7 @@ func start(ctx context.Context, cluster *harness.Cluster) (err error) {
 		return err
 	}
 	output, err := harness.RunRayTool(ctx, cluster.Dir, nil, "ray", "job", "submit", "--address=http://"+harness.Loopback(ray.DashboardPort),
-		"--submission-id=training", "--", "python", "-c", "import ray; ray.init(); print('loss', 'is falling')")
+		"--submission-id=training", `--runtime-env-json={"env_vars": {"API_KEY": "`+apiKey+`"}}`, "--", "python", "-c", "import ray; ray.init(); print('loss', 'is falling')")
 	if err != nil {
 		return fmt.Errorf("%w: %s", err, output)
 	}
@@ -146,11 +147,15 @@ func (b *tab) fetch(method, path string) string {
 	return b.eval(`fetch(%q, {method: %q}).then(async r => r.status + " " + await r.text())`, path, method)
 }
 
+// screenshot saves the page as a phone and a laptop show it. One of our own must fit the phone's width.
 func (b *tab) screenshot(name string) {
 	b.T.Helper()
-	picture, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
-	b.Must(err)
 	dir := filepath.Join(harness.Root(), "artifacts", "browser")
 	b.Must(os.MkdirAll(dir, 0o750))
-	b.Must(os.WriteFile(filepath.Join(dir, name+".png"), picture, 0o600))
+	for _, width := range []int64{360, 1100} {
+		b.Must(chromedp.Do(b.ctx, chromedp.EmulateViewport(width, 760)))
+		picture, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
+		b.Must(errors.Join(err, os.WriteFile(filepath.Join(dir, fmt.Sprintf("%s-%d.png", name, width)), picture, 0o600)))
+		assert.Check(b.T, b.eval(`String(document.title.endsWith("rayguard") && document.documentElement.scrollWidth > innerWidth)`) == "false", name)
+	}
 }

@@ -5,6 +5,7 @@ package browser
 import (
 	"crypto/rand"
 	"crypto/tls"
+	"encoding/json"
 	"fmt"
 	"net"
 	"net/http"
@@ -84,6 +85,22 @@ func (b *tab) cannotLearnOrStartAnything() {
 	assert.Check(b.T, is.Contains(b.eval(`fetch("/", {headers: {"Service-Worker": "script"}}).then(r => r.text())`), "Service workers are not allowed"))
 }
 
+// cannotReadRuntimeEnv first shows that Ray itself has the value on most of these routes.
+func (b *tab) cannotReadRuntimeEnv() {
+	b.T.Helper()
+	revealing := 0
+	for path := range strings.FieldsSeq(`/api/jobs/ /api/jobs/training /api/v0/jobs?detail=1 /api/v0/runtime_envs?detail=1 /api/v0/actors?detail=1
+		/api/v0/tasks?detail=1&exclude_driver=0 /api/v0/workers?detail=1 /api/v0/cluster_events /logical/actors /nodes?view=summary /events`) {
+		direct, err := harness.Fetch(b.Ctx(), http.DefaultClient, http.MethodGet, "http://"+harness.Loopback(ray.DashboardPort)+path, "", "")
+		if b.Must(err); strings.Contains(direct.Body, apiKey) {
+			revealing++
+		}
+		status, body, _ := strings.Cut(b.fetch("GET", path), " ")
+		assert.Check(b.T, status == "200" && json.Valid([]byte(body)) && !strings.Contains(body, apiKey), "%s: %s %.300s", path, status, body)
+	}
+	assert.Check(b.T, revealing >= 4, "only %d routes have the value", revealing)
+}
+
 // implicitFlow follows a link that a tenant made for client, and returns where the browser ends up.
 func (b *tab) implicitFlow(oauth *oauthServer, client, redirect, shows string) string {
 	b.T.Helper()
@@ -94,7 +111,7 @@ func (b *tab) implicitFlow(oauth *oauthServer, client, redirect, shows string) s
 
 func TestOpenShiftViewerLooksButCannotAct(t *testing.T) {
 	s := testenv.New(t, platform.Client)
-	s.Policy()
+	s.Policy(func(spec *v1alpha1.RayGuardPolicySpec) { spec.Dashboard.HideSecrets = true })
 	cluster, url := onRay(s, "demo")
 	oauth, api := startOAuth(s)
 	proxy := runProxy(s, api.Config, testenv.Get[appsv1.Deployment](s, names.Of(cluster).Proxy()), "--upstream="+harness.Loopback(ray.DashboardPort))
@@ -119,6 +136,7 @@ func TestOpenShiftViewerLooksButCannotAct(t *testing.T) {
 	assert.Equal(t, b.eval("document.cookie"), "")
 	assert.Equal(t, b.openLogStream(url), "open")
 	b.cannotLearnOrStartAnything()
+	b.cannotReadRuntimeEnv()
 
 	for _, action := range []string{"POST /api/jobs/", "POST /api/jobs/training/stop", "DELETE /api/jobs/training", "GET /worker/cpu_profile?pid=1"} {
 		method, path, _ := strings.Cut(action, " ")

@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"fmt"
 	"testing"
 	"time"
 
@@ -11,12 +10,9 @@ import (
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"
 	corev1 "k8s.io/api/core/v1"
-	networkingv1 "k8s.io/api/networking/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
-	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/rayspec"
 	"github.com/rayguard/rayguard/tests/fixture"
 	"github.com/rayguard/rayguard/tests/testenv"
@@ -55,6 +51,10 @@ func TestAutoscalerScalesFromZeroUnderARenewedCA(t *testing.T) {
 	s.Gone(account)
 }
 
+func submitter() *corev1.PodTemplateSpec {
+	return &corev1.PodTemplateSpec{Spec: corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever, Containers: []corev1.Container{{Name: "submitter", Image: rayImage}}}}
+}
+
 func (s stage) succeeds(spec rayv1.RayJobSpec) *rayv1.RayJob {
 	s.T.Helper()
 	spec.Entrypoint = `python -c "import ray; assert ray.get(ray.remote(lambda: 7).remote()) == 7"`
@@ -72,8 +72,7 @@ func TestRayJobInItsOwnCluster(t *testing.T) {
 	s := newStage(t)
 	defer s.saveLogs()
 	s.Policy(fixture.Ingress)
-	submitter := &corev1.PodTemplateSpec{Spec: corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever, Containers: []corev1.Container{{Name: "submitter", Image: rayImage}}}}
-	job := s.succeeds(rayv1.RayJobSpec{RayClusterSpec: &fixture.Cluster("", "", fixture.Groups(0), runnable).Spec, SubmitterPodTemplate: submitter})
+	job := s.succeeds(rayv1.RayJobSpec{RayClusterSpec: &fixture.Cluster("", "", fixture.Groups(0), runnable).Spec, SubmitterPodTemplate: submitter()})
 	cluster := testenv.Get[rayv1.RayCluster](s.Env, job.Status.RayClusterName)
 	s.Is(cluster, ready, "True")
 	assert.Assert(t, rayspec.HasCertificate(s.Pods(cluster, 1).Head()))
@@ -89,59 +88,12 @@ func TestRayJobInItsOwnCluster(t *testing.T) {
 	s.answersIn(s.notebook("notebook", "rayjob/job"), "SUCCEEDED", "ray job list --address http://job-head-svc:8265")
 }
 
-const serveApp = `import os
-from ray import serve
-
-@serve.deployment(ray_actor_options={"num_cpus": 0})
-def version(request):
-    return os.environ["VERSION"]
-
-app = version.bind()
-`
-
-func TestRayServiceSurvivesAnUpgrade(t *testing.T) {
-	s := newStage(t)
-	defer s.saveLogs()
-	s.Policy(fixture.Ingress)
-	version := func(value string) rayv1.RayClusterSpec {
-		return fixture.Cluster("", "", fixture.Groups(0), runnable, fixture.Env("PYTHONPATH", "/app"), fixture.Env("VERSION", value), fixture.Head(func(pod *corev1.PodSpec) {
-			pod.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "app", MountPath: "/app"}}
-			pod.Volumes = []corev1.Volume{{Name: "app", VolumeSource: corev1.VolumeSource{
-				ConfigMap: &corev1.ConfigMapVolumeSource{LocalObjectReference: corev1.LocalObjectReference{Name: "app"}},
-			}}}
-			pod.Containers[0].Ports = []corev1.ContainerPort{
-				{Name: "gcs-server", ContainerPort: 6379}, {Name: "dashboard", ContainerPort: 8265}, {Name: "serve", ContainerPort: 8000},
-			}
-		})).Spec
-	}
-	named := metav1.ObjectMeta{Namespace: s.Namespace, Name: "app"}
-	service := &rayv1.RayService{ObjectMeta: named, Spec: rayv1.RayServiceSpec{
-		ServeConfigV2: "grpc_options: {port: 9000, grpc_servicer_functions: [ray.serve.generated.serve_pb2_grpc.add_UserDefinedServiceServicer_to_server]}\napplications:\n- {name: app, import_path: 'app:app'}\n", RayClusterSpec: version("one"), RayClusterDeletionDelaySeconds: new(int32(10)),
-	}}
-	s.Create(&corev1.ConfigMap{ObjectMeta: named, Data: map[string]string{"app.py": serveApp}}, service)
-	s.Eventually(func() error {
-		service = testenv.Get[rayv1.RayService](s.Env, "app")
-		return testenv.Expect("the service is ready", meta.IsStatusConditionTrue(service.Status.Conditions, string(rayv1.RayServiceReady)), true)
-	})
-	address := fmt.Sprintf("http://%s:8000/", names.ServiceHost("app-serve-svc", s.Namespace))
-	s.answers("200 one", "python get.py %s", address)
-	old := testenv.Get[rayv1.RayCluster](s.Env, service.Status.ActiveServiceStatus.RayClusterName)
-	s.Is(old, ready, "True")
-	s.Is(old, v1alpha1.ConditionKubeRayAdmitted, "True")
-	s.reaches(laptop, s.Pods(old, 1).Head(), "8000 8265 9000", "8000 9000")
-
-	s.Edit(service, func() { service.Spec.RayClusterSpec = version("two") })
-	assert.Assert(t, is.Contains(s.sh(laptop, "python %s/poll.py %s two", workDir, address), "last answer: two failures: 0"))
-	s.Gone(&networkingv1.NetworkPolicy{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: names.Of(old).HeadPolicy()}})
-	s.Is(testenv.Get[rayv1.RayCluster](s.Env, testenv.Get[rayv1.RayService](s.Env, "app").Status.ActiveServiceStatus.RayClusterName), ready, "True")
-}
-
 func TestBesideRaysTokenModeTheUserSignsInOnce(t *testing.T) {
 	t.Parallel()
 	s := newStage(t)
 	defer s.saveLogs()
 	policy := s.Policy(fixture.Ingress)
-	cluster := s.Cluster("demo", fixture.Groups(0), runnable, func(c *rayv1.RayCluster) { c.Spec.AuthOptions = &rayv1.AuthOptions{Mode: rayv1.AuthModeToken} })
+	cluster := s.Cluster("demo", fixture.Groups(0), runnable, fixture.TokenMode)
 	head := s.up(cluster, 1).Head()
 	assert.Assert(t, is.Contains(s.sh(head, `python -c "import requests; print(requests.get('http://127.0.0.1:8265/api/jobs/').status_code)"`), "401"))
 	s.submit(cluster, head.Name)

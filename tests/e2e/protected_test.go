@@ -136,9 +136,9 @@ func TestProtectedCluster(t *testing.T) {
 	})
 	s.sub("TenantElsewhere", func(t *testing.T, s stage) { s.tenantElsewhere(t, cluster) })
 	s.sub("RayJobByClusterSelector", func(_ *testing.T, s stage) {
-		submitter := &corev1.PodTemplateSpec{Spec: corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever, Containers: []corev1.Container{{Name: "submitter", Image: rayImage}}}}
-		asOpenShiftWould(&submitter.Spec)
-		s.succeeds(rayv1.RayJobSpec{ClusterSelector: map[string]string{names.LabelRayCluster: cluster.Name}, SubmitterPodTemplate: submitter})
+		template := submitter()
+		asOpenShiftWould(&template.Spec)
+		s.succeeds(rayv1.RayJobSpec{ClusterSelector: map[string]string{names.LabelRayCluster: cluster.Name}, SubmitterPodTemplate: template})
 	})
 	s.sub("OperatorOutage", func(_ *testing.T, s stage) {
 		finish := s.longJob(cluster, head, "outage")

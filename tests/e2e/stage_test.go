@@ -74,13 +74,13 @@ type stage struct {
 	editor string
 }
 
-func newStage(t *testing.T) stage {
+func newStage(t testing.TB) stage {
 	t.Helper()
 	assert.NilError(t, installed())
 	return stageOn(t)
 }
 
-func stageOn(t *testing.T) stage {
+func stageOn(t testing.TB) stage {
 	t.Helper()
 	s := stage{Env: testenv.New(t, admin)}
 	s.Patience = patience

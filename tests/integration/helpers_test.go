@@ -83,7 +83,9 @@ func owned(s *testenv.Env, cluster *rayv1.RayCluster) []client.Object {
 func sharedProxyObjects(s *testenv.Env) []client.Object {
 	s.T.Helper()
 	return slices.DeleteFunc(labelled(s, map[string]string{names.LabelProxy: names.Policy(s.Namespace).Proxy()}),
-		func(obj client.Object) bool { return obj.GetLabels()[names.LabelClusterName] != "" })
+		func(obj client.Object) bool {
+			return obj.GetLabels()[names.LabelClusterName]+obj.GetLabels()[names.LabelAddress] != ""
+		})
 }
 
 // census writes objects as "Ingress Secret×2".

@@ -249,7 +249,7 @@ func TestSwitchingPlacementLeavesNothingAndOpensNoGap(t *testing.T) {
 
 	s.EditPolicy(policy, fixture.Shared)
 	owns(s, cluster, sharedOnRoutes)
-	assert.Equal(t, census(sharedProxyObjects(s)), "ClusterRoleBinding Deployment NetworkPolicy RoleBinding Route Secret Service ServiceAccount")
+	assert.Equal(t, census(sharedProxyObjects(s)), "ClusterRoleBinding Deployment NetworkPolicy RoleBinding Route×2 Secret Service ServiceAccount")
 	assert.Equal(t, s.Access(cluster).Status.DashboardURL, url)
 	setAvailable(s, sharedProxyOf(s), 2)
 	s.PolicyIs(policy, ready, "True")

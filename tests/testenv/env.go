@@ -3,7 +3,10 @@ package testenv
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"sync/atomic"
@@ -17,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/names"
@@ -137,6 +141,16 @@ func (s *Env) Policy(edits ...fixture.PolicyEdit) *v1alpha1.RayGuardPolicy {
 	s.Create(policy)
 	s.PolicyIs(policy, v1alpha1.ConditionReady, "")
 	return policy
+}
+
+// Strict gives a policy the settings of config/samples/strict.yaml, and keeps its selector and exposure.
+func (s *Env) Strict(spec *v1alpha1.RayGuardPolicySpec) {
+	s.T.Helper()
+	var sample v1alpha1.RayGuardPolicy
+	content, err := os.ReadFile(filepath.Join(harness.Root(), "config", "samples", "strict.yaml"))
+	s.Must(errors.Join(err, yaml.UnmarshalStrict(content, &sample)))
+	sample.Spec.NamespaceSelector, sample.Spec.Exposure = spec.NamespaceSelector, spec.Exposure
+	*spec = sample.Spec
 }
 
 // EditPolicy changes a policy, and waits until the operator has seen that.

@@ -39,6 +39,31 @@ metadata:
   labels:
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
+  name: rayguard-app-user
+rules:
+- apiGroups:
+  - ray.io
+  resources:
+  - rayclusters/apps
+  - rayjobs/apps
+  - rayservices/apps
+  verbs:
+  - create
+- apiGroups:
+  - rayguard.io
+  resources:
+  - rayaccesses
+  verbs:
+  - get
+  - list
+  - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
   name: rayguard-dashboard-user
 rules:
 - apiGroups:
@@ -117,6 +142,16 @@ rules:
   - get
   - list
   - update
+  - watch
+- apiGroups:
+  - ""
+  resourceNames:
+  - kube-dns
+  - kubernetes
+  resources:
+  - endpoints
+  verbs:
+  - list
   - watch
 - apiGroups:
   - ""
@@ -294,6 +329,14 @@ rules:
   verbs:
   - bind
 - apiGroups:
+  - rbac.authorization.k8s.io
+  resources:
+  - clusterroles
+  - roles
+  verbs:
+  - list
+  - watch
+- apiGroups:
   - route.openshift.io
   resources:
   - routes
@@ -367,6 +410,14 @@ rules:
   - ""
   resources:
   - pods
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resources:
+  - clusterroles
+  - roles
   verbs:
   - list
   - watch

@@ -96,6 +96,9 @@ spec:
         path: admittedChanges
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:hidden
+      - description: The ports that are published behind sign-in.
+        displayName: Published ports
+        path: apps
       - description: The certificates, in PEM form, that verify internalURL.
         displayName: CABundle
         path: caBundle
@@ -143,6 +146,12 @@ spec:
         path: policy
         x-descriptors:
         - urn:alm:descriptor:io.kubernetes:rayguard.io:v1alpha1:RayGuardPolicy
+      - description: The dashboard of the owning RayJob or RayService, which follows
+          its active cluster. It needs the Shared proxy.
+        displayName: Dashboard of the owner
+        path: stableURL
+        x-descriptors:
+        - urn:alm:descriptor:org.w3:link
       version: v1alpha1
     - description: |-
         RayGuardPolicy makes the RayClusters of the namespaces that it selects
@@ -278,6 +287,13 @@ spec:
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
       - description: |-
+          Whether to mask the values of runtime_env for callers who may only read.
+          Logs, error messages and entrypoints are not masked.
+        displayName: Hide Secrets
+        path: dashboard.hideSecrets
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
+      - description: |-
           Secrets for pulling rayguard's image, looked up in the namespace of the pod
           that needs it: the proxy, and Ray pods, which run it as an init container.
         displayName: Image Pull Secrets
@@ -376,6 +392,14 @@ spec:
         - urn:alm:descriptor:com.tectonic.ui:select:Gateway
         - urn:alm:descriptor:com.tectonic.ui:select:None
       - description: |-
+          What Ray's pods may connect to, written as a NetworkPolicy's egress rules. rayguard
+          adds the cluster's own pods, DNS, and the API server where Ray needs it.
+          Left out, nothing is restricted. An empty list allows only those additions.
+        displayName: Egress
+        path: network.egress
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: |-
           Whether to keep NetworkPolicies. Without them, any pod can run code on Ray
           through the dashboard and agent ports, which TLS does not cover.
         displayName: Enabled
@@ -392,6 +416,13 @@ spec:
           ports directly, without signing in.
         displayName: Trust Namespace
         path: network.trustNamespace
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
+      - description: |-
+          Whether the proxy reaches the head's dashboard over mutual TLS, through a small
+          sidecar on the head. A running head keeps its mode, and reports RestartRequired.
+        displayName: TLS to the dashboard
+        path: tls.dashboard
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
       - description: |-
@@ -435,6 +466,12 @@ spec:
         path: exposure
         x-descriptors:
         - urn:alm:descriptor:text
+      - description: The page on which users find their clusters. It needs the Shared
+          proxy and exposure.
+        displayName: Home page
+        path: homeURL
+        x-descriptors:
+        - urn:alm:descriptor:org.w3:link
       - description: |-
           The last namespaceSelector that was valid. While the current one is not, this
           one keeps the namespaces that no other policy selects.
@@ -462,6 +499,8 @@ spec:
     - **Encrypted.** Each pod gets its own certificate.
     - **Reachable through sign-in.** The dashboard and `ray://` are behind Kubernetes RBAC. `view` may look; `edit` may run code.
     - **Open to your notebooks and pipelines.** A pod with rayguard's label connects under its ServiceAccount.
+    - **Models and tools behind sign-in.** With the Shared proxy, a published port gets an address that outlasts upgrades,
+      and a home page shows users what they may open.
 
     ## From install to a URL
 

@@ -10,16 +10,13 @@ spec:
   - {name: udp, port: 53, protocol: UDP}
   - {name: tcp, port: 53, protocol: TCP}
 ---
-apiVersion: discovery.k8s.io/v1
-kind: EndpointSlice
+apiVersion: v1
+kind: Endpoints
 metadata:
   name: kube-dns
   namespace: kube-system
-  labels:
-    kubernetes.io/service-name: kube-dns
-addressType: IPv4
-endpoints:
-- addresses: ["@NODE_IP@"]
-ports:
-- {name: udp, port: 53, protocol: UDP}
-- {name: tcp, port: 53, protocol: TCP}
+subsets:
+- addresses: [{ip: "@NODE_IP@"}]
+  ports:
+  - {name: udp, port: 53, protocol: UDP}
+  - {name: tcp, port: 53, protocol: TCP}

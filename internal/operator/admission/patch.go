@@ -57,6 +57,9 @@ func PodPatch(pod *corev1.Pod, target Target) []jsonpatch.Operation {
 			ops.connect(fmt.Sprintf("/spec/containers/%d", i), container, injection)
 		}
 	}
+	if sidecar := target.DashboardSidecar; sidecar != nil && rayspec.Container(pod.Spec.InitContainers, sidecar.Name) == nil {
+		ops.add("/spec/initContainers/-", sidecar)
+	}
 	return ops
 }
 

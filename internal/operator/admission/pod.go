@@ -61,6 +61,8 @@ type Target struct {
 	Containers []string
 	// Injected is set for a pod that has been here before: in this request, or before a backup.
 	Injected bool
+	// DashboardSidecar is nil for a pod that is to get none.
+	DashboardSidecar *corev1.Container
 }
 
 // targetFor returns nil for a pod that is to get no certificate. cluster is nil where there is none.
@@ -79,12 +81,17 @@ func (w *Webhooks) targetFor(v *cache.View, key names.Cluster, cluster *rayv1.Ra
 		return nil
 	}
 	target := &Target{Injection: render.Inject(w.Operator.Image, cluster, extras.TLSHosts, settings, pod), Containers: []string{ray.Name}, Injected: injected}
+	target.DashboardSidecar = render.DashboardSidecar(w.Operator.Image, cluster, settings, pod)
 	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-		if container.Name != names.IssuerContainer && rayspec.NeedsCertificate(&container, ray, &cluster.Spec, extras) {
+		if !isInjected(container) && rayspec.NeedsCertificate(&container, ray, &cluster.Spec, extras) {
 			target.Containers = append(target.Containers, container.Name)
 		}
 	}
 	return target
+}
+
+func isInjected(container corev1.Container) bool {
+	return container.Name == names.IssuerContainer || container.Name == names.DashboardTLSContainer
 }
 
 func podRefusals(pod *corev1.Pod, target *Target, isCA findings.IsCA) field.ErrorList {
@@ -101,6 +108,9 @@ func podRefusals(pod *corev1.Pod, target *Target, isCA findings.IsCA) field.Erro
 		spec.Volumes = slices.DeleteFunc(slices.Clone(spec.Volumes), func(v corev1.Volume) bool { return v.Name == names.CAVolume || v.Name == names.TLSVolume })
 		spec.InitContainers = slices.Clone(spec.InitContainers)
 		*rayspec.Container(spec.InitContainers, names.IssuerContainer) = corev1.Container{}
+		if sidecar := rayspec.Container(spec.InitContainers, names.DashboardTLSContainer); sidecar != nil {
+			sidecar.Name = "" // It is checked like any other container.
+		}
 	}
 	return findings.PodRefusals(&spec, true, isCA)
 }

@@ -51,6 +51,9 @@ func New(ctx context.Context, config *rest.Config, httpClient *http.Client, sche
 			return nil, err
 		}
 	}
+	if err := v.watchSystemEndpoints(); err != nil {
+		return nil, err
+	}
 	if v.rayClient, err = lenient.NewClient(config, httpClient, scheme, rayv1.GroupVersion); err != nil {
 		return nil, err
 	}
@@ -163,7 +166,9 @@ func clusterOf(obj client.Object) []string {
 // Start fills the view, and keeps it current until ctx ends.
 func (v *View) Start(ctx context.Context) error {
 	go v.UnlabelledPolicies.RunWithContext(ctx)
-	go v.runTrustedCAs(ctx)
+	for _, informer := range []LazyInformer{v.TrustedCAs, v.APIEndpoints, v.DNSEndpoints} {
+		go informer.runOnceWanted(ctx)
+	}
 	return v.Cache.Start(ctx)
 }
 

@@ -40,7 +40,7 @@ func trimOtherPolicy(obj client.Object) client.Object {
 		return placeholder(full)
 	}
 	policy := &networkingv1.NetworkPolicy{ObjectMeta: rayspec.TrimMeta(full), Spec: full.Spec}
-	policy.Spec.Egress = nil
+	policy.Spec.Egress = make([]networkingv1.NetworkPolicyEgressRule, min(len(full.Spec.Egress), 1)) // Only whether there is a rule.
 	if heapSize(reflect.ValueOf(policy)) > maxCachedSize {
 		policy.Spec.Ingress = slices.Clone(policy.Spec.Ingress)
 		for i := range policy.Spec.Ingress {

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/rayspec"
@@ -46,7 +47,7 @@ func (t *podTallies) count(obj any, delta int) {
 	if !ok {
 		return
 	}
-	key := tallyKey{names.Cluster{Namespace: pod.Namespace, Name: pod.Labels[names.LabelRayCluster]}, rayspec.ClusterUID(pod)}
+	key := keyOf(pod)
 	if !rayspec.IsLive(pod, key.owner) {
 		return
 	}
@@ -62,4 +63,15 @@ func (v *View) Tally(cluster *rayv1.RayCluster) rayspec.Tally {
 	v.pods.mu.RLock()
 	defer v.pods.mu.RUnlock()
 	return v.pods.tallies[tallyKey{names.Of(cluster), cluster.UID}].Plus(v.pods.tallies[tallyKey{cluster: names.Of(cluster)}])
+}
+
+// Siblings counts the live pods of a pod's cluster.
+func (v *View) Siblings(pod client.Object) int {
+	v.pods.mu.RLock()
+	defer v.pods.mu.RUnlock()
+	return v.pods.tallies[keyOf(pod)].Total()
+}
+
+func keyOf(pod client.Object) tallyKey {
+	return tallyKey{names.Cluster{Namespace: pod.GetNamespace(), Name: pod.GetLabels()[names.LabelRayCluster]}, rayspec.ClusterUID(pod)}
 }

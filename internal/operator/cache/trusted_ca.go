@@ -4,7 +4,6 @@ import (
 	"context"
 
 	corev1 "k8s.io/api/core/v1"
-	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/internal/platform"
@@ -21,32 +20,19 @@ func (v *View) watchTrustedCAs() (err error) {
 	source.Trim = func(obj client.Object) client.Object {
 		return &corev1.ConfigMap{ObjectMeta: rayspec.TrimMeta(obj), Data: map[string]string{platform.TrustedCAKey: obj.(*corev1.ConfigMap).Data[platform.TrustedCAKey]}}
 	}
-	v.trustedCANamed = make(chan struct{}, 1)
-	v.TrustedCAs, err = source.Informer(nil)
+	v.TrustedCAs, err = newLazyInformer(source)
 	return err
-}
-
-// runTrustedCAs waits until a bundle is named, which on most clusters never happens.
-func (v *View) runTrustedCAs(ctx context.Context) {
-	select {
-	case <-v.trustedCANamed:
-		v.TrustedCAs.RunWithContext(ctx)
-	case <-ctx.Done():
-	}
 }
 
 func (v *View) trustedCA(ctx context.Context, name string) (string, error) {
 	if name == "" {
 		return "", nil
 	}
-	select {
-	case v.trustedCANamed <- struct{}{}:
-	default:
+	store, err := v.TrustedCAs.store(ctx)
+	if err != nil {
+		return "", err
 	}
-	if !toolscache.WaitForCacheSync(ctx.Done(), v.TrustedCAs.HasSynced) {
-		return "", ctx.Err()
-	}
-	item, found, err := v.TrustedCAs.GetStore().GetByKey(platform.ConfigNamespace + "/" + name)
+	item, found, err := store.GetByKey(platform.ConfigNamespace + "/" + name)
 	if !found {
 		return "", err
 	}

@@ -43,14 +43,15 @@ type View struct {
 
 	// UnlabelledPolicies holds the NetworkPolicies without our label.
 	UnlabelledPolicies toolscache.SharedIndexInformer
-	// TrustedCAs holds the CA bundles in OpenShift's configuration. It is nil elsewhere.
-	TrustedCAs toolscache.SharedIndexInformer
+	// TrustedCAs holds the CA bundles in OpenShift's configuration. It is unset elsewhere.
+	TrustedCAs LazyInformer
+	// These say where the API server and DNS are.
+	APIEndpoints, DNSEndpoints LazyInformer
 
-	trustedCANamed chan struct{}
-	sources        map[reflect.Type]source
-	rayClient      rest.Interface
-	pods           podTallies
-	podsCounted    toolscache.ResourceEventHandlerRegistration
+	sources     map[reflect.Type]source
+	rayClient   rest.Interface
+	pods        podTallies
+	podsCounted toolscache.ResourceEventHandlerRegistration
 	// These let admission and the reconcilers each decode one oversized cluster at a time.
 	admissionRead, reconcileRead sync.Mutex
 }

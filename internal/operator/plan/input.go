@@ -46,6 +46,7 @@ type ClusterInput struct {
 	Ownerless []client.Object
 
 	KubeRay       KubeRay
+	System        render.System
 	IsolationTest v1alpha1.IsolationTest
 	CA, ProxyKeys Keys
 	Accounts      Accounts
@@ -98,7 +99,11 @@ func (in ClusterInput) decideTLS() policy.TLS {
 func (in ClusterInput) Renderer() render.Cluster {
 	cluster := render.Cluster{Operator: in.Operator, Ray: in.Ray, Settings: in.Settings, Pods: in.Pods, Owner: in.Owner, Extras: in.Extras, KubeRayNamespaces: in.KubeRay.Namespaces}
 	tls := in.decideTLS()
-	cluster.UsesTLS, cluster.ForeignTLS = tls.InUse, tls.Foreign
+	cluster.UsesTLS, cluster.ForeignTLS, cluster.System = tls.InUse, tls.Foreign, in.System
+	cluster.DashboardTLS = tls.InUse && in.Settings.DashboardTLS()
+	if head := in.Pods.Head(); head != nil { // It keeps what it started with.
+		cluster.DashboardTLS = rayspec.HasDashboardTLS(head)
+	}
 	// The client port's objects select heads by a label, so each head must have earned its label.
 	cluster.Encrypted = cluster.UsesTLS &&
 		!slices.ContainsFunc(in.Pods, func(pod *corev1.Pod) bool { return rayspec.IsHead(pod) && !rayspec.MayOpenClientPort(pod) })

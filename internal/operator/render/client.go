@@ -64,25 +64,31 @@ func (c Cluster) clientSpec() proxyconfig.ClientSpec {
 	return proxyconfig.ClientSpec{Port: rayspec.PortsOf(&c.Ray.Spec).Client, TLS: c.UsesTLS, RelayHost: c.relayHost()}
 }
 
-// ClientService leads a Dedicated proxy to a client port that KubeRay's Service lacks. Otherwise it is nil.
+// ClientService leads a Dedicated proxy to those of the head's ports that KubeRay's Service lacks. Where there are none, it is nil.
 func (c Cluster) ClientService() client.Object {
+	var ports []corev1.ServicePort
 	port := rayspec.PortsOf(&c.Ray.Spec).Client
-	if _, carried := rayspec.HeadServicePort(&c.Ray.Spec, port); carried || !c.proxiesClient() || c.UsesSharedProxy() {
+	if _, carried := rayspec.HeadServicePort(&c.Ray.Spec, port); !carried && c.proxiesClient() {
+		ports = append(ports, corev1.ServicePort{Name: rayspec.ClientPortName, Port: port, TargetPort: intstr.FromInt32(port)})
+	}
+	if c.DashboardTLS && c.WantsDashboard() {
+		ports = append(ports, corev1.ServicePort{Name: dashboardTLSPortName, Port: names.DashboardTLSPort, TargetPort: intstr.FromInt32(names.DashboardTLSPort)})
+	}
+	if ports == nil || c.UsesSharedProxy() {
 		return nil
 	}
-	return clusterIPService(c.meta(c.names().Client()), c.podsOfType(names.NodeHead),
-		corev1.ServicePort{Name: rayspec.ClientPortName, Port: port, TargetPort: intstr.FromInt32(port)})
+	return clusterIPService(c.meta(c.names().Client()), c.podsOfType(names.NodeHead), ports...)
 }
 
 func (c Cluster) clientUpstream() string {
 	if !c.proxiesClient() {
 		return ""
 	}
-	service := rayspec.HeadService(c.Ray)
-	if own := c.ClientService(); own != nil {
-		service = own.GetName()
+	service, port := rayspec.HeadService(c.Ray), rayspec.PortsOf(&c.Ray.Spec).Client
+	if _, carried := rayspec.HeadServicePort(&c.Ray.Spec, port); !carried {
+		service = c.names().Client()
 	}
-	return hostPort(names.ServiceHost(service, c.Ray.Namespace), rayspec.PortsOf(&c.Ray.Spec).Client)
+	return hostPort(names.ServiceHost(service, c.Ray.Namespace), port)
 }
 
 // ClientRoute returns the passthrough route to the proxy's relay, or nil. A route can lead only to a Service in its own namespace.

@@ -5,6 +5,7 @@ package render
 import (
 	"maps"
 	"net"
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,6 +26,8 @@ type Operator struct {
 	Namespace, Image string
 	// ClusterDomain is the DNS domain of Services.
 	ClusterDomain string
+	// Nameservers are those of the operator's own pod, and so of most others.
+	Nameservers []netip.Addr
 	// OnPodNetwork is false for an operator on a node's network, or outside the cluster.
 	OnPodNetwork bool
 	// ProxyEnv holds the HTTP proxy settings of the operator's own environment. They outrank OpenShift's.
@@ -51,6 +54,10 @@ type Cluster struct {
 	ForeignTLS bool
 	// Encrypted is whether every head demands our certificates, and every later one will.
 	Encrypted bool
+	// DashboardTLS is whether the head has the sidecar for its dashboard, or will get it.
+	DashboardTLS bool
+	// System is empty unless the policy limits egress.
+	System System
 }
 
 func (c Cluster) names() names.Cluster { return names.Of(c.Ray) }

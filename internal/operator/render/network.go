@@ -41,6 +41,7 @@ func (c Cluster) NetworkPolicies() []client.Object {
 	head := slices.Concat(ownPods, opened,
 		allow(peers.Dashboard, ports.Dashboard),
 		allow(c.dashboardPeers(), ports.Dashboard),
+		allow(c.proxyPeerIf(c.WantsDashboard() && c.DashboardTLS), names.DashboardTLSPort),
 		allow(c.proxyPeerIf(c.proxiesClient()), ports.Client),
 		allow(c.kubeRayPeers(), append([]int32{ports.Dashboard}, ports.HeadServe...)...),
 		allowOrAnyone(serve, extras.Unpublished(ports.HeadServe)...),
@@ -51,8 +52,8 @@ func (c Cluster) NetworkPolicies() []client.Object {
 	workers := slices.Concat(ownPods, opened, allowOrAnyone(serve, extras.Unpublished(ports.WorkerServe)...), allow(metrics, ports.WorkerMetrics...))
 
 	policies := []client.Object{
-		networkPolicy(c.policyMeta(c.names().HeadPolicy(), names.NodeHead), c.podsOfType(names.NodeHead), head),
-		networkPolicy(c.policyMeta(c.names().WorkersPolicy(), names.NodeWorker), c.podsOfType(names.NodeWorker), workers),
+		c.withEgress(networkPolicy(c.policyMeta(c.names().HeadPolicy(), names.NodeHead), c.podsOfType(names.NodeHead), head), names.NodeHead),
+		c.withEgress(networkPolicy(c.policyMeta(c.names().WorkersPolicy(), names.NodeWorker), c.podsOfType(names.NodeWorker), workers), names.NodeWorker),
 	}
 	if c.WantsProxy() && !c.UsesSharedProxy() {
 		policies = append(policies, c.Proxy().NetworkPolicy())
@@ -90,7 +91,7 @@ func (c Cluster) dashboardPeers() []peer {
 	if len(c.Submitters) > 0 {
 		peers = append(peers, peer{PodSelector: oneOf(batchv1.JobNameLabel, c.Submitters)})
 	}
-	return append(peers, c.proxyPeerIf(c.WantsDashboard())...)
+	return append(peers, c.proxyPeerIf(c.WantsDashboard() && !c.DashboardTLS)...)
 }
 
 func (c Cluster) proxyPeerIf(wanted bool) []peer {
@@ -150,11 +151,14 @@ func allowOrAnyone(peers []peer, ports ...int32) []rule {
 	if len(ports) == 0 || (peers != nil && len(peers) == 0) {
 		return nil
 	}
-	opened := rule{From: peers}
-	for _, port := range ports {
-		opened.Ports = append(opened.Ports, networkingv1.NetworkPolicyPort{Protocol: new(corev1.ProtocolTCP), Port: new(intstr.FromInt32(port))})
+	return []rule{{From: peers, Ports: policyPorts(corev1.ProtocolTCP, ports...)}}
+}
+
+func policyPorts(protocol corev1.Protocol, numbers ...int32) (ports []networkingv1.NetworkPolicyPort) {
+	for _, number := range numbers {
+		ports = append(ports, networkingv1.NetworkPolicyPort{Protocol: &protocol, Port: new(intstr.FromInt32(number))})
 	}
-	return []rule{opened}
+	return ports
 }
 
 func networkPolicy(meta metav1.ObjectMeta, pods map[string]string, rules []rule) *networkingv1.NetworkPolicy {

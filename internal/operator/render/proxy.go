@@ -163,17 +163,19 @@ func (p Proxy) Workload(servingCA []byte) []client.Object {
 	return objects
 }
 
-func clusterIPService(meta metav1.ObjectMeta, pods map[string]string, port corev1.ServicePort) *corev1.Service {
-	port.Protocol = corev1.ProtocolTCP
+func clusterIPService(meta metav1.ObjectMeta, pods map[string]string, ports ...corev1.ServicePort) *corev1.Service {
+	for i := range ports {
+		ports[i].Protocol = corev1.ProtocolTCP
+	}
 	return &corev1.Service{ObjectMeta: meta, Spec: corev1.ServiceSpec{
-		Type: corev1.ServiceTypeClusterIP, Selector: pods, Ports: []corev1.ServicePort{port},
+		Type: corev1.ServiceTypeClusterIP, Selector: pods, Ports: ports,
 		SessionAffinity: corev1.ServiceAffinityNone, InternalTrafficPolicy: new(corev1.ServiceInternalTrafficPolicyCluster),
 	}}
 }
 
 func (p Proxy) config() proxyconfig.Config {
 	config := proxyconfig.Config{SecretsDir: secretsMountPath, Drain: 5 * time.Second, TLS: p.settings.TLSProfile, SignIn: p.signIn()}
-	config.MemoryLimit = new(p.resources().Limits).Memory().Value()
+	config.MemoryLimit, config.HideSecrets = new(p.resources().Limits).Memory().Value(), p.settings.Spec.Dashboard.HideSecrets
 	if p.relays() {
 		config.RelayListen = fmt.Sprint(":", proxyconfig.RelayPort)
 	}
@@ -185,7 +187,7 @@ func (p Proxy) config() proxyconfig.Config {
 		config.ClientUpstream, config.ClientTLS, config.RelayHost = c.clientUpstream(), c.UsesTLS, c.relayHost()
 	}
 	if c := p.cluster; c != nil && c.WantsDashboard() {
-		config.Upstream = hostPort(names.ServiceHost(rayspec.HeadService(c.Ray), c.Ray.Namespace), rayspec.PortsOf(&c.Ray.Spec).Dashboard)
+		config.Upstream, config.UpstreamTLS = c.dashboardUpstream(), c.DashboardTLS
 		config.Hosts = append(p.serviceNames(), "localhost", "127.0.0.1")
 		if p.settings.Exposed() {
 			config.Hosts = append(config.Hosts, c.DashboardHost())

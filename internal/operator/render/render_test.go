@@ -78,6 +78,7 @@ func TestWhatWeRunIsRestrictedFitsAQuotaAndFixesNoUID(t *testing.T) {
 		{Containers: []corev1.Container{sidecar.Container}, Volumes: []corev1.Volume{sidecar.Volume}},
 		input(openShift, cluster).Proxy().Deployment().Spec.Template.Spec,
 		input(kubernetes, cluster, fixture.Ingress, fixture.Shared, oidc).Proxy().Deployment().Spec.Template.Spec,
+		{Containers: []corev1.Container{*DashboardSidecar("rayguard:test", cluster, input(openShift, cluster, fixture.DashboardTLS).Settings, head)}},
 		{Containers: []corev1.Container{injection.Issuer}, Volumes: injection.Volumes},
 	} {
 		result := podsecuritypolicy.AggregateCheckResults(evaluator.EvaluatePod(

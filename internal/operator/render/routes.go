@@ -10,7 +10,6 @@ import (
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/proxyconfig"
-	"github.com/rayguard/rayguard/internal/rayspec"
 )
 
 // routeResources is where a Shared proxy finds its clusters' backends.
@@ -25,7 +24,7 @@ var routeResources = map[v1alpha1.ExposureType]string{
 func (c Cluster) Backend() proxyconfig.BackendSpec {
 	return proxyconfig.BackendSpec{
 		Host: c.DashboardHost(), Namespace: c.Ray.Namespace, Name: c.Ray.Name, UID: c.Ray.UID,
-		Port: rayspec.PortsOf(&c.Ray.Spec).Dashboard, Owner: c.Owner, Suspended: c.Idle(), Client: c.clientSpec(), Apps: c.Extras.Published,
+		Port: c.dashboardPort(), TLS: c.DashboardTLS, Owner: c.Owner, Suspended: c.Idle(), Client: c.clientSpec(), Apps: c.Extras.Published,
 	}
 }
 

@@ -45,10 +45,6 @@ func SidecarFor(operator Operator, target names.Target, settings *policy.Setting
 	if settings != nil {
 		sidecar.ImagePullSecrets = settings.Spec.Dashboard.ImagePullSecrets
 	}
-	resources := corev1.ResourceRequirements{Requests: quantities("10m", "32Mi"), Limits: quantities("500m", "64Mi")}
-	if isGuaranteed(pod) { // It stays so.
-		resources = corev1.ResourceRequirements{Requests: quantities("200m", "64Mi"), Limits: quantities("200m", "64Mi")}
-	}
 	sidecar.Container = corev1.Container{
 		Name: names.SidecarContainer, Image: operator.Image, ImagePullPolicy: corev1.PullIfNotPresent, Args: args,
 		RestartPolicy: new(corev1.ContainerRestartPolicyAlways), // A native sidecar, which lets a Job complete.
@@ -58,7 +54,7 @@ func SidecarFor(operator Operator, target names.Target, settings *policy.Setting
 			ProbeHandler:  corev1.ProbeHandler{Exec: &corev1.ExecAction{Command: []string{programPath, "connect", "--probe"}}},
 			PeriodSeconds: 1, TimeoutSeconds: 10, FailureThreshold: 60,
 		},
-		Resources: resources, SecurityContext: restrictedIn(pod), TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
+		Resources: sidecarResources(pod, "64Mi"), SecurityContext: restrictedIn(pod), TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 	}
 	return sidecar
 }
@@ -76,6 +72,13 @@ func sidecarTokens(target names.Target) corev1.Volume {
 			Items:                []corev1.KeyToPath{{Key: corev1.ServiceAccountRootCAKey, Path: names.SidecarAPICA}},
 		}},
 	}}}}
+}
+
+func sidecarResources(pod *corev1.Pod, memoryLimit string) corev1.ResourceRequirements {
+	if isGuaranteed(pod) { // It stays so.
+		return corev1.ResourceRequirements{Requests: quantities("200m", memoryLimit), Limits: quantities("200m", memoryLimit)}
+	}
+	return corev1.ResourceRequirements{Requests: quantities("10m", "32Mi"), Limits: quantities("500m", memoryLimit)}
 }
 
 func isGuaranteed(pod *corev1.Pod) bool {

@@ -66,6 +66,9 @@ func TestConditionsOfEachKindOfCluster(t *testing.T) {
 		"suspended":    {given.Spec(fixture.Suspended), "!Suspended Isolated Encrypted !Suspended !Suspended"},
 		"elsewhere":    {spec(func(s *rayv1.RayClusterSpec) { s.ManagedBy = new("other") }), "!ManagedElsewhere Isolated Encrypted !ManagedElsewhere !ManagedElsewhere"},
 		"a plain head": {given.PlainHead, "!RestartRequired Isolated !RestartRequired Available !RestartRequired"},
+		"tls.dashboard turned on later": {
+			both(given.EncryptedHead, given.Policy(fixture.DashboardTLS)), "!RestartRequired Isolated !RestartRequired Available Available",
+		},
 		"TLS turned off later": {
 			both(given.EncryptedHead, given.Policy(fixture.NoTLS)), "Ready Isolated RestartRequired Available Available",
 		},

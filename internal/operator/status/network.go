@@ -70,6 +70,12 @@ func (c *cluster) isolationMessage(localOpenings []string) string {
 	if risky := rayspec.PortsOf(&c.Ray.Spec).AmongWorkers(); len(risky) > 0 {
 		message += fmt.Sprintf(" Port %d is open for Serve or metrics, but Ray may give it to a worker, which runs code; choose one below %d.", risky[0], rayspec.DefaultClientPort)
 	}
+	if c.Settings.LimitsEgress() {
+		wideners := c.Subject().EgressWideners()
+		message += " Its network.egress limits what the pods can reach."
+		state(len(wideners) > 0, "These NetworkPolicies let them reach more: "+listed(wideners)+".")
+		state(len(c.Settings.Faults.Egress) > 0, "Some of its egress rules are invalid and allow nothing; the policy's condition Ready names them.")
+	}
 	state(len(c.Settings.Faults.Peers) > 0, "Some of its network.peers are invalid and are not admitted; the policy's condition Ready names them.")
 	switch why := c.WhyNoIsolationTest(); {
 	case why != "":

@@ -22,8 +22,13 @@ var stuckReasons = []string{"ErrImagePull", "ImagePullBackOff", "InvalidImageNam
 func (c *cluster) tls() metav1.Condition {
 	encrypted := c.Pods.Where(rayspec.HasCertificate)
 	plain := c.Pods.Where(func(pod *corev1.Pod) bool { return !rayspec.HasCertificate(pod) })
+	wantsDashboardTLS := c.Settings != nil && c.Settings.DashboardTLS() && c.DashboardURL != ""
 	if !c.TLS.Wanted && len(encrypted) == 0 {
-		return c.withoutOurTLS()
+		condition := c.withoutOurTLS()
+		if wantsDashboardTLS {
+			condition.Message += " Without rayguard's certificates, the policy's tls.dashboard cannot apply, and the proxy reaches the dashboard in plain HTTP."
+		}
+		return condition
 	}
 	if problem := mostSevere(noProblem, c.stepOutcome(plan.StepCA), c.certificates(encrypted)); problem != noProblem {
 		return problem
@@ -33,8 +38,14 @@ func (c *cluster) tls() metav1.Condition {
 		return conditionFalse(v1alpha1.ReasonRestartRequired, fmt.Sprintf("Started without a certificate: %s. %s", podNames(plain), c.restartAdvice()))
 	case !c.TLS.Wanted:
 		return conditionTrue(v1alpha1.ReasonRestartRequired, fmt.Sprintf("TLS is no longer asked of rayguard, but is still in use by %s. %s", podNames(encrypted), c.restartAdvice()))
+	case wantsDashboardTLS && c.Pods.Head() != nil && !rayspec.HasDashboardTLS(c.Pods.Head()):
+		return conditionFalse(v1alpha1.ReasonRestartRequired, fmt.Sprintf(
+			"%s started before the policy had tls.dashboard, so the proxy still reaches its dashboard in plain HTTP. %s", c.Pods.Head().Name, c.restartAdvice()))
 	}
 	message := "Each pod gets its own certificate from the cluster's CA, and Ray's gRPC ports demand one."
+	if wantsDashboardTLS {
+		message += " The proxy reaches the dashboard over mutual TLS."
+	}
 	if rayspec.TLSDropsMetrics(&c.Ray.Spec) {
 		message += " " + findings.MetricsAdvice + "."
 	}

@@ -38,6 +38,12 @@ type Session struct {
 	Expires  time.Time `json:"e"`
 
 	GroupsProblem GroupsProblem `json:"p,omitempty"`
+
+	// Refresh is an OIDC provider's refresh token, if it gave one. Confirmed is when it last stated the name and groups.
+	Refresh   string    `json:"r,omitempty"`
+	Confirmed time.Time `json:"c,omitzero"`
+	// ID stays the same through refreshes.
+	ID string `json:"i,omitempty"`
 }
 
 // attempt is one sign-in under way. Only the browser that started it holds it.
@@ -56,7 +62,7 @@ type state struct {
 type Provider interface {
 	// Client returns the server's endpoints with our credentials, and the HTTP client that trusts it.
 	Client(ctx context.Context) (oauth2.Config, *http.Client, error)
-	// Identify turns the server's answer into a session.
+	// Identify turns the server's answer into a session. nonce is empty for the answer to a refresh.
 	Identify(ctx context.Context, token *oauth2.Token, nonce string) (Session, error)
 }
 
@@ -75,6 +81,8 @@ type Flow struct {
 	Box                      func() (*seal.Box, error)
 	Clock                    clock.PassiveClock
 	CallbackHost, PublicPort string
+
+	refreshes refreshes
 }
 
 func (f *Flow) client(ctx context.Context) (oauth2.Config, *http.Client, error) {
@@ -179,11 +187,10 @@ func (f *Flow) Finish(w http.ResponseWriter, r *http.Request, site Site) (Sessio
 		return Session{}, err
 	}
 	session.Expires = f.Clock.Now().Add(SessionLifetime)
-	value, err := sealValue(box, site.purpose(sessionCookie), session)
-	if err == nil {
-		err = writeSession(w, r, value, SessionLifetime)
+	if session.Refresh != "" {
+		session.ID, session.Confirmed = rand.Text(), f.Clock.Now()
 	}
-	if err != nil {
+	if err := f.Save(w, r, site, session); err != nil {
 		return Session{}, err
 	}
 	redirect(w, withFragment(try.Return))
@@ -194,20 +201,40 @@ func (f *Flow) redeem(r *http.Request, try attempt, code string) (Session, error
 	if refusal := r.URL.Query().Get("error"); refusal != "" {
 		return Session{}, fmt.Errorf("the provider answered %.80q", refusal)
 	}
-	config, client, err := f.client(r.Context())
+	return f.ask(r.Context(), "code", try.Nonce, func(ctx context.Context, config oauth2.Config) (*oauth2.Token, error) {
+		return config.Exchange(ctx, code, oauth2.VerifierOption(try.Verifier))
+	})
+}
+
+// ask gives the provider a grant, and returns whom it names.
+func (f *Flow) ask(ctx context.Context, grant, nonce string, request func(context.Context, oauth2.Config) (*oauth2.Token, error)) (Session, error) {
+	config, client, err := f.client(ctx)
 	if err != nil {
 		return Session{}, err
 	}
-	ctx := context.WithValue(r.Context(), oauth2.HTTPClient, client)
-	token, err := config.Exchange(ctx, code, oauth2.VerifierOption(try.Verifier))
+	ctx = context.WithValue(ctx, oauth2.HTTPClient, client)
+	token, err := request(ctx, config)
 	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
-		// The body is left out: some providers echo the code or the client's secret.
-		return Session{}, fmt.Errorf("the provider did not accept the code: HTTP %d %.80q", refusal.Response.StatusCode, refusal.ErrorCode)
+		// The body is left out: some providers echo the grant or the client's secret.
+		return Session{}, fmt.Errorf("the provider did not accept the %s: HTTP %d %.80q", grant, refusal.Response.StatusCode, refusal.ErrorCode)
 	}
 	if err != nil {
 		return Session{}, fmt.Errorf("reaching the provider: %w", err)
 	}
-	return f.Provider.Identify(ctx, token, try.Nonce)
+	return f.Provider.Identify(ctx, token, nonce)
+}
+
+// Save puts a session into the browser's cookies.
+func (f *Flow) Save(w http.ResponseWriter, r *http.Request, site Site, session Session) error {
+	box, err := f.Box()
+	if err != nil {
+		return err
+	}
+	value, err := sealValue(box, site.purpose(sessionCookie), session)
+	if err != nil {
+		return err
+	}
+	return writeSession(w, r, value, session.Expires.Sub(f.Clock.Now()))
 }
 
 // Session returns the request's session for site, if it has one that is still good.

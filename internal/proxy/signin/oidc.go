@@ -88,19 +88,34 @@ func (o *OIDC) Identify(ctx context.Context, token *oauth2.Token, nonce string) 
 	if err != nil {
 		return Session{}, err
 	}
-	raw, _ := token.Extra("id_token").(string)
-	idToken, err := server.provider.Verifier(&oidc.Config{ClientID: o.ClientID}).Verify(ctx, raw)
+	claims, err := o.claims(ctx, server, token, nonce)
 	if err != nil {
-		return Session{}, fmt.Errorf("the ID token is not valid: %w", err)
-	}
-	if idToken.Nonce != nonce {
-		return Session{}, errors.New("the ID token belongs to another sign-in")
-	}
-	var claims map[string]json.RawMessage
-	if err := idToken.Claims(&claims); err != nil {
 		return Session{}, err
 	}
-	return identityFrom(o.Config, claims)
+	session, err := identityFrom(o.Config, claims)
+	session.Refresh = token.RefreshToken
+	return session, err
+}
+
+func (o *OIDC) claims(ctx context.Context, server oidcServer, token *oauth2.Token, nonce string) (claims map[string]json.RawMessage, err error) {
+	raw, _ := token.Extra("id_token").(string)
+	if raw == "" && nonce == "" { // The answer to a refresh need not have one.
+		info, err := server.provider.UserInfo(ctx, oauth2.StaticTokenSource(token))
+		if err != nil {
+			return nil, errors.New("the provider gave neither an ID token nor user info") // Its own words may hold the token.
+		}
+		err = info.Claims(&claims)
+		return claims, err
+	}
+	idToken, err := server.provider.Verifier(&oidc.Config{ClientID: o.ClientID}).Verify(ctx, raw)
+	if err != nil {
+		return nil, fmt.Errorf("the ID token is not valid: %w", err)
+	}
+	if nonce != "" && idToken.Nonce != nonce {
+		return nil, errors.New("the ID token belongs to another sign-in")
+	}
+	err = idToken.Claims(&claims)
+	return claims, err
 }
 
 func identityFrom(config proxyconfig.OIDC, claims map[string]json.RawMessage) (Session, error) {

@@ -136,6 +136,7 @@ spec:
         - --callback-host=ray-sign-in-default-g6uo5qoodfuh.ray.rayguard.test
         - --client-id=ray
         - --drain=5s
+        - --home-host=ray-home-default-g6uo5qoodfuh.ray.rayguard.test
         - --hosts=rayguard-default-proxy-g6uo5qoodfuh,rayguard-default-proxy-g6uo5qoodfuh.rayguard-system,rayguard-default-proxy-g6uo5qoodfuh.rayguard-system.svc,rayguard-default-proxy-g6uo5qoodfuh.rayguard-system.svc.cluster.local
         - --memory-limit=536870912
         - --name=rayguard-default-proxy-g6uo5qoodfuh

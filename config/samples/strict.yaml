@@ -1,0 +1,38 @@
+# Turns on every protection. Preview it first: kubectl rayguard check -A --policy strict.yaml
+# Every cluster must use Ray's token mode, which needs Ray 2.52 or later and a KubeRay that has authOptions.
+# Outside OpenShift, add exposure.domain, and dashboard.oidc for browsers.
+apiVersion: rayguard.io/v1alpha1
+kind: RayGuardPolicy
+metadata:
+  name: default
+spec:
+  namespaceSelector: {}
+  dashboard:
+    proxy: Shared
+    hideSecrets: true
+  client:
+    expose: false
+  tls:
+    dashboard: true
+  network:
+    peers:
+      serve: [] # Closed, unless rayguard.io/publish puts it behind sign-in.
+    egress:
+    # The internet, over IPv4. If your pods, Services or nodes have addresses outside these ranges, add their ranges.
+    - to:
+      - ipBlock:
+          cidr: 0.0.0.0/0
+          except:
+          - 10.0.0.0/8
+          - 172.16.0.0/12
+          - 192.168.0.0/16
+          - 100.64.0.0/10
+          - 169.254.0.0/16 # Link-local, where clouds serve a node's credentials.
+          - 168.63.129.16/32 # Azure's address for the same purpose.
+  admission:
+    enableIngress: Refuse
+    tlsOff: Refuse
+    ownTLS: Refuse
+    hostNetwork: Refuse
+    openPorts: Refuse
+    noRayToken: Refuse

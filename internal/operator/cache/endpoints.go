@@ -1,0 +1,70 @@
+package cache
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rayguard/rayguard/internal/operator/render"
+	"github.com/rayguard/rayguard/internal/rayspec"
+)
+
+// NetworkPolicies see a connection after its Service's address has been replaced, so egress rules must name endpoints.
+// EndpointSlices would take a right on those of all tenants, which OLM's validator also takes for use of their removed beta.
+type endpoints = corev1.Endpoints //nolint:staticcheck // See above.
+
+func (v *View) watchSystemEndpoints() error {
+	named := func(namespace, name string) source {
+		return source{
+			Client: v.SourceOf(&corev1.Pod{}).Client, Resource: "endpoints", Namespace: namespace, FieldSelector: metav1.ObjectNameField + "=" + name,
+			Empty: &endpoints{}, Trim: trimEndpoints,
+		}
+	}
+	var apiErr, dnsErr error
+	v.APIEndpoints, apiErr = newLazyInformer(named(metav1.NamespaceDefault, "kubernetes"))
+	v.DNSEndpoints, dnsErr = newLazyInformer(named(metav1.NamespaceSystem, "kube-dns"))
+	return errors.Join(apiErr, dnsErr)
+}
+
+// trimEndpoints keeps no address of a pod, since a selector covers those.
+func trimEndpoints(obj client.Object) client.Object {
+	trimmed := &endpoints{ObjectMeta: rayspec.TrimMeta(obj)}
+	for _, subset := range obj.(*endpoints).Subsets {
+		subset.NotReadyAddresses = nil
+		subset.Addresses = slices.DeleteFunc(slices.Clone(subset.Addresses), func(address corev1.EndpointAddress) bool { return address.TargetRef != nil })
+		if len(subset.Addresses) > 0 && len(subset.Ports) > 0 {
+			trimmed.Subsets = append(trimmed.Subsets, subset)
+		}
+	}
+	return trimmed
+}
+
+// System returns where the API server is, and any DNS server that is no pod.
+func (v *View) System(ctx context.Context) (system render.System, err error) {
+	if system.APIServers, system.APIPort, err = addressesIn(ctx, v.APIEndpoints); err == nil {
+		system.DNS, _, err = addressesIn(ctx, v.DNSEndpoints)
+	}
+	return system, err
+}
+
+func addressesIn(ctx context.Context, informer LazyInformer) (addresses []netip.Addr, port int32, err error) {
+	store, err := informer.store(ctx)
+	if err != nil {
+		return nil, 0, err
+	}
+	for _, item := range store.List() {
+		for _, subset := range item.(*endpoints).Subsets {
+			for _, endpoint := range subset.Addresses {
+				if address, err := netip.ParseAddr(endpoint.IP); err == nil {
+					addresses, port = append(addresses, address), subset.Ports[0].Port
+				}
+			}
+		}
+	}
+	return addresses, port, nil
+}

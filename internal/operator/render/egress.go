@@ -1,0 +1,61 @@
+package render
+
+import (
+	"net/netip"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/rayspec"
+)
+
+// System is where Kubernetes' own servers are.
+type System struct {
+	APIServers, DNS []netip.Addr
+	APIPort         int32
+}
+
+type egressRule = networkingv1.NetworkPolicyEgressRule
+
+// withEgress adds the policy's limit to the NetworkPolicy of the head or of the workers.
+func (c Cluster) withEgress(policy *networkingv1.NetworkPolicy, nodeType string) *networkingv1.NetworkPolicy {
+	if !c.Settings.LimitsEgress() {
+		return policy
+	}
+	dnsPorts := func(ports ...int32) []networkingv1.NetworkPolicyPort {
+		return append(policyPorts(corev1.ProtocolUDP, ports...), policyPorts(corev1.ProtocolTCP, ports...)...)
+	}
+	rules := []egressRule{
+		{To: []peer{{PodSelector: selector(map[string]string{names.LabelRayCluster: c.Ray.Name})}}},
+		{To: []peer{{NamespaceSelector: namespaces(metav1.NamespaceSystem, "openshift-dns")}}, Ports: dnsPorts(53, 5353)}, // OpenShift's DNS pods use the second.
+	}
+	// Such as a cache on each node, which has a link-local address.
+	if servers := addresses(slices.Concat(c.Operator.Nameservers, c.System.DNS)); servers != nil {
+		rules = append(rules, egressRule{To: servers, Ports: dnsPorts(53)})
+	}
+	if servers := addresses(c.System.APIServers); servers != nil && c.callsAPIServer(nodeType) {
+		rules = append(rules, egressRule{To: servers, Ports: policyPorts(corev1.ProtocolTCP, c.System.APIPort)})
+	}
+	if !rayspec.RestrictsOwnEgress(&c.Ray.Spec) { // Policies add up, so these would undo what the cluster's owner asked KubeRay for.
+		rules = append(rules, c.Settings.Spec.Network.Egress...)
+	}
+	policy.Spec.PolicyTypes, policy.Spec.Egress = append(policy.Spec.PolicyTypes, networkingv1.PolicyTypeEgress), rules
+	return policy
+}
+
+// callsAPIServer is true for the autoscaler, and where Ray has Kubernetes review its tokens.
+func (c Cluster) callsAPIServer(nodeType string) bool {
+	spec := &c.Ray.Spec
+	return (nodeType == names.NodeHead && ptr.Deref(spec.EnableInTreeAutoscaling, false)) || rayspec.UsesKubernetesTokens(spec)
+}
+
+func addresses(all []netip.Addr) (peers []peer) {
+	for _, address := range slices.Compact(slices.SortedFunc(slices.Values(all), netip.Addr.Compare)) {
+		peers = append(peers, peer{IPBlock: &networkingv1.IPBlock{CIDR: netip.PrefixFrom(address, address.BitLen()).String()}})
+	}
+	return peers
+}

@@ -1,0 +1,60 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"strings"
+	"testing"
+
+	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
+	"gotest.tools/v3/assert"
+	is "gotest.tools/v3/assert/cmp"
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/tests/fixture"
+)
+
+// reachable has a line for each rule.
+func reachable(obj client.Object) (rules []string) {
+	for _, rule := range obj.(*networkingv1.NetworkPolicy).Spec.Egress {
+		var words []string
+		for _, to := range rule.To {
+			if to.IPBlock != nil {
+				words = append(words, to.IPBlock.CIDR)
+			} else {
+				words = append(words, metav1.FormatLabelSelector(cmp.Or(to.PodSelector, to.NamespaceSelector)))
+			}
+		}
+		for _, port := range rule.Ports {
+			words = append(words, fmt.Sprint(*port.Protocol, port.Port))
+		}
+		rules = append(rules, strings.Join(words, " "))
+	}
+	return rules
+}
+
+func TestEgressAddsOnlyWhatTheClusterNeeds(t *testing.T) {
+	type rules = []networkingv1.NetworkPolicyEgressRule
+	policies := func(egress rules, edits ...fixture.Edit) []client.Object {
+		c := input(openShift, fixture.Cluster("team-a", "demo", edits...), func(spec *v1alpha1.RayGuardPolicySpec) { spec.Network.Egress = egress })
+		c.Operator.Nameservers = names.Nameservers("nameserver 169.254.20.10\nnameserver 127.0.0.53\n")
+		c.System = System{APIServers: []netip.Addr{netip.MustParseAddr("fd00::1")}, APIPort: 6443}
+		return c.NetworkPolicies()
+	}
+	own := []string{"ray.io/cluster=demo", "kubernetes.io/metadata.name in (kube-system,openshift-dns) UDP53 UDP5353 TCP53 TCP5353", "169.254.20.10/32 UDP53 TCP53"}
+	https := rules{{Ports: []networkingv1.NetworkPolicyPort{{Port: new(intstr.FromInt32(443))}}}}
+	mistyped := rules{{To: []peer{{IPBlock: &networkingv1.IPBlock{CIDR: "10.0.0.1"}}}}, {Ports: []networkingv1.NetworkPolicyPort{{Port: new(intstr.FromString("443"))}}}}
+
+	assert.Assert(t, is.Len(policies(nil)[0].(*networkingv1.NetworkPolicy).Spec.PolicyTypes, 1))
+	assert.DeepEqual(t, reachable(policies(rules{})[0]), own)
+	assert.DeepEqual(t, reachable(policies(mistyped)[0]), own)
+	assert.DeepEqual(t, reachable(policies(https, fixture.Autoscaling(""))[0]), append(own, "fd00::1/128 TCP6443", "TCP443"))
+	assert.DeepEqual(t, reachable(policies(https, fixture.Autoscaling(""))[1]), append(own, "TCP443"))
+	assert.DeepEqual(t, reachable(policies(https, func(c *rayv1.RayCluster) { c.Spec.NetworkPolicy = &rayv1.NetworkPolicyConfig{} })[0]), own)
+}

@@ -1,0 +1,109 @@
+package proxy
+
+import (
+	"errors"
+
+	"golang.org/x/text/transform"
+)
+
+// unmaskedRoutes are the reads that answer with no JSON. All others are masked, since many of Ray's objects embed a runtime_env.
+var unmaskedRoutes = []string{"/", "/favicon.ico", "/static/**", "/api/v0/logs/file", "/api/v0/logs/stream", logTailRoute}
+
+const (
+	// envKey is in every spelling of such a field, once case, dashes and underscores are ignored.
+	envKey       = "runtimeenv"
+	maxJSONDepth = 10_000
+)
+
+// envMask replaces each string below a JSON key that holds envKey, and keeps the keys and the shape. It works
+// byte by byte, since a decoder would hold a whole string of a tenant's choosing, and would refuse Python's NaN.
+type envMask struct {
+	// inObject has an entry for each open object or array.
+	inObject []bool
+	// maskedDepth is that of the object whose current value is masked, or 0.
+	maskedDepth int
+	// matched counts the letters of envKey that the current key has shown.
+	matched                    int
+	atKey, inString, escaped   bool
+	hiding, replacementPending bool
+}
+
+func (m *envMask) Reset() { *m = envMask{} }
+
+func (m *envMask) Transform(dst, src []byte, _ bool) (written, read int, err error) {
+	for ; read < len(src); read++ {
+		if len(dst)-written <= len(hidden) {
+			return written, read, transform.ErrShortDst
+		} else if len(m.inObject) > maxJSONDepth {
+			return written, read, errors.New("the answer is nested too deeply to be masked")
+		}
+		c, ends := src[read], m.inString && !m.escaped && src[read] == '"'
+		switch {
+		case !m.inString:
+			m.between(c)
+		case ends:
+			m.inString, m.hiding = false, false
+		default:
+			m.escaped = !m.escaped && c == '\\'
+			if m.hiding {
+				written += copy(dst[written:], m.replacement(c))
+				continue
+			}
+			m.match(c)
+		}
+		dst[written] = c
+		written++
+	}
+	return written, read, nil
+}
+
+// replacement is empty after a string's first byte. Ray's clients parse a string that holds JSON, so that stays JSON.
+func (m *envMask) replacement(c byte) string {
+	first := m.replacementPending
+	switch m.replacementPending = false; {
+	case !first:
+		return ""
+	case c == '{':
+		return "{}"
+	default:
+		return hidden
+	}
+}
+
+// between takes a byte that is outside any string.
+func (m *envMask) between(c byte) {
+	depth := len(m.inObject)
+	if (c == ',' || c == '}') && depth == m.maskedDepth {
+		m.maskedDepth = 0
+	}
+	switch c {
+	case '"':
+		m.inString, m.matched = true, 0
+		m.hiding = !m.atKey && m.maskedDepth > 0
+		m.replacementPending = m.hiding
+	case '{', '[':
+		m.inObject, m.atKey = append(m.inObject, c == '{'), c == '{'
+	case '}', ']':
+		m.inObject, m.atKey = m.inObject[:max(0, depth-1)], false
+	case ',':
+		m.atKey = depth > 0 && m.inObject[depth-1]
+	case ':':
+		m.atKey = false
+	}
+}
+
+func (m *envMask) match(c byte) {
+	if !m.atKey || m.maskedDepth > 0 || c == '_' || c == '-' {
+		return
+	}
+	const lowerCase = 'a' - 'A'
+	if c|lowerCase != envKey[m.matched] {
+		m.matched = 0
+	}
+	if c|lowerCase == envKey[m.matched] {
+		m.matched++
+	}
+	if m.matched == len(envKey) {
+		m.maskedDepth = len(m.inObject)
+	}
+}

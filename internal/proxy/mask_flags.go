@@ -1,0 +1,62 @@
+package proxy
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+
+	"golang.org/x/text/transform"
+)
+
+// commandLineRoutes show the command lines of Ray's processes, which hold the Redis password.
+var commandLineRoutes = []string{"/nodes", "/nodes/*", "/logical/actors", "/logical/actors/*"}
+
+const (
+	// Ray spells the flag in four ways, which all end in this.
+	passwordFlag = "password="
+	// Workers that are starting have the whole runtime_env behind this.
+	runtimeEnvFlag = "serialized-runtime-env"
+	hidden         = "(hidden)"
+)
+
+func mask(response *http.Response, masker transform.Transformer) {
+	response.Header.Del("Content-Length")
+	response.ContentLength = -1
+	response.Body = struct {
+		io.Reader
+		io.Closer
+	}{transform.NewReader(response.Body, masker), response.Body}
+}
+
+// flagMask drops the rest of each JSON string after flag. It cannot
+// stop sooner: a value may hold spaces, and one string may hold a whole command.
+type flagMask struct {
+	flag            string
+	hiding, escaped bool
+}
+
+func (m *flagMask) Reset() { *m = flagMask{flag: m.flag} }
+
+func (m *flagMask) Transform(dst, src []byte, atEOF bool) (written, read int, err error) {
+	for read < len(src) {
+		rest := src[read:]
+		switch {
+		case m.hiding && (m.escaped || rest[0] != '"'):
+			m.escaped = !m.escaped && rest[0] == '\\'
+			read++
+		case len(dst)-written < len(m.flag)+len(hidden):
+			return written, read, transform.ErrShortDst
+		case rest[0] == m.flag[0] && bytes.HasPrefix(rest, []byte(m.flag)):
+			written += copy(dst[written:], m.flag+hidden)
+			read += len(m.flag)
+			m.hiding = true
+		case len(rest) < len(m.flag) && !atEOF:
+			return written, read, transform.ErrShortSrc
+		default:
+			dst[written], m.hiding = rest[0], false
+			written++
+			read++
+		}
+	}
+	return written, read, nil
+}

@@ -1,0 +1,113 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/pki"
+	"github.com/rayguard/rayguard/internal/rayspec"
+	"github.com/rayguard/rayguard/tests/fixture"
+	"github.com/rayguard/rayguard/tests/harness"
+	"github.com/rayguard/rayguard/tests/testenv"
+)
+
+// measureApps measures a published port and the home page, on a Shared proxy that has a whole fleet.
+func (b bench) measureApps(ctx context.Context) error {
+	model, port := startUpstream()
+	defer model.Close()
+	return withFleet(ctx, b.clusters, func(f *fleet) error {
+		if _, err := f.secure(ctx, "", fixture.Shared); err != nil {
+			return err
+		}
+		cluster := fixture.Cluster(namespaceOf(0), "model", fixture.Annotation(rayspec.AnnotationPublish, rayspec.ServeApp),
+			fixture.HeadPorts(corev1.ContainerPort{Name: rayspec.ServeApp, ContainerPort: port}))
+		err := f.Client.Create(ctx, cluster)
+		head := fixture.Pod(cluster, names.NodeHead, "head")
+		var access v1alpha1.RayAccess
+		var deployment appsv1.Deployment
+		if err := errors.Join(err, f.Client.Create(ctx, head), f.MarkRunning(ctx, head), harness.Wait(ctx, time.Minute, func() error {
+			return errors.Join(f.Client.Get(ctx, client.ObjectKeyFromObject(cluster), &access), testenv.Expect("published ports", len(access.Status.Apps), 1))
+		}), f.Client.Get(ctx, client.ObjectKeyFromObject(f.policy), f.policy),
+			f.Client.Get(ctx, client.ObjectKey{Namespace: harness.OperatorNamespace, Name: names.Policy(f.policy.Name).Proxy()}, &deployment)); err != nil {
+			return err
+		}
+		proxy, err := f.RunProxy(ctx, f.Config, &deployment)
+		if err != nil {
+			return err
+		}
+		return errors.Join(f.measureHome(ctx, proxy), f.compareWithTraefik(ctx, proxy, access.Status.Apps[0].URL, model.Listener.Addr().String()))
+	})
+}
+
+// measureHome takes each user's first visit, when no answer is cached.
+func (f *fleet) measureHome(ctx context.Context, proxy *harness.Proxy) error {
+	const role = "rayguard-dashboard-user"
+	for user, namespaces := range map[string]int{"one": 1, "all": f.size / clustersPerNamespace} {
+		token, err := harness.NewUser(ctx, f.Client, namespaceOf(0), user)
+		if err := errors.Join(err, inParallel(ctx, namespaces, func(ctx context.Context, i int) error {
+			return f.Client.Create(ctx, harness.Binding(namespaceOf(i*clustersPerNamespace), role, rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: namespaceOf(0), Name: user}))
+		})); err != nil {
+			return err
+		}
+		started := time.Now()
+		if err := call(ctx, proxy.HTTP, http.MethodGet, f.policy.Status.HomeURL, token, ""); err != nil {
+			return err
+		}
+		summary.add("seconds for the home page, with rights in "+user+" of the namespaces", time.Since(started).Seconds())
+	}
+	return nil
+}
+
+func (f *fleet) startTraefik(upstream string) (*http.Client, error) {
+	address, file := harness.Loopback(harness.FreePort()), filepath.Join(f.Dir, "traefik.yaml")
+	writeErr := os.WriteFile(file, fmt.Appendf(nil, `
+http:
+  routers: {model: {rule: "PathPrefix(\"/\")", service: model, tls: {}}}
+  services: {model: {loadBalancer: {servers: [{url: "http://%s"}]}}}
+tls: {stores: {default: {defaultCertificate: {certFile: %q, keyFile: %q}}}}
+`, upstream, filepath.Join(f.CertDir, pki.CertFile), filepath.Join(f.CertDir, pki.KeyFile)), 0o600)
+	_, err := f.Run(harness.Bin("env", "node", "bin", "traefik"), nil,
+		"--global.checknewversion=false", "--global.sendanonymoususage=false", "--entrypoints.web.address="+address, "--providers.file.filename="+file)
+	return harness.HTTPSClient(address, f.Certificate.CA.CertPEM, "127.0.0.1"), errors.Join(writeErr, err)
+}
+
+func (f *fleet) compareWithTraefik(ctx context.Context, proxy *harness.Proxy, url, upstream string) error {
+	token, tokenErr := harness.NewUser(ctx, f.Client, namespaceOf(0), "caller", "rayguard-app-user")
+	traefik, err := f.startTraefik(upstream)
+	if err := errors.Join(tokenErr, err); err != nil {
+		return err
+	}
+	prompt := strings.Repeat("x", 1024)
+	rates, err := throughputs(ctx, []*http.Client{proxy.HTTP, traefik}, func(c *http.Client) error { return call(ctx, c, http.MethodPost, url, token, prompt) })
+	if err != nil {
+		return err
+	}
+	summary.add("requests a second through a published port", rates[0])
+	summary.add("the same in per cent of Traefik's", 100*rates[0]/rates[1])
+
+	var direct, proxied []float64
+	timed := func(milliseconds *[]float64, c *http.Client, url string) error {
+		started := time.Now()
+		err := call(ctx, c, http.MethodPost, url, token, prompt)
+		*milliseconds = append(*milliseconds, 1000*time.Since(started).Seconds())
+		return err
+	}
+	for i := 0; i < 2000 && err == nil; i++ {
+		err = errors.Join(timed(&direct, http.DefaultClient, "http://"+upstream), timed(&proxied, proxy.HTTP, url))
+	}
+	summary.add("milliseconds that a published port adds at the median", harness.Median(proxied)-harness.Median(direct))
+	return err
+}

@@ -1,0 +1,96 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"testing"
+
+	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
+	"gotest.tools/v3/assert"
+	is "gotest.tools/v3/assert/cmp"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/rayspec"
+	"github.com/rayguard/rayguard/tests/fixture"
+	"github.com/rayguard/rayguard/tests/harness"
+	"github.com/rayguard/rayguard/tests/testenv"
+)
+
+const serveApp = `import os
+from ray import serve
+
+@serve.deployment(ray_actor_options={"num_cpus": 0})
+def version(request):
+    return os.environ["VERSION"]
+
+app = version.bind()
+`
+
+// The service starts under the default policy, and is upgraded under the strict sample.
+func TestRayServiceSurvivesAnUpgrade(t *testing.T) {
+	s := newStage(t)
+	defer s.saveLogs()
+	policy := s.Policy(fixture.Ingress)
+	version := func(value string) rayv1.RayClusterSpec {
+		return fixture.Cluster("", "", fixture.Groups(0), runnable, fixture.TokenMode, fixture.Env("PYTHONPATH", "/app"), fixture.Env("VERSION", value), fixture.Head(func(pod *corev1.PodSpec) {
+			pod.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "app", MountPath: "/app"}}
+			pod.Volumes = []corev1.Volume{{Name: "app", VolumeSource: corev1.VolumeSource{
+				ConfigMap: &corev1.ConfigMapVolumeSource{LocalObjectReference: corev1.LocalObjectReference{Name: "app"}},
+			}}}
+			pod.Containers[0].Ports = []corev1.ContainerPort{
+				{Name: "gcs-server", ContainerPort: 6379}, {Name: "dashboard", ContainerPort: 8265}, {Name: "serve", ContainerPort: 8000},
+			}
+		})).Spec
+	}
+	named := metav1.ObjectMeta{Namespace: s.Namespace, Name: "app"}
+	service := &rayv1.RayService{ObjectMeta: named, Spec: rayv1.RayServiceSpec{
+		ServeConfigV2: "grpc_options: {port: 9000, grpc_servicer_functions: [ray.serve.generated.serve_pb2_grpc.add_UserDefinedServiceServicer_to_server]}\napplications:\n- {name: app, import_path: 'app:app'}\n", RayClusterSpec: version("one"), RayClusterDeletionDelaySeconds: new(int32(10)),
+	}}
+	s.Create(&corev1.ConfigMap{ObjectMeta: named, Data: map[string]string{"app.py": serveApp}}, service)
+	s.Eventually(func() error {
+		service = testenv.Get[rayv1.RayService](s.Env, "app")
+		return testenv.Expect("the service is ready", meta.IsStatusConditionTrue(service.Status.Conditions, string(rayv1.RayServiceReady)), true)
+	})
+	address := fmt.Sprintf("http://%s:8000/", names.ServiceHost("app-serve-svc", s.Namespace))
+	s.answers("200 one", "python get.py %s", address)
+	old := testenv.Get[rayv1.RayCluster](s.Env, service.Status.ActiveServiceStatus.RayClusterName)
+	s.Is(old, ready, "True")
+	s.Is(old, v1alpha1.ConditionKubeRayAdmitted, "True")
+	head := s.Pods(old, 1).Head()
+	s.reaches(laptop, head, "8000 8265 9000", "8000 9000")
+
+	s.EditPolicy(policy, s.Strict)
+	s.Edit(service, func() { metav1.SetMetaDataAnnotation(&service.ObjectMeta, rayspec.AnnotationPublish, "serve") })
+	s.Is(old, tlsActive, "False/RestartRequired")
+	s.Eventually(func() error { return testenv.Expect("published ports", len(s.Access(old).Status.Apps), 1) })
+	status, caller := s.Access(old).Status, s.User("caller", "rayguard-app-user")
+	model, stable := s.resolve(status.Apps[0].URL), s.resolve(status.StableURL)
+	neighbour, notebook := s.neighbour(s.Namespace, nil), s.connected("notebook", "rayservice/app")
+	s.Create(notebook, harness.Binding(s.Namespace, "rayguard-app-user", rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: s.Namespace, Name: "notebook"}))
+	s.running(neighbour, notebook)
+	onlyTheCallerGets := func(version string, head *corev1.Pod) {
+		s.answers("200 "+version, "python get.py %s %s", model, caller)
+		s.answers("401 ", "python get.py %s", model)
+		s.answers("403 ", "python get.py %s/api/jobs/ %s", stable, caller)
+		s.answers("RUNNING", "python get.py %s/api/serve/applications/ %s", stable, s.editor)
+		s.reaches(neighbour, head, "8000 8265", "")
+		assert.Equal(t, s.sh(notebook, `python -c "import requests; print(requests.get('$%s/serve/').text, end='')"`, names.EnvApps), version)
+	}
+	onlyTheCallerGets("one", head)
+	s.answers("403 ", "python get.py %s %s", model, s.User("viewer", "view"))
+
+	s.Edit(service, func() { service.Spec.RayClusterSpec = version("two") })
+	polled := s.sh(laptop, "python %s/poll.py %s two %s %s/api/version %s", workDir, model, caller, stable, s.editor)
+	assert.Assert(t, is.Contains(polled, "last answer: two failures: 0"))
+	s.Gone(&networkingv1.NetworkPolicy{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: names.Of(old).HeadPolicy()}})
+	current := testenv.Get[rayv1.RayCluster](s.Env, testenv.Get[rayv1.RayService](s.Env, "app").Status.ActiveServiceStatus.RayClusterName)
+	s.Is(current, ready, "True")
+	onlyTheCallerGets("two", s.Pods(current, 1).Head())
+}
