@@ -49,7 +49,7 @@ func TestStrictSample(t *testing.T) {
 		s.reaches(laptop, head, headPorts+" 8264", "")
 	})
 
-	s.sub("HiddenSecrets", func(t *testing.T, s stage) {
+	s.sub("HiddenSecrets", func(_ *testing.T, s stage) {
 		s.rayJob(address, `submit --no-wait --runtime-env-json '{"env_vars": {"KEY": "only-for-users"}}' -- true`)
 		s.answers("only-for-users", "python get.py %s/api/jobs/ %s", address, s.editor)
 		s.answers(`"KEY": "(hidden)"`, "python get.py %s/api/jobs/ %s", address, s.User("viewer", "view"))
