@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -96,6 +97,8 @@ func (d *deps) targetOf(route client.Object) (names.Target, bool) {
 	return target, isAddress && route.GetNamespace() == d.Operator.Namespace
 }
 
+const switchPriority = 100
+
 func (r *addressReconciler) sources() []source.Source {
 	var sources []source.Source
 	for kind, served := range map[client.Object]bool{
@@ -104,6 +107,11 @@ func (r *addressReconciler) sources() []source.Source {
 		if served {
 			sources = append(sources, r.watch(kind, handler.EnqueueRequestsFromMapFunc(addressesOf), cachedFieldsChanged))
 		}
+	}
+	if r.view.APIs.RayServices { // KubeRay soon deletes the cluster that it has switched from, so this must not wait behind many new RayJobs.
+		sources = append(sources, r.watch(&rayv1.RayService{}, handler.Funcs{UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q queue) {
+			enqueue(q, switchPriority, addressesOf(ctx, e.ObjectNew)...)
+		}}, cachedFieldsChanged))
 	}
 	for _, kind := range r.inventory.SharedRouteKinds() {
 		sources = append(sources, r.watch(kind, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, route client.Object) []reconcile.Request {

@@ -98,7 +98,7 @@ func (h *Handler) identify(ctx context.Context, c *call, session *signin.Session
 	case session == nil || h.Clock.Now().After(session.Expires):
 		return nil, errNoCredentials
 	case session.Token == "":
-		current, err := h.SignIn.Current(ctx, *session) // A stream outlasts the cookie that it started with.
+		current, err := h.SignIn.CurrentForStream(ctx, *session) // A new request's is current already.
 		if err != nil {
 			return nil, errNoCredentials
 		}

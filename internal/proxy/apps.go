@@ -142,6 +142,10 @@ func (c *call) rewriteForApp(request *httputil.ProxyRequest) {
 			delete(out.Header, name)
 		}
 	}
+	if !strings.EqualFold(out.Header.Get("Upgrade"), "websocket") { // Over h2c, a caller could send further requests with any headers.
+		out.Header.Del("Upgrade")
+		out.Header.Del("Connection")
+	}
 	webguard.RemoveOwnCookies(out.Header)
 	groups := make([]string, len(c.user.Groups))
 	for i, group := range c.user.Groups {

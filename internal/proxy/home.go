@@ -3,6 +3,7 @@ package proxy
 import (
 	"context"
 	_ "embed"
+	"errors"
 	"fmt"
 	"html/template"
 	"net/http"
@@ -11,7 +12,10 @@ import (
 	"strings"
 
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
+	"k8s.io/utils/lru"
 
+	"github.com/rayguard/rayguard/internal/kubeauth"
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/proxyconfig"
 )
@@ -35,11 +39,15 @@ type Home struct {
 	host, publicPort string
 	directory        sharedDirectory
 	grants           namedGrants
+	// reviewer is the page's own, so that its many answers evict none that a model's callers need.
+	reviewer *kubeauth.Reviewer
+	visits   *lru.Cache
 }
 
 func newHome(ctx context.Context, config proxyconfig.Config, api *rest.Config, directory sharedDirectory) (*Home, error) {
-	grants, err := watchNamedGrants(ctx, api)
-	return &Home{config.HomeHost, config.PublicPort, directory, grants}, err
+	grants, grantsErr := watchNamedGrants(ctx, api)
+	reviewer, err := kubeauth.New(api, clock.RealClock{})
+	return &Home{config.HomeHost, config.PublicPort, directory, grants, reviewer, lru.New(rememberedVisitors)}, errors.Join(grantsErr, err)
 }
 
 func (h *Handler) isHome(c *call) bool { return h.Home != nil && c.host == h.Home.host }
@@ -118,11 +126,16 @@ func (h *Handler) showEntries(c *call) {
 	query := c.r.URL.Query()
 	search := strings.TrimSpace(query.Get("q"))
 	page := homePage{User: c.user.Username, Search: strings.ToValidUTF8(search[:min(len(search), maxSearchLength)], "")}
-	entries, err := h.Home.permitted(c.r.Context(), h.Reviewer, c.user, h.Home.entries(page.Search))
+	if !h.Home.admitsVisit(c.user.Username, h.Clock.Now()) {
+		h.refuse(c, resultThrottled, Page{Status: http.StatusTooManyRequests, RetryAfter: 1, Title: "Too many visits", Message: "You are loading this page faster than the proxy allows."})
+		return
+	}
+	entries, err := h.Home.permitted(c.r.Context(), c.user, h.Home.entries())
 	if err != nil {
 		h.refuseCaller(c, err)
 		return
 	}
+	entries = matching(entries, page.Search) // Only now, or the time of a search would show whether it matches a hidden name.
 	if c.session != nil {
 		page.SignOut, page.GroupsProblem = signOutPath, c.session.GroupsProblem.Explain()
 	}

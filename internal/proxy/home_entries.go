@@ -38,9 +38,18 @@ func (e entry) Command() string {
 
 const stateRunning = "Running"
 
-// entries lists, sorted, all that has each word of search. A cluster is left to its owner's entry.
-func (home *Home) entries(search string) (entries []entry) {
-	words, d := strings.Fields(strings.ToLower(search)), home.directory
+// matching keeps the entries that have each word of search.
+func matching(entries []entry, search string) []entry {
+	words := strings.Fields(strings.ToLower(search))
+	return slices.DeleteFunc(entries, func(e entry) bool {
+		text := strings.ToLower(strings.Join([]string{e.Namespace + "/" + e.Name, e.Kind(), e.State}, " "))
+		return slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
+	})
+}
+
+// entries is sorted. A cluster is left to its owner's entry.
+func (home *Home) entries() (entries []entry) {
+	d := home.directory
 	for _, item := range d.routes.List() {
 		route := item.(*cachedRoute)
 		if route.address.Host == "" || route.address.App != "" ||
@@ -49,10 +58,6 @@ func (home *Home) entries(search string) (entries []entry) {
 		}
 		backend, spec := d.follow(route)
 		e := entry{Target: route.target, State: d.state(backend, spec), Dashboard: home.urlOf(route), objects: backend.Right.Objects}
-		text := strings.ToLower(strings.Join([]string{e.Namespace + "/" + e.Name, e.Kind(), e.State}, " "))
-		if slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) }) {
-			continue
-		}
 		apps, _ := d.routes.ByIndex(byAppsOf, route.target.Path())
 		for _, item := range apps {
 			e.Apps = append(e.Apps, appLink{item.(*cachedRoute).address.App, home.urlOf(item.(*cachedRoute))})

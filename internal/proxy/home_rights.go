@@ -5,8 +5,10 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -21,14 +23,29 @@ import (
 
 // The limits for the home page that docs/reference/limits.md states.
 const (
-	concurrentReviews = 16
+	concurrentReviews            = 16
+	visitsPerSecond, visitsBurst = 1, 10
+	rememberedVisitors           = 4096
 	// These keep one tenant's Roles from slowing everyone's page, or from filling the proxy's memory.
 	maxNamedPerNamespace = 200
 	maxNamesPerRole      = 200
 )
 
+// admitsVisit counts a namespace's ServiceAccounts as one visitor, since a tenant can make any number.
+func (home *Home) admitsVisit(user string, now time.Time) bool {
+	if strings.HasPrefix(user, "system:serviceaccount:") {
+		user = user[:strings.LastIndexByte(user, ':')]
+	}
+	visits, known := home.visits.Get(user)
+	if !known {
+		visits = rate.NewLimiter(visitsPerSecond, visitsBurst)
+		home.visits.Add(user, visits)
+	}
+	return visits.(*rate.Limiter).AllowN(now, 1)
+}
+
 // permitted keeps the entries that user may open. entries are sorted by namespace.
-func (home *Home) permitted(ctx context.Context, reviewer *kubeauth.Reviewer, user *kubeauth.User, entries []entry) ([]entry, error) {
+func (home *Home) permitted(ctx context.Context, user *kubeauth.User, entries []entry) ([]entry, error) {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(concurrentReviews)
 	for left := entries; len(left) > 0; {
@@ -36,7 +53,7 @@ func (home *Home) permitted(ctx context.Context, reviewer *kubeauth.Reviewer, us
 		if end < 0 {
 			end = len(left)
 		}
-		inNamespace, review := left[:end], namespaceReview{reviewer: reviewer, user: user, grants: home.grants, named: map[string]bool{}}
+		inNamespace, review := left[:end], namespaceReview{reviewer: home.reviewer, user: user, grants: home.grants, named: map[string]bool{}}
 		left = left[end:]
 		group.Go(func() error {
 			for i := range inNamespace {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -89,6 +90,9 @@ func forbiddenPage(c *call) Page {
 		Status: http.StatusForbidden, Title: "You do not have access",
 		Message: fmt.Sprintf("You are %s, and may not %s the %s. Ask an admin of the namespace %s for a Role with this rule:", c.user.Username, what, describe(target), target.Namespace),
 		Detail:  fmt.Sprintf("- apiGroups: [ray.io]\n  resources: [%s/%s]\n  resourceNames: [%s]\n  verbs: [%s]", resource, c.backend.Right.Subresource, name, c.verb),
+	}
+	if !slices.Contains(c.backend.Right.Objects, target.Object()) { // The caller may not know which cluster a RayJob selects.
+		page.Detail = fmt.Sprintf("- apiGroups: [ray.io]\n  resources: [%s/%s]\n  verbs: [%s]", names.RayClusters, c.backend.Right.Subresource, c.verb)
 	}
 	if c.session != nil {
 		page.Button = signOutButton

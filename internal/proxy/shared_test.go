@@ -1,12 +1,14 @@
 package proxy
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	"gotest.tools/v3/assert"
@@ -14,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/lru"
 
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/proxyconfig"
@@ -126,4 +129,14 @@ func FuzzInternalPath(f *testing.F) {
 		assert.Assert(t, strings.HasSuffix(path, rest) && strings.Count(target.Path(), "/") == 2)
 		assert.Assert(t, target.Namespace == "" || (again == target && restAgain == rest))
 	})
+}
+
+func TestAccountsOfOneNamespaceShareTheirVisitsToTheHomePage(t *testing.T) {
+	home, now, admitted := &Home{visits: lru.New(10)}, time.Now(), 0
+	for i := range 50 {
+		if home.admitsVisit(fmt.Sprint("system:serviceaccount:team:", i), now) {
+			admitted++
+		}
+	}
+	assert.Assert(t, admitted == visitsBurst && home.admitsVisit("system:serviceaccount:other:0", now))
 }

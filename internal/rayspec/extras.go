@@ -33,6 +33,8 @@ type Extras struct {
 	NamespacePorts, PublicPorts []int32
 	TLSContainers, TLSHosts     []string
 	Published                   []Published
+	// closed holds the ports at which Serve may take HTTP, if the owner asked to publish it, even where that fails.
+	closed []int32
 	// ServePorts come from a RayService's serveConfigV2.
 	ServePorts []int32
 	// Mistakes are left out of the above.
@@ -109,6 +111,9 @@ func (e *Extras) openPort(entry string, ports Ports) (remedy string) {
 
 // parsePort returns 0 for text that is no port.
 func parsePort(text string) int32 {
+	if text == "" { // Most are, and an error would be allocated for each.
+		return 0
+	}
 	port, err := strconv.ParseUint(strings.Trim(text, `"' `), 10, 16)
 	if err != nil {
 		return 0

@@ -25,10 +25,15 @@ type Published struct {
 
 func (e *Extras) publish(name string, spec *rayv1.RayClusterSpec, serve serveConfig, ports Ports) (remedy string) {
 	declared := declaredPorts(spec, name)
-	if name == ServeApp && serve.HTTP != nil && serve.HTTP.Port != 0 {
-		declared = []int32{int32(serve.HTTP.Port)}
-	} else if name == ServeApp && len(declared) == 0 {
-		declared = []int32{DefaultServePort}
+	if name == ServeApp {
+		configured := int32(DefaultServePort)
+		if serve.HTTP != nil && serve.HTTP.Port != 0 {
+			configured = int32(serve.HTTP.Port)
+		}
+		// A declared port comes first, as for KubeRay. During an upgrade, serveConfigV2 is already the next cluster's.
+		if e.closed = append([]int32{DefaultServePort, configured}, declared...); len(declared) == 0 {
+			declared = []int32{configured}
+		}
 	}
 	switch {
 	case slices.ContainsFunc(e.Published, func(p Published) bool { return p.Name == name }):
@@ -76,12 +81,9 @@ func (e Extras) PublishesServe() bool {
 	return slices.ContainsFunc(e.Published, func(p Published) bool { return p.Name == ServeApp })
 }
 
-// Unpublished returns those of ports that stay open without sign-in. Serve's default port closes along with the one that it moved to.
+// Unpublished returns those of ports that stay open without sign-in.
 func (e Extras) Unpublished(ports []int32) []int32 {
-	closed := e.PublishedPorts()
-	if e.PublishesServe() {
-		closed = append(closed, DefaultServePort)
-	}
+	closed := append(e.PublishedPorts(), e.closed...)
 	return slices.DeleteFunc(slices.Clone(ports), func(port int32) bool { return slices.Contains(closed, port) })
 }
 

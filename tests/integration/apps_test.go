@@ -105,7 +105,7 @@ func TestPublishedPort(t *testing.T) {
 
 	t.Run("headers and cookies", func(t *testing.T) {
 		answer := app.do("PUT", "/a%2Fb?x=1;y=2", token, "X-Forwarded-User", "forged", "X_forwarded_groups", "forged", "X-Remote-User", "forged", "X-Api-Key", token,
-			"Connection", "X-Forwarded-User", "X-Own", "kept", "Cookie", "own=1; __Host-rayguard-session-0=forged")
+			"Connection", "X-Forwarded-User, Upgrade", "Upgrade", "forged-h2c", "X-Own", "kept", "Cookie", "own=1; __Host-rayguard-session-0=forged")
 		assert.Check(t, !strings.Contains(answer.Body, "forged") && !strings.Contains(answer.Body, token), answer.Body)
 		assert.Check(t, is.Regexp(`(?s)PUT /a%2Fb\?x=1;y=2.*Cookie: own=1\r.*Groups: system:serviceaccounts,.*User: system:serviceaccount:[^:]+:caller\r.*X-Own: kept`, answer.Body))
 		assert.Equal(t, fmt.Sprint(answer.Header["Set-Cookie"], answer.Header["Clear-Site-Data"], answer.Header["X-Model"]), "[own=1] [] [model]")

@@ -7,13 +7,18 @@
 package apply
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"reflect"
 	"sync"
 
+	routev1 "github.com/openshift/api/route/v1"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -149,7 +154,19 @@ func (a *Applier) update(ctx context.Context, current, want client.Object) (clie
 	return next, a.noteAdmitted(next, want)
 }
 
-func equal(a, b client.Object) bool { return equality.Semantic.DeepEqual(a, b) }
+// equal first compares the protobuf of the commonest kinds, which is much faster. Objects that differ in it may still be equal.
+func equal(a, b client.Object) bool {
+	switch a.(type) { // By name, since a custom kind inherits a Marshal from its metadata that leaves out its spec.
+	case *networkingv1.NetworkPolicy, *networkingv1.Ingress, *routev1.Route, *appsv1.Deployment, *rbacv1.ClusterRoleBinding, *corev1.Secret, *corev1.Service, *corev1.ServiceAccount:
+		type message interface{ Marshal() ([]byte, error) }
+		first, firstErr := a.(message).Marshal()
+		second, secondErr := b.(message).Marshal()
+		if firstErr == nil && secondErr == nil && bytes.Equal(first, second) {
+			return true
+		}
+	}
+	return equality.Semantic.DeepEqual(a, b)
+}
 
 // delete removes, in order, those of candidates that exist and are ours.
 func (a *Applier) delete(ctx context.Context, candidates ...client.Object) error {

@@ -9,6 +9,7 @@ import (
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	"gotest.tools/v3/assert"
+	is "gotest.tools/v3/assert/cmp"
 	"gotest.tools/v3/golden"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
@@ -154,4 +155,24 @@ func TestProxyReadsBackItsFlags(t *testing.T) {
 	assert.NilError(t, err)
 	want.Listen, want.AdminListen = ":8443", ":9443"
 	assert.DeepEqual(t, got, want)
+}
+
+func TestPublishingServeClosesItWhereverItListens(t *testing.T) {
+	const moved = "http_options: {port: 9000}"
+	declares := fixture.HeadPorts(corev1.ContainerPort{Name: "serve", ContainerPort: 8000})
+	for _, c := range []struct {
+		edit        fixture.Edit
+		serveConfig string
+		want        []int32
+	}{
+		{fixture.HeadPorts(), "", []int32{8000}},
+		{fixture.HeadPorts(), moved, []int32{9000}},
+		{declares, moved, []int32{8000}},
+		{fixture.Param("min-worker-port", "$FIRST"), "", nil},
+	} {
+		in := input(openShift, fixture.Cluster("team-a", "demo", c.edit), fixture.Shared)
+		in.Extras = rayspec.ReadExtras(&in.Ray.Spec, map[string]string{rayspec.AnnotationPublish: "serve"}, c.serveConfig)
+		assert.DeepEqual(t, in.Extras.PublishedPorts(), c.want)
+		assert.Assert(t, is.Len(openToAnyone(in.NetworkPolicies()), 0))
+	}
 }

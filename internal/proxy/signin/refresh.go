@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	refreshAfter = 5 * time.Minute
+	refreshAfter, streamRefreshAfter = 5 * time.Minute, 12 * time.Minute
 	// A refusal does not end a session at once: a provider that rotates its tokens refuses the second
 	// of two replicas that ask together, and the browser gets the first one's cookie a moment later.
 	unconfirmedLimit = 14 * time.Minute
@@ -20,7 +20,7 @@ const (
 	rememberedLimit  = 2048
 )
 
-// refreshes remembers this replica's, for the requests and streams that still carry an older cookie.
+// refreshes remembers the newest form of each session, for the requests and streams that still carry an older cookie.
 type refreshes struct {
 	once     sync.Once
 	latest   *lru.Cache
@@ -35,7 +35,16 @@ type refreshed struct {
 
 // Current returns session as the provider last confirmed it, and asks again when that is due. It fails once the session is too old to trust.
 func (f *Flow) Current(ctx context.Context, session Session) (Session, error) {
-	if session.Refresh == "" || f.Clock.Since(session.Confirmed) < refreshAfter {
+	return f.current(ctx, session, refreshAfter)
+}
+
+// CurrentForStream asks only as a last resort. It cannot give the browser a new cookie, so it leaves the refresh token to the browser's own requests.
+func (f *Flow) CurrentForStream(ctx context.Context, session Session) (Session, error) {
+	return f.current(ctx, session, streamRefreshAfter)
+}
+
+func (f *Flow) current(ctx context.Context, session Session, due time.Duration) (Session, error) {
+	if session.Refresh == "" {
 		return session, nil
 	}
 	f.refreshes.once.Do(func() { f.refreshes.latest = lru.New(rememberedLimit) })
@@ -45,13 +54,16 @@ func (f *Flow) Current(ctx context.Context, session Session) (Session, error) {
 		if last.session.Confirmed.Before(session.Confirmed) {
 			last = refreshed{session: session}
 		}
-		if f.Clock.Since(last.session.Confirmed) >= refreshAfter && f.Clock.Since(last.triedAt) >= refreshRetry {
+		if f.Clock.Since(last.session.Confirmed) >= due && f.Clock.Since(last.triedAt) >= refreshRetry {
 			last = f.refresh(context.WithoutCancel(ctx), last.session) // The provider may void the old token as it answers.
-			f.refreshes.latest.Add(session.ID, last)
 		}
+		f.refreshes.latest.Add(session.ID, last)
 		return last, nil
 	})
 	last := shared.(refreshed)
+	if last.session.Confirmed.Before(session.Confirmed) { // The answer was to a request with an older cookie.
+		last.session = session
+	}
 	if f.Clock.Since(last.session.Confirmed) >= unconfirmedLimit {
 		return Session{}, errors.Join(errors.New("the provider no longer confirms the session"), last.err)
 	}

@@ -54,6 +54,8 @@ func TestSessionFollowsTheProviderWithinFifteenMinutes(t *testing.T) {
 	}
 	assert.Equal(t, groups(replica, first), "staff,admins")
 	clock.Step(refreshAfter)
+	_, err := replica.CurrentForStream(t.Context(), first)
+	assert.Assert(t, err == nil && provider.requests == 0, "a stream leaves the token to the browser")
 	var requests sync.WaitGroup
 	for range 10 {
 		requests.Go(func() { assert.Check(t, groups(replica, first) == "staff") })
