@@ -540,6 +540,8 @@ spec:
     - **Encrypted.** Each pod gets its own certificate.
     - **Reachable through sign-in.** The dashboard and `ray://` are behind Kubernetes RBAC. `view` may look; `edit` may run code.
     - **Open to your notebooks and pipelines.** A pod with rayguard's label connects under its ServiceAccount.
+    - **Models and tools behind sign-in.** With the Shared proxy, a published port gets an address that outlasts upgrades,
+      and a home page shows users what they may open.
 
     ## From install to a URL
 
@@ -829,7 +831,7 @@ spec:
                 - name: RELATED_IMAGE_RAYGUARD
                   value: registry.example/rayguard:v0.2.0
                 - name: GOGC
-                  value: "25"
+                  value: "30"
                 - name: GOMEMLIMIT
                   valueFrom:
                     resourceFieldRef:

@@ -47,9 +47,9 @@ spec:
             fieldRef: {fieldPath: status.hostIP}
         - name: RELATED_IMAGE_RAYGUARD
           value: rayguard-image
-        # The heap is mostly long-lived caches, so collecting more often costs little and saves much.
+        # The heap is mostly long-lived caches, so this trades CPU for memory. docs/reference/performance.md has both.
         - name: GOGC
-          value: "25"
+          value: "30"
         - name: GOMEMLIMIT
           valueFrom:
             resourceFieldRef: {resource: limits.memory, divisor: "1"}

@@ -53,6 +53,7 @@ func MetricsToken(ctx context.Context, c client.Client) (string, error) {
 func (i *Installation) Scraper(ctx context.Context, operator *Operator) (func() (Metrics, error), error) {
 	token, err := MetricsToken(ctx, i.Client)
 	scraper := HTTPSClient(Loopback(operator.MetricsPort), i.Certificate.CA.CertPEM, "127.0.0.1")
+	scraper.Transport.(*http.Transport).DisableCompression = true // The benchmark scrapes often, and counts the operator's CPU.
 	return func() (Metrics, error) {
 		answer, err := Fetch(ctx, scraper, http.MethodGet, "https://operator/metrics", token, "")
 		if err == nil && answer.Status != http.StatusOK {

@@ -520,7 +520,7 @@ spec:
         - name: RELATED_IMAGE_RAYGUARD
           value: rayguard-image
         - name: GOGC
-          value: "25"
+          value: "30"
         - name: GOMEMLIMIT
           valueFrom:
             resourceFieldRef:
