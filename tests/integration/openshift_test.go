@@ -79,7 +79,9 @@ func TestConsolesFormCreatesAPolicy(t *testing.T) {
 	s.Must(submit("dashboard.proxy=Shared"))
 	policy := fixture.Policy(s.Namespace)
 	defer s.Delete(policy)
-	setAdmitted(s, testenv.GetIn[routev1.Route](s, harness.OperatorNamespace, names.Policy(policy.Name).SignIn()), corev1.ConditionTrue, "")
+	for _, route := range []string{names.Policy(policy.Name).SignIn(), names.Policy(policy.Name).Home()} {
+		setAdmitted(s, testenv.GetIn[routev1.Route](s, harness.OperatorNamespace, route), corev1.ConditionTrue, "")
+	}
 	assert.Assert(t, is.Contains(s.PolicyIs(policy, v1alpha1.ConditionBrowserSignIn, "True").Message, "OpenShift's OAuth server"))
 	assert.Assert(t, is.Nil(policy.Spec.Dashboard.OIDC))
 }
