@@ -107,6 +107,14 @@ func BenchmarkPods(b *testing.B) {
 			created := time.Now()
 			job := s.succeeds(rayv1.RayJobSpec{RayClusterSpec: &fixture.Cluster("", "", headOnly...).Spec, SubmitterPodTemplate: submitter()})
 			record("seconds until a RayJob has succeeded", time.Since(created).Seconds())
+			for _, condition := range s.Pods(testenv.Get[rayv1.RayCluster](s.Env, job.Status.RayClusterName), 1).Head().Status.Conditions {
+				if condition.Type == corev1.PodReady {
+					record("seconds until its head is ready", condition.LastTransitionTime.Sub(created).Seconds())
+				}
+			}
+			if started := job.Status.RayJobStatusInfo.StartTime; started != nil {
+				record("seconds until Ray has its job", started.Sub(created).Seconds())
+			}
 			s.remove(job)
 			s.Gone(job)
 		})
