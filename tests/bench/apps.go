@@ -48,7 +48,11 @@ func (b bench) measureApps(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		return errors.Join(f.measureHome(ctx, proxy), f.compareWithTraefik(ctx, proxy, access.Status.Apps[0].URL, model.Listener.Addr().String()))
+		if err := errors.Join(f.measureHome(ctx, proxy), f.compareWithTraefik(ctx, proxy, access.Status.Apps[0].URL, model.Listener.Addr().String())); err != nil {
+			return err
+		}
+		summary.add("peak MiB of a Shared proxy", memoryMiB(proxy.PID(), "VmHWM"))
+		return nil
 	})
 }
 
