@@ -38,7 +38,7 @@ func watchCRDs(ctx context.Context, config *rest.Config, httpClient *http.Client
 	registration, err := informer.AddEventHandler(cache.ResourceEventHandlerDetailedFuncs{
 		AddFunc: func(obj any, listed bool) {
 			// One that was made a moment ago may not be in discovery yet.
-			if crd, ok := obj.(metav1.Object); ok && (!listed || time.Since(crd.GetCreationTimestamp().Time) < discoveryLag) {
+			if crd, ok := obj.(metav1.Object); ok && (!listed || time.Since(crd.GetCreationTimestamp().Time) < platform.DiscoveryLag) {
 				notify(obj)
 			}
 		},

@@ -19,8 +19,6 @@ import (
 )
 
 const (
-	// Discovery may show a CRD's change this long after its event.
-	discoveryLag      = 8 * time.Second
 	discoveryInterval = time.Second
 	// An API that vanishes while its cache fills would otherwise hold that up for good.
 	syncTimeout = 5 * time.Minute
@@ -95,7 +93,7 @@ func (s *supervisor) Start(ctx context.Context) error {
 			log.FromContext(ctx).Error(err, "cannot follow the cluster's APIs; trying again")
 		}
 		var retry <-chan time.Time
-		if err != nil || time.Since(lastChange) < discoveryLag {
+		if err != nil || time.Since(lastChange) < platform.DiscoveryLag {
 			retry = time.After(discoveryInterval)
 		}
 		select {

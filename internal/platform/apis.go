@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -30,6 +31,9 @@ func (a *APIs) byGroup() map[string]map[string]*bool {
 		"gateway.networking.k8s.io": {"httproutes": &a.HTTPRoutes, "tlsroutes": &a.TLSRoutes, "backendtlspolicies": &a.BackendTLSPolicies},
 	}
 }
+
+// DiscoveryLag is how long after its event a CRD's change may show in discovery.
+const DiscoveryLag = 8 * time.Second
 
 // IsOptionalCRD reports whether the CRD of this name bears on APIs.
 func IsOptionalCRD(name string) bool {

@@ -1,10 +1,12 @@
 package integration
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	routev1 "github.com/openshift/api/route/v1"
@@ -15,6 +17,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -23,6 +26,7 @@ import (
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/names"
+	apis "github.com/rayguard/rayguard/internal/platform"
 	"github.com/rayguard/rayguard/internal/proxyconfig"
 	"github.com/rayguard/rayguard/tests/fixture"
 	"github.com/rayguard/rayguard/tests/harness"
@@ -196,6 +200,14 @@ func TestRestartWritesNothingAndRemovesWhatIsOrphaned(t *testing.T) {
 		keys[cluster] = keysOf(s, cluster)
 	}
 
+	// Beside a CRD that is still new, a start rightly asks discovery again, and may fill its caches twice.
+	s.Eventually(func() error {
+		var crds apiextensionsv1.CustomResourceDefinitionList
+		err := s.Client.List(s.Ctx(), &crds)
+		return errors.Join(err, testenv.Expect("a new CRD", slices.ContainsFunc(crds.Items, func(crd apiextensionsv1.CustomResourceDefinition) bool {
+			return time.Since(crd.CreationTimestamp.Time) < apis.DiscoveryLag
+		}), false))
+	})
 	p.operator.Stop()
 	requests := p.apiProxy.Mark()
 	p.start(t)
