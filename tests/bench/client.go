@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
@@ -124,10 +125,12 @@ func (f *fleet) measureBytes(ctx context.Context, cluster *rayv1.RayCluster, tls
 	return nil
 }
 
-var payload = make([]byte, largeMessage)
+// Made on first use: the bare proxy is this program too, and would hardly collect garbage beside so large a heap.
+var sharedPayload = sync.OnceValue(func() []byte { return make([]byte, largeMessage) })
 
 // exchange sends up bytes, and waits for down bytes.
 func exchange(conn net.Conn, up, down int) error {
+	payload := sharedPayload()
 	binary.BigEndian.PutUint32(payload, uint32(max(up, 8))) //nolint:gosec // At most largeMessage.
 	binary.BigEndian.PutUint32(payload[4:], uint32(down))   //nolint:gosec // The same.
 	if _, err := conn.Write(payload[:max(up, 8)]); err != nil {
