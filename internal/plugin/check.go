@@ -71,8 +71,6 @@ func (p *plugin) check(ctx context.Context, o checkOptions, args []string) error
 		}
 		if chosen = file.Policies; len(chosen) == 0 {
 			return fmt.Errorf("%s holds no RayGuardPolicy: give --policy a file like config/samples/policy.yaml", o.policyFile)
-		} else if slices.ContainsFunc(chosen, func(policy v1alpha1.RayGuardPolicy) bool { return policy.Name == "" }) {
-			return fmt.Errorf("a RayGuardPolicy in %s has no metadata.name: give it one, such as default", o.policyFile)
 		}
 	}
 	var found *survey.Survey

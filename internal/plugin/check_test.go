@@ -189,4 +189,6 @@ func TestPolicyWithoutANameIsNotTakenForNoPolicy(t *testing.T) {
 	nameless := fs.NewFile(t, "policy", fs.WithContent("{apiVersion: rayguard.io/v1alpha1, kind: RayGuardPolicy, spec: {}}"))
 	code, out := runOn(t, workloads(t)[0], "check", "-f", "-", "--policy="+nameless.Path())
 	assert.Assert(t, code == 1 && strings.Contains(out, "metadata.name"), out)
+	code, out = runOn(t, workloads(t)[0], "check", "-f", "-", "-f", nameless.Path())
+	assert.Assert(t, code == 1 && strings.Contains(out, "metadata.name"), out)
 }

@@ -2,8 +2,10 @@ package survey
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -23,7 +25,7 @@ func (s *Survey) Add(objects []manifest.Object, defaultNamespace string) error {
 	for _, object := range objects {
 		object.Namespace = cmp.Or(object.Namespace, defaultNamespace)
 		if err := s.add(object); err != nil {
-			return fmt.Errorf("the %s %s: %w", object.Kind, object.Name, err)
+			return fmt.Errorf("the %s: %w", strings.TrimSpace(object.Kind+" "+object.Name), err)
 		}
 	}
 	s.labelCallers()
@@ -56,6 +58,9 @@ func (s *Survey) add(o manifest.Object) error {
 		s.Subjects = append(s.Subjects, subject)
 		return err
 	case "rayguard.io/RayGuardPolicy":
+		if o.Name == "" {
+			return errors.New("it has no metadata.name: give it one, such as default")
+		}
 		var policy v1alpha1.RayGuardPolicy
 		err := yaml.UnmarshalStrict(o.Raw, &policy) // A misspelt field would make the preview wrong.
 		s.Policies = append(s.Policies, policy)
