@@ -20,6 +20,7 @@ import (
 	"github.com/rayguard/rayguard/internal/issuecert"
 	"github.com/rayguard/rayguard/internal/proxy"
 	"github.com/rayguard/rayguard/internal/sidecar"
+	"github.com/rayguard/rayguard/internal/uninstall"
 	"github.com/rayguard/rayguard/internal/version"
 )
 
@@ -30,6 +31,7 @@ const usage = `Usage: rayguard COMMAND [FLAGS]
   connect         let a pod reach a Ray cluster under its ServiceAccount
   issue-cert      give a Ray pod its certificate
   dashboard-tls   put mutual TLS in front of a head's dashboard
+  check-uninstall fail while Ray clusters depend on the operator
   version         print the version
 
 rayguard COMMAND --help lists a command's flags.`
@@ -60,6 +62,8 @@ func run(ctx context.Context, args []string) error {
 		return dashboardtls.Run(ctx, args[1:], setUpLogging())
 	case "issue-cert":
 		return issuecert.Run(args[1:], os.Stdout)
+	case "check-uninstall":
+		return uninstall.Run(ctx, args[1:])
 	case "version":
 		fmt.Println(version.String())
 	case "help", "--help", "-h":

@@ -3,6 +3,7 @@ package controllers
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -47,13 +48,21 @@ func (r *addressReconciler) Reconcile(ctx context.Context, request reconcile.Req
 	if err := errors.Join(errs[:]...); err != nil {
 		return reconcile.Result{}, err
 	}
+	if !coverage.GraceEnd.IsZero() {
+		return requeueAt(coverage.GraceEnd), nil
+	}
 	if settings := coverage.Settings; settings != nil && settings.Shared {
 		lock := r.sharedProxyLock(settings.Name)
 		lock.RLock()
 		defer lock.RUnlock()
 		proxy := client.ObjectKey{Namespace: r.Operator.Namespace, Name: names.Policy(settings.Name).Proxy()}
-		if err := r.applier.Get(ctx, proxy, &appsv1.Deployment{}); err != nil { // Its arrival starts another reconcile.
+		var deployment appsv1.Deployment
+		if err := r.applier.Get(ctx, proxy, &deployment); err != nil { // Its arrival starts another reconcile.
 			return reconcile.Result{}, client.IgnoreNotFound(err)
+		}
+		leadsElsewhere := func(route client.Object) bool { return route.GetLabels()[names.LabelProxy] != proxy.Name }
+		if !isAvailable(&deployment) && slices.ContainsFunc(in.Routes, leadsElsewhere) { // Another policy's proxy serves until then.
+			return reconcile.Result{}, nil
 		}
 		in.Settings = settings
 	}
@@ -124,8 +133,8 @@ func (r *addressReconciler) sources() []source.Source {
 	all := afterInitialList(func(ctx context.Context, q queue) { r.enqueueAll(ctx, metav1.NamespaceAll, q) })
 	return append(append(sources, r.watchPlatform(all)...),
 		r.watch(&v1alpha1.RayGuardPolicy{}, all, predicate.GenerationChangedPredicate{}),
-		r.watch(&appsv1.Deployment{}, all, r.ofSharedProxy(), predicate.GenerationChangedPredicate{}),
-		r.watchNamespaces(r.enqueueAll))
+		r.watch(&appsv1.Deployment{}, all, r.ofSharedProxy(), availabilityChanged),
+		r.watchNamespaces(func(ctx context.Context, namespace client.Object, q queue) { r.enqueueAll(ctx, namespace.GetName(), q) }))
 }
 
 func (r *addressReconciler) enqueueAll(ctx context.Context, namespace string, q queue) {

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
-	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/isolation"
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/operator/apply"
 	"github.com/rayguard/rayguard/internal/operator/cache"
@@ -24,33 +25,71 @@ import (
 	"github.com/rayguard/rayguard/internal/rayspec"
 )
 
-// observe reads all that a cluster's plan and status depend on. It writes nothing.
-func (r *clusterReconciler) observe(ctx context.Context, cluster *rayv1.RayCluster, coverage cache.Coverage) (plan.ClusterInput, error) {
-	in := plan.ClusterInput{Operator: r.Operator, APIs: r.view.APIs, Now: time.Now(), Ray: cluster, Settings: coverage.Settings}
-	in.Webhooks = r.Webhooks.Matches(labels.Set(coverage.Namespace.Labels))
-	in.Namespace, in.Extras = coverage.Namespace, r.view.Extras(ctx, cluster)
-	in.Owner, in.OwnersCurrent = r.view.Owner(ctx, cluster)
-	var access v1alpha1.RayAccess
-	var errs [5]error
-	in.Pods, errs[0] = r.view.Pods(ctx, cluster)
-	in.OtherPolicies, errs[1] = r.view.OtherPolicies(ctx, cluster.Namespace)
-	in.Jobs, errs[2] = r.view.Jobs(ctx, cluster)
-	in.Ownerless, errs[3] = r.observeOwnerless(ctx, in.Names())
-	errs[4] = client.IgnoreNotFound(r.applier.Get(ctx, in.Names().Key(), &access))
-	if in.Reported = access.Status; errors.Join(errs[:]...) != nil {
-		return in, errors.Join(errs[:]...)
+// observe reads all that a cluster's plan and status depend on. It writes nothing. heldUntil is set along with in.Held.
+func (r *clusterReconciler) observe(ctx context.Context, cluster rayspec.Cluster, coverage cache.Coverage) (in plan.ClusterInput, heldUntil time.Time, err error) {
+	in = plan.ClusterInput{
+		Operator:  r.Operator,
+		APIs:      r.view.APIs,
+		Webhooks:  r.Webhooks.Matches(labels.Set(coverage.Namespace.Labels)),
+		Now:       time.Now(),
+		Cluster:   cluster,
+		Namespace: coverage.Namespace,
+		Settings:  coverage.Settings,
 	}
+	if err := r.observeSurroundings(ctx, &in); err != nil {
+		return in, heldUntil, err
+	}
+	isOurs := func(stored *networkingv1.NetworkPolicy) bool { return isolation.IsManaged(in.Names(), stored) }
+	heldUntil = r.heldUntil(in.Names().Key(), coverage, in.Reported.Policy != "" || slices.ContainsFunc(in.NetworkPolicies, isOurs))
+	in.Held = !heldUntil.IsZero()
 
-	// What else is needed follows from the above.
-	in.Accounts = r.observeAccounts(ctx, in)
-	in.KubeRay, errs[0] = r.observeKubeRay(ctx, in)
-	in.CA, errs[1] = r.observeCA(ctx, in)
-	in.IsolationTest, errs[3] = r.observeIsolation(ctx, in)
-	if in.Settings != nil && in.Settings.LimitsEgress() {
-		in.System, errs[4] = r.view.System(ctx)
+	in.TLSTest = in.Reported.TLSTest
+	in.Encryption = in.DecideEncryption()
+	if newer := r.observeTLSTest(in); newer != in.TLSTest {
+		in.TLSTest = newer
+		in.Encryption = in.DecideEncryption()
 	}
-	in, errs[2] = r.observeProxy(ctx, in)
-	return in, errors.Join(errs[:]...)
+	return in, heldUntil, r.observeNeeds(ctx, &in)
+}
+
+// observeSurroundings reads what every cluster needs.
+func (r *clusterReconciler) observeSurroundings(ctx context.Context, in *plan.ClusterInput) (err error) {
+	in.Owner, in.OwnersCurrent = r.view.Owner(ctx, in.Ray)
+	if in.NetworkPolicies, err = r.view.NetworkPolicies(ctx, in.Cluster); err != nil {
+		return fmt.Errorf("reading NetworkPolicies: %w", err)
+	}
+	if in.Jobs, err = r.view.Jobs(ctx, in.Ray); err != nil {
+		return fmt.Errorf("reading RayJobs: %w", err)
+	}
+	if in.Ownerless, err = r.observeOwnerless(ctx, in.Names()); err != nil {
+		return fmt.Errorf("reading restored objects: %w", err)
+	}
+	var access v1alpha1.RayAccess
+	if err := r.applier.Get(ctx, in.Names().Key(), &access); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("reading the RayAccess: %w", err)
+	}
+	in.Reported = access.Status
+	return nil
+}
+
+// observeNeeds reads what only some clusters need.
+func (r *clusterReconciler) observeNeeds(ctx context.Context, in *plan.ClusterInput) (err error) {
+	in.Accounts = r.observeAccounts(ctx, *in)
+	if in.KubeRay, err = r.observeKubeRay(ctx, *in); err != nil {
+		return fmt.Errorf("reading whom the head admits: %w", err)
+	}
+	if in.CA, err = r.observeCA(ctx, *in); err != nil {
+		return fmt.Errorf("reading the CA: %w", err)
+	}
+	if in.Settings != nil && in.Settings.LimitsEgress() {
+		if in.System, err = r.view.System(ctx); err != nil {
+			return fmt.Errorf("finding the API server and DNS: %w", err)
+		}
+	}
+	if *in, err = r.observeProxy(ctx, *in); err != nil {
+		return fmt.Errorf("reading the proxy's objects: %w", err)
+	}
+	return nil
 }
 
 func (r *clusterReconciler) observeOwnerless(ctx context.Context, cluster names.Cluster) ([]client.Object, error) {
@@ -93,9 +132,14 @@ func (r *clusterReconciler) observeCA(ctx context.Context, in plan.ClusterInput)
 	})
 }
 
-func (d *deps) observeProxyKeys(ctx context.Context, proxy render.Proxy, cluster types.UID, now time.Time) (plan.Keys, error) {
-	return d.observeKeys(ctx, client.ObjectKey{Namespace: proxy.Namespace, Name: proxy.Name}, cluster,
-		func(current map[string][]byte) (render.Keys, error) { return proxy.Keys(current, now) })
+// observeProxyKeys starts from fallback where there are no keys.
+func (d *deps) observeProxyKeys(ctx context.Context, proxy render.Proxy, cluster types.UID, now time.Time, fallback map[string][]byte) (plan.Keys, error) {
+	return d.observeKeys(ctx, proxy.Key(), cluster, func(current map[string][]byte) (render.Keys, error) {
+		if current == nil {
+			current = fallback
+		}
+		return proxy.Keys(current, now)
+	})
 }
 
 // observeKeys gives renew the stored keys, unless they are those of a deleted cluster of the same name.

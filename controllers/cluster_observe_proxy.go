@@ -39,12 +39,37 @@ func (r *clusterReconciler) observeProxy(ctx context.Context, in plan.ClusterInp
 	if in.Settings.ServiceCA {
 		in.ProxyCA = r.serviceCABundle()
 	}
+	if err == nil {
+		in.Handover, err = r.observeHandover(ctx, in)
+	}
 	return in, err
+}
+
+// observeHandover finds a proxy that serves the cluster, and is not the one that the policy asks for.
+func (r *clusterReconciler) observeHandover(ctx context.Context, in plan.ClusterInput) (plan.Handover, error) {
+	renderer := in.Renderer()
+	wanted := renderer.Proxy().Key()
+	candidates := []client.ObjectKey{{Namespace: in.Ray.Namespace, Name: in.Names().Proxy()}}
+	for _, route := range r.inventory.SharedDashboardRoutes(in.Names()) {
+		if r.view.Cache.Get(ctx, client.ObjectKeyFromObject(route), route) == nil {
+			candidates = append(candidates, client.ObjectKey{Namespace: route.GetNamespace(), Name: route.GetLabels()[names.LabelProxy]})
+		}
+	}
+	for _, key := range candidates {
+		var previous, next appsv1.Deployment
+		if key == wanted || r.view.Cache.Get(ctx, key, &previous) != nil {
+			continue
+		}
+		err := client.IgnoreNotFound(r.applier.Get(ctx, wanted, &next))
+		// An idle cluster has no callers, and no Dedicated proxy's pod to wait for.
+		return plan.Handover{From: &previous, Pending: !isAvailable(&next) && !renderer.Idle()}, err
+	}
+	return plan.Handover{}, nil
 }
 
 func (r *clusterReconciler) observeDedicatedProxy(ctx context.Context, in plan.ClusterInput) (plan.ClusterInput, error) {
 	var err error
-	if in.ProxyKeys, err = r.observeProxyKeys(ctx, in.Renderer().Proxy(), in.Ray.UID, in.Now); err != nil {
+	if in.ProxyKeys, err = r.observeProxyKeys(ctx, in.Renderer().Proxy(), in.Ray.UID, in.Now, nil); err != nil {
 		return in, err
 	}
 	keys := in.ProxyKeys.Next.Secret.Data
@@ -91,7 +116,7 @@ func (r *clusterReconciler) observeSharedProxy(ctx context.Context, in plan.Clus
 // observeRayToken seals the token of Ray's token mode with the Shared proxy's key, so that the proxy
 // needs no right to read tenants' Secrets. A head reads its token at start, so we read it once for each head.
 func (r *clusterReconciler) observeRayToken(ctx context.Context, in plan.ClusterInput, cookieKey []byte, stored proxyconfig.BackendSpec) plan.RayToken {
-	head, name := in.Pods.Head(), rayspec.TokenSecret(in.Ray)
+	head, name := in.Pods.Head(), in.Auth.TokenSecret
 	if head == nil || name == "" {
 		return plan.RayToken{}
 	}

@@ -24,11 +24,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
+	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/operator/apply"
 	"github.com/rayguard/rayguard/internal/operator/cache"
 	"github.com/rayguard/rayguard/internal/operator/kuberay"
 	"github.com/rayguard/rayguard/internal/operator/metrics"
 	"github.com/rayguard/rayguard/internal/operator/plan"
+	"github.com/rayguard/rayguard/internal/operator/probe"
 	"github.com/rayguard/rayguard/internal/operator/render"
 )
 
@@ -48,9 +50,12 @@ type Config struct {
 	// Webhooks selects the namespaces whose pods the webhooks see.
 	Webhooks  labels.Selector
 	KubeRay   *kuberay.Tracker
-	Isolation *IsolationTester
+	Isolation *probe.Tester[v1alpha1.IsolationTest]
+	TLS       *probe.Tester[v1alpha1.TLSTestResult]
 	Events    record.EventRecorder
 	Metrics   *metrics.Metrics
+	// PolicyGrace is how long a cluster stays protected without a policy.
+	PolicyGrace time.Duration
 }
 
 // deps is what the reconcilers share for one View.
@@ -72,6 +77,10 @@ type deps struct {
 	sharedProxyLocks sync.Map
 	// admitted holds, by key, the digests of admission's changes, which a status may not have yet.
 	admitted sync.Map
+	// graceEnds holds, by key, the time until which a cluster without a policy stays protected.
+	graceEnds sync.Map
+	// sharedProxyKeys holds, by a policy's name, the *corev1.Secret that its Shared proxy had last.
+	sharedProxyKeys sync.Map
 	// unreported holds, by key, the UIDs of the clusters whose RayAccess cannot be written.
 	unreported sync.Map
 }
@@ -147,7 +156,8 @@ func (d *deps) sharedProxyLock(policy string) *sync.RWMutex {
 func (d *deps) forget(key client.ObjectKey) {
 	d.Metrics.Forget(key)
 	d.KubeRay.Forget(key)
-	d.Isolation.forget(key)
+	d.Isolation.Forget(key)
+	d.TLS.Forget(key)
 	d.admitted.Delete(key)
 	d.unreported.Delete(key)
 	d.serviceCARetries.Delete(key)

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -45,7 +46,7 @@ func (r *policyReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 	}
 	switch lock := r.sharedProxyLock(key.Name); {
 	case in.NeedsProxy():
-		if in.ProxyKeys, err = r.observeProxyKeys(ctx, in.Proxy(), "", in.Now); err != nil {
+		if in.ProxyKeys, err = r.observeProxyKeys(ctx, in.Proxy(), "", in.Now, r.predecessorsKeys(in.Settings)); err != nil {
 			return reconcile.Result{}, err
 		}
 		in.SignInMissing, in.ReadErr = r.missingForSignIn(ctx, in.Settings)
@@ -57,6 +58,7 @@ func (r *policyReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 	}
 
 	outcome := r.apply(ctx, key, stored.Status.AdmittedChanges, plan.Policy(in))
+	graceEnd := r.rememberKeys(in, outcome)
 	var result status.PolicyStatus
 	if in.Settings == nil {
 		r.forget(key)
@@ -71,7 +73,32 @@ func (r *policyReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 	if in.ProxyInUse {
 		return requeueAt(in.Now.Add(proxyInUseRecheck)), nil
 	}
-	return requeueAt(status.Earliest(result.RecheckAt, retryAt)), nil
+	return requeueAt(status.Earliest(result.RecheckAt, retryAt, graceEnd)), nil
+}
+
+// rememberKeys keeps a Shared proxy's Secret, which is garbage-collected along with its policy, until the
+// end of that policy's grace period. It returns that time for a deleted policy.
+func (r *policyReconciler) rememberKeys(in plan.PolicyInput, outcome plan.Outcome) (graceEnd time.Time) {
+	name := string(in.Name)
+	if in.Settings == nil {
+		graceEnd = r.view.GraceEnd(name)
+	}
+	switch {
+	case in.NeedsProxy() && outcome.Completed(plan.StepProxy):
+		r.sharedProxyKeys.Store(name, in.ProxyKeys.Next.Secret)
+	case !in.NeedsProxy() && graceEnd.IsZero():
+		r.sharedProxyKeys.Delete(name)
+	}
+	return graceEnd
+}
+
+// predecessorsKeys returns those of the policy that this one has just replaced, or nil. Deleting the Secret itself still voids them.
+func (r *policyReconciler) predecessorsKeys(settings *policy.Settings) map[string][]byte {
+	remembered, _ := r.sharedProxyKeys.Load(settings.Name)
+	if secret, ok := remembered.(*corev1.Secret); ok && !metav1.IsControlledBy(secret, settings.RayGuardPolicy) {
+		return secret.Data
+	}
+	return nil
 }
 
 func (r *policyReconciler) sources() []source.Source {

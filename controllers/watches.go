@@ -6,6 +6,7 @@ import (
 	"reflect"
 
 	configv1 "github.com/openshift/api/config/v1"
+	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -134,11 +135,20 @@ func (d *deps) ofSharedProxy() predicate.Predicate {
 	return predicate.NewPredicateFuncs(func(obj client.Object) bool { return len(d.policyOf(context.Background(), obj)) > 0 })
 }
 
-// watchNamespaces reacts to a namespace's labels, which decide which policy applies.
-func (d *deps) watchNamespaces(react func(ctx context.Context, namespace string, q queue)) source.Source {
+// watchNamespaces reacts to a namespace's labels, which decide which policy applies, and to its deletion.
+func (d *deps) watchNamespaces(react func(ctx context.Context, namespace client.Object, q queue)) source.Source {
 	return d.watch(cache.Namespace(), handler.Funcs{UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q queue) {
-		if !maps.Equal(e.ObjectOld.GetLabels(), e.ObjectNew.GetLabels()) || !maps.Equal(e.ObjectOld.GetAnnotations(), e.ObjectNew.GetAnnotations()) || names.IsOversized(e.ObjectNew) {
-			react(ctx, e.ObjectNew.GetName(), q)
+		old, next := e.ObjectOld, e.ObjectNew
+		same := maps.Equal(old.GetLabels(), next.GetLabels()) && maps.Equal(old.GetAnnotations(), next.GetAnnotations())
+		if !same || !old.GetDeletionTimestamp().Equal(next.GetDeletionTimestamp()) {
+			react(ctx, next, q)
 		}
 	}})
 }
+
+// availabilityChanged passes an update of a Deployment only if it has got its first available pod, or lost its last.
+var availabilityChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+	return isAvailable(e.ObjectOld.(*appsv1.Deployment)) != isAvailable(e.ObjectNew.(*appsv1.Deployment))
+}}
+
+func isAvailable(deployment *appsv1.Deployment) bool { return deployment.Status.AvailableReplicas > 0 }

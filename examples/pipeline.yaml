@@ -26,4 +26,4 @@ spec:
       containers:
       - name: submit
         image: rayproject/ray:2.54.0-py311
-        command: [ray, job, submit, --, python, -c, 'print("hello")']
+        command: [ray, job, submit, --, python, -c, "import ray; ray.init(); print(ray.cluster_resources())"]

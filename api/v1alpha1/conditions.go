@@ -22,11 +22,12 @@ const (
 
 // Reasons for a feature that is off by someone's choice. They do not hold back Ready.
 const (
-	ReasonDisabled         = "Disabled"
-	ReasonWebhooksDisabled = "WebhooksDisabled"
-	ReasonOwnTLS           = "OwnTLS"
-	ReasonTLSExempt        = "TLSExempt"
-	ReasonTLSOff           = "TLSOff"
+	ReasonDisabled          = "Disabled"
+	ReasonWebhooksDisabled  = "WebhooksDisabled"
+	ReasonOwnTLS            = "OwnTLS"
+	ReasonTLSExempt         = "TLSExempt"
+	ReasonTLSOff            = "TLSOff"
+	ReasonLeftToOtherPolicy = "LeftToOtherPolicy"
 	// ReasonPortNotDeclared is no longer reported: routes lead to the proxy.
 	ReasonPortNotDeclared = "PortNotDeclared"
 )
@@ -38,6 +39,8 @@ const (
 	ReasonRoutePending     = "RoutePending"
 	ReasonSuspended        = "Suspended"
 	ReasonManagedElsewhere = "ManagedElsewhere"
+	ReasonTLSUntested      = "TLSUntested"
+	ReasonPolicyRemoved    = "PolicyRemoved"
 )
 
 // Reasons that need someone to act.
@@ -45,6 +48,8 @@ const (
 	ReasonRestartRequired      = "RestartRequired"
 	ReasonHostNetwork          = "HostNetwork"
 	ReasonOpenedByOtherPolicy  = "OpenedByOtherPolicy"
+	ReasonChangedByAdmission   = "ChangedByAdmission"
+	ReasonTooLargeToCheck      = "TooLargeToCheck"
 	ReasonNotEnforced          = "NotEnforced"
 	ReasonKubeRayNotFound      = "KubeRayNotFound"
 	ReasonKubeRayUsesAPIServer = "KubeRayUsesAPIServer"

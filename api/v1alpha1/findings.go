@@ -36,5 +36,7 @@ const (
 	FindingRestartRequired     = "RestartRequired"
 	FindingOpenedByOtherPolicy = "OpenedByOtherPolicy"
 	FindingCallerBlocked       = "CallerBlocked"
+	FindingLeftToOtherPolicy   = "LeftToOtherPolicy"
+	FindingTLSUntested         = "TLSUntested"
 	FindingScraperBlocked      = "ScraperBlocked"
 )

@@ -1,6 +1,9 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
 
 // RayAccessSpec names the cluster that is reported on.
 type RayAccessSpec struct {
@@ -19,6 +22,23 @@ const (
 	IsolationBlocked   IsolationTest = "Blocked"
 	IsolationConnected IsolationTest = "Connected"
 )
+
+// TLSTestResult is what a head answered to a caller without a certificate.
+type TLSTestResult string
+
+// The results.
+const (
+	TLSTestRefused  TLSTestResult = "Refused"
+	TLSTestAccepted TLSTestResult = "Accepted"
+)
+
+// TLSTest is a test connection to a head's client port.
+type TLSTest struct {
+	// The UID of the head pod that was tested.
+	Head types.UID `json:"head"`
+	// Refused if that head demands a certificate, and Accepted if it does not.
+	Result TLSTestResult `json:"result"`
+}
 
 // App is a port that the annotation rayguard.io/publish names.
 type App struct {
@@ -94,6 +114,12 @@ type RayAccessStatus struct {
 	// +optional
 	// +operator-sdk:csv:customresourcedefinitions:type=status,xDescriptors="urn:alm:descriptor:text"
 	IsolationTest IsolationTest `json:"isolationTest,omitempty"`
+
+	// What came of the operator's last test connection to the client port, without a certificate.
+	// It is set only for a head that runs a command of its owner's, or that has failed the test.
+	// +optional
+	// +operator-sdk:csv:customresourcedefinitions:type=status,displayName="TLS test",xDescriptors="urn:alm:descriptor:com.tectonic.ui:hidden"
+	TLSTest *TLSTest `json:"tlsTest,omitempty"`
 
 	// Digests of the changes that admission controllers made to the cluster's objects
 	// as rayguard wrote them. They are for rayguard's own use: it does not undo those changes.

@@ -44,7 +44,7 @@ metadata:
       ]
     capabilities: Seamless Upgrades
     categories: Security,AI/Machine Learning
-    containerImage: registry.example/rayguard:v0.2.0
+    containerImage: registry.example/rayguard:v0.3.0
     createdAt: "2026-12-25T00:00:00Z"
     description: Makes every KubeRay RayCluster isolated, encrypted and reachable
       through sign-in, without changing its manifest.
@@ -68,7 +68,7 @@ metadata:
     operatorframework.io/arch.amd64: supported
     operatorframework.io/arch.arm64: supported
     operatorframework.io/os.linux: supported
-  name: rayguard.v0.2.0
+  name: rayguard.v0.3.0
   namespace: placeholder
 spec:
   apiservicedefinitions: {}
@@ -193,6 +193,13 @@ spec:
         path: stableURL
         x-descriptors:
         - urn:alm:descriptor:org.w3:link
+      - description: |-
+          What came of the operator's last test connection to the client port, without a certificate.
+          It is set only for a head that runs a command of its owner's, or that has failed the test.
+        displayName: TLS test
+        path: tlsTest
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:hidden
       version: v1alpha1
     - description: |-
         RayGuardPolicy makes the RayClusters of the namespaces that it selects
@@ -829,7 +836,7 @@ spec:
                     fieldRef:
                       fieldPath: status.hostIP
                 - name: RELATED_IMAGE_RAYGUARD
-                  value: registry.example/rayguard:v0.2.0
+                  value: registry.example/rayguard:v0.3.0
                 - name: GOGC
                   value: "30"
                 - name: GOMEMLIMIT
@@ -837,7 +844,7 @@ spec:
                     resourceFieldRef:
                       divisor: "1"
                       resource: limits.memory
-                image: registry.example/rayguard:v0.2.0
+                image: registry.example/rayguard:v0.3.0
                 imagePullPolicy: IfNotPresent
                 lifecycle:
                   preStop:
@@ -932,9 +939,9 @@ spec:
   provider:
     name: rayguard
   relatedImages:
-  - image: registry.example/rayguard:v0.2.0
+  - image: registry.example/rayguard:v0.3.0
     name: rayguard
-  version: 0.2.0
+  version: 0.3.0
   webhookdefinitions:
   - admissionReviewVersions:
     - v1

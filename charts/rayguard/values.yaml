@@ -1,5 +1,5 @@
 # The operator's image. Proxies, sidecars and init containers in other namespaces run it too.
-image: registry.example/rayguard:v0.2.0
+image: registry.example/rayguard:v0.3.0
 # For the operator's pods. For the other pods, set dashboard.imagePullSecrets in the policy.
 imagePullSecrets: []
 

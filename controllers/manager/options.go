@@ -8,6 +8,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -31,6 +32,7 @@ type options struct {
 	// webhookNamespaces repeats the namespaceSelector of the webhooks.
 	webhookNamespaces labels.Selector
 	underOLM          bool
+	policyGrace       time.Duration
 	operator          render.Operator
 }
 
@@ -44,6 +46,7 @@ func parseOptions(args []string) (options, error) {
 	flags.StringVar(&o.webhookHost, "webhook-host", "", "address that the webhooks listen on; empty means all")
 	flags.IntVar(&o.webhookPort, "webhook-port", 9443, "port that the webhooks listen on")
 	flags.StringVar(&o.webhookCertPath, "webhook-cert-path", olmCertPath, "folder with the webhooks' tls.crt and tls.key")
+	flags.DurationVar(&o.policyGrace, "policy-grace-period", 30*time.Second, "how long clusters stay protected after their policy has gone, in case it is being replaced")
 	if err := flags.Parse(args); err != nil {
 		return o, err
 	}

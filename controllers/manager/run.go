@@ -30,6 +30,7 @@ import (
 	"github.com/rayguard/rayguard/internal/operator/admission"
 	"github.com/rayguard/rayguard/internal/operator/kuberay"
 	"github.com/rayguard/rayguard/internal/operator/metrics"
+	"github.com/rayguard/rayguard/internal/operator/probe"
 	"github.com/rayguard/rayguard/internal/pki"
 	"github.com/rayguard/rayguard/internal/scheme"
 	"github.com/rayguard/rayguard/internal/version"
@@ -92,7 +93,8 @@ func wire(mgr manager.Manager, views *supervisor, o options) error {
 	events.StartRecordingToSink(&coreclient.EventSinkImpl{Interface: clientset.CoreV1().Events("")})
 	views.manager, views.election, views.discovery = mgr, election, clientset.Discovery().RESTClient()
 	views.reconcilers = controllers.Config{
-		Operator: o.operator, Webhooks: o.webhookNamespaces, KubeRay: kubeRay, Isolation: controllers.NewIsolationTester(), Metrics: own,
+		Operator: o.operator, Webhooks: o.webhookNamespaces, KubeRay: kubeRay, Metrics: own,
+		Isolation: probe.NewIsolation(), TLS: probe.NewTLS(), PolicyGrace: o.policyGrace,
 		Events: events.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: names.ManagedBy}),
 	}
 	err = errors.Join(mgr.Add(views), mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("caches", views.ready))

@@ -3,7 +3,7 @@
 # The integration suite runs on the CRDs of the newest and the oldest KubeRay that we support.
 OLDEST_KUBERAY := v1.4.0
 # These need fields that the oldest CRDs lack, or a check that only those lack.
-NEWEST_ONLY := KubeRaysSamples|BringTheirOwn|SharedProxyKeeps
+NEWEST_ONLY := KubeRaysSamples|EditsOfTheSpec|BringTheirOwn|SharedProxyKeeps
 OLDEST_ONLY := OnKubeRay14
 # The API servers that the tests start inherit GOGC, and then spend much less time collecting garbage.
 INTEGRATION = GOGC=300 go test -count=1 -timeout 20m -parallel 3 -run '$(RUN)' ./tests/integration
@@ -62,10 +62,10 @@ bench: build assets conda-ray conda-node $(BIN)/oauth2-proxy ## Measure the oper
 SANDBOX := hack/sandbox/sandbox.sh
 E2E_ARGS = -test.v -test.timeout 40m -test.parallel 2 -test.run '$(RUN)'
 # The release that the upgrade test starts from.
-RELEASED_COMMIT := 58c9ece
-RELEASED_VERSION := 0.1.0
+RELEASED_COMMIT := 4fdcdc0
+RELEASED_VERSION := 0.2.0
 RELEASED_IMG ?= $(IMAGE_TAG_BASE):v$(RELEASED_VERSION)
-E2E_ENV = IMG=$(IMG) SCORECARD_IMG=$(SCORECARD_IMG) RELEASED_IMG=$(RELEASED_IMG)
+E2E_ENV = IMG=$(IMG) SCORECARD_IMG=$(SCORECARD_IMG) RELEASED_IMG=$(RELEASED_IMG) VERSION=$(VERSION) RELEASED_VERSION=$(RELEASED_VERSION)
 SANDBOX_ENV = $(E2E_ENV) RAY_IMAGE=sandbox.test/ray:local KUBERAY_IMAGE=sandbox.test/kuberay:local TRAEFIK_IMAGE=sandbox.test/traefik:local INTERNET_ADDRESS=203.0.113.10:6443 \
 	SCORECARD_FLAGS='--untar-image sandbox.test/busybox:local --storage-image sandbox.test/busybox:local'
 # Both must be given: a KUBECONFIG that is merely set must not send the tests to someone's cluster.
@@ -75,6 +75,10 @@ OWN_CLUSTER := $(and $(KUBECONFIG),$(filter-out file,$(origin IMG)))
 e2e: e2e-tools $(if $(OWN_CLUSTER),,sandbox-images) ## Test on real pods: in the sandbox (Linux, root), or on KUBECONFIG with IMG.
 	go test -count=1 -tags e2e -run '$(RUN)' ./tests/compat
 	$(if $(OWN_CLUSTER),$(E2E_ENV),$(SANDBOX_ENV) $(SANDBOX) with) $(BIN)/e2e.test $(E2E_ARGS)
+
+.PHONY: e2e-upgrade-first
+e2e-upgrade-first: ## Test the upgrade from release 0.1, where e2e starts from the last one.
+	$(MAKE) e2e RUN='Upgrade|Released' RELEASED_COMMIT=58c9ece RELEASED_VERSION=0.1.0
 
 sandbox: e2e-tools sandbox-images ## Leave a cluster with KubeRay, Traefik and rayguard running, to play with.
 	$(SANDBOX) up

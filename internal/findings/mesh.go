@@ -3,8 +3,9 @@ package findings
 import (
 	"fmt"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/rayguard/rayguard/api/v1alpha1"
-	"github.com/rayguard/rayguard/internal/policy"
 	"github.com/rayguard/rayguard/internal/rayspec"
 )
 
@@ -15,14 +16,15 @@ var meshAdvice = map[rayspec.Mesh]string{
 }
 
 // meshWarnings names the first group in each mesh.
-func (s Subject) meshWarnings(settings *policy.Settings) []finding {
-	var c collector
-	seen := map[rayspec.Mesh]bool{"": true}
-	s.perGroup(func(g group) []finding {
+func meshWarnings(s Subject) Problems {
+	var found Problems
+	seen := sets.New[rayspec.Mesh]("")
+	for _, g := range s.Object.Groups() {
 		mesh := rayspec.MeshOf(g.Group, &s.Namespace)
-		c.when(!seen[mesh] && (settings.Network || mesh == rayspec.IstioSidecar), g.path.Child("template", "metadata"), fmt.Sprintf("with %s, %s", mesh, meshAdvice[mesh]))
-		seen[mesh] = true
-		return nil
-	})
-	return because(v1alpha1.FindingServiceMesh, c...)
+		if !seen.Has(mesh) && (s.Settings.Network || mesh == rayspec.IstioSidecar) {
+			found.Add(g.Path.Child("template", "metadata"), fmt.Sprintf("with %s, %s", mesh, meshAdvice[mesh]))
+		}
+		seen.Insert(mesh)
+	}
+	return found.WithReason(v1alpha1.FindingServiceMesh)
 }

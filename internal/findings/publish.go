@@ -2,29 +2,64 @@ package findings
 
 import (
 	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
-	"github.com/rayguard/rayguard/internal/policy"
+	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/rayspec"
 )
 
 // publishWarnings finds published ports that have no address, or that callers can also reach without sign-in.
-func (s Subject) publishWarnings(settings *policy.Settings) []finding {
-	if len(s.Extras.Published) == 0 {
+func publishWarnings(s Subject) Problems {
+	if len(s.Cluster.Extras.Published) == 0 {
 		return nil
 	}
-	var unserved, bypassed collector
-	at := s.annotationPath(rayspec.AnnotationPublish)
-	unserved.when(!settings.Shared, at, "published ports need the Shared proxy, and have no address without it; "+
+	var unserved Problems
+	at := s.Object.AnnotationPath(rayspec.AnnotationPublish)
+	unserved.AddIf(!s.Settings.Shared, at, "published ports need the Shared proxy, and have no address without it; "+
 		"ask an admin to set the policy's dashboard.proxy to Shared, or remove "+rayspec.AnnotationPublish+", which also keeps those ports closed")
-	unserved.when(settings.Shared && (rayspec.DashboardBlocker(s.Spec) != "" || rayspec.FromCodeFlare(s.cluster())), at,
+	unserved.AddIf(s.Settings.Shared && (s.Cluster.DashboardBlocker != "" || rayspec.FromCodeFlare(s.Cluster.Ray)), at,
 		"the Shared proxy serves published ports only for a cluster whose dashboard it serves; see the condition DashboardAvailable")
-	bypassed.when(!settings.Network, at, "any pod can call the published ports directly, and claim any name; ask an admin to set the policy's network.enabled to true")
-	if peers := settings.Spec.Network.Peers.Serve; settings.Network && s.Extras.PublishesServe() && (peers == nil || len(peers) > 0) && !rayspec.RestrictsOwnIngress(s.Spec) {
-		for _, port := range s.Extras.Unpublished(s.ports().WorkerServe) {
-			bypassed.when(true, at, fmt.Sprintf("Serve's port %d stays open without sign-in, since the proxy carries only HTTP; "+
-				"remove that port, or ask an admin to narrow the policy's network.peers.serve", port))
+	return append(unserved.WithReason(v1alpha1.FindingNeedsSharedProxy), bypasses(s, at).WithReason(v1alpha1.FindingBypassesSignIn)...)
+}
+
+func bypasses(s Subject, at *field.Path) (found Problems) {
+	if !s.Settings.Network {
+		found.Add(at, "any pod can call the published ports directly, and claim any name; ask an admin to set the policy's network.enabled to true")
+		return found
+	}
+	extras := s.Cluster.Extras
+	for _, port := range extras.PublishedPorts() {
+		for _, policy := range s.Network.StrangersAt(port).Policies {
+			found.Add(at, fmt.Sprintf("the NetworkPolicy %s lets callers reach the published port %d without sign-in, and claim any name in X-Forwarded-User; %s",
+				policy, port, closingAdvice(s, policy, port)))
 		}
 	}
-	return append(because(v1alpha1.FindingNeedsSharedProxy, unserved...), because(v1alpha1.FindingBypassesSignIn, bypassed...)...)
+	if !extras.PublishesServe() {
+		return found
+	}
+	for _, port := range extras.Unpublished(s.Cluster.Ports.WorkerServe) {
+		for _, policy := range s.Network.StrangersAt(port).Policies {
+			found.Add(at, fmt.Sprintf("Serve's port %d stays open without sign-in, since the proxy carries only HTTP; remove that port, or %s", port, closingAdvice(s, policy, port)))
+		}
+	}
+	return found
+}
+
+// closingAdvice says how to take a port out of the NetworkPolicy that opens it.
+func closingAdvice(s Subject, policy string, port int32) string {
+	ours := names.Of(s.Cluster.Ray)
+	extras := s.Cluster.Extras
+	switch {
+	case policy != ours.HeadPolicy() && policy != ours.WorkersPolicy():
+		return fmt.Sprintf("take port %d out of the NetworkPolicy %s, and have its callers use the address in status.apps", port, policy)
+	case slices.Contains(extras.NamespacePorts, port) || slices.Contains(extras.PublicPorts, port):
+		return "take it out of " + rayspec.AnnotationOpenPorts
+	case slices.Contains(s.Cluster.Ports.Metrics(), port):
+		return "choose a port that is not Ray's for metrics"
+	default:
+		return "ask an admin to narrow the policy's network.peers.serve"
+	}
 }

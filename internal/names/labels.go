@@ -10,6 +10,9 @@ const (
 	ManagedBy             = "rayguard"
 	// LabelProxy holds the proxy's name on its pods, its objects and the routes that lead to it.
 	LabelProxy = "rayguard.io/proxy"
+	// Operator, under LabelName, marks the operator's own pods.
+	LabelName = "app.kubernetes.io/name"
+	Operator  = "rayguard-operator"
 	// ComponentAutoscaler, under LabelComponent, marks a ServiceAccount made for an autoscaling head.
 	ComponentAutoscaler = "autoscaler"
 )
@@ -19,6 +22,9 @@ const (
 	LabelAddress        = "rayguard.io/address"
 	AnnotationAddressOf = "rayguard.io/address-of"
 )
+
+// FinalizerPods holds a NetworkPolicy in a namespace that is being deleted, until the pods that it isolates have ended.
+const FinalizerPods = "rayguard.io/pods"
 
 // AnnotationOwnLabels lists the labels that a policy gave an object, so that they can be removed again.
 const AnnotationOwnLabels = "rayguard.io/labels"
@@ -35,7 +41,9 @@ func IsOversized(obj metav1.Object) bool {
 // What the pod webhook puts on Ray's pods.
 const (
 	// LabelTLS is "true" on pods that have a certificate from their cluster's CA.
-	LabelTLS        = "rayguard.io/tls"
+	LabelTLS = "rayguard.io/tls"
+	// LabelCommand is on a head that runs a command of its owner's, and holds a digest of that command.
+	LabelCommand    = "rayguard.io/command"
 	IssuerContainer = "rayguard-issue-cert"
 	// EnvPodIPs gives that container the pod's addresses, separated by commas.
 	EnvPodIPs       = "POD_IPS"
@@ -58,6 +66,7 @@ const (
 const (
 	LabelRayCluster  = "ray.io/cluster"
 	LabelRayNodeType = "ray.io/node-type"
+	LabelRayGroup    = "ray.io/group"
 	LabelRayServe    = "ray.io/serve"
 	LabelComponent   = "app.kubernetes.io/component"
 	KubeRayOperator  = "kuberay-operator"

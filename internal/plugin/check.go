@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
-	"github.com/rayguard/rayguard/internal/findings"
 	"github.com/rayguard/rayguard/internal/platform"
+	"github.com/rayguard/rayguard/internal/plugin/preview"
 	"github.com/rayguard/rayguard/internal/plugin/survey"
 	"github.com/rayguard/rayguard/internal/policy"
 )
@@ -29,8 +29,8 @@ type checked struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
 	// Policy is empty where none selects the namespace.
-	Policy   string             `json:"policy,omitempty"`
-	Findings []findings.Finding `json:"findings"`
+	Policy   string            `json:"policy,omitempty"`
+	Findings []preview.Finding `json:"findings"`
 }
 
 func (p *plugin) checkCommand() *cobra.Command {
@@ -113,9 +113,9 @@ func (p *plugin) preview(found *survey.Survey, policies []v1alpha1.RayGuardPolic
 	}
 	results, assumed := []checked{}, map[string]bool{}
 	for _, subject := range found.Subjects {
-		subject, around := found.Around(subject)
-		result := checked{Kind: subject.Kind, Namespace: subject.Meta.Namespace, Name: subject.Meta.Name, Findings: []findings.Finding{}}
-		winner, _ := policy.Select(policies, labels.Merge(subject.Namespace.Labels, labels.Set{corev1.LabelMetadataName: result.Namespace}))
+		around := found.Around(subject)
+		result := checked{Kind: subject.Kind, Namespace: subject.Meta.Namespace, Name: subject.Meta.Name, Findings: []preview.Finding{}}
+		winner, _ := policy.Select(policies, labels.Merge(around.Namespace.Labels, labels.Set{corev1.LabelMetadataName: result.Namespace}))
 		if winner == nil && found.Namespaces[result.Namespace].Meta == nil { // It may have the labels, and a quiet result would mislead.
 			if winner = firstByLabels(policies); winner != nil && !assumed[result.Namespace] {
 				assumed[result.Namespace] = true
@@ -126,7 +126,7 @@ func (p *plugin) preview(found *survey.Survey, policies []v1alpha1.RayGuardPolic
 		if winner != nil {
 			result.Policy, settings = winner.Name, resolved[winner.Name]
 		}
-		result.Findings = append(result.Findings, subject.Preview(settings, around)...)
+		result.Findings = append(result.Findings, preview.Of(subject, settings, around)...)
 		results = append(results, result)
 	}
 	return results, nil

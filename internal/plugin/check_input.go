@@ -16,11 +16,11 @@ import (
 	"k8s.io/client-go/discovery"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
-	"github.com/rayguard/rayguard/internal/findings"
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/platform"
 	"github.com/rayguard/rayguard/internal/plugin/manifest"
 	"github.com/rayguard/rayguard/internal/plugin/survey"
+	"github.com/rayguard/rayguard/internal/rayobject"
 	"github.com/rayguard/rayguard/internal/rayspec"
 )
 
@@ -130,7 +130,7 @@ func keepOnly(found *survey.Survey, text, namespace string) error {
 	if err != nil {
 		return err
 	}
-	found.Subjects = slices.DeleteFunc(found.Subjects, func(s findings.Subject) bool {
+	found.Subjects = slices.DeleteFunc(found.Subjects, func(s rayobject.Object) bool {
 		owner := rayspec.Owner(&s.Meta)
 		isTarget := func(kind, name string) bool { return names.ResourceOf(kind) == target.Resource && name == target.Name }
 		return !isTarget(s.Kind, s.Meta.Name) && (owner == nil || !isTarget(owner.Kind, owner.Name))

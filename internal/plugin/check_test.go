@@ -16,6 +16,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"sigs.k8s.io/yaml"
 
+	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/tests/harness"
 )
 
@@ -191,4 +192,30 @@ func TestPolicyWithoutANameIsNotTakenForNoPolicy(t *testing.T) {
 	assert.Assert(t, code == 1 && strings.Contains(out, "metadata.name"), out)
 	code, out = runOn(t, workloads(t)[0], "check", "-f", "-", "-f", nameless.Path())
 	assert.Assert(t, code == 1 && strings.Contains(out, "metadata.name"), out)
+}
+
+func TestCheckShowsWhatClosesBesideAnOwnersPolicy(t *testing.T) {
+	const (
+		model   = "{apiVersion: ray.io/v1, kind: RayCluster, metadata: {name: model, annotations: {%s}}, spec: {headGroupSpec: {template: {spec: {containers: [{name: head, image: ray, args: [%s]}]}}}}}\n---\n"
+		gateway = "{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: only-the-gateway}, spec: {podSelector: {matchLabels: {ray.io/cluster: model}}, " +
+			"ingress: [{from: [{podSelector: {matchLabels: {app: gateway}}}], ports: [{port: 8000}]}]}}\n---\n"
+		caller = "{apiVersion: v1, kind: Pod, metadata: {name: p, namespace: elsewhere}, spec: {containers: [{args: ['http://model-head-svc.default:8000']}]}}\n---\n"
+	)
+	// As release 0.2 wrote them, whatever other policies there were.
+	released := func(name string, port int) string {
+		return fmt.Sprintf("{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: %s, labels: {app.kubernetes.io/managed-by: rayguard, "+
+			"ray.openshift.ai/cluster-name: model, ray.openshift.ai/cluster-namespace: default}}, "+
+			"spec: {podSelector: {matchLabels: {ray.io/cluster: model}}, ingress: [{ports: [{port: %d}]}]}}\n---\n", name, port)
+	}
+	cluster, plain := names.Cluster{Namespace: "default", Name: "model"}, fmt.Sprintf(model, "", "")
+	for name, c := range map[string]struct{ input, want string }{
+		"nothing changes":              {plain + gateway + caller, "^$"},
+		"nothing restricts it":         {plain + released(cluster.HeadPolicy(), 8000) + caller, "^$"},
+		"an upgrade closes Serve":      {plain + gateway + released(cluster.HeadPolicy(), 8000) + caller, "^model LeftToOtherPolicy .*Ray Serve.*only-the-gateway.*peers.serve\nmodel CallerBlocked .*\n$"},
+		"the rule outlives publishing": {fmt.Sprintf(model, "rayguard.io/publish: serve", "") + gateway, "^model BypassesSignIn the NetworkPolicy only-the-gateway .*\n$"},
+		"an upgrade tests a command":   {fmt.Sprintf(model, "", "./start.sh") + released(cluster.Client(), 10001), "^model TLSUntested .*\n$"},
+		"a command turns TLS off":      {fmt.Sprintf(model, "", "export RAY_USE_TLS=0"), "^model TLSOff .*\n$"},
+	} {
+		assert.Check(t, is.Regexp(c.want, checkText(t, c.input, policyFile(t, "{dashboard: {proxy: Shared}}"))), name)
+	}
 }

@@ -88,7 +88,7 @@ func (p *plugin) addAddresses(ctx context.Context, access *v1alpha1.RayAccess, e
 	}
 	var cluster rayv1.RayCluster
 	if p.client.Get(ctx, client.ObjectKeyFromObject(access), &cluster) == nil {
-		env[rayspec.EnvAuthMode] = authMode(rayspec.UsesTokenMode(&cluster.Spec))
+		env[rayspec.EnvAuthMode] = authMode(p.cluster(access, connectOptions{}).AsRunning(ctx, &cluster).Auth.TokenMode)
 	}
 	if env[rayspec.EnvAuthMode] == "token" && !hasOwnRayToken() {
 		p.note("Ray also demands its own token. Set %s to it, or use kubectl rayguard connect, which needs none.", envAuthToken)

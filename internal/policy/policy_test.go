@@ -8,14 +8,11 @@ import (
 
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
-	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/platform"
-	"github.com/rayguard/rayguard/internal/rayspec"
 	"github.com/rayguard/rayguard/tests/fixture"
 )
 
@@ -88,25 +85,6 @@ dashboard: {nodeSelector: {pool: a, "a b": c}, tolerations: [{value: a}, {key: b
 	assert.DeepEqual(t, usable, parse(`{network: {peers: {client: [], serve: [{ipBlock: {cidr: 10.0.0.0/8}}]}}, dashboard: {nodeSelector: {pool: a}, tolerations: [{key: b}]}}`))
 	assert.Assert(t, len(faults.Peers) == 2 && len(faults.Other) == 3, faults)
 	assert.DeepEqual(t, stored, before)
-}
-
-func TestRunningPodsOverrideThePolicysTLS(t *testing.T) {
-	cluster, on := fixture.Cluster("team", "demo"), Resolve(fixture.Policy("default"), platform.Facts{})
-	plain := func(nodeType string) *corev1.Pod { return fixture.Pod(cluster, nodeType, "pod") }
-	encrypted := func(nodeType string) *corev1.Pod { return fixture.Injected(plain(nodeType), "ca") }
-	for name, c := range map[string]struct {
-		settings *Settings
-		pods     rayspec.Pods
-		want     TLS
-	}{
-		"no pods":             {on, nil, TLS{Wanted: true, InUse: true}},
-		"no policy":           {nil, nil, TLS{}},
-		"a plain worker":      {on, rayspec.Pods{plain(names.NodeWorker)}, TLS{Wanted: true}},
-		"an encrypted worker": {nil, rayspec.Pods{encrypted(names.NodeWorker)}, TLS{InUse: true}},
-		"the head decides":    {on, rayspec.Pods{plain(names.NodeHead), encrypted(names.NodeWorker)}, TLS{Wanted: true}},
-	} {
-		assert.Check(t, is.Equal(DecideTLS(c.settings, &cluster.Spec, c.pods.Tally(), true), c.want), name)
-	}
 }
 
 func TestMistakeInARoutesLabelsExposesNothing(t *testing.T) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"time"
 
-	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
@@ -86,6 +85,9 @@ func Resolve(policy *v1alpha1.RayGuardPolicy, facts platform.Facts) *Settings {
 // Exposed reports whether clusters get routes and host names.
 func (s *Settings) Exposed() bool { return s.Exposure != v1alpha1.ExposureNone }
 
+// OffersTLS reports whether a policy asks for certificates. s is nil where no policy applies.
+func (s *Settings) OffersTLS() bool { return s != nil && s.TLS }
+
 // DashboardTLS reports whether a new head with a certificate gets the sidecar for its dashboard.
 func (s *Settings) DashboardTLS() bool { return s.TLS && s.Dashboard && s.Spec.TLS.Dashboard }
 
@@ -98,11 +100,6 @@ func (s *Settings) Allowed(extras rayspec.Extras) rayspec.Extras {
 		extras.NamespacePorts, extras.PublicPorts = nil, nil
 	}
 	return extras
-}
-
-// ClientOpenToAnyone reports whether a head's client port is, given whether it demands a certificate.
-func (s *Settings) ClientOpenToAnyone(encrypted bool) bool {
-	return encrypted && s.Client && s.Spec.Network.Peers.Client == nil
 }
 
 var monitoringNamespaces = []string{
@@ -179,24 +176,4 @@ func (s *Settings) resolveSignIn(facts platform.Facts) {
 	default:
 		s.SignInProblem = "Without OpenShift's OAuth server and Routes, browsers need OpenID Connect: set dashboard.proxy to Shared and fill in dashboard.oidc. Tokens work already."
 	}
-}
-
-// TLS is the decision whether a cluster's pods have certificates from rayguard.
-type TLS struct {
-	// Wanted is true if a cluster that started now would get them.
-	Wanted bool
-	// InUse is true if the next pod needs one. Ray cannot mix TLS and plain pods, so running pods override Wanted.
-	InUse bool
-	// Foreign is true if something else, such as OpenShift AI, puts TLS on the pods and not into the spec.
-	Foreign bool
-}
-
-// DecideTLS serves the pod webhook and the reconciler, so that they cannot disagree. settings is nil where no policy applies.
-func DecideTLS(settings *Settings, spec *rayv1.RayClusterSpec, pods rayspec.Tally, webhooks bool) TLS {
-	unset := rayspec.ClusterTLS(spec) == rayspec.TLSUnset
-	if unset && pods.OwnTLS() {
-		return TLS{Foreign: true}
-	}
-	wanted := webhooks && settings != nil && settings.TLS && unset
-	return TLS{Wanted: wanted, InUse: webhooks && pods.UseTLS(wanted)}
 }

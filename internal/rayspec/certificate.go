@@ -13,14 +13,6 @@ import (
 // EnvStartCommand is a variable that KubeRay gives to the container that runs Ray, and to no other.
 const EnvStartCommand = "KUBERAY_GEN_RAY_START_CMD"
 
-// A trimmed pod has no containers. The value of its TLS label says what they showed.
-const (
-	labelledCertificate   = "true"
-	unlabelledCertificate = "unlabelled"
-	labelAlone            = "unproven"
-	ownCertificate        = "own"
-)
-
 func startsRay(container corev1.Container) bool {
 	return slices.ContainsFunc(container.Env, func(e corev1.EnvVar) bool { return e.Name == EnvStartCommand })
 }
@@ -49,41 +41,31 @@ func RayContainer(pod *corev1.Pod, spec *rayv1.RayClusterSpec) *corev1.Container
 	return best
 }
 
+func mountsOurCertificate(container *corev1.Container) bool {
+	return slices.ContainsFunc(container.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == names.TLSVolume })
+}
+
 func usesOurCertificate(container corev1.Container) bool {
-	return ContainerTLS(&container) == TLSOwn && slices.ContainsFunc(container.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == names.TLSVolume })
+	return ContainerTLS(&container) == TLSOwn && mountsOurCertificate(&container)
 }
 
-func certificateState(pod *corev1.Pod) string {
-	label := pod.Labels[names.LabelTLS]
-	if len(pod.Spec.Containers) == 0 {
-		return label
-	}
-	issued := Container(pod.Spec.InitContainers, names.IssuerContainer) != nil && slices.ContainsFunc(pod.Spec.Containers, usesOurCertificate) &&
-		!slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return startsRay(c) && !usesOurCertificate(c) })
-	switch {
-	case issued && label == labelledCertificate:
-		return labelledCertificate
-	case issued:
-		return unlabelledCertificate
-	case label == labelledCertificate:
-		return labelAlone
-	// What CodeFlare gave to a pod ends with that pod, so it needs a restart.
-	case slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return startsRay(c) && ContainerTLS(&c) == TLSOwn }) &&
-		Container(pod.Spec.InitContainers, CodeFlareCertContainer) == nil:
-		return ownCertificate
-	default:
-		return ""
-	}
-}
-
-// HasCertificate reports whether Ray runs with a certificate from rayguard in pod. A label alone proves nothing.
+// HasCertificate reports whether Ray is given a certificate from rayguard in pod. A label alone proves nothing.
 func HasCertificate(pod *corev1.Pod) bool {
-	state := certificateState(pod)
-	return state == labelledCertificate || state == unlabelledCertificate
+	startsWithout := func(c corev1.Container) bool { return startsRay(c) && !usesOurCertificate(c) }
+	return Container(pod.Spec.InitContainers, names.IssuerContainer) != nil &&
+		slices.ContainsFunc(pod.Spec.Containers, usesOurCertificate) && !slices.ContainsFunc(pod.Spec.Containers, startsWithout)
 }
 
 // HasOwnCertificate reports whether Ray runs with TLS from someone else in pod.
-func HasOwnCertificate(pod *corev1.Pod) bool { return certificateState(pod) == ownCertificate }
+// What CodeFlare gave to a pod ends with that pod, so it does not count.
+func HasOwnCertificate(pod *corev1.Pod) bool {
+	ray := startedByKubeRay(pod)
+	return ray != nil && ContainerTLS(ray) == TLSOwn && !HasCertificate(pod) && !HasTLSLabel(pod) &&
+		Container(pod.Spec.InitContainers, CodeFlareCertContainer) == nil
+}
+
+// HasTLSLabel reports whether pod has the label by which the client port's NetworkPolicy selects it.
+func HasTLSLabel(pod *corev1.Pod) bool { return pod.Labels[names.LabelTLS] == "true" }
 
 // AnnotationOpenShiftAI is on every cluster whose pods get TLS and NetworkPolicies from OpenShift AI's KubeRay.
 const AnnotationOpenShiftAI = "odh.ray.io/secure-trusted-network"
@@ -94,7 +76,7 @@ func UnderOpenShiftAI(cluster metav1.Object) bool {
 }
 
 // MayOpenClientPort reports whether pod has a certificate, and the label by which the client port's objects select it.
-func MayOpenClientPort(pod *corev1.Pod) bool { return certificateState(pod) == labelledCertificate }
+func MayOpenClientPort(pod *corev1.Pod) bool { return HasCertificate(pod) && HasTLSLabel(pod) }
 
 // CASecretOf names the Secret from which pod's certificate is issued, or is empty.
 func CASecretOf(pod *corev1.Pod) string {

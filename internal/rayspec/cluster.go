@@ -1,252 +1,123 @@
-// Package rayspec answers questions about a RayCluster and its pods the way
-// KubeRay and Ray would.
 package rayspec
 
 import (
-	"net"
+	"cmp"
 	"slices"
-	"strings"
+	"strconv"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/utils/ptr"
 )
 
-// KubeRay's kinds.
-const (
-	KindRayCluster = "RayCluster"
-	KindRayCronJob = "RayCronJob"
-	KindRayJob     = "RayJob"
-	KindRayService = "RayService"
-)
+// Cluster is a RayCluster as it exists. KubeRay does not restart a pod when the spec is edited,
+// so a running head outranks the spec, and a port stays guarded while any pod may use it.
+type Cluster struct {
+	Ray *rayv1.RayCluster
+	// Pods are the live ones.
+	Pods Pods
+	// Ending pods still run, but are being deleted or are left from an earlier cluster of this name.
+	Ending Pods
 
-// AuthTokenKey is the key of Ray's own token in the Secret that TokenSecret names.
-const AuthTokenKey = "auth_token"
+	Ports  Ports
+	Extras Extras
+	Auth   Auth
+	// DashboardBlocker names the head's start parameter that keeps the dashboard out of a proxy's reach, or is empty.
+	DashboardBlocker string
 
-const kubeRayController = "ray.io/kuberay-operator"
-
-// Group is the head or one worker group.
-type Group struct {
-	Meta   *metav1.ObjectMeta
-	Pod    *corev1.PodSpec
-	Params map[string]string
-	labels map[string]string
+	// head is the running one, or else the spec's.
+	head Group
 }
 
-// Groups returns the head, then the worker groups. They point into spec.
-func Groups(spec *rayv1.RayClusterSpec) []Group {
-	groups := []Group{Head(spec)}
-	for i := range spec.WorkerGroupSpecs {
-		worker := &spec.WorkerGroupSpecs[i]
-		groups = append(groups, Group{Meta: &worker.Template.ObjectMeta, Pod: &worker.Template.Spec, Params: worker.RayStartParams, labels: worker.Labels})
+// NewCluster takes the pods that have the cluster's label, and the options of whoever owns it.
+func NewCluster(ray *rayv1.RayCluster, labelled []corev1.Pod, options Options) Cluster {
+	c := Cluster{Ray: ray, Pods: LivePods(ray, labelled), head: Head(&ray.Spec), Auth: AuthOf(ray)}
+	for i := range labelled {
+		if pod := &labelled[i]; !IsFinished(pod) && !IsLive(pod, ray.UID) {
+			c.Ending = append(c.Ending, pod)
+		}
+	}
+	c.Ending.sort()
+	if head := c.Pods.Head(); head != nil && startedByKubeRay(head) != nil {
+		c.head = groupOf(head)
+		c.Auth = authOfPod(head)
+	}
+
+	workers := append(Groups(&ray.Spec)[1:], startedGroups(c.Pods.Where(isWorker))...)
+	others := append(startedGroups(c.Pods.Where(IsHead)), Head(&ray.Spec))
+	c.Ports = portsOf(c.head, workers, append(others, startedGroups(c.Ending)...))
+	c.Extras = readExtras(&ray.Spec, c.Ports, options)
+	c.Ports = c.Ports.withServe(c.Extras.ServePorts)
+	c.DashboardBlocker = c.head.DashboardBlocker()
+	return c
+}
+
+// Declared returns a cluster as its spec and its own annotations describe it.
+func Declared(ray *rayv1.RayCluster) Cluster { return NewCluster(ray, nil, OptionsOf(ray)) }
+
+// AllPods returns every pod that still runs.
+func (c Cluster) AllPods() Pods { return slices.Concat(c.Pods, c.Ending) }
+
+// HeadRunsOwnCommand reports whether the head runs, or will run, anything but the command that KubeRay generates.
+func (c Cluster) HeadRunsOwnCommand() bool {
+	if head := c.Pods.Head(); head != nil && startedByKubeRay(head) != nil {
+		return RunsOwnCommand(startedByKubeRay(head))
+	}
+	return RunsOwnCommand(c.head.Ray())
+}
+
+// UsesHostNetwork reports whether a template or a pod is beyond the reach of NetworkPolicies.
+func (c Cluster) UsesHostNetwork() bool {
+	inTemplate := slices.ContainsFunc(Groups(&c.Ray.Spec), func(g Group) bool { return g.Pod.HostNetwork })
+	return inTemplate || slices.ContainsFunc(c.AllPods(), func(pod *corev1.Pod) bool { return pod.Spec.HostNetwork })
+}
+
+// Autoscales reports whether the head runs Ray's autoscaler, or the next one will.
+func (c Cluster) Autoscales() bool {
+	return Autoscales(&c.Ray.Spec) || (c.Pods.Head() != nil && Container(c.Pods.Head().Spec.Containers, AutoscalerContainer) != nil)
+}
+
+// GCSIsCertain is false where a command or a variable may have moved the head's GCS from its port.
+func (c Cluster) GCSIsCertain() bool {
+	return !slices.ContainsFunc(c.head.AllParams(), func(params map[string]string) bool {
+		return parsePort(cmp.Or(params["port"], strconv.Itoa(DefaultGCSPort))) != c.Ports.GCS
+	})
+}
+
+// startedByKubeRay returns the container in which KubeRay has recorded how it starts Ray, or nil.
+func startedByKubeRay(pod *corev1.Pod) *corev1.Container {
+	if i := slices.IndexFunc(pod.Spec.Containers, startsRay); i >= 0 {
+		return &pod.Spec.Containers[i]
+	}
+	return nil
+}
+
+// groupOf describes a pod as the group that it was made from.
+func groupOf(pod *corev1.Pod) Group {
+	spec := &corev1.PodSpec{HostNetwork: pod.Spec.HostNetwork, Containers: slices.Clone(pod.Spec.Containers)}
+	group := Group{Meta: &pod.ObjectMeta, Pod: spec}
+	if i := slices.IndexFunc(spec.Containers, startsRay); i >= 0 {
+		spec.Containers[0], spec.Containers[i] = spec.Containers[i], spec.Containers[0]
+		if starts := startParams(envValue(group.Ray(), EnvStartCommand)); len(starts) > 0 {
+			group.Params = starts[0]
+		}
+	}
+	return group
+}
+
+// startedGroups returns a group for each run of pods that were started alike. Sorted by name, a worker group's pods are one run.
+func startedGroups(pods Pods) []Group {
+	var groups []Group
+	var previous *corev1.Pod
+	for _, pod := range pods {
+		if previous == nil || !slices.EqualFunc(previous.Spec.Containers, pod.Spec.Containers, startedAlike) {
+			groups = append(groups, groupOf(pod))
+		}
+		previous = pod
 	}
 	return groups
 }
 
-// Head returns the head group.
-func Head(spec *rayv1.RayClusterSpec) Group {
-	head := &spec.HeadGroupSpec
-	return Group{Meta: &head.Template.ObjectMeta, Pod: &head.Template.Spec, Params: head.RayStartParams, labels: head.Labels}
-}
-
-// PodLabels returns the template's labels and the group's own, which KubeRay also puts on its pods.
-func (g Group) PodLabels() map[string]string {
-	if len(g.labels) == 0 {
-		return g.Meta.Labels
-	}
-	return labels.Merge(g.Meta.Labels, g.labels)
-}
-
-// Ray returns the container that runs Ray, or an empty one if the group has none.
-func (g Group) Ray() *corev1.Container {
-	if len(g.Pod.Containers) == 0 {
-		return &corev1.Container{}
-	}
-	return &g.Pod.Containers[0]
-}
-
-// Containers returns the init containers and the others.
-func (g Group) Containers() []corev1.Container {
-	return slices.Concat(g.Pod.InitContainers, g.Pod.Containers)
-}
-
-// Owner returns the RayJob or RayService that the cluster claims as its
-// controller. A tenant can write any claim.
-func Owner(cluster metav1.Object) *metav1.OwnerReference {
-	owner := metav1.GetControllerOfNoCopy(cluster)
-	if owner == nil || !strings.HasPrefix(owner.APIVersion, rayv1.GroupVersion.Group+"/") ||
-		(owner.Kind != KindRayJob && owner.Kind != KindRayService) {
-		return nil
-	}
-	return owner
-}
-
-// ClustersOf names the clusters that a RayJob or RayService reports as its own, the active one first.
-func ClustersOf(owner metav1.Object) []string {
-	var clusters []string
-	switch owner := owner.(type) {
-	case *rayv1.RayJob:
-		clusters = []string{owner.Status.RayClusterName}
-	case *rayv1.RayService:
-		clusters = []string{owner.Status.ActiveServiceStatus.RayClusterName, owner.Status.PendingServiceStatus.RayClusterName}
-	}
-	return slices.DeleteFunc(clusters, func(name string) bool { return name == "" })
-}
-
-// HeadService names the Service that KubeRay makes for the head.
-func HeadService(cluster *rayv1.RayCluster) string {
-	if custom := cluster.Spec.HeadGroupSpec.HeadService; custom != nil && custom.Name != "" {
-		return custom.Name
-	}
-	return cluster.Name + "-head-svc"
-}
-
-// HeadServices names every Service of KubeRay's that leads to the head.
-func HeadServices(cluster *rayv1.RayCluster) []string {
-	services := []string{HeadService(cluster)}
-	if owner := Owner(cluster); owner != nil {
-		services = append(services, owner.Name+"-head-svc")
-	}
-	return services
-}
-
-// HeadServiceType is the type that the head's Service gets, or empty for the default.
-func HeadServiceType(spec *rayv1.RayClusterSpec) corev1.ServiceType {
-	if custom := spec.HeadGroupSpec.HeadService; custom != nil && custom.Spec.Type != "" {
-		return custom.Spec.Type
-	}
-	return spec.HeadGroupSpec.ServiceType
-}
-
-// Suspended reports whether the cluster is meant to have no pods.
-func Suspended(spec *rayv1.RayClusterSpec) bool {
-	return ptr.Deref(spec.Suspend, false) || ptr.Deref(spec.IdleSuspend, false)
-}
-
-// ManagedElsewhere reports whether KubeRay leaves the cluster to another controller.
-func ManagedElsewhere(spec *rayv1.RayClusterSpec) bool {
-	return ptr.Deref(spec.ManagedBy, kubeRayController) != kubeRayController
-}
-
-// HeadUp reports whether KubeRay sees a ready head.
-func HeadUp(cluster *rayv1.RayCluster) bool {
-	if head := meta.FindStatusCondition(cluster.Status.Conditions, string(rayv1.HeadPodReady)); head != nil {
-		return head.Status == metav1.ConditionTrue
-	}
-	return cluster.Status.State == rayv1.Ready //nolint:staticcheck // The only signal when KubeRay's conditions are gated off.
-}
-
-// UsesHostNetwork reports whether any group is beyond the reach of NetworkPolicies.
-func UsesHostNetwork(spec *rayv1.RayClusterSpec) bool {
-	return slices.ContainsFunc(Groups(spec), func(g Group) bool { return g.Pod.HostNetwork })
-}
-
-// RestrictsOwnIngress reports whether the cluster asks KubeRay to deny ingress.
-func RestrictsOwnIngress(spec *rayv1.RayClusterSpec) bool {
-	return spec.NetworkPolicy != nil && ptr.Deref(spec.NetworkPolicy.Mode, rayv1.NetworkPolicyDenyAll) != rayv1.NetworkPolicyDenyAllEgress
-}
-
-// RestrictsOwnEgress reports whether the cluster asks KubeRay to deny egress.
-func RestrictsOwnEgress(spec *rayv1.RayClusterSpec) bool {
-	return spec.NetworkPolicy != nil && ptr.Deref(spec.NetworkPolicy.Mode, rayv1.NetworkPolicyDenyAll) != rayv1.NetworkPolicyDenyAllIngress
-}
-
-// DashboardBlocker names the head's start parameter that keeps the dashboard
-// out of a proxy's reach, or is empty.
-func DashboardBlocker(spec *rayv1.RayClusterSpec) string {
-	params := spec.HeadGroupSpec.RayStartParams
-	if strings.EqualFold(params["include-dashboard"], "false") {
-		return "include-dashboard"
-	}
-	if host := params["dashboard-host"]; host == "localhost" || net.ParseIP(host).IsLoopback() {
-		return "dashboard-host"
-	}
-	return ""
-}
-
-// EnvAuthMode is Ray's switch for its token mode.
-const EnvAuthMode = "RAY_AUTH_MODE"
-
-// UsesTokenMode reports whether Ray demands a token, by KubeRay's setting or by hand.
-func UsesTokenMode(spec *rayv1.RayClusterSpec) bool {
-	return (spec.AuthOptions != nil && spec.AuthOptions.Mode == rayv1.AuthModeToken) ||
-		slices.Contains(Head(spec).Ray().Env, corev1.EnvVar{Name: EnvAuthMode, Value: "token"})
-}
-
-// UsesKubernetesTokens reports whether Ray itself wants callers' Kubernetes tokens.
-func UsesKubernetesTokens(spec *rayv1.RayClusterSpec) bool {
-	return spec.AuthOptions != nil && ptr.Deref(spec.AuthOptions.EnableK8sTokenAuth, false)
-}
-
-// TokenSecret names the Secret with the token that Ray demands, or is empty.
-func TokenSecret(cluster *rayv1.RayCluster) string {
-	auth := cluster.Spec.AuthOptions
-	if auth == nil || auth.Mode != rayv1.AuthModeToken || UsesKubernetesTokens(&cluster.Spec) {
-		return ""
-	}
-	if name := ptr.Deref(auth.SecretName, ""); name != "" {
-		return name
-	}
-	// KubeRay keeps the last 50 characters, and makes the first a letter.
-	name := cluster.Name[max(0, len(cluster.Name)-50):]
-	if name[0] < 'a' {
-		name = "r" + name[1:]
-	}
-	return name
-}
-
-// Autoscales reports whether KubeRay runs Ray's autoscaler in the head.
-func Autoscales(spec *rayv1.RayClusterSpec) bool {
-	return ptr.Deref(spec.EnableInTreeAutoscaling, false)
-}
-
-// AutoscalerAccount names the ServiceAccount that an autoscaling head asks for
-// and KubeRay will not create, or is empty.
-func AutoscalerAccount(spec *rayv1.RayClusterSpec) string {
-	if !Autoscales(spec) {
-		return ""
-	}
-	return Head(spec).Pod.ServiceAccountName
-}
-
-// Accounts names the ServiceAccounts that the cluster's templates ask for.
-func Accounts(spec *rayv1.RayClusterSpec) []string {
-	var accounts []string
-	for _, group := range Groups(spec) {
-		if name := group.Pod.ServiceAccountName; name != "" && !slices.Contains(accounts, name) {
-			accounts = append(accounts, name)
-		}
-	}
-	return accounts
-}
-
-// What the CodeFlare operator injected.
-const (
-	CodeFlareProxyContainer = "oauth-proxy"
-	CodeFlareCertContainer  = "create-cert"
-	CodeFlareProxyVolume    = "proxy-tls-secret"
-	CodeFlareCAVolume       = "ca-vol"
-)
-
-// FromCodeFlare reports whether the cluster still carries what the CodeFlare operator put in it.
-func FromCodeFlare(cluster *rayv1.RayCluster) bool {
-	head := Head(&cluster.Spec).Pod
-	hasVolume := func(name string) bool {
-		return slices.ContainsFunc(head.Volumes, func(v corev1.Volume) bool { return v.Name == name })
-	}
-	return (Container(head.Containers, CodeFlareProxyContainer) != nil && hasVolume(CodeFlareProxyVolume)) ||
-		(Container(head.InitContainers, CodeFlareCertContainer) != nil && hasVolume(CodeFlareCAVolume))
-}
-
-// Container finds a container by name.
-func Container(containers []corev1.Container, name string) *corev1.Container {
-	for i := range containers {
-		if containers[i].Name == name {
-			return &containers[i]
-		}
-	}
-	return nil
+func startedAlike(a, b corev1.Container) bool {
+	return slices.Equal(a.Ports, b.Ports) && slices.Equal(a.Command, b.Command) && slices.Equal(a.Args, b.Args) &&
+		envValue(&a, EnvStartCommand) == envValue(&b, EnvStartCommand)
 }

@@ -8,11 +8,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	"go.yaml.in/yaml/v3"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
@@ -44,43 +44,72 @@ type Extras struct {
 // Mistake is an entry of an annotation that cannot be followed.
 type Mistake struct{ Annotation, Entry, Remedy string }
 
-// ReadExtras reads annotations, and serveConfig unless that is empty.
-func ReadExtras(spec *rayv1.RayClusterSpec, annotations map[string]string, serveConfig string) Extras {
-	serve := readServeConfig(serveConfig)
-	extras := Extras{ServePorts: serve.ports()}
-	each := func(annotation string, read func(entry string) (remedy string)) {
-		if len(annotations[annotation]) > maxAnnotation {
-			extras.Mistakes = append(extras.Mistakes, Mistake{annotation, annotations[annotation][:20] + "...", fmt.Sprintf("shorten it to %d characters", maxAnnotation)})
-			return
-		}
-		for entry := range entries(annotations[annotation]) {
-			if remedy := read(entry); remedy != "" {
-				extras.Mistakes = append(extras.Mistakes, Mistake{annotation, entry, remedy})
-			}
-		}
+// Options are the texts from which Extras are read. Those of a cluster with an owner are that owner's.
+type Options struct {
+	Annotations map[string]string
+	// ServeConfig is a RayService's serveConfigV2.
+	ServeConfig string
+}
+
+// OptionsOf returns those of a RayCluster, RayJob or RayService.
+func OptionsOf(owner metav1.Object) Options {
+	options := Options{Annotations: owner.GetAnnotations()}
+	if service, ok := owner.(*rayv1.RayService); ok {
+		options.ServeConfig = service.Spec.ServeConfigV2
 	}
-	ports := sync.OnceValue(func() Ports { return PortsOf(spec) })
-	each(AnnotationOpenPorts, func(entry string) string { return extras.openPort(entry, ports()) })
-	each(AnnotationPublish, func(name string) string { return extras.publish(name, spec, serve, ports()) })
-	each(AnnotationTLSContainers, func(name string) string {
-		if len(validation.IsDNS1123Label(name)) > 0 {
-			return "write the names of containers, separated by commas"
-		}
-		extras.TLSContainers = append(extras.TLSContainers, name)
-		return ""
-	})
-	each(AnnotationTLSHosts, func(host string) string {
-		if host = strings.ToLower(host); net.ParseIP(host) == nil && len(validation.IsDNS1123Subdomain(strings.TrimPrefix(host, "*."))) > 0 {
-			return "write DNS names or IP addresses, separated by commas; a name may start with *."
-		}
-		extras.TLSHosts = append(extras.TLSHosts, host)
-		return ""
-	})
+	return options
+}
+
+// TLSExtras reads only the options that a pod's certificate depends on.
+func TLSExtras(options Options) Extras {
+	var extras Extras
+	extras.readTLS(options)
+	return extras
+}
+
+func readExtras(spec *rayv1.RayClusterSpec, ports Ports, options Options) Extras {
+	serve := readServeConfig(options.ServeConfig)
+	extras := Extras{ServePorts: serve.ports()}
+	extras.readEach(options, AnnotationOpenPorts, func(entry string) string { return extras.openPort(entry, ports) })
+	extras.readEach(options, AnnotationPublish, func(name string) string { return extras.publish(name, spec, serve, ports) })
+	extras.readTLS(options)
 	for _, list := range []*[]int32{&extras.NamespacePorts, &extras.PublicPorts} {
 		slices.Sort(*list)
 		*list = slices.Compact(*list)
 	}
 	return extras
+}
+
+func (e *Extras) readTLS(options Options) {
+	e.readEach(options, AnnotationTLSContainers, func(name string) string {
+		if len(validation.IsDNS1123Label(name)) > 0 {
+			return "write the names of containers, separated by commas"
+		}
+		e.TLSContainers = append(e.TLSContainers, name)
+		return ""
+	})
+	e.readEach(options, AnnotationTLSHosts, func(host string) string {
+		host = strings.ToLower(host)
+		if net.ParseIP(host) == nil && len(validation.IsDNS1123Subdomain(strings.TrimPrefix(host, "*."))) > 0 {
+			return "write DNS names or IP addresses, separated by commas; a name may start with *."
+		}
+		e.TLSHosts = append(e.TLSHosts, host)
+		return ""
+	})
+}
+
+// readEach calls read for each entry of an annotation, and notes those for which it returns a remedy.
+func (e *Extras) readEach(options Options, annotation string, read func(entry string) (remedy string)) {
+	value := options.Annotations[annotation]
+	if len(value) > maxAnnotation {
+		e.Mistakes = append(e.Mistakes, Mistake{Annotation: annotation, Entry: value[:20] + "...", Remedy: fmt.Sprintf("shorten it to %d characters", maxAnnotation)})
+		return
+	}
+	for entry := range entries(value) {
+		if remedy := read(entry); remedy != "" {
+			e.Mistakes = append(e.Mistakes, Mistake{Annotation: annotation, Entry: entry, Remedy: remedy})
+		}
+	}
 }
 
 func entries(annotation string) iter.Seq[string] {

@@ -13,7 +13,7 @@ import (
 	"github.com/rayguard/rayguard/internal/names"
 )
 
-// Pods are the live pods of one cluster, heads first, then by name.
+// Pods are pods of one cluster, heads first, then by name.
 type Pods []*corev1.Pod
 
 // LivePods keeps the pods that are running as part of cluster, or about to.
@@ -24,20 +24,28 @@ func LivePods(cluster *rayv1.RayCluster, labelled []corev1.Pod) Pods {
 			pods = append(pods, &labelled[i])
 		}
 	}
-	slices.SortFunc(pods, func(a, b *corev1.Pod) int {
+	pods.sort()
+	return pods
+}
+
+func (p Pods) sort() {
+	slices.SortFunc(p, func(a, b *corev1.Pod) int {
 		if byType := strings.Compare(a.Labels[names.LabelRayNodeType], b.Labels[names.LabelRayNodeType]); byType != 0 {
 			return byType
 		}
 		return strings.Compare(a.Name, b.Name)
 	})
-	return pods
+}
+
+// IsFinished reports whether all of a pod's containers have ended for good.
+func IsFinished(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
 }
 
 // IsLive reports whether a pod with a cluster's label has not ended, and is not left from an earlier cluster of that name.
 func IsLive(pod *corev1.Pod, cluster types.UID) bool {
 	fromDeletedCluster := cmp.Or(ClusterUID(pod), cluster) != cluster
-	finished := pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
-	return pod.DeletionTimestamp == nil && !finished && !fromDeletedCluster
+	return pod.DeletionTimestamp == nil && !IsFinished(pod) && !fromDeletedCluster
 }
 
 // ClusterUID is that of the RayCluster that controls obj, or empty.
@@ -49,7 +57,14 @@ func ClusterUID(obj metav1.Object) types.UID {
 }
 
 // IsHead reports whether pod is a head.
-func IsHead(pod metav1.Object) bool { return pod.GetLabels()[names.LabelRayNodeType] == names.NodeHead }
+func IsHead(pod *corev1.Pod) bool { return pod.Labels[names.LabelRayNodeType] == names.NodeHead }
+
+// IsNode reports whether pod is a head or a worker. KubeRay's other pods, such as the one that cleans up Redis, run no Ray node.
+func IsNode(pod *corev1.Pod) bool {
+	return IsHead(pod) || pod.Labels[names.LabelRayNodeType] == names.NodeWorker
+}
+
+func isWorker(pod *corev1.Pod) bool { return !IsHead(pod) }
 
 // Head returns the head pod, or nil.
 func (p Pods) Head() *corev1.Pod {

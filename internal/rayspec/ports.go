@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 )
 
 // Ray's default ports.
@@ -108,7 +110,7 @@ func (p Ports) CannotOpen(port int32) string {
 
 // AmongWorkers lists the ports of Serve and of metrics that Ray may give to a worker first.
 func (p Ports) AmongWorkers() []int32 {
-	open := slices.DeleteFunc(slices.Concat(p.WorkerServe, p.HeadMetrics, p.WorkerMetrics), func(port int32) bool {
+	open := slices.DeleteFunc(slices.Concat(p.WorkerServe, p.Metrics()), func(port int32) bool {
 		return port == autoscalerMetricsPort || port == dashboardMetricsPort ||
 			!slices.ContainsFunc(p.workerRanges, func(r CodePorts) bool { return r.First <= port && port <= r.Last })
 	})
@@ -116,19 +118,8 @@ func (p Ports) AmongWorkers() []int32 {
 	return slices.Compact(open)
 }
 
-// GCSIsCertain is false where a command or a variable may have moved the head's GCS from its port.
-func GCSIsCertain(spec *rayv1.RayClusterSpec) bool {
-	head := Head(spec)
-	gcs := head.Port("port", DefaultGCSPort)
-	return !slices.ContainsFunc(head.AllParams(), func(params map[string]string) bool {
-		return parsePort(cmp.Or(params["port"], fmt.Sprint(DefaultGCSPort))) != gcs
-	})
-}
-
-// PortsOf reads the ports from rayStartParams and the declared container ports. serve are more ports of Ray Serve.
-func PortsOf(spec *rayv1.RayClusterSpec, serve ...int32) Ports {
-	groups := Groups(spec)
-	head := groups[0]
+// portsOf reads the ports from start parameters and the declared container ports. Of others, it only guards those that run code.
+func portsOf(head Group, workers, others []Group) Ports {
 	ports := Ports{
 		Dashboard:   head.Port("dashboard-port", DefaultDashboardPort),
 		Client:      head.Port("ray-client-server-port", DefaultClientPort),
@@ -142,24 +133,32 @@ func PortsOf(spec *rayv1.RayClusterSpec, serve ...int32) Ports {
 		ports.Dashboard, ports.Client, ports.GCS,
 		DefaultDashboardPort, DefaultClientPort, DefaultGCSPort, DefaultAgentPort,
 	}
-	for i, group := range groups {
+	for _, group := range slices.Concat([]Group{head}, workers, others) {
 		for _, params := range group.AllParams() {
 			ports.guard(Group{Params: params})
 		}
-		if i > 0 {
-			ports.WorkerServe = append(ports.WorkerServe, group.servePorts()...)
-			ports.WorkerMetrics = append(ports.WorkerMetrics, group.Port("metrics-export-port", DefaultMetricsPort))
-		}
 	}
-	ports.HeadServe = append(ports.HeadServe, slices.DeleteFunc(slices.Clone(serve), func(port int32) bool { return ports.CannotOpen(port) != "" })...)
-	// Serve listens on the same ports on every node, but often only the head declares them.
-	ports.WorkerServe = append(ports.WorkerServe, ports.HeadServe...)
-	for _, list := range []*[]int32{&ports.HeadServe, &ports.WorkerServe, &ports.HeadMetrics, &ports.WorkerMetrics} {
-		slices.Sort(*list)
-		*list = slices.DeleteFunc(slices.Compact(*list), func(port int32) bool { return ports.IsRays(port) })
+	for _, group := range workers {
+		ports.WorkerServe = append(ports.WorkerServe, group.servePorts()...)
+		ports.WorkerMetrics = append(ports.WorkerMetrics, group.Port("metrics-export-port", DefaultMetricsPort))
 	}
 	return ports
 }
+
+// withServe adds more ports of Ray Serve, and leaves out of Serve's and the metrics' ports those that run code.
+func (p Ports) withServe(more []int32) Ports {
+	more = slices.DeleteFunc(slices.Clone(more), func(port int32) bool { return p.CannotOpen(port) != "" })
+	p.HeadServe = slices.Concat(p.HeadServe, more)
+	// Serve listens on the same ports on every node, but often only the head declares them.
+	p.WorkerServe = slices.Concat(p.WorkerServe, p.HeadServe)
+	for _, list := range []*[]int32{&p.HeadServe, &p.WorkerServe, &p.HeadMetrics, &p.WorkerMetrics} {
+		*list = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(*list))), p.IsRays)
+	}
+	return p
+}
+
+// Metrics returns the ports at which any pod exports them.
+func (p Ports) Metrics() []int32 { return slices.Concat(p.HeadMetrics, p.WorkerMetrics) }
 
 // guard adds the ports on which a node runs code that is started with these parameters.
 func (p *Ports) guard(start Group) {
@@ -220,24 +219,15 @@ func (g Group) servePorts() []int32 {
 	return ports
 }
 
-// HeadServicePort reports whether KubeRay's head Service carries port, and its name there.
-func HeadServicePort(spec *rayv1.RayClusterSpec, port int32) (name string, carried bool) {
+// HeadServiceHas reports whether KubeRay's head Service carries port.
+func HeadServiceHas(spec *rayv1.RayClusterSpec, port int32) bool {
+	custom := ptr.Deref(spec.HeadGroupSpec.HeadService, corev1.Service{}).Spec.Ports
+	if slices.ContainsFunc(custom, func(p corev1.ServicePort) bool { return p.Port == port }) {
+		return true
+	}
 	declared := Head(spec).Ray().Ports
-	for _, candidate := range declared {
-		if candidate.ContainerPort == port {
-			return candidate.Name, true
-		}
+	if len(declared) == 0 {
+		return port == DefaultClientPort || port == DefaultDashboardPort
 	}
-	if custom := spec.HeadGroupSpec.HeadService; custom != nil {
-		for _, candidate := range custom.Spec.Ports {
-			if candidate.Port == port {
-				return candidate.Name, true
-			}
-		}
-	}
-	if len(declared) > 0 {
-		return "", false
-	}
-	name, carried = map[int32]string{DefaultClientPort: ClientPortName, DefaultDashboardPort: "dashboard"}[port]
-	return name, carried
+	return slices.ContainsFunc(declared, func(p corev1.ContainerPort) bool { return p.ContainerPort == port })
 }

@@ -87,14 +87,6 @@ func (e Extras) Unpublished(ports []int32) []int32 {
 	return slices.DeleteFunc(slices.Clone(ports), func(port int32) bool { return slices.Contains(closed, port) })
 }
 
-// ExtrasOf reads the extras of a RayCluster, or of its owner, for the cluster's spec.
-func ExtrasOf(owner metav1.Object, spec *rayv1.RayClusterSpec) Extras {
-	if service, ok := owner.(*rayv1.RayService); ok {
-		return ReadExtras(spec, service.Annotations, service.Spec.ServeConfigV2)
-	}
-	return ReadExtras(spec, owner.GetAnnotations(), "")
-}
-
 // PublishedNames returns the names in an object's annotation, whether or not a cluster has such ports.
 func PublishedNames(obj metav1.Object) (apps []string) {
 	annotation := obj.GetAnnotations()[AnnotationPublish]

@@ -63,3 +63,16 @@ func ClusterTLS(spec *rayv1.RayClusterSpec) TLSChoice {
 	}
 	return choice
 }
+
+// PodTLS reads the variables with which Ray runs in a pod, whoever has set them.
+func PodTLS(pod *corev1.Pod) TLSChoice {
+	if ray := startedByKubeRay(pod); ray != nil {
+		return ContainerTLS(ray)
+	}
+	for i := range pod.Spec.Containers {
+		if choice := ContainerTLS(&pod.Spec.Containers[i]); choice != TLSUnset {
+			return choice
+		}
+	}
+	return TLSUnset
+}

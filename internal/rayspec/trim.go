@@ -43,26 +43,43 @@ func TrimCluster(full *rayv1.RayCluster) *rayv1.RayCluster {
 		},
 	}
 	cluster.Annotations = trimAnnotations(full.Annotations)
+	if CollectsDependents(full) {
+		cluster.Finalizers = []string{metav1.FinalizerDeleteDependents}
+	}
 	if options := spec.AutoscalerOptions; options != nil && trimEnv(options.Env) != nil {
 		cluster.Spec.AutoscalerOptions = &rayv1.AutoscalerOptions{Env: trimEnv(options.Env)}
 	}
 	if spec.NetworkPolicy != nil {
 		cluster.Spec.NetworkPolicy = &rayv1.NetworkPolicyConfig{Mode: spec.NetworkPolicy.Mode}
 	}
-	// Groups mostly differ in what is dropped here, so a few stand for hundreds.
-	seen := map[string]bool{}
-	for _, group := range Groups(spec)[1:] {
-		trimmed := rayv1.WorkerGroupSpec{Template: trimTemplate(group), RayStartParams: Pick(group.Params, readParams...)}
-		if key, err := json.Marshal(trimmed); err != nil || !seen[string(key)] {
-			seen[string(key)] = true
-			cluster.Spec.WorkerGroupSpecs = append(cluster.Spec.WorkerGroupSpecs, trimmed)
-		}
-	}
-	cluster.Spec.WorkerGroupSpecs = slices.Clone(cluster.Spec.WorkerGroupSpecs) // Without spare capacity.
+	cluster.Spec.WorkerGroupSpecs = trimWorkerGroups(Groups(spec)[1:])
 	if HeadUp(full) {
 		cluster.Status.Conditions = []metav1.Condition{{Type: string(rayv1.HeadPodReady), Status: metav1.ConditionTrue}}
 	}
 	return cluster
+}
+
+// trimWorkerGroups lets a few groups stand for hundreds, since they mostly differ in what is dropped here.
+func trimWorkerGroups(groups []Group) []rayv1.WorkerGroupSpec {
+	var kept []rayv1.WorkerGroupSpec
+	var groupNames [][]string
+	indexOf := map[string]int{}
+	for _, group := range groups {
+		trimmed := rayv1.WorkerGroupSpec{Template: trimTemplate(group), RayStartParams: Pick(group.Params, readParams...)}
+		key, _ := json.Marshal(trimmed) // It holds only strings and numbers.
+		i, seen := indexOf[string(key)]
+		if !seen {
+			i = len(kept)
+			indexOf[string(key)] = i
+			kept = append(kept, trimmed)
+			groupNames = append(groupNames, nil)
+		}
+		groupNames[i] = append(groupNames[i], group.Names)
+	}
+	for i := range kept {
+		kept[i].GroupName = strings.Join(groupNames[i], ",")
+	}
+	return slices.Clone(kept) // Without spare capacity.
 }
 
 // trimTemplate keeps of the images only which of them are Ray's.
@@ -103,35 +120,6 @@ func trimEnv(all []corev1.EnvVar) (kept []corev1.EnvVar) {
 		}
 	}
 	return kept
-}
-
-// TrimPod returns the part of a Ray pod that rayguard reads. Its size is bounded.
-func TrimPod(full *corev1.Pod) *corev1.Pod {
-	pod := &corev1.Pod{ObjectMeta: TrimMeta(full)}
-	pod.Labels = Pick(full.Labels, names.LabelRayCluster, names.LabelRayNodeType)
-	if state := certificateState(full); state != "" {
-		metav1.SetMetaDataLabel(&pod.ObjectMeta, names.LabelTLS, state)
-	}
-	pod.Spec.HostNetwork, pod.Spec.ServiceAccountName = full.Spec.HostNetwork, full.Spec.ServiceAccountName
-	// Only a restored pod, which has no owner, can mount another CA than its cluster's.
-	if secret := CASecretOf(full); secret != "" && len(pod.OwnerReferences) == 0 {
-		pod.Spec.Volumes = []corev1.Volume{{Name: names.CAVolume, VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: clip(secret)}}}}
-	}
-	if HasDashboardTLS(full) {
-		pod.Spec.InitContainers = []corev1.Container{{Name: names.DashboardTLSContainer}}
-	}
-	pod.Status.Phase, pod.Status.PodIP = full.Status.Phase, full.Status.PodIP
-	if issuer := IssuerStatus(full); issuer != nil {
-		status := corev1.ContainerStatus{Name: issuer.Name}
-		if waiting := issuer.State.Waiting; waiting != nil {
-			status.State.Waiting = &corev1.ContainerStateWaiting{Reason: clip(waiting.Reason)}
-		}
-		if ended := issuer.State.Terminated; ended != nil {
-			status.State.Terminated = &corev1.ContainerStateTerminated{ExitCode: ended.ExitCode, Message: clip(ended.Message)}
-		}
-		pod.Status.InitContainerStatuses = []corev1.ContainerStatus{status}
-	}
-	return pod
 }
 
 // TrimJob returns the part of a RayJob that rayguard reads. Its size is bounded.

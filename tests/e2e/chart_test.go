@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 
 	"gotest.tools/v3/assert"
@@ -17,7 +16,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
@@ -51,11 +49,11 @@ func TestChartInstallsUpgradesAndUninstalls(t *testing.T) {
 	defer s.saveLogs()
 	values := []string{`webhooks.namespaceSelector.matchLabels.kubernetes\.io/metadata\.name=` + s.Namespace, "policy.create=true", "policy.name=chart"}
 	s.Must(installChart(namespace, values...))
-	uninstall := sync.OnceValue(func() error {
-		_, err := helm("uninstall", "rayguard", "--namespace", namespace, "--wait")
+	uninstall := func(flags ...string) error {
+		_, err := helm(append([]string{"uninstall", "rayguard", "--namespace", namespace, "--wait"}, flags...)...)
 		return err
-	})
-	t.Cleanup(func() { assert.Check(t, uninstall()) })
+	}
+	t.Cleanup(func() { assert.Check(t, uninstall("--no-hooks", "--ignore-not-found")) })
 
 	cluster := fixture.Cluster(s.Namespace, "demo", fixture.Groups(0), runnable)
 	s.Eventually(func() error { return admin.Create(ctx, cluster) })
@@ -68,8 +66,8 @@ func TestChartInstallsUpgradesAndUninstalls(t *testing.T) {
 	outside.Policy()
 	unseen := outside.Cluster("unseen", fixture.Suspended)
 	assert.Assert(t, is.Contains(outside.Is(unseen, tlsActive, "False/WebhooksDisabled").Message, "webhooks.namespaceSelector"))
+	outside.Delete(unseen)
 	outside.Delete(fixture.Policy(outside.Namespace))
-	outside.Gone(&v1alpha1.RayAccess{ObjectMeta: metav1.ObjectMeta{Namespace: unseen.Namespace, Name: unseen.Name}})
 
 	certificate := func() string {
 		return string(testenv.GetIn[admissionv1.MutatingWebhookConfiguration](s.Env, "", "rayguard").Webhooks[0].ClientConfig.CABundle) +
@@ -98,17 +96,27 @@ func TestChartInstallsUpgradesAndUninstalls(t *testing.T) {
 	assert.Equal(t, fmt.Sprint(limits.Cpu(), " ", limits.Memory()), "2 600Mi")
 	s.Is(cluster, ready, "True")
 
+	// The refusal removes nothing, and its steps lead to a clean state.
+	refusal := uninstall()
+	assert.ErrorContains(t, refusal, s.Namespace+"/demo")
+	assert.ErrorContains(t, refusal, "kubectl delete rayguardpolicies --all")
+	s.Is(cluster, ready, "True")
+	_, err = kubectl("delete", "rayguardpolicies", "--all")
+	s.Must(err)
+	s.Is(cluster, ready, "False/NoPolicy")
+	assert.Equal(t, s.Pods(cluster, 1).Head().UID, head.UID)
+	s.Delete(cluster)
+	s.Gone(&v1alpha1.RayAccess{ObjectMeta: cluster.ObjectMeta})
 	s.Must(uninstall())
 	nothingIsLeft(s)
 	s.Must(admits(s.Namespace))
-	assert.Equal(t, s.Pods(cluster, 1).Head().UID, head.UID)
-	s.Delete(cluster)
 }
 
 func nothingIsLeft(s stage) {
 	s.T.Helper()
 	s.Eventually(func() error {
 		left, err := kubectl("get", "mutatingwebhookconfigurations,validatingwebhookconfigurations,validatingadmissionpolicies,clusterrolebindings", "-o", "name")
-		return errors.Join(err, testenv.Expect("something is left in "+left, strings.Contains(left, "rayguard"), false))
+		isolating, listErr := kubectl("get", "networkpolicies", "-A", "-l", names.LabelManagedBy+"="+names.ManagedBy, "-o", "name")
+		return errors.Join(err, listErr, testenv.Expect("what is isolated", isolating, ""), testenv.Expect("something is left in "+left, strings.Contains(left, "rayguard"), false))
 	})
 }

@@ -86,7 +86,7 @@ func (s stage) watchRefusals(cluster *rayv1.RayCluster) (report func()) {
 }
 
 func TestOLM(t *testing.T) {
-	const version, next = "0.1.0", "0.2.0"
+	version, next := os.Getenv("RELEASED_VERSION"), os.Getenv("VERSION")
 	catalog := t.TempDir()
 	first, second := publish(t, harness.Released(), version, catalog), publish(t, harness.Root(), next, catalog)
 	assert.NilError(t, applyText(harness.OperatorNamespace, ""))

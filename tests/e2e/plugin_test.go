@@ -62,6 +62,7 @@ func (s stage) usePlugin(policy *v1alpha1.RayGuardPolicy, cluster *rayv1.RayClus
 	outcome := plugin.Run(ctx, "audit")
 	assert.Equal(t, outcome.Code, 0, outcome)
 	s.jobByPlugin(plugin, cluster, "by a port-forward to its proxy, with your token", worker.Name)
+	s.runsTheManualsFirstJobs(plugin)
 
 	outcome = plugin.Run(ctx, "exec", cluster.Name, "--", "python", testdata("work", "connect.py"))
 	assert.Assert(t, outcome.Code == 0 && strings.Contains(outcome.Stdout, "the answer is 42"), outcome)

@@ -15,6 +15,7 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/names"
@@ -39,6 +40,10 @@ func asOpenShiftWould(pod *corev1.PodSpec) {
 	}
 }
 
+func defaultDeny(namespace string) *networkingv1.NetworkPolicy {
+	return fixture.NetworkPolicy(namespace, "lockdown", "policyTypes: [Ingress]")
+}
+
 func (s stage) lockDown() {
 	s.T.Helper()
 	namespace := testenv.GetIn[corev1.Namespace](s.Env, "", s.Namespace)
@@ -48,7 +53,7 @@ func (s stage) lockDown() {
 		&corev1.ResourceQuota{ObjectMeta: meta, Spec: corev1.ResourceQuotaSpec{Hard: corev1.ResourceList{
 			"requests.cpu": resource.MustParse("2"), "limits.cpu": resource.MustParse("16"), "requests.memory": plenty, "limits.memory": plenty,
 		}}},
-		&networkingv1.NetworkPolicy{ObjectMeta: meta, Spec: networkingv1.NetworkPolicySpec{PolicyTypes: []networkingv1.PolicyType{networkingv1.PolicyTypeIngress}}})
+		defaultDeny(s.Namespace))
 	s.Eventually(func() error {
 		return testenv.Expect("quota entries", len(testenv.Get[corev1.ResourceQuota](s.Env, meta.Name).Status.Used), 4)
 	})
@@ -112,6 +117,13 @@ func TestProtectedCluster(t *testing.T) {
 		s.running(inside, outside, monitor)
 		s.reaches(worker, head, headPorts, headPorts) // So a refusal below is not a port that nothing listens on.
 		s.reaches(head, worker, workerPorts, workerPorts)
+		for _, stranger := range []*corev1.Pod{inside, outside, monitor} {
+			s.reaches(stranger, head, headPorts, "")
+			s.reaches(stranger, worker, workerPorts, "")
+		}
+
+		// Without the namespace's own policy, what is open on any cluster is open again.
+		s.Delete(defaultDeny(s.Namespace))
 		s.reaches(monitor, head, headPorts, "8080 10001")
 		s.reaches(monitor, worker, workerPorts, "8080")
 		for _, stranger := range []*corev1.Pod{inside, outside} {
@@ -133,6 +145,8 @@ func TestProtectedCluster(t *testing.T) {
 			spec.Network.TrustNamespace, spec.Client.Expose = false, new(true)
 		})
 		s.reaches(inside, head, headPorts, "10001")
+		s.Must(admin.Create(ctx, defaultDeny(s.Namespace)))
+		s.reaches(inside, head, headPorts, "")
 	})
 	s.sub("TenantElsewhere", func(t *testing.T, s stage) { s.tenantElsewhere(t, cluster) })
 	s.sub("RayJobByClusterSelector", func(_ *testing.T, s stage) {
@@ -179,14 +193,18 @@ func TestProtectedCluster(t *testing.T) {
 		s.podsConnect(t, cluster, "shared")
 	})
 	s.sub("SharedProxyPassesNoCredential", func(t *testing.T, s stage) {
-		// The proxy follows the cluster's dashboard port to a mirror in the real head pod.
-		mirror, err := os.ReadFile(testdata("work", "mirror.py"))
+		// This head is a mirror in place of Ray.
+		script, err := os.ReadFile(testdata("work", "mirror.py"))
 		s.Must(err)
-		s.Must(put(head, "/tmp/mirror.py", string(mirror)))
-		go func() { _, _ = in(head, "", "python /tmp/mirror.py") }() // It ends with the pod.
-		s.reaches(worker, head, "9999", "9999")
-		address := s.dashboard(cluster)
-		s.Edit(cluster, func() { fixture.Param("dashboard-port", "9999")(cluster) })
+		mirror := s.Cluster("mirror", fixture.Groups(0), runnable, fixture.EveryPod(asOpenShiftWould), fixture.Param("dashboard-port", "9999"),
+			fixture.Annotation("ray.io/overwrite-container-cmd", "true"), fixture.Head(func(pod *corev1.PodSpec) {
+				listens := &corev1.Probe{ProbeHandler: corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: intstr.FromInt32(9999)}}, PeriodSeconds: 1, FailureThreshold: 60}
+				pod.Containers[0].Command = []string{"python", "-c", string(script)}
+				pod.Containers[0].ReadinessProbe = listens
+				pod.Containers[0].LivenessProbe = listens
+			}))
+		s.Is(mirror, v1alpha1.ConditionDashboardAvailable, "True")
+		address := s.resolve(s.Access(mirror).Status.DashboardURL)
 		seen := s.answers("User-Agent: python-requests", "python get.py %s %s", address, s.editor)
 		assert.Assert(t, !strings.Contains(seen, s.editor) && !strings.Contains(seen, "Authorization") && !strings.Contains(seen, "Cookie"), seen)
 	})

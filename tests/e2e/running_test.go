@@ -46,6 +46,7 @@ func TestClusterThatWasRunningBeforeAndAfterItsPolicy(t *testing.T) {
 	s.EditPolicy(policy, fixture.NoTLS)
 	s.Is(cluster, tlsActive, "True/RestartRequired")
 	s.Delete(policy)
+	s.Is(cluster, ready, "False/PolicyRemoved")
 	s.Is(cluster, ready, "False/NoPolicy")
 	s.Is(cluster, tlsActive, "True/RestartRequired")
 	s.reaches(laptop, head, headPorts, headPorts)

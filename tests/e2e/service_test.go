@@ -66,10 +66,21 @@ func TestRayServiceSurvivesAnUpgrade(t *testing.T) {
 	head := s.Pods(old, 1).Head()
 	s.reaches(laptop, head, "8000 8265 9000", "8000 9000")
 
+	// The team locks its namespace down, and lets only its gateway call the model.
+	gateway := s.neighbour(s.Namespace, map[string]string{"app": "gateway"})
+	ownRule := fixture.NetworkPolicy(s.Namespace, "only-the-gateway", "ingress: [{from: [{podSelector: {matchLabels: {app: gateway}}}], ports: [{port: 8000}]}]")
+	s.Create(defaultDeny(s.Namespace), ownRule)
+	s.running(gateway)
+	s.reaches(laptop, head, "8000 8265 9000", "")
+	s.reaches(gateway, head, "8000 8265 9000", "8000")
+	assert.Assert(t, is.Contains(s.Is(old, v1alpha1.ConditionNetworkIsolated, "True").Message, "does not open Serve"))
+
 	s.EditPolicy(policy, s.Strict)
 	s.Edit(service, func() { metav1.SetMetaDataAnnotation(&service.ObjectMeta, rayspec.AnnotationPublish, "serve") })
 	s.Is(old, tlsActive, "False/RestartRequired")
 	s.Eventually(func() error { return testenv.Expect("published ports", len(s.Access(old).Status.Apps), 1) })
+	assert.Assert(t, is.Regexp("BypassesSignIn the NetworkPolicy only-the-gateway", fmt.Sprint(s.Access(old).Status.Findings)))
+	s.Delete(ownRule)
 	status, caller := s.Access(old).Status, s.User("caller", "rayguard-app-user")
 	model, stable := s.resolve(status.Apps[0].URL), s.resolve(status.StableURL)
 	neighbour, notebook := s.neighbour(s.Namespace, nil), s.connected("notebook", "rayservice/app")

@@ -257,8 +257,8 @@ func (s stage) connects(cluster *rayv1.RayCluster, dir string) {
 func (s stage) reaches(source, target *corev1.Pod, ports, want string) {
 	s.T.Helper()
 	s.Eventually(func() error {
-		open, err := in(source, "", fmt.Sprintf("for port in %s; do timeout 3 bash -c \"</dev/tcp/%s/$port\" 2>/dev/null && echo $port; done; true", ports, target.Status.PodIP))
-		return errors.Join(err, testenv.Expect(fmt.Sprintf("what %s/%s reaches on %s", source.Namespace, source.Name, target.Name), strings.Join(strings.Fields(open), " "), want))
+		open, err := openFrom(source, target, ports)
+		return errors.Join(err, testenv.Expect(fmt.Sprintf("what %s/%s reaches on %s", source.Namespace, source.Name, target.Name), open, want))
 	})
 }
 

@@ -55,11 +55,19 @@ func TestUpgradeFromTheLastRelease(t *testing.T) {
 	for _, old := range []*oldCluster{dedicated, shared} {
 		old.use()
 	}
+	// The last release opens the client port in spite of the team's own policy, and check says beforehand that this ends.
+	shared.Create(defaultDeny(shared.Namespace))
+	outcome := harness.Plugin{Kubeconfig: os.Getenv("KUBECONFIG"), Namespace: shared.Namespace, Dir: t.TempDir()}.Run(ctx, "check")
+	assert.Assert(t, outcome.Code == 3 && strings.Contains(outcome.Stdout, "LeftToOtherPolicy: rayguard opens the client port"), outcome)
+	shared.reaches(laptop, shared.head, headPorts, "10001")
 
 	assert.NilError(t, installRayguard(harness.Root(), os.Getenv("IMG")))
 	for _, old := range []*oldCluster{dedicated, shared} {
 		old.survives()
 	}
+
+	shared.reaches(laptop, shared.head, headPorts, "")
+	dedicated.reaches(laptop, dedicated.head, headPorts, "10001")
 
 	// A worker is ready only once it has joined the head.
 	dedicated.Edit(dedicated.cluster, func() { dedicated.cluster.Spec.WorkerGroupSpecs[0].Replicas = new(int32(1)) })

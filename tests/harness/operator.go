@@ -63,7 +63,7 @@ func (i *Installation) Start(ctx context.Context, env ...string) (*Operator, err
 }
 
 // StartOperator runs the CSV's container under its ServiceAccount, and waits until
-// it is ready. Leader election is off, unless args turn it on again.
+// it is ready. Leader election is off and a policy's grace period is short, unless args say otherwise.
 func (i *Installation) StartOperator(ctx context.Context, webhookPort int, env []string, args ...string) (*Operator, error) {
 	pod := i.Bundle.Deployment().Spec.Template.Spec
 	kubeconfig, err := i.KubeconfigOf(ctx, i.API, OperatorNamespace, pod.ServiceAccountName)
@@ -78,7 +78,7 @@ func (i *Installation) StartOperator(ctx context.Context, webhookPort int, env [
 	}
 	operator, probes := &Operator{WebhookPort: webhookPort, MetricsPort: FreePort()}, Loopback(FreePort())
 	operator.Process, err = i.Run(Rayguard(), append(all, env...), append(append(pod.Containers[0].Args,
-		"--leader-elect=false", "--health-probe-bind-address="+probes, "--metrics-bind-address="+Loopback(operator.MetricsPort),
+		"--leader-elect=false", "--policy-grace-period=1s", "--health-probe-bind-address="+probes, "--metrics-bind-address="+Loopback(operator.MetricsPort),
 		"--webhook-host=127.0.0.1", "--webhook-port="+strconv.Itoa(webhookPort), "--webhook-cert-path="+i.CertDir), args...)...)
 	if err != nil {
 		return nil, err

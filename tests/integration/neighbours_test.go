@@ -30,10 +30,29 @@ import (
 	"github.com/rayguard/rayguard/tests/testenv"
 )
 
+// mutateWrites registers a webhook for resources, in the test's namespace and the operator's.
+func mutateWrites(s *testenv.Env, p *platform, resources string, mutate func(admission.Request) admission.Response) {
+	server, certificate, err := p.ServeTLS(&admission.Webhook{Handler: admission.HandlerFunc(func(_ context.Context, request admission.Request) admission.Response {
+		return mutate(request)
+	})})
+	s.Must(err)
+	s.Create(&admissionv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: "company"}, Webhooks: []admissionv1.MutatingWebhook{{
+		Name: "company.example.com", SideEffects: new(admissionv1.SideEffectClassNone), AdmissionReviewVersions: []string{"v1"},
+		ClientConfig: admissionv1.WebhookClientConfig{URL: &server.URL, CABundle: certificate.CA.CertPEM},
+		NamespaceSelector: &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
+			{Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpIn, Values: []string{s.Namespace, harness.OperatorNamespace}},
+		}},
+		Rules: []admissionv1.RuleWithOperations{{
+			Operations: []admissionv1.OperationType{admissionv1.Create, admissionv1.Update},
+			Rule:       admissionv1.Rule{APIGroups: []string{"*"}, APIVersions: []string{"*"}, Resources: strings.Fields(resources)},
+		}},
+	}}})
+}
+
 // mutateEveryWrite registers a webhook that does what image mirrors and company policies do, and stamps each write.
 func mutateEveryWrite(s *testenv.Env, p *platform) {
 	var stamps atomic.Int32
-	server, certificate, err := p.ServeTLS(&admission.Webhook{Handler: admission.HandlerFunc(func(_ context.Context, request admission.Request) admission.Response {
+	mutateWrites(s, p, "deployments routes", func(request admission.Request) admission.Response {
 		if request.Kind.Kind == "Route" {
 			return admission.Patched("", jsonpatch.NewOperation("add", "/spec/tls/insecureEdgeTerminationPolicy", "None"))
 		}
@@ -43,16 +62,7 @@ func mutateEveryWrite(s *testenv.Env, p *platform) {
 		return admission.Patched("",
 			jsonpatch.NewOperation("add", pod+"containers/0/image", "mirror.example/"+strings.TrimPrefix(deployment.Spec.Template.Spec.Containers[0].Image, "mirror.example/")),
 			jsonpatch.NewOperation("add", pod+"tolerations", []corev1.Toleration{{Key: "stamp", Value: fmt.Sprint(stamps.Add(1))}}))
-	})})
-	s.Must(err)
-	s.Create(&admissionv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: "company"}, Webhooks: []admissionv1.MutatingWebhook{{
-		Name: "company.example.com", SideEffects: new(admissionv1.SideEffectClassNone), AdmissionReviewVersions: []string{"v1"},
-		ClientConfig: admissionv1.WebhookClientConfig{URL: &server.URL, CABundle: certificate.CA.CertPEM},
-		Rules: []admissionv1.RuleWithOperations{{
-			Operations: []admissionv1.OperationType{admissionv1.Create, admissionv1.Update},
-			Rule:       admissionv1.Rule{APIGroups: []string{"*"}, APIVersions: []string{"*"}, Resources: []string{"deployments", "routes"}},
-		}},
-	}}})
+	})
 	s.Eventually(func() error {
 		probe := &routev1.Route{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "probe"}, Spec: routev1.RouteSpec{
 			To: routev1.RouteTargetReference{Kind: "Service", Name: "a"}, TLS: &routev1.TLSConfig{Termination: routev1.TLSTerminationEdge},
@@ -173,7 +183,7 @@ func TestRestoredClusterKeepsItsCAAndLeavesNothingUnmanaged(t *testing.T) {
 			}
 			notControlled(oldCA.Name + " with 1 owners, my-copy with 0 owners")
 			owners := testenv.Get[networkingv1.NetworkPolicy](s, names.Of(cluster).HeadPolicy()).OwnerReferences
-			assert.Check(t, slices.ContainsFunc(owners, func(o metav1.OwnerReference) bool { return o.UID == head.UID }), "the head would outlive its isolation")
+			assert.Check(t, slices.ContainsFunc(owners, func(o metav1.OwnerReference) bool { return o.Kind == "RayGuardPolicy" }), "the head would outlive its isolation")
 			p.settle(t, 0)
 			s.Delete(caOf(s, cluster))
 			assert.Check(t, !slices.Equal(caOf(s, cluster).Data[pki.CAKeyFile], oldCA.Data[pki.CAKeyFile]), "the key cannot be voided")

@@ -247,8 +247,27 @@ func TestSwitchingPlacementLeavesNothingAndOpensNoGap(t *testing.T) {
 	url := s.Access(cluster).Status.DashboardURL
 	defer watchInvariant(t, p)()
 
+	setHeadReady(s, cluster, metav1.ConditionTrue)
+	setAvailable(s, proxyOf(s, cluster), 1)
+	internalURL := s.Access(cluster).Status.InternalURL
+	staysWhileRefused := func(next *appsv1.Deployment, old string) {
+		t.Helper()
+		s.EditStatus(next, func() {
+			next.Status.Conditions = []appsv1.DeploymentCondition{{Type: appsv1.DeploymentReplicaFailure, Status: corev1.ConditionTrue, Message: "exceeded quota"}}
+		})
+		assert.Assert(t, is.Regexp("stays until.*exceeded quota", s.Is(cluster, ready, "False/ProxyFailed").Message))
+		s.Is(cluster, dashboard, "True")
+		owns(s, cluster, old)
+		assert.Equal(t, s.Access(cluster).Status.InternalURL, internalURL)
+		assert.Assert(t, is.Contains(openPorts(s, cluster)(), "2 source: 8265; 2 source: 10001"))
+		setAvailable(s, next, 1)
+	}
+
 	s.EditPolicy(policy, fixture.Shared)
+	staysWhileRefused(sharedProxyOf(s), onRoutes)
 	owns(s, cluster, sharedOnRoutes)
+	eventuallyMatches(s, "1 source: 8265; 1 source: 10001", openPorts(s, cluster))
+	internalURL = s.Access(cluster).Status.InternalURL
 	assert.Equal(t, census(sharedProxyObjects(s)), "ClusterRoleBinding Deployment NetworkPolicy RoleBinding Route×2 Secret Service ServiceAccount")
 	assert.Equal(t, s.Access(cluster).Status.DashboardURL, url)
 	setAvailable(s, sharedProxyOf(s), 2)
@@ -265,7 +284,8 @@ func TestSwitchingPlacementLeavesNothingAndOpensNoGap(t *testing.T) {
 	s.Gone(route)
 
 	s.EditPolicy(policy, func(spec *v1alpha1.RayGuardPolicySpec) { spec.Dashboard.Proxy = v1alpha1.ProxyDedicated })
-	owns(s, cluster, onRoutes)
+	staysWhileRefused(proxyOf(s, cluster), onRoutes)
+	testenv.Get[routev1.Route](s, "ray-dashboard-demo")
 	s.Eventually(func() error { return testenv.Expect("the Shared proxy", census(sharedProxyObjects(s)), "") })
 }
 

@@ -75,6 +75,7 @@ func TestOnePolicysSlowWriteHoldsUpNoOther(t *testing.T) {
 	cluster := other.Cluster("demo")
 	other.Access(cluster)
 	other.EditPolicy(policy, func(spec *v1alpha1.RayGuardPolicySpec) { spec.Dashboard.Proxy = v1alpha1.ProxyDedicated })
+	setAvailable(other, proxyOf(other, cluster), 1)
 	owns(other, cluster, unexposed)
 	other.Eventually(func() error { return testenv.Expect("the Shared proxy", census(sharedProxyObjects(other)), "") })
 }

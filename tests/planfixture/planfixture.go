@@ -6,7 +6,12 @@ import (
 	"time"
 
 	"gotest.tools/v3/assert"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/operator/plan"
 	"github.com/rayguard/rayguard/internal/operator/render"
@@ -28,13 +33,15 @@ func Cluster(t testing.TB, edits ...Edit) plan.ClusterInput {
 	t.Helper()
 	in := plan.ClusterInput{
 		Operator: render.Operator{Namespace: "rayguard-system", Image: "rayguard:test", ClusterDomain: names.DefaultClusterDomain},
-		APIs:     OpenShift.APIs, Webhooks: true, Now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), Ray: fixture.Cluster("team", "demo"),
+		APIs:     OpenShift.APIs, Webhooks: true, Now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC),
 	}
+	in.Ray = fixture.Cluster("team", "demo")
 	in.Ray.UID = "uid"
 	Policy()(&in)
 	for _, edit := range edits {
 		edit(&in)
 	}
+	Observe(&in)
 	var err error
 	if in.NeedsCA() {
 		in.CA.Next, err = render.CA(in.Ray, in.RestoredCA(), in.Now, in.Validity())
@@ -63,7 +70,8 @@ func Spec(edit fixture.Edit) Edit { return func(in *plan.ClusterInput) { edit(in
 
 // PlainHead adds a head without a certificate.
 func PlainHead(in *plan.ClusterInput) {
-	in.Pods = rayspec.Pods{fixture.Pod(in.Ray, names.NodeHead, "head")}
+	in.Pods = rayspec.Pods{fixture.Started(in.Ray, names.NodeHead, "head")}
+	in.Pods[0].UID = "head"
 }
 
 // EncryptedHead adds a head with a certificate.
@@ -76,4 +84,46 @@ func EncryptedHead(in *plan.ClusterInput) {
 func MissingAccount(in *plan.ClusterInput) {
 	fixture.Autoscaling("scaler")(in.Ray)
 	in.Accounts.AutoscalerMissing = true
+}
+
+// Observe works out again what follows from the cluster and its pods.
+func Observe(in *plan.ClusterInput) {
+	var pods []corev1.Pod
+	for _, pod := range in.AllPods() {
+		pods = append(pods, *pod)
+	}
+	in.Cluster = rayspec.NewCluster(in.Ray, pods, rayspec.OptionsOf(in.Ray))
+	in.Encryption = in.DecideEncryption()
+}
+
+// Trimmed passes the cluster and its pods through the cache's trimming, which must keep all that the plan and the status read.
+func Trimmed(in *plan.ClusterInput) {
+	in.Ray = rayspec.TrimCluster(in.Ray)
+	for _, pods := range []rayspec.Pods{in.Pods, in.Ending} {
+		for i, pod := range pods {
+			pods[i] = rayspec.TrimPod(rayspec.TrimPod(pod))
+		}
+	}
+}
+
+// Beside adds a NetworkPolicy named other, with a spec in YAML.
+func Beside(spec string) Edit {
+	return func(in *plan.ClusterInput) {
+		in.NetworkPolicies = append(in.NetworkPolicies, fixture.NetworkPolicy(in.Ray.Namespace, "other", spec))
+	}
+}
+
+// Tested gives the head a result of the TLS test.
+func Tested(result v1alpha1.TLSTestResult) Edit {
+	return func(in *plan.ClusterInput) { in.TLSTest = &v1alpha1.TLSTest{Head: in.Pods[0].UID, Result: result} }
+}
+
+// HandingOver has the proxy earlier/previous serve the cluster, while the wanted one is not available.
+func HandingOver(in *plan.ClusterInput) {
+	previous := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: "earlier", Name: "previous"}}
+	previous.Status.AvailableReplicas = 1
+	in.Handover = plan.Handover{From: previous, Pending: true}
+	if in.Settings.Shared {
+		in.SharedProxy = []client.Object{&appsv1.Deployment{}}
+	}
 }

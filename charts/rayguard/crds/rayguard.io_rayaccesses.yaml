@@ -232,6 +232,22 @@ spec:
                 description: The dashboard of the owning RayJob or RayService, which
                   follows its active cluster. It needs the Shared proxy.
                 type: string
+              tlsTest:
+                description: |-
+                  What came of the operator's last test connection to the client port, without a certificate.
+                  It is set only for a head that runs a command of its owner's, or that has failed the test.
+                properties:
+                  head:
+                    description: The UID of the head pod that was tested.
+                    type: string
+                  result:
+                    description: Refused if that head demands a certificate, and Accepted
+                      if it does not.
+                    type: string
+                required:
+                - head
+                - result
+                type: object
             type: object
         required:
         - spec

@@ -152,6 +152,13 @@ spec:
         path: stableURL
         x-descriptors:
         - urn:alm:descriptor:org.w3:link
+      - description: |-
+          What came of the operator's last test connection to the client port, without a certificate.
+          It is set only for a head that runs a command of its owner's, or that has failed the test.
+        displayName: TLS test
+        path: tlsTest
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:hidden
       version: v1alpha1
     - description: |-
         RayGuardPolicy makes the RayClusters of the namespaces that it selects

@@ -13,12 +13,6 @@ import (
 	"github.com/rayguard/rayguard/internal/rayspec"
 )
 
-// Containers that KubeRay adds and that talk to Ray.
-const (
-	waitContainer       = "wait-gcs-ready"
-	autoscalerContainer = "autoscaler"
-)
-
 type patch []jsonpatch.Operation
 
 // withoutLabel is for a pod that gets no certificate. The label opens the client port, so a template cannot bring it.
@@ -44,16 +38,19 @@ func PodPatch(pod *corev1.Pod, target Target) []jsonpatch.Operation {
 		ops.add("/spec/initContainers/0", injection.Issuer)
 	}
 	ops.setKey("/metadata/labels", pod.Labels, names.LabelTLS, "true")
+	if target.CommandDigest != "" { // A head has labels.
+		ops.setKey("/metadata/labels", pod.Labels, names.LabelCommand, target.CommandDigest)
+	}
 	addMissing(&ops, "/spec/volumes", pod.Spec.Volumes, injection.Volumes, func(v corev1.Volume) string { return v.Name })
 	addMissing(&ops, "/spec/imagePullSecrets", pod.Spec.ImagePullSecrets, injection.ImagePullSecrets, func(s corev1.LocalObjectReference) string { return s.Name })
 
 	for i := range pod.Spec.InitContainers {
-		if container := &pod.Spec.InitContainers[i]; container.Name == waitContainer || slices.Contains(target.Containers, container.Name) {
+		if container := &pod.Spec.InitContainers[i]; container.Name == rayspec.WaitContainer || slices.Contains(target.Containers, container.Name) {
 			ops.connect(fmt.Sprintf("/spec/initContainers/%d", i+shift), container, injection)
 		}
 	}
 	for i := range pod.Spec.Containers {
-		if container := &pod.Spec.Containers[i]; container.Name == autoscalerContainer || slices.Contains(target.Containers, container.Name) {
+		if container := &pod.Spec.Containers[i]; container.Name == rayspec.AutoscalerContainer || slices.Contains(target.Containers, container.Name) {
 			ops.connect(fmt.Sprintf("/spec/containers/%d", i), container, injection)
 		}
 	}

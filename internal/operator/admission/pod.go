@@ -14,12 +14,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	"github.com/rayguard/rayguard/internal/findings"
+	"github.com/rayguard/rayguard/internal/encryption"
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/operator/cache"
 	"github.com/rayguard/rayguard/internal/operator/render"
 	"github.com/rayguard/rayguard/internal/policy"
 	"github.com/rayguard/rayguard/internal/rayspec"
+	"github.com/rayguard/rayguard/internal/review"
 )
 
 func (w *Webhooks) mutatePod(ctx context.Context, v *cache.View, request admission.Request) (admission.Response, error) {
@@ -28,7 +29,7 @@ func (w *Webhooks) mutatePod(ctx context.Context, v *cache.View, request admissi
 		return admission.Response{}, fmt.Errorf("reading the pod: %w", err)
 	}
 	key := names.Cluster{Namespace: request.Namespace, Name: pod.Labels[names.LabelRayCluster]}
-	if nodeType := pod.Labels[names.LabelRayNodeType]; key.Name == "" || (nodeType != names.NodeHead && nodeType != names.NodeWorker) {
+	if key.Name == "" || !rayspec.IsNode(&pod) {
 		return admission.Patched("", withoutLabel(&pod)...), nil
 	}
 	cluster, clusterErr := clusterOf(ctx, v, key.Key(), &pod)
@@ -38,7 +39,7 @@ func (w *Webhooks) mutatePod(ctx context.Context, v *cache.View, request admissi
 	}
 	var extras rayspec.Extras
 	if cluster != nil {
-		extras = v.Extras(ctx, cluster)
+		extras = rayspec.TLSExtras(v.Options(ctx, cluster))
 	}
 	target := w.targetFor(v, key, cluster, extras, coverage.Settings, &pod)
 	if target != nil || coverage.Settings != nil {
@@ -61,6 +62,8 @@ type Target struct {
 	Containers []string
 	// Injected is set for a pod that has been here before: in this request, or before a backup.
 	Injected bool
+	// CommandDigest is set for a head that runs a command of its owner's.
+	CommandDigest string
 	// DashboardSidecar is nil for a pod that is to get none.
 	DashboardSidecar *corev1.Container
 }
@@ -76,11 +79,14 @@ func (w *Webhooks) targetFor(v *cache.View, key names.Cluster, cluster *rayv1.Ra
 	}
 	ray := rayspec.RayContainer(pod, &cluster.Spec)
 	injected = injected && !rayspec.BringsIssuer(&cluster.Spec)
-	tls := policy.DecideTLS(settings, &cluster.Spec, v.Tally(cluster), true)
+	tls := encryption.PlanFor(encryption.Offer{Policy: settings.OffersTLS(), Webhooks: true}, &cluster.Spec, v.Tally(cluster))
 	if ray == nil || (!injected && (!tls.InUse || rayspec.ContainerTLS(ray) != rayspec.TLSUnset)) {
 		return nil
 	}
 	target := &Target{Injection: render.Inject(w.Operator.Image, cluster, extras.TLSHosts, settings, pod), Containers: []string{ray.Name}, Injected: injected}
+	if rayspec.IsHead(pod) && rayspec.RunsOwnCommand(ray) {
+		target.CommandDigest = rayspec.CommandDigest(ray)
+	}
 	target.DashboardSidecar = render.DashboardSidecar(w.Operator.Image, cluster, settings, pod)
 	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
 		if !isInjected(container) && rayspec.NeedsCertificate(&container, ray, &cluster.Spec, extras) {
@@ -94,7 +100,7 @@ func isInjected(container corev1.Container) bool {
 	return container.Name == names.IssuerContainer || container.Name == names.DashboardTLSContainer
 }
 
-func podRefusals(pod *corev1.Pod, target *Target, isCA findings.IsCA) field.ErrorList {
+func podRefusals(pod *corev1.Pod, target *Target, isCA review.IsCA) field.ErrorList {
 	spec := pod.Spec
 	if target == nil {
 		// Nothing of ours is added, so our names give the pod no cover.
@@ -102,7 +108,7 @@ func podRefusals(pod *corev1.Pod, target *Target, isCA findings.IsCA) field.Erro
 		for i := range spec.Volumes {
 			spec.Volumes[i].Name = ""
 		}
-		return findings.PodRefusals(&spec, false, isCA)
+		return review.PodRefusals(&spec, false, isCA)
 	}
 	if target.Injected {
 		spec.Volumes = slices.DeleteFunc(slices.Clone(spec.Volumes), func(v corev1.Volume) bool { return v.Name == names.CAVolume || v.Name == names.TLSVolume })
@@ -112,7 +118,7 @@ func podRefusals(pod *corev1.Pod, target *Target, isCA findings.IsCA) field.Erro
 			sidecar.Name = "" // It is checked like any other container.
 		}
 	}
-	return findings.PodRefusals(&spec, true, isCA)
+	return review.PodRefusals(&spec, true, isCA)
 }
 
 // clusterOf returns nil for a pod that only has Ray's labels, or whose cluster is not restored yet.

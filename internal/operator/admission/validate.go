@@ -2,41 +2,57 @@ package admission
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
+	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/encryption"
 	"github.com/rayguard/rayguard/internal/findings"
+	"github.com/rayguard/rayguard/internal/isolation"
 	"github.com/rayguard/rayguard/internal/operator/cache"
+	"github.com/rayguard/rayguard/internal/rayobject"
+	"github.com/rayguard/rayguard/internal/review"
 )
 
 // maxRefusals keeps an answer short whatever the request holds.
 const maxRefusals = 50
 
 func (w *Webhooks) validate(ctx context.Context, v *cache.View, request admission.Request) (admission.Response, error) {
-	coverage, coverageErr := v.PolicyFor(ctx, request.Namespace)
-	others, err := v.OtherPolicies(ctx, request.Namespace)
-	if err := errors.Join(coverageErr, err); err != nil {
+	coverage, err := v.PolicyFor(ctx, request.Namespace)
+	if err != nil {
 		return admission.Response{}, err
 	}
-	decode := func(raw []byte) (*findings.Subject, error) {
-		subject, err := findings.Decode(request.Kind.Kind, raw)
-		subject.Namespace, subject.OtherPolicies = coverage.Namespace, others
-		subject.IsCA = func(secret string) bool {
-			return v.IsCASecret(ctx, client.ObjectKey{Namespace: request.Namespace, Name: secret})
-		}
-		return &subject, err
-	}
-	subject, err := decode(request.Object.Raw)
-	var old *findings.Subject
-	if err == nil && len(request.OldObject.Raw) > 0 {
-		old, err = decode(request.OldObject.Raw)
-	}
+	next, err := w.reviewRequest(ctx, v, coverage, request.Kind.Kind, request.Object.Raw)
 	if err != nil {
-		return admission.Response{}, fmt.Errorf("reading the %s: %w", request.Kind.Kind, err)
+		return admission.Response{}, err
 	}
-	refusals, warnings := findings.Review(*subject, old, coverage.Settings)
+	var old *review.Request
+	if len(request.OldObject.Raw) > 0 {
+		if old, err = w.reviewRequest(ctx, v, coverage, request.Kind.Kind, request.OldObject.Raw); err != nil {
+			return admission.Response{}, err
+		}
+	}
+	refusals, warnings := review.Review(*next, old)
 	return validationResponse(request, refusals).WithWarnings(warnings...), nil
+}
+
+// reviewRequest goes by the spec, and not by running pods: an author answers for what they wrote.
+func (w *Webhooks) reviewRequest(ctx context.Context, v *cache.View, coverage cache.Coverage, kind string, raw []byte) (*review.Request, error) {
+	object, err := rayobject.Decode(kind, raw)
+	if err != nil {
+		return nil, fmt.Errorf("reading the %s: %w", kind, err)
+	}
+	request := &review.Request{Object: object, IsCA: func(secret string) bool {
+		return v.IsCASecret(ctx, client.ObjectKey{Namespace: coverage.Namespace.Name, Name: secret})
+	}}
+	if coverage.Settings == nil || object.Spec == nil {
+		return request, nil
+	}
+	in := isolation.Input{Cluster: object.Cluster(nil), Settings: coverage.Settings, Steps: isolation.OperatorSteps}
+	in.Encryption = encryption.Decide(encryption.Offer{Policy: in.Settings.TLS, Webhooks: true}, in.Cluster, v1alpha1.RayAccessStatus{})
+	in.Stored, err = v.NetworkPolicies(ctx, in.Cluster)
+	request.Subject = new(findings.Predict(object, in, coverage.Namespace))
+	return request, err
 }

@@ -35,6 +35,8 @@ type Applier struct {
 	unconfirmedWrites *sync.Map
 	// These are digests of admission's changes: those from earlier reconciles, and those seen in this one. Each Run has its own.
 	admittedBefore, admittedNow []string
+	// deleted are the objects that this Run has removed.
+	deleted []client.Object
 }
 
 // New returns an Applier. It is safe for concurrent use.
@@ -57,6 +59,7 @@ func (a *Applier) Run(ctx context.Context, stages []plan.Stage, admitted []strin
 			break
 		}
 	}
+	outcome.Deleted = a.deleted
 	outcome.Admitted = a.admittedDigests(outcome.Failure() != nil)
 	return outcome
 }
@@ -89,6 +92,9 @@ func (a *Applier) runStage(ctx context.Context, stage plan.Stage) ([]client.Obje
 func (a *Applier) write(ctx context.Context, obj client.Object) error {
 	if obj.GetResourceVersion() == "" {
 		return client.IgnoreAlreadyExists(a.Client.Create(ctx, obj))
+	}
+	if obj.GetDeletionTimestamp() != nil { // This may end it, and the cache would wait for a version that it never gets.
+		return client.IgnoreNotFound(a.Live.Update(ctx, obj))
 	}
 	return a.Client.Update(ctx, obj)
 }
@@ -175,6 +181,9 @@ func (a *Applier) delete(ctx context.Context, candidates ...client.Object) error
 		err := a.Get(ctx, client.ObjectKeyFromObject(candidate), obj)
 		if err == nil && obj.GetDeletionTimestamp() == nil && !controlledByOther(obj) {
 			err = a.noteUnconfirmed(obj, remove(ctx, a.Client, obj))
+			if err == nil && len(obj.GetFinalizers()) == 0 {
+				a.deleted = append(a.deleted, obj)
+			}
 		}
 		if client.IgnoreNotFound(err) != nil {
 			return ErrorFor(candidate, err)

@@ -48,7 +48,8 @@ func mergeOwners(current, want client.Object) []metav1.OwnerReference {
 	owners := slices.Clone(current.GetOwnerReferences())
 	for _, wanted := range want.GetOwnerReferences() {
 		if i := slices.IndexFunc(owners, func(o metav1.OwnerReference) bool {
-			return o.UID == wanted.UID || (ptr.Deref(o.Controller, false) && ptr.Deref(wanted.Controller, false))
+			eachIsAPolicy := o.Kind == "RayGuardPolicy" && wanted.Kind == o.Kind
+			return o.UID == wanted.UID || eachIsAPolicy || (ptr.Deref(o.Controller, false) && ptr.Deref(wanted.Controller, false))
 		}); i >= 0 {
 			owners[i] = wanted
 		} else {

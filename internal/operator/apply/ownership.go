@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 
+	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -54,7 +55,11 @@ func controlledByOther(obj client.Object) bool {
 }
 
 // fromDeletedCluster reports whether current belongs to a deleted cluster of the same name, whose keys must not live on.
+// A NetworkPolicy is taken over instead, since the pods of that cluster may still run.
 func fromDeletedCluster(current, want client.Object) bool {
+	if _, isPolicy := current.(*networkingv1.NetworkPolicy); isPolicy {
+		return false
+	}
 	had := metav1.GetControllerOfNoCopy(current)
 	return had != nil && had.Kind == "RayCluster" && had.UID != metav1.GetControllerOfNoCopy(want).UID
 }

@@ -40,12 +40,13 @@ func Namespace() *metav1.PartialObjectMetadata {
 }
 
 // New declares every cache for apis. Nothing is read until it is started.
-func New(ctx context.Context, config *rest.Config, httpClient *http.Client, scheme *runtime.Scheme, apis platform.APIs) (*View, error) {
+func New(ctx context.Context, config *rest.Config, httpClient *http.Client, scheme *runtime.Scheme, apis platform.APIs, policyGrace time.Duration) (*View, error) {
 	mapper, err := apiutil.NewDynamicRESTMapper(config, httpClient)
 	if err != nil {
 		return nil, err
 	}
 	v := &View{APIs: apis, sources: map[reflect.Type]source{}, pods: podTallies{tallies: map[tallyKey]rayspec.Tally{}}}
+	v.departures = departures{grace: policyGrace, known: map[string]*knownPolicy{}}
 	for _, s := range sources(apis) {
 		if v.sources[reflect.TypeOf(s.Empty)], err = connect(s, config, httpClient, scheme, mapper); err != nil {
 			return nil, err
@@ -136,7 +137,7 @@ func (v *View) addInformers(ctx context.Context) error {
 	for _, kind := range indexed {
 		err = errors.Join(err, v.Cache.IndexField(ctx, kind, byCluster, clusterOf))
 	}
-	err = errors.Join(err, v.indexAddresses(ctx), v.watchOtherPolicies(ctx), v.watchTrustedCAs())
+	err = errors.Join(err, v.indexAddresses(ctx), v.watchNetworkPolicies(ctx), v.watchDepartures(ctx), v.watchTrustedCAs())
 	pods, podsErr := v.Cache.GetInformer(ctx, &corev1.Pod{})
 	if err := errors.Join(err, podsErr); err != nil {
 		return err
@@ -150,6 +151,9 @@ func clusterOf(obj client.Object) []string {
 	switch obj := obj.(type) {
 	case *corev1.Pod:
 		cluster = obj.Labels[names.LabelRayCluster]
+		if proxy := obj.Labels[names.LabelProxy]; proxy != "" { // Only an admin can give a Ray pod this label.
+			return []string{cluster, podsOfProxy(proxy)}
+		}
 	case *rayv1.RayJob:
 		cluster = rayspec.ClusterInUse(obj)
 	default:

@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/rayguard/rayguard/internal/operator/render"
+	"github.com/rayguard/rayguard/internal/isolation"
 	"github.com/rayguard/rayguard/internal/rayspec"
 )
 
@@ -45,7 +45,7 @@ func trimEndpoints(obj client.Object) client.Object {
 }
 
 // System returns where the API server is, and any DNS server that is no pod.
-func (v *View) System(ctx context.Context) (system render.System, err error) {
+func (v *View) System(ctx context.Context) (system isolation.System, err error) {
 	if system.APIServers, system.APIPort, err = addressesIn(ctx, v.APIEndpoints); err == nil {
 		system.DNS, _, err = addressesIn(ctx, v.DNSEndpoints)
 	}

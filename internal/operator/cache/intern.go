@@ -10,7 +10,7 @@ import (
 )
 
 // These bound what an internTable keeps alive after its objects are gone.
-const internSlots, maxInternedSize = 1 << 14, 512
+const internSlots, maxInternedSize = 1 << 14, 1024
 
 var internSeed = maphash.MakeSeed()
 

@@ -8,6 +8,7 @@ import (
 	configv1 "github.com/openshift/api/config/v1"
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -60,6 +61,9 @@ func placeholder(obj client.Object) client.Object {
 	kept.GetObjectKind().SetGroupVersionKind(obj.GetObjectKind().GroupVersionKind())
 	if access, ok := obj.(*v1alpha1.RayAccess); ok && len(access.Status.Policy) <= validation.DNS1123SubdomainMaxLength {
 		kept.(*v1alpha1.RayAccess).Status.Policy = access.Status.Policy
+	}
+	if policy, ok := obj.(*networkingv1.NetworkPolicy); ok && heapSize(reflect.ValueOf(policy.Spec.PodSelector)) < maxCachedSize/8 {
+		kept.(*networkingv1.NetworkPolicy).Spec = networkingv1.NetworkPolicySpec{PodSelector: policy.Spec.PodSelector, PolicyTypes: policy.Spec.PolicyTypes}
 	}
 	return kept
 }

@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"time"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -50,6 +51,7 @@ type View struct {
 
 	sources     map[reflect.Type]source
 	rayClient   rest.Interface
+	departures  departures
 	pods        podTallies
 	podsCounted toolscache.ResourceEventHandlerRegistration
 	// These let admission and the reconcilers each decode one oversized cluster at a time.
@@ -62,6 +64,8 @@ type Coverage struct {
 	Settings    *policy.Settings
 	Namespace   metav1.ObjectMeta
 	Terminating bool
+	// GraceEnd is set if that policy has been deleted, and says until when it still counts.
+	GraceEnd time.Time
 }
 
 // Facts returns what is known of the platform.
@@ -92,7 +96,8 @@ func (v *View) PolicyFor(ctx context.Context, name string) (Coverage, error) {
 		return Coverage{}, err
 	}
 	coverage := Coverage{Namespace: namespace.ObjectMeta, Terminating: namespace.DeletionTimestamp != nil}
-	winner, unreadable := policy.Select(policies.Items, namespace.Labels)
+	departed, graceEnds := v.departures.inGrace(policies.Items)
+	winner, unreadable := policy.Select(append(policies.Items, departed...), namespace.Labels)
 	if winner == nil && len(unreadable) > 0 {
 		var accesses v1alpha1.RayAccessList
 		err = v.Cache.List(ctx, &accesses, client.InNamespace(name))
@@ -103,6 +108,7 @@ func (v *View) PolicyFor(ctx context.Context, name string) (Coverage, error) {
 	}
 	facts, err := v.Facts(ctx)
 	coverage.Settings = policy.Resolve(winner, facts)
+	coverage.GraceEnd = graceEnds[winner.Name]
 	return coverage, err
 }
 
@@ -167,11 +173,11 @@ func (v *View) Jobs(ctx context.Context, cluster *rayv1.RayCluster) ([]rayv1.Ray
 	return jobs.Items, err
 }
 
-// Pods returns a cluster's live pods.
-func (v *View) Pods(ctx context.Context, cluster *rayv1.RayCluster) (rayspec.Pods, error) {
+// Pods returns the heads and workers that have a cluster's label, whether or not that cluster exists.
+func (v *View) Pods(ctx context.Context, cluster client.ObjectKey) ([]corev1.Pod, error) {
 	var pods corev1.PodList
 	err := v.Cache.List(ctx, &pods, client.InNamespace(cluster.Namespace), client.MatchingFields{byCluster: cluster.Name})
-	return rayspec.LivePods(cluster, pods.Items), err
+	return pods.Items, err
 }
 
 // claimedOwner returns the RayJob or RayService that a cluster names as its owner, or nil if there is none with that UID.
@@ -204,12 +210,12 @@ func (v *View) Owner(ctx context.Context, cluster *rayv1.RayCluster) (object str
 	return names.ResourceOf(claim.Kind) + "/" + claim.Name, clusters[0] == cluster.Name
 }
 
-// Extras reads an owned cluster's from its owner. KubeRay copies annotations to the cluster, but does not take them away again.
-func (v *View) Extras(ctx context.Context, cluster *rayv1.RayCluster) rayspec.Extras {
+// Options reads an owned cluster's from its owner. KubeRay copies annotations to the cluster, but does not take them away again.
+func (v *View) Options(ctx context.Context, cluster *rayv1.RayCluster) rayspec.Options {
 	if owner := v.claimedOwner(ctx, cluster); owner != nil {
-		return rayspec.ExtrasOf(owner, &cluster.Spec)
+		return rayspec.OptionsOf(owner)
 	}
-	return rayspec.ExtrasOf(cluster, &cluster.Spec)
+	return rayspec.OptionsOf(cluster)
 }
 
 // Ownerless returns the objects in a cluster's namespace that have its name in our labels and no controller, as a restore from a backup leaves them.

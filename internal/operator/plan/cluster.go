@@ -8,10 +8,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/isolation"
 	"github.com/rayguard/rayguard/internal/operator/render"
 	"github.com/rayguard/rayguard/internal/pki"
-	"github.com/rayguard/rayguard/internal/policy"
 	"github.com/rayguard/rayguard/internal/rayspec"
 )
 
@@ -19,9 +18,9 @@ import (
 type ClusterPlan struct {
 	Stages []Stage
 
-	TLS policy.TLS
-	// Encrypted is whether every head demands a certificate, so that the client port may open.
-	Encrypted bool
+	// Rules are made from Isolation. Both are empty without a policy.
+	Isolation isolation.Input
+	Rules     isolation.Rules
 	// These are empty for what is not served.
 	DashboardURL, InternalURL, ClientURL string
 	// Relayed is whether ClientURL leads to the proxy, and not to the head.
@@ -30,67 +29,108 @@ type ClusterPlan struct {
 	CreatedAccount, MissingAccount string
 }
 
+// wanted holds the objects that a cluster should have.
+type wanted struct {
+	network, ca, proxy          []client.Object
+	dashboardRoute, clientRoute []client.Object
+	identityErr                 error
+}
+
 // Cluster plans one RayCluster. The inventory names every object that rayguard
 // could create for it. Those that no stage ensures are stale, and are deleted.
 func Cluster(in ClusterInput) ClusterPlan {
-	result := ClusterPlan{TLS: in.decideTLS()}
-	var network, ca, proxy, dashboardRoute, clientRoute []client.Object
-	var identity pki.Identity
-	var identityErr error
+	var result ClusterPlan
+	var want wanted
 	if in.NeedsCA() {
-		ca = listOf(in.CA.Next.Secret)
+		want.ca = listOf(in.CA.Next.Secret)
 	}
 	if in.Settings != nil {
 		renderer := in.Renderer()
-		identity, identityErr = renderer.Identity(in.CA.Next.CA, in.IdentityKey)
-		network, clientRoute = renderer.NetworkPolicies(), listOf(renderer.ClientRoute())
-		result.Encrypted, result.Relayed = renderer.Encrypted, renderer.WantsRelay()
-		if renderer.WantsClient() {
-			result.ClientURL = renderer.ClientURL()
-		}
-		if renderer.WantsDashboard() {
-			backend := renderer.Backend()
-			backend.RayToken, backend.TokenFor, backend.Client.Identity = in.RayToken.Sealed, in.RayToken.Head, identity
-			dashboardRoute = listOf(renderer.DashboardRoute(backend))
-			result.DashboardURL, result.InternalURL = renderer.DashboardURL(), renderer.InternalURL()
-		}
-		if renderer.WantsProxy() && !renderer.UsesSharedProxy() {
-			proxy = append(proxyObjects(renderer.Proxy(), in.ProxyKeys.Next.WithIdentity(identity)), listOf(renderer.ClientService())...)
-		}
+		result.Isolation = renderer.Isolation(in.NetworkPolicies, in.System)
+		result.Isolation.Steps = isolation.OperatorSteps
+		result.Rules = isolation.RulesFor(result.Isolation)
+		want.network = renderer.NetworkPolicies(result.Rules)
 	}
-
 	inventory, name := render.Inventory{APIs: in.APIs, OperatorNamespace: in.Operator.Namespace}, in.Names()
-	staleRoutes := except(inventory.Routes(name), dashboardRoute, clientRoute)
-	if proxy == nil && len(in.SharedProxy) == 0 {
-		dashboardRoute, clientRoute = nil, nil // They wait for the Shared proxy.
-	}
 	// The client port's NetworkPolicy opens a port, so it is deleted early. When all NetworkPolicies go, they go last.
 	var stalePolicies []client.Object
-	if network != nil {
-		stalePolicies = except(inventory.Network(name), network)
+	if want.network != nil {
+		stalePolicies = except(inventory.Network(name), want.network)
+	}
+	protection := []Stage{
+		{Step: StepNetwork, Ensure: want.network, Delete: stalePolicies},
+		{Step: StepCA, Ensure: want.ca}, // Pods mount it, so none starts before it is isolated.
+	}
+	if in.Held { // The policy may be back in a moment, so nothing is withdrawn and nothing is exposed.
+		result.Stages = protection
+		return result
+	}
+	if in.Settings != nil {
+		result.planWaysIn(in, &want)
+	}
+
+	kept := previousWayIn(in, inventory, want)
+	staleRoutes := except(slices.Concat(inventory.DashboardRoutes(name), inventory.ClientRoutes(name)), want.dashboardRoute, want.clientRoute, kept)
+	if in.Handover.Pending || (want.proxy == nil && len(in.SharedProxy) == 0) { // They wait for their proxy.
+		want.dashboardRoute = nil
+		want.clientRoute = nil
 	}
 	var accounts []client.Object
 	accounts, result.CreatedAccount, result.MissingAccount = planAccounts(in)
 	mountedCAs, staleRestored := planLeftovers(in)
 	caSecret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: name.Namespace, Name: name.CASecret(in.Ray.UID)}}
-	staleRest := except(slices.Concat(inventory.Proxy(name), inventory.Network(name), listOf(caSecret)), network, stalePolicies, ca, proxy)
+	staleRest := except(slices.Concat(inventory.Proxy(name), inventory.Network(name), listOf(caSecret)), want.network, stalePolicies, want.ca, want.proxy, kept)
 
-	result.Stages = []Stage{
-		{Step: StepNetwork, Delete: staleRoutes},
-		{Step: StepNetwork, Ensure: network, Delete: stalePolicies},
-		{Step: StepCA, Ensure: ca}, // Pods mount it, so none starts before it is isolated.
+	result.Stages = slices.Concat([]Stage{{Step: StepNetwork, Delete: staleRoutes}}, protection, []Stage{
 		{Step: StepAccounts, Optional: true, Err: in.Accounts.Err, Write: accounts},
-		{Step: StepProxy, Ensure: proxy, RoutesToService: slices.Concat(dashboardRoute, clientRoute)},
-		{Step: StepDashboardRoute, Err: in.RayToken.Err, Ensure: dashboardRoute},
-		{Step: StepClientRoute, Err: identityErr, Ensure: clientRoute},
+		{Step: StepProxy, Ensure: want.proxy, RoutesToService: slices.Concat(want.dashboardRoute, want.clientRoute)},
+		{Step: StepDashboardRoute, Err: in.RayToken.Err, Ensure: want.dashboardRoute},
+		{Step: StepClientRoute, Err: want.identityErr, Ensure: want.clientRoute},
 		{Step: StepCleanup, Write: mountedCAs, Delete: append(staleRest, staleRestored...)},
-	}
+	})
 	return result
 }
 
-// DeletedCluster deletes the objects outside the cluster's namespace. Garbage collection takes the rest, unless the user orphans them.
-func DeletedCluster(inventory render.Inventory, cluster names.Cluster) []Stage {
-	return []Stage{{Step: StepCleanup, Delete: inventory.OutsideNamespace(cluster)}}
+// planWaysIn adds the proxy and the routes to want, and their addresses to the plan.
+func (p *ClusterPlan) planWaysIn(in ClusterInput, want *wanted) {
+	renderer := in.Renderer()
+	var identity pki.Identity
+	identity, want.identityErr = renderer.Identity(in.CA.Next.CA, in.IdentityKey)
+	want.clientRoute = listOf(renderer.ClientRoute())
+	p.Relayed = renderer.WantsRelay()
+	if renderer.WantsClient() {
+		p.ClientURL = renderer.ClientURL()
+	}
+	if renderer.WantsDashboard() {
+		backend := renderer.Backend()
+		backend.RayToken = in.RayToken.Sealed
+		backend.TokenFor = in.RayToken.Head
+		backend.Client.Identity = identity
+		want.dashboardRoute = listOf(renderer.DashboardRoute(backend))
+		p.DashboardURL = renderer.DashboardURL()
+		p.InternalURL = renderer.InternalURL()
+	}
+	if renderer.WantsProxy() && !renderer.UsesSharedProxy() {
+		want.proxy = append(proxyObjects(renderer.Proxy(), in.ProxyKeys.Next.WithIdentity(identity)), listOf(renderer.ClientService())...)
+	}
+}
+
+// previousWayIn names what stays until the wanted proxy is available. A route stays only if the policy still exposes that port.
+func previousWayIn(in ClusterInput, inventory render.Inventory, want wanted) []client.Object {
+	if !in.Handover.Pending {
+		return nil
+	}
+	kept := inventory.Proxy(in.Names())
+	for _, route := range inventory.DashboardRoutes(in.Names()) {
+		_, isAlias := route.(*corev1.Service)
+		if isAlias || (in.Settings.Exposed() && want.dashboardRoute != nil) {
+			kept = append(kept, route)
+		}
+	}
+	if want.clientRoute != nil {
+		kept = append(kept, inventory.ClientRoutes(in.Names())...)
+	}
+	return kept
 }
 
 // planAccounts creates the account that an autoscaling head waits for. Each

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,6 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/encryption"
+	"github.com/rayguard/rayguard/internal/isolation"
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/operator/render"
 	"github.com/rayguard/rayguard/internal/platform"
@@ -26,14 +29,14 @@ type ClusterInput struct {
 	Webhooks bool
 	Now      time.Time
 
-	Ray       *rayv1.RayCluster
-	Extras    rayspec.Extras
+	rayspec.Cluster
 	Namespace metav1.ObjectMeta
-	// OtherPolicies are the namespace's NetworkPolicies that are not ours.
-	OtherPolicies []*networkingv1.NetworkPolicy
+	// NetworkPolicies are all that may select its pods, ours included.
+	NetworkPolicies []*networkingv1.NetworkPolicy
 	// Settings is nil where no policy applies.
 	Settings *policy.Settings
-	Pods     rayspec.Pods
+	// Held is set during the grace period after the cluster's policy has gone. Settings may still be that policy's.
+	Held bool
 	// Owner is rayjobs/NAME or rayservices/NAME, once that object has confirmed it.
 	Owner string
 	// OwnersCurrent is whether the owner's name stands for this cluster now.
@@ -45,8 +48,13 @@ type ClusterInput struct {
 	// Ownerless are the objects with the cluster's labels that a restore left without a controller.
 	Ownerless []client.Object
 
+	// TLSTest is the newest result, and Encryption what DecideEncryption makes of it.
+	TLSTest    *v1alpha1.TLSTest
+	Encryption encryption.State
+
 	KubeRay       KubeRay
-	System        render.System
+	System        isolation.System
+	Handover      Handover
 	IsolationTest v1alpha1.IsolationTest
 	CA, ProxyKeys Keys
 	Accounts      Accounts
@@ -59,6 +67,14 @@ type ClusterInput struct {
 	IdentityKey []byte
 	// ProxyCA verifies the proxy's serving certificate.
 	ProxyCA string
+}
+
+// Handover is the change from one proxy to another.
+type Handover struct {
+	// From is the Deployment of a proxy that still serves the cluster and is no longer wanted, or nil.
+	From *appsv1.Deployment
+	// Pending is set while the wanted proxy is not available, so that the other must stay.
+	Pending bool
 }
 
 // KubeRay is what is known of the KubeRay operators that are trusted to call the cluster. It mirrors kuberay.Trust.
@@ -87,26 +103,26 @@ type RayToken struct {
 // Names returns the names of the cluster's objects.
 func (in ClusterInput) Names() names.Cluster { return names.Of(in.Ray) }
 
-func (in ClusterInput) decideTLS() policy.TLS {
-	// A CA of ours would mislead the CodeFlare SDK. If the annotation is wrong, the first pod gets a certificate, and the CA is made and kept.
-	if len(in.Pods) == 0 && in.Reported.CAExpiry == nil && rayspec.UnderOpenShiftAI(in.Ray) && rayspec.ClusterTLS(&in.Ray.Spec) == rayspec.TLSUnset {
-		return policy.TLS{Foreign: true}
-	}
-	return policy.DecideTLS(in.Settings, &in.Ray.Spec, in.Pods.Tally(), in.Webhooks)
+// DecideEncryption goes by TLSTest.
+func (in ClusterInput) DecideEncryption() encryption.State {
+	known := v1alpha1.RayAccessStatus{CAExpiry: in.Reported.CAExpiry, TLSTest: in.TLSTest}
+	return encryption.Decide(encryption.Offer{Policy: in.Settings.OffersTLS(), Webhooks: in.Webhooks}, in.Cluster, known)
 }
 
 // Renderer returns what builds the cluster's objects. It needs a policy.
 func (in ClusterInput) Renderer() render.Cluster {
-	cluster := render.Cluster{Operator: in.Operator, Ray: in.Ray, Settings: in.Settings, Pods: in.Pods, Owner: in.Owner, Extras: in.Extras, KubeRayNamespaces: in.KubeRay.Namespaces}
-	tls := in.decideTLS()
-	cluster.UsesTLS, cluster.ForeignTLS, cluster.System = tls.InUse, tls.Foreign, in.System
-	cluster.DashboardTLS = tls.InUse && in.Settings.DashboardTLS()
-	if head := in.Pods.Head(); head != nil { // It keeps what it started with.
-		cluster.DashboardTLS = rayspec.HasDashboardTLS(head)
+	cluster := render.Cluster{
+		Cluster:           in.Cluster,
+		Operator:          in.Operator,
+		Settings:          in.Settings,
+		PolicyIsGone:      in.Held,
+		Encryption:        in.Encryption,
+		KubeRayNamespaces: in.KubeRay.Namespaces,
+		Owner:             in.Owner,
 	}
-	// The client port's objects select heads by a label, so each head must have earned its label.
-	cluster.Encrypted = cluster.UsesTLS &&
-		!slices.ContainsFunc(in.Pods, func(pod *corev1.Pod) bool { return rayspec.IsHead(pod) && !rayspec.MayOpenClientPort(pod) })
+	if in.Handover.From != nil {
+		cluster.PreviousProxy = new(client.ObjectKeyFromObject(in.Handover.From))
+	}
 	for i := range in.Jobs {
 		if rayspec.HasSubmitter(&in.Jobs[i]) {
 			cluster.Submitters = append(cluster.Submitters, in.Jobs[i].Name)
@@ -118,7 +134,7 @@ func (in ClusterInput) Renderer() render.Cluster {
 
 // NeedsCA stays true without a policy, as long as a pod has a certificate.
 func (in ClusterInput) NeedsCA() bool {
-	return in.decideTLS().Wanted || slices.ContainsFunc(in.Pods, rayspec.HasCertificate)
+	return in.Encryption.Wanted || slices.ContainsFunc(in.Pods, rayspec.HasCertificate)
 }
 
 // Validity is the life of the cluster's CA.
@@ -151,7 +167,7 @@ func (in ClusterInput) NeedsProxy() bool { return in.Settings != nil && in.Rende
 
 // UsesSharedProxy reports whether that is its policy's Shared one.
 func (in ClusterInput) UsesSharedProxy() bool {
-	return in.Settings != nil && render.Cluster{Ray: in.Ray, Settings: in.Settings}.UsesSharedProxy()
+	return in.Settings != nil && render.Cluster{Cluster: in.Cluster, Settings: in.Settings}.UsesSharedProxy()
 }
 
 // NeedsKubeRay reports whether a discovered KubeRay must be admitted. It calls only
@@ -173,6 +189,6 @@ func (in ClusterInput) MayLackAccount() bool {
 	case head != nil:
 		return head.Spec.ServiceAccountName != name
 	default:
-		return !render.Cluster{Ray: in.Ray}.Idle()
+		return !render.Cluster{Cluster: in.Cluster}.Idle()
 	}
 }

@@ -1,47 +1,50 @@
 package plan
 
 import (
-	"slices"
+	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
-	corev1 "k8s.io/api/core/v1"
-
-	"github.com/rayguard/rayguard/internal/findings"
-	"github.com/rayguard/rayguard/internal/rayspec"
+	"github.com/rayguard/rayguard/internal/isolation"
+	"github.com/rayguard/rayguard/internal/reach"
 )
 
-// Subject returns what findings are made of.
-func (in ClusterInput) Subject() findings.Subject {
-	subject := findings.OfCluster(in.Ray, in.Extras)
-	subject.Namespace, subject.OtherPolicies = in.Namespace, in.OtherPolicies
-	return subject
-}
-
-// Openings returns the other NetworkPolicies that open the cluster. It needs a policy.
-func (in ClusterInput) Openings() []findings.Opening {
-	if len(in.OtherPolicies) == 0 {
-		return nil
+// Network returns who reaches the cluster now that its plan has been applied. It needs a policy.
+func Network(planned ClusterPlan, outcome Outcome) isolation.Model {
+	changed := sets.New[string]()
+	var stored []*networkingv1.NetworkPolicy
+	for _, obj := range outcome.Stored[StepNetwork] {
+		changed.Insert(obj.GetName())
+		stored = append(stored, obj.(*networkingv1.NetworkPolicy))
 	}
-	renderer := in.Renderer()
-	return in.Subject().Openings(renderer.Encrypted || renderer.ForeignTLS, in.Settings.ClientOpenToAnyone(renderer.Encrypted))
+	for _, obj := range outcome.Deleted {
+		if _, isPolicy := obj.(*networkingv1.NetworkPolicy); isPolicy {
+			changed.Insert(obj.GetName())
+		}
+	}
+	for _, observed := range planned.Isolation.Stored {
+		if !changed.Has(observed.Name) {
+			stored = append(stored, observed)
+		}
+	}
+	return isolation.Verify(planned.Isolation, planned.Rules, stored)
 }
 
-// UsesHostNetwork reports whether a template or a running pod does.
-func (in ClusterInput) UsesHostNetwork() bool {
-	return rayspec.UsesHostNetwork(&in.Ray.Spec) || slices.ContainsFunc(in.Pods, func(pod *corev1.Pod) bool { return pod.Spec.HostNetwork })
-}
-
-// WhyNoIsolationTest says why a test connection would show nothing, or is empty. It needs a policy.
-func (in ClusterInput) WhyNoIsolationTest() string {
-	switch ports := rayspec.PortsOf(&in.Ray.Spec); {
+// WhyNoIsolationTest says why a test connection would show nothing, or is empty.
+func (in ClusterInput) WhyNoIsolationTest(network isolation.Model) string {
+	// The labels of the operator's namespace and pods are not known here.
+	mayBeOperator := func(peer networkingv1.NetworkPolicyPeer, namespace string) bool {
+		return !reach.IsLocal(peer, namespace) || namespace == in.Operator.Namespace
+	}
+	switch ports := in.Ports; {
 	case !in.Operator.OnPodNetwork:
 		return "the operator does not run on the pod network"
 	case in.UsesHostNetwork():
 		return "the cluster uses hostNetwork"
-	case !rayspec.GCSIsCertain(&in.Ray.Spec):
+	case !in.GCSIsCertain():
 		return "a command or a variable sets the GCS's port"
 	case ports.GCS == ports.Client || ports.GCS == ports.Dashboard:
 		return "the GCS shares its port number"
-	case slices.ContainsFunc(in.Openings(), func(o findings.Opening) bool { return !o.OwnNamespace || in.Operator.Namespace == in.Ray.Namespace }):
+	case network.Admits(mayBeOperator, ports.GCS) || network.Incomplete():
 		return "another NetworkPolicy may admit the operator"
 	default:
 		return ""

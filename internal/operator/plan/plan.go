@@ -50,6 +50,8 @@ type Stage struct {
 type Outcome struct {
 	// Stored holds the API server's version of each step's Ensure.
 	Stored map[Step][]client.Object
+	// Deleted are the objects that are gone now.
+	Deleted []client.Object
 	// Err stopped the reconcile at Failed.
 	Failed Step
 	Err    error

@@ -9,14 +9,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/encryption"
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/pki"
 	"github.com/rayguard/rayguard/internal/proxyconfig"
 	"github.com/rayguard/rayguard/internal/rayspec"
 )
 
-// WantsClient reports whether the head's client port is to be open to callers with a certificate.
-func (c Cluster) WantsClient() bool { return c.Settings.Client && c.Encrypted }
+// WantsClient reports whether callers with a certificate are to have a way in.
+func (c Cluster) WantsClient() bool { return c.Settings.Client && c.Encryption.Certified }
 
 // WantsRelay reports whether a passthrough route is to lead to the proxy.
 func (c Cluster) WantsRelay() bool {
@@ -25,8 +26,7 @@ func (c Cluster) WantsRelay() bool {
 
 // proxiesClient is false for a head with certificates of its own, since the proxy has none that it accepts.
 func (c Cluster) proxiesClient() bool {
-	choice := rayspec.ClusterTLS(&c.Ray.Spec)
-	return c.WantsProxy() && !c.ForeignTLS && (c.UsesTLS || choice == rayspec.TLSUnset || choice == rayspec.TLSRefused)
+	return c.WantsProxy() && (c.Encryption.InUse || c.Encryption.Verdict == encryption.Plain)
 }
 
 func (c Cluster) relayHost() string {
@@ -41,7 +41,7 @@ func (c Cluster) ClientURL() string {
 	if c.WantsRelay() {
 		return "ray://" + hostPort(c.relayHost(), cmp.Or(c.Settings.Spec.Exposure.ClientPort, httpsPort))
 	}
-	return "ray://" + hostPort(names.ServiceHost(rayspec.HeadService(c.Ray), c.Ray.Namespace), rayspec.PortsOf(&c.Ray.Spec).Client)
+	return "ray://" + hostPort(names.ServiceHost(rayspec.HeadService(c.Ray), c.Ray.Namespace), c.Ports.Client)
 }
 
 // Identity certifies the proxy's key with the cluster's CA. It names the client host also before
@@ -61,31 +61,31 @@ func (c Cluster) clientSpec() proxyconfig.ClientSpec {
 	if !c.proxiesClient() {
 		return proxyconfig.ClientSpec{}
 	}
-	return proxyconfig.ClientSpec{Port: rayspec.PortsOf(&c.Ray.Spec).Client, TLS: c.UsesTLS, RelayHost: c.relayHost()}
+	return proxyconfig.ClientSpec{Port: c.Ports.Client, TLS: c.Encryption.HeadUsesOurTLS(), RelayHost: c.relayHost()}
 }
 
 // ClientService leads a Dedicated proxy to those of the head's ports that KubeRay's Service lacks. Where there are none, it is nil.
 func (c Cluster) ClientService() client.Object {
 	var ports []corev1.ServicePort
-	port := rayspec.PortsOf(&c.Ray.Spec).Client
-	if _, carried := rayspec.HeadServicePort(&c.Ray.Spec, port); !carried && c.proxiesClient() {
+	port := c.Ports.Client
+	if !rayspec.HeadServiceHas(&c.Ray.Spec, port) && c.proxiesClient() {
 		ports = append(ports, corev1.ServicePort{Name: rayspec.ClientPortName, Port: port, TargetPort: intstr.FromInt32(port)})
 	}
-	if c.DashboardTLS && c.WantsDashboard() {
+	if c.dashboardTLS() && c.WantsDashboard() {
 		ports = append(ports, corev1.ServicePort{Name: dashboardTLSPortName, Port: names.DashboardTLSPort, TargetPort: intstr.FromInt32(names.DashboardTLSPort)})
 	}
 	if ports == nil || c.UsesSharedProxy() {
 		return nil
 	}
-	return clusterIPService(c.meta(c.names().Client()), c.podsOfType(names.NodeHead), ports...)
+	return clusterIPService(c.meta(c.names().Client()), map[string]string{names.LabelRayCluster: c.Ray.Name, names.LabelRayNodeType: names.NodeHead}, ports...)
 }
 
 func (c Cluster) clientUpstream() string {
 	if !c.proxiesClient() {
 		return ""
 	}
-	service, port := rayspec.HeadService(c.Ray), rayspec.PortsOf(&c.Ray.Spec).Client
-	if _, carried := rayspec.HeadServicePort(&c.Ray.Spec, port); !carried {
+	service, port := rayspec.HeadService(c.Ray), c.Ports.Client
+	if !rayspec.HeadServiceHas(&c.Ray.Spec, port) {
 		service = c.names().Client()
 	}
 	return hostPort(names.ServiceHost(service, c.Ray.Namespace), port)

@@ -13,8 +13,10 @@ import (
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/encryption"
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/policy"
 	"github.com/rayguard/rayguard/internal/proxyconfig"
@@ -36,28 +38,20 @@ type Operator struct {
 
 // Cluster is all that one cluster's objects depend on.
 type Cluster struct {
+	rayspec.Cluster
 	Operator Operator
-	Ray      *rayv1.RayCluster
-	Extras   rayspec.Extras
 	Settings *policy.Settings
+	// PolicyIsGone is set while Settings are those of a deleted policy, which can own nothing.
+	PolicyIsGone bool
+	Encryption   encryption.State
 	// KubeRayNamespaces hold a trusted KubeRay operator. There are none unless it has to call this cluster.
 	KubeRayNamespaces []string
 	// Submitters are the names of the Kubernetes Jobs that submit RayJobs to the cluster.
 	Submitters []string
-	// Pods are the live ones.
-	Pods rayspec.Pods
 	// Owner is rayjobs/NAME or rayservices/NAME, once that object has confirmed it.
 	Owner string
-	// UsesTLS is whether the head has a certificate from us, or will get one.
-	UsesTLS bool
-	// ForeignTLS is whether something else gives the pods their certificates.
-	ForeignTLS bool
-	// Encrypted is whether every head demands our certificates, and every later one will.
-	Encrypted bool
-	// DashboardTLS is whether the head has the sidecar for its dashboard, or will get it.
-	DashboardTLS bool
-	// System is empty unless the policy limits egress.
-	System System
+	// PreviousProxy is set while another proxy than Proxy still serves the cluster.
+	PreviousProxy *client.ObjectKey
 }
 
 func (c Cluster) names() names.Cluster { return names.Of(c.Ray) }
@@ -99,7 +93,7 @@ func withChosen(meta metav1.ObjectMeta, labels, annotations map[string]string) m
 
 // WantsDashboard reports whether the dashboard is to be served, and with it the tunnel.
 func (c Cluster) WantsDashboard() bool {
-	return c.Settings.Dashboard && !rayspec.FromCodeFlare(c.Ray) && rayspec.DashboardBlocker(&c.Ray.Spec) == ""
+	return c.Settings.Dashboard && !rayspec.FromCodeFlare(c.Ray) && c.DashboardBlocker == ""
 }
 
 // WantsProxy reports whether the cluster has a proxy of either kind.

@@ -15,13 +15,17 @@ const dashboardTLSPortName = "dashboard-tls"
 
 // DashboardSidecar returns the container that puts mutual TLS in front of a head's dashboard, or nil.
 func DashboardSidecar(image string, cluster *rayv1.RayCluster, settings *policy.Settings, pod *corev1.Pod) *corev1.Container {
-	if settings == nil || !settings.DashboardTLS() || !rayspec.IsHead(pod) || !(Cluster{Ray: cluster, Settings: settings}).WantsDashboard() {
+	if settings == nil || !settings.DashboardTLS() || !rayspec.IsHead(pod) {
+		return nil
+	}
+	c := Cluster{Cluster: rayspec.NewCluster(cluster, []corev1.Pod{*pod}, rayspec.Options{}), Settings: settings}
+	if !c.WantsDashboard() {
 		return nil
 	}
 	// It has no probe, so Ray need not wait for it.
 	return &corev1.Container{
 		Name: names.DashboardTLSContainer, Image: image, ImagePullPolicy: corev1.PullIfNotPresent,
-		Args:          []string{"dashboard-tls", fmt.Sprint("--dashboard-port=", rayspec.PortsOf(&cluster.Spec).Dashboard)},
+		Args:          []string{"dashboard-tls", fmt.Sprint("--dashboard-port=", c.Ports.Dashboard)},
 		Env:           []corev1.EnvVar{fromField(names.EnvPodIP, "status.podIP")},
 		RestartPolicy: new(corev1.ContainerRestartPolicyAlways),
 		VolumeMounts:  []corev1.VolumeMount{{Name: names.TLSVolume, MountPath: names.TLSMountPath, ReadOnly: true}},
@@ -29,17 +33,25 @@ func DashboardSidecar(image string, cluster *rayv1.RayCluster, settings *policy.
 	}
 }
 
+// dashboardTLS is whether the head has that sidecar, or will get it.
+func (c Cluster) dashboardTLS() bool {
+	if head := c.Pods.Head(); head != nil { // It keeps what it started with.
+		return rayspec.HasDashboardTLS(head)
+	}
+	return c.Encryption.InUse && c.Settings.DashboardTLS()
+}
+
 // dashboardPort is the head's port that the proxy connects to.
 func (c Cluster) dashboardPort() int32 {
-	if c.DashboardTLS {
+	if c.dashboardTLS() {
 		return names.DashboardTLSPort
 	}
-	return rayspec.PortsOf(&c.Ray.Spec).Dashboard
+	return c.Ports.Dashboard
 }
 
 func (c Cluster) dashboardUpstream() string {
 	service := rayspec.HeadService(c.Ray)
-	if c.DashboardTLS {
+	if c.dashboardTLS() {
 		service = c.names().Client()
 	}
 	return hostPort(names.ServiceHost(service, c.Ray.Namespace), c.dashboardPort())

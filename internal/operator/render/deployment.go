@@ -125,8 +125,8 @@ func (p Proxy) secrets() corev1.Volume {
 		identity.Secret.Optional = new(true)
 		sources = append(sources, identity)
 	}
-	if p.cluster != nil && p.servesDashboard() && rayspec.TokenSecret(p.cluster.Ray) != "" {
-		sources = append(sources, fromSecret(rayspec.TokenSecret(p.cluster.Ray), corev1.KeyToPath{Key: rayspec.AuthTokenKey, Path: proxyconfig.RayTokenFile}))
+	if p.cluster != nil && p.servesDashboard() && p.cluster.Auth.TokenSecret != "" {
+		sources = append(sources, fromSecret(p.cluster.Auth.TokenSecret, corev1.KeyToPath{Key: rayspec.AuthTokenKey, Path: proxyconfig.RayTokenFile}))
 	}
 	if p.httpProxyCA() != "" {
 		sources = append(sources, corev1.VolumeProjection{ConfigMap: &corev1.ConfigMapProjection{

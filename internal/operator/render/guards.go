@@ -151,7 +151,7 @@ func rayPodsGuard() guard {
 		objects: hasLabel(names.LabelRayNodeType),
 		// NetworkPolicies select a pod by these labels.
 		refuse: `!` + unchanged(label(names.LabelRayNodeType), label(names.LabelRayCluster)) + ` ||
-(object.` + label(names.LabelTLS) + `.hasValue() && !` + unchanged(label(names.LabelTLS)) + `) ||
+(object.` + label(names.LabelTLS) + `.hasValue() && !` + unchanged(label(names.LabelTLS), label(names.LabelCommand)) + `) ||
 !` + unchanged(`spec.?initContainers.orValue([]).filter(c, c.name == '`+names.IssuerContainer+`').map(c, c.image)`) + ` ||
 (!` + unchanged("spec.?ephemeralContainers") + ` && object.spec.?ephemeralContainers.orValue([]).exists(c,
 c.?volumeMounts.orValue([]).exists(m, m.name == '` + names.CAVolume + `') ||
@@ -186,9 +186,8 @@ func Guards(policies []*policy.Settings) []client.Object {
 	var owners []metav1.OwnerReference
 	var domains []string
 	for _, settings := range policies {
-		owner := policyOwner(settings)[0]
-		owner.Controller = nil
-		if owners = append(owners, owner); settings.Exposed() {
+		owners = append(owners, policyAsOneOwner(settings))
+		if settings.Exposed() {
 			domains = append(domains, settings.Domain)
 		}
 	}

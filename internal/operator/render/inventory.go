@@ -38,14 +38,23 @@ func (i Inventory) SharedRouteKinds() []client.Object {
 	return append(i.httpRoutes(), &corev1.Service{})
 }
 
-// Routes names a cluster's ways in.
-func (i Inventory) Routes(cluster names.Cluster) []client.Object {
-	return slices.Concat(
-		named(cluster.Namespace, cluster.DashboardRoute(), i.httpRoutes()...), named(cluster.Namespace, cluster.ClientRoute(), i.passthroughRoutes()...), i.sharedRoutes(cluster))
+// DashboardRoutes names the routes to a cluster's dashboard, through either kind of proxy.
+func (i Inventory) DashboardRoutes(cluster names.Cluster) []client.Object {
+	return append(named(cluster.Namespace, cluster.DashboardRoute(), i.httpRoutes()...), i.SharedDashboardRoutes(cluster)...)
 }
 
-func (i Inventory) sharedRoutes(cluster names.Cluster) []client.Object {
-	return append(named(i.OperatorNamespace, cluster.ClientLabel(), i.passthroughRoutes()...), named(i.OperatorNamespace, cluster.DashboardLabel(), i.SharedRouteKinds()...)...)
+// SharedDashboardRoutes names those of them that lead to a Shared proxy.
+func (i Inventory) SharedDashboardRoutes(cluster names.Cluster) []client.Object {
+	return named(i.OperatorNamespace, cluster.DashboardLabel(), i.SharedRouteKinds()...)
+}
+
+// ClientRoutes names a cluster's passthrough routes, through either kind of proxy.
+func (i Inventory) ClientRoutes(cluster names.Cluster) []client.Object {
+	return append(named(cluster.Namespace, cluster.ClientRoute(), i.passthroughRoutes()...), i.sharedClientRoutes(cluster)...)
+}
+
+func (i Inventory) sharedClientRoutes(cluster names.Cluster) []client.Object {
+	return named(i.OperatorNamespace, cluster.ClientLabel(), i.passthroughRoutes()...)
 }
 
 // Proxy names the objects of a cluster's Dedicated proxy.
@@ -65,7 +74,7 @@ func (i Inventory) Network(cluster names.Cluster) []client.Object {
 
 // OutsideNamespace names the objects that garbage collection does not remove along with a cluster.
 func (i Inventory) OutsideNamespace(cluster names.Cluster) []client.Object {
-	return append(i.sharedRoutes(cluster), named("", cluster.Binding(), &rbacv1.ClusterRoleBinding{})...)
+	return slices.Concat(i.sharedClientRoutes(cluster), i.SharedDashboardRoutes(cluster), named("", cluster.Binding(), &rbacv1.ClusterRoleBinding{}))
 }
 
 // IsLeftOver reports whether obj, which has no controller, is one that was made for an earlier

@@ -57,6 +57,9 @@ func SharedProxy(operator Operator, settings *policy.Settings) Proxy {
 	return Proxy{Name: names.Policy(settings.Name).Proxy(), Namespace: operator.Namespace, operator: operator, settings: settings}
 }
 
+// Key names each of the proxy's objects.
+func (p Proxy) Key() client.ObjectKey { return client.ObjectKey{Namespace: p.Namespace, Name: p.Name} }
+
 func (p Proxy) meta() metav1.ObjectMeta {
 	meta := metav1.ObjectMeta{
 		Name: p.Name, Namespace: p.Namespace, OwnerReferences: policyOwner(p.settings), Labels: map[string]string{names.LabelManagedBy: names.ManagedBy},
@@ -184,10 +187,10 @@ func (p Proxy) config() proxyconfig.Config {
 		config.HomeHost, config.PublicPort = p.homeHost(), publicPort(p.settings)
 	} else {
 		config.Cluster, config.Owner = c.names().String(), c.Owner
-		config.ClientUpstream, config.ClientTLS, config.RelayHost = c.clientUpstream(), c.UsesTLS, c.relayHost()
+		config.ClientUpstream, config.ClientTLS, config.RelayHost = c.clientUpstream(), c.Encryption.HeadUsesOurTLS(), c.relayHost()
 	}
 	if c := p.cluster; c != nil && c.WantsDashboard() {
-		config.Upstream, config.UpstreamTLS = c.dashboardUpstream(), c.DashboardTLS
+		config.Upstream, config.UpstreamTLS = c.dashboardUpstream(), c.dashboardTLS()
 		config.Hosts = append(p.serviceNames(), "localhost", "127.0.0.1")
 		if p.settings.Exposed() {
 			config.Hosts = append(config.Hosts, c.DashboardHost())

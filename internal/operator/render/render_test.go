@@ -21,6 +21,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/encryption"
+	"github.com/rayguard/rayguard/internal/isolation"
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/pki"
 	"github.com/rayguard/rayguard/internal/platform"
@@ -38,9 +40,14 @@ var (
 
 func input(facts platform.Facts, cluster *rayv1.RayCluster, edits ...fixture.PolicyEdit) Cluster {
 	return Cluster{
-		Operator: Operator{Namespace: "rayguard-system", Image: "rayguard:test", ClusterDomain: "cluster.local"}, Ray: cluster,
-		Settings: policy.Resolve(fixture.Policy("default", edits...), facts), KubeRayNamespaces: []string{"kuberay"}, Submitters: []string{"job"}, UsesTLS: true, Encrypted: true,
+		Operator: Operator{Namespace: "rayguard-system", Image: "rayguard:test", ClusterDomain: "cluster.local"}, Cluster: rayspec.Declared(cluster),
+		Settings: policy.Resolve(fixture.Policy("default", edits...), facts), KubeRayNamespaces: []string{"kuberay"}, Submitters: []string{"job"},
+		Encryption: encryption.Decide(encryption.Offer{Policy: true, Webhooks: true}, rayspec.Declared(cluster), v1alpha1.RayAccessStatus{}),
 	}
+}
+
+func networkPolicies(c Cluster) []client.Object {
+	return c.NetworkPolicies(isolation.RulesFor(c.Isolation(nil, isolation.System{})))
 }
 
 func oidc(spec *v1alpha1.RayGuardPolicySpec) {
@@ -54,7 +61,7 @@ func TestGoldenObjects(t *testing.T) {
 	}
 	route, shared := input(openShift, cluster), input(kubernetes, cluster, fixture.Gateway, fixture.Shared, oidc)
 	for name, objects := range map[string][]client.Object{
-		"route":          slices.Concat(route.NetworkPolicies(), route.Proxy().Identity(), route.Proxy().Workload(nil), ways(route)),
+		"route":          slices.Concat(networkPolicies(route), route.Proxy().Identity(), route.Proxy().Workload(nil), ways(route)),
 		"ingress":        ways(input(kubernetes, cluster, fixture.Ingress)),
 		"shared-gateway": slices.Concat(shared.Proxy().Identity(), shared.Proxy().Workload([]byte("CA")), ways(shared), []client.Object{shared.Proxy().SignInRoute()}),
 	} {
@@ -120,7 +127,7 @@ func TestNoNamingOfPortsOpensOneThatRunsCode(t *testing.T) {
 		cluster := fixture.Cluster("team-a", "demo", fixture.Param("dashboard-port", fmt.Sprint(dashboard)),
 			fixture.HeadPorts(corev1.ContainerPort{Name: "serve", ContainerPort: port.Draw(t, "serve")}, corev1.ContainerPort{Name: "serve-grpc", ContainerPort: port.Draw(t, "grpc")}))
 		cluster.Spec.WorkerGroupSpecs[0].RayStartParams["dashboard-agent-listen-port"] = fmt.Sprint(agent)
-		for _, open := range openToAnyone(input(openShift, rayspec.TrimCluster(cluster)).NetworkPolicies()) {
+		for _, open := range openToAnyone(networkPolicies(input(openShift, rayspec.TrimCluster(cluster)))) {
 			assert.Assert(t, !slices.Contains([]int32{-1, dashboard, agent, 6379, 8265, 10001, 52365}, open), "port %d is open", open)
 		}
 	})
@@ -128,11 +135,11 @@ func TestNoNamingOfPortsOpensOneThatRunsCode(t *testing.T) {
 
 func TestServeIsOpenUnlessSomeoneSaysOtherwise(t *testing.T) {
 	cluster := fixture.Cluster("team-a", "demo")
-	assert.DeepEqual(t, openToAnyone(input(openShift, cluster).NetworkPolicies()), []int32{8000, 8000})
+	assert.DeepEqual(t, openToAnyone(networkPolicies(input(openShift, cluster))), []int32{8000, 8000})
 	nobody := func(spec *v1alpha1.RayGuardPolicySpec) { spec.Network.Peers.Serve = v1alpha1.PeerList{} }
-	assert.Assert(t, openToAnyone(input(openShift, cluster, nobody).NetworkPolicies()) == nil)
+	assert.Assert(t, openToAnyone(networkPolicies(input(openShift, cluster, nobody))) == nil)
 	cluster.Spec.NetworkPolicy = &rayv1.NetworkPolicyConfig{}
-	assert.Assert(t, openToAnyone(input(openShift, rayspec.TrimCluster(cluster)).NetworkPolicies()) == nil)
+	assert.Assert(t, openToAnyone(networkPolicies(input(openShift, rayspec.TrimCluster(cluster)))) == nil)
 }
 
 func TestProxyKeysAreKeptAndRenewedUnderTheSameCA(t *testing.T) {
@@ -171,8 +178,8 @@ func TestPublishingServeClosesItWhereverItListens(t *testing.T) {
 		{fixture.Param("min-worker-port", "$FIRST"), "", nil},
 	} {
 		in := input(openShift, fixture.Cluster("team-a", "demo", c.edit), fixture.Shared)
-		in.Extras = rayspec.ReadExtras(&in.Ray.Spec, map[string]string{rayspec.AnnotationPublish: "serve"}, c.serveConfig)
+		in.Cluster = rayspec.NewCluster(in.Ray, nil, rayspec.Options{Annotations: map[string]string{rayspec.AnnotationPublish: "serve"}, ServeConfig: c.serveConfig})
 		assert.DeepEqual(t, in.Extras.PublishedPorts(), c.want)
-		assert.Assert(t, is.Len(openToAnyone(in.NetworkPolicies()), 0))
+		assert.Assert(t, is.Len(openToAnyone(networkPolicies(in)), 0))
 	}
 }

@@ -24,7 +24,7 @@ var routeResources = map[v1alpha1.ExposureType]string{
 func (c Cluster) Backend() proxyconfig.BackendSpec {
 	return proxyconfig.BackendSpec{
 		Host: c.DashboardHost(), Namespace: c.Ray.Namespace, Name: c.Ray.Name, UID: c.Ray.UID,
-		Port: c.dashboardPort(), TLS: c.DashboardTLS, Owner: c.Owner, Suspended: c.Idle(), Client: c.clientSpec(), Apps: c.Extras.Published,
+		Port: c.dashboardPort(), TLS: c.dashboardTLS(), Owner: c.Owner, Suspended: c.Idle(), Client: c.clientSpec(), Apps: c.Extras.Published,
 	}
 }
 

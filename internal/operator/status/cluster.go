@@ -4,11 +4,15 @@ import (
 	"cmp"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/findings"
+	"github.com/rayguard/rayguard/internal/isolation"
 	"github.com/rayguard/rayguard/internal/operator/plan"
 	"github.com/rayguard/rayguard/internal/pki"
+	"github.com/rayguard/rayguard/internal/rayobject"
 )
 
 // ClusterStatus is all that is reported about a cluster.
@@ -29,13 +33,15 @@ type cluster struct {
 	plan.ClusterInput
 	plan.ClusterPlan
 	plan.Outcome
-	ca *pki.Authority
+	ca    *pki.Authority
+	reach isolation.Model
 }
 
 // Cluster works out a cluster's status from what was observed, what was planned and what came of that.
-func Cluster(in plan.ClusterInput, planned plan.ClusterPlan, outcome plan.Outcome) ClusterStatus {
+// network is plan.Network, and is empty without a policy.
+func Cluster(in plan.ClusterInput, planned plan.ClusterPlan, outcome plan.Outcome, network isolation.Model) ClusterStatus {
 	ca, proxyKeys := in.CA.After(outcome, plan.StepCA), in.ProxyKeys.After(outcome, plan.StepProxy)
-	c := &cluster{in, planned, outcome, ca.CA}
+	c := &cluster{ClusterInput: in, ClusterPlan: planned, Outcome: outcome, ca: ca.CA, reach: network}
 	result := ClusterStatus{
 		Access:    c.access(),
 		Unmanaged: in.Settings == nil && ca.CA == nil && outcome.Failure() == nil,
@@ -56,44 +62,80 @@ func Cluster(in plan.ClusterInput, planned plan.ClusterPlan, outcome plan.Outcom
 	return result
 }
 
-// caBundle publishes no CA that could not be stored.
-func (c *cluster) caBundle() string {
-	if !c.Completed(plan.StepProxy) {
-		return c.Reported.CABundle
+// Held returns the status of a cluster whose policy has just gone. All that it does not touch stays as it was reported.
+func Held(in plan.ClusterInput) ClusterStatus {
+	const message = "The cluster's RayGuardPolicy was deleted, or no longer selects this namespace. " +
+		"The cluster stays protected for a grace period, in case the policy returns. Its proxy may be out of service meanwhile."
+	access := *in.Reported.DeepCopy()
+	access.TLSTest = in.TLSTest
+	meta.SetStatusCondition(&access.Conditions, withType(v1alpha1.ConditionReady, conditionFalse(v1alpha1.ReasonPolicyRemoved, message)))
+	for _, conditionType := range []string{v1alpha1.ConditionDashboardAvailable, v1alpha1.ConditionClientAvailable} {
+		if meta.IsStatusConditionTrue(access.Conditions, conditionType) {
+			meta.SetStatusCondition(&access.Conditions, withType(conditionType, conditionUnknown(v1alpha1.ReasonPolicyRemoved, message)))
+		}
 	}
-	return c.ProxyCA
+	return ClusterStatus{Access: access}
 }
 
 func (c *cluster) access() v1alpha1.RayAccessStatus {
-	access := v1alpha1.RayAccessStatus{CreatedServiceAccount: c.CreatedAccount, AdmittedChanges: c.Admitted}
+	access := v1alpha1.RayAccessStatus{CreatedServiceAccount: c.CreatedAccount, AdmittedChanges: c.Admitted, TLSTest: c.TLSTest}
 	if c.OptionalErr != nil || !c.Completed(plan.StepAccounts) {
 		access.CreatedServiceAccount = c.Reported.CreatedServiceAccount
 	}
 	if c.ca != nil {
 		access.CAExpiry = new(metav1.NewTime(c.ca.Cert.NotAfter))
 	}
+	access.Conditions = c.conditions()
+	if c.Settings == nil {
+		return access
+	}
+	access.Policy = c.Settings.Name
+	access.IsolationTest = c.IsolationTest
+	access.Findings = findings.ForStatus(findings.Subject{
+		Object: rayobject.OfCluster(c.Ray), Cluster: c.Cluster, Settings: c.Settings, Namespace: c.Namespace, Network: c.reach,
+	})
+	if c.OwnersCurrent {
+		access.ActiveFor = c.Owner
+	}
+	return c.withAddresses(c.withURLs(access))
+}
+
+func (c *cluster) withURLs(access v1alpha1.RayAccessStatus) v1alpha1.RayAccessStatus {
+	access.ClientURL = c.ClientURL
+	if c.InternalURL == "" {
+		return access
+	}
+	access.DashboardURL = c.DashboardURL
+	access.InternalURL = c.InternalURL
+	access.CABundle = c.ProxyCA
+	if !c.Completed(plan.StepProxy) { // That CA may not be stored.
+		access.CABundle = c.Reported.CABundle
+	}
+	if c.Handover.Pending {
+		access.DashboardURL = c.Reported.DashboardURL
+		access.InternalURL = c.Reported.InternalURL
+		access.CABundle = c.Reported.CABundle
+	}
+	return access
+}
+
+func (c *cluster) conditions() []metav1.Condition {
 	tls := c.tls()
-	uncovered := conditionFalse(v1alpha1.ReasonNoPolicy, "No RayGuardPolicy selects this namespace any more, so the cluster is open to the pod network. Ask an admin for one.")
+	uncovered := conditionFalse(v1alpha1.ReasonNoPolicy, "No RayGuardPolicy selects this namespace any more, so rayguard no longer isolates the cluster. Ask an admin for one.")
 	network, dashboard, rayClient := uncovered, uncovered, uncovered
 	var kubeRay metav1.Condition
 	if c.Settings != nil {
-		kubeRay, access.Findings, access.IsolationTest = c.kubeRay(), c.Subject().ForStatus(c.Settings), c.IsolationTest
-		network, dashboard, rayClient = c.network(), c.dashboard(), c.client(tls)
-		access.Policy, access.DashboardURL, access.ClientURL = c.Settings.Name, c.DashboardURL, c.ClientURL
-		if access.InternalURL = c.InternalURL; c.InternalURL != "" {
-			access.CABundle = c.caBundle()
-		}
-		if c.OwnersCurrent {
-			access.ActiveFor = c.Owner
-		}
-		access = c.withAddresses(access)
+		network = c.network()
+		kubeRay = c.kubeRay()
+		dashboard = c.dashboard()
+		rayClient = c.client(tls)
 	}
 	ready := mostSevere(conditionTrue(v1alpha1.ReasonReady, "The cluster is up, and protected as its policy asks."),
-		c.selector(), network, tls, c.account(), cmp.Or(kubeRay, noProblem), dashboard, rayClient, c.head())
+		c.selector(), network, c.head(), tls, c.account(), cmp.Or(kubeRay, noProblem), c.handover(), dashboard, rayClient)
 	if c.Err != nil {
 		ready = Failure(c.Err)
 	}
-	access.Conditions = []metav1.Condition{
+	conditions := []metav1.Condition{
 		withType(v1alpha1.ConditionReady, ready),
 		withType(v1alpha1.ConditionNetworkIsolated, network),
 		withType(v1alpha1.ConditionTLSActive, tls),
@@ -101,7 +143,7 @@ func (c *cluster) access() v1alpha1.RayAccessStatus {
 		withType(v1alpha1.ConditionClientAvailable, rayClient),
 	}
 	if kubeRay.Status != "" {
-		access.Conditions = append(access.Conditions, withType(v1alpha1.ConditionKubeRayAdmitted, kubeRay))
+		conditions = append(conditions, withType(v1alpha1.ConditionKubeRayAdmitted, kubeRay))
 	}
-	return access
+	return conditions
 }

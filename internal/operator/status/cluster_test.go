@@ -15,9 +15,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/isolation"
 	"github.com/rayguard/rayguard/internal/operator/plan"
 	"github.com/rayguard/rayguard/internal/policy"
-	"github.com/rayguard/rayguard/internal/rayspec"
 	"github.com/rayguard/rayguard/tests/fixture"
 	given "github.com/rayguard/rayguard/tests/planfixture"
 )
@@ -39,6 +39,14 @@ func succeed(stages []plan.Stage) plan.Outcome {
 	return outcome
 }
 
+func statusOf(in plan.ClusterInput, planned plan.ClusterPlan, outcome plan.Outcome) ClusterStatus {
+	var network isolation.Model
+	if in.Settings != nil {
+		network = plan.Network(planned, outcome)
+	}
+	return Cluster(in, planned, outcome, network)
+}
+
 func headUp(in *plan.ClusterInput) {
 	in.Ray.Status.Conditions = []metav1.Condition{{Type: string(rayv1.HeadPodReady), Status: metav1.ConditionTrue}}
 }
@@ -57,6 +65,7 @@ func TestConditionsOfEachKindOfCluster(t *testing.T) {
 		return func(in *plan.ClusterInput) { edit(&in.Ray.Spec) }
 	}
 	both := func(a, b given.Edit) given.Edit { return func(in *plan.ClusterInput) { a(in); b(in) } }
+	script := given.Spec(fixture.Command("source ./setup.sh"))
 	for name, c := range map[string]struct {
 		edit given.Edit
 		want string
@@ -90,19 +99,19 @@ func TestConditionsOfEachKindOfCluster(t *testing.T) {
 		"no account": {
 			both(given.MissingAccount, given.Policy(func(s *v1alpha1.RayGuardPolicySpec) { s.Autoscaler.CreateServiceAccount = new(false) })), "!ServiceAccountAbsent Isolated Encrypted Available Available",
 		},
-		"no Shared proxy yet": {given.Policy(fixture.Shared), "!ProxyUnavailable Isolated Encrypted !ProxyUnavailable !ProxyUnavailable"},
-		"no Gateway API":      {given.Policy(fixture.Gateway), "!ExposureUnavailable Isolated Encrypted !ExposureUnavailable !ExposureUnavailable"},
-		"no policy any more":  {both(given.EncryptedHead, given.NoPolicy), "!NoPolicy !NoPolicy RestartRequired !NoPolicy !NoPolicy"},
+		"an untested command":          {both(script, given.EncryptedHead), "!TLSUntested Isolated ?TLSUntested Available !TLSUntested"},
+		"a command that keeps TLS":     {both(both(script, given.EncryptedHead), given.Tested(v1alpha1.TLSTestRefused)), "Ready Isolated Encrypted Available Available"},
+		"a command that turns TLS off": {both(both(script, given.EncryptedHead), given.Tested(v1alpha1.TLSTestAccepted)), "!TLSRefused Isolated !TLSRefused Available !TLSOff"},
+		"own variables added later":    {both(given.PlainHead, given.Spec(fixture.Env("RAY_USE_TLS", "1"))), "!RestartRequired Isolated !RestartRequired Available !RestartRequired"},
+		"locked down, not exposed":     {both(given.Beside("{}"), given.Policy(fixture.Unexposed)), "Ready Isolated Encrypted Available !LeftToOtherPolicy"},
+		"the old proxy still serves":   {both(given.Policy(fixture.Shared), given.HandingOver), "!ProxyUnavailable Isolated Encrypted Available Available"},
+		"no Shared proxy yet":          {given.Policy(fixture.Shared), "!ProxyUnavailable Isolated Encrypted !ProxyUnavailable !ProxyUnavailable"},
+		"no Gateway API":               {given.Policy(fixture.Gateway), "!ExposureUnavailable Isolated Encrypted !ExposureUnavailable !ExposureUnavailable"},
+		"no policy any more":           {both(given.EncryptedHead, given.NoPolicy), "!NoPolicy !NoPolicy RestartRequired !NoPolicy !NoPolicy"},
 	} {
-		// Through the cache's trimming, which must keep all that the plan and the status read.
-		in := given.Cluster(t, headUp, c.edit, func(in *plan.ClusterInput) {
-			in.Ray = rayspec.TrimCluster(in.Ray)
-			for i, pod := range in.Pods {
-				in.Pods[i] = rayspec.TrimPod(pod)
-			}
-		})
+		in := given.Cluster(t, headUp, c.edit, given.Trimmed)
 		planned := plan.Cluster(in)
-		result := Cluster(in, planned, succeed(planned.Stages))
+		result := statusOf(in, planned, succeed(planned.Stages))
 		assert.Check(t, is.Equal(reasons(result.Access.Conditions), c.want), name)
 		assert.Check(t, !result.Unmanaged, name)
 	}
@@ -121,7 +130,7 @@ func TestFailedStepBlocksThoseAfterIt(t *testing.T) {
 		planned := plan.Cluster(in)
 		outcome := succeed(planned.Stages)
 		outcome.Failed, outcome.Err = step, errors.New("exceeded quota")
-		access := Cluster(in, planned, outcome).Access
+		access := statusOf(in, planned, outcome).Access
 		assert.Check(t, is.Equal(reasons(access.Conditions), want), "step %d", step)
 		assert.Check(t, (access.CAExpiry != nil) == (step > plan.StepCA), "only a CA that was stored has an expiry")
 	}
@@ -131,7 +140,7 @@ func TestTimesAndTheEndOfAReport(t *testing.T) {
 	of := func(edits ...given.Edit) (plan.ClusterInput, ClusterStatus) {
 		in := given.Cluster(t, edits...)
 		planned := plan.Cluster(in)
-		return in, Cluster(in, planned, succeed(planned.Stages))
+		return in, statusOf(in, planned, succeed(planned.Stages))
 	}
 	in, result := of()
 	assert.Assert(t, result.Expiry.Equal(in.CA.Next.Expiry) && result.RecheckAt.Equal(in.CA.Next.RenewAt))

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/names"
@@ -71,16 +72,37 @@ func (c *cluster) exposure(problem string) metav1.Condition {
 	return conditionFalse(v1alpha1.ReasonExposureUnavailable, problem)
 }
 
+func (c *cluster) wantedProxy() []client.Object {
+	return slices.Concat(c.Stored[plan.StepProxy], c.SharedProxy)
+}
+
+func (c *cluster) servingProxy() []client.Object {
+	if c.Handover.Pending {
+		return []client.Object{c.Handover.From}
+	}
+	return c.wantedProxy()
+}
+
+// handover says why the proxy that the policy now asks for has not taken over.
+func (c *cluster) handover() metav1.Condition {
+	if !c.Handover.Pending {
+		return noProblem
+	}
+	state := proxyState(c.wantedProxy())
+	state.Message = fmt.Sprintf("The proxy %s/%s stays until the one that the policy asks for is available. %s", c.Handover.From.Namespace, c.Handover.From.Name, state.Message)
+	return state
+}
+
 func (c *cluster) dashboard() metav1.Condition {
-	switch blocker := rayspec.DashboardBlocker(&c.Ray.Spec); {
+	switch blocker := c.DashboardBlocker; {
 	case rayspec.FromCodeFlare(c.Ray):
 		return c.migration()
 	case !c.Settings.Dashboard:
 		return conditionFalse(v1alpha1.ReasonDisabled, "The policy's dashboard.enabled is false, so the dashboard is not served.")
 	case blocker != "":
-		return conditionFalse(v1alpha1.ReasonDashboardOff, fmt.Sprintf("The head's rayStartParams keep the dashboard from listening for the proxy. Remove %s from them.", blocker))
-	case rayspec.UsesKubernetesTokens(&c.Ray.Spec):
-		return conditionFalse(v1alpha1.ReasonRayAuthUnsupported, "With authOptions.enableK8sTokenAuth, Ray wants users' Kubernetes tokens, which the proxy never passes on. Remove that field: the proxy checks those tokens.")
+		return conditionFalse(v1alpha1.ReasonDashboardOff, fmt.Sprintf("The head's rayStartParams keep the dashboard from listening for the proxy. Remove %s from them, and restart the head.", blocker))
+	case c.Auth.KubernetesTokens:
+		return conditionFalse(v1alpha1.ReasonRayAuthUnsupported, "With authOptions.enableK8sTokenAuth, Ray wants users' Kubernetes tokens, which the proxy never passes on. Remove that field, and restart the head: the proxy checks those tokens.")
 	}
 	message := "The proxy admits callers whom RBAC allows."
 	if c.Settings.SignIn == "" {
@@ -89,33 +111,8 @@ func (c *cluster) dashboard() metav1.Condition {
 	if !c.Completed(plan.StepDashboardRoute) {
 		return c.stepOutcome(max(c.Failed, plan.StepProxy))
 	}
-	proxy := slices.Concat(c.Stored[plan.StepProxy], c.SharedProxy)
+	proxy := c.servingProxy()
 	// The head is listed before the other waits because it takes longest, so the reason seldom changes.
 	return mostSevere(conditionTrue(v1alpha1.ReasonAvailable, message),
 		c.exposure(c.Settings.ExposureProblem), c.head(), proxyState(proxy), routesState(proxy), routesState(c.Stored[plan.StepDashboardRoute]))
-}
-
-func (c *cluster) client(tls metav1.Condition) metav1.Condition {
-	switch {
-	case rayspec.FromCodeFlare(c.Ray):
-		return c.migration()
-	case !c.Settings.Client:
-		return mostSevere(conditionFalse(v1alpha1.ReasonDisabled, "The policy's client.expose is false, so no caller is admitted by a certificate. ray:// through the proxy does not need one."), c.stepOutcome(plan.StepNetwork))
-	case !c.Webhooks:
-		return conditionFalse(v1alpha1.ReasonTLSOff, "The client port is closed, because without its webhooks rayguard cannot make sure that a new head demands certificates.")
-	case !c.Encrypted && (tls.Reason == v1alpha1.ReasonRestartRequired || tls.Reason == v1alpha1.ReasonEncrypted):
-		return conditionFalse(v1alpha1.ReasonRestartRequired, "The client port stays closed until the head demands certificates and has rayguard's label. "+c.restartAdvice())
-	case !c.Encrypted:
-		return conditionFalse(v1alpha1.ReasonTLSOff, "The client port is closed, because the head has no certificate from rayguard to check callers with. The condition TLSActive says why.")
-	}
-	if !c.Completed(plan.StepClientRoute) {
-		return c.stepOutcome(plan.StepClientRoute)
-	}
-	message, relay := "The head's client port admits callers with a certificate from the cluster's CA.", noProblem
-	if c.Relayed {
-		message = "The proxy relays callers with a user's certificate from the cluster's CA. Inside the cluster, the head's own port also admits a Ray pod's certificate."
-		relay = proxyState(slices.Concat(c.Stored[plan.StepProxy], c.SharedProxy))
-	}
-	return mostSevere(conditionTrue(v1alpha1.ReasonAvailable, message),
-		c.exposure(c.Settings.ExposureProblem), c.exposure(c.Settings.ClientProblem), c.head(), relay, routesState(c.Stored[plan.StepClientRoute]))
 }

@@ -2,14 +2,16 @@ package status
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
-	"github.com/rayguard/rayguard/internal/findings"
+	"github.com/rayguard/rayguard/internal/isolation"
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/operator/plan"
 	"github.com/rayguard/rayguard/internal/rayspec"
@@ -22,40 +24,100 @@ func (c *cluster) network() metav1.Condition {
 	if !c.Settings.Network {
 		return conditionFalse(v1alpha1.ReasonDisabled, "The policy's network.enabled is false, so any pod can run code on this cluster unless other NetworkPolicies prevent it.")
 	}
-	var local, others []string
-	for _, opening := range c.Openings() {
-		if opening.OwnNamespace {
+	var changed, local, others []string
+	for _, nodeType := range c.reach.Unrestricted() {
+		changed = append(changed, "none of them restricts the "+nodeType+" pods")
+	}
+	for _, opening := range c.reach.Openings() {
+		switch {
+		case slices.ContainsFunc(c.Stored[plan.StepNetwork], func(ours client.Object) bool { return ours.GetName() == opening.Policy }):
+			changed = append(changed, opening.String())
+		case opening.OwnNamespace:
 			local = append(local, opening.String())
-		} else {
+		default:
 			others = append(others, opening.String())
 		}
 	}
-	onHost, opened, unenforced := noProblem, noProblem, noProblem
-	if c.UsesHostNetwork() {
-		onHost = conditionFalse(v1alpha1.ReasonHostNetwork, "NetworkPolicies do not apply to pods with hostNetwork, so whoever reaches their nodes can run code. Remove hostNetwork and restart those pods.")
+	unchecked := c.reach.Incomplete()
+	isolated := conditionTrue(v1alpha1.ReasonIsolated, c.isolationMessage(local))
+	condition := mostSevere(isolated, c.stepOutcome(plan.StepNetwork), c.hostNetwork(), c.enforcement(), changedByAdmission(changed), c.openedBy(others))
+	if unchecked && condition.Status == metav1.ConditionTrue {
+		return conditionUnknown(v1alpha1.ReasonTooLargeToCheck, "rayguard's NetworkPolicies are in place, but it cannot tell whether another one opens the cluster: "+
+			"the cluster's pods and the namespace's NetworkPolicies are past the limits of what it compares. Run kubectl rayguard audit, which has no such limit.")
 	}
-	if len(others) > 0 {
-		opened = conditionFalse(v1alpha1.ReasonOpenedByOtherPolicy, fmt.Sprintf("NetworkPolicies add up, and %s. For each, %s.", listed(others), findings.OpeningRemedy))
-		if rayspec.UnderOpenShiftAI(c.Ray) {
-			opened.Message += " OpenShift AI restores its own; where it is installed, give its namespaces a separate policy with network.enabled false and the Dedicated proxy."
-		}
+	return condition
+}
+
+func (c *cluster) hostNetwork() metav1.Condition {
+	if !c.UsesHostNetwork() {
+		return noProblem
 	}
-	if c.IsolationTest == v1alpha1.IsolationConnected {
-		unenforced = conditionFalse(v1alpha1.ReasonNotEnforced, "NetworkPolicies are not enforced: the operator could connect to the head's GCS port, which they block. "+
-			"Any pod may be able to run code on this cluster. Ask an admin for a network plugin that enforces them, and to restart the operator, which then tests again.")
+	return conditionFalse(v1alpha1.ReasonHostNetwork, "NetworkPolicies do not apply to pods with hostNetwork, so whoever reaches their nodes can run code. Remove hostNetwork and restart those pods.")
+}
+
+func (c *cluster) enforcement() metav1.Condition {
+	if c.IsolationTest != v1alpha1.IsolationConnected {
+		return noProblem
 	}
-	return mostSevere(conditionTrue(v1alpha1.ReasonIsolated, c.isolationMessage(local)), c.stepOutcome(plan.StepNetwork), onHost, unenforced, opened)
+	return conditionFalse(v1alpha1.ReasonNotEnforced, "NetworkPolicies are not enforced: the operator could connect to the head's GCS port, which they block. "+
+		"Any pod may be able to run code on this cluster. Ask an admin for a network plugin that enforces them, and to restart the operator, which then tests again.")
+}
+
+func changedByAdmission(effects []string) metav1.Condition {
+	if len(effects) == 0 {
+		return noProblem
+	}
+	return conditionFalse(v1alpha1.ReasonChangedByAdmission, fmt.Sprintf("Another admission controller changed rayguard's NetworkPolicies as they were written, and now %s. "+
+		"Ask an admin to exempt objects with the label %s=%s from it, and then to delete those NetworkPolicies, which rayguard writes again.", listed(effects), names.LabelManagedBy, names.ManagedBy))
+}
+
+func (c *cluster) openedBy(openings []string) metav1.Condition {
+	if len(openings) == 0 {
+		return noProblem
+	}
+	message := fmt.Sprintf("NetworkPolicies add up, and %s. For each, %s.", listed(openings), isolation.OpeningRemedy)
+	if rayspec.UnderOpenShiftAI(c.Ray) {
+		message += " OpenShift AI restores its own; where it is installed, give its namespaces a separate policy with network.enabled false and the Dedicated proxy."
+	}
+	return conditionFalse(v1alpha1.ReasonOpenedByOtherPolicy, message)
+}
+
+// restrictedBy is a clause for a restriction that applies.
+func restrictedBy(restriction isolation.Restriction) string {
+	switch {
+	case len(restriction.Policies) > 0:
+		return "the NetworkPolicy " + listed(restriction.Policies) + " already restricts these pods"
+	case restriction.ByKubeRay:
+		return "the cluster's spec.networkPolicy already restricts these pods"
+	default:
+		return "it cannot tell whether another NetworkPolicy restricts these pods"
+	}
+}
+
+// leftClosed names the default rules that are left out.
+func (c *cluster) leftClosed() string {
+	restriction, where := c.Rules.HeadLeftTo, "head"
+	switch {
+	case restriction.Applies() && c.Rules.WorkersLeftTo.Applies():
+		where = "head and the workers"
+	case c.Rules.WorkersLeftTo.Applies():
+		restriction, where = c.Rules.WorkersLeftTo, "workers"
+	case !restriction.Applies():
+		return ""
+	}
+	return fmt.Sprintf(" On the %s, rayguard does not open Serve, the metrics or the client port by default, because %s. "+
+		"Admit their callers there, or ask an admin to list them in the policy's network.peers.", where, restrictedBy(restriction))
 }
 
 func listed(clauses []string) string {
 	if len(clauses) > maxNamedPolicies {
-		clauses = append(clauses[:maxNamedPolicies], fmt.Sprintf("there are %d more", len(clauses)-maxNamedPolicies))
+		clauses = append(slices.Clone(clauses[:maxNamedPolicies]), fmt.Sprintf("there are %d more", len(clauses)-maxNamedPolicies))
 	}
 	return strings.Join(clauses, "; ")
 }
 
 func (c *cluster) isolationMessage(localOpenings []string) string {
-	message := "NetworkPolicies admit only the sources that the policy allows."
+	message := "NetworkPolicies admit only the sources that the policy allows." + c.leftClosed()
 	state := func(holds bool, sentence string) {
 		if holds {
 			message += " " + sentence
@@ -67,17 +129,17 @@ func (c *cluster) isolationMessage(localOpenings []string) string {
 	state(len(localOpenings) > 0, "Beside them, "+listed(localOpenings)+".")
 	state(len(extras.NamespacePorts)+len(extras.PublicPorts) > 0, "The ports in "+rayspec.AnnotationOpenPorts+" are open without sign-in.")
 	state(len(extras.Published) > 0, "The ports in "+rayspec.AnnotationPublish+" are closed to the policy's network.peers.serve.")
-	if risky := rayspec.PortsOf(&c.Ray.Spec).AmongWorkers(); len(risky) > 0 {
+	if risky := c.Ports.AmongWorkers(); len(risky) > 0 {
 		message += fmt.Sprintf(" Port %d is open for Serve or metrics, but Ray may give it to a worker, which runs code; choose one below %d.", risky[0], rayspec.DefaultClientPort)
 	}
 	if c.Settings.LimitsEgress() {
-		wideners := c.Subject().EgressWideners()
+		wideners := c.reach.EgressWideners()
 		message += " Its network.egress limits what the pods can reach."
 		state(len(wideners) > 0, "These NetworkPolicies let them reach more: "+listed(wideners)+".")
 		state(len(c.Settings.Faults.Egress) > 0, "Some of its egress rules are invalid and allow nothing; the policy's condition Ready names them.")
 	}
 	state(len(c.Settings.Faults.Peers) > 0, "Some of its network.peers are invalid and are not admitted; the policy's condition Ready names them.")
-	switch why := c.WhyNoIsolationTest(); {
+	switch why := c.WhyNoIsolationTest(c.reach); {
 	case why != "":
 		return message + " rayguard cannot tell whether they are enforced, because " + why + "."
 	case c.IsolationTest == v1alpha1.IsolationBlocked:

@@ -33,10 +33,11 @@ const (
 var (
 	disabledReasons = []string{
 		v1alpha1.ReasonDisabled, v1alpha1.ReasonWebhooksDisabled, v1alpha1.ReasonOwnTLS, v1alpha1.ReasonTLSOff, v1alpha1.ReasonTLSExempt,
+		v1alpha1.ReasonLeftToOtherPolicy,
 	}
 	waitingReasons = []string{
 		v1alpha1.ReasonHeadNotReady, v1alpha1.ReasonProxyUnavailable, v1alpha1.ReasonRoutePending,
-		v1alpha1.ReasonSuspended, v1alpha1.ReasonManagedElsewhere, v1alpha1.ReasonBlocked,
+		v1alpha1.ReasonSuspended, v1alpha1.ReasonManagedElsewhere, v1alpha1.ReasonBlocked, v1alpha1.ReasonTLSUntested, v1alpha1.ReasonPolicyRemoved,
 	}
 )
 
@@ -103,6 +104,10 @@ func conditionFalse(reason, message string) metav1.Condition {
 	return metav1.Condition{Status: metav1.ConditionFalse, Reason: reason, Message: message}
 }
 
+func conditionUnknown(reason, message string) metav1.Condition {
+	return metav1.Condition{Status: metav1.ConditionUnknown, Reason: reason, Message: message}
+}
+
 func withType(conditionType string, condition metav1.Condition) metav1.Condition {
 	condition.Type = conditionType
 	return condition
@@ -113,7 +118,8 @@ func mostSevere(fallback metav1.Condition, conditions ...metav1.Condition) metav
 	severity := Healthy
 	for _, condition := range conditions {
 		if next := SeverityOf(condition); next > severity {
-			severity, fallback = next, conditionFalse(condition.Reason, condition.Message)
+			severity = next
+			fallback = conditionFalse(condition.Reason, condition.Message)
 		}
 	}
 	return fallback

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/encryption"
 	"github.com/rayguard/rayguard/internal/findings"
 	"github.com/rayguard/rayguard/internal/operator/plan"
 	"github.com/rayguard/rayguard/internal/pki"
@@ -23,7 +24,7 @@ func (c *cluster) tls() metav1.Condition {
 	encrypted := c.Pods.Where(rayspec.HasCertificate)
 	plain := c.Pods.Where(func(pod *corev1.Pod) bool { return !rayspec.HasCertificate(pod) })
 	wantsDashboardTLS := c.Settings != nil && c.Settings.DashboardTLS() && c.DashboardURL != ""
-	if !c.TLS.Wanted && len(encrypted) == 0 {
+	if !c.Encryption.Wanted && len(encrypted) == 0 {
 		condition := c.withoutOurTLS()
 		if wantsDashboardTLS {
 			condition.Message += " Without rayguard's certificates, the policy's tls.dashboard cannot apply, and the proxy reaches the dashboard in plain HTTP."
@@ -34,9 +35,13 @@ func (c *cluster) tls() metav1.Condition {
 		return problem
 	}
 	switch {
+	case c.Encryption.FailedTest:
+		return c.failedTest()
 	case len(plain) > 0:
 		return conditionFalse(v1alpha1.ReasonRestartRequired, fmt.Sprintf("Started without a certificate: %s. %s", podNames(plain), c.restartAdvice()))
-	case !c.TLS.Wanted:
+	case c.Encryption.Verdict == encryption.Untested:
+		return c.untested()
+	case !c.Encryption.Wanted:
 		return conditionTrue(v1alpha1.ReasonRestartRequired, fmt.Sprintf("TLS is no longer asked of rayguard, but is still in use by %s. %s", podNames(encrypted), c.restartAdvice()))
 	case wantsDashboardTLS && c.Pods.Head() != nil && !rayspec.HasDashboardTLS(c.Pods.Head()):
 		return conditionFalse(v1alpha1.ReasonRestartRequired, fmt.Sprintf(
@@ -52,24 +57,39 @@ func (c *cluster) tls() metav1.Condition {
 	return conditionTrue(v1alpha1.ReasonEncrypted, message)
 }
 
+func (c *cluster) failedTest() metav1.Condition {
+	const found = "The head accepted a test connection without a certificate, so its command or its image turns TLS off"
+	if c.Settings != nil && c.Settings.Admission.TLSOff != v1alpha1.AdmissionRefuse {
+		return conditionFalse(v1alpha1.ReasonTLSExempt, found+", which the policy's admission.tlsOff allows.")
+	}
+	return conditionFalse(v1alpha1.ReasonTLSRefused, found+". Remove what changes RAY_USE_TLS there. "+c.restartAdvice())
+}
+
+func (c *cluster) untested() metav1.Condition {
+	if c.Encryption.Verdict != encryption.Untested {
+		return noProblem
+	}
+	return conditionUnknown(v1alpha1.ReasonTLSUntested, "Each pod gets a certificate, but the head's command or image may keep Ray from using it. "+
+		"rayguard opens the client port once a test connection has shown that the head demands one. If that lasts after the head is up, "+
+		"check that Ray listens on the client port, and that nothing keeps the operator's pods from connecting to it.")
+}
+
 func (c *cluster) withoutOurTLS() metav1.Condition {
 	choice, plain := rayspec.ClusterTLS(&c.Ray.Spec), c.Pods.Where(func(pod *corev1.Pod) bool { return !rayspec.HasOwnCertificate(pod) })
 	switch {
-	case c.TLS.Foreign && len(c.Pods) == 0:
-		return metav1.Condition{
-			Status: metav1.ConditionUnknown, Reason: v1alpha1.ReasonOwnTLS, Message: "OpenShift AI is expected to give the pods their certificates. The first pod will show that.",
-		}
-	case c.TLS.Foreign && len(plain) > 0:
+	case c.Encryption.Foreign && len(c.Pods) == 0:
+		return conditionUnknown(v1alpha1.ReasonOwnTLS, "OpenShift AI is expected to give the pods their certificates. The first pod will show that.")
+	case c.Encryption.Foreign && len(plain) > 0:
 		return conditionFalse(v1alpha1.ReasonRestartRequired, fmt.Sprintf("The other pods have certificates from someone else, but there is none for %s. %s", podNames(plain), c.restartAdvice()))
-	case c.TLS.Foreign:
+	case c.Encryption.Foreign:
 		return conditionTrue(v1alpha1.ReasonOwnTLS, "The pods have certificates from someone else, such as OpenShift AI, and are left alone. Pods that start without any get rayguard's after a restart.")
+	case choice == rayspec.TLSOwn && c.Encryption.Verdict == encryption.Plain:
+		return conditionFalse(v1alpha1.ReasonRestartRequired, "The spec now brings its own certificates, but pods that started without them still run. "+c.restartAdvice())
 	case choice == rayspec.TLSOwn:
 		return conditionTrue(v1alpha1.ReasonOwnTLS, "The cluster brings its own certificates, and is left alone.")
 	case choice == rayspec.TLSOwnUnknown:
-		return metav1.Condition{
-			Status: metav1.ConditionUnknown, Reason: v1alpha1.ReasonOwnTLS,
-			Message: "The cluster has TLS variables of its own, and is left alone. Set RAY_USE_TLS to 1 beside them, or remove them to get rayguard's certificates.",
-		}
+		return conditionUnknown(v1alpha1.ReasonOwnTLS,
+			"The cluster has TLS variables of its own, and is left alone. Set RAY_USE_TLS to 1 beside them, or remove them to get rayguard's certificates.")
 	case c.Settings == nil || !c.Settings.TLS:
 		return conditionFalse(v1alpha1.ReasonDisabled, "The policy's tls.enabled is false.")
 	case choice == rayspec.TLSRefused && c.Settings.Admission.TLSOff != v1alpha1.AdmissionRefuse:

@@ -8,14 +8,17 @@ import (
 	"slices"
 	"strings"
 
-	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
-	"github.com/rayguard/rayguard/internal/findings"
+	"github.com/rayguard/rayguard/internal/encryption"
+	"github.com/rayguard/rayguard/internal/plugin/preview"
 	"github.com/rayguard/rayguard/internal/plugin/survey"
+	"github.com/rayguard/rayguard/internal/rayobject"
 	"github.com/rayguard/rayguard/internal/rayspec"
 )
 
@@ -33,6 +36,7 @@ const (
 const (
 	OpenToNamespace = "OpenToNamespace"
 	ClientPortOpen  = "ClientPortOpen"
+	OpenToListed    = "OpenToListed"
 )
 
 // Finding is one way in which a cluster is open.
@@ -60,27 +64,49 @@ func Run(ctx context.Context, c client.Reader, namespace string) (Report, error)
 	if err != nil {
 		return Report{}, err
 	}
-	report := Report{Clusters: len(found.Subjects), Findings: []Finding{}, Notes: []Finding{}}
+	deleted, err := found.AddDeleted(ctx, c, namespace)
+	if err != nil {
+		return Report{}, err
+	}
+	report := Report{Clusters: len(found.Subjects) + len(deleted), Findings: []Finding{}, Notes: []Finding{}}
 	for _, subject := range found.Subjects {
-		c := &cluster{namespace: found.Namespaces[subject.Meta.Namespace], report: &report}
-		c.Subject, c.around = found.Around(subject)
+		newCluster(found, subject, &report).audit()
+	}
+	for _, subject := range deleted {
+		c := newCluster(found, subject, &report)
+		c.deleted = true
 		c.audit()
 	}
 	return report, nil
 }
 
 type cluster struct {
-	findings.Subject
-	around    findings.Surroundings
-	namespace *survey.Namespace
-	// status is empty where rayguard does not cover the cluster.
-	status    v1alpha1.RayAccessStatus
-	encrypted bool
-	report    *Report
+	rayspec.Cluster
+	around     preview.Surroundings
+	hidden     []string
+	encryption encryption.State
+	// deleted is set if only its pods are left.
+	deleted bool
+	report  *Report
 }
 
+func newCluster(found *survey.Survey, subject rayobject.Object, report *Report) *cluster {
+	around := found.Around(subject)
+	c := &cluster{Cluster: subject.Cluster(around.Pods), around: around, hidden: found.Namespaces[subject.Meta.Namespace].Hidden, report: report}
+	if len(c.Pods) == 0 { // Then those that are ending are all that there is to judge.
+		c.Pods, c.Ending = c.Ending, nil
+	}
+	// The user may not be able to read policies, so the status has to say whether the next pods get certificates.
+	reported := ptr.Deref(meta.FindStatusCondition(around.Status.Conditions, v1alpha1.ConditionTLSActive), metav1.Condition{})
+	offered := reported.Status == metav1.ConditionTrue || reported.Reason == v1alpha1.ReasonTLSUntested
+	c.encryption = encryption.Decide(encryption.Offer{Policy: offered, Webhooks: true}, c.Cluster, around.Status)
+	return c
+}
+
+func (c *cluster) encrypted() bool { return c.encryption.Verdict >= encryption.Untested }
+
 func (c *cluster) add(list *[]Finding, f Finding) {
-	f.Namespace, f.Cluster = c.Meta.Namespace, c.Meta.Name
+	f.Namespace, f.Cluster = c.Ray.Namespace, c.Ray.Name
 	for _, earlier := range slices.Backward(*list) {
 		if earlier == f {
 			return
@@ -95,37 +121,30 @@ func (c *cluster) found(f Finding) { c.add(&c.report.Findings, f) }
 func (c *cluster) note(f Finding)  { c.add(&c.report.Notes, f) }
 
 func (c *cluster) audit() {
-	if i := slices.IndexFunc(c.namespace.Accesses, func(access v1alpha1.RayAccess) bool { return access.Name == c.Meta.Name }); i >= 0 {
-		c.status = c.namespace.Accesses[i].Status
-	}
-	c.encrypted = !slices.ContainsFunc(c.around.Pods, func(pod *corev1.Pod) bool {
-		ray := rayspec.RayContainer(pod, c.Spec)
-		return ray == nil || rayspec.ContainerTLS(ray) != rayspec.TLSOwn
-	})
-	if len(c.around.Pods) == 0 {
-		c.encrypted = rayspec.ClusterTLS(c.Spec) == rayspec.TLSOwn || meta.IsStatusConditionTrue(c.status.Conditions, v1alpha1.ConditionTLSActive)
-	}
 	c.auditIsolation()
-	if !c.encrypted {
+	switch {
+	case !c.encrypted():
 		c.found(Finding{Kind: NoTLS, Detail: "its pods talk without TLS, and its GCS and client ports ask for no certificate", Remedy: "restart it under a RayGuardPolicy with TLS"})
+	case c.encryption.Verdict == encryption.Untested && c.Pods.Head() != nil && !c.deleted:
+		c.note(Finding{Kind: v1alpha1.FindingTLSUntested, Detail: "its head runs a command of its own, and no test has shown yet that it demands a certificate"})
 	}
 	c.auditEntrances()
 	c.auditHeadServices()
-	for _, kind := range c.namespace.Hidden {
+	for _, kind := range c.hidden {
 		c.found(Finding{Kind: NotChecked, Detail: "you may not list " + kind + ", and one of those could expose it", Remedy: "ask for the right to list " + kind})
 	}
-	for _, finding := range c.status.Findings {
+	for _, finding := range c.around.Status.Findings {
 		c.note(Finding{Kind: finding.Reason, Detail: finding.Message})
 	}
 }
 
 func (c *cluster) auditEntrances() {
-	ports := rayspec.PortsOf(c.Spec)
+	ports := c.Ports
 	dangerous := map[int32]string{ports.Dashboard: "dashboard", ports.Agent: "agent"}
-	if !c.encrypted {
+	if !c.encrypted() {
 		dangerous[ports.GCS], dangerous[ports.Client] = "GCS", "client"
 	}
-	for _, entrance := range c.Entrances(c.around) {
+	for _, entrance := range preview.Entrances(c.Cluster, c.around) {
 		if name := dangerous[entrance.Port]; name != "" && entrance.External && !entrance.SignIn {
 			words := strings.Fields(entrance.Name)
 			c.found(Finding{
@@ -138,7 +157,7 @@ func (c *cluster) auditEntrances() {
 
 // auditHeadServices finds those from before the guard, and those that it does not cover. KubeRay dials them without looking at where they lead.
 func (c *cluster) auditHeadServices() {
-	heads := rayspec.HeadServices(&rayv1.RayCluster{ObjectMeta: c.Meta, Spec: *c.Spec})
+	heads := rayspec.HeadServices(c.Ray)
 	for _, service := range c.around.Services {
 		f := Finding{Kind: Misdirects, Object: "Service/" + service.Name, Remedy: "delete it, and KubeRay makes its own again"}
 		switch {

@@ -6,33 +6,40 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/intstr"
-	"k8s.io/utils/ptr"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
-	"github.com/rayguard/rayguard/internal/findings"
+	"github.com/rayguard/rayguard/internal/isolation"
 	"github.com/rayguard/rayguard/internal/names"
-	"github.com/rayguard/rayguard/internal/rayspec"
+	"github.com/rayguard/rayguard/internal/reach"
 )
 
 func (c *cluster) auditIsolation() {
-	const covering = "select its namespace with a RayGuardPolicy"
-	for _, pod := range slices.Concat(c.around.Pods, c.FuturePods()) {
-		what := "its " + pod.Labels[names.LabelRayNodeType] + " pods"
-		if pod.Spec.HostNetwork {
-			c.found(Finding{Kind: NotIsolated, Detail: what + " use hostNetwork, to which NetworkPolicies do not apply", Remedy: "remove hostNetwork"})
-		} else if !slices.ContainsFunc(c.namespace.NetworkPolicies, func(policy networkingv1.NetworkPolicy) bool { return findings.RestrictsIngress(&policy, pod) }) {
-			c.found(Finding{Kind: NotIsolated, Detail: "no NetworkPolicy limits who reaches " + what + ", so any pod can run code on them", Remedy: covering})
-		}
-	}
-	if c.status.IsolationTest == v1alpha1.IsolationConnected {
+	c.auditCoverage()
+	if c.around.Status.IsolationTest == v1alpha1.IsolationConnected {
 		c.found(Finding{Kind: NotIsolated, Detail: "NetworkPolicies are not enforced, as the operator's test connection showed", Remedy: "install a network plugin that enforces them"})
 	}
-	clientOpen := c.auditOwnPolicies()
-	for _, opening := range c.Openings(c.encrypted, clientOpen) {
-		f := Finding{Kind: NotIsolated, Object: "NetworkPolicy/" + opening.Policy, Detail: opening.String(), Remedy: findings.OpeningRemedy}
+	// Only the operator knows what it meant to write.
+	if reported := meta.FindStatusCondition(c.around.Status.Conditions, v1alpha1.ConditionNetworkIsolated); reported != nil && reported.Reason == v1alpha1.ReasonChangedByAdmission {
+		c.found(Finding{Kind: NotIsolated, Detail: "another admission controller has changed rayguard's NetworkPolicies", Remedy: "see the condition NetworkIsolated"})
+	}
+	network := isolation.Existing(c.Cluster, c.encryption, c.around.NetworkPolicies)
+	var unexplained []isolation.Grant
+	for grant := range network.Grants() {
+		switch {
+		case !c.isForDashboardOrClient(grant):
+			unexplained = append(unexplained, grant)
+		case isNeeded(grant):
+		case isolation.IsManaged(names.Of(c.Ray), grant.Policy):
+			c.auditRequested(grant)
+		default:
+			unexplained = append(unexplained, grant)
+		}
+	}
+	for _, opening := range isolation.OpeningsOf(slices.Values(unexplained)) {
+		f := Finding{Kind: NotIsolated, Object: "NetworkPolicy/" + opening.Policy, Detail: opening.String(), Remedy: isolation.OpeningRemedy}
 		if opening.OwnNamespace {
 			f.Kind = OpenToNamespace
 			c.note(f)
@@ -40,63 +47,104 @@ func (c *cluster) auditIsolation() {
 			c.found(f)
 		}
 	}
+	c.auditClientPort(network)
 }
 
-// auditOwnPolicies reports what the RayGuardPolicy leaves open, and whether that includes the client port for anyone.
-func (c *cluster) auditOwnPolicies() (clientOpen bool) {
-	own, dashboard := names.Of(&c.Meta), intstr.FromInt32(rayspec.PortsOf(c.Spec).Dashboard)
-	for _, policy := range c.namespace.NetworkPolicies {
-		object := "NetworkPolicy/" + policy.Name
-		for _, rule := range policy.Spec.Ingress {
-			switch {
-			case !findings.IsOwnPolicy(&policy):
-			case policy.Name == own.Client():
-				clientOpen = len(rule.From) == 0
-				c.note(Finding{
-					Kind: ClientPortOpen, Object: object, Remedy: "set client.expose to false in the RayGuardPolicy",
-					Detail: "its head's client port runs code for other pods that have a certificate from its CA, such as a copy of a Ray pod's, outside RBAC and the audit log",
-				})
-			case policy.Name == own.HeadPolicy() && slices.ContainsFunc(rule.Ports, func(p networkingv1.NetworkPolicyPort) bool { return ptr.Equal(p.Port, &dashboard) }):
-				for _, source := range broadSources(rule, policy.Namespace) {
-					f := Finding{Kind: Exposed, Object: object, Detail: "the RayGuardPolicy lets " + source + " reach the dashboard without sign-in", Remedy: "narrow its network.peers"}
-					if source == wholeNamespace {
-						f.Kind, f.Remedy = OpenToNamespace, "turn off its network.trustNamespace, or narrow its network.peers"
-						c.note(f)
-					} else {
-						c.found(f)
-					}
-				}
-			}
+func (c *cluster) auditCoverage() {
+	pods := isolation.Pods(c.Cluster, c.encryption)
+	remedy := "select its namespace with a RayGuardPolicy"
+	if c.deleted {
+		pods = pods[:len(c.AllPods())]
+		remedy = "its RayCluster is gone, so delete those pods"
+	}
+	network := reach.Network{Policies: c.around.NetworkPolicies}
+	for _, pod := range pods {
+		what := "its " + pod.Labels[names.LabelRayNodeType] + " pods"
+		if pod.HostNetwork {
+			c.found(Finding{Kind: NotIsolated, Detail: what + " use hostNetwork, to which NetworkPolicies do not apply", Remedy: "remove hostNetwork"})
+		} else if !network.Isolates(pod) {
+			c.found(Finding{Kind: NotIsolated, Detail: "no NetworkPolicy limits who reaches " + what + ", so any pod can run code on them", Remedy: remedy})
 		}
 	}
-	return clientOpen
+}
+
+func (c *cluster) isForDashboardOrClient(grant isolation.Grant) bool {
+	ports := grant.Ports
+	return ports.First == ports.Last && (ports.First == c.Ports.Dashboard || ports.First == c.Ports.Client)
+}
+
+// isNeeded knows a proxy, the operator, KubeRay and a RayJob's submitter by their labels, in namespaces that are listed by name.
+func isNeeded(grant isolation.Grant) bool {
+	if grant.From == nil {
+		return false
+	}
+	from := *grant.From
+	if from.NamespaceSelector == nil && from.PodSelector != nil && len(from.PodSelector.MatchExpressions) > 0 {
+		return equality.Semantic.DeepEqual(isolation.PodsOfJobs(from.PodSelector.MatchExpressions[0].Values), []networkingv1.NetworkPolicyPeer{from})
+	}
+	proxy := reach.Pinned(from.PodSelector, names.LabelProxy)
+	return isolation.NamespacesOf(from, names.LabelProxy, proxy) != nil ||
+		isolation.NamespacesOf(from, names.LabelName, names.Operator) != nil ||
+		isolation.NamespacesOf(from, names.LabelComponent, names.KubeRayOperator) != nil
+}
+
+// auditRequested reports a source that a RayGuardPolicy may have listed. The NetworkPolicy's name decides only what the remedy is.
+func (c *cluster) auditRequested(grant isolation.Grant) {
+	source, broad := describeSource(grant.From, grant.Policy.Namespace)
+	f := Finding{
+		Kind: Exposed, Object: "NetworkPolicy/" + grant.Policy.Name,
+		Detail: "the RayGuardPolicy lets " + source + " reach " + grant.Ports.Name + " without sign-in", Remedy: "narrow its network.peers",
+	}
+	switch {
+	case source == wholeNamespace:
+		f.Kind = OpenToNamespace
+		f.Remedy = "turn off its network.trustNamespace, or narrow its network.peers"
+		c.note(f)
+	case broad:
+		c.found(f)
+	default:
+		f.Kind = OpenToListed
+		c.note(f)
+	}
+}
+
+// auditClientPort is about a head that demands a certificate. On any other, an open client port is a grant.
+func (c *cluster) auditClientPort(network isolation.Model) {
+	if !c.encryption.ClientPortIsSafe() {
+		return
+	}
+	stranger := func(peer networkingv1.NetworkPolicyPeer, _ string) bool {
+		return !isNeeded(isolation.Grant{From: &peer})
+	}
+	for _, name := range network.Admitting(stranger, c.Ports.Client).Policies {
+		remedy := "take that port out of the NetworkPolicy, or turn off network.trustNamespace in the RayGuardPolicy"
+		if name == names.Of(c.Ray).Client() {
+			remedy = "set client.expose to false in the RayGuardPolicy"
+		}
+		c.note(Finding{
+			Kind: ClientPortOpen, Object: "NetworkPolicy/" + name, Remedy: remedy,
+			Detail: "its head's client port runs code for other pods that have a certificate from its CA, such as a copy of a Ray pod's, outside RBAC and the audit log",
+		})
+	}
 }
 
 const wholeNamespace = "every pod of its namespace"
 
-func selects(selector *metav1.LabelSelector, set labels.Set) bool {
-	parsed, err := metav1.LabelSelectorAsSelector(selector)
-	return err == nil && parsed.Matches(set)
-}
-
-// broadSources names the sources of a rule that no one has singled out.
-func broadSources(rule networkingv1.NetworkPolicyIngressRule, namespace string) []string {
-	if len(rule.From) == 0 {
-		return []string{"every namespace"}
+// describeSource also reports whether a peer is one that no one has singled out. nil stands for anyone.
+func describeSource(peer *networkingv1.NetworkPolicyPeer, namespace string) (description string, broad bool) {
+	if peer == nil {
+		return "every namespace", true
 	}
-	var sources []string
-	for _, peer := range rule.From {
-		inOwnNamespace := peer.NamespaceSelector == nil || selects(peer.NamespaceSelector, labels.Set{corev1.LabelMetadataName: namespace})
-		switch {
-		case peer.IPBlock != nil:
-			if block, err := netip.ParsePrefix(peer.IPBlock.CIDR); err != nil || !block.IsSingleIP() {
-				sources = append(sources, "the addresses "+peer.IPBlock.CIDR)
-			}
-		case selects(peer.NamespaceSelector, labels.Set{corev1.LabelMetadataName: "any other"}):
-			sources = append(sources, "every namespace") // With a pod selector too, since any tenant can label a pod.
-		case inOwnNamespace && (peer.PodSelector == nil || selects(peer.PodSelector, nil)):
-			sources = append(sources, wholeNamespace)
-		}
+	if peer.IPBlock != nil {
+		block, err := netip.ParsePrefix(peer.IPBlock.CIDR)
+		return "the addresses " + peer.IPBlock.CIDR, err != nil || !block.IsSingleIP()
 	}
-	return sources
+	switch {
+	case reach.Matches(peer.NamespaceSelector, labels.Set{corev1.LabelMetadataName: "any other"}):
+		return "every namespace", true // With a pod selector too, since any tenant can label a pod.
+	case (reach.Caller{Namespace: namespace}).Source()(*peer, namespace):
+		return wholeNamespace, true
+	default:
+		return "a listed source", false
+	}
 }

@@ -1,7 +1,6 @@
 package audit
 
 import (
-	"strings"
 	"testing"
 
 	"gotest.tools/v3/assert"
@@ -26,6 +25,12 @@ func TestSourcesThatNoOneSingledOutAreNamed(t *testing.T) {
 	} {
 		var rule networkingv1.NetworkPolicyIngressRule
 		assert.NilError(t, yaml.UnmarshalStrict([]byte("from: ["+from+"]"), &rule))
-		assert.Equal(t, strings.Join(broadSources(rule, "own"), ","), want, from)
+		var peer *networkingv1.NetworkPolicyPeer
+		if len(rule.From) > 0 {
+			peer = &rule.From[0]
+		}
+		description, broad := describeSource(peer, "own")
+		assert.Equal(t, broad, want != "", from)
+		assert.Assert(t, !broad || description == want, from)
 	}
 }

@@ -22,18 +22,27 @@ import (
 
 // These ways are for a user without a token, and for a cluster whose proxy cannot be reached.
 
+// AsRunning goes by the spec alone for a user who may not list pods.
+func (c Cluster) AsRunning(ctx context.Context, cluster *rayv1.RayCluster) rayspec.Cluster {
+	var heads corev1.PodList
+	_ = c.Client.List(ctx, &heads, client.InNamespace(c.Access.Namespace), client.MatchingLabels{names.LabelRayCluster: c.Access.Name, names.LabelRayNodeType: names.NodeHead})
+	return rayspec.NewCluster(cluster, heads.Items, rayspec.Options{})
+}
+
 func (c Cluster) toHead(ctx context.Context) (Endpoint, error) {
 	var cluster rayv1.RayCluster
 	if err := c.Client.Get(ctx, client.ObjectKeyFromObject(c.Access), &cluster); err != nil {
 		return Endpoint{}, err
 	}
-	ports, head := rayspec.PortsOf(&cluster.Spec), map[string]string{names.LabelRayCluster: cluster.Name, names.LabelRayNodeType: names.NodeHead}
+	running := c.AsRunning(ctx, &cluster)
+	ports := running.Ports
+	head := map[string]string{names.LabelRayCluster: cluster.Name, names.LabelRayNodeType: names.NodeHead}
 	dashboard := &portForward{Cluster: c, namespace: cluster.Namespace, labels: head, port: ports.Dashboard}
 	if _, err := dashboard.connection(ctx); err != nil {
 		return Endpoint{}, err
 	}
 	var secret corev1.Secret
-	if name := rayspec.TokenSecret(&cluster); name != "" {
+	if name := running.Auth.TokenSecret; name != "" {
 		if err := c.Client.Get(ctx, client.ObjectKey{Namespace: cluster.Namespace, Name: name}, &secret); err != nil {
 			return Endpoint{}, fmt.Errorf("reading the token that Ray demands: %w", err)
 		}
@@ -41,7 +50,7 @@ func (c Cluster) toHead(ctx context.Context) (Endpoint, error) {
 	token, encrypted := strings.TrimSpace(string(secret.Data[rayspec.AuthTokenKey])), rayspec.HasCertificate(dashboard.pod)
 	transport := &http.Transport{DialContext: dashboard.dial, DisableCompression: true, IdleConnTimeout: time.Minute}
 	rayClient := &portForward{Cluster: c, namespace: cluster.Namespace, labels: head, port: ports.Client}
-	return Endpoint{TokenMode: rayspec.UsesTokenMode(&cluster.Spec), RayToken: token, Remote: connector.Remote{
+	return Endpoint{TokenMode: running.Auth.TokenMode, RayToken: token, Remote: connector.Remote{
 		URL: &url.URL{Scheme: "http", Host: "localhost"},
 		Transport: connector.RoundTripperFunc(func(r *http.Request) (*http.Response, error) {
 			if token != "" {
@@ -90,7 +99,7 @@ func (c Cluster) toClientURL(ctx context.Context, dashboardErr error) (Endpoint,
 	var cluster rayv1.RayCluster
 	_ = c.Client.Get(ctx, client.ObjectKeyFromObject(c.Access), &cluster) // Only for Ray's token mode.
 	return Endpoint{
-		Description: "at " + published.String() + ", with a certificate", DashboardErr: dashboardErr, TokenMode: rayspec.UsesTokenMode(&cluster.Spec),
+		Description: "at " + published.String() + ", with a certificate", DashboardErr: dashboardErr, TokenMode: c.AsRunning(ctx, &cluster).Auth.TokenMode,
 		Remote: connector.Remote{
 			URL: published, DialClient: dial,
 			Transport: connector.RoundTripperFunc(func(*http.Request) (*http.Response, error) { return nil, dashboardErr }),

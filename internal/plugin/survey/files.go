@@ -14,10 +14,10 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
-	"github.com/rayguard/rayguard/internal/findings"
 	"github.com/rayguard/rayguard/internal/lenient"
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/plugin/manifest"
+	"github.com/rayguard/rayguard/internal/rayobject"
 )
 
 // Add takes the objects of a file. Those without a namespace get defaultNamespace.
@@ -51,7 +51,7 @@ func (s *Survey) add(o manifest.Object) error {
 	n := s.namespace(o.Namespace)
 	switch o.Group() + "/" + o.Kind {
 	case "ray.io/RayCluster", "ray.io/RayJob", "ray.io/RayService", "ray.io/RayCronJob":
-		subject, err := findings.Decode(o.Kind, o.Raw)
+		subject, err := rayobject.Decode(o.Kind, o.Raw)
 		if subject.Meta.Namespace = o.Namespace; subject.Meta.Name == "" && subject.Meta.GenerateName != "" {
 			subject.Meta.Name = subject.Meta.GenerateName + "xxxxx"
 		}

@@ -14,14 +14,17 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
-	"github.com/rayguard/rayguard/internal/findings"
 	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/plugin/preview"
+	"github.com/rayguard/rayguard/internal/rayobject"
 	"github.com/rayguard/rayguard/internal/rayspec"
 )
 
@@ -29,7 +32,7 @@ import (
 const page = 250
 
 // subjectsOf reads leniently, so that one tenant's unreadable value does not hide the others' clusters.
-func subjectsOf(ctx context.Context, c client.Reader, kind, namespace string) (subjects []findings.Subject, err error) {
+func subjectsOf(ctx context.Context, c client.Reader, kind, namespace string) (subjects []rayobject.Object, err error) {
 	for next := ""; ; {
 		list := &unstructured.UnstructuredList{}
 		list.SetGroupVersionKind(rayv1.GroupVersion.WithKind(kind + "List"))
@@ -40,7 +43,7 @@ func subjectsOf(ctx context.Context, c client.Reader, kind, namespace string) (s
 		}
 		for _, item := range list.Items {
 			raw, encodeErr := json.Marshal(item.Object)
-			subject, err := findings.Decode(kind, raw)
+			subject, err := rayobject.Decode(kind, raw)
 			if err := errors.Join(encodeErr, err); err != nil {
 				return nil, fmt.Errorf("the %s %s/%s: %w", kind, item.GetNamespace(), item.GetName(), err)
 			}
@@ -59,7 +62,27 @@ func Clusters(ctx context.Context, c client.Reader, namespace string) (*Survey, 
 		return nil, err
 	}
 	s := &Survey{Subjects: subjects}
-	return s, s.readNamespaces(ctx, c)
+	return s, s.readNamespaces(ctx, c, s.Subjects)
+}
+
+// AddDeleted returns a stand-in without a spec for each cluster that is gone and whose pods still run, and reads its namespace.
+func (s *Survey) AddDeleted(ctx context.Context, c client.Reader, namespace string) (deleted []rayobject.Object, err error) {
+	known := sets.New[names.Cluster]()
+	for _, subject := range s.Subjects {
+		known.Insert(names.Of(&subject.Meta))
+	}
+	err = eachPod(ctx, c, func(pod *corev1.Pod) {
+		name := names.Cluster{Namespace: pod.Namespace, Name: pod.Labels[names.LabelRayCluster]}
+		if rayspec.IsNode(pod) && !rayspec.IsFinished(pod) && !known.Has(name) {
+			known.Insert(name)
+			meta := metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name, UID: rayspec.ClusterUID(pod)}
+			deleted = append(deleted, rayobject.OfCluster(&rayv1.RayCluster{ObjectMeta: meta}))
+		}
+	}, client.InNamespace(namespace), client.HasLabels{names.LabelRayCluster})
+	if err != nil {
+		return nil, fmt.Errorf("the result would be incomplete: %w", err)
+	}
+	return deleted, s.readNamespaces(ctx, c, deleted)
 }
 
 // AddOwners gives each cluster the annotations of its RayJob or RayService, and adds the owners that have no cluster now and will get one.
@@ -77,18 +100,18 @@ func (s *Survey) AddOwners(ctx context.Context, c client.Reader, namespace strin
 		}
 		for _, owner := range owners {
 			for _, i := range byOwner[owner.Meta.UID] {
-				s.Subjects[i].Extras = owner.Extras
+				s.Subjects[i].Options = owner.Options
 			}
 			if len(byOwner[owner.Meta.UID]) == 0 && owner.Spec != nil && !owner.Ended {
 				s.Subjects = append(s.Subjects, owner)
 			}
 		}
 	}
-	return s.readNamespaces(ctx, c)
+	return s.readNamespaces(ctx, c, s.Subjects)
 }
 
-func (s *Survey) readNamespaces(ctx context.Context, c client.Reader) error {
-	for _, subject := range s.Subjects {
+func (s *Survey) readNamespaces(ctx context.Context, c client.Reader, subjects []rayobject.Object) error {
+	for _, subject := range subjects {
 		if name := subject.Meta.Namespace; s.Namespaces[name] == nil {
 			if err := s.namespace(name).read(ctx, c, name); err != nil {
 				return fmt.Errorf("the result would be incomplete: %w", err)
@@ -123,7 +146,7 @@ func (n *Namespace) read(ctx context.Context, c client.Reader, name string) erro
 		n.Meta = &namespace.ObjectMeta
 	}
 	err := c.List(ctx, &pods, client.InNamespace(name), client.HasLabels{names.LabelRayCluster})
-	n.Surroundings = findings.Surroundings{Services: services.Items, Ingresses: ingresses.Items, Routes: routes.Items, HTTPRoutes: httpRoutes.Items}
+	n.Surroundings = preview.Surroundings{Services: services.Items, Ingresses: ingresses.Items, Routes: routes.Items, HTTPRoutes: httpRoutes.Items}
 	n.RayPods, n.NetworkPolicies, n.Accesses = pods.Items, policies.Items, accesses.Items
 	return err
 }
@@ -148,14 +171,19 @@ func (s *Survey) AddCallers(ctx context.Context, c client.Reader) (everywhere bo
 }
 
 func (s *Survey) readCallers(ctx context.Context, c client.Reader, namespace string) error {
+	return eachPod(ctx, c, func(pod *corev1.Pod) {
+		s.addCaller("Pod", pod, &corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec})
+	}, client.InNamespace(namespace))
+}
+
+func eachPod(ctx context.Context, c client.Reader, visit func(*corev1.Pod), options ...client.ListOption) error {
 	for next := ""; ; {
 		var pods corev1.PodList
-		if err := c.List(ctx, &pods, client.InNamespace(namespace), client.Limit(page), client.Continue(next)); err != nil {
+		if err := c.List(ctx, &pods, append(options, client.Limit(page), client.Continue(next))...); err != nil {
 			return err
 		}
 		for i := range pods.Items {
-			pod := &pods.Items[i]
-			s.addCaller("Pod", pod, &corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec})
+			visit(&pods.Items[i])
 		}
 		if next = pods.Continue; next == "" {
 			return nil

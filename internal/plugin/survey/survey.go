@@ -4,22 +4,23 @@ package survey
 import (
 	"slices"
 
-	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
-	"github.com/rayguard/rayguard/internal/findings"
 	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/plugin/preview"
+	"github.com/rayguard/rayguard/internal/rayobject"
 	"github.com/rayguard/rayguard/internal/rayspec"
 )
 
 // Survey is all that was found.
 type Survey struct {
-	Subjects   []findings.Subject
+	Subjects   []rayobject.Object
 	Namespaces map[string]*Namespace
-	Callers    []findings.Caller
+	Callers    []preview.Caller
 	Policies   []v1alpha1.RayGuardPolicy
 }
 
@@ -27,8 +28,8 @@ type Survey struct {
 type Namespace struct {
 	// Meta is nil where the namespace's labels are not known.
 	Meta *metav1.ObjectMeta
-	// Surroundings has no pods or callers.
-	Surroundings    findings.Surroundings
+	// Surroundings has only the Services and routes.
+	Surroundings    preview.Surroundings
 	RayPods         []corev1.Pod
 	NetworkPolicies []networkingv1.NetworkPolicy
 	Accesses        []v1alpha1.RayAccess
@@ -46,25 +47,28 @@ func (s *Survey) namespace(name string) *Namespace {
 	return s.Namespaces[name]
 }
 
-// Around completes subject with what its namespace holds, and returns its surroundings.
-func (s *Survey) Around(subject findings.Subject) (findings.Subject, findings.Surroundings) {
+// Around returns a subject's surroundings.
+func (s *Survey) Around(subject rayobject.Object) preview.Surroundings {
 	n := s.namespace(subject.Meta.Namespace)
-	if n.Meta != nil {
-		subject.Namespace = *n.Meta
-	}
+	around := n.Surroundings
+	around.Namespace = ptr.Deref(n.Meta, metav1.ObjectMeta{})
+	around.Callers = s.Callers
 	for i := range n.NetworkPolicies {
-		if policy := &n.NetworkPolicies[i]; !findings.IsOwnPolicy(policy) {
-			subject.OtherPolicies = append(subject.OtherPolicies, policy)
+		around.NetworkPolicies = append(around.NetworkPolicies, &n.NetworkPolicies[i])
+	}
+	for _, pod := range n.RayPods {
+		if rayspec.IsNode(&pod) && pod.Labels[names.LabelRayCluster] == subject.Meta.Name {
+			around.Pods = append(around.Pods, pod)
 		}
 	}
-	around := n.Surroundings
-	own := slices.DeleteFunc(slices.Clone(n.RayPods), func(pod corev1.Pod) bool { return pod.Labels[names.LabelRayCluster] != subject.Meta.Name })
-	around.Pods, around.Callers = rayspec.LivePods(&rayv1.RayCluster{ObjectMeta: subject.Meta}, own), s.Callers
-	return subject, around
+	if i := slices.IndexFunc(n.Accesses, func(access v1alpha1.RayAccess) bool { return access.Name == subject.Meta.Name }); i >= 0 {
+		around.Status = n.Accesses[i].Status
+	}
+	return around
 }
 
 func (s *Survey) addCaller(kind string, workload metav1.Object, pod *corev1.PodTemplateSpec) {
-	if caller, matters := findings.NewCaller(kind, workload, pod); matters {
+	if caller, matters := preview.NewCaller(kind, workload, pod); matters {
 		s.Callers = append(s.Callers, caller)
 	}
 }

@@ -12,6 +12,10 @@ metadata:
     kind: RayCluster
     name: demo
     uid: ""
+  - apiVersion: rayguard.io/v1alpha1
+    kind: RayGuardPolicy
+    name: default
+    uid: ""
 spec:
   ingress:
   - from:
@@ -108,6 +112,10 @@ metadata:
     kind: RayCluster
     name: demo
     uid: ""
+  - apiVersion: rayguard.io/v1alpha1
+    kind: RayGuardPolicy
+    name: default
+    uid: ""
 spec:
   ingress:
   - from:
@@ -203,6 +211,9 @@ spec:
     - port: 10001
       protocol: TCP
   podSelector:
+    matchExpressions:
+    - key: rayguard.io/command
+      operator: DoesNotExist
     matchLabels:
       ray.io/cluster: demo
       ray.io/node-type: head

@@ -1,4 +1,4 @@
-package findings
+package preview
 
 import (
 	"cmp"
@@ -12,9 +12,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/rayguard/rayguard/internal/isolation"
 	"github.com/rayguard/rayguard/internal/names"
-	"github.com/rayguard/rayguard/internal/policy"
 	"github.com/rayguard/rayguard/internal/rayspec"
+	"github.com/rayguard/rayguard/internal/reach"
 )
 
 // Caller is what matters of a pod, or of a workload's pod template, that may call a Ray cluster.
@@ -74,28 +75,31 @@ func NewCaller(kind string, workload metav1.Object, pod *corev1.PodTemplateSpec)
 }
 
 // target is how a connected pod would name the subject, given the Service that it calls.
-func (s Subject) target(service string) names.Target {
-	kind, name := s.Kind, s.Meta.Name
-	if owner := rayspec.Owner(&s.Meta); owner != nil && service == owner.Name+"-head-svc" {
+func (s scene) target(service string) names.Target {
+	kind, name := s.Object.Kind, s.Object.Meta.Name
+	if owner := rayspec.Owner(&s.Object.Meta); owner != nil && service == owner.Name+"-head-svc" {
 		kind, name = owner.Kind, owner.Name
 	}
-	return names.Target{Namespace: s.Meta.Namespace, Resource: cmp.Or(names.ResourceOf(kind), names.RayJobs), Name: name}
+	return names.Target{Namespace: s.Object.Meta.Namespace, Resource: cmp.Or(names.ResourceOf(kind), names.RayJobs), Name: name}
 }
 
-func (s Subject) blockedCallers(settings *policy.Settings, around Surroundings) []string {
+func (s scene) blockedCallers() []string {
 	var messages []string
-	ports, services, head := s.ports(), rayspec.HeadServices(s.cluster()), labels.Set(s.FuturePods()[0].Labels)
-	if owner := rayspec.Owner(&s.Meta); owner != nil {
+	ports := s.Cluster.Ports
+	services := rayspec.HeadServices(s.Cluster.Ray)
+	pods := isolation.Pods(s.Cluster, s.rules.Encryption)
+	head := pods[slices.IndexFunc(pods, func(pod reach.Pod) bool { return pod.Labels[names.LabelRayNodeType] == names.NodeHead })].Labels
+	if owner := rayspec.Owner(&s.Object.Meta); owner != nil {
 		services = append(services, owner.Name+"-serve-svc")
 	}
-	services = append(services, s.Meta.Name+"-serve-svc")
-	for _, service := range around.Services { // The others are entrances.
+	services = append(services, s.Object.Meta.Name+"-serve-svc")
+	for _, service := range s.around.Services { // The others are entrances.
 		if selector := service.Spec.Selector; service.Spec.ClusterIP == corev1.ClusterIPNone && len(selector) > 0 && labels.SelectorFromSet(selector).Matches(head) {
 			services = append(services, service.Name)
 		}
 	}
-	for _, caller := range around.Callers {
-		from := caller.source(s.Meta.Namespace)
+	for _, caller := range s.around.Callers {
+		local := caller.Namespace == s.Object.Meta.Namespace
 		for _, to := range caller.addresses {
 			port, target := cmp.Or(to.port, ports.Dashboard), s.target(to.service)
 			if to.client {
@@ -105,9 +109,9 @@ func (s Subject) blockedCallers(settings *policy.Settings, around Surroundings) 
 			}
 			proxied := port == ports.Dashboard || port == ports.Client
 			switch {
-			case to.namespace != s.Meta.Namespace && caller.target != target, !slices.Contains(services, to.service):
-			case from.local && caller.Labels[names.LabelRayCluster] == s.Meta.Name:
-			case proxied && caller.target == target, s.reaches(from, settings, ports, port):
+			case to.namespace != s.Object.Meta.Namespace && caller.target != target, !slices.Contains(services, to.service):
+			case local && caller.Labels[names.LabelRayCluster] == s.Object.Meta.Name:
+			case proxied && caller.target == target, !s.blocks(caller.source(), port):
 			case proxied:
 				messages = append(messages, fmt.Sprintf("the %s calls %s, and would be refused; give its pods the label %s: \"true\" and the annotation %s: %s, "+
 					"and bind the ClusterRole rayguard-dashboard-user to their ServiceAccount", caller.Name, to.service, names.LabelConnect, names.AnnotationTarget, target))
@@ -116,7 +120,7 @@ func (s Subject) blockedCallers(settings *policy.Settings, around Surroundings) 
 					caller.Name, port, to.service, names.LabelConnect))
 			default:
 				messages = append(messages, fmt.Sprintf("the %s calls port %d of %s, which is blocked; %s",
-					caller.Name, port, to.service, s.remedyFor(from, settings, ports, port)))
+					caller.Name, port, to.service, s.remedyFor(port, !local)))
 			}
 		}
 	}
@@ -129,11 +133,11 @@ func (a Surroundings) scrapers() []Caller {
 }
 
 // blockedScrapers names one scraper of each namespace. It cannot tell whether that one reads Ray's metrics.
-func (s Subject) blockedScrapers(settings *policy.Settings, around Surroundings) []string {
+func (s scene) blockedScrapers() []string {
 	var messages []string
 	seen := map[string]bool{}
-	for _, scraper := range around.scrapers() {
-		if !seen[scraper.Namespace] && !scraper.source(s.Meta.Namespace).among(settings.MetricsPeers()) {
+	for _, scraper := range s.around.scrapers() {
+		if !seen[scraper.Namespace] && slices.ContainsFunc(s.Cluster.Ports.HeadMetrics, func(port int32) bool { return s.blocks(scraper.source(), port) }) {
 			seen[scraper.Namespace] = true
 			messages = append(messages, fmt.Sprintf("the %s could not read Ray's metrics; if it should, add the namespace %s to the policy's network.peers.metrics", scraper.Name, scraper.Namespace))
 		}

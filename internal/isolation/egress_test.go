@@ -1,4 +1,4 @@
-package render
+package isolation_test
 
 import (
 	"cmp"
@@ -13,16 +13,18 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/isolation"
 	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/operator/plan"
 	"github.com/rayguard/rayguard/tests/fixture"
+	given "github.com/rayguard/rayguard/tests/planfixture"
 )
 
 // reachable has a line for each rule.
-func reachable(obj client.Object) (rules []string) {
-	for _, rule := range obj.(*networkingv1.NetworkPolicy).Spec.Egress {
+func reachable(policy *networkingv1.NetworkPolicy) (rules []string) {
+	for _, rule := range policy.Spec.Egress {
 		var words []string
 		for _, to := range rule.To {
 			if to.IPBlock != nil {
@@ -41,17 +43,21 @@ func reachable(obj client.Object) (rules []string) {
 
 func TestEgressAddsOnlyWhatTheClusterNeeds(t *testing.T) {
 	type rules = []networkingv1.NetworkPolicyEgressRule
-	policies := func(egress rules, edits ...fixture.Edit) []client.Object {
-		c := input(openShift, fixture.Cluster("team-a", "demo", edits...), func(spec *v1alpha1.RayGuardPolicySpec) { spec.Network.Egress = egress })
-		c.Operator.Nameservers = names.Nameservers("nameserver 169.254.20.10\nnameserver 127.0.0.53\n")
-		c.System = System{APIServers: []netip.Addr{netip.MustParseAddr("fd00::1")}, APIPort: 6443}
-		return c.NetworkPolicies()
+	policies := func(egress rules, edits ...fixture.Edit) []*networkingv1.NetworkPolicy {
+		in := given.Cluster(t, given.Policy(func(spec *v1alpha1.RayGuardPolicySpec) { spec.Network.Egress = egress }), func(in *plan.ClusterInput) {
+			for _, edit := range edits {
+				edit(in.Ray)
+			}
+		})
+		in.Operator.Nameservers = names.Nameservers("nameserver 169.254.20.10\nnameserver 127.0.0.53\n")
+		in.System = isolation.System{APIServers: []netip.Addr{netip.MustParseAddr("fd00::1")}, APIPort: 6443}
+		return plan.Cluster(in).Rules.All()
 	}
 	own := []string{"ray.io/cluster=demo", "kubernetes.io/metadata.name in (kube-system,openshift-dns) UDP53 UDP5353 TCP53 TCP5353", "169.254.20.10/32 UDP53 TCP53"}
 	https := rules{{Ports: []networkingv1.NetworkPolicyPort{{Port: new(intstr.FromInt32(443))}}}}
-	mistyped := rules{{To: []peer{{IPBlock: &networkingv1.IPBlock{CIDR: "10.0.0.1"}}}}, {Ports: []networkingv1.NetworkPolicyPort{{Port: new(intstr.FromString("443"))}}}}
+	mistyped := rules{{To: []networkingv1.NetworkPolicyPeer{{IPBlock: &networkingv1.IPBlock{CIDR: "10.0.0.1"}}}}, {Ports: []networkingv1.NetworkPolicyPort{{Port: new(intstr.FromString("443"))}}}}
 
-	assert.Assert(t, is.Len(policies(nil)[0].(*networkingv1.NetworkPolicy).Spec.PolicyTypes, 1))
+	assert.Assert(t, is.Len(policies(nil)[0].Spec.PolicyTypes, 1))
 	assert.DeepEqual(t, reachable(policies(rules{})[0]), own)
 	assert.DeepEqual(t, reachable(policies(mistyped)[0]), own)
 	assert.DeepEqual(t, reachable(policies(https, fixture.Autoscaling(""))[0]), append(own, "fd00::1/128 TCP6443", "TCP443"))

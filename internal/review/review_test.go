@@ -1,4 +1,4 @@
-package findings
+package review
 
 import (
 	"encoding/json"
@@ -11,22 +11,44 @@ import (
 	is "gotest.tools/v3/assert/cmp"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/encryption"
+	"github.com/rayguard/rayguard/internal/findings"
+	"github.com/rayguard/rayguard/internal/isolation"
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/platform"
 	"github.com/rayguard/rayguard/internal/policy"
+	"github.com/rayguard/rayguard/internal/rayobject"
 	"github.com/rayguard/rayguard/tests/fixture"
 )
 
 var underPolicy = policy.Resolve(fixture.Policy("default"), platform.Facts{})
 
-func subject(t *testing.T, edits ...fixture.Edit) Subject {
+func subject(t *testing.T, edits ...fixture.Edit) rayobject.Object {
 	t.Helper()
 	raw, err := json.Marshal(fixture.Cluster("team-a", "demo", append([]fixture.Edit{fixture.Groups(0)}, edits...)...))
 	assert.NilError(t, err)
-	decoded, err := Decode("RayCluster", []byte(strings.Replace(string(raw), `"spec":{`, `"spec":{"fromTheFuture":{"a":1},`, 1)))
+	decoded, err := rayobject.Decode("RayCluster", []byte(strings.Replace(string(raw), `"spec":{`, `"spec":{"fromTheFuture":{"a":1},`, 1)))
 	assert.NilError(t, err)
 	return decoded
+}
+
+func request(object rayobject.Object, settings *policy.Settings) *Request {
+	if settings == nil || object.Spec == nil {
+		return &Request{Object: object}
+	}
+	in := isolation.Input{Cluster: object.Cluster(nil), Settings: settings}
+	in.Encryption = encryption.Decide(encryption.Offer{Policy: settings.TLS, Webhooks: true}, in.Cluster, v1alpha1.RayAccessStatus{})
+	return &Request{Object: object, Subject: new(findings.Predict(object, in, metav1.ObjectMeta{}))}
+}
+
+func review(object rayobject.Object, old *rayobject.Object, settings *policy.Settings) (field.ErrorList, []string) {
+	if old == nil {
+		return Review(*request(object, settings), nil)
+	}
+	return Review(*request(object, settings), request(*old, settings))
 }
 
 func worker(name string, edit func(*rayv1.WorkerGroupSpec)) fixture.Edit {
@@ -109,7 +131,7 @@ func TestRules(t *testing.T) {
 		t.Run(rule.path, func(t *testing.T) {
 			bad := subject(t, rule.edit)
 			for _, settings := range []*policy.Settings{underPolicy, nil} {
-				refusals, found := Review(bad, nil, settings)
+				refusals, found := review(bad, nil, settings)
 				assert.Assert(t, len(refusals) == 0 || rule.kind <= refusedUnderPolicy, "%v", refusals)
 				for _, refusal := range refusals {
 					found = append(found, refusal.Error())
@@ -122,7 +144,7 @@ func TestRules(t *testing.T) {
 				assert.Equal(t, len(refusals) == 1, rule.kind <= refusedUnderPolicy)
 				assert.Assert(t, strings.HasPrefix(found[0], rule.path+": ") && len(found[0]) < 256, found[0])
 			}
-			refusals, warnings := Review(bad, &bad, underPolicy)
+			refusals, warnings := review(bad, &bad, underPolicy)
 			assert.Assert(t, len(refusals)+len(warnings) == 0, "an update that brings nothing new is blamed")
 		})
 	}
@@ -135,7 +157,7 @@ func TestWhatLooksWrongButWorksIsAdmittedQuietly(t *testing.T) {
 		func(c *rayv1.RayCluster) { c.Name = strings.Repeat("a", 53) },
 		both(worker("a", minAboveMax), func(c *rayv1.RayCluster) { c.DeletionTimestamp = new(metav1.Now()) }),
 	} {
-		refusals, warnings := Review(subject(t, edit), nil, underPolicy)
+		refusals, warnings := review(subject(t, edit), nil, underPolicy)
 		assert.Check(t, len(refusals)+len(warnings) == 0, "%v %v", refusals, warnings)
 	}
 }
@@ -143,7 +165,7 @@ func TestWhatLooksWrongButWorksIsAdmittedQuietly(t *testing.T) {
 func TestUpdateAnswersOnlyForWhatItIntroduces(t *testing.T) {
 	old := subject(t, worker("a", minAboveMax), worker("b", nil), worker("b", nil))
 	next := subject(t, worker("new", minAboveMax), worker("a", minAboveMax), worker("b", nil), worker("b", nil), worker("b", nil))
-	refusals, _ := Review(next, &old, underPolicy)
+	refusals, _ := review(next, &old, underPolicy)
 	var paths []string
 	for _, refusal := range refusals {
 		paths = append(paths, refusal.Field)
@@ -152,7 +174,7 @@ func TestUpdateAnswersOnlyForWhatItIntroduces(t *testing.T) {
 
 	// A shift of the groups repeats no warning either.
 	gated := worker("gated", func(g *rayv1.WorkerGroupSpec) { g.LabelRefs = []rayv1.LabelRef{{}} })
-	_, warnings := Review(subject(t, worker("first", nil), gated), new(subject(t, gated)), underPolicy)
+	_, warnings := review(subject(t, worker("first", nil), gated), new(subject(t, gated)), underPolicy)
 	assert.Assert(t, is.Len(warnings, 0))
 }
 
@@ -160,8 +182,8 @@ func FuzzReview(f *testing.F) {
 	f.Add(`{"metadata":{"name":"a","generateName":"ab"},"spec":{"workerGroupSpecs":[{"groupName":""}],"rayClusterSpec":{"authOptions":{}}}}`)
 	f.Fuzz(func(t *testing.T, raw string) {
 		for _, kind := range []string{"RayCluster", "RayJob", "RayService"} {
-			if decoded, err := Decode(kind, []byte(raw)); err == nil {
-				_, warnings := Review(decoded, nil, underPolicy)
+			if decoded, err := rayobject.Decode(kind, []byte(raw)); err == nil {
+				_, warnings := review(decoded, nil, underPolicy)
 				assert.Assert(t, !slices.Contains(warnings, "") && len(warnings) <= maxWarnings+1)
 			}
 		}

@@ -1,4 +1,4 @@
-package render
+package isolation
 
 import (
 	"net/netip"
@@ -7,7 +7,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/rayspec"
@@ -22,35 +21,35 @@ type System struct {
 type egressRule = networkingv1.NetworkPolicyEgressRule
 
 // withEgress adds the policy's limit to the NetworkPolicy of the head or of the workers.
-func (c Cluster) withEgress(policy *networkingv1.NetworkPolicy, nodeType string) *networkingv1.NetworkPolicy {
-	if !c.Settings.LimitsEgress() {
+func (in Input) withEgress(policy *networkingv1.NetworkPolicy, nodeType string) *networkingv1.NetworkPolicy {
+	if !in.Settings.LimitsEgress() {
 		return policy
 	}
 	dnsPorts := func(ports ...int32) []networkingv1.NetworkPolicyPort {
 		return append(policyPorts(corev1.ProtocolUDP, ports...), policyPorts(corev1.ProtocolTCP, ports...)...)
 	}
 	rules := []egressRule{
-		{To: []peer{{PodSelector: selector(map[string]string{names.LabelRayCluster: c.Ray.Name})}}},
-		{To: []peer{{NamespaceSelector: namespaces(metav1.NamespaceSystem, "openshift-dns")}}, Ports: dnsPorts(53, 5353)}, // OpenShift's DNS pods use the second.
+		{To: ownPods(in.Ray.Name)},
+		{To: []peer{{NamespaceSelector: oneOf(corev1.LabelMetadataName, metav1.NamespaceSystem, "openshift-dns")}}, Ports: dnsPorts(53, 5353)}, // OpenShift's DNS pods use the second.
 	}
 	// Such as a cache on each node, which has a link-local address.
-	if servers := addresses(slices.Concat(c.Operator.Nameservers, c.System.DNS)); servers != nil {
+	if servers := addresses(in.System.DNS); servers != nil {
 		rules = append(rules, egressRule{To: servers, Ports: dnsPorts(53)})
 	}
-	if servers := addresses(c.System.APIServers); servers != nil && c.callsAPIServer(nodeType) {
-		rules = append(rules, egressRule{To: servers, Ports: policyPorts(corev1.ProtocolTCP, c.System.APIPort)})
+	if servers := addresses(in.System.APIServers); servers != nil && in.callsAPIServer(nodeType) {
+		rules = append(rules, egressRule{To: servers, Ports: policyPorts(corev1.ProtocolTCP, in.System.APIPort)})
 	}
-	if !rayspec.RestrictsOwnEgress(&c.Ray.Spec) { // Policies add up, so these would undo what the cluster's owner asked KubeRay for.
-		rules = append(rules, c.Settings.Spec.Network.Egress...)
+	if !rayspec.RestrictsOwnEgress(&in.Ray.Spec) { // Policies add up, so these would undo what the cluster's owner asked KubeRay for.
+		rules = append(rules, in.Settings.Spec.Network.Egress...)
 	}
-	policy.Spec.PolicyTypes, policy.Spec.Egress = append(policy.Spec.PolicyTypes, networkingv1.PolicyTypeEgress), rules
+	policy.Spec.PolicyTypes = append(policy.Spec.PolicyTypes, networkingv1.PolicyTypeEgress)
+	policy.Spec.Egress = rules
 	return policy
 }
 
 // callsAPIServer is true for the autoscaler, and where Ray has Kubernetes review its tokens.
-func (c Cluster) callsAPIServer(nodeType string) bool {
-	spec := &c.Ray.Spec
-	return (nodeType == names.NodeHead && ptr.Deref(spec.EnableInTreeAutoscaling, false)) || rayspec.UsesKubernetesTokens(spec)
+func (in Input) callsAPIServer(nodeType string) bool {
+	return (nodeType == names.NodeHead && in.Autoscales()) || in.Auth.KubernetesTokens || rayspec.AuthOf(in.Ray).KubernetesTokens
 }
 
 func addresses(all []netip.Addr) (peers []peer) {

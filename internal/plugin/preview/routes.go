@@ -1,4 +1,4 @@
-package findings
+package preview
 
 import (
 	"cmp"
@@ -7,14 +7,18 @@ import (
 	"strings"
 
 	routev1 "github.com/openshift/api/route/v1"
+	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/rayguard/rayguard/internal/encryption"
+	"github.com/rayguard/rayguard/internal/isolation"
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/rayspec"
+	"github.com/rayguard/rayguard/internal/reach"
 )
 
 // backend is where a route leads. A nil port means all of the Service's.
@@ -22,6 +26,8 @@ type backend struct {
 	route, service string
 	port           *intstr.IntOrString
 	signIn         bool
+	// internal is set for a Service that takes no callers from outside Kubernetes.
+	internal bool
 }
 
 // Entrance is a Service or route that leads to a port of the cluster's pods.
@@ -36,12 +42,12 @@ type Entrance struct {
 }
 
 // Entrances leaves out rayguard's own Services, and KubeRay's unless they take callers from outside.
-func (s Subject) Entrances(around Surroundings) []Entrance {
+func Entrances(cluster rayspec.Cluster, around Surroundings) []Entrance {
 	var found []Entrance
-	backends, pods := around.backends(), slices.Concat(around.Pods, s.FuturePods())
-	for _, service := range s.withHeadServices(around.Services) {
-		i := slices.IndexFunc(pods, func(pod *corev1.Pod) bool {
-			return len(service.Spec.Selector) > 0 && labels.SelectorFromSet(service.Spec.Selector).Matches(labels.Set(pod.Labels))
+	backends, pods := around.backends(), isolation.Pods(cluster, encryption.State{})
+	for _, service := range withHeadServices(cluster.Ray, around.Services) {
+		i := slices.IndexFunc(pods, func(pod reach.Pod) bool {
+			return len(service.Spec.Selector) > 0 && labels.SelectorFromSet(service.Spec.Selector).Matches(pod.Labels)
 		})
 		if i < 0 {
 			continue
@@ -52,15 +58,15 @@ func (s Subject) Entrances(around Surroundings) []Entrance {
 		if kind := service.Spec.Type; kind == corev1.ServiceTypeLoadBalancer || kind == corev1.ServiceTypeNodePort || len(service.Spec.ExternalIPs) > 0 {
 			entries = append(entries, backend{route: fmt.Sprintf("%s Service %s", kind, service.Name)})
 		} else if len(entries) == 0 && !ofOperator && service.Spec.ClusterIP != corev1.ClusterIPNone { // A headless one may only give pods their names.
-			entries = append(entries, backend{route: "Service " + service.Name})
+			entries = append(entries, backend{route: "Service " + service.Name, internal: true})
 		}
 		for _, entry := range entries {
 			for _, port := range service.Spec.Ports {
-				target := portOn(pods[i], cmp.Or(port.TargetPort, intstr.FromInt32(port.Port)))
+				target := pods[i].Port(cmp.Or(port.TargetPort, intstr.FromInt32(port.Port)))
 				// An Ingress names the Service's port, and a Route the pod's.
 				spellings := []intstr.IntOrString{intstr.FromString(port.Name), intstr.FromInt32(port.Port), intstr.FromInt32(target)}
 				if target != 0 && (entry.port == nil || slices.Contains(spellings, *entry.port)) {
-					found = append(found, Entrance{entry.route, target, !strings.HasPrefix(entry.route, "Service "), entry.signIn})
+					found = append(found, Entrance{Name: entry.route, Port: target, External: !entry.internal, SignIn: entry.signIn})
 				}
 			}
 		}
@@ -70,15 +76,15 @@ func (s Subject) Entrances(around Surroundings) []Entrance {
 }
 
 // withHeadServices adds those that KubeRay would make, since files do not hold them.
-func (s Subject) withHeadServices(services []corev1.Service) []corev1.Service {
-	for _, name := range rayspec.HeadServices(s.cluster()) {
+func withHeadServices(cluster *rayv1.RayCluster, services []corev1.Service) []corev1.Service {
+	for _, name := range rayspec.HeadServices(cluster) {
 		if slices.ContainsFunc(services, func(service corev1.Service) bool { return service.Name == name }) {
 			continue
 		}
 		service := corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.ServiceSpec{
-			ClusterIP: corev1.ClusterIPNone, Selector: map[string]string{names.LabelRayCluster: s.Meta.Name, names.LabelRayNodeType: names.NodeHead},
+			ClusterIP: corev1.ClusterIPNone, Selector: map[string]string{names.LabelRayCluster: cluster.Name, names.LabelRayNodeType: names.NodeHead},
 		}}
-		declared := rayspec.Head(s.Spec).Ray().Ports
+		declared := rayspec.Head(&cluster.Spec).Ray().Ports
 		if len(declared) == 0 {
 			declared = []corev1.ContainerPort{{Name: "dashboard", ContainerPort: rayspec.DefaultDashboardPort}, {Name: rayspec.ClientPortName, ContainerPort: rayspec.DefaultClientPort}}
 		}
@@ -108,7 +114,7 @@ func (a Surroundings) backends() []backend {
 		for _, rule := range route.Spec.Rules {
 			for _, to := range rule.BackendRefs {
 				if to.Port != nil && (to.Namespace == nil || string(*to.Namespace) == route.Namespace) {
-					backends = append(backends, backend{"HTTPRoute " + route.Name, string(to.Name), new(intstr.FromInt32(*to.Port)), false})
+					backends = append(backends, backend{route: "HTTPRoute " + route.Name, service: string(to.Name), port: new(intstr.FromInt32(*to.Port))})
 				}
 			}
 		}
@@ -141,7 +147,7 @@ func ingressBackends(ingress *networkingv1.Ingress) []backend {
 		if to.Service.Port.Name != "" {
 			port = intstr.FromString(to.Service.Port.Name)
 		}
-		backends = append(backends, backend{"Ingress " + ingress.Name, to.Service.Name, &port, signIn})
+		backends = append(backends, backend{route: "Ingress " + ingress.Name, service: to.Service.Name, port: &port, signIn: signIn})
 	}
 	return backends
 }

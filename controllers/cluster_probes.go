@@ -1,0 +1,67 @@
+package controllers
+
+import (
+	"cmp"
+	"net"
+	"strconv"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/isolation"
+	"github.com/rayguard/rayguard/internal/operator/plan"
+	"github.com/rayguard/rayguard/internal/operator/probe"
+	"github.com/rayguard/rayguard/internal/rayspec"
+)
+
+// spotCheckAttempts is for a head that should be encrypted, whose client port may well be closed to the operator.
+const spotCheckAttempts = 4
+
+// headAddress is empty until the head is up.
+func headAddress(in plan.ClusterInput, port int32) string {
+	head := in.Pods.Head()
+	if head == nil || head.Status.PodIP == "" || !rayspec.HeadUp(in.Ray) {
+		return ""
+	}
+	return net.JoinHostPort(head.Status.PodIP, strconv.Itoa(int(port)))
+}
+
+// observeIsolation keeps the reported result until there is a newer one, since that is about the network plugin and not about one head.
+func (r *clusterReconciler) observeIsolation(in plan.ClusterInput, outcome plan.Outcome, network isolation.Model) v1alpha1.IsolationTest {
+	key := in.Names().Key()
+	if in.Settings == nil || !in.Settings.Network || in.WhyNoIsolationTest(network) != "" {
+		r.Isolation.Forget(key)
+		return ""
+	}
+	address, policies := headAddress(in, in.Ports.GCS), outcome.Stored[plan.StepNetwork]
+	if address == "" || len(policies) == 0 {
+		r.Isolation.Forget(key)
+		return in.Reported.IsolationTest
+	}
+	target := probe.Target{Pod: in.Pods.Head().UID, Policy: policies[0].GetUID(), Address: address}
+	return cmp.Or(r.Isolation.Result(key, target), in.Reported.IsolationTest)
+}
+
+// observeTLSTest returns the newest result that is worth keeping. It needs in.Encryption as it follows from the reported one.
+func (r *clusterReconciler) observeTLSTest(in plan.ClusterInput) *v1alpha1.TLSTest {
+	key, known := in.Names().Key(), in.Reported.TLSTest
+	head, address := in.Pods.Head(), headAddress(in, in.Ports.Client)
+	target := probe.Target{Address: address}
+	switch {
+	case address == "" || !in.Encryption.InUse || (known != nil && known.Head == head.UID):
+		r.TLS.Forget(key)
+		return known
+	case in.Encryption.NeedsTest:
+	case in.Operator.OnPodNetwork: // An image can turn TLS off too.
+		target.Attempts = spotCheckAttempts
+	default:
+		return nil
+	}
+	target.Pod = head.UID
+	switch result := r.TLS.Result(key, target); {
+	case result == "":
+		return known
+	case result == v1alpha1.TLSTestRefused && !in.HeadRunsOwnCommand():
+		return nil
+	default:
+		return &v1alpha1.TLSTest{Head: head.UID, Result: result}
+	}
+}

@@ -1,0 +1,144 @@
+package controllers
+
+import (
+	"context"
+	"time"
+
+	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/operator/cache"
+	"github.com/rayguard/rayguard/internal/rayspec"
+)
+
+// sources lists what starts a reconcile.
+func (r *clusterReconciler) sources() []source.Source {
+	var sources []source.Source
+	// The cluster itself, its pods, and the RayJobs and RayServices that use it.
+	if r.view.APIs.RayClusters {
+		sources = append(sources, r.watch(&rayv1.RayCluster{}, &newClustersFirst{}, cachedFieldsChanged))
+	}
+	sources = append(sources, r.watch(&corev1.Pod{}, r.clusterOfPod(), cachedFieldsChanged))
+	for kind, served := range map[client.Object]bool{&rayv1.RayJob{}: r.view.APIs.RayJobs, &rayv1.RayService{}: r.view.APIs.RayServices} {
+		if served {
+			sources = append(sources, r.watch(kind, handler.EnqueueRequestsFromMapFunc(clustersOfOwner), cachedFieldsChanged))
+		}
+	}
+	// What applies to every cluster: the policies, OpenShift's configuration and the Shared proxies.
+	everyCluster := afterInitialList(func(ctx context.Context, q queue) { r.enqueueAll(ctx, metav1.NamespaceAll, q) })
+	sources = append(sources, r.watch(&v1alpha1.RayGuardPolicy{}, everyCluster, predicate.GenerationChangedPredicate{}))
+	sources = append(sources, r.watchPlatform(everyCluster)...)
+	for _, endpoints := range []cache.LazyInformer{r.view.APIEndpoints, r.view.DNSEndpoints} {
+		sources = append(sources, &source.Informer{Informer: termInformer{endpoints, r.term}, Handler: everyCluster, Predicates: []predicate.Predicate{cachedFieldsChanged}})
+	}
+	if r.serviceCA != nil {
+		sources = append(sources, &source.Informer{Informer: r.serviceCA, Handler: everyCluster})
+	}
+	for _, kind := range r.inventory.Kinds() { // And the objects that we made for one cluster.
+		sources = append(sources, r.watch(kind, everyCluster, r.ofSharedProxy()), r.watch(kind, handler.EnqueueRequestsFromMapFunc(r.clustersOfOwned), skipRepeatedFailure))
+	}
+	// Any NetworkPolicy may open or restrict the cluster.
+	selected := handler.EnqueueRequestsFromMapFunc(r.clustersSelectedBy)
+	sources = append(sources, r.watch(&networkingv1.NetworkPolicy{}, selected), &source.Informer{Informer: termInformer{r.view.UnlabelledPolicies, r.term}, Handler: selected})
+	// KubeRay's rights decide whether it is admitted.
+	return append(sources, r.watchNamespaces(r.namespaceChanged), source.Func(func(_ context.Context, q queue) error {
+		changed := func(cluster client.ObjectKey) { q.Add(reconcile.Request{NamespacedName: cluster}) }
+		r.KubeRay.OnChange(changed)
+		r.Isolation.OnResult(changed)
+		r.TLS.OnResult(changed)
+		return nil
+	}))
+}
+
+func (r *clusterReconciler) enqueueAll(ctx context.Context, namespace string, q queue) {
+	enqueue(q, handler.LowPriority, r.requestsForAll(ctx, &rayv1.RayClusterList{}, namespace)...)
+	// The NetworkPolicies of a deleted cluster have no controller.
+	r.eachCached(ctx, &networkingv1.NetworkPolicyList{}, namespace, func(obj client.Object) {
+		if metav1.GetControllerOfNoCopy(obj) == nil {
+			enqueue(q, handler.LowPriority, r.clustersOfOwned(ctx, obj)...)
+		}
+	})
+}
+
+// namespaceChanged hurries for a namespace that is being deleted, since Kubernetes starts to empty it after five seconds.
+func (r *clusterReconciler) namespaceChanged(ctx context.Context, namespace client.Object, q queue) {
+	if namespace.GetDeletionTimestamp() == nil {
+		r.enqueueAll(ctx, namespace.GetName(), q)
+		return
+	}
+	r.eachCached(ctx, &networkingv1.NetworkPolicyList{}, namespace.GetName(), func(obj client.Object) {
+		enqueue(q, newClusterPriority, r.clustersOfOwned(ctx, obj)...)
+	})
+}
+
+func (r *clusterReconciler) clustersSelectedBy(ctx context.Context, obj client.Object) []reconcile.Request {
+	clusters, all := r.view.ClustersSelectedBy(ctx, obj.(*networkingv1.NetworkPolicy))
+	if all {
+		return r.requestsForAll(ctx, &rayv1.RayClusterList{}, obj.GetNamespace())
+	}
+	return requestFor(obj.GetNamespace(), clusters...)
+}
+
+// clustersOfOwned uses labels, because objects outside the cluster's namespace cannot
+// name it as their owner. At start-up this also finds the objects whose cluster is gone.
+func (r *clusterReconciler) clustersOfOwned(ctx context.Context, obj client.Object) []reconcile.Request {
+	if cluster, ok := names.FromLabels(obj); ok {
+		if namespace := obj.GetNamespace(); namespace != "" && namespace != r.Operator.Namespace {
+			cluster.Namespace = namespace // A tenant can write any label, and a restore keeps the old ones.
+		}
+		return requestFor(cluster.Namespace, cluster.Name)
+	}
+	if target, isAddress := r.targetOf(obj); isAddress {
+		owner, _ := r.view.Target(ctx, target)
+		if target.Resource == names.RayClusters {
+			return requestFor(target.Namespace, target.Name)
+		}
+		return requestFor(target.Namespace, rayspec.ClustersOf(owner)...)
+	}
+	if _, isAccount := obj.(*corev1.ServiceAccount); isAccount && obj.GetLabels()[names.LabelComponent] == names.ComponentAutoscaler {
+		return r.requestsForAll(ctx, &rayv1.RayClusterList{}, obj.GetNamespace())
+	}
+	return nil
+}
+
+// A reconcile reads all of a cluster's pods. So that a scale-up costs the same for each, the changes of a larger cluster's workers are gathered for longer.
+const delayPerPod, maxPodDelay = 2 * time.Millisecond, 5 * time.Second
+
+func (r *clusterReconciler) clusterOfPod() handler.EventHandler {
+	add := func(pod client.Object, q queue) {
+		var delay time.Duration
+		if !rayspec.IsHead(pod.(*corev1.Pod)) {
+			delay = min(time.Duration(r.view.Siblings(pod))*delayPerPod, maxPodDelay)
+		}
+		for _, request := range requestFor(pod.GetNamespace(), pod.GetLabels()[names.LabelRayCluster]) {
+			q.AddAfter(request, delay)
+		}
+	}
+	return handler.Funcs{
+		CreateFunc: func(_ context.Context, e event.CreateEvent, q queue) {
+			if !e.IsInInitialList || e.Object.GetDeletionTimestamp() != nil { // Otherwise its cluster is in the initial list too.
+				add(e.Object, q)
+			}
+		},
+		UpdateFunc: func(_ context.Context, e event.UpdateEvent, q queue) { add(e.ObjectOld, q); add(e.ObjectNew, q) },
+		DeleteFunc: func(_ context.Context, e event.DeleteEvent, q queue) { add(e.Object, q) },
+	}
+}
+
+func clustersOfOwner(_ context.Context, owner client.Object) []reconcile.Request {
+	clusters := rayspec.ClustersOf(owner)
+	if job, ok := owner.(*rayv1.RayJob); ok {
+		clusters = append(clusters, rayspec.ClusterInUse(job))
+	}
+	return requestFor(owner.GetNamespace(), clusters...)
+}

@@ -1,0 +1,217 @@
+// Package isolation holds the rules of a Ray cluster's NetworkPolicies, and asks package reach what comes of them beside
+// all other policies. Rendering, the conditions, admission, check and audit share it. It does no I/O.
+//
+// A rule is of one of three kinds. Needed rules let Ray and the proxy work. Requested rules are those that an admin or the
+// owner asked for by name. Default rules keep open what is open without any NetworkPolicy, so they are left out where another one applies.
+package isolation
+
+import (
+	"slices"
+
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/rayguard/rayguard/internal/encryption"
+	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/policy"
+	"github.com/rayguard/rayguard/internal/rayspec"
+	"github.com/rayguard/rayguard/internal/reach"
+)
+
+type (
+	peer = networkingv1.NetworkPolicyPeer
+	rule = networkingv1.NetworkPolicyIngressRule
+)
+
+// Input is all that the rules depend on.
+type Input struct {
+	rayspec.Cluster
+	Settings   *policy.Settings
+	Encryption encryption.State
+	// Stored are the namespace's NetworkPolicies, ours included. Those that cannot select the cluster's pods may be left out.
+	Stored []*networkingv1.NetworkPolicy
+	// Needed may be empty where only the access of others matters.
+	Needed Needed
+	// System is empty unless the policy limits egress.
+	System System
+	// Steps bounds the work of the rules, and that of each Model. It is 0 for no bound.
+	Steps int
+}
+
+// OperatorSteps is the bound for a process that serves all tenants.
+const OperatorSteps = 500_000
+
+// Needed lists the callers without which Ray or rayguard would not work.
+type Needed struct {
+	// Proxies has two entries while one takes over from the other.
+	Proxies []peer
+	// These say which ports the proxies call.
+	DashboardPort, ClientPort int32
+	Apps                      bool
+
+	KubeRay, Submitters []peer
+	// Operator tests the client port.
+	Operator []peer
+}
+
+// Rules are a cluster's NetworkPolicies, with nothing but a name and a namespace for metadata.
+type Rules struct {
+	Head, Workers *networkingv1.NetworkPolicy
+	// Client is nil while it would admit no one.
+	Client *networkingv1.NetworkPolicy
+	// These say which other policies keep the default rules off the head, and off the workers.
+	HeadLeftTo, WorkersLeftTo Restriction
+}
+
+// Restriction is why default rules are left out.
+type Restriction struct {
+	// Policies holds names, sorted.
+	Policies []string
+	// ByKubeRay is set if the cluster asks KubeRay for NetworkPolicies, which may not exist yet.
+	ByKubeRay bool
+	// Unchecked is set if there was too much to compare.
+	Unchecked bool
+}
+
+// Applies reports whether they are.
+func (r Restriction) Applies() bool { return len(r.Policies) > 0 || r.ByKubeRay || r.Unchecked }
+
+// RulesFor returns none where the policy turns the network's protection off.
+func RulesFor(in Input) Rules {
+	if !in.Settings.Network {
+		return Rules{}
+	}
+	var rules Rules
+	rules.HeadLeftTo, rules.WorkersLeftTo = in.restrictions()
+	name := names.Of(in.Ray)
+
+	head := slices.Concat(in.onEveryPod(), in.onHeadOnly(), in.serveAndMetrics(in.Ports.HeadServe, in.Ports.HeadMetrics, rules.HeadLeftTo), in.trustedNamespace())
+	rules.Head = in.withEgress(newPolicy(name, name.HeadPolicy(), names.NodeHead, head), names.NodeHead)
+
+	workers := slices.Concat(in.onEveryPod(), in.serveAndMetrics(in.Ports.WorkerServe, in.Ports.WorkerMetrics, rules.WorkersLeftTo))
+	rules.Workers = in.withEgress(newPolicy(name, name.WorkersPolicy(), names.NodeWorker, workers), names.NodeWorker)
+
+	rules.Client = in.clientPolicy(rules.HeadLeftTo)
+	return rules
+}
+
+// All returns the policies that are not nil, the head's first.
+func (r Rules) All() []*networkingv1.NetworkPolicy {
+	return slices.DeleteFunc([]*networkingv1.NetworkPolicy{r.Head, r.Workers, r.Client}, func(p *networkingv1.NetworkPolicy) bool { return p == nil })
+}
+
+// Closed returns policies that admit only a cluster's own pods, the head's first.
+func Closed(name names.Cluster) []*networkingv1.NetworkPolicy {
+	return []*networkingv1.NetworkPolicy{
+		newPolicy(name, name.HeadPolicy(), names.NodeHead, []rule{{From: ownPods(name.Name)}}),
+		newPolicy(name, name.WorkersPolicy(), names.NodeWorker, []rule{{From: ownPods(name.Name)}}),
+	}
+}
+
+func (in Input) onEveryPod() []rule {
+	extras := in.Settings.Allowed(in.Extras)
+	rules := slices.Concat([]rule{{From: ownPods(in.Ray.Name)}}, Allow(wholeNamespace(), extras.NamespacePorts...), AllowOrAnyone(nil, extras.PublicPorts...))
+	if in.Needed.Apps {
+		rules = append(rules, Allow(in.Needed.Proxies, extras.PublishedPorts()...)...)
+	}
+	return rules
+}
+
+func (in Input) onHeadOnly() []rule {
+	needed := in.Needed
+	rules := Allow(in.Settings.Spec.Network.Peers.Dashboard, in.Ports.Dashboard)
+	if needed.DashboardPort == in.Ports.Dashboard {
+		rules = append(rules, Allow(slices.Concat(needed.Submitters, needed.Proxies), in.Ports.Dashboard)...)
+	} else {
+		rules = slices.Concat(rules, Allow(needed.Submitters, in.Ports.Dashboard), Allow(needed.Proxies, needed.DashboardPort))
+	}
+	rules = append(rules, Allow(needed.Proxies, needed.ClientPort)...)
+	if in.Encryption.NeedsTest {
+		rules = append(rules, Allow(needed.Operator, in.Ports.Client)...)
+	}
+	return append(rules, Allow(in.kubeRay(), append([]int32{in.Ports.Dashboard}, in.Ports.HeadServe...)...)...)
+}
+
+func (in Input) kubeRay() []peer {
+	if listed := in.Settings.Spec.Network.Peers.KubeRay; listed != nil {
+		return listed
+	}
+	return in.Needed.KubeRay
+}
+
+func (in Input) trustedNamespace() []rule {
+	if !in.Settings.Spec.Network.TrustNamespace {
+		return nil
+	}
+	return Allow(wholeNamespace(), in.Ports.Dashboard, in.Ports.Client)
+}
+
+func (in Input) serveAndMetrics(serve, metrics []int32, restriction Restriction) []rule {
+	listed := in.Settings.Spec.Network.Peers
+	serve = in.Extras.Unpublished(serve)
+	if restriction.Applies() {
+		return slices.Concat(Allow(listed.Serve, serve...), Allow(listed.Metrics, metrics...))
+	}
+	return slices.Concat(AllowOrAnyone(listed.Serve, serve...), Allow(in.Settings.MetricsPeers(), metrics...))
+}
+
+// clientPolicy selects a head only if it has a certificate and runs the command that is known to use it.
+// So a slow operator cannot leave the port open on a later head that differs.
+func (in Input) clientPolicy(restriction Restriction) *networkingv1.NetworkPolicy {
+	listed := in.Settings.Spec.Network.Peers.Client
+	if !in.Settings.Client || !in.Encryption.ClientPortIsSafe() || in.Ports.Client == in.Ports.Dashboard || (listed == nil && restriction.Applies()) {
+		return nil
+	}
+	name := names.Of(in.Ray)
+	client := newPolicy(name, name.Client(), names.NodeHead, AllowOrAnyone(listed, in.Ports.Client))
+	selector := &client.Spec.PodSelector
+	selector.MatchLabels[names.LabelTLS] = "true"
+	if head := in.Pods.Head(); head != nil && head.Labels[names.LabelCommand] != "" {
+		selector.MatchLabels[names.LabelCommand] = head.Labels[names.LabelCommand]
+	} else {
+		selector.MatchExpressions = []metav1.LabelSelectorRequirement{{Key: names.LabelCommand, Operator: metav1.LabelSelectorOpDoesNotExist}}
+	}
+	return client
+}
+
+// restrictions counts a policy for all workers if it selects one, since they share a NetworkPolicy.
+func (in Input) restrictions() (head, workers Restriction) {
+	network := reach.Network{Policies: in.others(), Budget: in.budget()}
+	restricting := map[string]sets.Set[string]{names.NodeHead: {}, names.NodeWorker: {}}
+	if len(network.Policies) > 0 {
+		for _, pod := range distinctPods(in.Cluster, in.Encryption, network) {
+			for _, other := range network.Restricting(pod) {
+				restricting[nodeType(pod)].Insert(other.Name)
+			}
+		}
+	}
+	both := Restriction{ByKubeRay: rayspec.RestrictsOwnIngress(&in.Ray.Spec), Unchecked: network.Budget.Exceeded()}
+	head, workers = both, both
+	head.Policies = sets.List(restricting[names.NodeHead])
+	workers.Policies = sets.List(restricting[names.NodeWorker])
+	return head, workers
+}
+
+// others leaves out the stored policies that the operator replaces or deletes when it writes the rules.
+func (in Input) others() []*networkingv1.NetworkPolicy {
+	return slices.DeleteFunc(slices.Clone(in.Stored), func(stored *networkingv1.NetworkPolicy) bool { return IsManaged(names.Of(in.Ray), stored) })
+}
+
+// IsManaged reports whether the operator keeps a policy as the rules of cluster say, or deletes it. That tells nothing of its content.
+func IsManaged(cluster names.Cluster, stored *networkingv1.NetworkPolicy) bool {
+	labelled, ours := names.FromLabels(stored)
+	if !ours || labelled.Name != cluster.Name || !slices.Contains([]string{labelled.HeadPolicy(), labelled.WorkersPolicy(), labelled.Client()}, stored.Name) {
+		return false
+	}
+	controller := metav1.GetControllerOfNoCopy(stored)
+	// One without a controller may have been restored from another namespace.
+	return controller == nil || (labelled == cluster && controller.Kind == rayspec.KindRayCluster)
+}
+
+func (in Input) budget() *reach.Budget {
+	if in.Steps == 0 {
+		return nil
+	}
+	return reach.NewBudget(in.Steps)
+}

@@ -1,0 +1,99 @@
+package cache
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+	toolscache "k8s.io/client-go/tools/cache"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
+)
+
+// departures remembers each policy for a grace period after its deletion. Tools replace an object
+// by deleting and creating it, and what is admitted or reconciled in between must not lose its protection.
+type departures struct {
+	grace time.Duration
+
+	mu    sync.Mutex
+	known map[string]*knownPolicy
+}
+
+type knownPolicy struct {
+	policy *v1alpha1.RayGuardPolicy
+	// until is zero while the policy exists.
+	until time.Time
+}
+
+func (d *departures) OnAdd(obj any, _ bool) { d.remember(obj) }
+func (d *departures) OnUpdate(_, obj any)   { d.remember(obj) }
+
+func (d *departures) OnDelete(obj any) {
+	name, _ := toolscache.DeletionHandlingObjectToName(obj)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if known := d.known[name.Name]; known != nil {
+		d.noteGone(known)
+	}
+}
+
+func (d *departures) remember(obj any) {
+	policy := obj.(*v1alpha1.RayGuardPolicy)
+	if policy.DeletionTimestamp != nil {
+		d.OnDelete(policy)
+		return
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.known[policy.Name] = &knownPolicy{policy: policy}
+}
+
+func (d *departures) noteGone(known *knownPolicy) {
+	if known.until.IsZero() {
+		known.until = time.Now().Add(d.grace)
+	}
+}
+
+// inGrace returns the policies that are not among stored and still count, with the time until which each does.
+// It does not rely on OnDelete, which is called only after the cache has changed.
+func (d *departures) inGrace(stored []v1alpha1.RayGuardPolicy) (policies []v1alpha1.RayGuardPolicy, until map[string]time.Time) {
+	exists := make(sets.Set[string], len(stored))
+	for i := range stored {
+		if stored[i].DeletionTimestamp == nil {
+			exists.Insert(stored[i].Name)
+		}
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	until = map[string]time.Time{}
+	for name, known := range d.known {
+		end := known.until
+		if end.IsZero() {
+			end = time.Now().Add(d.grace)
+		}
+		switch {
+		case exists.Has(name):
+		case time.Now().Before(end):
+			policies = append(policies, *known.policy)
+			until[name] = end
+		default:
+			delete(d.known, name)
+		}
+	}
+	return policies, until
+}
+
+// GraceEnd returns the time until which the deleted policy of this name still counts, or zero.
+func (v *View) GraceEnd(policy string) time.Time {
+	_, until := v.departures.inGrace(nil)
+	return until[policy]
+}
+
+func (v *View) watchDepartures(ctx context.Context) error {
+	policies, err := v.Cache.GetInformer(ctx, &v1alpha1.RayGuardPolicy{})
+	if err == nil {
+		_, err = policies.AddEventHandler(&v.departures)
+	}
+	return err
+}

@@ -1,0 +1,116 @@
+package cache
+
+import (
+	"context"
+	"reflect"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/rayspec"
+	"github.com/rayguard/rayguard/internal/reach"
+)
+
+// bySelected indexes NetworkPolicies by the pods that their selector confines them to. Most are those of one cluster or one
+// proxy, so a reconcile need not look at the policies of every other cluster in its namespace.
+const bySelected = "selected"
+
+const anyPods = "any"
+
+func podsOfCluster(name string) string { return "cluster=" + name }
+func podsOfProxy(name string) string   { return "proxy=" + name }
+
+func selectedBy(obj client.Object) string {
+	selector := &obj.(*networkingv1.NetworkPolicy).Spec.PodSelector
+	if cluster := reach.Pinned(selector, names.LabelRayCluster); cluster != "" {
+		return podsOfCluster(cluster)
+	}
+	if proxy := reach.Pinned(selector, names.LabelProxy); proxy != "" {
+		return podsOfProxy(proxy)
+	}
+	return anyPods
+}
+
+// watchNetworkPolicies has a second informer, because the applier takes all that the main cache holds for ours.
+func (v *View) watchNetworkPolicies(ctx context.Context) (err error) {
+	source := v.SourceOf(&networkingv1.NetworkPolicy{})
+	source.LabelSelector = names.LabelManagedBy + "!=" + names.ManagedBy
+	source.Trim = trimOtherPolicy
+	v.UnlabelledPolicies, err = source.Informer(toolscache.Indexers{bySelected: func(item any) ([]string, error) {
+		obj := item.(client.Object)
+		return []string{obj.GetNamespace() + "/" + selectedBy(obj)}, nil
+	}})
+	if err != nil {
+		return err
+	}
+	return v.Cache.IndexField(ctx, &networkingv1.NetworkPolicy{}, bySelected, func(obj client.Object) []string { return []string{selectedBy(obj)} })
+}
+
+// NetworkPolicies returns, by name, all that may select a cluster's pods, whoever made them.
+func (v *View) NetworkPolicies(ctx context.Context, cluster rayspec.Cluster) ([]*networkingv1.NetworkPolicy, error) {
+	keys := sets.New(anyPods, podsOfCluster(cluster.Ray.Name))
+	for _, pod := range cluster.AllPods() {
+		if proxy := pod.Labels[names.LabelProxy]; proxy != "" {
+			keys.Insert(podsOfProxy(proxy))
+		}
+	}
+	var found []*networkingv1.NetworkPolicy
+	for key := range keys {
+		unlabelled, err := v.UnlabelledPolicies.GetIndexer().ByIndex(bySelected, cluster.Ray.Namespace+"/"+key)
+		if err != nil {
+			return nil, err
+		}
+		for _, item := range unlabelled {
+			found = append(found, item.(*networkingv1.NetworkPolicy))
+		}
+		var labelled networkingv1.NetworkPolicyList
+		if err := v.Cache.List(ctx, &labelled, client.InNamespace(cluster.Ray.Namespace), client.MatchingFields{bySelected: key}); err != nil {
+			return nil, err
+		}
+		for i := range labelled.Items {
+			found = append(found, &labelled.Items[i])
+		}
+	}
+	slices.SortFunc(found, func(a, b *networkingv1.NetworkPolicy) int { return strings.Compare(a.Name, b.Name) })
+	return found, nil
+}
+
+// ClustersSelectedBy names the clusters whose pods a NetworkPolicy may select. all is set if it may be any in its namespace.
+func (v *View) ClustersSelectedBy(ctx context.Context, policy *networkingv1.NetworkPolicy) (clusters []string, all bool) {
+	key := selectedBy(policy)
+	if cluster, pinned := strings.CutPrefix(key, podsOfCluster("")); pinned {
+		return []string{cluster}, false
+	}
+	if key == anyPods {
+		return nil, true
+	}
+	var pods corev1.PodList
+	err := v.Cache.List(ctx, &pods, client.InNamespace(policy.Namespace), client.MatchingFields{byCluster: key})
+	for i := range pods.Items {
+		clusters = append(clusters, pods.Items[i].Labels[names.LabelRayCluster])
+	}
+	return clusters, err != nil
+}
+
+// trimOtherPolicy takes a list of sources that is too long to keep for anyone.
+func trimOtherPolicy(obj client.Object) client.Object {
+	full := obj.(*networkingv1.NetworkPolicy)
+	if names.IsOversized(full) {
+		return placeholder(full)
+	}
+	policy := &networkingv1.NetworkPolicy{ObjectMeta: rayspec.TrimMeta(full), Spec: full.Spec}
+	policy.Spec.Egress = make([]networkingv1.NetworkPolicyEgressRule, min(len(full.Spec.Egress), 1)) // Only whether there is a rule.
+	if heapSize(reflect.ValueOf(policy)) > maxCachedSize {
+		policy.Spec.Ingress = slices.Clone(policy.Spec.Ingress)
+		for i := range policy.Spec.Ingress {
+			policy.Spec.Ingress[i].From = nil
+		}
+	}
+	return trim(policy)
+}

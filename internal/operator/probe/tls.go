@@ -1,0 +1,60 @@
+package probe
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+
+	"golang.org/x/net/http2"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
+)
+
+// greeting opens HTTP/2, and so gRPC: the preface, and an empty SETTINGS frame.
+const greeting = http2.ClientPreface + "\x00\x00\x00\x04\x00\x00\x00\x00\x00"
+
+// NewTLS returns a tester that greets a head's client port without a certificate. It makes no call.
+func NewTLS() *Tester[v1alpha1.TLSTestResult] { return newTester(0, tryWithoutCertificate) }
+
+func tryWithoutCertificate(ctx context.Context, address string) v1alpha1.TLSTestResult {
+	if greet(ctx, new(net.Dialer).DialContext, address) == nil {
+		return v1alpha1.TLSTestAccepted
+	}
+	asked := false
+	dialer := &tls.Dialer{Config: &tls.Config{
+		InsecureSkipVerify: true, //nolint:gosec // Nothing secret is sent, and the question is whom the server accepts.
+		NextProtos:         []string{http2.NextProtoTLS},
+		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+			asked = true
+			return &tls.Certificate{}, nil
+		},
+	}}
+	switch err := greet(ctx, dialer.DialContext, address); {
+	case err == nil:
+		return v1alpha1.TLSTestAccepted
+	case asked && ctx.Err() == nil: // Silence is no refusal.
+		return v1alpha1.TLSTestRefused
+	default:
+		return ""
+	}
+}
+
+// greet returns nil if the server answers in HTTP/2.
+func greet(ctx context.Context, dial func(ctx context.Context, network, address string) (net.Conn, error), address string) error {
+	conn, err := dial(ctx, "tcp", address)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	if _, err := io.WriteString(conn, greeting); err != nil {
+		return err
+	}
+	frame, err := http2.ReadFrameHeader(conn)
+	if err == nil && frame.Type != http2.FrameSettings {
+		return errors.New("the answer is not HTTP/2")
+	}
+	return err
+}

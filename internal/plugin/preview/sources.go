@@ -1,0 +1,54 @@
+package preview
+
+import (
+	"regexp"
+	"slices"
+
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rayguard/rayguard/internal/findings"
+	"github.com/rayguard/rayguard/internal/isolation"
+	"github.com/rayguard/rayguard/internal/reach"
+)
+
+var routerWords = regexp.MustCompile(`ingress|router|gateway|traefik|nginx|istio|envoy|contour|kong|haproxy`)
+
+// router is a router or a load balancer. Nothing says where that runs, so a peer is judged by its words.
+func router(peer networkingv1.NetworkPolicyPeer, _ string) bool {
+	anyPod := reach.Matches(peer.NamespaceSelector, nil) && (peer.PodSelector == nil || reach.Matches(peer.PodSelector, nil))
+	words := metav1.FormatLabelSelector(peer.NamespaceSelector) + metav1.FormatLabelSelector(peer.PodSelector)
+	return peer.IPBlock != nil || anyPod || routerWords.MatchString(words)
+}
+
+func (c Caller) source() reach.Source {
+	return reach.Caller{Namespace: c.Namespace, NamespaceLabels: c.NamespaceLabels, Labels: c.Labels}.Source()
+}
+
+// blocks reports whether the policy keeps a source without a certificate from using a port.
+func (s scene) blocks(from reach.Source, port int32) bool {
+	if s.Network.Serves(from, port) {
+		return false
+	}
+	// Where rayguard leaves a port to another NetworkPolicy, whomever that one keeps out was never let in.
+	ports := s.Cluster.Ports
+	hasDefaultRule := slices.Contains(ports.Metrics(), port) || slices.Contains(s.Cluster.Extras.Unpublished(ports.WorkerServe), port)
+	return !hasDefaultRule || s.today.Admits(from, port) || !isolation.RulesFor(s.rules).HeadLeftTo.Applies()
+}
+
+// remedyFor says how to let a caller reach a port that is not one of Ray's own.
+func (s scene) remedyFor(port int32, fromElsewhere bool) string {
+	ports := s.Cluster.Ports
+	switch obstacle := ports.CannotOpen(port); {
+	case slices.Contains(s.Cluster.Extras.PublishedPorts(), port):
+		return "it is published, so call its address in status.apps with a token, or " + findings.OpenAdvice(s.Subject, []int32{port}, fromElsewhere)
+	case slices.Contains(ports.WorkerServe, port):
+		return "ask an admin to add the caller to the policy's network.peers.serve"
+	case slices.Contains(ports.Metrics(), port):
+		return "ask an admin to add the caller to the policy's network.peers.metrics"
+	case obstacle != "":
+		return obstacle
+	default:
+		return findings.OpenAdvice(s.Subject, []int32{port}, fromElsewhere)
+	}
+}

@@ -1,0 +1,49 @@
+package reach
+
+import (
+	"net/netip"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+// Source is where a connection comes from. It reports whether a peer of a policy in namespace stands for it.
+type Source func(peer networkingv1.NetworkPolicyPeer, namespace string) bool
+
+// Caller is a pod that connects.
+type Caller struct {
+	Namespace               string
+	NamespaceLabels, Labels labels.Set
+	// Address is zero where it is not known.
+	Address netip.Addr
+}
+
+// Source returns the caller as one.
+func (c Caller) Source() Source {
+	namespaceLabels := labels.Merge(c.NamespaceLabels, labels.Set{corev1.LabelMetadataName: c.Namespace})
+	return func(peer networkingv1.NetworkPolicyPeer, namespace string) bool {
+		if peer.IPBlock != nil {
+			return c.isIn(peer.IPBlock.CIDR) && !slices.ContainsFunc(peer.IPBlock.Except, c.isIn)
+		}
+		inNamespace := c.Namespace == namespace
+		if peer.NamespaceSelector != nil {
+			inNamespace = Matches(peer.NamespaceSelector, namespaceLabels)
+		}
+		return inNamespace && (peer.PodSelector == nil || Matches(peer.PodSelector, c.Labels))
+	}
+}
+
+func (c Caller) isIn(cidr string) bool {
+	block, err := netip.ParsePrefix(cidr)
+	return err == nil && block.Contains(c.Address)
+}
+
+// Someone is a source of which nothing is known, so that whomever a rule admits may be the one.
+func Someone(networkingv1.NetworkPolicyPeer, string) bool { return true }
+
+// IsLocal reports whether a peer of a policy in namespace stands only for pods of that namespace.
+func IsLocal(peer networkingv1.NetworkPolicyPeer, namespace string) bool {
+	return peer.IPBlock == nil && (peer.NamespaceSelector == nil || Pinned(peer.NamespaceSelector, corev1.LabelMetadataName) == namespace)
+}

@@ -1,0 +1,148 @@
+package review
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
+	"gotest.tools/v3/assert"
+	is "gotest.tools/v3/assert/cmp"
+	corev1 "k8s.io/api/core/v1"
+	"pgregory.net/rapid"
+	"sigs.k8s.io/yaml"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/findings"
+	"github.com/rayguard/rayguard/internal/platform"
+	"github.com/rayguard/rayguard/internal/policy"
+	"github.com/rayguard/rayguard/internal/rayobject"
+	"github.com/rayguard/rayguard/internal/rayspec"
+	"github.com/rayguard/rayguard/tests/fixture"
+	_ "github.com/rayguard/rayguard/tests/seeded"
+)
+
+func inStatus(cluster *rayv1.RayCluster) []v1alpha1.Finding {
+	return findings.ForStatus(*request(rayobject.OfCluster(cluster), underPolicy).Subject)
+}
+
+func sidecarPort(port int32) fixture.Edit {
+	return fixture.Head(func(pod *corev1.PodSpec) {
+		pod.InitContainers = append(pod.InitContainers, corev1.Container{Name: "side", Ports: []corev1.ContainerPort{{ContainerPort: port}}})
+	})
+}
+
+func image(name string) fixture.Edit {
+	return fixture.Head(func(pod *corev1.PodSpec) { pod.Containers[0].Image = name })
+}
+
+func podLabel(key, value string) fixture.Edit {
+	return func(c *rayv1.RayCluster) { c.Spec.HeadGroupSpec.Template.Labels = map[string]string{key: value} }
+}
+
+var cases = []struct {
+	edit fixture.Edit
+	want string
+}{
+	{sidecarPort(7000), `PortBlocked .*7000 \(side\).*"7000"`},
+	{both(sidecarPort(7000), fixture.Annotation(rayspec.AnnotationOpenPorts, "6006=anyone")), `PortBlocked .*"6006=anyone, 7000"`},
+	{both(sidecarPort(7000), fixture.Annotation(rayspec.AnnotationOpenPorts, " 7000 ,\n")), `^$`},
+	{sidecarPort(11434), `PortBlocked .*11434.*max-worker-port`},
+	{sidecarPort(52365), `^$`},
+	{fixture.Command("ulimit -n 9; ray  start --head --block --dashboard-port 8266 --metrics-export-port='8080'"), `^PortBlocked port 8266 .*dashboard-port: "8266"[^\n]*\n$`},
+	{both(fixture.Command("ray start --dashboard-port=8266"), fixture.Param("dashboard-port", "8266")), `lack the dashboard port`},
+	{fixture.Command("ray start --head \\\n  --dashboard-port  \\\n  8266"), `^PortBlocked port 8266`},
+	{both(fixture.Command("ray start --head && tensorboard --port 6006\nserve run --port 7000"), fixture.Annotation(rayspec.AnnotationOpenPorts, "6006, 7000")), `^$`},
+	{both(fixture.Command("ray start --head || ray start --port=7000"), fixture.Annotation(rayspec.AnnotationOpenPorts, "7000")), `InvalidAnnotation .*runs code`},
+	{both(fixture.Param("node-manager-port", "$PORT"), fixture.Annotation(rayspec.AnnotationOpenPorts, "7000")), `InvalidAnnotation .*node-manager-port.*plain number`},
+	{both(fixture.Param("max-worker-port", "0"), fixture.Annotation(rayspec.AnnotationOpenPorts, "20000")), `InvalidAnnotation .*10002 to 65535`},
+	{fixture.Command("python app.py --dashboard-port=1"), `^$`},
+	{fixture.Annotation(rayspec.AnnotationOpenPorts, "8265=anyone"), `InvalidAnnotation .*open-ports.*"8265=anyone" is ignored.*runs code`},
+	{fixture.Annotation(rayspec.AnnotationOpenPorts, "6006=everyone"), `InvalidAnnotation .*such as`},
+	{fixture.Annotation(rayspec.AnnotationOpenPorts, strings.Repeat("1,", 600)), `InvalidAnnotation .*1024`},
+	{fixture.Annotation(rayspec.AnnotationTLSHosts, "a.example, $(SECRET)"), `InvalidAnnotation .*tls-hosts`},
+	{fixture.Annotation(rayspec.AnnotationTLSContainers, "typo"), `UnknownContainer .*typo`},
+	{fixture.Param("node-ip-address", "$MY_POD_IP"), `^$`},
+	{fixture.Command(`ray start --node-ip-address="$(hostname -s).nodes.team.svc"`), `NameNotCertified .*"\*.nodes.team.svc"`},
+	{both(fixture.Param("node-ip-address", "${NAME}-0.Nodes"), fixture.Annotation(rayspec.AnnotationTLSHosts, "*.nodes")), `^$`},
+	{image("rayproject/ray:2.53.0-py311"), `^$`},
+	{both(image("mirror.example/rayproject/ray:2.53.0-py311"), fixture.Env("RAY_PROMETHEUS_HOST", "p")), `TLSDropsMetrics`},
+	{fixture.Env("RAY_TLS_CA_CERT", "/ca"), `TLSOff .*remove RAY_TLS_CA_CERT`},
+	{fixture.Command("export RAY_USE_TLS=0 && ray start --head"), `^TLSOff a command names RAY_USE_TLS`},
+	{fixture.Env("RAY_USE_TLS", "0"), `TLSOff .*admission.tlsOff`},
+	{podLabel("sidecar.istio.io/inject", "true"), `ServiceMesh .*PERMISSIVE`},
+	{podLabel("istio.io/dataplane-mode", "ambient"), `ServiceMesh .*15008`},
+	{podLabel("sidecar.istio.io/inject", "false"), `^$`},
+}
+
+func lines(found []v1alpha1.Finding) string {
+	var text strings.Builder
+	for _, f := range found {
+		fmt.Fprintln(&text, f.Reason, f.Message)
+	}
+	return text.String()
+}
+
+func TestFindingsAboutOneCluster(t *testing.T) {
+	for _, c := range cases {
+		assert.Check(t, is.Regexp(c.want, lines(inStatus(fixture.Cluster("team-a", "demo", c.edit)))))
+	}
+}
+
+func TestStatusAndAdmissionCannotDisagree(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		cluster := fixture.Cluster("team-a", "demo", fixture.Groups(rapid.IntRange(0, 3).Draw(t, "groups")))
+		for _, i := range rapid.SliceOfN(rapid.IntRange(0, len(cases)-1), 0, 4).Draw(t, "cases") {
+			cases[i].edit(cluster)
+		}
+		status := inStatus(rayspec.TrimCluster(rayspec.TrimCluster(cluster)))
+		assert.DeepEqual(t, status, inStatus(cluster))
+		refusals, warnings := review(rayobject.OfCluster(cluster), nil, underPolicy)
+		assert.Equal(t, len(refusals)+len(warnings) == 0, len(status) == 0)
+	})
+}
+
+func TestEachRuleCanAllowWarnOrRefuse(t *testing.T) {
+	for name, edit := range map[string]fixture.Edit{
+		"enableIngress": spec(func(s *rayv1.RayClusterSpec) { s.HeadGroupSpec.EnableIngress = new(true) }),
+		"tlsOff":        fixture.Env("RAY_USE_TLS", "0"), "ownTLS": fixture.Env("RAY_USE_TLS", "1"),
+		"hostNetwork": fixture.Head(func(pod *corev1.PodSpec) { pod.HostNetwork = true }),
+		"openPorts":   fixture.Annotation(rayspec.AnnotationOpenPorts, "6006"), "noRayToken": fixture.Groups(0),
+	} {
+		for action, want := range map[string]string{"Allow": "0 0", "Warn": "0 1", "Refuse": "1 0"} {
+			settings := policy.Resolve(fixture.Policy("default", func(s *v1alpha1.RayGuardPolicySpec) {
+				assert.NilError(t, yaml.UnmarshalStrict([]byte(name+": "+action), &s.Admission))
+			}), platform.Facts{})
+			refusals, warnings := review(subject(t, edit), nil, settings)
+			assert.Check(t, is.Equal(fmt.Sprint(len(refusals), len(warnings)), want), "%s: %s", name, action)
+		}
+	}
+}
+
+func TestNoAnnotationOpensAPortThatRunsCode(t *testing.T) {
+	port := rapid.SampledFrom([]int{4143, 6006, 6379, 7000, 8265, 10001, 10002, 15008, 19999, 20000, 23000, 40000, 52365})
+	params := []string{"port", "dashboard-port", "ray-client-server-port", "node-manager-port", "runtime-env-agent-port", "dashboard-agent-listen-port", "worker-port-list"}
+	rapid.Check(t, func(t *rapid.T) {
+		param, moved, asked := rapid.SampledFrom(params).Draw(t, "param"), port.Draw(t, "moved"), port.Draw(t, "asked")
+		move := rapid.SampledFrom([]fixture.Edit{fixture.Param(param, fmt.Sprint(moved)), fixture.Command(fmt.Sprint("ray start --", param, "=", moved))}).Draw(t, "how")
+		cluster := rayspec.TrimCluster(fixture.Cluster("team-a", "demo", move, fixture.Annotation(rayspec.AnnotationOpenPorts, fmt.Sprint(asked, "=anyone"))))
+		extras := rayspec.Declared(cluster).Extras
+		assert.Equal(t, len(extras.PublicPorts)+len(extras.Mistakes), 1)
+		assert.Assert(t, len(extras.PublicPorts) == 0 || (asked != moved && slices.Contains([]int{6006, 7000, 20000}, asked)))
+	})
+}
+
+func FuzzExtras(f *testing.F) {
+	f.Add("6006, 8081=anyone", `ray start --port="$(a b)" --dashboard-port 1`, "grpc_options: {port: 9000}")
+	f.Fuzz(func(t *testing.T, annotation, line, serveConfig string) {
+		cluster := fixture.Cluster("team-a", "demo", fixture.Command(line), fixture.Annotation(rayspec.AnnotationOpenPorts, annotation), fixture.Annotation(rayspec.AnnotationTLSHosts, annotation))
+		object := rayobject.OfCluster(cluster)
+		object.Options.ServeConfig = serveConfig
+		extras, ports := object.Cluster(nil).Extras, rayspec.Declared(rayspec.TrimCluster(cluster)).Ports
+		for _, port := range slices.Concat(extras.NamespacePorts, extras.PublicPorts) {
+			assert.Assert(t, port > 0 && !ports.IsRays(port))
+		}
+		assert.Assert(t, len(findings.ForStatus(*request(object, underPolicy).Subject)) <= 16)
+	})
+}
