@@ -69,7 +69,7 @@ linters:
           - {pkg: github.com/rayguard/rayguard/internal/issuecert, desc: no program imports another}
           - {pkg: github.com/rayguard/rayguard/internal/dashboardtls, desc: no program imports another}
         shared:
-          files: ["**/internal/**", "**/api/**", "!$test", "!**/internal/operator/**", "!**/internal/proxy/**", "!**/internal/plugin/**", "!**/internal/issuecert/**", "!**/internal/dashboardtls/**", "!**/internal/sidecar/**"]
+          files: ["**/internal/**", "**/api/**", "!$test", "!**/internal/operator/**", "!**/internal/proxy/**", "!**/internal/plugin/**", "!**/internal/issuecert/**", "!**/internal/dashboardtls/**", "!**/internal/sidecar/**", "!**/internal/uninstall/**"]
           deny:
           - {pkg: github.com/rayguard/rayguard/internal/sidecar, desc: shared code depends on no program}
           - {pkg: github.com/rayguard/rayguard/controllers, desc: shared code depends on no program}
@@ -80,7 +80,7 @@ linters:
           - {pkg: github.com/rayguard/rayguard/internal/issuecert, desc: shared code depends on no program}
           - {pkg: github.com/rayguard/rayguard/internal/dashboardtls, desc: shared code depends on no program}
         pure:
-          files: ["**/internal/operator/plan/**", "**/internal/operator/status/**", "**/internal/operator/render/**", "**/internal/policy/**", "**/internal/findings/**", "!$test"]
+          files: ["**/internal/operator/plan/**", "**/internal/operator/status/**", "**/internal/operator/render/**", "**/internal/policy/**", "**/internal/findings/**", "**/internal/review/**", "**/internal/reach/**", "**/internal/isolation/**", "**/internal/encryption/**", "!$test"]
           deny:
           - {pkg: github.com/rayguard/rayguard/internal/operator/cache, desc: these packages do no I/O}
           - {pkg: github.com/rayguard/rayguard/internal/operator/kuberay, desc: these packages do no I/O}
