@@ -40,7 +40,7 @@ func (r *clusterReconciler) Reconcile(ctx context.Context, request reconcile.Req
 		return reconcile.Result{}, err
 	}
 	if coverage.Terminating || isEnding(ray, pods) {
-		return r.reconcileEnding(ctx, names.Cluster(key), pods, coverage)
+		return r.reconcileEnding(ctx, names.Cluster(key), ray, pods, coverage)
 	}
 	if coverage.Settings != nil && coverage.Settings.Shared {
 		lock := r.sharedProxyLock(coverage.Settings.Name)

@@ -45,6 +45,9 @@ func (r *clusterReconciler) observe(ctx context.Context, cluster rayspec.Cluster
 
 	in.TLSTest = in.Reported.TLSTest
 	in.Encryption = in.DecideEncryption()
+	if in.CA, err = r.observeCA(ctx, in); err != nil {
+		return in, heldUntil, fmt.Errorf("reading the CA: %w", err)
+	}
 	if newer := r.observeTLSTest(in); newer != in.TLSTest {
 		in.TLSTest = newer
 		in.Encryption = in.DecideEncryption()
@@ -77,9 +80,6 @@ func (r *clusterReconciler) observeNeeds(ctx context.Context, in *plan.ClusterIn
 	in.Accounts = r.observeAccounts(ctx, *in)
 	if in.KubeRay, err = r.observeKubeRay(ctx, *in); err != nil {
 		return fmt.Errorf("reading whom the head admits: %w", err)
-	}
-	if in.CA, err = r.observeCA(ctx, *in); err != nil {
-		return fmt.Errorf("reading the CA: %w", err)
 	}
 	if in.Settings != nil && in.Settings.LimitsEgress() {
 		if in.System, err = r.view.System(ctx); err != nil {

@@ -56,6 +56,9 @@ func (r *clusterReconciler) observeTLSTest(in plan.ClusterInput) *v1alpha1.TLSTe
 		return nil
 	}
 	target.Pod = head.UID
+	if ca := in.CA.Next.CA; ca != nil {
+		target.CA = string(ca.CertPEM)
+	}
 	switch result := r.TLS.Result(key, target); {
 	case result == "":
 		return known

@@ -6,7 +6,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/rayspec"
@@ -21,7 +23,7 @@ type System struct {
 type egressRule = networkingv1.NetworkPolicyEgressRule
 
 // withEgress adds the policy's limit to the NetworkPolicy of the head or of the workers.
-func (in Input) withEgress(policy *networkingv1.NetworkPolicy, nodeType string) *networkingv1.NetworkPolicy {
+func (in Input) withEgress(policy *networkingv1.NetworkPolicy, nodeType string, restriction Restriction) *networkingv1.NetworkPolicy {
 	if !in.Settings.LimitsEgress() {
 		return policy
 	}
@@ -39,7 +41,8 @@ func (in Input) withEgress(policy *networkingv1.NetworkPolicy, nodeType string) 
 	if servers := addresses(in.System.APIServers); servers != nil && in.callsAPIServer(nodeType) {
 		rules = append(rules, egressRule{To: servers, Ports: policyPorts(corev1.ProtocolTCP, in.System.APIPort)})
 	}
-	if !rayspec.RestrictsOwnEgress(&in.Ray.Spec) { // Policies add up, so these would undo what the cluster's owner asked KubeRay for.
+	// Policies add up, so these would undo what the cluster's owner has closed.
+	if !rayspec.RestrictsOwnEgress(&in.Ray.Spec) && !restriction.DeniesEgress && !restriction.Unchecked {
 		rules = append(rules, in.Settings.Spec.Network.Egress...)
 	}
 	policy.Spec.PolicyTypes = append(policy.Spec.PolicyTypes, networkingv1.PolicyTypeEgress)
@@ -57,4 +60,39 @@ func addresses(all []netip.Addr) (peers []peer) {
 		peers = append(peers, peer{IPBlock: &networkingv1.IPBlock{CIDR: netip.PrefixFrom(address, address.BitLen()).String()}})
 	}
 	return peers
+}
+
+// deniesEgress tells a lockdown from a policy that only allows one more destination.
+func deniesEgress(policy *networkingv1.NetworkPolicy) bool {
+	return limitsEgress(policy) && len(policy.Spec.Egress) == 0 && !names.IsOversized(policy)
+}
+
+func limitsEgress(policy *networkingv1.NetworkPolicy) bool {
+	return slices.Contains(policy.Spec.PolicyTypes, networkingv1.PolicyTypeEgress)
+}
+
+// EgressWideners names, sorted, the policies that let the cluster's pods reach more than rayguard intends.
+func (m Model) EgressWideners() []string {
+	found := sets.New[string]()
+	for _, pod := range m.pods {
+		for stored := range m.network.Selecting(pod) {
+			if m.widensEgress(stored) {
+				found.Insert(stored.Name)
+			}
+		}
+	}
+	return sets.List(found)
+}
+
+func (m Model) widensEgress(stored *networkingv1.NetworkPolicy) bool {
+	for _, ours := range m.intended.Policies {
+		if ours.Name == stored.Name && limitsEgress(ours) {
+			return !limitsEgress(stored) || !slices.EqualFunc(ours.Spec.Egress, stored.Spec.Egress, sameApartFromDefaults)
+		}
+	}
+	return limitsEgress(stored) && len(stored.Spec.Egress) > 0
+}
+
+func sameApartFromDefaults(ours, stored egressRule) bool {
+	return len(ours.To) == len(stored.To) && len(ours.Ports) == len(stored.Ports) && equality.Semantic.DeepDerivative(ours, stored)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 	"testing"
 
@@ -63,4 +64,39 @@ func TestEgressAddsOnlyWhatTheClusterNeeds(t *testing.T) {
 	assert.DeepEqual(t, reachable(policies(https, fixture.Autoscaling(""))[0]), append(own, "fd00::1/128 TCP6443", "TCP443"))
 	assert.DeepEqual(t, reachable(policies(https, fixture.Autoscaling(""))[1]), append(own, "TCP443"))
 	assert.DeepEqual(t, reachable(policies(https, func(c *rayv1.RayCluster) { c.Spec.NetworkPolicy = &rayv1.NetworkPolicyConfig{} })[0]), own)
+}
+
+func TestEgressLimitDoesNotOpenWhatATeamHasClosed(t *testing.T) {
+	everywhere := given.Policy(func(spec *v1alpha1.RayGuardPolicySpec) {
+		spec.Network.Egress = []networkingv1.NetworkPolicyEgressRule{{}}
+	})
+	allowsAll := func(edits ...given.Edit) bool {
+		return slices.Contains(reachable(plan.Cluster(given.Cluster(t, append(edits, everywhere)...)).Rules.Head), "")
+	}
+	assert.Check(t, allowsAll())
+	assert.Check(t, allowsAll(given.Beside("{podSelector: {}, policyTypes: [Egress], egress: [{ports: [{port: 6379}]}]}")))
+	assert.Check(t, !allowsAll(given.Beside("{podSelector: {}, policyTypes: [Egress]}")))
+}
+
+func TestEgressThatAdmissionHasWidenedIsNamed(t *testing.T) {
+	planned := plan.Cluster(given.Cluster(t, given.Policy(func(spec *v1alpha1.RayGuardPolicySpec) {
+		spec.Network.Egress = []networkingv1.NetworkPolicyEgressRule{}
+	})))
+	for want, change := range map[int][]func(*networkingv1.NetworkPolicySpec){
+		0: {func(*networkingv1.NetworkPolicySpec) {}},
+		1: {
+			func(spec *networkingv1.NetworkPolicySpec) { spec.PolicyTypes = spec.PolicyTypes[:1] },
+			func(spec *networkingv1.NetworkPolicySpec) { spec.Egress[0].To = nil },
+			func(spec *networkingv1.NetworkPolicySpec) {
+				spec.Egress[0].To = append(spec.Egress[0].To, spec.Egress[1].To...)
+			},
+		},
+	} {
+		for _, edit := range change {
+			stored := planned.Rules.All()
+			stored[0] = stored[0].DeepCopy()
+			edit(&stored[0].Spec)
+			assert.Check(t, is.Len(isolation.Verify(planned.Isolation, planned.Rules, stored).EgressWideners(), want))
+		}
+	}
 }

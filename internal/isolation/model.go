@@ -123,22 +123,6 @@ func (m Model) Admitting(from reach.Source, port int32) Strangers {
 	return found
 }
 
-// EgressWideners names, sorted, the policies beside the intended ones that let the cluster's pods reach something.
-func (m Model) EgressWideners() []string {
-	found := sets.New[string]()
-	for _, pod := range m.pods {
-		for other := range m.network.Selecting(pod) {
-			asIntended := slices.ContainsFunc(m.intended.Policies, func(ours *networkingv1.NetworkPolicy) bool {
-				return ours.Name == other.Name && len(ours.Spec.Egress) == len(other.Spec.Egress)
-			})
-			if !asIntended && len(other.Spec.Egress) > 0 && slices.Contains(other.Spec.PolicyTypes, networkingv1.PolicyTypeEgress) {
-				found.Insert(other.Name)
-			}
-		}
-	}
-	return sets.List(found)
-}
-
 func (m Model) isOwnPods(candidate peer) bool {
 	return reach.IsLocal(candidate, m.cluster.Ray.Namespace) && reach.Pinned(candidate.PodSelector, names.LabelRayCluster) == m.cluster.Ray.Name
 }

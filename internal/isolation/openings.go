@@ -108,8 +108,8 @@ func (o Opening) String() string {
 	}
 }
 
-// OpeningRemedy is a clause for an Opening that admits others.
-const OpeningRemedy = "delete it or leave Ray's pods out of its podSelector, and give its callers the label " + names.LabelConnect
+// OpeningRemedy is a clause for an Opening that admits others. Deleting the policy could bring back the default rules.
+const OpeningRemedy = "take those ports out of its rules, and give its callers the label " + names.LabelConnect
 
 // Openings returns one for each policy that has a grant, sorted by name.
 func (m Model) Openings() []Opening {

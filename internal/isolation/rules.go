@@ -72,6 +72,8 @@ type Restriction struct {
 	ByKubeRay bool
 	// Unchecked is set if there was too much to compare.
 	Unchecked bool
+	// DeniesEgress is set if a policy denies all egress. It keeps out only the admin's egress rules.
+	DeniesEgress bool
 }
 
 // Applies reports whether they are.
@@ -87,10 +89,10 @@ func RulesFor(in Input) Rules {
 	name := names.Of(in.Ray)
 
 	head := slices.Concat(in.onEveryPod(), in.onHeadOnly(), in.serveAndMetrics(in.Ports.HeadServe, in.Ports.HeadMetrics, rules.HeadLeftTo), in.trustedNamespace())
-	rules.Head = in.withEgress(newPolicy(name, name.HeadPolicy(), names.NodeHead, head), names.NodeHead)
+	rules.Head = in.withEgress(newPolicy(name, name.HeadPolicy(), names.NodeHead, head), names.NodeHead, rules.HeadLeftTo)
 
 	workers := slices.Concat(in.onEveryPod(), in.serveAndMetrics(in.Ports.WorkerServe, in.Ports.WorkerMetrics, rules.WorkersLeftTo))
-	rules.Workers = in.withEgress(newPolicy(name, name.WorkersPolicy(), names.NodeWorker, workers), names.NodeWorker)
+	rules.Workers = in.withEgress(newPolicy(name, name.WorkersPolicy(), names.NodeWorker, workers), names.NodeWorker, rules.WorkersLeftTo)
 
 	rules.Client = in.clientPolicy(rules.HeadLeftTo)
 	return rules
@@ -179,10 +181,14 @@ func (in Input) clientPolicy(restriction Restriction) *networkingv1.NetworkPolic
 func (in Input) restrictions() (head, workers Restriction) {
 	network := reach.Network{Policies: in.others(), Budget: in.budget()}
 	restricting := map[string]sets.Set[string]{names.NodeHead: {}, names.NodeWorker: {}}
+	lockedIn := map[string]bool{}
 	if len(network.Policies) > 0 {
 		for _, pod := range distinctPods(in.Cluster, in.Encryption, network) {
 			for _, other := range network.Restricting(pod) {
 				restricting[nodeType(pod)].Insert(other.Name)
+			}
+			if in.Settings.LimitsEgress() && slices.ContainsFunc(slices.Collect(network.Selecting(pod)), deniesEgress) {
+				lockedIn[nodeType(pod)] = true
 			}
 		}
 	}
@@ -190,6 +196,8 @@ func (in Input) restrictions() (head, workers Restriction) {
 	head, workers = both, both
 	head.Policies = sets.List(restricting[names.NodeHead])
 	workers.Policies = sets.List(restricting[names.NodeWorker])
+	head.DeniesEgress = lockedIn[names.NodeHead]
+	workers.DeniesEgress = lockedIn[names.NodeWorker]
 	return head, workers
 }
 

@@ -37,15 +37,27 @@ func NewCluster(ray *rayv1.RayCluster, labelled []corev1.Pod, options Options) C
 		}
 	}
 	c.Ending.sort()
-	if head := c.Pods.Head(); head != nil && startedByKubeRay(head) != nil {
+	head := c.Pods.Head()
+	headRuns := head != nil && startedByKubeRay(head) != nil
+	if headRuns {
 		c.head = groupOf(head)
 		c.Auth = authOfPod(head)
 	}
 
-	workers := append(Groups(&ray.Spec)[1:], startedGroups(c.Pods.Where(isWorker))...)
-	others := append(startedGroups(c.Pods.Where(IsHead)), Head(&ray.Spec))
-	c.Ports = portsOf(c.head, workers, append(others, startedGroups(c.Ending)...))
-	c.Extras = readExtras(&ray.Spec, c.Ports, options)
+	inSpec := Groups(&ray.Spec)
+	workers := startedGroups(c.Pods.Where(isWorker))
+	others := append(startedGroups(c.Pods.Where(IsHead)), startedGroups(c.Ending)...)
+	c.Ports = portsOf(c.head, slices.Concat(inSpec[1:], workers), slices.Concat(inSpec[:1], others))
+
+	var named namedPorts
+	if options.Annotations[AnnotationPublish] != "" {
+		named.inSpec = portsByName(inSpec...)
+		named.inPods = portsByName(slices.Concat(workers, others)...)
+		if headRuns {
+			named.onHead = portsByName(c.head)
+		}
+	}
+	c.Extras = readExtras(named, c.Ports, options)
 	c.Ports = c.Ports.withServe(c.Extras.ServePorts)
 	c.DashboardBlocker = c.head.DashboardBlocker()
 	return c

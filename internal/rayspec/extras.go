@@ -35,6 +35,8 @@ type Extras struct {
 	Published                   []Published
 	// closed holds the ports at which Serve may take HTTP, if the owner asked to publish it, even where that fails.
 	closed []int32
+	// mayPublish is set where it is not known what the owner asked for.
+	mayPublish bool
 	// ServePorts come from a RayService's serveConfigV2.
 	ServePorts []int32
 	// Mistakes are left out of the above.
@@ -49,6 +51,8 @@ type Options struct {
 	Annotations map[string]string
 	// ServeConfig is a RayService's serveConfigV2.
 	ServeConfig string
+	// OwnerIsGone is set if these are only what the cluster itself has kept of its owner's.
+	OwnerIsGone bool
 }
 
 // OptionsOf returns those of a RayCluster, RayJob or RayService.
@@ -67,16 +71,14 @@ func TLSExtras(options Options) Extras {
 	return extras
 }
 
-func readExtras(spec *rayv1.RayClusterSpec, ports Ports, options Options) Extras {
+func readExtras(named namedPorts, ports Ports, options Options) Extras {
 	serve := readServeConfig(options.ServeConfig)
-	extras := Extras{ServePorts: serve.ports()}
+	extras := Extras{ServePorts: serve.ports(), mayPublish: options.OwnerIsGone}
 	extras.readEach(options, AnnotationOpenPorts, func(entry string) string { return extras.openPort(entry, ports) })
-	extras.readEach(options, AnnotationPublish, func(name string) string { return extras.publish(name, spec, serve, ports) })
+	extras.readEach(options, AnnotationPublish, func(name string) string { return extras.publish(name, named, serve, ports) })
 	extras.readTLS(options)
-	for _, list := range []*[]int32{&extras.NamespacePorts, &extras.PublicPorts} {
-		slices.Sort(*list)
-		*list = slices.Compact(*list)
-	}
+	extras.NamespacePorts = distinct(extras.NamespacePorts)
+	extras.PublicPorts = distinct(extras.PublicPorts)
 	return extras
 }
 

@@ -128,6 +128,9 @@ func portsOf(head Group, workers, others []Group) Ports {
 		HeadServe:   head.servePorts(),
 		HeadMetrics: []int32{head.Port("metrics-export-port", DefaultMetricsPort), autoscalerMetricsPort, dashboardMetricsPort},
 	}
+	if starts := CommandParams(head.Ray()); len(starts) == 1 { // This is where a test must look for TLS.
+		ports.Client = Group{Params: starts[0]}.Port("ray-client-server-port", ports.Client)
+	}
 	// The defaults stay closed too: a container's own command may ignore rayStartParams.
 	ports.guarded = []int32{
 		ports.Dashboard, ports.Client, ports.GCS,

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
@@ -23,15 +23,18 @@ type Published struct {
 	Port int32  `json:"port"`
 }
 
-func (e *Extras) publish(name string, spec *rayv1.RayClusterSpec, serve serveConfig, ports Ports) (remedy string) {
-	declared := declaredPorts(spec, name)
+func (e *Extras) publish(name string, named namedPorts, serve serveConfig, ports Ports) (remedy string) {
+	declared := named.inSpec[name]
 	if name == ServeApp {
 		configured := int32(DefaultServePort)
 		if serve.HTTP != nil && serve.HTTP.Port != 0 {
 			configured = int32(serve.HTTP.Port)
 		}
+		e.closed = slices.Concat([]int32{DefaultServePort, configured}, declared, named.inPods[name])
 		// A declared port comes first, as for KubeRay. During an upgrade, serveConfigV2 is already the next cluster's.
-		if e.closed = append([]int32{DefaultServePort, configured}, declared...); len(declared) == 0 {
+		if onHead := named.onHead[name]; len(onHead) > 0 {
+			declared = onHead
+		} else if len(declared) == 0 {
 			declared = []int32{configured}
 		}
 	}
@@ -49,22 +52,39 @@ func (e *Extras) publish(name string, spec *rayv1.RayClusterSpec, serve serveCon
 	case len(e.Published) == maxPublished:
 		return fmt.Sprintf("publish at most %d ports", maxPublished)
 	}
-	e.Published = append(e.Published, Published{name, declared[0]})
+	e.Published = append(e.Published, Published{Name: name, Port: declared[0]})
 	return ""
 }
 
-func declaredPorts(spec *rayv1.RayClusterSpec, name string) (ports []int32) {
-	for _, group := range Groups(spec) {
+// namedPorts holds the TCP ports that containers declare, by name.
+type namedPorts struct {
+	inSpec, inPods map[string][]int32
+	// onHead is nil while no head runs.
+	onHead map[string][]int32
+}
+
+// portsByName returns each name's numbers once, sorted.
+func portsByName(groups ...Group) map[string][]int32 {
+	named := map[string][]int32{}
+	for _, group := range groups {
 		for _, container := range group.Containers() {
 			for _, port := range container.Ports {
-				usable := cmp.Or(port.Protocol, corev1.ProtocolTCP) == corev1.ProtocolTCP && port.ContainerPort > 0 && port.ContainerPort <= lastPort
-				if port.Name == name && usable && !slices.Contains(ports, port.ContainerPort) {
-					ports = append(ports, port.ContainerPort)
+				if cmp.Or(port.Protocol, corev1.ProtocolTCP) == corev1.ProtocolTCP && port.ContainerPort > 0 && port.ContainerPort <= lastPort {
+					named[port.Name] = append(named[port.Name], port.ContainerPort)
 				}
 			}
 		}
 	}
-	return ports
+	for name, ports := range named {
+		named[name] = distinct(ports)
+	}
+	return named
+}
+
+// distinct sorts ports in place, and drops repetitions.
+func distinct(ports []int32) []int32 {
+	slices.Sort(ports)
+	return slices.Compact(ports)
 }
 
 // PublishedPorts returns their numbers, sorted.
@@ -72,8 +92,7 @@ func (e Extras) PublishedPorts() (ports []int32) {
 	for _, published := range e.Published {
 		ports = append(ports, published.Port)
 	}
-	slices.Sort(ports)
-	return slices.Compact(ports)
+	return distinct(ports)
 }
 
 // PublishesServe reports whether Ray Serve's HTTP port is among them.
@@ -83,8 +102,11 @@ func (e Extras) PublishesServe() bool {
 
 // Unpublished returns those of ports that stay open without sign-in.
 func (e Extras) Unpublished(ports []int32) []int32 {
-	closed := append(e.PublishedPorts(), e.closed...)
-	return slices.DeleteFunc(slices.Clone(ports), func(port int32) bool { return slices.Contains(closed, port) })
+	if e.mayPublish {
+		return nil
+	}
+	closed := sets.New(e.PublishedPorts()...).Insert(e.closed...)
+	return slices.DeleteFunc(slices.Clone(ports), closed.Has)
 }
 
 // PublishedNames returns the names in an object's annotation, whether or not a cluster has such ports.

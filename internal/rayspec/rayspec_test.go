@@ -2,6 +2,7 @@ package rayspec_test
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
 
@@ -71,4 +72,27 @@ func TestTrimmedPodHoldsNoToken(t *testing.T) {
 	kept, err := json.Marshal(rayspec.TrimPod(fixture.Started(ray, names.NodeHead, "head")))
 	assert.NilError(t, err)
 	assert.Assert(t, !strings.Contains(string(kept), "hunter2"), string(kept))
+}
+
+func TestPublishedServePortStaysClosedAfterAnEditOfTheSpec(t *testing.T) {
+	serveAt := func(port int32) fixture.Edit {
+		return fixture.HeadPorts(corev1.ContainerPort{Name: "serve", ContainerPort: port})
+	}
+	ray := fixture.Cluster("team", "demo", fixture.Annotation(rayspec.AnnotationPublish, "serve"), serveAt(8100))
+	head := rayspec.TrimPod(fixture.Started(ray, names.NodeHead, "head"))
+	ray.Spec = fixture.Cluster("team", "demo", serveAt(8200)).Spec
+
+	cluster := rayspec.NewCluster(ray, []corev1.Pod{*head}, rayspec.OptionsOf(ray))
+	assert.Check(t, is.Len(cluster.Extras.Unpublished(slices.Concat(cluster.Ports.HeadServe, cluster.Ports.WorkerServe)), 0))
+	assert.DeepEqual(t, cluster.Extras.PublishedPorts(), []int32{8100})
+}
+
+func TestServeIsNotOpenedOnceTheOwnerThatMayHavePublishedItIsGone(t *testing.T) {
+	cluster := rayspec.NewCluster(fixture.Cluster("team", "demo"), nil, rayspec.Options{OwnerIsGone: true})
+	assert.Assert(t, is.Len(cluster.Extras.Unpublished(cluster.Ports.HeadServe), 0))
+}
+
+func TestClientPortFollowsTheHeadsOwnCommand(t *testing.T) {
+	ray := fixture.Cluster("team", "demo", fixture.Command("ray start --head --ray-client-server-port=20001"))
+	assert.Equal(t, rayspec.Declared(ray).Ports.Client, int32(20001))
 }

@@ -191,10 +191,9 @@ func TestHeadWithItsOwnCommandIsTestedBeforeItsClientPortOpens(t *testing.T) {
 	p := plain(t)
 	s := p.env(t)
 	s.Policy()
-	withHead := func(name string, start func(*httptest.Server)) (*rayv1.RayCluster, *networkingv1.NetworkPolicy) {
+	withHead := func(name string, start func(*httptest.Server, *tls.Config)) (*rayv1.RayCluster, *networkingv1.NetworkPolicy) {
 		server := httptest.NewUnstartedServer(http.NotFoundHandler())
 		server.Config.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
-		start(server)
 		t.Cleanup(server.Close)
 		port := server.Listener.Addr().(*net.TCPAddr).Port
 		cluster := s.Cluster(name, fixture.Command("source ./setup.sh"), fixture.Param("ray-client-server-port", fmt.Sprint(port)))
@@ -203,11 +202,14 @@ func TestHeadWithItsOwnCommandIsTestedBeforeItsClientPortOpens(t *testing.T) {
 		s.Is(cluster, tlsActive, "Unknown/TLSUntested")
 		clientPolicy := &networkingv1.NetworkPolicy{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: names.Of(cluster).Client()}}
 		s.Gone(clientPolicy)
+		dir, _, err := p.IssueCert(s.Ctx(), head)
+		s.Must(err)
+		start(server, tlsFrom(s, dir))
 		s.Must(p.MarkRunning(s.Ctx(), head))
 		setHeadReady(s, cluster, metav1.ConditionTrue)
 		return cluster, clientPolicy
 	}
-	unencrypted, closed := withHead("plain", func(server *httptest.Server) {
+	unencrypted, closed := withHead("plain", func(server *httptest.Server, _ *tls.Config) {
 		server.Config.Protocols = new(http.Protocols)
 		server.Config.Protocols.SetUnencryptedHTTP2(true)
 		server.Start()
@@ -216,9 +218,9 @@ func TestHeadWithItsOwnCommandIsTestedBeforeItsClientPortOpens(t *testing.T) {
 	s.Gone(closed)
 	p.pluginAs(t, s, "cluster-admin").gets(3, "plain: NoTLS", "audit")
 
-	encrypted, open := withHead("encrypted", func(server *httptest.Server) {
+	encrypted, open := withHead("encrypted", func(server *httptest.Server, issued *tls.Config) {
 		server.EnableHTTP2 = true
-		server.TLS = &tls.Config{ClientAuth: tls.RequireAnyClientCert}
+		server.TLS = &tls.Config{Certificates: issued.Certificates, ClientAuth: tls.RequireAnyClientCert}
 		server.StartTLS()
 	})
 	s.Is(encrypted, tlsActive, "True/Encrypted")
@@ -240,6 +242,14 @@ func TestWhatOpensAClusterIsNamedHoweverItCameAbout(t *testing.T) {
 	assert.Assert(t, is.Contains(s.Is(cluster, isolated, "False/OpenedByOtherPolicy").Message, "debugging"))
 	s.Edit(head, func() { delete(head.Labels, "debug") })
 	s.Is(cluster, isolated, "True")
+
+	lookalike := fixture.NetworkPolicy(s.Namespace, "lookalike", `{podSelector: {}, ingress: [{ports: [{port: 8265}], from: [{
+		namespaceSelector: {matchExpressions: [{key: kubernetes.io/metadata.name, operator: In, values: [team-b]}]},
+		podSelector: {matchLabels: {app.kubernetes.io/component: kuberay-operator}}}]}]}`)
+	s.Create(lookalike)
+	s.Is(cluster, isolated, "False/OpenedByOtherPolicy")
+	auditor.gets(3, "demo: NotIsolated: the NetworkPolicy lookalike", "audit")
+	s.Delete(lookalike)
 
 	// With a command of its own and no tested head, a cluster has no policy for its client port.
 	scripted := s.Cluster("scripted", fixture.Command("./start.sh"))

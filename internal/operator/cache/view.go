@@ -215,7 +215,9 @@ func (v *View) Options(ctx context.Context, cluster *rayv1.RayCluster) rayspec.O
 	if owner := v.claimedOwner(ctx, cluster); owner != nil {
 		return rayspec.OptionsOf(owner)
 	}
-	return rayspec.OptionsOf(cluster)
+	options := rayspec.OptionsOf(cluster)
+	options.OwnerIsGone = rayspec.Owner(cluster) != nil
+	return options
 }
 
 // Ownerless returns the objects in a cluster's namespace that have its name in our labels and no controller, as a restore from a backup leaves them.

@@ -8,6 +8,7 @@ import (
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"
 	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/rayguard/rayguard/internal/isolation"
@@ -34,14 +35,21 @@ func TestPodsStayIsolatedUntilTheyEnd(t *testing.T) {
 		}
 	}
 	held := each(func(p *networkingv1.NetworkPolicy) { p.Finalizers = []string{names.FinalizerPods} })
+	podOwns := func(in *plan.EndingInput) {
+		owner := metav1.OwnerReference{Kind: "Pod", UID: in.Pods[0].UID}
+		each(func(p *networkingv1.NetworkPolicy) { p.OwnerReferences = append(p.OwnerReferences, owner) })(in)
+	}
 	for name, c := range map[string]struct {
 		edits            []edit
 		written, deleted string
 	}{
-		"a pod still runs":              {},
+		"a pod still runs":              {edits: []edit{podOwns}},
+		"no pod owns them yet":          {written: both},
+		"the pod that owned them ended": {edits: []edit{podOwns, func(in *plan.EndingInput) { in.Pods[0].UID = "another" }}, written: both},
+		"collected with their policy":   {edits: []edit{lost, func(in *plan.EndingInput) { in.Held = true }}, written: both},
 		"the last pod has ended":        {edits: []edit{podsEnded}, deleted: both},
 		"no policy applies any more":    {edits: []edit{noPolicy}, deleted: both},
-		"the policy has only just gone": {edits: []edit{noPolicy, func(in *plan.EndingInput) { in.Held = true }}},
+		"the policy has only just gone": {edits: []edit{podOwns, noPolicy, func(in *plan.EndingInput) { in.Held = true }}},
 		"its policies were collected":   {edits: []edit{lost}, written: both},
 		"a pod that only has the label": {edits: []edit{lost, func(in *plan.EndingInput) { in.Pods[0].OwnerReferences = nil }}},
 		"restored before their cluster": {edits: []edit{podsEnded, each(func(p *networkingv1.NetworkPolicy) { p.OwnerReferences = nil })}},
@@ -94,4 +102,15 @@ func TestOldProxyStaysUntilTheNewOneIsAvailable(t *testing.T) {
 			assert.Check(t, isolation.Predict(planned.Isolation, planned.Rules).Admits(previous.Source(), 8265))
 		})
 	}
+}
+
+func TestReportGoesWhenAFinalizerHoldsAClusterWithoutPods(t *testing.T) {
+	cluster := given.Cluster(t, given.PlainHead)
+	deletes := func(in plan.EndingInput) string {
+		_, deleted := writesAndDeletes(plan.Ending(in))
+		return describe(deleted)
+	}
+	assert.Assert(t, is.Contains(deletes(plan.EndingInput{Name: cluster.Names(), Lingers: true}), "RayAccess/demo"))
+	assert.Assert(t, !strings.Contains(deletes(plan.EndingInput{Name: cluster.Names(), Lingers: true, Pods: cluster.Pods}), "RayAccess"))
+	assert.Assert(t, !strings.Contains(deletes(plan.EndingInput{Name: cluster.Names()}), "RayAccess"), "a restore may bring it before its cluster")
 }

@@ -16,8 +16,8 @@ func NewIsolation() *Tester[v1alpha1.IsolationTest] {
 	return newTester(enforcementDelay, tryBlockedPort)
 }
 
-func tryBlockedPort(ctx context.Context, address string) v1alpha1.IsolationTest {
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+func tryBlockedPort(ctx context.Context, target Target) v1alpha1.IsolationTest {
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", target.Address)
 	if err != nil {
 		return v1alpha1.IsolationBlocked
 	}

@@ -20,6 +20,8 @@ const (
 type Target struct {
 	Pod, Policy types.UID
 	Address     string
+	// CA is the certificate, in PEM, of the authority that has issued the head's.
+	CA string
 	// Attempts bounds the tries of a test that shows nothing. It is 0 for no bound.
 	Attempts int
 }
@@ -34,7 +36,7 @@ type test[R comparable] struct {
 // Tester runs one kind of test in the background, once for each head. The zero R means that a try showed nothing.
 type Tester[R comparable] struct {
 	delay   time.Duration
-	try     func(ctx context.Context, address string) R
+	try     func(ctx context.Context, target Target) R
 	running chan struct{}
 
 	mu     sync.Mutex
@@ -42,7 +44,7 @@ type Tester[R comparable] struct {
 	notify func(cluster types.NamespacedName)
 }
 
-func newTester[R comparable](delay time.Duration, try func(context.Context, string) R) *Tester[R] {
+func newTester[R comparable](delay time.Duration, try func(context.Context, Target) R) *Tester[R] {
 	return &Tester[R]{
 		delay:   delay,
 		try:     try,
@@ -81,7 +83,7 @@ func (t *Tester[R]) run(cluster types.NamespacedName, due *test[R]) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
-	result := t.try(ctx, due.target.Address)
+	result := t.try(ctx, due.target)
 
 	t.mu.Lock()
 	defer t.mu.Unlock()

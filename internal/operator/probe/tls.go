@@ -3,6 +3,7 @@ package probe
 import (
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"io"
 	"net"
@@ -18,23 +19,28 @@ const greeting = http2.ClientPreface + "\x00\x00\x00\x04\x00\x00\x00\x00\x00"
 // NewTLS returns a tester that greets a head's client port without a certificate. It makes no call.
 func NewTLS() *Tester[v1alpha1.TLSTestResult] { return newTester(0, tryWithoutCertificate) }
 
-func tryWithoutCertificate(ctx context.Context, address string) v1alpha1.TLSTestResult {
-	if greet(ctx, new(net.Dialer).DialContext, address) == nil {
+func tryWithoutCertificate(ctx context.Context, target Target) v1alpha1.TLSTestResult {
+	if greet(ctx, new(net.Dialer).DialContext, target.Address) == nil {
 		return v1alpha1.TLSTestAccepted
 	}
-	asked := false
+	asked, isRay := false, false
 	dialer := &tls.Dialer{Config: &tls.Config{
 		InsecureSkipVerify: true, //nolint:gosec // Nothing secret is sent, and the question is whom the server accepts.
 		NextProtos:         []string{http2.NextProtoTLS},
+		// A mesh's sidecar asks for a certificate too, whatever Ray does behind it.
+		VerifyConnection: func(state tls.ConnectionState) error {
+			isRay = isIssuedBy(state.PeerCertificates[0], target.CA)
+			return nil
+		},
 		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
 			asked = true
 			return &tls.Certificate{}, nil
 		},
 	}}
-	switch err := greet(ctx, dialer.DialContext, address); {
+	switch err := greet(ctx, dialer.DialContext, target.Address); {
 	case err == nil:
 		return v1alpha1.TLSTestAccepted
-	case asked && ctx.Err() == nil: // Silence is no refusal.
+	case asked && isRay && ctx.Err() == nil: // Silence is no refusal.
 		return v1alpha1.TLSTestRefused
 	default:
 		return ""
@@ -57,4 +63,11 @@ func greet(ctx context.Context, dial func(ctx context.Context, network, address 
 		return errors.New("the answer is not HTTP/2")
 	}
 	return err
+}
+
+func isIssuedBy(cert *x509.Certificate, caPEM string) bool {
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM([]byte(caPEM))
+	_, err := cert.Verify(x509.VerifyOptions{Roots: roots})
+	return err == nil
 }

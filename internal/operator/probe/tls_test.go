@@ -3,6 +3,7 @@ package probe
 import (
 	"context"
 	"crypto/tls"
+	"encoding/pem"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
@@ -46,7 +47,12 @@ func TestWhatAClientPortAnswersWithoutACertificate(t *testing.T) {
 			server.Config.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
 			defer server.Close()
 			c.start(server)
-			assert.Equal(t, tryWithoutCertificate(t.Context(), server.Listener.Addr().String()), c.want)
+			target := Target{Address: server.Listener.Addr().String()}
+			if c.want == v1alpha1.TLSTestRefused {
+				assert.Equal(t, tryWithoutCertificate(t.Context(), target), v1alpha1.TLSTestResult(""), "another CA's server, such as a mesh's sidecar, shows nothing")
+				target.CA = string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
+			}
+			assert.Equal(t, tryWithoutCertificate(t.Context(), target), c.want)
 		})
 	}
 }
@@ -54,7 +60,7 @@ func TestWhatAClientPortAnswersWithoutACertificate(t *testing.T) {
 func TestTestIsRepeatedUntilItShowsSomethingOrRunsOut(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var tries atomic.Int32
-		tester := newTester(0, func(context.Context, string) bool { return tries.Add(1) == 7 })
+		tester := newTester(0, func(context.Context, Target) bool { return tries.Add(1) == 7 })
 		cluster := types.NamespacedName{Name: "demo"}
 		resultOf := func(target Target) bool {
 			tester.Result(cluster, target)

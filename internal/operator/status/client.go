@@ -60,6 +60,8 @@ func (c *cluster) clientPort() string {
 	strangers := c.reach.StrangersAt(c.Ports.Client)
 	var who string
 	switch {
+	case c.IsolationTest == v1alpha1.IsolationConnected:
+		who = "NetworkPolicies are not enforced, so any pod can connect to the client port"
 	case c.reach.Incomplete():
 		return "rayguard cannot tell who reaches the client port."
 	case !strangers.Exist():

@@ -135,6 +135,7 @@ func (c *cluster) isolationMessage(localOpenings []string) string {
 	if c.Settings.LimitsEgress() {
 		wideners := c.reach.EgressWideners()
 		message += " Its network.egress limits what the pods can reach."
+		state(c.Rules.HeadLeftTo.DeniesEgress || c.Rules.WorkersLeftTo.DeniesEgress, "Its rules are left out where another NetworkPolicy denies all egress.")
 		state(len(wideners) > 0, "These NetworkPolicies let them reach more: "+listed(wideners)+".")
 		state(len(c.Settings.Faults.Egress) > 0, "Some of its egress rules are invalid and allow nothing; the policy's condition Ready names them.")
 	}

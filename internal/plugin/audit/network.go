@@ -31,7 +31,7 @@ func (c *cluster) auditIsolation() {
 		switch {
 		case !c.isForDashboardOrClient(grant):
 			unexplained = append(unexplained, grant)
-		case isNeeded(grant):
+		case isNeeded(grant) && c.isAdmittedByRayguard(grant.From):
 		case isolation.IsManaged(names.Of(c.Ray), grant.Policy):
 			c.auditRequested(grant)
 		default:
@@ -86,6 +86,19 @@ func isNeeded(grant isolation.Grant) bool {
 	return isolation.NamespacesOf(from, names.LabelProxy, proxy) != nil ||
 		isolation.NamespacesOf(from, names.LabelName, names.Operator) != nil ||
 		isolation.NamespacesOf(from, names.LabelComponent, names.KubeRayOperator) != nil
+}
+
+// isAdmittedByRayguard tells the real callers from peers that only have their labels.
+func (c *cluster) isAdmittedByRayguard(from *networkingv1.NetworkPolicyPeer) bool {
+	isSame := func(peer networkingv1.NetworkPolicyPeer) bool { return equality.Semantic.DeepEqual(peer, *from) }
+	for _, stored := range c.around.NetworkPolicies {
+		for _, rule := range stored.Spec.Ingress {
+			if isolation.IsManaged(names.Of(c.Ray), stored) && slices.ContainsFunc(rule.From, isSame) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // auditRequested reports a source that a RayGuardPolicy may have listed. The NetworkPolicy's name decides only what the remedy is.
