@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
@@ -29,9 +30,18 @@ import (
 
 // addressReconciler keeps the routes of published ports, and the dashboard routes of RayJobs and RayServices.
 // These outlast a cluster, so no cluster's reconcile can own them. A request's name is RESOURCE/NAME.
-type addressReconciler struct{ *deps }
+// A request without a name shares out its namespace's routes.
+type addressReconciler struct {
+	*deps
+	// shares holds a plan.Shares for each namespace.
+	shares sync.Map
+	queue  queue
+}
 
 func (r *addressReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	if request.Name == "" {
+		return reconcile.Result{}, r.shareOut(ctx, request.Namespace)
+	}
 	in := plan.AddressInput{Operator: r.Operator, Now: time.Now(), Target: names.Target{Namespace: request.Namespace}}
 	in.Target.Resource, in.Target.Name, _ = strings.Cut(request.Name, "/")
 	var errs [3]error
@@ -65,6 +75,14 @@ func (r *addressReconciler) Reconcile(ctx context.Context, request reconcile.Req
 			return reconcile.Result{}, nil
 		}
 		in.Settings = settings
+		mayHaveRoutes, decided := r.sharesOf(request.Namespace)[in.Target]
+		if !decided && plan.ClaimOf(in.Object, in.Owned).Routes > 0 { // The request for its namespace will bring this one back.
+			return reconcile.Result{}, nil
+		}
+		in.PastLimit = !mayHaveRoutes
+	}
+	if claim := plan.ClaimOf(in.Object, in.Owned); in.PastLimit && claim.Routes > 0 && !claim.Ended {
+		r.Events.Event(in.Object, corev1.EventTypeWarning, v1alpha1.FindingAddressUnavailable, status.TooManyRoutes(in.Settings))
 	}
 	stages, expiry := plan.Addresses(in)
 	err := r.applier.RunRecording(ctx, stages)
@@ -77,19 +95,49 @@ func (r *addressReconciler) Reconcile(ctx context.Context, request reconcile.Req
 	return requeueAt(expiry), nil
 }
 
+// shareOut decides which of a namespace's objects get routes, and starts a reconcile for each one for which that is news.
+func (r *addressReconciler) shareOut(ctx context.Context, namespace string) error {
+	coverage, err := r.view.PolicyFor(ctx, namespace)
+	if err != nil {
+		return err
+	}
+	if coverage.Settings == nil || !coverage.Settings.Shared {
+		r.shares.Delete(namespace)
+		return nil
+	}
+	var claims []plan.Claim
+	r.eachTarget(ctx, namespace, func(obj client.Object) {
+		if cluster, isCluster := obj.(*rayv1.RayCluster); !isCluster || !r.view.HasOwner(ctx, cluster) {
+			claims = append(claims, plan.ClaimOf(obj, r.view.OwnedClusters(ctx, obj)))
+		}
+	})
+	before, shares := r.sharesOf(namespace), plan.ShareOut(claims, coverage.Settings.RoutesPerNamespace)
+	r.shares.Store(namespace, shares)
+	if len(shares) == 0 {
+		r.shares.Delete(namespace)
+	}
+	for target, granted := range shares {
+		if earlier, decided := before[target]; !decided || earlier != granted {
+			enqueue(r.queue, 0, requestFor(namespace, target.Object())...)
+		}
+	}
+	return nil
+}
+
+func (r *addressReconciler) sharesOf(namespace string) plan.Shares {
+	stored, _ := r.shares.Load(namespace)
+	shares, _ := stored.(plan.Shares)
+	return shares
+}
+
 func addressRequest(target names.Target) []reconcile.Request {
-	return requestFor(target.Namespace, target.Object())
+	return append(requestFor(target.Namespace, target.Object()), reconcile.Request{NamespacedName: client.ObjectKey{Namespace: target.Namespace}})
 }
 
 // addressesOf leaves out a cluster that publishes nothing. An update maps the old object too, so a removed annotation counts.
 func addressesOf(_ context.Context, obj client.Object) (requests []reconcile.Request) {
-	target := names.Target{Namespace: obj.GetNamespace(), Resource: names.RayClusters, Name: obj.GetName()}
-	switch obj.(type) {
-	case *rayv1.RayJob:
-		target.Resource = names.RayJobs
-	case *rayv1.RayService:
-		target.Resource = names.RayServices
-	default:
+	target := plan.TargetOf(obj)
+	if target.Resource == names.RayClusters {
 		if owner := rayspec.Owner(obj); owner != nil {
 			requests = addressRequest(names.Target{Namespace: target.Namespace, Resource: names.ResourceOf(owner.Kind), Name: owner.Name})
 		}
@@ -109,7 +157,10 @@ func (d *deps) targetOf(route client.Object) (names.Target, bool) {
 const switchPriority = 100
 
 func (r *addressReconciler) sources() []source.Source {
-	var sources []source.Source
+	sources := []source.Source{source.Func(func(_ context.Context, q queue) error {
+		r.queue = q
+		return nil
+	})}
 	for kind, served := range map[client.Object]bool{
 		&rayv1.RayCluster{}: r.view.APIs.RayClusters, &rayv1.RayJob{}: r.view.APIs.RayJobs, &rayv1.RayService{}: r.view.APIs.RayServices,
 	} {
@@ -133,12 +184,16 @@ func (r *addressReconciler) sources() []source.Source {
 	all := afterInitialList(func(ctx context.Context, q queue) { r.enqueueAll(ctx, metav1.NamespaceAll, q) })
 	return append(append(sources, r.watchPlatform(all)...),
 		r.watch(&v1alpha1.RayGuardPolicy{}, all, predicate.GenerationChangedPredicate{}),
-		r.watch(&appsv1.Deployment{}, all, r.ofSharedProxy(), availabilityChanged),
+		r.watch(&appsv1.Deployment{}, r.namespacesOfProxy(r.enqueueAll), availabilityChanged),
 		r.watchNamespaces(func(ctx context.Context, namespace client.Object, q queue) { r.enqueueAll(ctx, namespace.GetName(), q) }))
 }
 
 func (r *addressReconciler) enqueueAll(ctx context.Context, namespace string, q queue) {
+	r.eachTarget(ctx, namespace, func(obj client.Object) { enqueue(q, handler.LowPriority, addressesOf(ctx, obj)...) })
+}
+
+func (r *addressReconciler) eachTarget(ctx context.Context, namespace string, visit func(client.Object)) {
 	for _, list := range []client.ObjectList{&rayv1.RayClusterList{}, &rayv1.RayJobList{}, &rayv1.RayServiceList{}} {
-		r.eachCached(ctx, list, namespace, func(obj client.Object) { enqueue(q, handler.LowPriority, addressesOf(ctx, obj)...) })
+		r.eachCached(ctx, list, namespace, visit)
 	}
 }

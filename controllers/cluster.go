@@ -10,7 +10,6 @@ import (
 
 	"github.com/rayguard/rayguard/internal/isolation"
 	"github.com/rayguard/rayguard/internal/names"
-	"github.com/rayguard/rayguard/internal/operator/cache"
 	"github.com/rayguard/rayguard/internal/operator/plan"
 	"github.com/rayguard/rayguard/internal/operator/status"
 	"github.com/rayguard/rayguard/internal/rayspec"
@@ -22,10 +21,8 @@ type clusterReconciler struct{ *deps }
 // Reconcile observes a cluster, plans its objects, applies that plan and reports the status.
 func (r *clusterReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	key := request.NamespacedName
-	ray, err := r.view.Cluster(ctx, key, false /* wait */)
+	ray, err := r.view.Cluster(ctx, key)
 	switch {
-	case errors.Is(err, cache.ErrBusy): // Only for an oversized cluster.
-		return requeueAt(time.Now()), nil
 	case apierrors.IsNotFound(err):
 		ray = nil
 	case err != nil:

@@ -106,6 +106,13 @@ func (r *clusterReconciler) observeSharedProxy(ctx context.Context, in plan.Clus
 	stored, _ := proxyconfig.BackendOn(storedRoute)
 	in.ProxyCA, in.IdentityKey = string(keys.Data[pki.CACertFile]), keys.Data[proxyconfig.IdentityKeyFile]
 	in.RayToken = r.observeRayToken(ctx, in, keys.Data[proxyconfig.CookieKeyFile], stored)
+	if storedRoute.GetUID() == "" {
+		routed, err := r.view.RoutedClusters(ctx, r.Operator.Namespace, in.Ray.Namespace)
+		if err != nil {
+			return in, err
+		}
+		in.TooManyRoutes = !routed.Has(in.Ray.Name) && routed.Len() >= in.Settings.RoutesPerNamespace
+	}
 	var err error
 	if in.Owner != "" || len(in.Extras.Published) > 0 {
 		in.Addresses, err = r.view.Addresses(ctx, r.Operator.Namespace, in.AddressTarget())

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,10 +15,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/operator/cache"
+	"github.com/rayguard/rayguard/internal/operator/status"
 	"github.com/rayguard/rayguard/internal/rayspec"
 )
 
@@ -34,7 +37,7 @@ func (r *clusterReconciler) sources() []source.Source {
 			sources = append(sources, r.watch(kind, handler.EnqueueRequestsFromMapFunc(clustersOfOwner), cachedFieldsChanged))
 		}
 	}
-	// What applies to every cluster: the policies, OpenShift's configuration and the Shared proxies.
+	// What applies to every cluster: the policies and OpenShift's configuration.
 	everyCluster := afterInitialList(func(ctx context.Context, q queue) { r.enqueueAll(ctx, metav1.NamespaceAll, q) })
 	sources = append(sources, r.watch(&v1alpha1.RayGuardPolicy{}, everyCluster, predicate.GenerationChangedPredicate{}))
 	sources = append(sources, r.watchPlatform(everyCluster)...)
@@ -45,8 +48,9 @@ func (r *clusterReconciler) sources() []source.Source {
 		sources = append(sources, &source.Informer{Informer: r.serviceCA, Handler: everyCluster})
 	}
 	for _, kind := range r.inventory.Kinds() { // And the objects that we made for one cluster.
-		sources = append(sources, r.watch(kind, everyCluster, r.ofSharedProxy()), r.watch(kind, handler.EnqueueRequestsFromMapFunc(r.clustersOfOwned), skipRepeatedFailure))
+		sources = append(sources, r.watch(kind, handler.EnqueueRequestsFromMapFunc(r.clustersOfOwned), skipRepeatedFailure))
 	}
+	sources = append(sources, r.watchSharedProxies()...)
 	// Any NetworkPolicy may open or restrict the cluster.
 	selected := handler.EnqueueRequestsFromMapFunc(r.clustersSelectedBy)
 	sources = append(sources, r.watch(&networkingv1.NetworkPolicy{}, selected), &source.Informer{Informer: termInformer{r.view.UnlabelledPolicies, r.term}, Handler: selected})
@@ -58,6 +62,24 @@ func (r *clusterReconciler) sources() []source.Source {
 		r.TLS.OnResult(changed)
 		return nil
 	}))
+}
+
+// watchSharedProxies watches those objects of a Shared proxy that its clusters' plans and statuses depend on.
+func (r *clusterReconciler) watchSharedProxies() []source.Source {
+	itsClusters := r.namespacesOfProxy(r.enqueueAll)
+	stateChanged := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+		availability := availabilityChanged.Update(e)
+		return availability || status.ProxyState([]client.Object{e.ObjectOld}) != status.ProxyState([]client.Object{e.ObjectNew})
+	}}
+	sources := []source.Source{
+		r.watch(&appsv1.Deployment{}, itsClusters, stateChanged),
+		r.watch(&corev1.Service{}, itsClusters),
+		r.watch(&corev1.Secret{}, itsClusters),
+	}
+	if r.view.APIs.BackendTLSPolicies {
+		sources = append(sources, r.watch(&gatewayv1.BackendTLSPolicy{}, itsClusters))
+	}
+	return sources
 }
 
 func (r *clusterReconciler) enqueueAll(ctx context.Context, namespace string, q queue) {

@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -27,6 +28,7 @@ import (
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/operator/apply"
 	"github.com/rayguard/rayguard/internal/operator/cache"
+	"github.com/rayguard/rayguard/internal/operator/fair"
 	"github.com/rayguard/rayguard/internal/operator/kuberay"
 	"github.com/rayguard/rayguard/internal/operator/metrics"
 	"github.com/rayguard/rayguard/internal/operator/plan"
@@ -97,7 +99,7 @@ func Run(ctx context.Context, config Config, v *cache.View) error {
 	if err := d.watchServiceCA(ctx); err != nil || ctx.Err() != nil {
 		return err
 	}
-	clusters, addresses, policies, guards := &clusterReconciler{d}, &addressReconciler{d}, &policyReconciler{d}, &guardReconciler{d}
+	clusters, addresses, policies, guards := &clusterReconciler{d}, &addressReconciler{deps: d}, &policyReconciler{d}, &guardReconciler{d}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return run(ctx, "raycluster", clusterWorkers, clusters, clusters.sources()) })
 	group.Go(func() error { return run(ctx, "rayguardpolicy", policyWorkers, policies, policies.sources()) })
@@ -109,6 +111,12 @@ func Run(ctx context.Context, config Config, v *cache.View) error {
 func run(ctx context.Context, name string, workers int, reconciler reconcile.Reconciler, sources []source.Source) error {
 	logger := log.FromContext(ctx).WithValues("controller", name)
 	c, err := controller.NewUnmanaged(name, controller.Options{
+		NewQueue: func(name string, limiter workqueue.TypedRateLimiter[reconcile.Request]) queue {
+			return fair.NewQueue(priorityqueue.New(name, func(options *priorityqueue.Opts[reconcile.Request]) {
+				options.Log = logger
+				options.RateLimiter = limiter
+			}), max(workers/2, 1))
+		},
 		Reconciler:              reconciler,
 		MaxConcurrentReconciles: workers,
 		ReconciliationTimeout:   reconcileTimeout,

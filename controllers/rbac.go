@@ -6,8 +6,8 @@ package controllers
 // +kubebuilder:rbac:groups=rayguard.io,resources=rayguardpolicies,verbs=list;watch
 // +kubebuilder:rbac:groups=rayguard.io,resources=rayaccesses,verbs=get;list;watch;create;update;delete
 // +kubebuilder:rbac:groups=rayguard.io,resources=rayguardpolicies/status;rayaccesses/status,verbs=update
-// +kubebuilder:rbac:groups=ray.io,resources=rayclusters,verbs=get;list;watch
-// +kubebuilder:rbac:groups=ray.io,resources=rayjobs;rayservices,verbs=list;watch
+// +kubebuilder:rbac:groups=ray.io,resources=rayclusters;rayjobs,verbs=get;list;watch
+// +kubebuilder:rbac:groups=ray.io,resources=rayservices,verbs=list;watch
 // +kubebuilder:rbac:groups="",resources=pods,verbs=list;watch
 // +kubebuilder:rbac:groups="",resources=namespaces,verbs=get;list;watch
 // +kubebuilder:rbac:groups="",resources=configmaps;secrets;serviceaccounts;services,verbs=get;list;watch;create;update;delete

@@ -131,8 +131,24 @@ func (d *deps) requestsForAll(ctx context.Context, list client.ObjectList, names
 	return requests
 }
 
-func (d *deps) ofSharedProxy() predicate.Predicate {
-	return predicate.NewPredicateFuncs(func(obj client.Object) bool { return len(d.policyOf(context.Background(), obj)) > 0 })
+// namespacesOfProxy reacts to an object of a Shared proxy, once for each namespace that is under the proxy's policy.
+func (d *deps) namespacesOfProxy(react func(ctx context.Context, namespace string, q queue)) handler.EventHandler {
+	each := func(ctx context.Context, obj client.Object, q queue) {
+		for _, policy := range d.policyOf(ctx, obj) {
+			for _, namespace := range d.view.NamespacesUnder(ctx, policy.Name) {
+				react(ctx, namespace, q)
+			}
+		}
+	}
+	return handler.Funcs{
+		CreateFunc: func(ctx context.Context, e event.CreateEvent, q queue) {
+			if !e.IsInInitialList {
+				each(ctx, e.Object, q)
+			}
+		},
+		UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q queue) { each(ctx, e.ObjectNew, q) },
+		DeleteFunc: func(ctx context.Context, e event.DeleteEvent, q queue) { each(ctx, e.Object, q) },
+	}
 }
 
 // watchNamespaces reacts to a namespace's labels, which decide which policy applies, and to its deletion.

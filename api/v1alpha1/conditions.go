@@ -58,6 +58,7 @@ const (
 	ReasonDashboardOff         = "DashboardOff"
 	ReasonRayAuthUnsupported   = "RayAuthUnsupported"
 	ReasonProxyFailed          = "ProxyFailed"
+	ReasonTooManyRoutes        = "TooManyRoutes"
 	ReasonRouteRejected        = "RouteRejected"
 	ReasonNameConflict         = "NameConflict"
 	ReasonWriteFailed          = "WriteFailed"

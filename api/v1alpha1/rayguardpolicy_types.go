@@ -108,6 +108,14 @@ type Dashboard struct {
 	// +operator-sdk:csv:customresourcedefinitions:type=spec,xDescriptors="urn:alm:descriptor:com.tectonic.ui:booleanSwitch"
 	HideSecrets bool `json:"hideSecrets,omitempty"`
 
+	// Bounds what one namespace can put into the operator's namespace under a
+	// Shared proxy. This many of its clusters get routes. As many routes again
+	// are for its RayJobs, RayServices and published ports. Unset, it is 500.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,xDescriptors={"urn:alm:descriptor:com.tectonic.ui:number","urn:alm:descriptor:com.tectonic.ui:advanced"}
+	RoutesPerNamespace *int32 `json:"routesPerNamespace,omitempty"`
+
 	// Replaces the proxy container's requests and limits. Under a ResourceQuota,
 	// set both for CPU and memory.
 	// +optional

@@ -94,6 +94,11 @@ func (in *Dashboard) DeepCopyInto(out *Dashboard) {
 		*out = new(OIDC)
 		(*in).DeepCopyInto(*out)
 	}
+	if in.RoutesPerNamespace != nil {
+		in, out := &in.RoutesPerNamespace, &out.RoutesPerNamespace
+		*out = new(int32)
+		**out = **in
+	}
 	if in.Resources != nil {
 		in, out := &in.Resources, &out.Resources
 		*out = new(corev1.ResourceRequirements)

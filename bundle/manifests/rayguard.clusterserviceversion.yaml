@@ -388,6 +388,15 @@ spec:
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:resourceRequirements
         - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: |-
+          Bounds what one namespace can put into the operator's namespace under a
+          Shared proxy. This many of its clusters get routes. As many routes again
+          are for its RayJobs, RayServices and published ports. Unset, it is 500.
+        displayName: Routes Per Namespace
+        path: dashboard.routesPerNamespace
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:number
+        - urn:alm:descriptor:com.tectonic.ui:advanced
       - description: Taints that proxy pods tolerate.
         displayName: Tolerations
         path: dashboard.tolerations
@@ -714,6 +723,7 @@ spec:
           - ray.io
           resources:
           - rayclusters
+          - rayjobs
           verbs:
           - get
           - list
@@ -721,7 +731,6 @@ spec:
         - apiGroups:
           - ray.io
           resources:
-          - rayjobs
           - rayservices
           verbs:
           - list
@@ -838,7 +847,7 @@ spec:
                 - name: RELATED_IMAGE_RAYGUARD
                   value: registry.example/rayguard:v0.3.0
                 - name: GOGC
-                  value: "30"
+                  value: "80"
                 - name: GOMEMLIMIT
                   valueFrom:
                     resourceFieldRef:

@@ -350,6 +350,14 @@ spec:
                           More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/
                         type: object
                     type: object
+                  routesPerNamespace:
+                    description: |-
+                      Bounds what one namespace can put into the operator's namespace under a
+                      Shared proxy. This many of its clusters get routes. As many routes again
+                      are for its RayJobs, RayServices and published ports. Unset, it is 500.
+                    format: int32
+                    minimum: 1
+                    type: integer
                   tolerations:
                     description: Taints that proxy pods tolerate.
                     items:

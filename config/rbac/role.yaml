@@ -146,6 +146,7 @@ rules:
   - ray.io
   resources:
   - rayclusters
+  - rayjobs
   verbs:
   - get
   - list
@@ -153,7 +154,6 @@ rules:
 - apiGroups:
   - ray.io
   resources:
-  - rayjobs
   - rayservices
   verbs:
   - list

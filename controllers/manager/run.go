@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
@@ -53,11 +54,13 @@ func Run(ctx context.Context, args []string) error {
 
 	views := &supervisor{}
 	listeners := []func(*tls.Config){views.followTLSProfile}
+	webhookListener := []func(*tls.Config){admission.OnlyHTTP1, views.followTLSProfile}
+	leaveMemoryHeadroom()
 	mgr, err := manager.New(config, manager.Options{
 		Scheme:                 scheme.New(),
 		HealthProbeBindAddress: o.probeAddress,
 		PprofBindAddress:       o.pprofAddress,
-		WebhookServer:          webhook.NewServer(webhook.Options{Host: o.webhookHost, Port: o.webhookPort, CertDir: o.webhookCertPath, TLSOpts: listeners}),
+		WebhookServer:          webhook.NewServer(webhook.Options{Host: o.webhookHost, Port: o.webhookPort, CertDir: o.webhookCertPath, TLSOpts: webhookListener}),
 		Metrics: metricsserver.Options{
 			BindAddress: o.metricsAddress, SecureServing: true, CertDir: o.webhookCertPath, TLSOpts: listeners, FilterProvider: guardMetrics,
 		},
@@ -75,6 +78,12 @@ func Run(ctx context.Context, args []string) error {
 	}
 	mgr.GetLogger().Info("starting", "version", version.String(), "webhooks", o.webhooks)
 	return mgr.Start(ctx)
+}
+
+// leaveMemoryHeadroom lowers GOMEMLIMIT, which the Deployment sets to the container's whole limit.
+func leaveMemoryHeadroom() {
+	const unchanged = -1
+	debug.SetMemoryLimit(debug.SetMemoryLimit(unchanged) / 100 * 85)
 }
 
 func wire(mgr manager.Manager, views *supervisor, o options) error {

@@ -74,7 +74,7 @@ func OpenAdvice(s Subject, ports []int32, toAnyone bool) string {
 }
 
 func portWarnings(s Subject) Problems {
-	found := PerGroup(s.Object, movedByCommand)
+	found := PerGroup(s.Object, func(g rayobject.Group) Problems { return movedByCommand(g, s.Cluster.Ports.Client) })
 	if !s.Settings.Network {
 		return found.WithReason(v1alpha1.FindingPortBlocked)
 	}
@@ -137,18 +137,20 @@ func blockedPorts(s Subject) (blocked []blockedPort) {
 }
 
 // movedByCommand finds ports that rayguard would look for in the wrong place. It goes by rayStartParams, as KubeRay does.
-func movedByCommand(g rayobject.Group) Problems {
+func movedByCommand(g rayobject.Group, client int32) Problems {
 	var found Problems
 	defaults := map[string]int32{"metrics-export-port": rayspec.DefaultMetricsPort}
 	if g.Worker == nil {
-		defaults["dashboard-port"], defaults["ray-client-server-port"] = rayspec.DefaultDashboardPort, rayspec.DefaultClientPort
+		defaults["dashboard-port"] = rayspec.DefaultDashboardPort
+		defaults["ray-client-server-port"] = rayspec.DefaultClientPort
 	}
 	for i := range g.Pod.Containers {
 		for _, params := range rayspec.CommandParams(&g.Pod.Containers[i]) {
 			for _, param := range slices.Sorted(maps.Keys(defaults)) {
-				port := rayspec.Group{Params: params}.Port(param, 0)
-				found.AddIf(port != 0 && port != g.Port(param, defaults[param]), g.PodPath().Child("containers").Index(i).Child("command"),
-					fmt.Sprintf("port %d is blocked, because only a command sets it; add %s: \"%[1]d\" to that group's rayStartParams", port, param))
+				if port := (rayspec.Group{Params: params}).Port(param, 0); port != 0 && port != client && port != g.Port(param, defaults[param]) {
+					found.Add(g.PodPath().Child("containers").Index(i).Child("command"),
+						fmt.Sprintf("port %d is blocked, because only a command sets it; add %s: \"%[1]d\" to that group's rayStartParams", port, param))
+				}
 			}
 		}
 	}

@@ -72,7 +72,7 @@ var shellExpansion = regexp.MustCompile(`\$\([^)]*\)|\$\{[^}]*\}|\$\w+|` + "`[^`
 func advertisedNames(g rayobject.Group, hosts []string) Problems {
 	var found Problems
 	for _, params := range g.AllParams() {
-		pattern := strings.ToLower(shellExpansion.ReplaceAllString(strings.Trim(params["node-ip-address"], `"' `), "*"))
+		pattern := strings.ToLower(shellExpansion.ReplaceAllString(strings.Trim(fmt.Sprintf("%.300s", params["node-ip-address"]), `"' `), "*"))
 		if first, domain, _ := strings.Cut(pattern, "."); strings.Contains(first, "*") {
 			pattern = strings.TrimSuffix("*."+domain, ".")
 		}

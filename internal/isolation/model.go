@@ -56,7 +56,7 @@ func Verify(in Input, rules Rules, stored []*networkingv1.NetworkPolicy) Model {
 
 // Incomplete reports whether the answers so far have left something out, because there was too much to compare.
 func (m Model) Incomplete() bool {
-	return m.network.Budget.Exceeded() || slices.ContainsFunc(m.pods, func(pod reach.Pod) bool { return pod.MoreLabels })
+	return m.cluster.PastLimits || m.network.Budget.Exceeded() || slices.ContainsFunc(m.pods, func(pod reach.Pod) bool { return pod.MoreLabels })
 }
 
 // Unrestricted returns the types of node on which no policy limits a pod's ingress, sorted.

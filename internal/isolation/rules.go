@@ -192,7 +192,8 @@ func (in Input) restrictions() (head, workers Restriction) {
 			}
 		}
 	}
-	both := Restriction{ByKubeRay: rayspec.RestrictsOwnIngress(&in.Ray.Spec), Unchecked: network.Budget.Exceeded()}
+	both := Restriction{ByKubeRay: rayspec.RestrictsOwnIngress(&in.Ray.Spec)}
+	both.Unchecked = network.Budget.Exceeded() || (in.PastLimits && len(network.Policies) > 0)
 	head, workers = both, both
 	head.Policies = sets.List(restricting[names.NodeHead])
 	workers.Policies = sets.List(restricting[names.NodeWorker])
@@ -203,13 +204,21 @@ func (in Input) restrictions() (head, workers Restriction) {
 
 // others leaves out the stored policies that the operator replaces or deletes when it writes the rules.
 func (in Input) others() []*networkingv1.NetworkPolicy {
-	return slices.DeleteFunc(slices.Clone(in.Stored), func(stored *networkingv1.NetworkPolicy) bool { return IsManaged(names.Of(in.Ray), stored) })
+	return slices.DeleteFunc(slices.Clone(in.Stored), func(stored *networkingv1.NetworkPolicy) bool {
+		name := names.Of(in.Ray)
+		lostItsLabels := hasOurName(name, stored) && in.Ray.UID != "" && rayspec.ClusterUID(stored) == in.Ray.UID
+		return lostItsLabels || IsManaged(name, stored)
+	})
+}
+
+func hasOurName(cluster names.Cluster, stored *networkingv1.NetworkPolicy) bool {
+	return stored.Name == cluster.HeadPolicy() || stored.Name == cluster.WorkersPolicy() || stored.Name == cluster.Client()
 }
 
 // IsManaged reports whether the operator keeps a policy as the rules of cluster say, or deletes it. That tells nothing of its content.
 func IsManaged(cluster names.Cluster, stored *networkingv1.NetworkPolicy) bool {
 	labelled, ours := names.FromLabels(stored)
-	if !ours || labelled.Name != cluster.Name || !slices.Contains([]string{labelled.HeadPolicy(), labelled.WorkersPolicy(), labelled.Client()}, stored.Name) {
+	if !ours || labelled.Name != cluster.Name || !hasOurName(labelled, stored) {
 		return false
 	}
 	controller := metav1.GetControllerOfNoCopy(stored)

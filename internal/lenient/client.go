@@ -11,6 +11,8 @@ import (
 	jsonserializer "k8s.io/apimachinery/pkg/runtime/serializer/json"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/client-go/rest"
+
+	"github.com/rayguard/rayguard/internal/names"
 )
 
 // annotationDropped exists in memory only. It lists what Decode left out of an object.
@@ -25,6 +27,9 @@ func Decode(data []byte, obj runtime.Object) error {
 		encoded, _ := json.Marshal(dropped[:min(len(dropped), maxListed)]) //nolint:errchkjson // Each value is a string.
 		holder := metav1.ObjectMeta{Annotations: meta.GetAnnotations()}
 		metav1.SetMetaDataAnnotation(&holder, annotationDropped, string(encoded))
+		if SpecWasDropped(dropped) {
+			metav1.SetMetaDataAnnotation(&holder, names.AnnotationPastLimits, "true")
+		}
 		meta.SetAnnotations(holder.Annotations)
 	}
 	return err

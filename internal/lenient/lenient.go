@@ -6,18 +6,16 @@ package lenient
 import (
 	"bytes"
 	stdjson "encoding/json"
+	"maps"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
-
-// costlyNumber finds what may be a quantity that takes minutes to parse, such as "1e-999999999".
-var costlyNumber = regexp.MustCompile(`"[-+0-9.]*(?:[0-9.][eE][-+]?[0-9]{3}|[0-9]{40})`)
 
 var (
 	unmarshalerType = reflect.TypeFor[stdjson.Unmarshaler]()
@@ -25,8 +23,15 @@ var (
 )
 
 // Unmarshal decodes JSON into the struct that target points to. It leaves out the values that cannot be read, and returns those.
+// Of a tenant's object that is past the limits, that is the whole spec.
 func Unmarshal(data []byte, target any) (field.ErrorList, error) {
-	if !costlyNumber.Match(data) && json.Unmarshal(data, target) == nil {
+	size := measure(data)
+	if size.isTooLarge() {
+		if dropped, isTenants := unmarshalOutline(data, target); isTenants {
+			return dropped, nil
+		}
+	}
+	if !size.costlyNumber && json.Unmarshal(data, target) == nil {
 		return nil, nil
 	}
 	var content map[string]any
@@ -74,8 +79,11 @@ func clean(value any, kind reflect.Type, path *field.Path, dropped *field.ErrorL
 }
 
 func readable(value any, kind reflect.Type, path *field.Path, dropped *field.ErrorList) bool {
+	if _, isText := value.(string); isText && kind.Kind() == reflect.String {
+		return true
+	}
 	encoded, err := json.Marshal(value)
-	if err == nil && (kind != quantityType || !costlyNumber.Match(encoded)) && json.Unmarshal(encoded, reflect.New(kind).Interface()) == nil {
+	if err == nil && (kind != quantityType || !measure(encoded).costlyNumber) && json.Unmarshal(encoded, reflect.New(kind).Interface()) == nil {
 		return true
 	}
 	remedy := "it is out of range, or not in this field's format; correct it"
@@ -94,15 +102,25 @@ func memberType(kind reflect.Type, name string) reflect.Type {
 	if kind.Kind() == reflect.Map {
 		return kind.Elem()
 	}
+	return membersOf(kind)[name]
+}
+
+// knownMembers holds the result of membersOf for each type.
+var knownMembers sync.Map
+
+func membersOf(kind reflect.Type) map[string]reflect.Type {
+	if known, ok := knownMembers.Load(kind); ok {
+		return known.(map[string]reflect.Type)
+	}
+	members := map[string]reflect.Type{}
 	for member := range kind.Fields() {
-		switch tag, _, _ := strings.Cut(member.Tag.Get("json"), ","); {
-		case tag == "" && member.Anonymous && member.Type.Kind() == reflect.Struct:
-			if inlined := memberType(member.Type, name); inlined != nil {
-				return inlined
-			}
-		case tag == name:
-			return member.Type
+		tag, _, _ := strings.Cut(member.Tag.Get("json"), ",")
+		if tag == "" && member.Anonymous && member.Type.Kind() == reflect.Struct {
+			maps.Copy(members, membersOf(member.Type))
+		} else if tag != "" {
+			members[tag] = member.Type
 		}
 	}
-	return nil
+	knownMembers.Store(kind, members)
+	return members
 }

@@ -38,6 +38,12 @@ func IsOversized(obj metav1.Object) bool {
 	return marked
 }
 
+// AnnotationPastLimits exists in memory only, on an object of which only a part was read.
+const AnnotationPastLimits = "rayguard.io/past-limits"
+
+// IsPastLimits reports whether obj has that annotation.
+func IsPastLimits(obj metav1.Object) bool { return obj.GetAnnotations()[AnnotationPastLimits] != "" }
+
 // What the pod webhook puts on Ray's pods.
 const (
 	// LabelTLS is "true" on pods that have a certificate from their cluster's CA.

@@ -29,6 +29,11 @@ const (
 // ClusterCAName is the subject that the CodeFlare SDK writes as the issuer of its certificates.
 const ClusterCAName = "root-ca"
 
+// maxKeySize is above any ECDSA key in PEM. A tenant can edit its own Secrets, and a huge RSA key takes minutes to check.
+const maxKeySize = 1 << 10
+
+var errNotECDSA = errors.New("the key is not an ECDSA key")
+
 const clockSkew = 5 * time.Minute
 
 // Pair is a certificate with its key.
@@ -65,13 +70,16 @@ func ParseAuthority(certPEM, keyPEM []byte) (*Authority, error) {
 
 // ParsePair reads a certificate and checks that the key is its own.
 func ParsePair(certPEM, keyPEM []byte) (*Pair, error) {
+	if len(keyPEM) > maxKeySize {
+		return nil, errNotECDSA
+	}
 	parsed, err := tls.X509KeyPair(certPEM, keyPEM)
 	if err != nil {
 		return nil, err
 	}
 	key, ok := parsed.PrivateKey.(*ecdsa.PrivateKey)
 	if !ok {
-		return nil, errors.New("the key is not an ECDSA key")
+		return nil, errNotECDSA
 	}
 	return &Pair{Cert: parsed.Leaf, CertPEM: certPEM, KeyPEM: keyPEM, key: key}, nil
 }

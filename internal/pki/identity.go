@@ -47,11 +47,14 @@ func parseKey(keyPEM []byte) (*ecdsa.PrivateKey, error) {
 	if block == nil {
 		return nil, errors.New("there is no key")
 	}
+	if len(keyPEM) > maxKeySize {
+		return nil, errNotECDSA
+	}
 	parsed, err := x509.ParsePKCS8PrivateKey(block.Bytes)
 	if key, ok := parsed.(*ecdsa.PrivateKey); ok {
 		return key, nil
 	}
-	return nil, errors.Join(errors.New("the key is not an ECDSA key"), err)
+	return nil, errors.Join(errNotECDSA, err)
 }
 
 // Identity certifies a proxy's key for hosts. The same inputs give the same bytes, so the result is written only when they change.

@@ -18,6 +18,8 @@ import (
 // DefaultValidity is the life of a CA unless the policy says otherwise.
 const DefaultValidity = 87600 * time.Hour
 
+const defaultRoutesPerNamespace = 500
+
 // DefaultIngressClass is used unless the policy names another.
 const DefaultIngressClass = "nginx"
 
@@ -36,6 +38,8 @@ type Settings struct {
 	Dashboard, Shared, Client, TLS, Network, CreateAccount bool
 	Validity                                               time.Duration
 
+	RoutesPerNamespace int
+
 	// Admission has every rule set.
 	Admission v1alpha1.Admission
 
@@ -52,16 +56,17 @@ func Resolve(policy *v1alpha1.RayGuardPolicy, facts platform.Facts) *Settings {
 	policy, faults := Check(policy)
 	spec := &policy.Spec
 	s := &Settings{
-		RayGuardPolicy: policy,
-		Faults:         faults,
-		Dashboard:      ptr.Deref(spec.Dashboard.Enabled, true),
-		Client:         ptr.Deref(spec.Client.Expose, true),
-		TLS:            ptr.Deref(spec.TLS.Enabled, true),
-		Network:        ptr.Deref(spec.Network.Enabled, true),
-		CreateAccount:  ptr.Deref(spec.Autoscaler.CreateServiceAccount, true),
-		Validity:       DefaultValidity,
-		TLSProfile:     facts.TLS,
-		HTTPProxy:      facts.HTTPProxy,
+		RayGuardPolicy:     policy,
+		Faults:             faults,
+		Dashboard:          ptr.Deref(spec.Dashboard.Enabled, true),
+		Client:             ptr.Deref(spec.Client.Expose, true),
+		TLS:                ptr.Deref(spec.TLS.Enabled, true),
+		Network:            ptr.Deref(spec.Network.Enabled, true),
+		CreateAccount:      ptr.Deref(spec.Autoscaler.CreateServiceAccount, true),
+		Validity:           DefaultValidity,
+		RoutesPerNamespace: int(ptr.Deref(spec.Dashboard.RoutesPerNamespace, defaultRoutesPerNamespace)),
+		TLSProfile:         facts.TLS,
+		HTTPProxy:          facts.HTTPProxy,
 		Admission: v1alpha1.Admission{
 			EnableIngress: cmp.Or(spec.Admission.EnableIngress, v1alpha1.AdmissionRefuse),
 			TLSOff:        cmp.Or(spec.Admission.TLSOff, v1alpha1.AdmissionRefuse),

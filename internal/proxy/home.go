@@ -42,12 +42,14 @@ type Home struct {
 	// reviewer is the page's own, so that its many answers evict none that a model's callers need.
 	reviewer *kubeauth.Reviewer
 	visits   *lru.Cache
+	jobs     jobReader
 }
 
 func newHome(ctx context.Context, config proxyconfig.Config, api *rest.Config, directory sharedDirectory) (*Home, error) {
 	grants, grantsErr := watchNamedGrants(ctx, api)
 	reviewer, err := kubeauth.New(api, clock.RealClock{})
-	return &Home{config.HomeHost, config.PublicPort, directory, grants, reviewer, lru.New(rememberedVisitors)}, errors.Join(grantsErr, err)
+	jobs, jobsErr := newJobReader(api)
+	return &Home{config.HomeHost, config.PublicPort, directory, grants, reviewer, lru.New(rememberedVisitors), jobs}, errors.Join(grantsErr, err, jobsErr)
 }
 
 func (h *Handler) isHome(c *call) bool { return h.Home != nil && c.host == h.Home.host }
@@ -90,13 +92,19 @@ func (h *Handler) followLink(c *call, link string) {
 		backend, _ = h.Home.directory.follow(route)
 	}
 	c.backend = named
-	switch err := h.authorize(c.r.Context(), c.user, backend, verbRead); {
+	err = h.authorize(c.r.Context(), c.user, backend, verbRead)
+	if err == nil && route == nil {
+		backend.JobEnd, err = h.Home.jobs.endOf(c.r.Context(), target)
+	}
+	switch {
 	case err != nil:
 		h.refuseCaller(c, err)
+	case route == nil && backend.JobEnd != nil:
+		h.refuse(c, resultAllowed, endedPage(backend))
 	case route == nil:
 		h.refuse(c, resultUnknownHost, Page{
 			Status: http.StatusNotFound, Title: "There is no such dashboard", Button: homeButton, Detail: pluginCommand("status", target),
-			Message: fmt.Sprintf("The %s in the namespace %s has not been created yet, has been deleted, or is served by another proxy. To find out:", describe(target), target.Namespace),
+			Message: fmt.Sprintf("The %s in the namespace %s has not been created yet, has been deleted, or has no route to this proxy. To find out:", describe(target), target.Namespace),
 		})
 	default:
 		h.record(c, resultAllowed, http.StatusFound)

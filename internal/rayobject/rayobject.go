@@ -2,7 +2,12 @@
 package rayobject
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
 	"iter"
+	"maps"
+	"slices"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -24,6 +29,11 @@ type Object struct {
 	Ended bool
 	// Unreadable are the values that were left out.
 	Unreadable field.ErrorList
+
+	// Excesses are the limits that Spec is past. They are found only by Decode.
+	Excesses []rayspec.Excess
+	// UnreadSpec is a digest of a spec that was too large to be read, apart from its field suspend. Spec is then nil.
+	UnreadSpec string
 
 	// Path leads to Spec.
 	Path     *field.Path
@@ -56,7 +66,28 @@ func Decode(kind string, raw []byte) (Object, error) {
 		read = o.readCronJob
 	}
 	err := read(raw)
+	if lenient.SpecWasDropped(o.Unreadable) {
+		o.Spec = nil
+		o.UnreadSpec = specDigest(raw)
+	}
+	if o.Spec != nil {
+		o.Excesses = rayspec.Excesses(o.Spec)
+	}
 	return o, err
+}
+
+func specDigest(raw []byte) string {
+	var object struct {
+		Spec map[string]json.RawMessage `json:"spec"`
+	}
+	_ = json.Unmarshal(raw, &object) // It was read before.
+	delete(object.Spec, "suspend")
+	digest := sha256.New()
+	for _, name := range slices.Sorted(maps.Keys(object.Spec)) {
+		digest.Write([]byte(name))
+		digest.Write(object.Spec[name])
+	}
+	return hex.EncodeToString(digest.Sum(nil))
 }
 
 func (o *Object) readCluster(raw []byte) (err error) {
@@ -105,7 +136,7 @@ func (o *Object) readCronJob(raw []byte) (err error) {
 	o.Path = template.Child("spec", "rayClusterSpec")
 	o.metaPath = template.Child("metadata")
 	o.Options.Annotations = cron.Spec.JobTemplate.Annotations
-	if o.Spec == nil && err == nil {
+	if o.Spec == nil && err == nil && !lenient.SpecWasDropped(o.Unreadable) {
 		var flat flatCronJob
 		o.Unreadable, err = lenient.Unmarshal(raw, &flat)
 		o.Spec = flat.Spec.JobTemplate.RayClusterSpec
@@ -124,6 +155,9 @@ func (o Object) Cluster(labelledPods []corev1.Pod) rayspec.Cluster {
 	ray := &rayv1.RayCluster{ObjectMeta: o.Meta, Spec: *o.Spec}
 	if o.Kind == rayspec.KindRayService {
 		ray.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(&o.Meta, rayv1.GroupVersion.WithKind(o.Kind))}
+	}
+	if len(o.Excesses) > 0 {
+		ray = rayspec.WithinLimits(ray)
 	}
 	return rayspec.NewCluster(ray, labelledPods, o.Options)
 }

@@ -1,6 +1,7 @@
 package rayspec
 
 import (
+	"cmp"
 	"slices"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
@@ -95,5 +96,10 @@ func BringsIssuer(spec *rayv1.RayClusterSpec) bool {
 
 // HasDashboardTLS reports whether pod has the sidecar that puts TLS in front of its dashboard.
 func HasDashboardTLS(pod *corev1.Pod) bool {
-	return HasCertificate(pod) && Container(pod.Spec.InitContainers, names.DashboardTLSContainer) != nil
+	return HasCertificate(pod) && DashboardSidecarOf(&pod.Spec) != nil
+}
+
+// DashboardSidecarOf returns that container, or nil. In a pod from release 0.2 it is an init container.
+func DashboardSidecarOf(pod *corev1.PodSpec) *corev1.Container {
+	return cmp.Or(Container(pod.Containers, names.DashboardTLSContainer), Container(pod.InitContainers, names.DashboardTLSContainer))
 }

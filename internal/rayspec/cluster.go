@@ -7,6 +7,8 @@ import (
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/rayguard/rayguard/internal/names"
 )
 
 // Cluster is a RayCluster as it exists. KubeRay does not restart a pod when the spec is edited,
@@ -23,6 +25,8 @@ type Cluster struct {
 	Auth   Auth
 	// DashboardBlocker names the head's start parameter that keeps the dashboard out of a proxy's reach, or is empty.
 	DashboardBlocker string
+	// PastLimits is set if only a part of the spec, or of the owner's, was read.
+	PastLimits bool
 
 	// head is the running one, or else the spec's.
 	head Group
@@ -31,6 +35,7 @@ type Cluster struct {
 // NewCluster takes the pods that have the cluster's label, and the options of whoever owns it.
 func NewCluster(ray *rayv1.RayCluster, labelled []corev1.Pod, options Options) Cluster {
 	c := Cluster{Ray: ray, Pods: LivePods(ray, labelled), head: Head(&ray.Spec), Auth: AuthOf(ray)}
+	c.PastLimits = names.IsPastLimits(ray) || options.PastLimits
 	for i := range labelled {
 		if pod := &labelled[i]; !IsFinished(pod) && !IsLive(pod, ray.UID) {
 			c.Ending = append(c.Ending, pod)

@@ -1,7 +1,6 @@
 package rayspec
 
 import (
-	"cmp"
 	"fmt"
 	"iter"
 	"net"
@@ -10,10 +9,12 @@ import (
 	"strings"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
-	"go.yaml.in/yaml/v3"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/rayguard/rayguard/internal/names"
 )
 
 // The annotations that an owner may put on a RayCluster, RayJob or RayService.
@@ -23,8 +24,7 @@ const (
 	AnnotationTLSContainers = "rayguard.io/tls-containers"
 	AnnotationTLSHosts      = "rayguard.io/tls-hosts"
 
-	maxAnnotation        = 1024
-	defaultServeGRPCPort = 9000
+	maxAnnotation = 1024
 )
 
 // Extras is what a cluster's owner asks for outside the cluster's own spec.
@@ -53,11 +53,13 @@ type Options struct {
 	ServeConfig string
 	// OwnerIsGone is set if these are only what the cluster itself has kept of its owner's.
 	OwnerIsGone bool
+	// PastLimits is set if some of the owner could not be read.
+	PastLimits bool
 }
 
 // OptionsOf returns those of a RayCluster, RayJob or RayService.
 func OptionsOf(owner metav1.Object) Options {
-	options := Options{Annotations: owner.GetAnnotations()}
+	options := Options{Annotations: owner.GetAnnotations(), PastLimits: names.IsPastLimits(owner)}
 	if service, ok := owner.(*rayv1.RayService); ok {
 		options.ServeConfig = service.Spec.ServeConfigV2
 	}
@@ -152,56 +154,31 @@ func parsePort(text string) int32 {
 	return int32(port)
 }
 
-// serveConfig is the part of serveConfigV2 that names ports.
-type serveConfig struct {
-	HTTP *serveListener `yaml:"http_options,omitempty"`
-	GRPC *serveListener `yaml:"grpc_options,omitempty"`
-}
-
-type serveListener struct {
-	Port uint16 `yaml:"port"`
-}
-
-func readServeConfig(text string) (config serveConfig) {
-	if strings.Contains(text, "_options") {
-		_ = yaml.Unmarshal([]byte(text), &config) // KubeRay reports what Serve cannot read.
-	}
-	return config
-}
-
-func (c serveConfig) ports() (ports []int32) {
-	if c.HTTP != nil && c.HTTP.Port != 0 {
-		ports = append(ports, int32(c.HTTP.Port))
-	}
-	if c.GRPC != nil {
-		ports = append(ports, int32(cmp.Or(c.GRPC.Port, defaultServeGRPCPort)))
-	}
-	return ports
-}
-
-func trimServeConfig(text string) string {
-	config := readServeConfig(text)
-	if config == (serveConfig{}) {
-		return ""
-	}
-	trimmed, _ := yaml.Marshal(config) // Numbers only.
-	return string(trimmed)
-}
-
 // trimAnnotations keeps enough of one that is too long to show that it is.
 func trimAnnotations(all map[string]string) map[string]string {
-	kept := Pick(all, AnnotationOpenPorts, AnnotationPublish, AnnotationTLSContainers, AnnotationTLSHosts, AnnotationOpenShiftAI)
+	kept := Pick(all, AnnotationOpenPorts, AnnotationPublish, AnnotationTLSContainers, AnnotationTLSHosts, AnnotationOpenShiftAI, names.AnnotationPastLimits)
 	for key := range kept {
 		kept[key] = strings.Clone(all[key][:min(len(all[key]), maxAnnotation+1)])
 	}
 	return kept
 }
 
-// NeedsCertificate reports whether a container beside Ray's own may talk to Ray. It must use Ray's image in a
+// CertifiedContainers names the containers of a pod, beside Ray's own, that may talk to Ray. Each must use Ray's image in a
 // template, so that nothing that another webhook adds gets the key, or else be named by the cluster's owner.
-func NeedsCertificate(container, ray *corev1.Container, spec *rayv1.RayClusterSpec, extras Extras) bool {
-	inTemplate := slices.ContainsFunc(Groups(spec), func(g Group) bool {
-		return slices.ContainsFunc(g.Containers(), func(c corev1.Container) bool { return c.Name == container.Name && c.Image == g.Ray().Image })
-	})
-	return ContainerTLS(container) == TLSUnset && ((inTemplate && container.Image == ray.Image) || slices.Contains(extras.TLSContainers, container.Name))
+func CertifiedContainers(pod *corev1.Pod, ray *corev1.Container, spec *rayv1.RayClusterSpec, extras Extras) (certified []string) {
+	withRaysImage := sets.New[string]()
+	for _, group := range Groups(spec) {
+		for container := range group.Containers() {
+			if container.Image == group.Ray().Image {
+				withRaysImage.Insert(container.Name)
+			}
+		}
+	}
+	for container := range ContainersOf(&pod.Spec) {
+		fromTemplate := withRaysImage.Has(container.Name) && container.Image == ray.Image
+		if ContainerTLS(container) == TLSUnset && (fromTemplate || slices.Contains(extras.TLSContainers, container.Name)) {
+			certified = append(certified, container.Name)
+		}
+	}
+	return certified
 }

@@ -8,6 +8,7 @@ import (
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 )
 
@@ -48,9 +49,10 @@ type Ports struct {
 	// These never include a fixed port that runs code, whatever name the cluster gives to that port.
 	HeadServe, WorkerServe, HeadMetrics, WorkerMetrics []int32
 
-	// guarded are Ray's single ports, and workerRanges those of its worker processes.
+	// guarded are Ray's single ports, sorted, and workerRanges those of its worker processes.
 	guarded, everywhere []int32
 	workerRanges        []CodePorts
+	amongWorkers        []int32
 	// unreadable is a start parameter whose port is not a plain number.
 	unreadable string
 }
@@ -76,8 +78,9 @@ func (p Ports) Code(head bool) []CodePorts {
 	if head {
 		code = append(code, CodePorts{"the dashboard", p.Dashboard, p.Dashboard}, CodePorts{"the client port", p.Client, p.Client}, CodePorts{"the GCS", p.GCS, p.GCS})
 		code = append(code, CodePorts{"the client sessions' ports", firstSessionPort, lastSessionPort})
+		named := sets.New(p.Dashboard, p.Client, p.GCS, AmbientPort, LinkerdPort).Insert(p.everywhere...)
 		for _, port := range p.guarded { // A command may have moved them.
-			if !slices.ContainsFunc(code, func(known CodePorts) bool { return known.First == port && known.Last == port }) {
+			if !named.Has(port) {
 				code = append(code, CodePorts{fmt.Sprint("port ", port), port, port})
 			}
 		}
@@ -86,7 +89,10 @@ func (p Ports) Code(head bool) []CodePorts {
 }
 
 // IsRays reports whether port is one of those that Ray runs code through, and that have a fixed number.
-func (p Ports) IsRays(port int32) bool { return slices.Contains(p.guarded, port) }
+func (p Ports) IsRays(port int32) bool {
+	_, found := slices.BinarySearch(p.guarded, port)
+	return found
+}
 
 // CannotOpen says why port must stay closed, and what to do instead. It is empty for a port that may be opened.
 func (p Ports) CannotOpen(port int32) string {
@@ -109,14 +115,7 @@ func (p Ports) CannotOpen(port int32) string {
 }
 
 // AmongWorkers lists the ports of Serve and of metrics that Ray may give to a worker first.
-func (p Ports) AmongWorkers() []int32 {
-	open := slices.DeleteFunc(slices.Concat(p.WorkerServe, p.Metrics()), func(port int32) bool {
-		return port == autoscalerMetricsPort || port == dashboardMetricsPort ||
-			!slices.ContainsFunc(p.workerRanges, func(r CodePorts) bool { return r.First <= port && port <= r.Last })
-	})
-	slices.Sort(open)
-	return slices.Compact(open)
-}
+func (p Ports) AmongWorkers() []int32 { return p.amongWorkers }
 
 // portsOf reads the ports from start parameters and the declared container ports. Of others, it only guards those that run code.
 func portsOf(head Group, workers, others []Group) Ports {
@@ -141,6 +140,8 @@ func portsOf(head Group, workers, others []Group) Ports {
 			ports.guard(Group{Params: params})
 		}
 	}
+	ports.guarded = distinct(ports.guarded)
+	ports.everywhere = distinct(ports.everywhere)
 	for _, group := range workers {
 		ports.WorkerServe = append(ports.WorkerServe, group.servePorts()...)
 		ports.WorkerMetrics = append(ports.WorkerMetrics, group.Port("metrics-export-port", DefaultMetricsPort))
@@ -157,6 +158,10 @@ func (p Ports) withServe(more []int32) Ports {
 	for _, list := range []*[]int32{&p.HeadServe, &p.WorkerServe, &p.HeadMetrics, &p.WorkerMetrics} {
 		*list = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(*list))), p.IsRays)
 	}
+	p.amongWorkers = distinct(slices.DeleteFunc(slices.Concat(p.WorkerServe, p.Metrics()), func(port int32) bool {
+		return port == autoscalerMetricsPort || port == dashboardMetricsPort ||
+			!slices.ContainsFunc(p.workerRanges, func(r CodePorts) bool { return r.First <= port && port <= r.Last })
+	}))
 	return p
 }
 
@@ -169,15 +174,15 @@ func (p *Ports) guard(start Group) {
 	for _, param := range internalPortParams {
 		own = append(own, start.Port(param, 0))
 	}
-	addNew := func(list *[]int32, ports ...int32) {
+	add := func(list *[]int32, ports ...int32) {
 		for _, port := range ports {
-			if port != 0 && !slices.Contains(*list, port) {
+			if port != 0 {
 				*list = append(*list, port)
 			}
 		}
 	}
-	addNew(&p.everywhere, own...)
-	addNew(&p.guarded, append(own, start.Port("dashboard-port", 0), start.Port("ray-client-server-port", 0), start.Port("port", 0))...)
+	add(&p.everywhere, own...)
+	add(&p.guarded, append(own, start.Port("dashboard-port", 0), start.Port("ray-client-server-port", 0), start.Port("port", 0))...)
 	workers := CodePorts{"the workers' ports", start.Port("min-worker-port", firstWorkerPort), start.Port("max-worker-port", lastWorkerPort)}
 	if isZero(start.Params["max-worker-port"]) {
 		workers.Last = lastPort
@@ -194,8 +199,20 @@ func (p *Ports) guard(start Group) {
 			}
 		}
 	}
-	if !slices.Contains(p.workerRanges, workers) {
+	p.addWorkerRange(workers)
+}
+
+// addWorkerRange widens the last range once there are many, which can only close more.
+func (p *Ports) addWorkerRange(workers CodePorts) {
+	const maxRanges = 16
+	switch {
+	case slices.Contains(p.workerRanges, workers):
+	case len(p.workerRanges) < maxRanges:
 		p.workerRanges = append(p.workerRanges, workers)
+	default:
+		last := &p.workerRanges[maxRanges-1]
+		last.First = min(last.First, workers.First)
+		last.Last = max(last.Last, workers.Last)
 	}
 }
 

@@ -67,7 +67,7 @@ type namedPorts struct {
 func portsByName(groups ...Group) map[string][]int32 {
 	named := map[string][]int32{}
 	for _, group := range groups {
-		for _, container := range group.Containers() {
+		for container := range group.Containers() {
 			for _, port := range container.Ports {
 				if cmp.Or(port.Protocol, corev1.ProtocolTCP) == corev1.ProtocolTCP && port.ContainerPort > 0 && port.ContainerPort <= lastPort {
 					named[port.Name] = append(named[port.Name], port.ContainerPort)

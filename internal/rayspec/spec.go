@@ -3,6 +3,7 @@
 package rayspec
 
 import (
+	"iter"
 	"net"
 	"slices"
 	"strings"
@@ -37,7 +38,7 @@ type Group struct {
 
 // Groups returns the head, then the worker groups. They point into spec.
 func Groups(spec *rayv1.RayClusterSpec) []Group {
-	groups := []Group{Head(spec)}
+	groups := append(make([]Group, 0, 1+len(spec.WorkerGroupSpecs)), Head(spec))
 	for i := range spec.WorkerGroupSpecs {
 		worker := &spec.WorkerGroupSpecs[i]
 		groups = append(groups, Group{Meta: &worker.Template.ObjectMeta, Pod: &worker.Template.Spec, Params: worker.RayStartParams, Names: worker.GroupName, labels: worker.Labels})
@@ -67,9 +68,20 @@ func (g Group) Ray() *corev1.Container {
 	return &g.Pod.Containers[0]
 }
 
-// Containers returns the init containers and the others.
-func (g Group) Containers() []corev1.Container {
-	return slices.Concat(g.Pod.InitContainers, g.Pod.Containers)
+// Containers yields the init containers and then the others.
+func (g Group) Containers() iter.Seq[*corev1.Container] { return ContainersOf(g.Pod) }
+
+// ContainersOf yields a pod's init containers and then the others.
+func ContainersOf(pod *corev1.PodSpec) iter.Seq[*corev1.Container] {
+	return func(yield func(*corev1.Container) bool) {
+		for _, containers := range [][]corev1.Container{pod.InitContainers, pod.Containers} {
+			for i := range containers {
+				if !yield(&containers[i]) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // Owner returns the RayJob or RayService that the cluster claims as its

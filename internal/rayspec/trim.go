@@ -22,6 +22,7 @@ var readParams = append([]string{"metrics-export-port", "include-dashboard", "da
 // TrimCluster returns the part of a cluster that this package reads. Caches
 // hold only that, and a change to anything else is no reason to reconcile.
 func TrimCluster(full *rayv1.RayCluster) *rayv1.RayCluster {
+	full = WithinLimits(full)
 	spec, head := &full.Spec, &full.Spec.HeadGroupSpec
 	cluster := &rayv1.RayCluster{
 		ObjectMeta: TrimMeta(full),
@@ -143,7 +144,11 @@ func TrimJob(full *rayv1.RayJob) *rayv1.RayJob {
 // TrimService returns the part of a RayService that rayguard reads. Its size is bounded.
 func TrimService(full *rayv1.RayService) *rayv1.RayService {
 	service := &rayv1.RayService{ObjectMeta: TrimMeta(full)}
-	service.Annotations, service.Spec.ServeConfigV2 = trimAnnotations(full.Annotations), trimServeConfig(full.Spec.ServeConfigV2)
+	service.Annotations = trimAnnotations(full.Annotations)
+	service.Spec.ServeConfigV2 = trimServeConfig(full.Spec.ServeConfigV2)
+	if len(full.Spec.ServeConfigV2) > MaxServeConfigBytes {
+		metav1.SetMetaDataAnnotation(&service.ObjectMeta, names.AnnotationPastLimits, "true")
+	}
 	service.Status.ActiveServiceStatus.RayClusterName = clip(full.Status.ActiveServiceStatus.RayClusterName)
 	service.Status.PendingServiceStatus.RayClusterName = clip(full.Status.PendingServiceStatus.RayClusterName)
 	service.Status.PendingServiceStatus.TrafficRoutedPercent = full.Status.PendingServiceStatus.TrafficRoutedPercent

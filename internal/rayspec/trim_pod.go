@@ -10,7 +10,7 @@ import (
 
 // What a trimmed pod keeps at most. A pod with more is marked as oversized.
 const (
-	maxPodLabels     = 64
+	maxPodLabels     = 128
 	maxPodContainers = 16
 	maxPodPorts      = 128
 )
@@ -31,7 +31,7 @@ func TrimPod(full *corev1.Pod) *corev1.Pod {
 		source := corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: clip(secret)}}
 		pod.Spec.Volumes = []corev1.Volume{{Name: names.CAVolume, VolumeSource: source}}
 	}
-	if names.IsOversized(full) || isOversized(pod) {
+	if names.IsOversized(full) || names.IsPastLimits(full) || isOversized(pod) {
 		shrink(pod)
 	}
 	pod.Status.Phase = full.Status.Phase

@@ -19,6 +19,7 @@ import (
 	"github.com/rayguard/rayguard/internal/policy"
 	"github.com/rayguard/rayguard/internal/rayobject"
 	"github.com/rayguard/rayguard/internal/rayspec"
+	"github.com/rayguard/rayguard/tests/allocs"
 	"github.com/rayguard/rayguard/tests/fixture"
 	_ "github.com/rayguard/rayguard/tests/seeded"
 )
@@ -135,6 +136,7 @@ func TestNoAnnotationOpensAPortThatRunsCode(t *testing.T) {
 
 func FuzzExtras(f *testing.F) {
 	f.Add("6006, 8081=anyone", `ray start --port="$(a b)" --dashboard-port 1`, "grpc_options: {port: 9000}")
+	f.Add("", "ray start --a=$( ", "http_options: {}")
 	f.Fuzz(func(t *testing.T, annotation, line, serveConfig string) {
 		cluster := fixture.Cluster("team-a", "demo", fixture.Command(line), fixture.Annotation(rayspec.AnnotationOpenPorts, annotation), fixture.Annotation(rayspec.AnnotationTLSHosts, annotation))
 		object := rayobject.OfCluster(cluster)
@@ -144,5 +146,12 @@ func FuzzExtras(f *testing.F) {
 			assert.Assert(t, port > 0 && !ports.IsRays(port))
 		}
 		assert.Assert(t, len(findings.ForStatus(*request(object, underPolicy).Subject)) <= 16)
+		if size := len(line) + len(serveConfig); size < 1000 { // Repeated, so that a short input shows how its kind grows.
+			allocs.GrowsLinearly(t, 10, func(count int) func() {
+				repeated := rayobject.OfCluster(fixture.Cluster("team-a", "demo", fixture.Command(strings.Repeat(line, count))))
+				repeated.Options.ServeConfig = strings.Repeat(serveConfig+"\n", count)
+				return func() { findings.ForStatus(*request(repeated, underPolicy).Subject) }
+			})
+		}
 	})
 }

@@ -30,7 +30,11 @@ func Review(request Request, old *Request) (refusals field.ErrorList, warnings [
 	if request.Object.Meta.DeletionTimestamp != nil {
 		return nil, nil
 	}
-	for _, problem := range introduced(request, old, Refusals) {
+	problems := introduced(request, old, limitRefusals)
+	if len(problems) == 0 {
+		problems = introduced(request, old, Refusals)
+	}
+	for _, problem := range problems {
 		refusals = append(refusals, problem.Err)
 	}
 	for _, problem := range introduced(request, old, Warnings) {
@@ -59,6 +63,9 @@ func introduced(request Request, old *Request, check func(Request) findings.Prob
 
 // Warnings returns all of them, old or new.
 func Warnings(request Request) (found findings.Problems) {
+	if len(request.Object.Excesses) > 0 {
+		return nil
+	}
 	if request.Subject != nil {
 		found = findings.Warnings(*request.Subject)
 	}
@@ -70,7 +77,11 @@ func Warnings(request Request) (found findings.Problems) {
 
 // Refusals returns all of them, old or new.
 func Refusals(request Request) findings.Problems {
-	found := specRefusals(request.Object)
+	found := limitRefusals(request)
+	if request.Object.UnreadSpec != "" {
+		return found
+	}
+	found = append(found, specRefusals(request.Object)...)
 	if request.Subject != nil {
 		found = slices.Concat(found, injectionRefusals(request), findings.Refusals(*request.Subject))
 	}

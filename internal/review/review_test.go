@@ -21,6 +21,7 @@ import (
 	"github.com/rayguard/rayguard/internal/platform"
 	"github.com/rayguard/rayguard/internal/policy"
 	"github.com/rayguard/rayguard/internal/rayobject"
+	"github.com/rayguard/rayguard/tests/allocs"
 	"github.com/rayguard/rayguard/tests/fixture"
 )
 
@@ -182,10 +183,12 @@ func FuzzReview(f *testing.F) {
 	f.Add(`{"metadata":{"name":"a","generateName":"ab"},"spec":{"workerGroupSpecs":[{"groupName":""}],"rayClusterSpec":{"authOptions":{}}}}`)
 	f.Fuzz(func(t *testing.T, raw string) {
 		for _, kind := range []string{"RayCluster", "RayJob", "RayService"} {
-			if decoded, err := rayobject.Decode(kind, []byte(raw)); err == nil {
-				_, warnings := review(decoded, nil, underPolicy)
-				assert.Assert(t, !slices.Contains(warnings, "") && len(warnings) <= maxWarnings+1)
-			}
+			allocs.Linear(t, len(raw), func() {
+				if decoded, err := rayobject.Decode(kind, []byte(raw)); err == nil {
+					_, warnings := review(decoded, nil, underPolicy)
+					assert.Assert(t, !slices.Contains(warnings, "") && len(warnings) <= maxWarnings+1)
+				}
+			})
 		}
 	})
 }

@@ -73,12 +73,8 @@ func (f *fleet) measureLatecomer(ctx context.Context) error {
 	}); err != nil {
 		return err
 	}
-	started, latecomer := time.Now(), fixture.Cluster(namespaceOf(0), "latecomer")
-	if err := f.Client.Create(ctx, latecomer); err != nil {
-		return err
-	}
-	err := harness.Wait(ctx, patience, func() error { return f.Client.Get(ctx, client.ObjectKeyFromObject(latecomer), &v1alpha1.RayAccess{}) })
-	summary.add("seconds for a new cluster during a policy edit", time.Since(started).Seconds())
-	fmt.Printf("  a new cluster, with %.0f others queued for a policy edit: secured in %.2f s\n", queued, time.Since(started).Seconds())
+	took, err := f.timeNewCluster(ctx, fixture.Cluster(namespaceOf(0), "latecomer"))
+	summary.add("seconds for a new cluster during a policy edit", took.Seconds())
+	fmt.Printf("  a new cluster, with %.0f others queued for a policy edit: secured in %.2f s\n", queued, took.Seconds())
 	return err
 }

@@ -82,6 +82,7 @@ func TestPublishedPort(t *testing.T) {
 		fixture.Annotation(rayspec.AnnotationPublish, "serve"))
 	assert.Equal(t, s.Access(cluster).Status.Findings[0].Reason, v1alpha1.FindingNeedsSharedProxy)
 	s.EditPolicy(policy, fixture.Shared)
+	setAvailable(s, sharedProxyOf(s), 1)
 	runningHead(s, p, cluster)
 	status, proxy := appsOf(s, cluster, 1), p.proxyFor(s, echoHead{}, true)
 	app, board, token := caller{s, proxy, status.Apps[0].URL}, caller{s, proxy, status.DashboardURL}, s.User("caller", appRole)
@@ -207,6 +208,9 @@ func TestOwnersAddressesFollowItsClusters(t *testing.T) {
 	s.Delete(job)
 	link.gets(421, "GET", "", token)
 	s.EditPolicy(policy, func(spec *v1alpha1.RayGuardPolicySpec) { spec.Dashboard.Proxy = v1alpha1.ProxyDedicated })
+	for _, name := range []string{"first", "second"} {
+		setAvailable(s, proxyOf(s, fixture.Cluster(s.Namespace, name)), 1)
+	}
 	s.Eventually(func() error {
 		return testenv.Expect("what is left", census(labelled(s, map[string]string{names.LabelProxy: names.Policy(s.Namespace).Proxy()})), "")
 	})

@@ -114,6 +114,8 @@ func TestOpenShiftAIKeepsItsOwnTLS(t *testing.T) {
 		return testenv.Expect(message, strings.Contains(message, "annotated-head lets pods of this namespace reach the client port, the dashboard"), true)
 	})
 
+	s.Delete(opened)
+
 	// A manifest that was copied to a plain KubeRay keeps the annotation.
 	copied := s.Cluster("copied", annotated)
 	head := newPod(s, copied, names.NodeHead, "copied")

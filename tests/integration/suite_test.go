@@ -3,16 +3,22 @@ package integration
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	"gotest.tools/v3/assert"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/tests/harness"
 	"github.com/rayguard/rayguard/tests/testenv"
 )
@@ -120,12 +126,31 @@ func (p *platform) env(t *testing.T) *testenv.Env {
 // settle waits until the operator has nothing left to do.
 func (p *platform) settle(t *testing.T, passes int) harness.Metrics {
 	t.Helper()
+	if slices.Contains(slices.Collect(maps.Values(shared)), p) {
+		assert.NilError(t, harness.Wait(t.Context(), time.Minute, func() error { return p.gracePeriodsHaveEnded(t.Context()) }))
+	}
 	scrape, err := p.Scraper(t.Context(), p.operator)
 	assert.NilError(t, err)
 	assert.NilError(t, harness.WaitIdle(t.Context(), time.Minute, passes, scrape))
 	metrics, err := scrape()
 	assert.NilError(t, err)
 	return metrics
+}
+
+// gracePeriodsHaveEnded is for the clusters of earlier tests, whose objects are removed a moment after their policy.
+func (p *platform) gracePeriodsHaveEnded(ctx context.Context) error {
+	var accesses v1alpha1.RayAccessList
+	var policies v1alpha1.RayGuardPolicyList
+	if err := errors.Join(p.Client.List(ctx, &accesses), p.Client.List(ctx, &policies)); err != nil {
+		return err
+	}
+	for _, access := range accesses.Items {
+		exists := slices.ContainsFunc(policies.Items, func(policy v1alpha1.RayGuardPolicy) bool { return policy.Name == access.Status.Policy })
+		if access.Status.Policy != "" && !exists && p.Client.Get(ctx, client.ObjectKeyFromObject(&access), &rayv1.RayCluster{}) == nil {
+			return fmt.Errorf("%s/%s still names its deleted policy", access.Namespace, access.Name)
+		}
+	}
+	return nil
 }
 
 var alarming = regexp.MustCompile(`DATA RACE(?s:.{0,1000})|.*[Pp]anic.*|.*PRIVATE KEY.*|.*eyJhbGci.*|.*rayguard-operator\\" cannot .*`)

@@ -271,6 +271,7 @@ rules:
   - ray.io
   resources:
   - rayclusters
+  - rayjobs
   verbs:
   - get
   - list
@@ -278,7 +279,6 @@ rules:
 - apiGroups:
   - ray.io
   resources:
-  - rayjobs
   - rayservices
   verbs:
   - list
@@ -414,6 +414,12 @@ rules:
   - list
   - watch
 - apiGroups:
+  - ray.io
+  resources:
+  - rayjobs
+  verbs:
+  - get
+- apiGroups:
   - rbac.authorization.k8s.io
   resources:
   - clusterroles
@@ -520,7 +526,7 @@ spec:
         - name: RELATED_IMAGE_RAYGUARD
           value: rayguard-image
         - name: GOGC
-          value: "30"
+          value: "80"
         - name: GOMEMLIMIT
           valueFrom:
             resourceFieldRef:

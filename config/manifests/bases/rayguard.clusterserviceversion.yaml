@@ -347,6 +347,15 @@ spec:
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:resourceRequirements
         - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: |-
+          Bounds what one namespace can put into the operator's namespace under a
+          Shared proxy. This many of its clusters get routes. As many routes again
+          are for its RayJobs, RayServices and published ports. Unset, it is 500.
+        displayName: Routes Per Namespace
+        path: dashboard.routesPerNamespace
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:number
+        - urn:alm:descriptor:com.tectonic.ui:advanced
       - description: Taints that proxy pods tolerate.
         displayName: Tolerations
         path: dashboard.tolerations

@@ -31,9 +31,6 @@ import (
 // +kubebuilder:webhook:name=policies.rayguard.io,path=/validate-policy,mutating=false,failurePolicy=ignore,sideEffects=None,serviceName=rayguard-webhooks,serviceNamespace=rayguard-system,groups=rayguard.io,resources=rayguardpolicies,verbs=create;update,versions=v1alpha1,admissionReviewVersions=v1,timeoutSeconds=10
 // +kubebuilder:webhook:name=tidy.rayguard.io,path=/tidy-policy,mutating=true,failurePolicy=ignore,sideEffects=None,serviceName=rayguard-webhooks,serviceNamespace=rayguard-system,groups=rayguard.io,resources=rayguardpolicies,verbs=create;update,versions=v1alpha1,admissionReviewVersions=v1,timeoutSeconds=10
 
-// largeRequest is far above an ordinary pod or cluster. Decoding can take thirty times a request's size, so those past it take turns.
-const largeRequest = 128 << 10
-
 var errStarting = errors.New("rayguard is starting; try again in a moment")
 
 // Webhooks answers from the current view.
@@ -42,18 +39,16 @@ type Webhooks struct {
 	View     func() *cache.View
 	Operator render.Operator
 	Results  *prometheus.CounterVec
-
-	largeRequests chan struct{}
 }
 
 // Register adds the webhooks to server.
 func (w *Webhooks) Register(server webhook.Server) {
-	w.largeRequests = make(chan struct{}, 1)
-	server.Register("/mutate-pods", w.counted("pods", w.withView(w.mutatePod)))
-	server.Register("/connect-pods", w.counted("connect", w.withView(w.connectPod)))
-	server.Register("/validate-ray", w.counted("validation", w.withView(w.validate)))
-	server.Register("/tidy-policy", w.counted("tidy", tidyPolicy))
-	server.Register("/validate-policy", w.counted("policies", validatePolicy))
+	g := newGate()
+	server.Register("/mutate-pods", g.forLarge(w.counted("pods", w.withView(w.mutatePod))))
+	server.Register("/connect-pods", g.forLarge(w.counted("connect", w.withView(w.connectPod))))
+	server.Register("/validate-ray", g.forAll(w.counted("validation", w.withView(w.validate))))
+	server.Register("/tidy-policy", g.forLarge(w.counted("tidy", tidyPolicy)))
+	server.Register("/validate-policy", g.forLarge(w.counted("policies", validatePolicy)))
 }
 
 type handle func(context.Context, admission.Request) (admission.Response, error)
@@ -63,14 +58,6 @@ func (w *Webhooks) withView(answer func(context.Context, *cache.View, admission.
 		v := w.View()
 		if v == nil {
 			return admission.Response{}, errStarting
-		}
-		if len(request.Object.Raw)+len(request.OldObject.Raw) > largeRequest {
-			select {
-			case w.largeRequests <- struct{}{}:
-				defer func() { <-w.largeRequests }()
-			case <-ctx.Done():
-				return admission.Response{}, ctx.Err()
-			}
 		}
 		return answer(ctx, v, request)
 	}
@@ -86,7 +73,7 @@ func validationResponse(request admission.Request, refusals field.ErrorList) adm
 	return response
 }
 
-func (w *Webhooks) counted(name string, answer handle) http.Handler {
+func (w *Webhooks) counted(name string, answer handle) *admission.Webhook {
 	return &admission.Webhook{Handler: admission.HandlerFunc(func(ctx context.Context, request admission.Request) admission.Response {
 		response, err := answer(ctx, request)
 		result := "allowed"

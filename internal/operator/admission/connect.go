@@ -7,7 +7,6 @@ import (
 
 	"gomodules.xyz/jsonpatch/v2"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
@@ -15,20 +14,21 @@ import (
 	"github.com/rayguard/rayguard/internal/operator/cache"
 	"github.com/rayguard/rayguard/internal/operator/render"
 	"github.com/rayguard/rayguard/internal/rayspec"
+	"github.com/rayguard/rayguard/internal/review"
 )
 
 // connectPod does not look for the cluster, which may come later, and which the pod's author may have no right to know of.
 func (w *Webhooks) connectPod(ctx context.Context, v *cache.View, request admission.Request) (admission.Response, error) {
-	var pod corev1.Pod
-	if err := json.Unmarshal(request.Object.Raw, &pod); err != nil {
-		return admission.Response{}, fmt.Errorf("reading the pod: %w", err)
+	pod, tooLarge, err := review.DecodePod(request.Object.Raw)
+	if pod == nil {
+		return validationResponse(request, tooLarge), err
 	}
-	target, refusals := connectTarget(&pod, request.Namespace)
+	target, refusals := connectTarget(pod, request.Namespace)
 	if len(refusals) > 0 {
 		return validationResponse(request, refusals), nil
 	}
 	coverage, err := v.PolicyFor(ctx, request.Namespace)
-	return admission.Patched("", SidecarPatch(&pod, render.SidecarFor(w.Operator, target, coverage.Settings, &pod))...), err
+	return admission.Patched("", SidecarPatch(pod, render.SidecarFor(w.Operator, target, coverage.Settings, pod))...), err
 }
 
 func connectTarget(pod *corev1.Pod, namespace string) (names.Target, field.ErrorList) {

@@ -54,8 +54,9 @@ func PodPatch(pod *corev1.Pod, target Target) []jsonpatch.Operation {
 			ops.connect(fmt.Sprintf("/spec/containers/%d", i), container, injection)
 		}
 	}
-	if sidecar := target.DashboardSidecar; sidecar != nil && rayspec.Container(pod.Spec.InitContainers, sidecar.Name) == nil {
-		ops.add("/spec/initContainers/-", sidecar)
+	// It is no init container, since the kubelet spends a second on each of those. KubeRay takes the first container for Ray's.
+	if sidecar := target.DashboardSidecar; sidecar != nil && rayspec.DashboardSidecarOf(&pod.Spec) == nil {
+		ops.add("/spec/containers/-", sidecar)
 	}
 	return ops
 }

@@ -9,7 +9,6 @@ import (
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
@@ -24,15 +23,15 @@ import (
 )
 
 func (w *Webhooks) mutatePod(ctx context.Context, v *cache.View, request admission.Request) (admission.Response, error) {
-	var pod corev1.Pod
-	if err := json.Unmarshal(request.Object.Raw, &pod); err != nil {
-		return admission.Response{}, fmt.Errorf("reading the pod: %w", err)
+	pod, tooLarge, err := review.DecodePod(request.Object.Raw)
+	if pod == nil {
+		return validationResponse(request, tooLarge), err
 	}
 	key := names.Cluster{Namespace: request.Namespace, Name: pod.Labels[names.LabelRayCluster]}
-	if key.Name == "" || !rayspec.IsNode(&pod) {
-		return admission.Patched("", withoutLabel(&pod)...), nil
+	if key.Name == "" || !rayspec.IsNode(pod) {
+		return admission.Patched("", withoutLabel(pod)...), nil
 	}
-	cluster, clusterErr := clusterOf(ctx, v, key.Key(), &pod)
+	cluster, clusterErr := clusterOf(ctx, v, key.Key(), pod)
 	coverage, err := v.PolicyFor(ctx, key.Namespace)
 	if err := cmp.Or(clusterErr, err); err != nil {
 		return admission.Response{}, err
@@ -41,18 +40,18 @@ func (w *Webhooks) mutatePod(ctx context.Context, v *cache.View, request admissi
 	if cluster != nil {
 		extras = rayspec.TLSExtras(v.Options(ctx, cluster))
 	}
-	target := w.targetFor(v, key, cluster, extras, coverage.Settings, &pod)
+	target := w.targetFor(v, key, cluster, extras, coverage.Settings, pod)
 	if target != nil || coverage.Settings != nil {
-		if refusals := podRefusals(&pod, target, func(secret string) bool {
+		if refusals := podRefusals(pod, target, func(secret string) bool {
 			return (cluster != nil && secret == key.CASecret(cluster.UID)) || v.IsCASecret(ctx, client.ObjectKey{Namespace: key.Namespace, Name: secret})
 		}); len(refusals) > 0 {
 			return admission.Denied(refusals[0].Error()), nil
 		}
 	}
 	if target == nil {
-		return admission.Patched("", withoutLabel(&pod)...), nil
+		return admission.Patched("", withoutLabel(pod)...), nil
 	}
-	return admission.Patched("", PodPatch(&pod, *target)...), nil
+	return admission.Patched("", PodPatch(pod, *target)...), nil
 }
 
 // Target is a pod that is to have a certificate.
@@ -88,16 +87,12 @@ func (w *Webhooks) targetFor(v *cache.View, key names.Cluster, cluster *rayv1.Ra
 		target.CommandDigest = rayspec.CommandDigest(ray)
 	}
 	target.DashboardSidecar = render.DashboardSidecar(w.Operator.Image, cluster, settings, pod)
-	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-		if !isInjected(container) && rayspec.NeedsCertificate(&container, ray, &cluster.Spec, extras) {
-			target.Containers = append(target.Containers, container.Name)
-		}
-	}
+	target.Containers = append(target.Containers, slices.DeleteFunc(rayspec.CertifiedContainers(pod, ray, &cluster.Spec, extras), isInjected)...)
 	return target
 }
 
-func isInjected(container corev1.Container) bool {
-	return container.Name == names.IssuerContainer || container.Name == names.DashboardTLSContainer
+func isInjected(container string) bool {
+	return container == names.IssuerContainer || container == names.DashboardTLSContainer
 }
 
 func podRefusals(pod *corev1.Pod, target *Target, isCA review.IsCA) field.ErrorList {
@@ -113,8 +108,9 @@ func podRefusals(pod *corev1.Pod, target *Target, isCA review.IsCA) field.ErrorL
 	if target.Injected {
 		spec.Volumes = slices.DeleteFunc(slices.Clone(spec.Volumes), func(v corev1.Volume) bool { return v.Name == names.CAVolume || v.Name == names.TLSVolume })
 		spec.InitContainers = slices.Clone(spec.InitContainers)
+		spec.Containers = slices.Clone(spec.Containers)
 		*rayspec.Container(spec.InitContainers, names.IssuerContainer) = corev1.Container{}
-		if sidecar := rayspec.Container(spec.InitContainers, names.DashboardTLSContainer); sidecar != nil {
+		if sidecar := rayspec.DashboardSidecarOf(&spec); sidecar != nil {
 			sidecar.Name = "" // It is checked like any other container.
 		}
 	}
@@ -123,9 +119,9 @@ func podRefusals(pod *corev1.Pod, target *Target, isCA review.IsCA) field.ErrorL
 
 // clusterOf returns nil for a pod that only has Ray's labels, or whose cluster is not restored yet.
 func clusterOf(ctx context.Context, v *cache.View, key client.ObjectKey, pod *corev1.Pod) (*rayv1.RayCluster, error) {
-	cluster, err := v.Cluster(ctx, key, true /* wait */)
+	cluster, err := v.Cluster(ctx, key)
 	if apierrors.IsNotFound(err) || (err == nil && cmp.Or(rayspec.ClusterUID(pod), cluster.UID) != cluster.UID) {
-		cluster, err = v.LiveCluster(ctx, key) // KubeRay may see a new cluster before our cache does.
+		cluster, err = v.NewerCluster(ctx, key, rayspec.ClusterUID(pod)) // KubeRay may see a new cluster before our cache does.
 	}
 	if apierrors.IsNotFound(err) {
 		return nil, nil

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -27,9 +28,10 @@ func merge(current, want client.Object) client.Object {
 	next.SetName(want.GetName())
 	next.SetNamespace(want.GetNamespace())
 
-	labels, dropped := maps.Clone(want.GetLabels()), strings.Split(current.GetAnnotations()[names.AnnotationOwnLabels], ",")
+	labels := maps.Clone(want.GetLabels())
+	dropped := sets.New(strings.Split(current.GetAnnotations()[names.AnnotationOwnLabels], ",")...)
 	for key, value := range current.GetLabels() {
-		if _, ours := labels[key]; !ours && !slices.Contains(dropped, key) {
+		if _, ours := labels[key]; !ours && !dropped.Has(key) {
 			labels[key] = value
 		}
 	}

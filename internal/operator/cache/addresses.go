@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/internal/names"
@@ -16,7 +17,18 @@ import (
 // byAddressOf indexes routes by the Path of their target.
 const byAddressOf = "address-of"
 
+// byTenant indexes a cluster's routes by that cluster's namespace.
+const byTenant = "tenant"
+
 func (v *View) indexAddresses(ctx context.Context) (err error) {
+	for _, kind := range (render.Inventory{APIs: v.APIs}).ClusterRouteKinds() {
+		err = errors.Join(err, v.Cache.IndexField(ctx, kind, byTenant, func(route client.Object) []string {
+			if cluster, ours := names.FromLabels(route); ours && cluster.Namespace != route.GetNamespace() {
+				return []string{cluster.Namespace}
+			}
+			return nil
+		}))
+	}
 	for _, kind := range (render.Inventory{APIs: v.APIs}).SharedRouteKinds() {
 		err = errors.Join(err, v.Cache.IndexField(ctx, kind, byAddressOf, func(route client.Object) []string {
 			if target, isAddress := names.AddressOf(route); isAddress {
@@ -31,6 +43,16 @@ func (v *View) indexAddresses(ctx context.Context) (err error) {
 // Addresses returns a target's routes, which are in the operator's namespace.
 func (v *View) Addresses(ctx context.Context, operatorNamespace string, target names.Target) ([]client.Object, error) {
 	return v.listKinds(ctx, render.Inventory{APIs: v.APIs}.SharedRouteKinds(), operatorNamespace, client.MatchingFields{byAddressOf: target.Path()})
+}
+
+// RoutedClusters names the clusters of a namespace that have a route in the operator's namespace.
+func (v *View) RoutedClusters(ctx context.Context, operatorNamespace, namespace string) (sets.Set[string], error) {
+	routes, err := v.listKinds(ctx, render.Inventory{APIs: v.APIs}.ClusterRouteKinds(), operatorNamespace, client.MatchingFields{byTenant: namespace})
+	clusters := sets.New[string]()
+	for _, route := range routes {
+		clusters.Insert(route.GetLabels()[names.LabelClusterName])
+	}
+	return clusters, err
 }
 
 // Target returns the object that target names. It is nil if there is none, or if it is being deleted.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
+	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,6 +17,7 @@ import (
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/utils/lru"
 	runtimecache "sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
@@ -46,6 +48,8 @@ func New(ctx context.Context, config *rest.Config, httpClient *http.Client, sche
 		return nil, err
 	}
 	v := &View{APIs: apis, sources: map[reflect.Type]source{}, pods: podTallies{tallies: map[tallyKey]rayspec.Tally{}}}
+	v.liveReads.running = semaphore.NewWeighted(parallelLiveReads)
+	v.liveReads.recent = lru.New(rememberedClusters)
 	v.departures = departures{grace: policyGrace, known: map[string]*knownPolicy{}}
 	for _, s := range sources(apis) {
 		if v.sources[reflect.TypeOf(s.Empty)], err = connect(s, config, httpClient, scheme, mapper); err != nil {

@@ -101,7 +101,7 @@ func (v *View) ClustersSelectedBy(ctx context.Context, policy *networkingv1.Netw
 // trimOtherPolicy takes a list of sources that is too long to keep for anyone.
 func trimOtherPolicy(obj client.Object) client.Object {
 	full := obj.(*networkingv1.NetworkPolicy)
-	if names.IsOversized(full) {
+	if names.IsOversized(full) || names.IsPastLimits(full) {
 		return placeholder(full)
 	}
 	policy := &networkingv1.NetworkPolicy{ObjectMeta: rayspec.TrimMeta(full), Spec: full.Spec}

@@ -24,7 +24,7 @@ const maxCachedSize = 32 << 10
 
 // trim drops what nothing reads. Owned objects keep their spec, to be compared.
 func trim(item client.Object) client.Object {
-	marked := names.IsOversized(item)
+	marked := names.IsOversized(item) || names.IsPastLimits(item)
 	item.SetManagedFields(nil)
 	switch obj := item.(type) {
 	case *corev1.Pod:
@@ -34,6 +34,7 @@ func trim(item client.Object) client.Object {
 	case *rayv1.RayService:
 		return rayspec.TrimService(obj)
 	case *rayv1.RayCluster:
+		marked = names.IsOversized(obj) // Reading one that is past the limits again would show no more.
 		item = rayspec.TrimCluster(obj)
 	case *metav1.PartialObjectMetadata:
 		obj.Annotations = rayspec.Pick(obj.Annotations, rayspec.AnnotationLinkerd)

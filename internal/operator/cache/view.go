@@ -5,10 +5,8 @@ package cache
 
 import (
 	"context"
-	"errors"
 	"reflect"
 	"slices"
-	"sync"
 	"time"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
@@ -17,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 	toolscache "k8s.io/client-go/tools/cache"
 	runtimecache "sigs.k8s.io/controller-runtime/pkg/cache"
@@ -54,8 +51,7 @@ type View struct {
 	departures  departures
 	pods        podTallies
 	podsCounted toolscache.ResourceEventHandlerRegistration
-	// These let admission and the reconcilers each decode one oversized cluster at a time.
-	admissionRead, reconcileRead sync.Mutex
+	liveReads   liveReads
 }
 
 // Coverage is the policy that applies to a namespace.
@@ -112,35 +108,19 @@ func (v *View) PolicyFor(ctx context.Context, name string) (Coverage, error) {
 	return coverage, err
 }
 
-// ErrBusy means that another oversized cluster is being read. Waiting for that would let one tenant occupy every worker.
-var ErrBusy = errors.New("another oversized cluster is being read")
-
-// Cluster returns a trimmed cluster: from the cache, unless it is too large for that. Without wait it may return ErrBusy.
-func (v *View) Cluster(ctx context.Context, key client.ObjectKey, wait bool) (*rayv1.RayCluster, error) {
-	if !v.APIs.RayClusters {
-		return nil, apierrors.NewNotFound(schema.GroupResource{Group: rayv1.GroupVersion.Group, Resource: "rayclusters"}, key.Name)
+// NamespacesUnder names the namespaces in which a policy is in force, and those of which that is not known.
+func (v *View) NamespacesUnder(ctx context.Context, policyName string) (found []string) {
+	namespaces := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "NamespaceList"}}
+	if v.Cache.List(ctx, namespaces) != nil {
+		return []string{metav1.NamespaceAll}
 	}
-	cluster := &rayv1.RayCluster{}
-	if err := v.Cache.Get(ctx, key, cluster); err != nil || !names.IsOversized(cluster) {
-		return cluster, err
+	for _, namespace := range namespaces.Items {
+		coverage, err := v.PolicyFor(ctx, namespace.Name)
+		if err != nil || (coverage.Settings != nil && coverage.Settings.Name == policyName) {
+			found = append(found, namespace.Name)
+		}
 	}
-	switch {
-	case wait:
-		v.admissionRead.Lock()
-		defer v.admissionRead.Unlock()
-	case v.reconcileRead.TryLock():
-		defer v.reconcileRead.Unlock()
-	default:
-		return nil, ErrBusy
-	}
-	return v.LiveCluster(ctx, key)
-}
-
-// LiveCluster returns a trimmed cluster from the API server.
-func (v *View) LiveCluster(ctx context.Context, key client.ObjectKey) (*rayv1.RayCluster, error) {
-	cluster := &rayv1.RayCluster{}
-	err := v.rayClient.Get().Namespace(key.Namespace).Resource("rayclusters").Name(key.Name).Do(ctx).Into(cluster)
-	return rayspec.TrimCluster(cluster), err
+	return found
 }
 
 // UpdatePolicyStatus also works for a policy that only a lenient reader can decode.

@@ -33,6 +33,8 @@ type AddressInput struct {
 	Owned []string
 	// Routes are those that the target has now.
 	Routes []client.Object
+	// PastLimit is set if the namespace's other objects have used up its routes.
+	PastLimit bool
 }
 
 // Addresses plans a target's routes, and says when they expire, or zero.
@@ -41,7 +43,7 @@ func Addresses(in AddressInput) (stages []Stage, expiry time.Time) {
 	if job, isJob := in.Object.(*rayv1.RayJob); isJob && job.Status.EndTime != nil && len(in.Owned) == 0 {
 		expiry = job.Status.EndTime.Add(endedJobRetention)
 	}
-	if in.Object == nil || in.Settings == nil || (!expiry.IsZero() && !in.Now.Before(expiry)) {
+	if in.Object == nil || in.Settings == nil || in.PastLimit || (!expiry.IsZero() && !in.Now.Before(expiry)) {
 		return []Stage{{Step: StepCleanup, Delete: in.Routes}}, time.Time{}
 	}
 	record, apps := in.record(), rayspec.PublishedNames(in.Object)

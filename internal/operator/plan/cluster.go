@@ -65,7 +65,7 @@ func Cluster(in ClusterInput) ClusterPlan {
 		result.Stages = protection
 		return result
 	}
-	if in.Settings != nil {
+	if in.Settings != nil && !in.TooManyRoutes {
 		result.planWaysIn(in, &want)
 	}
 

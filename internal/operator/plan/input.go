@@ -60,7 +60,9 @@ type ClusterInput struct {
 	Accounts      Accounts
 	// SharedProxy holds the Deployment and Service of the policy's Shared proxy, and its BackendTLSPolicy under a Gateway. It is empty until that Deployment exists.
 	SharedProxy []client.Object
-	RayToken    RayToken
+	// TooManyRoutes is set if the cluster has no route to the Shared proxy, and its namespace may have no more.
+	TooManyRoutes bool
+	RayToken      RayToken
 	// Addresses are the routes of AddressTarget.
 	Addresses []client.Object
 	// IdentityKey is the proxy's key for all heads.

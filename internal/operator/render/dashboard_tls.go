@@ -22,14 +22,13 @@ func DashboardSidecar(image string, cluster *rayv1.RayCluster, settings *policy.
 	if !c.WantsDashboard() {
 		return nil
 	}
-	// It has no probe, so Ray need not wait for it.
+	// It has no probe, so the head's readiness does not wait for it.
 	return &corev1.Container{
 		Name: names.DashboardTLSContainer, Image: image, ImagePullPolicy: corev1.PullIfNotPresent,
-		Args:          []string{"dashboard-tls", fmt.Sprint("--dashboard-port=", c.Ports.Dashboard)},
-		Env:           []corev1.EnvVar{fromField(names.EnvPodIP, "status.podIP")},
-		RestartPolicy: new(corev1.ContainerRestartPolicyAlways),
-		VolumeMounts:  []corev1.VolumeMount{{Name: names.TLSVolume, MountPath: names.TLSMountPath, ReadOnly: true}},
-		Resources:     sidecarResources(pod, "128Mi"), SecurityContext: restrictedIn(pod), TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
+		Args:         []string{"dashboard-tls", fmt.Sprint("--dashboard-port=", c.Ports.Dashboard)},
+		Env:          []corev1.EnvVar{fromField(names.EnvPodIP, "status.podIP")},
+		VolumeMounts: []corev1.VolumeMount{{Name: names.TLSVolume, MountPath: names.TLSMountPath, ReadOnly: true}},
+		Resources:    sidecarResources(pod, "128Mi"), SecurityContext: restrictedIn(pod), TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 	}
 }
 

@@ -38,6 +38,14 @@ func (i Inventory) SharedRouteKinds() []client.Object {
 	return append(i.httpRoutes(), &corev1.Service{})
 }
 
+// ClusterRouteKinds adds the kinds that lead to its relay.
+func (i Inventory) ClusterRouteKinds() []client.Object {
+	if i.APIs.TLSRoutes {
+		return append(i.SharedRouteKinds(), &gatewayv1.TLSRoute{})
+	}
+	return i.SharedRouteKinds()
+}
+
 // DashboardRoutes names the routes to a cluster's dashboard, through either kind of proxy.
 func (i Inventory) DashboardRoutes(cluster names.Cluster) []client.Object {
 	return append(named(cluster.Namespace, cluster.DashboardRoute(), i.httpRoutes()...), i.SharedDashboardRoutes(cluster)...)

@@ -1,12 +1,14 @@
 package status
 
 import (
+	"fmt"
 	"slices"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/operator/render"
+	"github.com/rayguard/rayguard/internal/policy"
 )
 
 // withAddresses adds the addresses whose routes exist, and a finding for each one that a router refuses.
@@ -32,4 +34,10 @@ func (c *cluster) withAddresses(access v1alpha1.RayAccessStatus) v1alpha1.RayAcc
 		}
 	}
 	return access
+}
+
+// TooManyRoutes is the message for an object that gets no route.
+func TooManyRoutes(settings *policy.Settings) string {
+	return fmt.Sprintf("This namespace has used up the %d routes that it may have to the Shared proxy. "+
+		"Delete Ray objects that are no longer needed, or ask an admin to raise the policy's dashboard.routesPerNamespace.", settings.RoutesPerNamespace)
 }

@@ -29,7 +29,7 @@ func (c *cluster) client(tls metav1.Condition) metav1.Condition {
 		if c.reach.StrangersAt(c.Ports.Client).Exist() {
 			message += " Inside the cluster, the head's own port also admits a Ray pod's certificate."
 		}
-		relay = proxyState(c.servingProxy())
+		relay = ProxyState(c.servingProxy())
 	}
 	return mostSevere(conditionTrue(v1alpha1.ReasonAvailable, message),
 		c.exposure(c.Settings.ExposureProblem), c.exposure(c.Settings.ClientProblem), c.head(), c.untested(), relay, routesState(c.Stored[plan.StepClientRoute]))

@@ -56,7 +56,7 @@ func Cluster(in plan.ClusterInput, planned plan.ClusterPlan, outcome plan.Outcom
 			result.RecheckAt = Earliest(result.RecheckAt, due)
 		}
 	}
-	if planned.MissingAccount != "" {
+	if planned.MissingAccount != "" || in.TooManyRoutes {
 		result.RecheckAt = Earliest(result.RecheckAt, in.Now.Add(missingObjectRecheck))
 	}
 	return result
@@ -129,6 +129,10 @@ func (c *cluster) conditions() []metav1.Condition {
 		kubeRay = c.kubeRay()
 		dashboard = c.dashboard()
 		rayClient = c.client(tls)
+	}
+	if c.TooManyRoutes {
+		dashboard = conditionFalse(v1alpha1.ReasonTooManyRoutes, TooManyRoutes(c.Settings))
+		rayClient = mostSevere(rayClient, dashboard)
 	}
 	ready := mostSevere(conditionTrue(v1alpha1.ReasonReady, "The cluster is up, and protected as its policy asks."),
 		c.selector(), network, c.head(), tls, c.account(), cmp.Or(kubeRay, noProblem), c.handover(), dashboard, rayClient)

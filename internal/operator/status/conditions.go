@@ -88,7 +88,7 @@ func (c *cluster) handover() metav1.Condition {
 	if !c.Handover.Pending {
 		return noProblem
 	}
-	state := proxyState(c.wantedProxy())
+	state := ProxyState(c.wantedProxy())
 	state.Message = fmt.Sprintf("The proxy %s/%s stays until the one that the policy asks for is available. %s", c.Handover.From.Namespace, c.Handover.From.Name, state.Message)
 	return state
 }
@@ -114,5 +114,5 @@ func (c *cluster) dashboard() metav1.Condition {
 	proxy := c.servingProxy()
 	// The head is listed before the other waits because it takes longest, so the reason seldom changes.
 	return mostSevere(conditionTrue(v1alpha1.ReasonAvailable, message),
-		c.exposure(c.Settings.ExposureProblem), c.head(), proxyState(proxy), routesState(proxy), routesState(c.Stored[plan.StepDashboardRoute]))
+		c.exposure(c.Settings.ExposureProblem), c.head(), ProxyState(proxy), routesState(proxy), routesState(c.Stored[plan.StepDashboardRoute]))
 }

@@ -43,7 +43,7 @@ func (c *cluster) network() metav1.Condition {
 	condition := mostSevere(isolated, c.stepOutcome(plan.StepNetwork), c.hostNetwork(), c.enforcement(), changedByAdmission(changed), c.openedBy(others))
 	if unchecked && condition.Status == metav1.ConditionTrue {
 		return conditionUnknown(v1alpha1.ReasonTooLargeToCheck, "rayguard's NetworkPolicies are in place, but it cannot tell whether another one opens the cluster: "+
-			"the cluster's pods and the namespace's NetworkPolicies are past the limits of what it compares. Run kubectl rayguard audit, which has no such limit.")
+			"the cluster's spec, its pods or the namespace's NetworkPolicies are past the limits of what it reads. Run kubectl rayguard audit, which compares more.")
 	}
 	return condition
 }

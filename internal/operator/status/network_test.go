@@ -68,7 +68,7 @@ func TestPoliciesAreJudgedByTheirContent(t *testing.T) {
 		impostor.OwnerReferences = []metav1.OwnerReference{{Kind: "ConfigMap", Controller: new(true)}}
 	}
 	manyLabels := func(in *plan.ClusterInput) {
-		for i := range 100 {
+		for i := range 200 {
 			in.Pods[0].Labels[fmt.Sprint("label-", i)] = ""
 		}
 	}

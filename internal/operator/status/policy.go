@@ -65,7 +65,7 @@ func (p *policyState) ready() metav1.Condition {
 	case p.Err != nil || p.GuardErr != nil:
 		return Failure(cmp.Or(p.Err, p.GuardErr))
 	case p.Settings.Shared:
-		return mostSevere(usable, proxyState(p.Stored[plan.StepProxy]))
+		return mostSevere(usable, ProxyState(p.Stored[plan.StepProxy]))
 	default:
 		return usable
 	}

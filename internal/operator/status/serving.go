@@ -16,8 +16,8 @@ import (
 	"github.com/rayguard/rayguard/internal/platform"
 )
 
-// proxyState reads the Service and the Deployment among a proxy's objects.
-func proxyState(objects []client.Object) metav1.Condition {
+// ProxyState reads the Service and the Deployment among a proxy's objects.
+func ProxyState(objects []client.Object) metav1.Condition {
 	var deployment *appsv1.Deployment
 	for _, obj := range objects {
 		switch obj := obj.(type) {
