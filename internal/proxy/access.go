@@ -10,6 +10,8 @@ import (
 	authnv1 "k8s.io/api/authentication/v1"
 
 	"github.com/rayguard/rayguard/internal/kubeauth"
+	"github.com/rayguard/rayguard/internal/proxy/directory"
+	"github.com/rayguard/rayguard/internal/proxy/page"
 	"github.com/rayguard/rayguard/internal/proxy/signin"
 )
 
@@ -29,16 +31,16 @@ var (
 func (h *Handler) refuseCaller(c *call, err error) {
 	switch {
 	case c.r.Context().Err() != nil:
-		h.refuse(c, resultInterrupted, uncheckedPage)
+		h.refuse(c, resultInterrupted, page.Unchecked)
 	case errors.Is(err, errNoCredentials), errors.Is(err, kubeauth.ErrBadToken):
 		h.askToSignIn(c)
 	case errors.Is(err, kubeauth.ErrThrottled):
-		h.refuse(c, resultThrottled, throttledPage)
+		h.refuse(c, resultThrottled, page.Throttled)
 	case errors.Is(err, errForbidden):
 		h.refuse(c, resultForbidden, forbiddenPage(c))
 	default:
 		h.Log.Error("the API server did not answer", "error", err)
-		h.refuse(c, resultUnchecked, uncheckedPage)
+		h.refuse(c, resultUnchecked, page.Unchecked)
 	}
 }
 
@@ -78,11 +80,11 @@ func (h *Handler) check(ctx context.Context, c *call) (*kubeauth.User, error) {
 	return user, h.authorize(ctx, user, c.backend, c.verb)
 }
 
-func (h *Handler) authorize(ctx context.Context, user *kubeauth.User, backend Backend, verb string) error {
+func (h *Handler) authorize(ctx context.Context, user *kubeauth.User, backend directory.Backend, verb string) error {
 	for _, object := range backend.Right.Objects {
 		resource, name, _ := strings.Cut(object, "/")
 		allowed, err := h.Reviewer.Allowed(ctx, user, kubeauth.Action{
-			Verb: verb, Group: rayGroup, Resource: resource, Subresource: backend.Right.Subresource, Namespace: backend.Namespace, Name: name,
+			Verb: verb, Group: directory.RayGroup, Resource: resource, Subresource: backend.Right.Subresource, Namespace: backend.Namespace, Name: name,
 		})
 		if allowed || err != nil {
 			return err

@@ -12,23 +12,16 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"time"
 
+	"github.com/rayguard/rayguard/internal/limits"
+	"github.com/rayguard/rayguard/internal/proxy/directory"
+	"github.com/rayguard/rayguard/internal/proxy/page"
 	"github.com/rayguard/rayguard/internal/proxyconfig"
 	"github.com/rayguard/rayguard/internal/webguard"
 )
 
-// The limits for published ports that docs/reference/limits.md states.
-const (
-	// A model may load for minutes, and then think before its first byte.
-	appHeaderTimeout = time.Hour
-	// Below the 5 s after which uvicorn closes a connection, which would fail a request that is just being sent.
-	appIdleTimeout = 4 * time.Second
-	appDialTimeout = 2 * time.Second
-	appAttempts    = 3
-	// A body up to this size is read first, so that it leaves in one packet with its headers.
-	smallBodyBytes = 32 << 10
-)
+// A body up to this size is read first, so that it leaves in one packet with its headers.
+const smallBodyBytes = 32 << 10
 
 // What an application is told of its caller. Names are percent-encoded as in a URL's path.
 const (
@@ -50,12 +43,12 @@ func isClaim(header string) bool {
 
 func newAppTransport() http.RoundTripper {
 	return webguard.AppTransport{Next: &http.Transport{
-		DialContext:            (&net.Dialer{Timeout: appDialTimeout}).DialContext,
-		ResponseHeaderTimeout:  appHeaderTimeout,
-		MaxResponseHeaderBytes: maxResponseHeaderBytes,
+		DialContext:            (&net.Dialer{Timeout: limits.AppDialTimeout}).DialContext,
+		ResponseHeaderTimeout:  limits.AppAnswerTimeout,
+		MaxResponseHeaderBytes: limits.ResponseHeaderBytes,
 		MaxIdleConns:           1024,
 		MaxIdleConnsPerHost:    256,
-		IdleConnTimeout:        appIdleTimeout,
+		IdleConnTimeout:        limits.AppIdleTimeout,
 		DisableCompression:     true,
 	}}
 }
@@ -68,7 +61,7 @@ type anyEndpoint struct {
 
 func (a anyEndpoint) RoundTrip(request *http.Request) (response *http.Response, err error) {
 	first := rand.IntN(len(a.endpoints)) //nolint:gosec // It only spreads load.
-	for i := range min(appAttempts, len(a.endpoints)) {
+	for i := range min(limits.AppAttempts, len(a.endpoints)) {
 		attempt := *request
 		attempt.URL = new(*request.URL)
 		attempt.URL.Host = a.endpoints[(first+i)%len(a.endpoints)]
@@ -90,10 +83,10 @@ func (h *Handler) enterApp(c *call) {
 	name, rest, _ := strings.Cut(strings.TrimPrefix(c.r.URL.EscapedPath(), proxyconfig.AppsPrefix), "/")
 	backend, found := h.Directory.LookupApp(c.backend.Target, name)
 	if !found {
-		h.refuse(c, resultBadRequest, needsSharedPage)
+		h.refuse(c, resultBadRequest, page.NeedsShared)
 		return
 	}
-	c.backend, c.verb = backend, verbWrite
+	c.backend, c.verb = backend, directory.VerbWrite
 	c.enter(rest)
 	h.serveRay(c, h.forwardToApp)
 }
@@ -101,30 +94,30 @@ func (h *Handler) enterApp(c *call) {
 func (h *Handler) forwardToApp(ctx context.Context, c *call) {
 	switch app := c.backend.App; {
 	case app.Name == "":
-		h.refuse(c, resultAllowed, Page{Status: http.StatusOK, Title: "Published ports", Detail: strings.Join(app.Published, "\n")})
+		h.refuse(c, resultAllowed, page.Page{Status: http.StatusOK, Title: "Published ports", Detail: strings.Join(app.Published, "\n")})
 		return
 	case !slices.Contains(app.Published, app.Name):
-		h.refuse(c, resultBadRequest, unpublishedPage(c.backend))
+		h.refuse(c, resultBadRequest, page.Unpublished(c.backend))
 		return
-	case c.r.ContentLength > maxBodyBytes:
-		h.refuse(c, resultBadRequest, tooLargeForAppPage)
+	case c.r.ContentLength > limits.BodyBytes:
+		h.refuse(c, resultBadRequest, page.TooLargeForApp)
 		return
 	case len(app.Endpoints) == 0:
-		h.refuse(c, resultHeadDown, downPage(c.backend))
+		h.refuse(c, resultHeadDown, page.Down(c.backend))
 		return
 	case !h.slots.acquire(c.backend, 1):
-		h.refuse(c, resultThrottled, appBusyPage)
+		h.refuse(c, resultThrottled, page.AppBusy)
 		return
 	}
 	defer h.slots.release(c.backend, 1)
-	keepOpen(ctx)
+	limits.KeepOpen(ctx)
 	request := c.r.WithContext(ctx)
 	if size := request.ContentLength; size < 0 {
-		request.Body = http.MaxBytesReader(c.w, request.Body, maxBodyBytes)
+		request.Body = http.MaxBytesReader(c.w, request.Body, limits.BodyBytes)
 	} else if size > 0 && size <= smallBodyBytes {
 		body := make([]byte, size)
 		if _, err := io.ReadFull(request.Body, body); err != nil {
-			h.refuse(c, resultInterrupted, downPage(c.backend))
+			h.refuse(c, resultInterrupted, page.Down(c.backend))
 			return
 		}
 		request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }

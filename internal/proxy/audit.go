@@ -10,6 +10,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/time/rate"
 	"k8s.io/utils/lru"
+
+	"github.com/rayguard/rayguard/internal/proxy/directory"
 )
 
 // result is what the proxy decided. It is a metric's label, so the set is fixed.
@@ -61,7 +63,7 @@ func (m *Metrics) count(verb string, outcome result, status int) {
 func (h *Handler) record(c *call, outcome result, status int) {
 	h.Metrics.count(c.verb, outcome, status)
 	app := c.backend.App
-	routine := (c.verb == verbRead || app != nil) && (outcome == resultAllowed || outcome == resultInterrupted || outcome == resultHeadDown)
+	routine := (c.verb == directory.VerbRead || app != nil) && (outcome == resultAllowed || outcome == resultInterrupted || outcome == resultHeadDown)
 	if routine && (outcome != resultAllowed || (app == nil && !matchesAny(auditedReads, c.r))) {
 		return
 	}
@@ -70,7 +72,7 @@ func (h *Handler) record(c *call, outcome result, status int) {
 		who.user = c.user.Username
 	}
 	if c.backend.Name != "" {
-		who.cluster = c.backend.cluster()
+		who.cluster = c.backend.Cluster()
 	}
 	var details []slog.Attr
 	if routine {

@@ -13,6 +13,9 @@ import (
 
 	"github.com/coder/websocket"
 
+	"github.com/rayguard/rayguard/internal/limits"
+	"github.com/rayguard/rayguard/internal/proxy/directory"
+	"github.com/rayguard/rayguard/internal/proxy/page"
 	"github.com/rayguard/rayguard/internal/tunnel"
 )
 
@@ -29,23 +32,23 @@ func (h *Handler) serveTunnel(ctx context.Context, c *call) {
 	}
 	switch {
 	case !isUpgrade(c.r):
-		h.refuse(c, resultBadRequest, notWebSocketPage)
+		h.refuse(c, resultBadRequest, page.NotWebSocket)
 		return
 	case !c.backend.Client.Served:
-		h.refuse(c, resultBadRequest, ownTLSPage)
+		h.refuse(c, resultBadRequest, page.OwnTLS)
 		return
 	case !h.slots.acquire(c.backend, slots):
-		h.refuse(c, resultThrottled, busyPage)
+		h.refuse(c, resultThrottled, page.Busy)
 		return
 	}
 	defer h.slots.release(c.backend, slots)
-	keepOpen(ctx)
-	head, err := c.backend.Client.dial(ctx)
+	limits.KeepOpen(ctx)
+	head, err := dialHead(ctx, c.backend.Client)
 	if errors.Is(err, errHeadCertificate) {
-		h.refuse(c, resultHeadDown, staleHeadPage(c.backend))
+		h.refuse(c, resultHeadDown, page.StaleHead(c.backend))
 		return
 	} else if err != nil {
-		h.refuse(c, resultHeadDown, downPage(c.backend))
+		h.refuse(c, resultHeadDown, page.Down(c.backend))
 		return
 	}
 	defer head.Close()
@@ -65,11 +68,11 @@ func (h *Handler) serveTunnel(ctx context.Context, c *call) {
 }
 
 // dial never falls back from TLS, since another cluster's pod may have taken the address.
-func (p ClientPort) dial(ctx context.Context) (net.Conn, error) {
+func dialHead(ctx context.Context, p directory.ClientPort) (net.Conn, error) {
 	if p.Address == "" {
 		return nil, errors.New("there is no head")
 	}
-	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", p.Address)
+	conn, err := (&net.Dialer{Timeout: limits.DialTimeout}).DialContext(ctx, "tcp", p.Address)
 	if err != nil || !p.TLS {
 		return conn, err
 	}
@@ -88,12 +91,12 @@ func (p ClientPort) dial(ctx context.Context) (net.Conn, error) {
 }
 
 // addRayToken is for Ray's token mode, where each call must carry a token that callers are not given.
-func (h *Handler) addRayToken(ctx context.Context, caller, head net.Conn, backend Backend) {
+func (h *Handler) addRayToken(ctx context.Context, caller, head net.Conn, backend directory.Backend) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer caller.Close()
 	toHead, err := (&http.Transport{
-		Protocols: tunnel.PlainHTTP2(), HTTP2: tunnel.HTTP2Limits(), DisableCompression: true, MaxResponseHeaderBytes: maxResponseHeaderBytes,
+		Protocols: tunnel.PlainHTTP2(), HTTP2: tunnel.HTTP2Limits(), DisableCompression: true, MaxResponseHeaderBytes: limits.ResponseHeaderBytes,
 		DialContext: func(context.Context, string, string) (net.Conn, error) { return head, nil },
 	}).NewClientConn(ctx, "http", backend.Client.Address)
 	if err != nil {
@@ -122,12 +125,12 @@ func (h *Handler) addRayToken(ctx context.Context, caller, head net.Conn, backen
 // clientSession is one ray:// connection, through the tunnel or the relay.
 type clientSession struct {
 	user, via, peer string
-	backend         Backend
+	backend         directory.Backend
 }
 
 func (h *Handler) auditSession(s clientSession, outcome result, details ...slog.Attr) {
 	h.Log.LogAttrs(context.Background(), slog.LevelInfo, "audit", append([]slog.Attr{
-		slog.String("user", clip(s.user)), slog.String("cluster", s.backend.cluster()), slog.String("verb", verbWrite),
+		slog.String("user", clip(s.user)), slog.String("cluster", s.backend.Cluster()), slog.String("verb", directory.VerbWrite),
 		slog.String("via", s.via), slog.String("result", string(outcome)), slog.String("peer", s.peer),
 	}, details...)...)
 }
@@ -137,7 +140,7 @@ func (h *Handler) openSession(ctx context.Context, s clientSession) (context.Con
 	ctx, cancel := context.WithCancel(ctx)
 	unregister, opened := context.AfterFunc(h.running, cancel), h.Clock.Now()
 	h.sessions.RLock()
-	h.Metrics.count(verbWrite, resultAllowed, http.StatusSwitchingProtocols)
+	h.Metrics.count(directory.VerbWrite, resultAllowed, http.StatusSwitchingProtocols)
 	h.auditSession(s, resultOpened)
 	return ctx, func() {
 		defer h.sessions.RUnlock()

@@ -11,21 +11,12 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/text/transform"
-
+	"github.com/rayguard/rayguard/internal/limits"
+	"github.com/rayguard/rayguard/internal/proxy/directory"
+	"github.com/rayguard/rayguard/internal/proxy/mask"
+	"github.com/rayguard/rayguard/internal/proxy/page"
 	"github.com/rayguard/rayguard/internal/proxyconfig"
 	"github.com/rayguard/rayguard/internal/webguard"
-)
-
-// The limits that docs/reference/limits.md states.
-const (
-	maxBodyBytes           = 1 << 30
-	maxHeaderBytes         = 64 << 10
-	maxHeaderFields        = 200
-	maxResponseHeaderBytes = 16 << 10
-	dialTimeout            = 5 * time.Second
-	// Long enough for Ray to take a profile, or to wait for a job's agent.
-	responseHeaderTimeout = 6 * time.Minute
 )
 
 const rayAuthorization = "X-Ray-Authorization"
@@ -33,8 +24,8 @@ const rayAuthorization = "X-Ray-Authorization"
 func newTransport(dial func(ctx context.Context, network, address string) (net.Conn, error)) http.RoundTripper {
 	return webguard.Transport{CacheControl: "private, no-cache", Next: &http.Transport{
 		DialContext:            dial,
-		ResponseHeaderTimeout:  responseHeaderTimeout,
-		MaxResponseHeaderBytes: maxResponseHeaderBytes,
+		ResponseHeaderTimeout:  limits.AnswerTimeout,
+		MaxResponseHeaderBytes: limits.ResponseHeaderBytes,
 		MaxIdleConns:           1024,
 		MaxIdleConnsPerHost:    64,
 		IdleConnTimeout:        30 * time.Second,
@@ -46,13 +37,13 @@ type backendKey struct{}
 
 // dialWithTLS connects to the dashboard of the backend in ctx. Its last argument is a poolName.
 func dialWithTLS(ctx context.Context, _, _ string) (net.Conn, error) {
-	backend := ctx.Value(backendKey{}).(*Backend)
-	return ClientPort{Address: backend.Address, TLS: true, Identity: backend.Client.Identity}.dial(ctx)
+	backend := ctx.Value(backendKey{}).(*directory.Backend)
+	return dialHead(ctx, directory.ClientPort{Address: backend.Address, TLS: true, Identity: backend.Client.Identity})
 }
 
 // poolName takes the place of an address, so that a verified connection serves no other cluster that is later found there.
-func poolName(backend Backend) string {
-	return hex.EncodeToString([]byte(backend.cluster() + " " + backend.UID + " " + backend.Address))
+func poolName(backend directory.Backend) string {
+	return hex.EncodeToString([]byte(backend.Cluster() + " " + backend.UID + " " + backend.Address))
 }
 
 type (
@@ -73,26 +64,26 @@ func (b *bufferPool) Put(buffer []byte) { b.buffers.Put((*copyBuffer)(buffer)) }
 
 func (h *Handler) forward(ctx context.Context, c *call) {
 	submits, slots := isSubmission(c.r), 1
-	limit, overLimit := int64(maxBodyBytes), tooLargePage
+	limit, overLimit := int64(limits.BodyBytes), page.TooLarge
 	if submits {
-		slots, limit, overLimit = submissionSlots(c.r), maxSubmissionBytes, tooLargeSubmissionPage
+		slots, limit, overLimit = submissionSlots(c.r), limits.SubmissionBytes, page.TooLargeSubmission
 	}
 	switch {
 	case c.r.ContentLength > limit:
 		h.refuse(c, resultBadRequest, overLimit)
 		return
-	case c.backend.JobEnd != nil && c.backend.Address != "" && c.r.URL.RequestURI() == "/" && wantsHTML(c.r):
-		h.refuse(c, resultAllowed, endedPage(c.backend))
+	case c.backend.JobEnd != nil && c.backend.Address != "" && c.r.URL.RequestURI() == "/" && page.WantsHTML(c.r):
+		h.refuse(c, resultAllowed, page.Ended(c.backend))
 		return
 	case c.backend.Address == "":
-		h.refuse(c, resultHeadDown, downPage(c.backend))
+		h.refuse(c, resultHeadDown, page.Down(c.backend))
 		return
 	case !h.slots.acquire(c.backend, slots):
-		h.refuse(c, resultThrottled, busyPage)
+		h.refuse(c, resultThrottled, page.Busy)
 		return
 	}
 	defer h.slots.release(c.backend, slots)
-	keepOpen(ctx)
+	limits.KeepOpen(ctx)
 
 	request := c.r.WithContext(ctx)
 	if request.ContentLength < 0 {
@@ -105,15 +96,15 @@ func (h *Handler) forward(ctx context.Context, c *call) {
 	if c.backend.TLS {
 		transport, request = h.tlsTransport, request.WithContext(context.WithValue(ctx, backendKey{}, &c.backend))
 	}
-	if c.masksEnv = h.HideSecrets && c.verb == verbRead && !matchesAny(unmaskedRoutes, c.r); c.masksEnv {
-		c.masksEnv = h.authorize(ctx, c.user, c.backend, verbWrite) != nil // Also when the API server does not answer.
+	if c.masksEnv = h.HideSecrets && c.verb == directory.VerbRead && !matchesAny(unmaskedRoutes, c.r); c.masksEnv {
+		c.masksEnv = h.authorize(ctx, c.user, c.backend, directory.VerbWrite) != nil // Also when the API server does not answer.
 	}
 	h.pass(c, request, transport, c.rewrite, func(response *http.Response) {
 		if matchesAny(commandLineRoutes, c.r) {
-			mask(response, &flagMask{flag: passwordFlag})
+			mask.Passwords(response)
 		}
 		if c.masksEnv {
-			mask(response, transform.Chain(&flagMask{flag: runtimeEnvFlag}, &envMask{}))
+			mask.RuntimeEnvs(response)
 		}
 		if submits {
 			c.noteSubmissionID(response)
@@ -139,15 +130,15 @@ func (h *Handler) pass(c *call, request *http.Request, transport http.RoundTripp
 			_, tooLarge := errors.AsType[*http.MaxBytesError](err)
 			switch {
 			case tooLarge && c.backend.App != nil:
-				h.refuse(c, resultBadRequest, tooLargeForAppPage)
+				h.refuse(c, resultBadRequest, page.TooLargeForApp)
 			case tooLarge:
-				h.refuse(c, resultBadRequest, tooLargePage)
+				h.refuse(c, resultBadRequest, page.TooLarge)
 			case errors.Is(err, errHeadCertificate):
-				h.refuse(c, resultHeadDown, staleHeadPage(c.backend))
+				h.refuse(c, resultHeadDown, page.StaleHead(c.backend))
 			case request.Context().Err() != nil:
-				h.refuse(c, resultInterrupted, downPage(c.backend))
+				h.refuse(c, resultInterrupted, page.Down(c.backend))
 			default:
-				h.refuse(c, resultHeadDown, downPage(c.backend))
+				h.refuse(c, resultHeadDown, page.Down(c.backend))
 			}
 		},
 	}).ServeHTTP(c.w, request)

@@ -12,13 +12,14 @@ import (
 	"gotest.tools/v3/assert"
 
 	"github.com/rayguard/rayguard/internal/pki"
+	"github.com/rayguard/rayguard/internal/proxy/directory"
 )
 
 // The same address is given for two clusters, as after a pod's address was reused.
 func TestConnectionToOneHeadServesNoOtherCluster(t *testing.T) {
 	key, err := pki.KeepKey(nil)
 	assert.NilError(t, err)
-	backends, head := map[string]*Backend{}, httptest.NewUnstartedServer(http.HandlerFunc(answers))
+	backends, head := map[string]*directory.Backend{}, httptest.NewUnstartedServer(http.HandlerFunc(answers))
 	for _, name := range []string{"other", "own"} {
 		ca, err := pki.NewAuthority(pki.ClusterCAName, time.Now(), time.Hour)
 		assert.NilError(t, err)
@@ -27,7 +28,7 @@ func TestConnectionToOneHeadServesNoOtherCluster(t *testing.T) {
 		pair, pairErr := tls.X509KeyPair(leaf.CertPEM, leaf.KeyPEM)
 		assert.NilError(t, errors.Join(leafErr, identityErr, pairErr))
 		head.TLS = &tls.Config{Certificates: []tls.Certificate{pair}, NextProtos: []string{}}
-		backends[name] = &Backend{Name: name, Address: head.Listener.Addr().String(), Client: ClientPort{Identity: func() (pki.Identity, []byte) { return identity, key }}}
+		backends[name] = &directory.Backend{Name: name, Address: head.Listener.Addr().String(), Client: directory.ClientPort{Identity: func() (pki.Identity, []byte) { return identity, key }}}
 	}
 	head.StartTLS()
 	defer head.Close()

@@ -17,6 +17,10 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/rayguard/rayguard/internal/kubeauth"
+	"github.com/rayguard/rayguard/internal/limits"
+	"github.com/rayguard/rayguard/internal/proxy/directory"
+	"github.com/rayguard/rayguard/internal/proxy/home"
+	"github.com/rayguard/rayguard/internal/proxy/page"
 	"github.com/rayguard/rayguard/internal/proxy/signin"
 	"github.com/rayguard/rayguard/internal/proxyconfig"
 	"github.com/rayguard/rayguard/internal/webguard"
@@ -24,14 +28,14 @@ import (
 
 // Handler is the proxy. Its exported fields are set after NewHandler.
 type Handler struct {
-	Directory Directory
+	Directory directory.Directory
 	// InternalHosts are the names of a Shared proxy's Service, under which the path names the cluster.
 	InternalHosts []string
 	Reviewer      *kubeauth.Reviewer
 	// SignIn is nil where browsers cannot sign in.
 	SignIn *signin.Flow
 	// Home is nil for a proxy without a home page.
-	Home *Home
+	Home *home.Home
 	// HideSecrets masks runtime_env for callers who may only read.
 	HideSecrets bool
 	Clock       clock.WithDelayedExecution
@@ -51,7 +55,7 @@ type Handler struct {
 // NewHandler returns a Handler whose open requests take at most memory bytes. A shared one keeps room for each namespace.
 func NewHandler(memory int64, shared bool) *Handler {
 	h := &Handler{
-		transport: newTransport((&net.Dialer{Timeout: dialTimeout}).DialContext), tlsTransport: newTransport(dialWithTLS), appTransport: newAppTransport(),
+		transport: newTransport((&net.Dialer{Timeout: limits.DialTimeout}).DialContext), tlsTransport: newTransport(dialWithTLS), appTransport: newAppTransport(),
 		slots: newSlots(memory, shared), reads: newReadSampler(),
 	}
 	h.running, h.stop = context.WithCancel(context.Background())
@@ -63,7 +67,7 @@ type call struct {
 	w       http.ResponseWriter
 	r       *http.Request
 	host    string
-	backend Backend
+	backend directory.Backend
 	verb    string
 	// tokensOnly is set where a cookie does not count.
 	tokensOnly   bool
@@ -77,7 +81,7 @@ type call struct {
 
 func (c *call) site() signin.Site { return signin.Site{Host: c.host, Cluster: c.backend.UID} }
 
-func (c *call) source() kubeauth.Source { return kubeauth.SourceOf(c.r, c.backend.cluster()) }
+func (c *call) source() kubeauth.Source { return kubeauth.SourceOf(c.r, c.backend.Cluster()) }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.URL.Path == proxyconfig.HealthPath {
@@ -87,19 +91,19 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	c := &call{w: w, r: r, host: hostOf(r)}
 	known := h.findBackend(c)
 	if r, c.verb = c.r, verbFor(c.r); c.backend.App != nil {
-		c.verb = verbWrite
+		c.verb = directory.VerbWrite
 	}
 	isDashboard := c.backend.App == nil && !h.isHome(c)
 	switch {
 	case !known:
-		c.backend = Backend{}
+		c.backend = directory.Backend{}
 		h.serveOtherHost(c)
 	case !strings.HasPrefix(r.URL.Path, "/"):
-		h.refuse(c, resultBadRequest, Page{Status: http.StatusBadRequest, Title: "Bad request", Message: "The request has no path."})
-	case countFields(r.Header) > maxHeaderFields:
-		h.refuse(c, resultBadRequest, tooManyHeadersPage)
+		h.refuse(c, resultBadRequest, page.Page{Status: http.StatusBadRequest, Title: "Bad request", Message: "The request has no path."})
+	case countFields(r.Header) > limits.HeaderFields:
+		h.refuse(c, resultBadRequest, page.TooManyHeaders)
 	case webguard.RefusesServiceWorker(w, r):
-		h.refuse(c, resultBadRequest, serviceWorkerPage)
+		h.refuse(c, resultBadRequest, page.ServiceWorker)
 	case isDashboard && r.URL.Path == proxyconfig.TunnelPath:
 		c.tokensOnly = true
 		h.serveRay(c, h.serveTunnel)
@@ -142,12 +146,12 @@ func (c *call) enter(rest string) {
 	c.r.URL = &target
 }
 
-// acts reports whether the request may change something. Any request to an application needs verbWrite, so there the method decides.
+// acts reports whether the request may change something. Any request to an application needs directory.VerbWrite, so there the method decides.
 func (c *call) acts() bool {
 	if c.backend.App != nil {
 		return c.r.Method != http.MethodGet && c.r.Method != http.MethodHead
 	}
-	return c.verb == verbWrite
+	return c.verb == directory.VerbWrite
 }
 
 func (h *Handler) serveRay(c *call, serve func(context.Context, *call)) {
@@ -157,14 +161,14 @@ func (h *Handler) serveRay(c *call, serve func(context.Context, *call)) {
 	// The job page fails on a refusal, so a user who may only read is told that there are no datasets.
 	noDatasets := errors.Is(err, errForbidden) && c.backend.App == nil && c.r.Method == http.MethodGet && matches(datasetsRoute, c.r.URL.EscapedPath())
 	if noDatasets {
-		c.verb = verbRead
+		c.verb = directory.VerbRead
 		c.user, err = h.check(c.r.Context(), c)
 	}
 	switch {
 	case err != nil:
 		h.refuseCaller(c, err)
 	case c.session != nil && !sameOrigin(c.r) && (c.acts() || !isNavigation(c.r)):
-		h.refuse(c, resultCrossOrigin, crossOriginPage)
+		h.refuse(c, resultCrossOrigin, page.CrossOrigin)
 	case noDatasets:
 		h.record(c, resultAllowed, http.StatusOK)
 		c.w.Header().Set("Content-Type", "application/json")

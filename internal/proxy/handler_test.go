@@ -22,10 +22,11 @@ import (
 	authnv1 "k8s.io/api/authentication/v1"
 	authzv1 "k8s.io/api/authorization/v1"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/cache"
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/rayguard/rayguard/internal/kubeauth"
+	"github.com/rayguard/rayguard/internal/limits"
+	"github.com/rayguard/rayguard/internal/proxy/directory"
 	"github.com/rayguard/rayguard/internal/proxyconfig"
 )
 
@@ -74,33 +75,17 @@ func (r *rig) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 }
 
 type everyHost struct {
-	Directory
+	directory.Directory
 	head *httptest.Server
 }
 
 func (everyHost) Hosts() []string { return nil }
 
-func (d everyHost) Lookup(host string) (Backend, bool) {
-	backend := dashboardOf("team", host, "")
+func (d everyHost) Lookup(host string) (directory.Backend, bool) {
+	backend := directory.DashboardOf("team", host, "")
 	backend.Address = d.head.Listener.Addr().String()
-	backend.Client = ClientPort{Served: true, Address: backend.Address}
+	backend.Client = directory.ClientPort{Served: true, Address: backend.Address}
 	return backend, true
-}
-
-func TestDirectoryListsWhatItFinds(t *testing.T) {
-	routes := cache.NewIndexer(cache.MetaNamespaceKeyFunc, routeIndexers)
-	for name, host := range map[string]string{"first": "b.example", "second": "a.example", "sign-in": ""} {
-		assert.NilError(t, routes.Add(clusterRoute(name, proxyconfig.BackendSpec{Host: host, Name: "demo", Owner: "rayjobs/job"})))
-	}
-	for _, directory := range []Directory{
-		sharedDirectory{routes: routes, pods: cache.NewIndexer(cache.MetaNamespaceKeyFunc, podIndexers)},
-		newDedicatedDirectory(proxyconfig.Config{Cluster: "team/demo", Owner: "rayjobs/job", Hosts: []string{"b.example", "a.example"}}),
-	} {
-		assert.DeepEqual(t, directory.Hosts(), []string{"a.example", "b.example"})
-		backend, found := directory.Lookup("a.example")
-		assert.Assert(t, found)
-		assert.DeepEqual(t, backend.Right, Right{"dashboard", []string{"rayclusters/demo", "rayjobs/job"}})
-	}
 }
 
 // newRig serves each cluster under the host of its name.
@@ -187,7 +172,7 @@ func TestNoNamespaceTakesAllOpenRequests(t *testing.T) {
 	var held []int
 	for _, namespace := range []string{"a", "b", "c"} {
 		count := 0
-		for slots.acquire(Backend{Namespace: namespace, Name: fmt.Sprint(count)}, 1) {
+		for slots.acquire(directory.Backend{Namespace: namespace, Name: fmt.Sprint(count)}, 1) {
 			count++
 		}
 		held = append(held, count)
@@ -271,8 +256,8 @@ func TestHeadThatNeverAnswersStarvesNoOtherCluster(t *testing.T) {
 			<-release
 		}
 	})
-	arrived.Add(maxOpenPerCluster)
-	for range maxOpenPerCluster {
+	arrived.Add(limits.OpenPerCluster)
+	for range limits.OpenPerCluster {
 		done.Go(func() { r.get(t, "stuck", "good") })
 	}
 	arrived.Wait()

@@ -5,17 +5,15 @@ import (
 	"crypto/tls"
 	"errors"
 	"net"
-)
 
-// maxHandshakeBytes is twice what Ray or its client sends. Go would take 256 KiB of
-// certificates, which a tenant can fill so that one connection holds 10 MiB.
-const maxHandshakeBytes = 8 << 10
+	"github.com/rayguard/rayguard/internal/limits"
+)
 
 // handshake starts TLS on conn, with tls.Client or tls.Server as role.
 func handshake(ctx context.Context, conn net.Conn, role func(net.Conn, *tls.Config) *tls.Conn, config *tls.Config) (*tls.Conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, readHeaderTimeout)
+	ctx, cancel := context.WithTimeout(ctx, limits.ReadHeaderTimeout)
 	defer cancel()
-	limited := &handshakeConn{Conn: conn, left: maxHandshakeBytes}
+	limited := &handshakeConn{Conn: conn, left: limits.HandshakeBytes}
 	secured := role(limited, config)
 	if err := secured.HandshakeContext(ctx); err != nil {
 		_ = conn.Close()

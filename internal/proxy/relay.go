@@ -8,7 +8,10 @@ import (
 	"net"
 	"strings"
 
+	"github.com/rayguard/rayguard/internal/limits"
 	"github.com/rayguard/rayguard/internal/pki"
+	"github.com/rayguard/rayguard/internal/proxy/directory"
+	"github.com/rayguard/rayguard/internal/proxy/page"
 	"github.com/rayguard/rayguard/internal/tunnel"
 )
 
@@ -23,7 +26,7 @@ func (h *Handler) relay(ctx context.Context, conn net.Conn, profile pki.TLSProfi
 	defer conn.Close()
 	s := clientSession{via: "relay", peer: conn.RemoteAddr().String()}
 	refuse := func(outcome result, reason error) error {
-		h.Metrics.count(verbWrite, outcome, 0)
+		h.Metrics.count(directory.VerbWrite, outcome, 0)
 		h.auditSession(s, outcome, slog.String("reason", reason.Error()))
 		return reason
 	}
@@ -52,12 +55,12 @@ func (h *Handler) relay(ctx context.Context, conn net.Conn, profile pki.TLSProfi
 		return
 	}
 	if !h.slots.acquire(s.backend, sessionSlots) {
-		_ = refuse(resultThrottled, errors.New(busyPage.Title))
+		_ = refuse(resultThrottled, errors.New(page.Busy.Title))
 		return
 	}
 	defer h.slots.release(s.backend, sessionSlots)
-	keepOpen(context.WithValue(ctx, connectionKey{}, conn))
-	head, err := s.backend.Client.dial(ctx)
+	limits.KeepOpen(limits.WithConnection(ctx, conn))
+	head, err := dialHead(ctx, s.backend.Client)
 	if err != nil {
 		_ = refuse(resultHeadDown, err)
 		return

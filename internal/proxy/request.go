@@ -4,6 +4,8 @@ import (
 	"net"
 	"net/http"
 	"strings"
+
+	"github.com/rayguard/rayguard/internal/proxy/page"
 )
 
 // sameOrigin needs a header that proves it. SameSite cookies are not enough: all dashboards share one domain.
@@ -37,7 +39,7 @@ func isNavigation(r *http.Request) bool {
 		return mode == "navigate" && r.Header.Get("Sec-Fetch-Dest") == "document"
 	}
 	// Browsers from before 2023 may not say. X-Frame-Options keeps the answer out of their frames.
-	return r.Header.Get("Origin") == "" && wantsHTML(r)
+	return r.Header.Get("Origin") == "" && page.WantsHTML(r)
 }
 
 func countFields(header http.Header) int {

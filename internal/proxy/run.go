@@ -24,16 +24,16 @@ import (
 	clientconfig "sigs.k8s.io/controller-runtime/pkg/client/config"
 
 	"github.com/rayguard/rayguard/internal/kubeauth"
+	"github.com/rayguard/rayguard/internal/limits"
 	"github.com/rayguard/rayguard/internal/pki"
+	"github.com/rayguard/rayguard/internal/proxy/directory"
+	"github.com/rayguard/rayguard/internal/proxy/home"
 	"github.com/rayguard/rayguard/internal/proxy/signin"
 	"github.com/rayguard/rayguard/internal/proxyconfig"
 	"github.com/rayguard/rayguard/internal/seal"
 )
 
 const (
-	readHeaderTimeout = 10 * time.Second
-	// Longer than routers keep an idle connection, so that they close it first.
-	idleTimeout     = 6 * time.Minute
 	shutdownTimeout = 20 * time.Second
 	// assumedMemory is divided up when the container has no limit.
 	assumedMemory = 512 << 20
@@ -91,7 +91,7 @@ func metricsRights(config proxyconfig.Config) []kubeauth.Action {
 	if !dedicated {
 		return nil
 	}
-	return []kubeauth.Action{{Verb: verbRead, Group: rayGroup, Resource: "rayclusters", Subresource: "metrics", Namespace: namespace, Name: name}}
+	return []kubeauth.Action{{Verb: directory.VerbRead, Group: directory.RayGroup, Resource: "rayclusters", Subresource: "metrics", Namespace: namespace, Name: name}}
 }
 
 func newHandler(ctx context.Context, config proxyconfig.Config, api *rest.Config, log *slog.Logger, metrics *Metrics) (*Handler, error) {
@@ -102,8 +102,8 @@ func newHandler(ctx context.Context, config proxyconfig.Config, api *rest.Config
 	handler := NewHandler(config.MemoryLimit/2, config.Routes != "")
 	handler.Reviewer, handler.Clock, handler.Log, handler.Metrics = reviewer, clock.RealClock{}, log, metrics
 	handler.HideSecrets = config.HideSecrets
-	key := mounted(config, proxyconfig.CookieKeyFile)
-	box := func() (*seal.Box, error) { return seal.New([]byte(key.read())) }
+	key := directory.Mounted(config, proxyconfig.CookieKeyFile)
+	box := func() (*seal.Box, error) { return seal.New([]byte(key.Read())) }
 	if config.SignIn != "" {
 		var provider signin.Provider = &signin.OpenShift{API: api, ClientID: config.ClientID, SecretsDir: config.SecretsDir}
 		if config.SignIn == proxyconfig.SignInOIDC {
@@ -112,12 +112,12 @@ func newHandler(ctx context.Context, config proxyconfig.Config, api *rest.Config
 		handler.SignIn = &signin.Flow{Provider: provider, Box: box, Clock: handler.Clock, CallbackHost: config.CallbackHost, PublicPort: config.PublicPort}
 	}
 	if config.Routes == "" {
-		handler.Directory = newDedicatedDirectory(config)
+		handler.Directory = directory.NewDedicated(config)
 		return handler, nil
 	}
-	directory, err := newSharedDirectory(ctx, config, api, box)
-	if handler.InternalHosts, handler.Directory = config.Hosts, directory; err == nil && config.HomeHost != "" {
-		handler.Home, err = newHome(ctx, config, api, directory)
+	shared, err := directory.NewShared(ctx, config, api, box)
+	if handler.InternalHosts, handler.Directory = config.Hosts, shared; err == nil && config.HomeHost != "" {
+		handler.Home, err = home.New(ctx, config, api, shared)
 	}
 	return handler, err
 }
@@ -130,7 +130,7 @@ func serveRelay(ctx context.Context, handler *Handler, config proxyconfig.Config
 	draining, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
 	context.AfterFunc(ctx, func() { time.AfterFunc(config.Drain, stop) })
-	handler.ServeRelay(draining, newBoundedListener(listener, config.MemoryLimit/16), config.TLS)
+	handler.ServeRelay(draining, limits.NewListener(listener, config.MemoryLimit/16), config.TLS)
 	return nil
 }
 
@@ -138,8 +138,8 @@ func serveRelay(ctx context.Context, handler *Handler, config proxyconfig.Config
 func newServer(address string, handler http.Handler, tlsConfig *tls.Config, log *slog.Logger) *http.Server {
 	server := &http.Server{
 		Addr: address, Handler: handler, TLSConfig: tlsConfig.Clone(), Protocols: new(http.Protocols),
-		ReadHeaderTimeout: readHeaderTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
-		ConnContext: withConnection, ConnState: trackState,
+		ReadHeaderTimeout: limits.ReadHeaderTimeout, IdleTimeout: limits.IdleTimeout, MaxHeaderBytes: limits.HeaderBytes,
+		ConnContext: limits.WithConnection, ConnState: limits.TrackState,
 		// Routers' health checks would fill the log with failed handshakes.
 		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug),
 	}
@@ -154,7 +154,7 @@ func serve(ctx context.Context, server *http.Server, memory int64, drain time.Du
 		return err
 	}
 	failed := make(chan error, 1)
-	go func() { failed <- server.ServeTLS(newBoundedListener(listener, memory), "", "") }()
+	go func() { failed <- server.ServeTLS(limits.NewListener(listener, memory), "", "") }()
 	select {
 	case err := <-failed:
 		return err

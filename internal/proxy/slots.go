@@ -2,10 +2,12 @@ package proxy
 
 import (
 	"sync"
+
+	"github.com/rayguard/rayguard/internal/limits"
+	"github.com/rayguard/rayguard/internal/proxy/directory"
 )
 
 const (
-	maxOpenPerCluster = 256
 	// dashboardReserve is what published ports leave of their namespace's share.
 	dashboardReserve = 32
 	// openRequestCost is what one takes at worst: two connections, their buffers and the largest headers.
@@ -27,13 +29,13 @@ func newSlots(memory int64, shared bool) *slots {
 }
 
 // acquire takes count slots, which is 1 for an ordinary request.
-func (s *slots) acquire(backend Backend, count int) bool {
+func (s *slots) acquire(backend directory.Backend, count int) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	wanted := s.byNamespace[backend.Namespace] + count
 	if backend.App != nil {
 		wanted += dashboardReserve
-	} else if s.byCluster[backend.cluster()]+count > maxOpenPerCluster {
+	} else if s.byCluster[backend.Cluster()]+count > limits.OpenPerCluster {
 		return false
 	}
 	if count > s.free || (s.shared && wanted > s.free) {
@@ -43,16 +45,16 @@ func (s *slots) acquire(backend Backend, count int) bool {
 	return true
 }
 
-func (s *slots) release(backend Backend, count int) {
+func (s *slots) release(backend directory.Backend, count int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.take(backend, -count)
 }
 
-func (s *slots) take(backend Backend, count int) {
+func (s *slots) take(backend directory.Backend, count int) {
 	s.free -= count
 	if backend.App == nil {
-		adjust(s.byCluster, backend.cluster(), count)
+		adjust(s.byCluster, backend.Cluster(), count)
 	}
 	adjust(s.byNamespace, backend.Namespace, count)
 }

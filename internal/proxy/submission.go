@@ -9,12 +9,13 @@ import (
 	"net/http"
 	"path"
 	"strings"
+
+	"github.com/rayguard/rayguard/internal/limits"
+	"github.com/rayguard/rayguard/internal/proxy/page"
 )
 
 const (
 	submittedByKey = "rayguard.io/submitted-by"
-	// A submission holds a command and its settings. Its files are uploaded apart from it.
-	maxSubmissionBytes = 2 << 20
 	// submissionGrowth is how many times its size a submission of many tiny fields takes once it is parsed.
 	submissionGrowth   = 16
 	maxSubmissionReply = 4 << 10
@@ -29,7 +30,7 @@ func isSubmission(r *http.Request) bool {
 func submissionSlots(r *http.Request) int {
 	size := r.ContentLength
 	if size < 0 {
-		size = maxSubmissionBytes
+		size = limits.SubmissionBytes
 	}
 	return 1 + int(size*submissionGrowth/openRequestCost)
 }
@@ -62,14 +63,14 @@ func stampSubmitter(body []byte, user string) (stamped []byte, id string, err er
 func (h *Handler) stamp(c *call, request *http.Request) bool {
 	body, err := io.ReadAll(request.Body)
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		h.refuse(c, resultBadRequest, tooLargeSubmissionPage)
+		h.refuse(c, resultBadRequest, page.TooLargeSubmission)
 		return false
 	}
 	if err == nil {
 		body, c.submissionID, err = stampSubmitter(body, c.user.Username)
 	}
 	if err != nil {
-		h.refuse(c, resultBadRequest, Page{Status: http.StatusBadRequest, Title: "The job cannot be read", Message: "It was not submitted, because " + err.Error() + "."})
+		h.refuse(c, resultBadRequest, page.Page{Status: http.StatusBadRequest, Title: "The job cannot be read", Message: "It was not submitted, because " + err.Error() + "."})
 		return false
 	}
 	request.Body, request.ContentLength, request.TransferEncoding = io.NopCloser(bytes.NewReader(body)), int64(len(body)), nil

@@ -9,6 +9,8 @@ import (
 
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"
+
+	"github.com/rayguard/rayguard/internal/limits"
 )
 
 func TestEverySubmissionNamesItsUser(t *testing.T) {
@@ -43,7 +45,7 @@ func TestEverySubmissionNamesItsUser(t *testing.T) {
 	assert.Equal(t, r.log.count(`"submission_id":"made-up"`), 16)
 
 	got = ""
-	large := `{"entrypoint": "` + strings.Repeat("x", maxSubmissionBytes) + `"}`
+	large := `{"entrypoint": "` + strings.Repeat("x", limits.SubmissionBytes) + `"}`
 	for body, want := range map[io.Reader]string{
 		strings.NewReader(`[]`): "not a JSON object", strings.NewReader(`null`): "not a JSON object", strings.NewReader(`{"metadata": []}`): "field metadata",
 		strings.NewReader(large): "limit is 2 MiB", io.MultiReader(strings.NewReader(large)): "limit is 2 MiB",

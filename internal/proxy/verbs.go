@@ -5,12 +5,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-)
 
-// The verbs on the dashboard subresource.
-const (
-	verbRead  = "get"
-	verbWrite = "create"
+	"github.com/rayguard/rayguard/internal/proxy/directory"
 )
 
 const (
@@ -38,12 +34,12 @@ var readOnlyRoutes = strings.Fields(`
 // spelling that Ray might resolve to another route matches nothing, and so acts.
 func verbFor(r *http.Request) string {
 	if (r.Method != http.MethodGet && r.Method != http.MethodHead) || r.ContentLength != 0 {
-		return verbWrite
+		return directory.VerbWrite
 	}
 	if (isUpgrade(r) && !matches(logTailRoute, r.URL.EscapedPath())) || !matchesAny(readOnlyRoutes, r) || leavesLogFolder(r.URL) {
-		return verbWrite
+		return directory.VerbWrite
 	}
-	return verbRead
+	return directory.VerbRead
 }
 
 // leavesLogFolder looks at every parameter of the log routes, since Ray builds paths and patterns from several without checking them.
@@ -96,3 +92,9 @@ func isPlainSegment(escaped string) bool {
 	return err == nil && strings.Trim(segment, ".") != "" &&
 		!strings.ContainsFunc(segment, func(c rune) bool { return c < ' ' || strings.ContainsRune(`/\%;?#`, c) })
 }
+
+// unmaskedRoutes are the reads that answer with no JSON. All others are masked, since many of Ray's objects embed a runtime_env.
+var unmaskedRoutes = []string{"/", "/favicon.ico", "/static/**", "/api/v0/logs/file", "/api/v0/logs/stream", logTailRoute}
+
+// commandLineRoutes show the command lines of Ray's processes, which hold the Redis password.
+var commandLineRoutes = []string{"/nodes", "/nodes/*", "/logical/actors", "/logical/actors/*"}

@@ -14,42 +14,43 @@ import (
 	"gotest.tools/v3/assert"
 	"pgregory.net/rapid"
 
+	"github.com/rayguard/rayguard/internal/proxy/directory"
 	_ "github.com/rayguard/rayguard/tests/seeded"
 )
 
 var verbCases = map[string]string{
-	"GET /":                                       verbRead,
-	"HEAD /static/js/main.1a2b.js":                verbRead,
-	"GET /api/jobs/":                              verbRead,
-	"GET /api/jobs/my%20job/logs?lines=5":         verbRead,
-	"GET /nodes?view=summary":                     verbRead,
-	"GET /api/prometheus/sd":                      verbRead,
-	"GET /api/component_activities":               verbRead,
-	"GET /api/profiling_enabled":                  verbRead,
-	"GET /api/v0/platform_events":                 verbRead,
-	"GET /api/v0/logs?glob=serve/*a..b*":          verbRead,
-	"GET /api/v0/logs?glob=../../**":              verbWrite,
-	"GET /api/v0/logs?glob=*&glob=a%2F%2e%2e/*":   verbWrite,
-	"GET /api/v0/logs?a=b;glob=../*":              verbWrite,
-	"GET /api/v0/logs/file?filename=/etc/hosts":   verbWrite,
-	"GET /api/v0/logs/stream?submission_id=/../a": verbWrite,
-	"GET /api/data/datasets/01000000":             verbWrite,
-	"POST /api/jobs/":                             verbWrite,
-	"DELETE /api/jobs/a":                          verbWrite,
-	"OPTIONS /":                                   verbWrite,
-	"GET /api/jobs/a/stop":                        verbWrite,
-	"GET /worker/cpu_profile?pid=1":               verbWrite,
-	"GET /task/traceback":                         verbWrite,
-	"GET /memory_profile":                         verbWrite,
-	"GET /api/packages/gcs/a.zip":                 verbWrite,
-	"GET /api/v9/from-the-future":                 verbWrite,
-	"GET /static/../worker/traceback":             verbWrite,
-	"GET /static/%2e%2e/worker/traceback":         verbWrite,
-	"GET /static/%252e%252e/worker/traceback":     verbWrite,
-	"GET /nodes/..%2Fworker%2Ftraceback":          verbWrite,
-	"GET /nodes/..%5Cmemory_profile":              verbWrite,
-	"GET //api/jobs/":                             verbWrite,
-	"GET /%6eodes":                                verbWrite,
+	"GET /":                                       directory.VerbRead,
+	"HEAD /static/js/main.1a2b.js":                directory.VerbRead,
+	"GET /api/jobs/":                              directory.VerbRead,
+	"GET /api/jobs/my%20job/logs?lines=5":         directory.VerbRead,
+	"GET /nodes?view=summary":                     directory.VerbRead,
+	"GET /api/prometheus/sd":                      directory.VerbRead,
+	"GET /api/component_activities":               directory.VerbRead,
+	"GET /api/profiling_enabled":                  directory.VerbRead,
+	"GET /api/v0/platform_events":                 directory.VerbRead,
+	"GET /api/v0/logs?glob=serve/*a..b*":          directory.VerbRead,
+	"GET /api/v0/logs?glob=../../**":              directory.VerbWrite,
+	"GET /api/v0/logs?glob=*&glob=a%2F%2e%2e/*":   directory.VerbWrite,
+	"GET /api/v0/logs?a=b;glob=../*":              directory.VerbWrite,
+	"GET /api/v0/logs/file?filename=/etc/hosts":   directory.VerbWrite,
+	"GET /api/v0/logs/stream?submission_id=/../a": directory.VerbWrite,
+	"GET /api/data/datasets/01000000":             directory.VerbWrite,
+	"POST /api/jobs/":                             directory.VerbWrite,
+	"DELETE /api/jobs/a":                          directory.VerbWrite,
+	"OPTIONS /":                                   directory.VerbWrite,
+	"GET /api/jobs/a/stop":                        directory.VerbWrite,
+	"GET /worker/cpu_profile?pid=1":               directory.VerbWrite,
+	"GET /task/traceback":                         directory.VerbWrite,
+	"GET /memory_profile":                         directory.VerbWrite,
+	"GET /api/packages/gcs/a.zip":                 directory.VerbWrite,
+	"GET /api/v9/from-the-future":                 directory.VerbWrite,
+	"GET /static/../worker/traceback":             directory.VerbWrite,
+	"GET /static/%2e%2e/worker/traceback":         directory.VerbWrite,
+	"GET /static/%252e%252e/worker/traceback":     directory.VerbWrite,
+	"GET /nodes/..%2Fworker%2Ftraceback":          directory.VerbWrite,
+	"GET /nodes/..%5Cmemory_profile":              directory.VerbWrite,
+	"GET //api/jobs/":                             directory.VerbWrite,
+	"GET /%6eodes":                                directory.VerbWrite,
 }
 
 func TestVerbs(t *testing.T) {
@@ -57,12 +58,12 @@ func TestVerbs(t *testing.T) {
 		method, target, _ := strings.Cut(line, " ")
 		assert.Check(t, verbFor(httptest.NewRequestWithContext(t.Context(), method, target, nil)) == want, line)
 	}
-	for target, want := range map[string]string{"/api/jobs/a/logs/tail": verbRead, "/api/jobs/": verbWrite} {
+	for target, want := range map[string]string{"/api/jobs/a/logs/tail": directory.VerbRead, "/api/jobs/": directory.VerbWrite} {
 		upgrade := httptest.NewRequestWithContext(t.Context(), http.MethodGet, target, nil)
 		upgrade.Header.Set("Upgrade", "websocket")
 		assert.Check(t, verbFor(upgrade) == want, target)
 	}
-	assert.Equal(t, verbFor(httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/", strings.NewReader("smuggled"))), verbWrite)
+	assert.Equal(t, verbFor(httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/", strings.NewReader("smuggled"))), directory.VerbWrite)
 }
 
 var acting = regexp.MustCompile(`^/(worker|task|memory_profile|api/packages)`)
@@ -70,11 +71,11 @@ var acting = regexp.MustCompile(`^/(worker|task|memory_profile|api/packages)`)
 // checkRead holds that what is sent on for a look is what was judged, and acts under no reading of it.
 func checkRead(t assert.TestingT, target string) {
 	request, err := http.ReadRequest(bufio.NewReader(strings.NewReader("GET " + target + " HTTP/1.1\r\nHost: ray\r\n\r\n")))
-	if err != nil || verbFor(request) != verbRead {
+	if err != nil || verbFor(request) != directory.VerbRead {
 		return
 	}
 	outgoing := &httputil.ProxyRequest{In: request, Out: request.Clone(request.Context())}
-	(&call{r: request, backend: Backend{Address: "head:8265"}}).rewrite(outgoing)
+	(&call{r: request, backend: directory.Backend{Address: "head:8265"}}).rewrite(outgoing)
 	sent, _, _ := strings.Cut(outgoing.Out.URL.RequestURI(), "?")
 	assert.Equal(t, sent, request.URL.EscapedPath())
 	for range 3 {

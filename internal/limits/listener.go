@@ -1,4 +1,4 @@
-package proxy
+package limits
 
 import (
 	"container/list"
@@ -14,13 +14,13 @@ const (
 	connectionCost = 48 << 10
 	// A header of five bytes takes a hundred once it is parsed.
 	costPerByteRead   = 20
-	maxConnectionCost = connectionCost + costPerByteRead*maxHeaderBytes
+	maxConnectionCost = connectionCost + costPerByteRead*HeaderBytes
 )
 
-// boundedListener bounds the memory that callers can hold without any right. Past
+// Listener bounds the memory that callers can hold without any right. Past
 // its budget it closes the oldest such connection of the peer that holds the most.
 // Refusing new ones instead would let a few slow callers shut everyone out.
-type boundedListener struct {
+type Listener struct {
 	net.Listener
 	budget int64
 
@@ -37,7 +37,7 @@ type peerConnections struct {
 
 type connection struct {
 	net.Conn
-	listener *boundedListener
+	listener *Listener
 	peer     string
 
 	// The listener's lock guards these. place is nil while the connection is not counted.
@@ -46,17 +46,19 @@ type connection struct {
 	closed bool
 }
 
-func newBoundedListener(inner net.Listener, budget int64) *boundedListener {
-	return &boundedListener{Listener: inner, budget: max(budget, 2*maxConnectionCost), peers: map[string]*peerConnections{}}
+// NewListener lets connections without a right hold at most budget bytes.
+func NewListener(inner net.Listener, budget int64) *Listener {
+	return &Listener{Listener: inner, budget: max(budget, 2*maxConnectionCost), peers: map[string]*peerConnections{}}
 }
 
-func (l *boundedListener) Accept() (net.Conn, error) {
-	accepted, err := l.Listener.Accept()
+// Accept implements net.Listener.
+func (l *Listener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
 	if err != nil {
 		return nil, err
 	}
-	peer, _, _ := net.SplitHostPort(accepted.RemoteAddr().String())
-	c := &connection{Conn: accepted, listener: l, peer: peer}
+	peer, _, _ := net.SplitHostPort(conn.RemoteAddr().String())
+	c := &connection{Conn: conn, listener: l, peer: peer}
 	c.startWaiting()
 	return c, nil
 }
@@ -94,7 +96,7 @@ func (c *connection) Close() error {
 	return c.Conn.Close()
 }
 
-func (l *boundedListener) charge(c *connection, cost int64) {
+func (l *Listener) charge(c *connection, cost int64) {
 	c.cost += cost
 	l.peers[c.peer].used += cost
 	for l.used += cost; l.used > l.budget; {
@@ -111,7 +113,7 @@ func (l *boundedListener) charge(c *connection, cost int64) {
 	}
 }
 
-func (l *boundedListener) release(c *connection) {
+func (l *Listener) release(c *connection) {
 	if c.place == nil {
 		return
 	}
@@ -126,13 +128,22 @@ func (l *boundedListener) release(c *connection) {
 
 type connectionKey struct{}
 
-func withConnection(ctx context.Context, conn net.Conn) context.Context {
-	return context.WithValue(ctx, connectionKey{}, conn.(*tls.Conn).NetConn())
+// WithConnection is for http.Server's ConnContext.
+func WithConnection(ctx context.Context, conn net.Conn) context.Context {
+	return context.WithValue(ctx, connectionKey{}, accepted(conn))
 }
 
-// trackState counts a connection's age and cost from its last request, since a router reuses one for many callers.
-func trackState(conn net.Conn, state http.ConnState) {
-	c := conn.(*tls.Conn).NetConn().(*connection)
+// accepted looks below TLS.
+func accepted(conn net.Conn) *connection {
+	if secured, ok := conn.(*tls.Conn); ok {
+		conn = secured.NetConn()
+	}
+	return conn.(*connection)
+}
+
+// TrackState counts a connection's age and cost from its last request, since a router reuses one for many callers.
+func TrackState(conn net.Conn, state http.ConnState) {
+	c := accepted(conn)
 	if state == http.StateIdle {
 		c.startWaiting()
 		return
@@ -144,8 +155,8 @@ func trackState(conn net.Conn, state http.ConnState) {
 	}
 }
 
-// keepOpen takes a connection out of the budget until its request has ended.
-func keepOpen(ctx context.Context) {
+// KeepOpen takes a connection out of the budget until its request has ended.
+func KeepOpen(ctx context.Context) {
 	if c, bounded := ctx.Value(connectionKey{}).(*connection); bounded {
 		c.listener.mu.Lock()
 		defer c.listener.mu.Unlock()

@@ -1,4 +1,4 @@
-package proxy
+package directory
 
 import (
 	"slices"
@@ -14,22 +14,28 @@ type dedicatedDirectory struct {
 	hosts     []string
 	relayHost string
 	backend   Backend
-	rayToken  *mountedFile
+	rayToken  *File
 }
 
-func newDedicatedDirectory(config proxyconfig.Config) Directory {
+// NewDedicated returns the directory of a proxy that serves one cluster.
+func NewDedicated(config proxyconfig.Config) Directory {
 	namespace, name, _ := strings.Cut(config.Cluster, "/")
-	backend := dashboardOf(namespace, name, config.Owner)
+	backend := DashboardOf(namespace, name, config.Owner)
 	backend.Address, backend.TLS = config.Upstream, config.UpstreamTLS
-	cert, ca, key := mounted(config, proxyconfig.IdentityCertFile), mounted(config, proxyconfig.ClusterCAFile), mounted(config, proxyconfig.IdentityKeyFile)
+	cert, ca, key := Mounted(config, proxyconfig.IdentityCertFile), Mounted(config, proxyconfig.ClusterCAFile), Mounted(config, proxyconfig.IdentityKeyFile)
 	backend.Client = ClientPort{Served: config.ClientUpstream != "", Address: config.ClientUpstream, TLS: config.ClientTLS, Identity: func() (pki.Identity, []byte) {
-		return pki.Identity{Cert: cert.read(), CA: ca.read()}, []byte(key.read())
+		return pki.Identity{Cert: cert.Read(), CA: ca.Read()}, []byte(key.Read())
 	}}
-	return dedicatedDirectory{slices.Sorted(slices.Values(config.Hosts)), config.RelayHost, backend, mounted(config, proxyconfig.RayTokenFile)}
+	return dedicatedDirectory{
+		hosts:     slices.Sorted(slices.Values(config.Hosts)),
+		relayHost: config.RelayHost,
+		backend:   backend,
+		rayToken:  Mounted(config, proxyconfig.RayTokenFile),
+	}
 }
 
 func (d dedicatedDirectory) Lookup(host string) (Backend, bool) {
-	d.backend.RayToken = strings.TrimSpace(d.rayToken.read())
+	d.backend.RayToken = strings.TrimSpace(d.rayToken.Read())
 	return d.backend, slices.Contains(d.hosts, host)
 }
 

@@ -1,4 +1,4 @@
-package proxy
+package directory
 
 import (
 	"fmt"

@@ -1,4 +1,5 @@
-package proxy
+// Package page holds what the proxy itself answers, as HTML for a browser and as text for anything else.
+package page
 
 import (
 	"crypto/rand"
@@ -35,8 +36,8 @@ type Button struct {
 	Follow bool
 }
 
-// wantsHTML reports whether the request comes from a browser that will show the answer.
-func wantsHTML(r *http.Request) bool { return strings.Contains(r.Header.Get("Accept"), "text/html") }
+// WantsHTML reports whether the request comes from a browser that will show the answer.
+func WantsHTML(r *http.Request) bool { return strings.Contains(r.Header.Get("Accept"), "text/html") }
 
 // Write sends the page.
 func (p Page) Write(w http.ResponseWriter, r *http.Request) {
@@ -49,14 +50,14 @@ func (p Page) Write(w http.ResponseWriter, r *http.Request) {
 	if p.Status == http.StatusUnauthorized {
 		header.Set("WWW-Authenticate", `Bearer realm="rayguard"`)
 	}
-	if !wantsHTML(r) {
+	if !WantsHTML(r) {
 		header.Set("Content-Type", "text/plain; charset=utf-8")
 		w.WriteHeader(p.Status)
 		// Ray's CLI shows the body and not the status.
 		_, _ = fmt.Fprintf(w, "%d %s\n", p.Status, strings.TrimSpace(p.Title+". "+p.Message+"\n"+p.Detail))
 		return
 	}
-	nonce := startHTML(w, p.Status)
+	nonce := StartHTML(w, p.Status)
 	// An error here means that the browser has gone.
 	_ = layout.Execute(w, struct {
 		Page
@@ -64,8 +65,8 @@ func (p Page) Write(w http.ResponseWriter, r *http.Request) {
 	}{p, nonce})
 }
 
-// startHTML sends the headers of one of our own pages, and returns the nonce for its styles and scripts.
-func startHTML(w http.ResponseWriter, status int) string {
+// StartHTML sends the headers of one of our own pages, and returns the nonce for its styles and scripts.
+func StartHTML(w http.ResponseWriter, status int) string {
 	header, nonce := w.Header(), rand.Text()
 	header.Set("Cache-Control", "no-store")
 	header.Set("X-Content-Type-Options", "nosniff")

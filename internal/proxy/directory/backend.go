@@ -1,4 +1,5 @@
-package proxy
+// Package directory knows what a proxy serves under each host name, and where its pods are.
+package directory
 
 import (
 	"strings"
@@ -51,11 +52,15 @@ type JobEnd struct {
 	HasSubmitter bool
 }
 
-// The API group and the subresources that rights are granted on.
+// The API group, the subresources and the verbs that rights are granted on.
 const (
-	rayGroup             = "ray.io"
-	subresourceDashboard = "dashboard"
-	subresourceApps      = "apps"
+	RayGroup = "ray.io"
+
+	VerbRead  = "get"
+	VerbWrite = "create"
+
+	SubresourceDashboard = "dashboard"
+	SubresourceApps      = "apps"
 )
 
 // ClientPort is the head's port for ray://.
@@ -85,14 +90,15 @@ var dashboardHeaders = webguard.NewHeaders(`
 	Origin Referer User-Agent Sec-Fetch-Site Sec-Fetch-Mode Sec-Fetch-Dest Sec-Fetch-User
 	Access-Control-Request-Method Access-Control-Request-Headers`)
 
-// dashboardOf returns a cluster's dashboard, without its address. owner is rayjobs/NAME, rayservices/NAME or empty.
-func dashboardOf(namespace, name, owner string) Backend {
-	right := Right{Subresource: subresourceDashboard, Objects: strings.Fields("rayclusters/" + name + " " + owner)}
+// DashboardOf returns a cluster's dashboard, without its address. owner is rayjobs/NAME, rayservices/NAME or empty.
+func DashboardOf(namespace, name, owner string) Backend {
+	right := Right{Subresource: SubresourceDashboard, Objects: strings.Fields("rayclusters/" + name + " " + owner)}
 	target := names.Target{Namespace: namespace, Resource: names.RayClusters, Name: name}
 	return Backend{Namespace: namespace, Name: name, Target: target, Right: right, Headers: dashboardHeaders}
 }
 
-func (b Backend) cluster() string { return b.Namespace + "/" + b.Name }
+// Cluster is NAMESPACE/NAME.
+func (b Backend) Cluster() string { return b.Namespace + "/" + b.Name }
 
 // Directory holds a proxy's backends by host name.
 type Directory interface {

@@ -1,13 +1,10 @@
-package proxy
+package mask
 
 import (
 	"errors"
 
 	"golang.org/x/text/transform"
 )
-
-// unmaskedRoutes are the reads that answer with no JSON. All others are masked, since many of Ray's objects embed a runtime_env.
-var unmaskedRoutes = []string{"/", "/favicon.ico", "/static/**", "/api/v0/logs/file", "/api/v0/logs/stream", logTailRoute}
 
 const (
 	// envKey is in every spelling of such a field, once case, dashes and underscores are ignored.

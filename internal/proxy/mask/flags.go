@@ -1,4 +1,5 @@
-package proxy
+// Package mask hides secrets in the JSON that Ray answers with, as it streams by.
+package mask
 
 import (
 	"bytes"
@@ -8,9 +9,6 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// commandLineRoutes show the command lines of Ray's processes, which hold the Redis password.
-var commandLineRoutes = []string{"/nodes", "/nodes/*", "/logical/actors", "/logical/actors/*"}
-
 const (
 	// Ray spells the flag in four ways, which all end in this.
 	passwordFlag = "password="
@@ -19,7 +17,15 @@ const (
 	hidden         = "(hidden)"
 )
 
-func mask(response *http.Response, masker transform.Transformer) {
+// Passwords hides the values of flags such as --redis-password in command lines.
+func Passwords(response *http.Response) { apply(response, &flagMask{flag: passwordFlag}) }
+
+// RuntimeEnvs hides the values of each runtime_env.
+func RuntimeEnvs(response *http.Response) {
+	apply(response, transform.Chain(&flagMask{flag: runtimeEnvFlag}, &envMask{}))
+}
+
+func apply(response *http.Response, masker transform.Transformer) {
 	response.Header.Del("Content-Length")
 	response.ContentLength = -1
 	response.Body = struct {

@@ -1,4 +1,4 @@
-package proxy
+package directory
 
 import (
 	"cmp"
@@ -16,8 +16,8 @@ import (
 	"github.com/rayguard/rayguard/internal/rayspec"
 )
 
-// jobReader finds out how a RayJob has ended that no longer has a route.
-type jobReader struct{ api rest.Interface }
+// Jobs finds out how a RayJob has ended that no longer has a route.
+type Jobs struct{ api rest.Interface }
 
 // jobOutline leaves out the parts of a RayJob that a tenant can make large.
 type jobOutline struct {
@@ -30,8 +30,8 @@ type jobOutline struct {
 	} `json:"status"`
 }
 
-// endOf returns nil for anything but a RayJob that exists and has ended.
-func (j jobReader) endOf(ctx context.Context, target names.Target) (*JobEnd, error) {
+// EndOf returns nil for anything but a RayJob that exists and has ended.
+func (j Jobs) EndOf(ctx context.Context, target names.Target) (*JobEnd, error) {
 	if target.Resource != names.RayJobs {
 		return nil, nil
 	}
@@ -53,10 +53,11 @@ func (j jobReader) endOf(ctx context.Context, target names.Target) (*JobEnd, err
 	return &JobEnd{Outcome: rayspec.JobOutcome(job), HasSubmitter: rayspec.HasSubmitter(job)}, nil
 }
 
-func newJobReader(config *rest.Config) (jobReader, error) {
+// NewJobs returns a reader that asks the API server at config.
+func NewJobs(config *rest.Config) (Jobs, error) {
 	client, err := discovery.NewDiscoveryClientForConfig(config) // For its plain REST client.
 	if err != nil {
-		return jobReader{}, err
+		return Jobs{}, err
 	}
-	return jobReader{api: client.RESTClient()}, nil
+	return Jobs{api: client.RESTClient()}, nil
 }

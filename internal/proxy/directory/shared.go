@@ -1,4 +1,4 @@
-package proxy
+package directory
 
 import (
 	"cmp"
@@ -20,38 +20,41 @@ import (
 	"github.com/rayguard/rayguard/internal/seal"
 )
 
-// sharedDirectory takes hosts from the routes that the operator wrote, and addresses from pods.
-type sharedDirectory struct {
+// Shared takes hosts from the routes that the operator wrote, and addresses from pods.
+type Shared struct {
 	routes, pods cache.Indexer
 	box          func() (*seal.Box, error)
-	identityKey  *mountedFile
+	identityKey  *File
 }
 
-func newSharedDirectory(ctx context.Context, config proxyconfig.Config, api *rest.Config, box func() (*seal.Box, error)) (sharedDirectory, error) {
+// NewShared returns once it knows all routes and pods.
+func NewShared(ctx context.Context, config proxyconfig.Config, api *rest.Config, box func() (*seal.Box, error)) (Shared, error) {
 	routes, routesErr := routeInformer(config, api)
 	pods, podsErr := podInformer(api)
 	if err := errors.Join(routesErr, podsErr); err != nil {
-		return sharedDirectory{}, err
+		return Shared{}, err
 	}
 	go routes.RunWithContext(ctx)
 	go pods.RunWithContext(ctx)
 	cache.WaitForCacheSync(ctx.Done(), routes.HasSynced, pods.HasSynced)
-	return sharedDirectory{routes.GetIndexer(), pods.GetIndexer(), box, mounted(config, proxyconfig.IdentityKeyFile)}, ctx.Err()
+	return Shared{routes: routes.GetIndexer(), pods: pods.GetIndexer(), box: box, identityKey: Mounted(config, proxyconfig.IdentityKeyFile)}, ctx.Err()
 }
 
 // route returns nil if there is none.
-func (d sharedDirectory) route(index, key string) *cachedRoute {
+func (d Shared) route(index, key string) *cachedRoute {
 	if found, _ := d.routes.ByIndex(index, key); len(found) > 0 {
 		return found[0].(*cachedRoute)
 	}
 	return nil
 }
 
-func (d sharedDirectory) Hosts() []string {
+// Hosts implements Directory.
+func (d Shared) Hosts() []string {
 	return slices.Sorted(slices.Values(d.routes.ListIndexFuncValues(byHost)))
 }
 
-func (d sharedDirectory) Lookup(host string) (Backend, bool) {
+// Lookup implements Directory.
+func (d Shared) Lookup(host string) (Backend, bool) {
 	route := d.route(byHost, host)
 	if route != nil && route.address.App != "" {
 		return d.app(route, route.address.App), true
@@ -59,15 +62,18 @@ func (d sharedDirectory) Lookup(host string) (Backend, bool) {
 	return d.dashboard(route)
 }
 
-func (d sharedDirectory) LookupTarget(target names.Target) (Backend, bool) {
+// LookupTarget implements Directory.
+func (d Shared) LookupTarget(target names.Target) (Backend, bool) {
 	return d.dashboard(d.route(byDashboardOf, target.Path()))
 }
 
-func (d sharedDirectory) LookupRelay(host string) (Backend, bool) {
+// LookupRelay implements Directory.
+func (d Shared) LookupRelay(host string) (Backend, bool) {
 	return d.dashboard(d.route(byRelayHost, host))
 }
 
-func (d sharedDirectory) LookupApp(target names.Target, name string) (Backend, bool) {
+// LookupApp implements Directory.
+func (d Shared) LookupApp(target names.Target, name string) (Backend, bool) {
 	route := d.route(byDashboardOf, target.Path())
 	if route == nil {
 		return Backend{}, false
@@ -76,7 +82,7 @@ func (d sharedDirectory) LookupApp(target names.Target, name string) (Backend, b
 }
 
 // cluster returns nil for a cluster that the operator has not recorded.
-func (d sharedDirectory) cluster(namespace, name string) *proxyconfig.BackendSpec {
+func (d Shared) cluster(namespace, name string) *proxyconfig.BackendSpec {
 	if route := d.route(byDashboardOf, names.Target{Namespace: namespace, Resource: names.RayClusters, Name: name}.Path()); route != nil {
 		return route.cluster
 	}
@@ -84,12 +90,12 @@ func (d sharedDirectory) cluster(namespace, name string) *proxyconfig.BackendSpe
 }
 
 // follow returns whose a route is, and the cluster that it leads to now, if any.
-func (d sharedDirectory) follow(route *cachedRoute) (Backend, *proxyconfig.BackendSpec) {
+func (d Shared) follow(route *cachedRoute) (Backend, *proxyconfig.BackendSpec) {
 	target, address := route.target, &route.address
 	spec := cmp.Or(route.cluster, d.cluster(target.Namespace, address.Cluster))
-	backend := dashboardOf(target.Namespace, address.Cluster, "")
+	backend := DashboardOf(target.Namespace, address.Cluster, "")
 	if spec != nil {
-		backend = dashboardOf(spec.Namespace, spec.Name, spec.Owner)
+		backend = DashboardOf(spec.Namespace, spec.Name, spec.Owner)
 	} else if address.Cluster == "" {
 		backend.Name, backend.Right.Objects = target.Argument(), nil
 	}
@@ -99,12 +105,12 @@ func (d sharedDirectory) follow(route *cachedRoute) (Backend, *proxyconfig.Backe
 	}
 	backend.Target, backend.UID, backend.Suspended = target, string(address.UID), address.Suspended || (spec != nil && spec.Suspended)
 	if address.Outcome != "" {
-		backend.JobEnd = &JobEnd{address.Outcome, address.HasSubmitter}
+		backend.JobEnd = &JobEnd{Outcome: address.Outcome, HasSubmitter: address.HasSubmitter}
 	}
 	return backend, spec
 }
 
-func (d sharedDirectory) dashboard(route *cachedRoute) (Backend, bool) {
+func (d Shared) dashboard(route *cachedRoute) (Backend, bool) {
 	if route == nil {
 		return Backend{}, false
 	}
@@ -115,7 +121,7 @@ func (d sharedDirectory) dashboard(route *cachedRoute) (Backend, bool) {
 	}
 	backend.TLS = spec.TLS
 	backend.Client = ClientPort{Served: spec.Client.Port != 0, TLS: spec.Client.TLS, Identity: func() (pki.Identity, []byte) {
-		return spec.Client.Identity, []byte(d.identityKey.read())
+		return spec.Client.Identity, []byte(d.identityKey.Read())
 	}}
 	if head := d.head(spec); head != nil {
 		backend.Address, backend.Client.Address = addressOf(head, spec.Port), addressOf(head, spec.Client.Port)
@@ -129,9 +135,9 @@ func (d sharedDirectory) dashboard(route *cachedRoute) (Backend, bool) {
 	return backend, true
 }
 
-func (d sharedDirectory) app(route *cachedRoute, name string) Backend {
+func (d Shared) app(route *cachedRoute, name string) Backend {
 	backend, spec := d.follow(route)
-	backend.Right.Subresource, backend.App = subresourceApps, &App{Name: name}
+	backend.Right.Subresource, backend.App = SubresourceApps, &App{Name: name}
 	if spec == nil {
 		backend.App.Published = []string{name} // There is no cluster yet to say otherwise.
 		return backend
@@ -149,7 +155,7 @@ func (d sharedDirectory) app(route *cachedRoute, name string) Backend {
 }
 
 // head returns nil while no live one has an address.
-func (d sharedDirectory) head(spec *proxyconfig.BackendSpec) *corev1.Pod {
+func (d Shared) head(spec *proxyconfig.BackendSpec) *corev1.Pod {
 	pods, _ := d.pods.ByIndex(byHeadOf, spec.Namespace+"/"+spec.Name)
 	for _, item := range pods {
 		if pod := item.(*corev1.Pod); rayspec.IsLive(pod, spec.UID) && pod.Status.PodIP != "" {
@@ -160,7 +166,7 @@ func (d sharedDirectory) head(spec *proxyconfig.BackendSpec) *corev1.Pod {
 }
 
 // endpoints takes the port's number from the operator's record, never from a pod.
-func (d sharedDirectory) endpoints(spec *proxyconfig.BackendSpec, app string) (addresses []string) {
+func (d Shared) endpoints(spec *proxyconfig.BackendSpec, app string) (addresses []string) {
 	if spec == nil {
 		return nil
 	}

@@ -1,0 +1,81 @@
+package directory
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/proxyconfig"
+)
+
+// StateRunning is the State of a Listing whose head is ready.
+const StateRunning = "Running"
+
+// Listing is one cluster, job or service that a Shared proxy serves.
+type Listing struct {
+	names.Target
+	State string
+	// Host is its dashboard's.
+	Host string
+	// Apps are sorted by name.
+	Apps []AppHost
+	// Objects are those on which a right counts, written as RESOURCE/NAME.
+	Objects []string
+}
+
+// AppHost is where a published port is served.
+type AppHost struct{ Name, Host string }
+
+// List returns them sorted. A cluster is left to its owner's listing.
+func (d Shared) List() (listings []Listing) {
+	for _, item := range d.routes.List() {
+		route := item.(*cachedRoute)
+		if route.address.Host != "" && route.address.App == "" && !d.ownerHasRoute(route) {
+			listings = append(listings, d.listingOf(route))
+		}
+	}
+	slices.SortFunc(listings, func(a, b Listing) int {
+		return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name), strings.Compare(a.Resource, b.Resource))
+	})
+	return listings
+}
+
+// Find returns a target's listing, if it has a route.
+func (d Shared) Find(target names.Target) (Listing, bool) {
+	if route := d.route(byDashboardOf, target.Path()); route != nil {
+		return d.listingOf(route), true
+	}
+	return Listing{}, false
+}
+
+func (d Shared) ownerHasRoute(route *cachedRoute) bool {
+	return route.cluster != nil && route.cluster.Owner != "" && d.route(byDashboardOf, route.target.Namespace+"/"+route.cluster.Owner) != nil
+}
+
+func (d Shared) listingOf(route *cachedRoute) Listing {
+	backend, spec := d.follow(route)
+	listing := Listing{Target: route.target, State: d.state(backend, spec), Host: route.address.Host, Objects: backend.Right.Objects}
+	apps, _ := d.routes.ByIndex(byAppsOf, route.target.Path())
+	for _, item := range apps {
+		address := item.(*cachedRoute).address
+		listing.Apps = append(listing.Apps, AppHost{Name: address.App, Host: address.Host})
+	}
+	slices.SortFunc(listing.Apps, func(a, b AppHost) int { return strings.Compare(a.Name, b.Name) })
+	return listing
+}
+
+func (d Shared) state(backend Backend, spec *proxyconfig.BackendSpec) string {
+	switch {
+	case backend.JobEnd != nil:
+		return backend.JobEnd.Outcome
+	case backend.Suspended:
+		return "Suspended"
+	case spec == nil:
+		return "Waiting"
+	}
+	if head := d.head(spec); head != nil && isReady(head) {
+		return StateRunning
+	}
+	return "Starting"
+}

@@ -1,0 +1,123 @@
+// Package home is a Shared proxy's page on which users find what they may open.
+package home
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"html/template"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
+	"k8s.io/utils/lru"
+
+	"github.com/rayguard/rayguard/internal/kubeauth"
+	"github.com/rayguard/rayguard/internal/proxy/directory"
+	"github.com/rayguard/rayguard/internal/proxy/page"
+	"github.com/rayguard/rayguard/internal/proxyconfig"
+)
+
+const (
+	entriesPerPage  = 100
+	maxSearchLength = 200
+)
+
+//go:embed home.html
+var source string
+
+var layout = template.Must(template.New("home").Parse(source))
+
+// Home serves that page.
+type Home struct {
+	Host      string
+	Directory directory.Shared
+	Jobs      directory.Jobs
+
+	publicPort string
+	grants     namedGrants
+	// reviewer is the page's own, so that its many answers evict none that a model's callers need.
+	reviewer *kubeauth.Reviewer
+	visits   *lru.Cache
+}
+
+// New starts to watch the roles that name Ray objects.
+func New(ctx context.Context, config proxyconfig.Config, api *rest.Config, served directory.Shared) (*Home, error) {
+	grants, grantsErr := watchNamedGrants(ctx, api)
+	reviewer, reviewerErr := kubeauth.New(api, clock.RealClock{})
+	jobs, jobsErr := directory.NewJobs(api)
+	return &Home{
+		Host:       config.HomeHost,
+		Directory:  served,
+		Jobs:       jobs,
+		publicPort: config.PublicPort,
+		grants:     grants,
+		reviewer:   reviewer,
+		visits:     lru.New(rememberedVisitors),
+	}, errors.Join(grantsErr, reviewerErr, jobsErr)
+}
+
+// URLOf is the address of a host's first page.
+func (home *Home) URLOf(host string) string { return proxyconfig.Origin(host, home.publicPort) + "/" }
+
+// Visitor is who looks at the page.
+type Visitor struct {
+	User *kubeauth.User
+	// SignOut is a path. It is empty for a caller with a token.
+	SignOut       string
+	GroupsProblem string
+}
+
+// view is what home.html shows.
+type view struct {
+	*Home
+	Visitor
+	Nonce, Search string
+	Entries       []entry
+	// First and Last count from 1.
+	First, Last, Total int
+	// Previous and Next are links, or empty.
+	Previous, Next string
+}
+
+// Show writes nothing if it returns an error.
+func (home *Home) Show(w http.ResponseWriter, r *http.Request, visitor Visitor) error {
+	var all []entry
+	for _, listing := range home.Directory.List() {
+		all = append(all, entry{Listing: listing})
+	}
+	entries, err := home.permitted(r.Context(), visitor.User, all)
+	if err != nil {
+		return err
+	}
+	query := r.URL.Query()
+	search := strings.TrimSpace(query.Get("q"))
+	shown := view{Home: home, Visitor: visitor, Search: strings.ToValidUTF8(search[:min(len(search), maxSearchLength)], "")}
+	number, _ := strconv.Atoi(query.Get("page"))
+	shown.turnTo(number, matching(entries, shown.Search)) // Only now, or the time of a search would show whether it matches a hidden name.
+	shown.Nonce = page.StartHTML(w, http.StatusOK)
+	_ = layout.Execute(w, shown) // An error here means that the browser has gone.
+	return nil
+}
+
+// turnTo takes the nearest page that exists.
+func (v *view) turnTo(number int, entries []entry) {
+	linkTo := func(number int) string {
+		return "/?" + url.Values{"q": {v.Search}, "page": {strconv.Itoa(number)}}.Encode()
+	}
+	pages := (len(entries) + entriesPerPage - 1) / entriesPerPage
+	number = max(1, min(number, pages))
+	v.First = (number-1)*entriesPerPage + 1
+	v.Last = min(number*entriesPerPage, len(entries))
+	v.Total = len(entries)
+	v.Entries = entries[v.First-1 : v.Last]
+	if number > 1 {
+		v.Previous = linkTo(number - 1)
+	}
+	if number < pages {
+		v.Next = linkTo(number + 1)
+	}
+}

@@ -1,0 +1,88 @@
+package home
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rayguard/rayguard/internal/kubeauth"
+	"github.com/rayguard/rayguard/internal/limits"
+	"github.com/rayguard/rayguard/internal/proxy/directory"
+)
+
+const (
+	visitsPerSecond, visitsBurst = 1, 10
+	rememberedVisitors           = 4096
+)
+
+// AdmitsVisit counts a namespace's ServiceAccounts as one visitor, since a tenant can make any number.
+func (home *Home) AdmitsVisit(user string, now time.Time) bool {
+	if strings.HasPrefix(user, "system:serviceaccount:") {
+		user = user[:strings.LastIndexByte(user, ':')]
+	}
+	visits, known := home.visits.Get(user)
+	if !known {
+		visits = rate.NewLimiter(visitsPerSecond, visitsBurst)
+		home.visits.Add(user, visits)
+	}
+	return visits.(*rate.Limiter).AllowN(now, 1)
+}
+
+// permitted keeps the entries that user may open. entries are sorted by namespace.
+func (home *Home) permitted(ctx context.Context, user *kubeauth.User, entries []entry) ([]entry, error) {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(limits.HomeReviewsAtOnce)
+	for left := entries; len(left) > 0; {
+		end := slices.IndexFunc(left, func(e entry) bool { return e.Namespace != left[0].Namespace })
+		if end < 0 {
+			end = len(left)
+		}
+		inNamespace, review := left[:end], namespaceReview{reviewer: home.reviewer, user: user, grants: home.grants, named: map[string]bool{}}
+		left = left[end:]
+		group.Go(func() error {
+			for i := range inNamespace {
+				e := &inNamespace[i]
+				e.MayView = review.allows(ctx, e, directory.VerbRead, directory.SubresourceDashboard)
+				e.MayRun = e.MayView && review.allows(ctx, e, directory.VerbWrite, directory.SubresourceDashboard)
+				e.MayUseApps = len(e.Apps) > 0 && review.allows(ctx, e, directory.VerbWrite, directory.SubresourceApps)
+			}
+			return review.err
+		})
+	}
+	err := group.Wait()
+	return slices.DeleteFunc(entries, func(e entry) bool { return !e.MayView && !e.MayUseApps }), err
+}
+
+// namespaceReview asks about the whole cluster, then about the namespace, and about one object only if some role names it.
+type namespaceReview struct {
+	reviewer *kubeauth.Reviewer
+	user     *kubeauth.User
+	grants   namedGrants
+	// named holds the objects that were asked about by name.
+	named map[string]bool
+	err   error
+}
+
+func (r *namespaceReview) allows(ctx context.Context, e *entry, verb, subresource string) bool {
+	ask := func(resource, namespace, name string) (allowed bool) {
+		if r.err == nil {
+			allowed, r.err = r.reviewer.Allowed(ctx, r.user, kubeauth.Action{Verb: verb, Group: directory.RayGroup, Resource: resource, Subresource: subresource, Namespace: namespace, Name: name})
+		}
+		return allowed
+	}
+	return slices.ContainsFunc(e.Objects, func(object string) bool {
+		resource, name, _ := strings.Cut(object, "/")
+		if ask(resource, metav1.NamespaceAll, "") || ask(resource, e.Namespace, "") {
+			return true
+		}
+		if len(r.named) < limits.NamedPerNamespace && r.grants.names(e.Namespace, name) {
+			r.named[object] = true
+		}
+		return r.named[object] && ask(resource, e.Namespace, name)
+	})
+}
