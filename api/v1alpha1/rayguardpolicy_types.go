@@ -102,11 +102,30 @@ type Dashboard struct {
 	OIDC *OIDC `json:"oidc,omitempty"`
 
 	// Whether to mask the values of runtime_env for callers who may only read.
-	// Logs, error messages and entrypoints are not masked.
+	// They cannot read Ray's own logs either. What jobs print, error messages
+	// and entrypoints are not masked.
 	// +optional
 	// +kubebuilder:default=false
 	// +operator-sdk:csv:customresourcedefinitions:type=spec,xDescriptors="urn:alm:descriptor:com.tectonic.ui:booleanSwitch"
 	HideSecrets bool `json:"hideSecrets,omitempty"`
+
+	// How long a stopping proxy lets open answers, WebSockets and ray://
+	// sessions go on. Unset, it is 30.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=86400
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,xDescriptors={"urn:alm:descriptor:com.tectonic.ui:number","urn:alm:descriptor:com.tectonic.ui:advanced"}
+	DrainSeconds *int32 `json:"drainSeconds,omitempty"`
+
+	// How much longer a caller that was allowed stays allowed while the API
+	// server does not answer the proxy, such as 10m. A right that is revoked
+	// meanwhile stays in use for as long. Unset, it is 0s.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(s|m|h))+$') && duration(self) <= duration('12h')",message="write a duration of at most 12h, such as 10m"
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,displayName="API Outage Grace",xDescriptors={"urn:alm:descriptor:com.tectonic.ui:text","urn:alm:descriptor:com.tectonic.ui:advanced"}
+	APIOutageGrace *metav1.Duration `json:"apiOutageGrace,omitempty"`
 
 	// Bounds what one namespace can put into the operator's namespace under a
 	// Shared proxy. This many of its clusters get routes. As many routes again

@@ -94,6 +94,16 @@ func (in *Dashboard) DeepCopyInto(out *Dashboard) {
 		*out = new(OIDC)
 		(*in).DeepCopyInto(*out)
 	}
+	if in.DrainSeconds != nil {
+		in, out := &in.DrainSeconds, &out.DrainSeconds
+		*out = new(int32)
+		**out = **in
+	}
+	if in.APIOutageGrace != nil {
+		in, out := &in.APIOutageGrace, &out.APIOutageGrace
+		*out = new(v1.Duration)
+		**out = **in
+	}
 	if in.RoutesPerNamespace != nil {
 		in, out := &in.RoutesPerNamespace, &out.RoutesPerNamespace
 		*out = new(int32)

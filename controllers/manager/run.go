@@ -116,6 +116,6 @@ func wire(mgr manager.Manager, views *supervisor, o options) error {
 
 // guardMetrics does the work of controller-runtime's filter, which would link the API server's libraries into every proxy.
 func guardMetrics(config *rest.Config, _ *http.Client) (metricsserver.Filter, error) {
-	reviewer, err := kubeauth.New(config, clock.RealClock{})
+	reviewer, err := kubeauth.New(config, clock.RealClock{}, kubeauth.Options{})
 	return func(_ logr.Logger, next http.Handler) (http.Handler, error) { return reviewer.GuardMetrics(next), nil }, err
 }

@@ -22,7 +22,7 @@ func (c *Connector) ServeClient(ctx context.Context, listener net.Listener) {
 		c.report(err)
 		if refusal, ok := errors.AsType[*Refusal](err); ok {
 			// The connection soon closes, so that a later attempt is judged anew.
-			tunnel.ServeGRPC(ctx, local, explain(refusal.Text), time.Second)
+			tunnel.ServeGRPC(ctx, local, explain(refusal.Text), tunnel.BufferSize, time.Second)
 		} else if err == nil {
 			tunnel.Pipe(ctx, local, head)
 		}

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rayguard/rayguard/internal/duplex"
 	"github.com/rayguard/rayguard/internal/proxyconfig"
 	"github.com/rayguard/rayguard/internal/webguard"
 )
@@ -58,7 +59,7 @@ func (c *Connector) forward(w http.ResponseWriter, r *http.Request) {
 	} else if name, _, _ := strings.Cut(rest, "/"); isApp {
 		adaptToApp(forward, remote, c.PathPrefix+proxyconfig.AppsPrefix+name)
 	}
-	forward.ServeHTTP(w, r)
+	duplex.Forward(forward, w, r)
 }
 
 // adaptToApp lets an application's own headers pass. It believes that it is at the root of the proxy's host, but is at mount here.

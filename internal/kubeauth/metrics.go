@@ -3,13 +3,16 @@ package kubeauth
 import (
 	"errors"
 	"net/http"
+
+	"github.com/rayguard/rayguard/internal/limits"
 )
 
 // GuardMetrics admits callers who may get the non-resource URL /metrics, or who have one of the other rights.
 func (r *Reviewer) GuardMetrics(next http.Handler, others ...Action) http.Handler {
 	rights := append([]Action{{Verb: "get", Path: "/metrics"}}, others...)
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		user, err := r.Authenticate(request.Context(), BearerToken(request), Scope{}, new(SourceOf(request, "metrics")))
+		source := func() limits.Source { return limits.SourceOf(request, "metrics") }
+		user, err := r.Authenticate(request.Context(), BearerToken(request), Scope{}, source)
 		allowed := false
 		for i := 0; i < len(rights) && err == nil && !allowed; i++ {
 			allowed, err = r.Allowed(request.Context(), user, rights[i])

@@ -21,8 +21,10 @@ const (
 	ReadHeaderTimeout = 10 * time.Second
 	// RefusedBodyTimeout is how long a refused caller may go on sending its body.
 	RefusedBodyTimeout = 10 * time.Second
-	// IdleTimeout is longer than routers keep an idle connection, so that they close it first.
-	IdleTimeout = 6 * time.Minute
+	// IdleTimeout is longer than load balancers keep an idle connection, so that they close it first. Google's keeps one for 10 minutes.
+	IdleTimeout = 11 * time.Minute
+	// PingAfter keeps a quiet WebSocket open. AWS's load balancer closes one after a minute, and Google's after 30 s.
+	PingAfter = 20 * time.Second
 
 	DialTimeout = 5 * time.Second
 	// AnswerTimeout is long enough for Ray to take a profile, or to wait for a job's agent.
@@ -38,8 +40,21 @@ const (
 // AppAttempts is how many pods are tried for one request.
 const AppAttempts = 3
 
-// OpenPerCluster bounds the open requests to one dashboard.
-const OpenPerCluster = 256
+// Answers of the API server.
+const (
+	// AnswerTTL is how long a yes is remembered, and RefusalTTL a no.
+	AnswerTTL  = 20 * time.Second
+	RefusalTTL = 5 * time.Second
+	// Remembered is how many tokens, decisions or allowances are kept of each kind.
+	Remembered    = 4096
+	ReviewTimeout = 10 * time.Second
+	// ReviewsAtOnce holds for new questions, and again for those that got a yes before. Others wait.
+	ReviewsAtOnce = 64
+	// RecheckEvery, with AnswerTTL, ends an open stream within 35 s of a revocation.
+	RecheckEvery = 15 * time.Second
+	// UnconfirmedStream is how long an open stream outlasts the last answer that it may rely on.
+	UnconfirmedStream = 30 * time.Second
+)
 
 // The home page's. They keep one tenant's Roles from slowing everyone's page, or from filling the proxy's memory.
 const (

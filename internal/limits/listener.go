@@ -39,6 +39,9 @@ type connection struct {
 	net.Conn
 	listener *Listener
 	peer     string
+	// ended is done once the connection is closed.
+	ended context.Context
+	end   func()
 
 	// The listener's lock guards these. place is nil while the connection is not counted.
 	place  *list.Element
@@ -59,6 +62,7 @@ func (l *Listener) Accept() (net.Conn, error) {
 	}
 	peer, _, _ := net.SplitHostPort(conn.RemoteAddr().String())
 	c := &connection{Conn: conn, listener: l, peer: peer}
+	c.ended, c.end = context.WithCancel(context.Background())
 	c.startWaiting()
 	return c, nil
 }
@@ -93,6 +97,7 @@ func (c *connection) Close() error {
 	c.closed = true
 	c.listener.release(c)
 	c.listener.mu.Unlock()
+	c.end()
 	return c.Conn.Close()
 }
 
@@ -109,6 +114,7 @@ func (l *Listener) charge(c *connection, cost int64) {
 		oldest := greediest.waiting.Front().Value.(*connection)
 		oldest.closed = true
 		l.release(oldest)
+		oldest.end()
 		_ = oldest.Conn.Close()
 	}
 }
@@ -124,13 +130,6 @@ func (l *Listener) release(c *connection) {
 	}
 	l.used -= c.cost
 	c.place, c.cost = nil, 0
-}
-
-type connectionKey struct{}
-
-// WithConnection is for http.Server's ConnContext.
-func WithConnection(ctx context.Context, conn net.Conn) context.Context {
-	return context.WithValue(ctx, connectionKey{}, accepted(conn))
 }
 
 // accepted looks below TLS.
@@ -155,11 +154,11 @@ func TrackState(conn net.Conn, state http.ConnState) {
 	}
 }
 
-// KeepOpen takes a connection out of the budget until its request has ended.
-func KeepOpen(ctx context.Context) {
-	if c, bounded := ctx.Value(connectionKey{}).(*connection); bounded {
-		c.listener.mu.Lock()
-		defer c.listener.mu.Unlock()
-		c.listener.release(c)
-	}
+// KeepOpen takes a Listener's connection out of its budget, for a request that was allowed. Call done when that has ended.
+func KeepOpen(conn net.Conn) (done func()) {
+	c := accepted(conn)
+	c.listener.mu.Lock()
+	defer c.listener.mu.Unlock()
+	c.listener.release(c)
+	return c.startWaiting
 }

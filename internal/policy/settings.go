@@ -39,6 +39,8 @@ type Settings struct {
 	Validity                                               time.Duration
 
 	RoutesPerNamespace int
+	// Drain and OutageGrace are the proxy's.
+	Drain, OutageGrace time.Duration
 
 	// Admission has every rule set.
 	Admission v1alpha1.Admission
@@ -77,6 +79,11 @@ func Resolve(policy *v1alpha1.RayGuardPolicy, facts platform.Facts) *Settings {
 		},
 	}
 	s.Shared = s.Dashboard && spec.Dashboard.Proxy == v1alpha1.ProxyShared
+	s.OutageGrace = ptr.Deref(spec.Dashboard.APIOutageGrace, metav1.Duration{}).Duration
+	s.Drain = proxyconfig.DefaultShutdownTimeout
+	if seconds := spec.Dashboard.DrainSeconds; seconds != nil {
+		s.Drain = time.Duration(*seconds) * time.Second
+	}
 	if spec.TLS.Validity != nil {
 		s.Validity = spec.TLS.Validity.Duration
 	}

@@ -1,166 +1,142 @@
 package proxy
 
 import (
-	"context"
-	"encoding/hex"
+	"bytes"
 	"errors"
-	"net"
+	"io"
+	"log"
 	"net/http"
 	"net/http/httputil"
-	"strings"
 	"sync"
 	"time"
 
+	"github.com/rayguard/rayguard/internal/duplex"
 	"github.com/rayguard/rayguard/internal/limits"
-	"github.com/rayguard/rayguard/internal/proxy/directory"
-	"github.com/rayguard/rayguard/internal/proxy/mask"
+	"github.com/rayguard/rayguard/internal/proxy/audit"
 	"github.com/rayguard/rayguard/internal/proxy/page"
 	"github.com/rayguard/rayguard/internal/proxyconfig"
-	"github.com/rayguard/rayguard/internal/webguard"
 )
 
-const rayAuthorization = "X-Ray-Authorization"
+var errNoRoom = errors.New("the proxy is short of memory")
 
-func newTransport(dial func(ctx context.Context, network, address string) (net.Conn, error)) http.RoundTripper {
-	return webguard.Transport{CacheControl: "private, no-cache", Next: &http.Transport{
-		DialContext:            dial,
-		ResponseHeaderTimeout:  limits.AnswerTimeout,
-		MaxResponseHeaderBytes: limits.ResponseHeaderBytes,
-		MaxIdleConns:           1024,
-		MaxIdleConnsPerHost:    64,
-		IdleConnTimeout:        30 * time.Second,
-		DisableCompression:     true,
-	}}
+// upstream is how one kind of destination is spoken to.
+type upstream struct {
+	transport http.RoundTripper
+	rewrite   func(*httputil.ProxyRequest)
+	// inspect may be nil. It may change the answer, and add to its audit entry.
+	inspect  func(*http.Response, *audit.Entry)
+	tooLarge page.Page
 }
 
-type backendKey struct{}
+// forwarder is what the dashboard and the published ports have in common.
+type forwarder struct{ pingAfter time.Duration }
 
-// dialWithTLS connects to the dashboard of the backend in ctx. Its last argument is a poolName.
-func dialWithTLS(ctx context.Context, _, _ string) (net.Conn, error) {
-	backend := ctx.Value(backendKey{}).(*directory.Backend)
-	return dialHead(ctx, directory.ClientPort{Address: backend.Address, TLS: true, Identity: backend.Client.Identity})
+// forward sends request on in place of the caller's own, and records what came of it.
+func (f forwarder) forward(w http.ResponseWriter, call authorized, request *http.Request, entry audit.Entry, to upstream) {
+	if request.ContentLength != 0 && request.GetBody == nil {
+		request.Body = watchedBody{ReadCloser: request.Body, moved: call.presence.Sent}
+	}
+	if isWebSocket(request) {
+		w = pingingWriter{ResponseWriter: w, after: f.pingAfter}
+	}
+	recorded := false
+	duplex.Forward(&httputil.ReverseProxy{
+		Transport:  to.transport,
+		BufferPool: &buffers,
+		ErrorLog:   quiet,
+		Rewrite:    to.rewrite,
+		ModifyResponse: func(response *http.Response) error {
+			if extra := limits.HeaderCost(response.Header) - limits.UsualHeaderCost; extra > 0 && !call.ticket.Grow(extra) {
+				return errNoRoom
+			}
+			if to.inspect != nil {
+				to.inspect(response, &entry)
+			}
+			if response.StatusCode != http.StatusSwitchingProtocols {
+				response.Body = watchedBody{ReadCloser: response.Body, moved: call.presence.Answered}
+			}
+			if call.mount != "" {
+				keepRedirectBelow(call.mount, call.r, response.Header)
+			}
+			response.Header[proxyconfig.HeaderResult] = []string{string(audit.Allowed)}
+			call.audit.Record(entry, audit.Allowed, response.StatusCode)
+			recorded = true
+			return nil
+		},
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
+			result, answer := failurePage(call, err, to.tooLarge)
+			if !recorded { // A switch of protocols can fail after that.
+				call.audit.Record(entry, result, answer.Status)
+			}
+			if result == audit.Interrupted {
+				call.presence.Cut()
+			} else {
+				call.answer(w, result, answer)
+			}
+		},
+	}, w, request)
 }
 
-// poolName takes the place of an address, so that a verified connection serves no other cluster that is later found there.
-func poolName(backend directory.Backend) string {
-	return hex.EncodeToString([]byte(backend.Cluster() + " " + backend.UID + " " + backend.Address))
+func failurePage(call authorized, err error, tooLarge page.Page) (audit.Result, page.Page) {
+	_, isTooLarge := errors.AsType[*http.MaxBytesError](err)
+	switch {
+	case isTooLarge:
+		return audit.BadRequest, tooLarge
+	case call.r.Context().Err() != nil:
+		return audit.Interrupted, page.Page{}
+	case errors.Is(err, errNoRoom):
+		return audit.Throttled, page.Busy
+	case errors.Is(err, errHeadCertificate):
+		return audit.HeadDown, page.StaleHead(call.backend)
+	default:
+		return audit.HeadDown, page.Down(call.backend)
+	}
 }
 
-type (
-	bufferPool struct{ buffers sync.Pool }
-	copyBuffer = [32 << 10]byte
-)
+// outgoing returns a copy of the caller's request whose body ends at limit.
+func outgoing(w http.ResponseWriter, call authorized, limit int64) *http.Request {
+	request := *call.r
+	if request.ContentLength < 0 {
+		request.Body = http.MaxBytesReader(w, request.Body, limit)
+	}
+	return &request
+}
+
+// setBody gives a request a body that is in memory.
+func setBody(request *http.Request, body []byte) {
+	request.ContentLength = int64(len(body))
+	request.TransferEncoding = nil
+	request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
+	request.Body, _ = request.GetBody()
+}
+
+type watchedBody struct {
+	io.ReadCloser
+	moved func()
+}
+
+func (b watchedBody) Read(buffer []byte) (int, error) {
+	defer b.moved()
+	return b.ReadCloser.Read(buffer)
+}
+
+// quiet keeps a tenant's broken answers out of the log.
+var quiet = log.New(io.Discard, "", 0)
+
+var buffers bufferPool
+
+type bufferPool struct{ free sync.Pool }
+
+// copyBuffer is held for as long as an answer lasts. One TLS record takes no more.
+type copyBuffer = [16 << 10]byte
 
 // Get implements httputil.BufferPool.
 func (b *bufferPool) Get() []byte {
-	if buffer, ok := b.buffers.Get().(*copyBuffer); ok {
+	if buffer, ok := b.free.Get().(*copyBuffer); ok {
 		return buffer[:]
 	}
 	return new(copyBuffer)[:]
 }
 
 // Put implements httputil.BufferPool.
-func (b *bufferPool) Put(buffer []byte) { b.buffers.Put((*copyBuffer)(buffer)) }
-
-func (h *Handler) forward(ctx context.Context, c *call) {
-	submits, slots := isSubmission(c.r), 1
-	limit, overLimit := int64(limits.BodyBytes), page.TooLarge
-	if submits {
-		slots, limit, overLimit = submissionSlots(c.r), limits.SubmissionBytes, page.TooLargeSubmission
-	}
-	switch {
-	case c.r.ContentLength > limit:
-		h.refuse(c, resultBadRequest, overLimit)
-		return
-	case c.backend.JobEnd != nil && c.backend.Address != "" && c.r.URL.RequestURI() == "/" && page.WantsHTML(c.r):
-		h.refuse(c, resultAllowed, page.Ended(c.backend))
-		return
-	case c.backend.Address == "":
-		h.refuse(c, resultHeadDown, page.Down(c.backend))
-		return
-	case !h.slots.acquire(c.backend, slots):
-		h.refuse(c, resultThrottled, page.Busy)
-		return
-	}
-	defer h.slots.release(c.backend, slots)
-	limits.KeepOpen(ctx)
-
-	request := c.r.WithContext(ctx)
-	if request.ContentLength < 0 {
-		request.Body = http.MaxBytesReader(c.w, request.Body, limit)
-	}
-	if submits && !h.stamp(c, request) {
-		return
-	}
-	transport := h.transport
-	if c.backend.TLS {
-		transport, request = h.tlsTransport, request.WithContext(context.WithValue(ctx, backendKey{}, &c.backend))
-	}
-	if c.masksEnv = h.HideSecrets && c.verb == directory.VerbRead && !matchesAny(unmaskedRoutes, c.r); c.masksEnv {
-		c.masksEnv = h.authorize(ctx, c.user, c.backend, directory.VerbWrite) != nil // Also when the API server does not answer.
-	}
-	h.pass(c, request, transport, c.rewrite, func(response *http.Response) {
-		if matchesAny(commandLineRoutes, c.r) {
-			mask.Passwords(response)
-		}
-		if c.masksEnv {
-			mask.RuntimeEnvs(response)
-		}
-		if submits {
-			c.noteSubmissionID(response)
-		}
-	})
-}
-
-// pass sends an allowed request on, and records what came of it. inspect may be nil.
-func (h *Handler) pass(c *call, request *http.Request, transport http.RoundTripper, rewrite func(*httputil.ProxyRequest), inspect func(*http.Response)) {
-	(&httputil.ReverseProxy{
-		Transport:  transport,
-		BufferPool: &h.buffers,
-		Rewrite:    rewrite,
-		ModifyResponse: func(response *http.Response) error {
-			if inspect != nil {
-				inspect(response)
-			}
-			response.Header.Set(proxyconfig.HeaderResult, string(resultAllowed))
-			h.record(c, resultAllowed, response.StatusCode)
-			return nil
-		},
-		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) {
-			_, tooLarge := errors.AsType[*http.MaxBytesError](err)
-			switch {
-			case tooLarge && c.backend.App != nil:
-				h.refuse(c, resultBadRequest, page.TooLargeForApp)
-			case tooLarge:
-				h.refuse(c, resultBadRequest, page.TooLarge)
-			case errors.Is(err, errHeadCertificate):
-				h.refuse(c, resultHeadDown, page.StaleHead(c.backend))
-			case request.Context().Err() != nil:
-				h.refuse(c, resultInterrupted, page.Down(c.backend))
-			default:
-				h.refuse(c, resultHeadDown, page.Down(c.backend))
-			}
-		},
-	}).ServeHTTP(c.w, request)
-}
-
-func (c *call) rewrite(request *httputil.ProxyRequest) {
-	out := request.Out
-	out.URL.Scheme, out.URL.Host, out.URL.User, out.Trailer = "http", c.backend.Address, nil, nil
-	if c.backend.TLS {
-		out.URL.Host = poolName(c.backend)
-	}
-	c.backend.Headers.Filter(out.Header)
-	if c.masksEnv || matchesAny(commandLineRoutes, c.r) { // The answer must come whole and uncompressed, to be masked.
-		out.Header.Del("Accept-Encoding")
-		out.Header.Del("Range")
-	}
-	callersOwn := request.In.Header.Get(rayAuthorization)
-	switch {
-	case c.backend.RayToken != "":
-		out.Header.Set(rayAuthorization, "Bearer "+c.backend.RayToken)
-	case callersOwn != "" && (c.token == "" || !strings.Contains(callersOwn, c.token)):
-		// A cluster may set up Ray's token mode by hand. Its users then bring that token.
-		out.Header.Set(rayAuthorization, callersOwn)
-	}
-}
+func (b *bufferPool) Put(buffer []byte) { b.free.Put((*copyBuffer)(buffer)) }

@@ -4,8 +4,12 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
+	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -43,4 +47,68 @@ func TestConnectionToOneHeadServesNoOtherCluster(t *testing.T) {
 	}
 	assert.NilError(t, get("own"))
 	assert.ErrorIs(t, get("other"), errHeadCertificate)
+}
+
+func TestPodThatRefusesTheConnectionCostsNoRequest(t *testing.T) {
+	pod := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = io.Copy(w, r.Body) }))
+	defer pod.Close()
+	transport := anyEndpoint{next: newAppTransport(), endpoints: []string{"127.0.0.1:0", pod.Listener.Addr().String()}}
+	for range 20 {
+		body, writer := io.Pipe()
+		go func() { _, _ = io.WriteString(writer, "prompt"); _ = writer.Close() }()
+		request, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, "http://app/", body)
+		response, err := transport.RoundTrip(request)
+		assert.NilError(t, err)
+		echo, _ := io.ReadAll(response.Body)
+		assert.NilError(t, response.Body.Close())
+		assert.Equal(t, string(echo), "prompt")
+	}
+}
+
+func TestAppThatAnswersFirstStillGetsTheWholeBody(t *testing.T) {
+	r := newRig(t, func(w http.ResponseWriter, request *http.Request) {
+		control := http.NewResponseController(w)
+		assert.Check(t, errors.Join(control.EnableFullDuplex(), control.Flush()))
+		count, err := io.Copy(io.Discard, request.Body)
+		_, _ = fmt.Fprint(w, count, err)
+	})
+	body, sender := io.Pipe()
+	go func() { _, _ = sender.Write(make([]byte, 1000)) }()
+	response, err := http.DefaultClient.Do(r.request(t, http.MethodPost, "app", "good", body))
+	assert.NilError(t, err)
+	defer response.Body.Close()
+	_, err = sender.Write(make([]byte, 99_000))
+	assert.NilError(t, errors.Join(err, sender.Close()))
+	answer, err := io.ReadAll(response.Body)
+	assert.NilError(t, err)
+	assert.Equal(t, string(answer), "100000 <nil>")
+}
+
+func TestPostIsNotRepeated(t *testing.T) {
+	for _, body := range []string{"", "prompt"} {
+		var arrivals atomic.Int32
+		r := newRig(t, func(_ http.ResponseWriter, request *http.Request) {
+			if request.Header.Get("Idempotency-Key") == "1" {
+				arrivals.Add(1)
+				panic(http.ErrAbortHandler)
+			}
+		})
+		r.get(t, "app", "good") // Go repeats a request only if its connection was used before.
+		request := r.request(t, http.MethodPost, "app", "good", strings.NewReader(body))
+		request.Header.Set("Idempotency-Key", "1")
+		response, err := http.DefaultClient.Do(request)
+		assert.NilError(t, err)
+		assert.NilError(t, response.Body.Close())
+		assert.Equal(t, response.StatusCode, http.StatusServiceUnavailable)
+		assert.Equal(t, arrivals.Load(), int32(1))
+	}
+}
+
+func TestCallerThatClosesItsSendingHalfGetsItsAnswer(t *testing.T) {
+	r := newRig(t, answers)
+	for i := range 20 { // Each new token takes reviews, by when the proxy has seen the end.
+		conn := r.dial(t, "POST /", "app", fmt.Sprint("good-", i), "Content-Length: 0")
+		assert.NilError(t, conn.CloseWrite())
+		assert.Equal(t, statusOn(t, conn), http.StatusOK)
+	}
 }

@@ -4,68 +4,73 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"log/slog"
 	"net"
 	"strings"
 
 	"github.com/rayguard/rayguard/internal/limits"
 	"github.com/rayguard/rayguard/internal/pki"
+	"github.com/rayguard/rayguard/internal/proxy/audit"
 	"github.com/rayguard/rayguard/internal/proxy/directory"
-	"github.com/rayguard/rayguard/internal/proxy/page"
 	"github.com/rayguard/rayguard/internal/tunnel"
 )
 
-// ServeRelay takes the connections of the TLS passthrough routes. Ray accepts any certificate from a cluster's
+// relay takes the connections of the TLS passthrough routes. Ray accepts any certificate from a cluster's
 // CA, also a pod's, which job code can read. The relay accepts only those that users sign.
-func (h *Handler) ServeRelay(ctx context.Context, listener net.Listener, profile pki.TLSProfile) {
-	// Sessions outlast the listener, until EndSessions.
-	tunnel.Accept(ctx, listener, func(conn net.Conn) { h.relay(context.WithoutCancel(ctx), conn, profile) })
+type relay struct {
+	Config
+	profile pki.TLSProfile
 }
 
-func (h *Handler) relay(ctx context.Context, conn net.Conn, profile pki.TLSProfile) {
+// serve carries one connection of a limits.Listener until it or ctx ends.
+func (r relay) serve(ctx context.Context, conn net.Conn) {
 	defer conn.Close()
-	s := clientSession{via: "relay", peer: conn.RemoteAddr().String()}
-	refuse := func(outcome result, reason error) error {
-		h.Metrics.count(directory.VerbWrite, outcome, 0)
-		h.auditSession(s, outcome, slog.String("reason", reason.Error()))
-		return reason
-	}
+	session := audit.Session{Via: "relay", Peer: conn.RemoteAddr().String()}
+	var backend directory.Backend
 	caller, err := handshake(ctx, conn, tls.Server, &tls.Config{MinVersion: tls.VersionTLS12, GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 		var known bool
-		if s.backend, known = h.Directory.LookupRelay(strings.ToLower(hello.ServerName)); !known {
+		backend, known = r.Directory.LookupRelay(strings.ToLower(hello.ServerName))
+		if !known {
 			return nil, errors.New("no cluster has this host name")
 		}
-		identity, key := s.backend.Client.Identity()
-		config, err := identity.TLS(key)
-		profile.Apply(config)
-		config.ClientAuth, config.SessionTicketsDisabled = tls.RequestClientCert, true
-		config.VerifyConnection = func(state tls.ConnectionState) error {
-			if len(state.PeerCertificates) == 0 {
-				return refuse(resultUnauthenticated, errors.New("the caller has no certificate"))
-			}
-			if err := identity.CheckUser(state.PeerCertificates[0], h.Clock.Now()); err != nil {
-				return refuse(resultUnauthenticated, err)
-			}
-			s.user = state.PeerCertificates[0].Subject.CommonName
-			return nil
-		}
-		return config, err
+		session.Cluster = backend.Cluster()
+		return r.demandUser(backend, session)
 	}})
 	if err != nil {
 		return
 	}
-	if !h.slots.acquire(s.backend, sessionSlots) {
-		_ = refuse(resultThrottled, errors.New(page.Busy.Title))
+	session.User = caller.ConnectionState().PeerCertificates[0].Subject.CommonName
+	// Whoever has the CA's key can choose any name, so all of a cluster's certificates count as one caller.
+	ticket, hasRoom := r.Budget.Open(backend.Namespace, "certificates of "+session.Cluster, limits.SessionCost)
+	if !hasRoom {
+		r.Audit.Refuse(session, audit.Throttled, errNoRoom)
 		return
 	}
-	defer h.slots.release(s.backend, sessionSlots)
-	limits.KeepOpen(limits.WithConnection(ctx, conn))
-	head, err := dialHead(ctx, s.backend.Client)
+	defer ticket.Close()
+	defer limits.KeepOpen(conn)()
+	head, err := dialHead(ctx, backend.Client)
 	if err != nil {
-		_ = refuse(resultHeadDown, err)
+		r.Audit.Refuse(session, audit.HeadDown, err)
 		return
 	}
-	ctx, closed := h.openSession(ctx, s)
-	defer closed()
+	defer r.Audit.Open(session)()
 	tunnel.Pipe(ctx, caller, head)
+}
+
+func (r relay) demandUser(backend directory.Backend, session audit.Session) (*tls.Config, error) {
+	identity, key := backend.Client.Identity()
+	config, err := identity.TLS(key)
+	r.profile.Apply(config)
+	config.ClientAuth = tls.RequestClientCert
+	config.SessionTicketsDisabled = true
+	config.VerifyConnection = func(state tls.ConnectionState) error {
+		err := errors.New("the caller has no certificate")
+		if len(state.PeerCertificates) > 0 {
+			err = identity.CheckUser(state.PeerCertificates[0], r.Clock.Now())
+		}
+		if err != nil {
+			r.Audit.Refuse(session, audit.Unauthenticated, err)
+		}
+		return err
+	}
+	return config, err
 }

@@ -20,14 +20,22 @@ func sameOrigin(r *http.Request) bool {
 	return strings.HasPrefix(r.Referer(), self+"/")
 }
 
-func hostOf(r *http.Request) string {
-	host := r.Host
+func hostOf(r *http.Request) string { return plainHost(r.Host) }
+
+// plainHost leaves out the port and a dot at the end, and is in lower case.
+func plainHost(host string) string {
 	if strings.Contains(host, ":") {
 		if withoutPort, _, err := net.SplitHostPort(host); err == nil {
 			host = withoutPort
 		}
 	}
 	return strings.ToLower(strings.TrimSuffix(host, "."))
+}
+
+func isRead(r *http.Request) bool { return r.Method == http.MethodGet || r.Method == http.MethodHead }
+
+func isWebSocket(r *http.Request) bool {
+	return strings.EqualFold(r.Header.Get("Upgrade"), "websocket")
 }
 
 // isNavigation reports whether the answer will fill a browser's tab, where no other page can read it.

@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
@@ -11,28 +10,18 @@ import (
 	"strings"
 
 	"github.com/rayguard/rayguard/internal/limits"
+	"github.com/rayguard/rayguard/internal/proxy/audit"
 	"github.com/rayguard/rayguard/internal/proxy/page"
 )
 
 const (
-	submittedByKey = "rayguard.io/submitted-by"
-	// submissionGrowth is how many times its size a submission of many tiny fields takes once it is parsed.
-	submissionGrowth   = 16
+	submittedByKey     = "rayguard.io/submitted-by"
 	maxSubmissionReply = 4 << 10
 )
 
 // isSubmission takes in every spelling that Ray might resolve to its route for new jobs.
 func isSubmission(r *http.Request) bool {
 	return strings.EqualFold(r.Method, http.MethodPost) && path.Clean(r.URL.Path) == "/api/jobs"
-}
-
-// submissionSlots takes a body of unknown length for the largest.
-func submissionSlots(r *http.Request) int {
-	size := r.ContentLength
-	if size < 0 {
-		size = limits.SubmissionBytes
-	}
-	return 1 + int(size*submissionGrowth/openRequestCost)
 }
 
 // stampSubmitter puts user into a job's metadata, and keeps all else. Ray gets the JSON as we
@@ -59,30 +48,58 @@ func stampSubmitter(body []byte, user string) (stamped []byte, id string, err er
 	return out.Bytes(), id, err
 }
 
-// stamp replaces the body of request, and reports whether it may go on.
-func (h *Handler) stamp(c *call, request *http.Request) bool {
-	body, err := io.ReadAll(request.Body)
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		h.refuse(c, resultBadRequest, page.TooLargeSubmission)
-		return false
-	}
+// stamp replaces the body of request. It answers the caller itself unless it returns true.
+func stamp(w http.ResponseWriter, call authorized, request *http.Request) (id string, stamped bool) {
+	body, err := io.ReadAll(chargedReader{source: request.Body, call: call})
 	if err == nil {
-		body, c.submissionID, err = stampSubmitter(body, c.user.Username)
+		body, id, err = stampWithin(call.ticket, body, call.user)
 	}
-	if err != nil {
-		h.refuse(c, resultBadRequest, page.Page{Status: http.StatusBadRequest, Title: "The job cannot be read", Message: "It was not submitted, because " + err.Error() + "."})
-		return false
+	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
+	switch {
+	case tooLarge:
+		call.refuse(w, audit.BadRequest, page.TooLargeSubmission)
+	case errors.Is(err, errNoRoom):
+		call.refuseBusy(w)
+	case err != nil:
+		call.refuse(w, audit.BadRequest, page.Page{Status: http.StatusBadRequest, Title: "The job cannot be read", Message: "It was not submitted, because " + err.Error() + "."})
+	default:
+		setBody(request, body)
+		request.Header = request.Header.Clone()
+		request.Header.Set("Content-Type", "application/json")
+		request.Header.Del("Content-Encoding")
+		request.Header.Del("Accept-Encoding") // The answer is read for the job's ID.
 	}
-	request.Body, request.ContentLength, request.TransferEncoding = io.NopCloser(bytes.NewReader(body)), int64(len(body)), nil
-	request.Header = request.Header.Clone()
-	request.Header.Set("Content-Type", "application/json")
-	request.Header.Del("Content-Encoding")
-	request.Header.Del("Accept-Encoding") // The answer is read for the job's ID.
-	return true
+	return id, err == nil
 }
 
-// noteSubmissionID leaves the answer as it was.
-func (c *call) noteSubmissionID(response *http.Response) {
+// stampWithin holds the memory for parsing only while it parses.
+func stampWithin(ticket *limits.Ticket, body []byte, user string) (stamped []byte, id string, err error) {
+	cost := int64(len(body)) * limits.SubmissionGrowth
+	if !ticket.Grow(cost) {
+		return nil, "", errNoRoom
+	}
+	defer ticket.Shrink(cost)
+	return stampSubmitter(body, user)
+}
+
+// chargedReader charges for what has arrived, so that a caller who stalls holds little.
+type chargedReader struct {
+	source io.Reader
+	call   authorized
+}
+
+func (r chargedReader) Read(buffer []byte) (int, error) {
+	const copies = 2
+	count, err := r.source.Read(buffer)
+	r.call.presence.Sent()
+	if !r.call.ticket.Grow(int64(count * copies)) {
+		return count, errNoRoom
+	}
+	return count, err
+}
+
+// submissionID leaves the answer as it was.
+func submissionID(response *http.Response) string {
 	start, _ := io.ReadAll(io.LimitReader(response.Body, maxSubmissionReply))
 	response.Body = struct {
 		io.Reader
@@ -92,5 +109,5 @@ func (c *call) noteSubmissionID(response *http.Response) {
 		SubmissionID string `json:"submission_id"`
 	}
 	_ = json.Unmarshal(start, &reply) // A refusal has no ID.
-	c.submissionID = cmp.Or(reply.SubmissionID, c.submissionID)
+	return reply.SubmissionID
 }

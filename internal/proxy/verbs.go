@@ -33,7 +33,7 @@ var readOnlyRoutes = strings.Fields(`
 // verbFor decides on the escaped path, which is sent to Ray byte for byte. A
 // spelling that Ray might resolve to another route matches nothing, and so acts.
 func verbFor(r *http.Request) string {
-	if (r.Method != http.MethodGet && r.Method != http.MethodHead) || r.ContentLength != 0 {
+	if !isRead(r) || r.ContentLength != 0 {
 		return directory.VerbWrite
 	}
 	if (isUpgrade(r) && !matches(logTailRoute, r.URL.EscapedPath())) || !matchesAny(readOnlyRoutes, r) || leavesLogFolder(r.URL) {
@@ -57,6 +57,10 @@ func leavesLogFolder(target *url.URL) bool {
 		}
 	}
 	return err != nil
+}
+
+func asksForDatasets(r *http.Request) bool {
+	return r.Method == http.MethodGet && matches(datasetsRoute, r.URL.EscapedPath())
 }
 
 func matchesAny(routes []string, r *http.Request) bool {

@@ -75,7 +75,7 @@ func checkRead(t assert.TestingT, target string) {
 		return
 	}
 	outgoing := &httputil.ProxyRequest{In: request, Out: request.Clone(request.Context())}
-	(&call{r: request, backend: directory.Backend{Address: "head:8265"}}).rewrite(outgoing)
+	rewriteForDashboard(outgoing, identified{located: located{backend: directory.Backend{Address: "head:8265"}}})
 	sent, _, _ := strings.Cut(outgoing.Out.URL.RequestURI(), "?")
 	assert.Equal(t, sent, request.URL.EscapedPath())
 	for range 3 {

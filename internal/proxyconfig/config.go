@@ -48,6 +48,9 @@ const (
 	HeaderResult = "Rayguard-Result"
 )
 
+// DefaultShutdownTimeout is the default of the policy's dashboard.drainSeconds.
+const DefaultShutdownTimeout = 30 * time.Second
+
 // Ways for a browser to sign in.
 const (
 	SignInOpenShift = "openshift"
@@ -61,8 +64,11 @@ type Config struct {
 	RelayListen string
 	// SecretsDir holds tls.crt, tls.key and the files named above.
 	SecretsDir string
-	Drain      time.Duration
-	TLS        pki.TLSProfile
+	// After SIGTERM, connections are accepted for Drain. Open answers then have ShutdownTimeout to end.
+	Drain, ShutdownTimeout time.Duration
+	// OutageGrace mirrors the policy's dashboard.apiOutageGrace.
+	OutageGrace time.Duration
+	TLS         pki.TLSProfile
 	// MemoryLimit is the container's, in bytes, or 0 for none. The limits on connections and requests follow from it.
 	MemoryLimit int64
 	HideSecrets bool
@@ -120,6 +126,8 @@ func (c *Config) flags() *flag.FlagSet {
 	text(&c.RelayListen, "relay-listen", "address for TLS passthrough routes")
 	text(&c.SecretsDir, "secrets-dir", "folder with tls.crt, tls.key and cookie.key")
 	flags.DurationVar(&c.Drain, "drain", c.Drain, "how long to keep accepting connections after SIGTERM")
+	flags.DurationVar(&c.ShutdownTimeout, "shutdown-timeout", c.ShutdownTimeout, "how long open answers may go on after that")
+	flags.DurationVar(&c.OutageGrace, "api-outage-grace", c.OutageGrace, "how long an allowed caller stays allowed while reviews fail")
 	flags.Int64Var(&c.MemoryLimit, "memory-limit", c.MemoryLimit, "the container's memory limit in bytes, or 0 for none")
 	flags.BoolVar(&c.HideSecrets, "hide-secrets", c.HideSecrets, "mask runtime_env for callers who may only read")
 	text(&c.TLS.MinVersion, "tls-min-version", "lowest TLS version, such as VersionTLS13")
@@ -164,7 +172,7 @@ func (c Config) Args() []string {
 
 // Parse reads a command line.
 func Parse(args []string) (Config, error) {
-	c := Config{Listen: fmt.Sprintf(":%d", Port), AdminListen: fmt.Sprintf(":%d", AdminPort)}
+	c := Config{Listen: fmt.Sprintf(":%d", Port), AdminListen: fmt.Sprintf(":%d", AdminPort), ShutdownTimeout: DefaultShutdownTimeout}
 	if err := c.flags().Parse(args); err != nil {
 		return c, err
 	}

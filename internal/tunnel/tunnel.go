@@ -42,20 +42,17 @@ func PlainHTTP2() *http.Protocols {
 	return protocols
 }
 
-// HTTP2Window is the most that a peer can make one HTTP/2 connection hold.
-const HTTP2Window = 256 << 10
-
-// HTTP2Limits is for both ends of such a connection.
-func HTTP2Limits() *http.HTTP2Config {
-	return &http.HTTP2Config{MaxReadFrameSize: BufferSize, MaxReceiveBufferPerConnection: HTTP2Window, MaxReceiveBufferPerStream: HTTP2Window}
+// HTTP2Limits is for either end of such a connection. window is the most that its peer can make it hold.
+func HTTP2Limits(window int) *http.HTTP2Config {
+	return &http.HTTP2Config{MaxReadFrameSize: BufferSize, MaxReceiveBufferPerConnection: window, MaxReceiveBufferPerStream: window}
 }
 
 // ServeGRPC answers the calls on conn until it closes or ctx ends. An idle time of zero is no limit.
-func ServeGRPC(ctx context.Context, conn net.Conn, handler http.Handler, idle time.Duration) {
+func ServeGRPC(ctx context.Context, conn net.Conn, handler http.Handler, window int, idle time.Duration) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	server := &http.Server{
-		Handler: handler, Protocols: PlainHTTP2(), HTTP2: HTTP2Limits(), ErrorLog: log.New(io.Discard, "", 0),
+		Handler: handler, Protocols: PlainHTTP2(), HTTP2: HTTP2Limits(window), ErrorLog: log.New(io.Discard, "", 0),
 		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: idle, MaxHeaderBytes: 16 << 10,
 		ConnState: func(_ net.Conn, state http.ConnState) {
 			if state == http.StateClosed {

@@ -48,6 +48,13 @@ func receive(next http.RoundTripper, request *http.Request) (*http.Response, err
 	if trace := httptrace.ContextClientTrace(request.Context()); trace != nil {
 		trace.Got1xxResponse = nil
 	}
+	// Go's transport repeats any request that has one of these, but only in this spelling.
+	for _, name := range []string{"Idempotency-Key", "X-Idempotency-Key"} {
+		if values, given := request.Header[name]; given {
+			delete(request.Header, name)
+			request.Header[strings.ToLower(name)] = values
+		}
+	}
 	received, err := next.RoundTrip(request)
 	if err != nil {
 		return nil, err

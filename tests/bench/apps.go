@@ -28,7 +28,18 @@ import (
 func (b bench) measureApps(ctx context.Context) error {
 	model, port := startUpstream()
 	defer model.Close()
-	return withFleet(ctx, b.clusters, func(f *fleet) error {
+	return withModel(ctx, b.clusters, port, func(f *fleet, proxy *harness.Proxy, url string) error {
+		if err := errors.Join(f.measureHome(ctx, proxy), f.compareWithTraefik(ctx, proxy, url, model.Listener.Addr().String())); err != nil {
+			return err
+		}
+		summary.add("peak MiB of a Shared proxy", memoryMiB(proxy.PID(), "VmHWM"))
+		return nil
+	})
+}
+
+// withModel publishes a local port through the Shared proxy of a fleet.
+func withModel(ctx context.Context, size int, port int32, use func(f *fleet, proxy *harness.Proxy, url string) error) error {
+	return withFleet(ctx, size, func(f *fleet) error {
 		if _, err := f.secure(ctx, "", fixture.Shared); err != nil {
 			return err
 		}
@@ -48,11 +59,7 @@ func (b bench) measureApps(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := errors.Join(f.measureHome(ctx, proxy), f.compareWithTraefik(ctx, proxy, access.Status.Apps[0].URL, model.Listener.Addr().String())); err != nil {
-			return err
-		}
-		summary.add("peak MiB of a Shared proxy", memoryMiB(proxy.PID(), "VmHWM"))
-		return nil
+		return use(f, proxy, access.Status.Apps[0].URL)
 	})
 }
 

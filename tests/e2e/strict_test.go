@@ -13,6 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/proxyconfig"
+	"github.com/rayguard/rayguard/internal/rayspec"
 	"github.com/rayguard/rayguard/tests/fixture"
 	"github.com/rayguard/rayguard/tests/testenv"
 )
@@ -22,6 +24,20 @@ func at(address string) *corev1.Pod {
 }
 
 // TestRayServiceSurvivesAnUpgrade has the RayService under this sample.
+// withTool publishes tool.py from a container of the head.
+func withTool(s stage) fixture.Edit {
+	script, err := os.ReadFile(testdata("work", "tool.py"))
+	s.Must(err)
+	return func(c *rayv1.RayCluster) {
+		fixture.Annotation(rayspec.AnnotationPublish, "tool")(c)
+		head := &c.Spec.HeadGroupSpec.Template.Spec
+		head.Containers = append(head.Containers, corev1.Container{
+			Name: "tool", Image: rayImage, Command: []string{"python", "-c", string(script)},
+			Ports: []corev1.ContainerPort{{Name: "tool", ContainerPort: 7000}},
+		})
+	}
+}
+
 func TestStrictSample(t *testing.T) {
 	t.Parallel()
 	s := newStage(t)
@@ -29,7 +45,7 @@ func TestStrictSample(t *testing.T) {
 	policy := s.Policy(fixture.Ingress, s.Strict)
 	script, err := os.ReadFile(testdata("work", "capture.py"))
 	s.Must(err)
-	cluster := s.Cluster("demo", runnable, fixture.TokenMode, fixture.Autoscaling(""), func(c *rayv1.RayCluster) {
+	cluster := s.Cluster("demo", runnable, fixture.TokenMode, fixture.Autoscaling(""), withTool(s), func(c *rayv1.RayCluster) {
 		c.Spec.AutoscalerOptions = &rayv1.AutoscalerOptions{Resources: new(small())}
 		c.Spec.WorkerGroupSpecs[0].Replicas, c.Spec.WorkerGroupSpecs[0].MaxReplicas = new(int32(0)), new(int32(1))
 	}, fixture.Head(func(pod *corev1.PodSpec) {
@@ -52,7 +68,20 @@ func TestStrictSample(t *testing.T) {
 	s.sub("HiddenSecrets", func(_ *testing.T, s stage) {
 		s.rayJob(address, `submit --no-wait --runtime-env-json '{"env_vars": {"KEY": "only-for-users"}}' -- true`)
 		s.answers("only-for-users", "python get.py %s/api/jobs/ %s", address, s.editor)
-		s.answers(`"KEY": "(hidden)"`, "python get.py %s/api/jobs/ %s", address, s.User("viewer", "view"))
+		viewer := s.User("viewer", "view")
+		s.answers(`"KEY": "(hidden)"`, "python get.py %s/api/jobs/ %s", address, viewer)
+
+		s.rayJob(address, "submit --submission-id greeting -- echo printed-by-the-job")
+		const readLog = "python get.py '%s/api/v0/logs/file?node_ip=%s&filename=%s' %s"
+		s.answers("only-for-users", readLog, address, head.Status.PodIP, "runtime_env_agent.log", s.editor)
+		s.answers("403 This log is hidden", readLog, address, head.Status.PodIP, "runtime_env_agent.log", viewer)
+		s.answers("printed-by-the-job", readLog, address, head.Status.PodIP, "job-driver-greeting.log", viewer)
+	})
+
+	s.sub("EarlyAnswerAndRedirect", func(_ *testing.T, s stage) {
+		status := s.Access(cluster).Status
+		s.Must(put(laptop, "/tmp/proxy-ca.crt", status.CABundle))
+		s.answers("received 1000000, the redirect stayed with the tool", "python tool.py %s%stool/ %s /tmp/proxy-ca.crt", status.InternalURL, proxyconfig.AppsPrefix, s.editor)
 	})
 
 	s.sub("NothingPlainFromTheProxy", func(t *testing.T, s stage) {

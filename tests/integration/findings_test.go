@@ -153,7 +153,7 @@ func TestOtherPoliciesAreNamedByTheConditionAndByAudit(t *testing.T) {
 	s.Create(other)
 	assert.Assert(t, is.Contains(s.Is(cluster, isolated, "False/OpenedByOtherPolicy").Message, "let-ci-in"))
 	s.Is(cluster, ready, "False/OpenedByOtherPolicy")
-	owner.gets(3, `"findings": \[\s+\{[^}]*"kind": "NotIsolated",\s+"object": "NetworkPolicy/let-ci-in"[^}]*"remedy": "delete it`, "audit", "-o", "json")
+	owner.gets(3, `"findings": \[\s+\{[^}]*"kind": "NotIsolated",\s+"object": "NetworkPolicy/let-ci-in"[^}]*"remedy": "take those ports`, "audit", "-o", "json")
 
 	typed := testenv.Get[networkingv1.NetworkPolicy](s, other.GetName())
 	s.Edit(typed, func() {

@@ -268,7 +268,7 @@ func TestSwitchingPlacementLeavesNothingAndOpensNoGap(t *testing.T) {
 	owns(s, cluster, sharedOnRoutes)
 	eventuallyMatches(s, "1 source: 8265; 1 source: 10001", openPorts(s, cluster))
 	internalURL = s.Access(cluster).Status.InternalURL
-	assert.Equal(t, census(sharedProxyObjects(s)), "ClusterRoleBinding Deployment NetworkPolicy RoleBinding Route×2 Secret Service ServiceAccount")
+	assert.Equal(t, census(sharedProxyObjects(s)), "ClusterRoleBinding Deployment NetworkPolicy PodDisruptionBudget RoleBinding Route×2 Secret Service ServiceAccount")
 	assert.Equal(t, s.Access(cluster).Status.DashboardURL, url)
 	setAvailable(s, sharedProxyOf(s), 2)
 	s.PolicyIs(policy, ready, "True")

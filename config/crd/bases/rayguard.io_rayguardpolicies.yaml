@@ -158,6 +158,25 @@ spec:
                       type: string
                     description: Annotations for the proxy's Deployment and pods.
                     type: object
+                  apiOutageGrace:
+                    description: |-
+                      How much longer a caller that was allowed stays allowed while the API
+                      server does not answer the proxy, such as 10m. A right that is revoked
+                      meanwhile stays in use for as long. Unset, it is 0s.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write a duration of at most 12h, such as 10m
+                      rule: self.matches('^([0-9]+([.][0-9]+)?(s|m|h))+$') && duration(self)
+                        <= duration('12h')
+                  drainSeconds:
+                    description: |-
+                      How long a stopping proxy lets open answers, WebSockets and ray://
+                      sessions go on. Unset, it is 30.
+                    format: int32
+                    maximum: 86400
+                    minimum: 0
+                    type: integer
                   enabled:
                     default: true
                     description: Whether to run a proxy. Without one, the dashboard
@@ -167,7 +186,8 @@ spec:
                     default: false
                     description: |-
                       Whether to mask the values of runtime_env for callers who may only read.
-                      Logs, error messages and entrypoints are not masked.
+                      They cannot read Ray's own logs either. What jobs print, error messages
+                      and entrypoints are not masked.
                     type: boolean
                   imagePullSecrets:
                     description: |-

@@ -288,6 +288,23 @@ spec:
         path: dashboard.annotations
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: |-
+          How much longer a caller that was allowed stays allowed while the API
+          server does not answer the proxy, such as 10m. A right that is revoked
+          meanwhile stays in use for as long. Unset, it is 0s.
+        displayName: API Outage Grace
+        path: dashboard.apiOutageGrace
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: |-
+          How long a stopping proxy lets open answers, WebSockets and ray://
+          sessions go on. Unset, it is 30.
+        displayName: Drain Seconds
+        path: dashboard.drainSeconds
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:number
+        - urn:alm:descriptor:com.tectonic.ui:advanced
       - description: Whether to run a proxy. Without one, the dashboard is not exposed.
         displayName: Enabled
         path: dashboard.enabled
@@ -295,7 +312,8 @@ spec:
         - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
       - description: |-
           Whether to mask the values of runtime_env for callers who may only read.
-          Logs, error messages and entrypoints are not masked.
+          They cannot read Ray's own logs either. What jobs print, error messages
+          and entrypoints are not masked.
         displayName: Hide Secrets
         path: dashboard.hideSecrets
         x-descriptors:

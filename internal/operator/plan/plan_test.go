@@ -141,7 +141,7 @@ func TestSharedProxyGoesOnlyAfterItsRoutes(t *testing.T) {
 	in.ProxyKeys.Next, err = in.Proxy().Keys(nil, cluster.Now)
 	assert.NilError(t, err)
 	written, deleted := writesAndDeletes(plan.Policy(in))
-	assert.Assert(t, is.Regexp("^NetworkPolicy/.* Deployment/rayguard-default-proxy Route/ray-sign-in-default Route/ray-home-default$", describe(written)))
+	assert.Assert(t, is.Regexp("^NetworkPolicy/.* Deployment/rayguard-default-proxy PodDisruptionBudget/rayguard-default-proxy Route/ray-sign-in-default Route/ray-home-default$", describe(written)))
 	assert.Assert(t, !strings.Contains(describe(deleted), "Deployment"))
 
 	in.Settings, in.ProxyInUse = nil, true

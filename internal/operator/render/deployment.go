@@ -2,9 +2,11 @@ package render
 
 import (
 	"strings"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -19,6 +21,10 @@ const (
 	secretsMountPath = "/etc/rayguard/proxy" //nolint:gosec // A path.
 	secretsVolume    = "secrets"
 	sharedReplicas   = 2
+
+	// A stopping proxy accepts connections until routers have seen it leave.
+	routersCatchUp = 5 * time.Second
+	exitMargin     = 5 * time.Second
 
 	// OIDCSecretKey is the key in the Secret that dashboard.oidc.secretName names.
 	OIDCSecretKey = "clientSecret"
@@ -41,7 +47,7 @@ func (p Proxy) Deployment() *appsv1.Deployment {
 		RestartPolicy:                 corev1.RestartPolicyAlways,
 		DNSPolicy:                     corev1.DNSClusterFirst,
 		SchedulerName:                 corev1.DefaultSchedulerName,
-		TerminationGracePeriodSeconds: new(int64(corev1.DefaultTerminationGracePeriodSeconds)),
+		TerminationGracePeriodSeconds: new(int64((routersCatchUp + p.settings.Drain + exitMargin).Seconds())),
 	}
 	replicas := int32(1)
 	if p.cluster == nil {
@@ -93,17 +99,41 @@ func (p Proxy) container() corev1.Container {
 			{Name: "metrics", ContainerPort: proxyconfig.AdminPort, Protocol: corev1.ProtocolTCP},
 			{Name: rayspec.ClientPortName, ContainerPort: proxyconfig.RelayPort, Protocol: corev1.ProtocolTCP},
 		},
-		VolumeMounts: []corev1.VolumeMount{{Name: secretsVolume, MountPath: secretsMountPath, ReadOnly: true}},
-		ReadinessProbe: &corev1.Probe{
-			ProbeHandler: corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{
-				Path: "/healthz", Port: intstr.FromInt32(proxyconfig.AdminPort), Scheme: corev1.URISchemeHTTPS,
-			}},
-			TimeoutSeconds: 5, PeriodSeconds: 5, SuccessThreshold: 1, FailureThreshold: 3,
-		},
+		VolumeMounts:             []corev1.VolumeMount{{Name: secretsVolume, MountPath: secretsMountPath, ReadOnly: true}},
+		ReadinessProbe:           healthProbe(3),
+		LivenessProbe:            p.livenessProbe(),
 		SecurityContext:          restricted(),
 		TerminationMessagePath:   corev1.TerminationMessagePathDefault,
 		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 	}
+}
+
+func healthProbe(failures int32) *corev1.Probe {
+	request := &corev1.HTTPGetAction{Path: "/healthz", Port: intstr.FromInt32(proxyconfig.AdminPort), Scheme: corev1.URISchemeHTTPS}
+	return &corev1.Probe{
+		ProbeHandler:     corev1.ProbeHandler{HTTPGet: request},
+		TimeoutSeconds:   5,
+		PeriodSeconds:    5,
+		SuccessThreshold: 1,
+		FailureThreshold: failures,
+	}
+}
+
+// livenessProbe allows two minutes, since a Shared proxy answers only once it has listed all Ray pods. It does not depend on the API server after that.
+func (p Proxy) livenessProbe() *corev1.Probe {
+	if p.cluster != nil {
+		return nil
+	}
+	return healthProbe(24)
+}
+
+// disruptionBudget keeps a node's drain from taking both replicas of a Shared proxy. A broken replica never holds a drain up.
+func (p Proxy) disruptionBudget() *policyv1.PodDisruptionBudget {
+	return &policyv1.PodDisruptionBudget{ObjectMeta: p.meta(), Spec: policyv1.PodDisruptionBudgetSpec{
+		Selector:                   selector(p.podSelector()),
+		MaxUnavailable:             new(intstr.FromInt32(1)),
+		UnhealthyPodEvictionPolicy: new(policyv1.AlwaysAllow),
+	}}
 }
 
 // secrets gathers the proxy's files key by key, which leaves out the key of its serving CA.

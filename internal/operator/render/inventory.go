@@ -7,6 +7,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -30,7 +31,7 @@ func (i Inventory) Kinds() []client.Object {
 	if i.APIs.TLSRoutes {
 		kinds = append(kinds, &gatewayv1.TLSRoute{})
 	}
-	return append(kinds, &rbacv1.ClusterRoleBinding{}, &rbacv1.RoleBinding{}, &v1alpha1.RayAccess{})
+	return append(kinds, &rbacv1.ClusterRoleBinding{}, &rbacv1.RoleBinding{}, &policyv1.PodDisruptionBudget{}, &v1alpha1.RayAccess{})
 }
 
 // SharedRouteKinds returns an empty object of each kind that can lead to a Shared proxy.
@@ -99,7 +100,7 @@ func IsLeftOver(obj client.Object, cluster names.Cluster, uid types.UID) bool {
 // SharedProxy names the objects of a policy's Shared proxy.
 func (i Inventory) SharedProxy(policy names.Policy) []client.Object {
 	objects := append(named(i.OperatorNamespace, policy.Home(), i.httpRoutes()...), named(i.OperatorNamespace, policy.SignIn(), i.httpRoutes()...)...)
-	objects = append(objects, named(i.OperatorNamespace, policy.Proxy(), append(i.proxyKinds(), &rbacv1.RoleBinding{})...)...)
+	objects = append(objects, named(i.OperatorNamespace, policy.Proxy(), append(i.proxyKinds(), &rbacv1.RoleBinding{}, &policyv1.PodDisruptionBudget{})...)...)
 	return append(objects, named("", policy.Proxy(), &rbacv1.ClusterRoleBinding{})...)
 }
 

@@ -3,7 +3,6 @@ package render
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -154,6 +153,9 @@ func (p Proxy) Workload(servingCA []byte) []client.Object {
 		service.Annotations = p.expand(p.Namespace, p.settings.Spec.Exposure.Ingress.ServiceAnnotations)
 	}
 	objects, bundles := []client.Object{service, p.Deployment()}, map[string]string{}
+	if p.cluster == nil {
+		objects = append(objects, p.disruptionBudget())
+	}
 	if ca := p.httpProxyCA(); ca != "" {
 		bundles[proxyconfig.HTTPProxyCAFile] = ca
 	}
@@ -177,8 +179,16 @@ func clusterIPService(meta metav1.ObjectMeta, pods map[string]string, ports ...c
 }
 
 func (p Proxy) config() proxyconfig.Config {
-	config := proxyconfig.Config{SecretsDir: secretsMountPath, Drain: 5 * time.Second, TLS: p.settings.TLSProfile, SignIn: p.signIn()}
-	config.MemoryLimit, config.HideSecrets = new(p.resources().Limits).Memory().Value(), p.settings.Spec.Dashboard.HideSecrets
+	config := proxyconfig.Config{
+		SecretsDir:      secretsMountPath,
+		Drain:           routersCatchUp,
+		ShutdownTimeout: p.settings.Drain,
+		OutageGrace:     p.settings.OutageGrace,
+		TLS:             p.settings.TLSProfile,
+		SignIn:          p.signIn(),
+		MemoryLimit:     new(p.resources().Limits).Memory().Value(),
+		HideSecrets:     p.settings.Spec.Dashboard.HideSecrets,
+	}
 	if p.relays() {
 		config.RelayListen = fmt.Sprint(":", proxyconfig.RelayPort)
 	}

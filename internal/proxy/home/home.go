@@ -13,7 +13,6 @@ import (
 
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
-	"k8s.io/utils/lru"
 
 	"github.com/rayguard/rayguard/internal/kubeauth"
 	"github.com/rayguard/rayguard/internal/proxy/directory"
@@ -41,13 +40,12 @@ type Home struct {
 	grants     namedGrants
 	// reviewer is the page's own, so that its many answers evict none that a model's callers need.
 	reviewer *kubeauth.Reviewer
-	visits   *lru.Cache
 }
 
 // New starts to watch the roles that name Ray objects.
 func New(ctx context.Context, config proxyconfig.Config, api *rest.Config, served directory.Shared) (*Home, error) {
 	grants, grantsErr := watchNamedGrants(ctx, api)
-	reviewer, reviewerErr := kubeauth.New(api, clock.RealClock{})
+	reviewer, reviewerErr := kubeauth.New(api, clock.RealClock{}, kubeauth.Options{ManyRefusals: true})
 	jobs, jobsErr := directory.NewJobs(api)
 	return &Home{
 		Host:       config.HomeHost,
@@ -56,7 +54,6 @@ func New(ctx context.Context, config proxyconfig.Config, api *rest.Config, serve
 		publicPort: config.PublicPort,
 		grants:     grants,
 		reviewer:   reviewer,
-		visits:     lru.New(rememberedVisitors),
 	}, errors.Join(grantsErr, reviewerErr, jobsErr)
 }
 

@@ -4,34 +4,14 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"time"
 
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/time/rate"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rayguard/rayguard/internal/kubeauth"
 	"github.com/rayguard/rayguard/internal/limits"
 	"github.com/rayguard/rayguard/internal/proxy/directory"
 )
-
-const (
-	visitsPerSecond, visitsBurst = 1, 10
-	rememberedVisitors           = 4096
-)
-
-// AdmitsVisit counts a namespace's ServiceAccounts as one visitor, since a tenant can make any number.
-func (home *Home) AdmitsVisit(user string, now time.Time) bool {
-	if strings.HasPrefix(user, "system:serviceaccount:") {
-		user = user[:strings.LastIndexByte(user, ':')]
-	}
-	visits, known := home.visits.Get(user)
-	if !known {
-		visits = rate.NewLimiter(visitsPerSecond, visitsBurst)
-		home.visits.Add(user, visits)
-	}
-	return visits.(*rate.Limiter).AllowN(now, 1)
-}
 
 // permitted keeps the entries that user may open. entries are sorted by namespace.
 func (home *Home) permitted(ctx context.Context, user *kubeauth.User, entries []entry) ([]entry, error) {

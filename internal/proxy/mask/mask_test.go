@@ -31,12 +31,27 @@ func FuzzPasswordMask(f *testing.F) {
 	})
 }
 
+// namesEnv goes by a key as it is written in JSON, in ASCII. Ray escapes no letter of its own field names.
+func namesEnv(key string) bool {
+	written, _ := json.Marshal(key)
+	return strings.Contains(strings.Map(func(c rune) rune {
+		switch {
+		case c == '_' || c == '-':
+			return -1
+		case c > unicode.MaxASCII:
+			return ' '
+		default:
+			return unicode.ToLower(c)
+		}
+	}, string(written)), envKey)
+}
+
 // masked is what envMask should do, on a decoded value.
 func masked(value any, hiding bool) any {
 	switch value := value.(type) {
 	case map[string]any:
 		for key, inner := range value {
-			value[key] = masked(inner, hiding || strings.Contains(strings.NewReplacer("_", "", "-", "").Replace(strings.ToLower(key)), envKey))
+			value[key] = masked(inner, hiding || namesEnv(key))
 		}
 	case []any:
 		for i, inner := range value {
@@ -55,6 +70,7 @@ func masked(value any, hiding bool) any {
 func FuzzEnvMask(f *testing.F) {
 	f.Add(`{"a": "runtime_env", "runtime_env": {"env_vars": {"KEY": "s\"e,c}", "E": ""}, "pip": ["x", {"y": "z"}], "n": 1}, "z": "kept"}`)
 	f.Add(`[{"serializedRuntimeEnv": "{\"a\": \"b\"}", "t": "kept"}, {"runruntime-env_info": null, "u": ["kept"]}, "kept"]`)
+	f.Add(`{"a\\": "b\\", "c\"": "\"runtime_env\": \u00e9", "runtime_env": {"k\\": "\\", "l": "\n"}, "z": "\\"}`)
 	f.Add(`{"runtime_env": "` + strings.Repeat(`\\`, 5000) + `"}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		_, _, _ = transform.String(&envMask{}, text) // Whatever a head sends, it must not panic.
@@ -64,9 +80,6 @@ func FuzzEnvMask(f *testing.F) {
 		}
 		sent, _ := json.Marshal(value)
 		want, _ := json.Marshal(masked(value, false))
-		if bytes.Contains(want, []byte(`\`)) || bytes.ContainsFunc(want, func(c rune) bool { return c > unicode.MaxASCII }) {
-			return // Ray escapes nothing in the names of its fields, and they are ASCII.
-		}
 		for _, body := range []io.Reader{bytes.NewReader(sent), iotest.OneByteReader(bytes.NewReader(sent))} {
 			got, err := io.ReadAll(transform.NewReader(body, &envMask{}))
 			assert.NilError(t, err)

@@ -3,8 +3,12 @@ package page
 import (
 	"fmt"
 	"net/http"
+	"slices"
+	"strings"
 
 	"github.com/rayguard/rayguard/internal/limits"
+	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/proxy/directory"
 )
 
 // RetrySeconds is how long a caller should wait for something that ends by itself.
@@ -17,8 +21,8 @@ var (
 		Message: "Send a valid Kubernetes token in the header Authorization: Bearer, or let the kubectl plugin do it:",
 	}
 	Throttled = Page{
-		Status: http.StatusTooManyRequests, RetryAfter: 1, Title: "Too many attempts to sign in",
-		Message: "The proxy is limiting how many new tokens and sign-ins it checks from your address. Try again in a moment.",
+		Status: http.StatusTooManyRequests, RetryAfter: 1, Title: "Too many attempts",
+		Message: "The proxy is limiting how many new tokens, sign-ins and refused requests it checks for you. Try again in a moment.",
 	}
 	Unchecked = Page{
 		Status: http.StatusServiceUnavailable, RetryAfter: RetrySeconds, Title: "Your access cannot be checked",
@@ -34,8 +38,21 @@ var (
 		Message: "Look up the current one:", Detail: "kubectl get rayaccess",
 	}
 	Busy = Page{
-		Status: http.StatusServiceUnavailable, RetryAfter: RetrySeconds, Title: "This Ray cluster is busy",
-		Message: fmt.Sprintf("It has too many requests open. The limit is %d for one cluster, or less when the proxy is short of memory.", limits.OpenPerCluster),
+		Status: http.StatusServiceUnavailable, RetryAfter: 1, Title: "The proxy is busy",
+		Message: "You, or this namespace, have too many requests open. Close some, or ask an admin to give the proxy more memory in the policy's dashboard.resources.",
+	}
+	TooManyVisits = Page{
+		Status: http.StatusTooManyRequests, RetryAfter: 1, Title: "Too many visits", Message: "You are loading this page faster than the proxy allows.",
+	}
+	NoPath         = Page{Status: http.StatusBadRequest, Title: "Bad request", Message: "The request has no path."}
+	IncompleteLink = Page{
+		Status: http.StatusNotFound, Title: "This link is not complete", Button: homeButton,
+		Message: "Write it as below, where KIND is raycluster, rayjob or rayservice.", Detail: "/go/NAMESPACE/KIND/NAME",
+	}
+	HiddenLog = Page{
+		Status: http.StatusForbidden, Title: "This log is hidden from viewers",
+		Message: "Ray writes each job's runtime_env, with its secrets, into its own logs. You can read the logs of jobs, tasks, actors and Serve's replicas. " +
+			"The others need the right to run code.",
 	}
 	TooManyHeaders = Page{
 		Status: http.StatusRequestHeaderFieldsTooLarge, Title: "The request has too many headers", Message: fmt.Sprintf("The limit is %d.", limits.HeaderFields),
@@ -52,11 +69,7 @@ var (
 		Message: "The limit is 2 MiB. Put scripts and data into the working directory, not into the entrypoint, runtime_env or metadata.",
 	}
 	TooLargeForApp = Page{Status: http.StatusRequestEntityTooLarge, Title: "The request is too large", Message: "The limit is 1 GiB."}
-	AppBusy        = Page{
-		Status: http.StatusServiceUnavailable, RetryAfter: 1, Title: "This application is busy",
-		Message: "Its namespace has too many requests open. An admin can raise the limit by giving the proxy more memory, in the policy's dashboard.resources.",
-	}
-	NeedsShared = Page{
+	NeedsShared    = Page{
 		Status: http.StatusNotFound, Title: "Published ports need the Shared proxy", Message: "Ask an admin to set the policy's dashboard.proxy to Shared.",
 	}
 	NotFound     = Page{Status: http.StatusNotFound, Title: "Not found", Message: "The proxy has no such page here.", Button: Button{Text: "Go to the first page", URL: "/"}}
@@ -68,3 +81,35 @@ var (
 		Message: "The cluster has TLS settings of its own or from OpenShift AI, and the proxy has no certificate that its head accepts. Remove those settings to get rayguard's, or submit a job instead.",
 	}
 )
+
+var homeButton = Button{Text: "See what you can open", URL: "/"}
+
+// NoSuchDashboard is for a link that leads nowhere.
+func NoSuchDashboard(target names.Target) Page {
+	return Page{
+		Status: http.StatusNotFound, Title: "There is no such dashboard", Button: homeButton, Detail: PluginCommand("status", target),
+		Message: fmt.Sprintf("The %s in the namespace %s has not been created yet, has been deleted, or has no route to this proxy. To find out:", Describe(target), target.Namespace),
+	}
+}
+
+// Forbidden gives the rule that user lacks.
+func Forbidden(backend directory.Backend, user, verb string) Page {
+	what, target, right := "look at", backend.Target, backend.Right
+	if backend.App != nil {
+		what = "use the published ports of"
+	} else if verb == directory.VerbWrite {
+		what = "run or change anything on"
+	}
+	// An owner's name outlasts the generated names of its clusters.
+	resource, name, _ := strings.Cut(right.Objects[len(right.Objects)-1], "/")
+	rule := fmt.Sprintf("resources: [%s/%s]\n  resourceNames: [%s]", resource, right.Subresource, name)
+	if !slices.Contains(right.Objects, target.Object()) { // The caller may not know which cluster a RayJob selects.
+		rule = fmt.Sprintf("resources: [%s/%s]", names.RayClusters, right.Subresource)
+	}
+	return Page{
+		Status:  http.StatusForbidden,
+		Title:   "You do not have access",
+		Message: fmt.Sprintf("You are %s, and may not %s the %s. Ask an admin of the namespace %s for a Role with this rule:", user, what, Describe(target), target.Namespace),
+		Detail:  fmt.Sprintf("- apiGroups: [ray.io]\n  %s\n  verbs: [%s]", rule, verb),
+	}
+}

@@ -333,6 +333,7 @@ spec:
       containers:
       - args:
         - proxy
+        - --api-outage-grace=0s
         - --callback-host=ray-dashboard-demo-team-a-dfqog7hjve5b.apps.example
         - --client-id=system:serviceaccount:team-a:demo-proxy-dfqog7hjve5b
         - --client-tls=true
@@ -344,6 +345,7 @@ spec:
         - --relay-host=rayclient-demo-team-a-dfqog7hjve5b.apps.example
         - --relay-listen=:10001
         - --secrets-dir=/etc/rayguard/proxy
+        - --shutdown-timeout=30s
         - --sign-in=openshift
         - --upstream=demo-head-svc.team-a.svc:8265
         image: rayguard:test
@@ -397,7 +399,7 @@ spec:
       securityContext: {}
       serviceAccount: demo-proxy-dfqog7hjve5b
       serviceAccountName: demo-proxy-dfqog7hjve5b
-      terminationGracePeriodSeconds: 30
+      terminationGracePeriodSeconds: 40
       volumes:
       - name: secrets
         projected:

@@ -133,6 +133,7 @@ spec:
       containers:
       - args:
         - proxy
+        - --api-outage-grace=0s
         - --callback-host=ray-sign-in-default-g6uo5qoodfuh.ray.rayguard.test
         - --client-id=ray
         - --drain=5s
@@ -147,9 +148,19 @@ spec:
         - --relay-listen=:10001
         - --routes=httproutes.v1.gateway.networking.k8s.io
         - --secrets-dir=/etc/rayguard/proxy
+        - --shutdown-timeout=30s
         - --sign-in=oidc
         image: rayguard:test
         imagePullPolicy: IfNotPresent
+        livenessProbe:
+          failureThreshold: 24
+          httpGet:
+            path: /healthz
+            port: 9443
+            scheme: HTTPS
+          periodSeconds: 5
+          successThreshold: 1
+          timeoutSeconds: 5
         name: proxy
         ports:
         - containerPort: 8443
@@ -199,7 +210,7 @@ spec:
       securityContext: {}
       serviceAccount: rayguard-default-proxy-g6uo5qoodfuh
       serviceAccountName: rayguard-default-proxy-g6uo5qoodfuh
-      terminationGracePeriodSeconds: 30
+      terminationGracePeriodSeconds: 40
       topologySpreadConstraints:
       - labelSelector:
           matchLabels:
@@ -239,6 +250,30 @@ spec:
               name: ca
               optional: true
 status: {}
+--- # *v1.PodDisruptionBudget
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: rayguard
+    rayguard.io/proxy: rayguard-default-proxy-g6uo5qoodfuh
+  name: rayguard-default-proxy-g6uo5qoodfuh
+  namespace: rayguard-system
+  ownerReferences:
+  - apiVersion: rayguard.io/v1alpha1
+    controller: true
+    kind: RayGuardPolicy
+    name: default
+    uid: ""
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels:
+      rayguard.io/proxy: rayguard-default-proxy-g6uo5qoodfuh
+  unhealthyPodEvictionPolicy: AlwaysAllow
+status:
+  currentHealthy: 0
+  desiredHealthy: 0
+  disruptionsAllowed: 0
+  expectedPods: 0
 --- # *v1.BackendTLSPolicy
 metadata:
   labels:

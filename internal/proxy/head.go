@@ -7,7 +7,33 @@ import (
 	"net"
 
 	"github.com/rayguard/rayguard/internal/limits"
+	"github.com/rayguard/rayguard/internal/proxy/directory"
 )
+
+var errHeadCertificate = errors.New("the head's certificate is not from the cluster's CA")
+
+// dialHead never falls back from TLS, since another cluster's pod may have taken the address.
+func dialHead(ctx context.Context, p directory.ClientPort) (net.Conn, error) {
+	if p.Address == "" {
+		return nil, errors.New("there is no head")
+	}
+	conn, err := (&net.Dialer{Timeout: limits.DialTimeout}).DialContext(ctx, "tcp", p.Address)
+	if err != nil || !p.TLS {
+		return conn, err
+	}
+	identity, key := p.Identity()
+	config, err := identity.TLS(key)
+	if err != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
+	secured, err := handshake(ctx, conn, tls.Client, config)
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		return nil, errHeadCertificate
+	} else if err != nil {
+		return nil, err
+	}
+	return secured, nil
+}
 
 // handshake starts TLS on conn, with tls.Client or tls.Server as role.
 func handshake(ctx context.Context, conn net.Conn, role func(net.Conn, *tls.Config) *tls.Conn, config *tls.Config) (*tls.Conn, error) {

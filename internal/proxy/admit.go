@@ -1,0 +1,40 @@
+package proxy
+
+import (
+	"net/http"
+
+	"k8s.io/utils/clock"
+
+	"github.com/rayguard/rayguard/internal/limits"
+	"github.com/rayguard/rayguard/internal/proxy/audit"
+	"github.com/rayguard/rayguard/internal/proxy/page"
+)
+
+// admitted is a request for which there is room.
+type admitted struct {
+	identified
+	// ticket is charged for whatever more the request comes to hold.
+	ticket *limits.Ticket
+}
+
+// admitter is the third step.
+type admitter struct {
+	budget *limits.Budget
+	rates  *limits.Rates
+	clock  clock.PassiveClock
+	next   step[admitted]
+}
+
+func (a admitter) serve(w http.ResponseWriter, call identified) {
+	if call.destination == toHome && !a.rates.AllowVisit(call.user, a.clock.Now()) {
+		call.refuse(w, audit.Throttled, page.TooManyVisits)
+		return
+	}
+	ticket, hasRoom := a.budget.Open(call.backend.Namespace, call.user, limits.CostOf(call.r))
+	if !hasRoom {
+		call.refuseBusy(w)
+		return
+	}
+	defer ticket.Close()
+	a.next(w, admitted{identified: call, ticket: ticket})
+}

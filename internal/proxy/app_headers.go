@@ -1,0 +1,57 @@
+package proxy
+
+import (
+	"net/http/httputil"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/rayguard/rayguard/internal/kubeauth"
+	"github.com/rayguard/rayguard/internal/webguard"
+)
+
+// What an application is told of its caller. Names are percent-encoded as in a URL's path.
+const (
+	headerUser   = "X-Forwarded-User"
+	headerGroups = "X-Forwarded-Groups"
+)
+
+// claimPrefixes start the request headers that carry a credential, or that an application might take for a proxy's word.
+var claimPrefixes = []string{
+	"authorization", "proxy-authorization", "x-ray-authorization", "forwarded", "x-forwarded-", "x-real-ip", "x-original-",
+	"remote-user", "remote-groups", "x-remote-", "x-auth-request-", "impersonate-", "rayguard-",
+}
+
+// isClaim reads an underscore as a dash, as WSGI and CGI do.
+func isClaim(header string) bool {
+	header = strings.ReplaceAll(strings.ToLower(header), "_", "-")
+	return slices.ContainsFunc(claimPrefixes, func(prefix string) bool { return strings.HasPrefix(header, prefix) })
+}
+
+// rewriteForApp tells an application who is calling, and nothing that the caller only claims.
+func rewriteForApp(request *httputil.ProxyRequest, token string, caller *kubeauth.User) {
+	out := request.Out
+	out.Trailer = nil
+	out.URL.Scheme = "http"
+	out.URL.User = nil
+	out.URL.RawQuery = request.In.URL.RawQuery // ReverseProxy drops the parameters that Go cannot parse, but the application may.
+	holdsToken := func(value string) bool { return token != "" && strings.Contains(value, token) }
+	for name, values := range out.Header {
+		if isClaim(name) || slices.ContainsFunc(values, holdsToken) {
+			delete(out.Header, name)
+		}
+	}
+	if !isWebSocket(out) { // Over h2c, a caller could send further requests with any headers.
+		delete(out.Header, "Upgrade")
+		delete(out.Header, "Connection")
+	}
+	webguard.RemoveOwnCookies(out.Header)
+	groups := make([]string, len(caller.Groups))
+	for i, group := range caller.Groups {
+		groups[i] = url.PathEscape(group)
+	}
+	out.Header[headerUser] = []string{url.PathEscape(caller.Username)}
+	out.Header[headerGroups] = []string{strings.Join(groups, ",")}
+	out.Header["X-Forwarded-Host"] = []string{request.In.Host}
+	out.Header["X-Forwarded-Proto"] = []string{"https"}
+}

@@ -1,0 +1,188 @@
+// Package audit writes the proxy's audit log and counts its requests. Each action has lines of its own.
+// Reads, calls and refusals are many, so each of those either has a line or is counted in a summary.
+package audit
+
+import (
+	"context"
+	"log/slog"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/time/rate"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/clock"
+
+	"github.com/rayguard/rayguard/internal/limits"
+)
+
+// SummaryEvery is how often Summarize is to be called.
+const SummaryEvery = time.Minute
+
+const maxLoggedLength = 256
+
+// Kind says how an allowed request is logged.
+type Kind int
+
+// The kinds.
+const (
+	// Routine reads, such as those of the dashboard's own pages, are not logged.
+	Routine Kind = iota
+	// Read shows logs, or jobs with their commands. Call is to a published port. The first of each minute has a line.
+	Read
+	Call
+	// Action may change something.
+	Action
+)
+
+// Entry describes a request. The query is left out, since it may hold a credential.
+type Entry struct {
+	Kind                   Kind
+	User, Cluster, Verb    string
+	Method, Host, Path     string
+	Peer                   string
+	App, Log, SubmissionID string
+}
+
+// repeat is what requests have in common for which one line stands.
+type repeat struct {
+	tally
+	path, log string
+}
+
+// tally is what requests have in common that one summary counts.
+type tally struct {
+	user, cluster, verb, app string
+	result                   Result
+}
+
+// Log is safe for concurrent use.
+type Log struct {
+	lines    *slog.Logger
+	clock    clock.PassiveClock
+	requests *prometheus.CounterVec
+	rates    *limits.Rates
+	problems rate.Sometimes
+
+	mu sync.Mutex
+	// These hold what has happened since the last summary.
+	logged  sets.Set[repeat]
+	skipped map[tally]int
+}
+
+// New registers the proxy's metrics.
+func New(lines *slog.Logger, clk clock.PassiveClock, registry prometheus.Registerer) *Log {
+	return &Log{
+		lines:    lines,
+		clock:    clk,
+		requests: newRequestCounter(registry),
+		rates:    limits.NewRates(),
+		problems: rate.Sometimes{First: 20, Interval: time.Second},
+		logged:   sets.New[repeat](),
+		skipped:  map[tally]int{},
+	}
+}
+
+// Start logs an action before it is forwarded, so that no crash or hang-up can hide it.
+func (l *Log) Start(entry Entry) {
+	if entry.Kind == Action {
+		l.write(entry, started, 0)
+	}
+}
+
+// Record counts and logs what came of a request.
+func (l *Log) Record(entry Entry, result Result, status int) {
+	l.count(entry.Verb, result, status)
+	if result.wasForwarded() && entry.Kind == Routine {
+		return
+	}
+	alwaysLogged := result == Revoked || result == SignedIn || result == SignedOut || (result.wasForwarded() && entry.Kind == Action && entry.User != "")
+	if alwaysLogged || l.earnsLine(entry, result) {
+		l.write(entry, result, status)
+	}
+}
+
+// earnsLine counts the request for the next summary if it returns false.
+func (l *Log) earnsLine(entry Entry, result Result) bool {
+	same := repeat{tally: tally{user: entry.User, cluster: entry.Cluster, verb: entry.Verb, app: entry.App, result: result}}
+	if entry.Kind == Read {
+		same.path = entry.Path
+		same.log = entry.Log
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch {
+	case !result.wasForwarded() || entry.User == "":
+		if l.rates.AllowRefusalLine(entry.User, l.clock.Now()) {
+			return true
+		}
+		same.tally = tally{user: entry.User, result: result} // A caller can make up the rest.
+	case !l.logged.Has(same) && l.logged.Len() < limits.Remembered && l.rates.AllowLine(entry.User, entry.Cluster, l.clock.Now()):
+		l.logged.Insert(same.detached())
+		return true
+	}
+	if _, known := l.skipped[same.tally]; !known && len(l.skipped) >= limits.Remembered {
+		same.tally = tally{user: "(others)", result: result}
+	}
+	l.skipped[same.tally.detached()]++
+	return false
+}
+
+// detached copies the texts that would keep a whole request alive.
+func (t tally) detached() tally {
+	t.app = clip(t.app)
+	return t
+}
+
+func (r repeat) detached() repeat {
+	return repeat{tally: r.tally.detached(), path: clip(r.path), log: clip(r.log)}
+}
+
+func clip(text string) string { return strings.Clone(text[:min(len(text), maxLoggedLength)]) }
+
+// Summarize logs how many requests have had no line of their own since the last call.
+func (l *Log) Summarize() {
+	l.mu.Lock()
+	skipped := l.skipped
+	l.skipped = map[tally]int{}
+	l.logged = sets.New[repeat]()
+	l.mu.Unlock()
+	for same, count := range skipped {
+		l.line(same, optional("app", same.app), slog.Int("skipped", count))
+	}
+}
+
+func (l *Log) write(entry Entry, result Result, status int) {
+	l.line(tally{user: entry.User, cluster: entry.Cluster, verb: entry.Verb, result: result},
+		slog.String("method", clip(entry.Method)),
+		slog.String("host", clip(entry.Host)),
+		slog.String("path", clip(entry.Path)),
+		slog.Int("status", status),
+		slog.String("peer", entry.Peer),
+		optional("app", entry.App),
+		optional("log", entry.Log),
+		optional("submission_id", entry.SubmissionID))
+}
+
+func (l *Log) line(who tally, details ...slog.Attr) {
+	l.lines.LogAttrs(context.Background(), slog.LevelInfo, "audit", append([]slog.Attr{
+		slog.String("user", clip(who.user)),
+		slog.String("cluster", clip(who.cluster)),
+		slog.String("verb", who.verb),
+		slog.String("result", string(who.result)),
+	}, details...)...)
+}
+
+// optional returns the attribute that slog leaves out, for an empty value.
+func optional(key, value string) slog.Attr {
+	if value == "" {
+		return slog.Attr{}
+	}
+	return slog.String(key, clip(value))
+}
+
+// Problem logs a failure that any caller can cause again, at most once a second.
+func (l *Log) Problem(message string, err error) {
+	l.problems.Do(func() { l.lines.Error(message, "error", err) })
+}

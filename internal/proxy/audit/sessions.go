@@ -1,0 +1,35 @@
+package audit
+
+import (
+	"log/slog"
+	"net/http"
+
+	"github.com/rayguard/rayguard/internal/proxy/directory"
+)
+
+// Session is one ray:// connection.
+type Session struct {
+	User, Cluster, Peer string
+	// Via is tunnel or relay.
+	Via string
+}
+
+// Open logs the start of a session, and the returned function its end.
+func (l *Log) Open(s Session) (end func()) {
+	start := l.clock.Now()
+	l.count(directory.VerbWrite, Allowed, http.StatusSwitchingProtocols)
+	l.sessionLine(s, opened, slog.Attr{})
+	return func() { l.sessionLine(s, closed, slog.Int("seconds", int(l.clock.Since(start).Seconds()))) }
+}
+
+// Refuse counts and logs a session that did not open.
+func (l *Log) Refuse(s Session, result Result, reason error) {
+	l.count(directory.VerbWrite, result, 0)
+	if l.earnsLine(Entry{}, result) { // Whoever has the CA's key chooses the user's name freely.
+		l.sessionLine(s, result, slog.String("reason", reason.Error()))
+	}
+}
+
+func (l *Log) sessionLine(s Session, result Result, detail slog.Attr) {
+	l.line(tally{user: s.User, cluster: s.Cluster, verb: directory.VerbWrite, result: result}, slog.String("via", s.Via), slog.String("peer", s.Peer), detail)
+}

@@ -1,0 +1,135 @@
+package proxy
+
+import (
+	"cmp"
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/rayguard/rayguard/internal/kubeauth"
+	"github.com/rayguard/rayguard/internal/limits"
+	"github.com/rayguard/rayguard/internal/proxy/audit"
+	"github.com/rayguard/rayguard/internal/proxy/directory"
+	"github.com/rayguard/rayguard/internal/proxy/page"
+)
+
+var errForbidden = errors.New("forbidden")
+
+// authorized is a request that may be served.
+type authorized struct {
+	admitted
+	// hidesSecrets is set if the answer must not show any runtime_env.
+	hidesSecrets bool
+}
+
+// authorizer is the fourth step.
+type authorizer struct {
+	callers     identifier
+	hideSecrets bool
+	next        step[authorized]
+}
+
+func (a authorizer) serve(w http.ResponseWriter, call admitted) {
+	err := a.check(call.located, call.caller, call.verb)
+	// The job page fails on a refusal, so a user who may only read is told that there are no datasets.
+	if errors.Is(err, errForbidden) && call.destination == toDashboard && asksForDatasets(call.r) {
+		call.verb = directory.VerbRead
+		err = a.check(call.located, call.caller, call.verb)
+	}
+	switch {
+	case errors.Is(err, errForbidden):
+		call.refuse(w, audit.Forbidden, forbiddenPage(call.identified))
+	case err != nil:
+		call.refuseUnchecked(w, err)
+	case call.session != nil && !sameOrigin(call.r) && (call.acts() || !isNavigation(call.r)):
+		call.refuse(w, audit.CrossOrigin, page.CrossOrigin)
+	default:
+		// Few requests last this long, so the rest cost a timer and no goroutine.
+		timer := a.callers.clock.AfterFunc(limits.RecheckEvery, func() { go a.recheck(call.identified) })
+		defer timer.Stop()
+		a.next(w, authorized{admitted: call, hidesSecrets: a.hidesSecretsFrom(call)})
+	}
+}
+
+// check passes the home page, which asks about each of its entries.
+func (a authorizer) check(call located, user *kubeauth.User, verb string) error {
+	if call.destination == toHome {
+		return nil
+	}
+	for _, object := range call.right.Objects {
+		resource, name, _ := strings.Cut(object, "/")
+		allowed, err := a.callers.reviewer.Allowed(call.r.Context(), user, kubeauth.Action{
+			Verb:        verb,
+			Group:       directory.RayGroup,
+			Resource:    resource,
+			Subresource: call.right.Subresource,
+			Namespace:   call.backend.Namespace,
+			Name:        name,
+		})
+		if allowed || err != nil {
+			return err
+		}
+	}
+	return errForbidden
+}
+
+// acts reports whether the request may change something. Any request to an application needs the verb create, so there the method decides.
+func (l located) acts() bool {
+	if l.destination == toApp {
+		return !isRead(l.r)
+	}
+	return l.verb == directory.VerbWrite
+}
+
+// hidesSecretsFrom is also true when the API server does not say whether the caller may run code.
+func (a authorizer) hidesSecretsFrom(call admitted) bool {
+	if !a.hideSecrets || call.destination != toDashboard || call.verb != directory.VerbRead {
+		return false
+	}
+	mayShowSecrets := !matchesAny(unmaskedRoutes, call.r) || readsRaysOwnLog(call.r)
+	return mayShowSecrets && a.check(call.located, call.caller, directory.VerbWrite) != nil
+}
+
+// recheck cuts a stream whose caller has lost the right. It lets a stream outlive its token,
+// and from then on asks RBAC about the user whom that token last named.
+func (a authorizer) recheck(call identified) {
+	ctx, clock := call.r.Context(), a.callers.clock
+	confirmedAt := clock.Now().Add(-limits.RecheckEvery)
+	user, tokenExpired := call.caller, false
+	for {
+		var err error
+		if !tokenExpired {
+			var current *kubeauth.User
+			current, err = a.callers.userOf(call.located, call.credentials)
+			user = cmp.Or(current, user)
+			tokenExpired = call.token != "" && errors.Is(err, kubeauth.ErrBadToken) && kubeauth.MerelyExpired(call.token, clock.Now())
+		}
+		if err == nil || tokenExpired {
+			err = a.check(call.located, user, call.verb)
+		}
+		switch {
+		case ctx.Err() != nil:
+			return
+		case err == nil:
+			confirmedAt = clock.Now()
+		case errors.Is(err, errForbidden) || isUnauthenticated(err) || clock.Since(confirmedAt) >= limits.UnconfirmedStream:
+			call.record(audit.Revoked, 0)
+			call.presence.Cut()
+			return
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-clock.After(limits.RecheckEvery):
+		}
+	}
+}
+
+func forbiddenPage(call identified) page.Page {
+	refusal := page.Forbidden(call.backend, call.user, call.verb)
+	if call.session != nil {
+		refusal.Button = signOutButton
+		refusal.Message = strings.TrimSpace(call.session.GroupsProblem.Explain() + " " + refusal.Message)
+	}
+	return refusal
+}

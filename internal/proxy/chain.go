@@ -1,0 +1,77 @@
+// Package proxy is `rayguard proxy`: it lets a request through to Ray, or to a published port,
+// only if Kubernetes RBAC allows its caller that kind of request.
+//
+// A request passes these steps. Each has a file of its name, and either answers or hands a new value to the next:
+//
+//	resolve    whose site is this, and what right does the request need?   located
+//	identify   who is calling?                                             identified
+//	admit      is there room for this caller and this namespace?           admitted
+//	authorize  may the caller do this, now and while it lasts?             authorized
+//	record     write an action into the audit log before it is forwarded
+//
+// It then reaches dashboard.go, tunnel.go, app.go or home.go. Every number that limits it is in the package limits.
+package proxy
+
+import (
+	"net/http"
+	"time"
+
+	"k8s.io/utils/clock"
+
+	"github.com/rayguard/rayguard/internal/kubeauth"
+	"github.com/rayguard/rayguard/internal/limits"
+	"github.com/rayguard/rayguard/internal/proxy/audit"
+	"github.com/rayguard/rayguard/internal/proxy/directory"
+	"github.com/rayguard/rayguard/internal/proxy/home"
+	"github.com/rayguard/rayguard/internal/proxy/signin"
+)
+
+// step is an http.Handler for a request of which something is known.
+type step[T located | identified | admitted | authorized] func(http.ResponseWriter, T)
+
+// Config is what a Proxy is made from.
+type Config struct {
+	Directory directory.Directory
+	// InternalHosts are the names of a Shared proxy's Service, under which the path names the cluster.
+	InternalHosts []string
+	Reviewer      *kubeauth.Reviewer
+	Budget        *limits.Budget
+	Audit         *audit.Log
+	Clock         clock.WithDelayedExecution
+	// SignIn is nil where browsers cannot sign in.
+	SignIn *signin.Flow
+	// Home is nil for a proxy without a home page.
+	Home *home.Home
+	// HideSecrets keeps runtime_env from callers who may only read.
+	HideSecrets bool
+	// PingAfter is how long a WebSocket may be quiet.
+	PingAfter time.Duration
+}
+
+// NewHandler returns the chain. Its server must use a limits.Listener.
+func NewHandler(config Config) http.Handler {
+	callers := identifier{reviewer: config.Reviewer, signIn: config.SignIn, clock: config.Clock}
+	browsers := signInPages{flow: config.SignIn, callers: callers}
+	out := forwarder{pingAfter: config.PingAfter}
+	destinations := map[destination]step[authorized]{
+		toDashboard: newDashboard(out).serve,
+		toTunnel:    tunnelServer{pingAfter: config.PingAfter}.serve,
+		toApp:       newApp(out).serve,
+		toHome:      homePages{home: config.Home}.show,
+		toLink:      homePages{home: config.Home}.followLink,
+	}
+
+	// From the last step to the first.
+	recording := record(func(w http.ResponseWriter, call authorized) { destinations[call.destination](w, call) })
+	authorizing := authorizer{callers: callers, hideSecrets: config.HideSecrets, next: recording}
+	admitting := admitter{budget: config.Budget, rates: limits.NewRates(), clock: config.Clock, next: authorizing.serve}
+	identifying := callers.before(admitting.serve, browsers.ask)
+	return resolver{
+		directory:     config.Directory,
+		internalHosts: config.InternalHosts,
+		home:          config.Home,
+		audit:         config.Audit,
+		ownPages:      browsers.serve,
+		next:          identifying,
+	}
+}

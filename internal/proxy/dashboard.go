@@ -1,0 +1,138 @@
+package proxy
+
+import (
+	"cmp"
+	"context"
+	"encoding/hex"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"strings"
+	"time"
+
+	"github.com/rayguard/rayguard/internal/limits"
+	"github.com/rayguard/rayguard/internal/proxy/audit"
+	"github.com/rayguard/rayguard/internal/proxy/directory"
+	"github.com/rayguard/rayguard/internal/proxy/mask"
+	"github.com/rayguard/rayguard/internal/proxy/page"
+	"github.com/rayguard/rayguard/internal/webguard"
+)
+
+const rayAuthorization = "X-Ray-Authorization"
+
+// dashboard serves Ray's dashboard and its job API.
+type dashboard struct {
+	forwarder
+	plain, secured http.RoundTripper
+}
+
+func newDashboard(out forwarder) dashboard {
+	dialer := &net.Dialer{Timeout: limits.DialTimeout}
+	return dashboard{forwarder: out, plain: newTransport(dialer.DialContext), secured: newTransport(dialWithTLS)}
+}
+
+func newTransport(dial func(ctx context.Context, network, address string) (net.Conn, error)) http.RoundTripper {
+	return webguard.Transport{CacheControl: "private, no-cache", Next: &http.Transport{
+		DialContext:            dial,
+		ResponseHeaderTimeout:  limits.AnswerTimeout,
+		MaxResponseHeaderBytes: limits.ResponseHeaderBytes,
+		MaxIdleConns:           1024,
+		MaxIdleConnsPerHost:    64,
+		IdleConnTimeout:        30 * time.Second,
+		DisableCompression:     true,
+	}}
+}
+
+type backendKey struct{}
+
+// dialWithTLS connects to the dashboard of the backend in ctx. Its last argument is a poolName.
+func dialWithTLS(ctx context.Context, _, _ string) (net.Conn, error) {
+	backend := ctx.Value(backendKey{}).(*directory.Backend)
+	return dialHead(ctx, directory.ClientPort{Address: backend.Address, TLS: true, Identity: backend.Client.Identity})
+}
+
+// poolName takes the place of an address, so that a verified connection serves no other cluster that is later found there.
+func poolName(backend directory.Backend) string {
+	return hex.EncodeToString([]byte(backend.Cluster() + " " + backend.UID + " " + backend.Address))
+}
+
+func (d dashboard) serve(w http.ResponseWriter, call authorized) {
+	backend := call.backend
+	limit, tooLarge := int64(limits.BodyBytes), page.TooLarge
+	if isSubmission(call.r) {
+		limit, tooLarge = limits.SubmissionBytes, page.TooLargeSubmission
+	}
+	switch {
+	case call.verb == directory.VerbRead && asksForDatasets(call.r):
+		call.record(audit.Allowed, http.StatusOK)
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = io.WriteString(w, `{"datasets": []}`)
+	case call.hidesSecrets && readsRaysOwnLog(call.r):
+		call.refuse(w, audit.Forbidden, page.HiddenLog)
+	case call.r.ContentLength > limit:
+		call.refuse(w, audit.BadRequest, tooLarge)
+	case backend.JobEnd != nil && backend.Address != "" && call.r.URL.RequestURI() == "/" && page.WantsHTML(call.r):
+		call.refuse(w, audit.Allowed, page.Ended(backend))
+	case backend.Address == "":
+		call.refuse(w, audit.HeadDown, page.Down(backend))
+	default:
+		d.pass(w, call, outgoing(w, call, limit), tooLarge)
+	}
+}
+
+func (d dashboard) pass(w http.ResponseWriter, call authorized, request *http.Request, tooLarge page.Page) {
+	entry, submits := call.entry(), isSubmission(call.r)
+	if submits {
+		id, stamped := stamp(w, call, request)
+		if !stamped {
+			return
+		}
+		entry.SubmissionID = id
+	}
+	to := upstream{transport: d.plain, tooLarge: tooLarge}
+	if call.backend.TLS {
+		to.transport = d.secured
+		request = request.WithContext(context.WithValue(request.Context(), backendKey{}, &call.backend))
+	}
+	hidesPasswords := matchesAny(commandLineRoutes, call.r)
+	to.rewrite = func(r *httputil.ProxyRequest) {
+		rewriteForDashboard(r, call.identified)
+		if hidesPasswords || call.hidesSecrets { // The answer must come whole and uncompressed, to be masked.
+			r.Out.Header.Del("Accept-Encoding")
+			r.Out.Header.Del("Range")
+		}
+	}
+	to.inspect = func(response *http.Response, entry *audit.Entry) {
+		if hidesPasswords {
+			mask.Passwords(response)
+		}
+		if call.hidesSecrets {
+			mask.RuntimeEnvs(response)
+		}
+		if submits {
+			entry.SubmissionID = cmp.Or(submissionID(response), entry.SubmissionID)
+		}
+	}
+	d.forward(w, call, request, entry, to)
+}
+
+func rewriteForDashboard(request *httputil.ProxyRequest, call identified) {
+	out, backend := request.Out, call.backend
+	out.Trailer = nil
+	out.URL.Scheme = "http"
+	out.URL.User = nil
+	out.URL.Host = backend.Address
+	if backend.TLS {
+		out.URL.Host = poolName(backend)
+	}
+	backend.Headers.Filter(out.Header)
+	callersOwn := request.In.Header.Get(rayAuthorization)
+	switch {
+	case backend.RayToken != "":
+		out.Header.Set(rayAuthorization, "Bearer "+backend.RayToken)
+	case callersOwn != "" && (call.token == "" || !strings.Contains(callersOwn, call.token)):
+		// A cluster may set up Ray's token mode by hand. Its users then bring that token.
+		out.Header.Set(rayAuthorization, callersOwn)
+	}
+}

@@ -1,0 +1,97 @@
+package proxy
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/rayguard/rayguard/internal/limits"
+	"github.com/rayguard/rayguard/internal/tunnel"
+)
+
+// newServer sets no limit on how long a request takes: uploads are large, and log streams quiet. Its requests end with ctx.
+func newServer(ctx context.Context, handler http.Handler, tlsConfig *tls.Config, log *slog.Logger) *http.Server {
+	server := &http.Server{
+		Handler:           handler,
+		TLSConfig:         tlsConfig.Clone(),
+		Protocols:         new(http.Protocols),
+		ReadHeaderTimeout: limits.ReadHeaderTimeout,
+		IdleTimeout:       limits.IdleTimeout,
+		MaxHeaderBytes:    limits.HeaderBytes,
+		BaseContext:       func(net.Listener) context.Context { return ctx },
+		ConnContext:       limits.WithConnection,
+		ConnState:         limits.TrackState,
+		// Routers' health checks would fill the log with failed handshakes.
+		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug),
+	}
+	server.Protocols.SetHTTP1(true) // Routers carry WebSockets over nothing else.
+	return server
+}
+
+// servers are a proxy's listeners.
+type servers struct {
+	budget *limits.Budget
+	// failed gets the first error.
+	failed chan error
+	https  []*http.Server
+	// relay is nil for a proxy without one.
+	relay net.Listener
+}
+
+func (s *servers) fail(err error) {
+	if err != nil && !errors.Is(err, http.ErrServerClosed) {
+		select {
+		case s.failed <- err:
+		default:
+		}
+	}
+}
+
+// serveHTTPS lets connections without a right hold at most memory bytes.
+func (s *servers) serveHTTPS(ctx context.Context, server *http.Server, address string, memory int64) error {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if err != nil {
+		return err
+	}
+	s.https = append(s.https, server)
+	go func() { s.fail(server.ServeTLS(limits.NewListener(listener, memory), "", "")) }()
+	return nil
+}
+
+func (s *servers) serveRelay(ctx context.Context, r relay, address string, memory int64) (err error) {
+	s.relay, err = new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if err != nil {
+		return err
+	}
+	go tunnel.Accept(ctx, limits.NewListener(s.relay, memory), func(conn net.Conn) { r.serve(ctx, conn) })
+	return nil
+}
+
+// shutDown takes no more connections, and gives open answers, WebSockets and sessions the timeout to end. Then it calls cut.
+func (s *servers) shutDown(timeout time.Duration, cut func()) {
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+	defer cancel()
+	if s.relay != nil {
+		_ = s.relay.Close()
+	}
+	for _, server := range s.https {
+		_ = server.Shutdown(ctx) // It does not wait for WebSockets.
+	}
+	s.waitUntilIdle(ctx)
+	cut()
+
+	const lastAuditLines = 2 * time.Second
+	ctx, cancel = context.WithTimeout(context.Background(), lastAuditLines)
+	defer cancel()
+	s.waitUntilIdle(ctx)
+}
+
+func (s *servers) waitUntilIdle(ctx context.Context) {
+	_ = wait.PollUntilContextCancel(ctx, 50*time.Millisecond, true, func(context.Context) (bool, error) { return s.budget.IsIdle(), nil })
+}

@@ -1,0 +1,34 @@
+package proxy
+
+import (
+	"cmp"
+	"net/http"
+	"regexp"
+	"slices"
+)
+
+// auditedReads show logs, or jobs with their commands and runtime_env.
+var auditedReads = []string{
+	"/api/jobs/", "/api/jobs/*", "/api/jobs/*/logs", logTailRoute,
+	"/api/v0/jobs", "/api/v0/runtime_envs", "/api/v0/logs", "/api/v0/logs/*",
+}
+
+// logFileRoutes show any file in Ray's folder of logs.
+var logFileRoutes = []string{"/api/v0/logs/file", "/api/v0/logs/stream"}
+
+// usersLog matches the files that hold what users' code printed. Ray writes each runtime_env into several of the others.
+var usersLog = regexp.MustCompile(`^(job-driver-[^/]+\.log|worker-[0-9a-f-]+\.(out|err)|serve/replica_[^/]+\.log)$`)
+
+// readsRaysOwnLog looks at every file name in the query, whether or not Ray would. Its other ways to name a log lead only to users' logs.
+func readsRaysOwnLog(r *http.Request) bool {
+	if !matchesAny(logFileRoutes, r) {
+		return false
+	}
+	return slices.ContainsFunc(r.URL.Query()["filename"], func(name string) bool { return name != "" && !usersLog.MatchString(name) })
+}
+
+// logName is the parameter that Ray goes by.
+func logName(r *http.Request) string {
+	query := r.URL.Query()
+	return cmp.Or(query.Get("actor_id"), query.Get("task_id"), query.Get("submission_id"), query.Get("pid"), query.Get("filename"))
+}

@@ -1,0 +1,56 @@
+package proxy
+
+import (
+	"net/http"
+	"net/url"
+	"path"
+	"strings"
+	"unicode"
+)
+
+// keepRedirectBelow rewrites a redirect to the request's own host, on which other sites are mounted too.
+// Clients follow such a redirect with their token. r has the path as the site saw it, without mount.
+func keepRedirectBelow(mount string, r *http.Request, header http.Header) {
+	location := header.Get("Location")
+	header.Del("Location")
+	to, err := url.Parse(strings.ReplaceAll(location, `\`, "/")) // As browsers read it.
+	if location == "" || err != nil || to.Opaque != "" || to.User != nil || !isASCII(to.Host) {
+		return
+	}
+	if to.Hostname() != "" && plainHost(to.Host) != hostOf(r) {
+		header.Set("Location", to.String())
+		return
+	}
+	local := url.URL{Path: to.Path, RawQuery: to.RawQuery, Fragment: to.Fragment}
+	if to.Host != "" && to.Path == "" {
+		local.Path = "/"
+	}
+	// Decoded, since some clients read %2e as a dot.
+	resolved := (&url.URL{Path: r.URL.Path}).ResolveReference(&local)
+	resolved.Path = cleanPath(strings.ReplaceAll(resolved.Path, `\`, "/"))
+	resolved.RawPath = ""
+	header.Set("Location", wayTo(mount, r)+strings.TrimPrefix(resolved.String(), "/"))
+}
+
+// wayTo leads from the request's address to the root of its site. It is relative where it can be, and so also holds behind a connector.
+func wayTo(mount string, r *http.Request) string {
+	asked, _, _ := strings.Cut(r.RequestURI, "?")
+	inner := r.URL.EscapedPath()
+	if asked != mount+inner || cleanPath(r.URL.Path) != r.URL.Path || strings.Contains(r.URL.Path, `\`) {
+		return mount + "/"
+	}
+	return "./" + strings.Repeat("../", strings.Count(inner, "/")-1)
+}
+
+// cleanPath keeps a slash at the end.
+func cleanPath(text string) string {
+	cleaned := path.Clean("/" + text)
+	if cleaned != "/" && strings.HasSuffix(text, "/") {
+		return cleaned + "/"
+	}
+	return cleaned
+}
+
+func isASCII(text string) bool {
+	return !strings.ContainsFunc(text, func(c rune) bool { return c > unicode.MaxASCII })
+}

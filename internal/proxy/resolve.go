@@ -1,0 +1,194 @@
+package proxy
+
+import (
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/rayguard/rayguard/internal/limits"
+	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/proxy/audit"
+	"github.com/rayguard/rayguard/internal/proxy/directory"
+	"github.com/rayguard/rayguard/internal/proxy/home"
+	"github.com/rayguard/rayguard/internal/proxy/page"
+	"github.com/rayguard/rayguard/internal/proxy/signin"
+	"github.com/rayguard/rayguard/internal/proxyconfig"
+	"github.com/rayguard/rayguard/internal/webguard"
+)
+
+// destination is what serves a request once it is allowed.
+type destination int
+
+const (
+	// nowhere is for a host name without a site.
+	nowhere destination = iota
+	toDashboard
+	toTunnel
+	toApp
+	toHome
+	// toLink is a link under the home page that leads to a dashboard.
+	toLink
+)
+
+const (
+	// homeSite stands in for a UID in the home page's sessions.
+	homeSite = "home"
+	goPrefix = "/go/"
+)
+
+// located is a request whose site is known.
+type located struct {
+	r        *http.Request
+	presence *limits.Presence
+	// site is what a browser's session is good for.
+	site        signin.Site
+	destination destination
+	backend     directory.Backend
+	// mount is what was taken off the start of the path, escaped.
+	mount string
+	// The caller needs verb on any one object of right.
+	verb  string
+	right directory.Right
+
+	audit *audit.Log
+	// user is empty until the caller is known.
+	user string
+}
+
+// takesCookies is false where many sites share a host, and for ray://.
+func (l located) takesCookies() bool { return l.mount == "" && l.destination != toTunnel }
+
+func (l located) isOnHomeHost() bool { return l.site.Cluster == homeSite }
+
+func (l located) source() limits.Source { return limits.SourceOf(l.r, l.site.Host+l.mount) }
+
+// resolver is the first step.
+type resolver struct {
+	directory     directory.Directory
+	internalHosts []string
+	home          *home.Home
+	audit         *audit.Log
+	// ownPages are those of sign-in, which need no caller.
+	ownPages, next step[located]
+}
+
+func (s resolver) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Path == proxyconfig.HealthPath {
+		w.WriteHeader(http.StatusOK)
+		return
+	}
+	r, presence := limits.Watch(r)
+	defer presence.Stop()
+	call := s.findSite(located{r: r, presence: presence, audit: s.audit, site: signin.Site{Host: hostOf(r)}})
+	path, onDashboard := call.r.URL.Path, call.destination == toDashboard
+	switch {
+	case call.destination == nowhere:
+		s.ownPages(w, call)
+	case !strings.HasPrefix(path, "/"):
+		call.refuse(w, audit.BadRequest, page.NoPath)
+	case countFields(r.Header) > limits.HeaderFields:
+		call.refuse(w, audit.BadRequest, page.TooManyHeaders)
+	case webguard.RefusesServiceWorker(w, r):
+		call.refuse(w, audit.BadRequest, page.ServiceWorker)
+	case onDashboard && path == proxyconfig.TunnelPath:
+		call.destination = toTunnel
+		call.verb = directory.VerbWrite
+		s.next(w, call)
+	case onDashboard && strings.HasPrefix(call.r.URL.EscapedPath(), proxyconfig.AppsPrefix):
+		s.enterApp(w, call)
+	case strings.HasPrefix(path, ownPaths):
+		s.ownPages(w, call)
+	case call.destination == toHome:
+		s.enterHome(w, call)
+	default:
+		s.next(w, call)
+	}
+}
+
+// findSite goes by the host name or, on a Shared proxy's own Service, by the start of the path.
+func (s resolver) findSite(call located) located {
+	call.verb = verbFor(call.r)
+	host := call.site.Host
+	if s.home != nil && host == s.home.Host {
+		call.destination = toHome
+		call.site.Cluster = homeSite
+		return call
+	}
+	if !slices.Contains(s.internalHosts, host) {
+		if backend, known := s.directory.Lookup(host); known {
+			return call.at(backend)
+		}
+		return call
+	}
+	target, rest := proxyconfig.CutInternalPath(call.r.URL.EscapedPath())
+	if backend, known := s.directory.LookupTarget(target); known {
+		return call.below(proxyconfig.InternalPath(target), rest).at(backend)
+	}
+	return call
+}
+
+// at returns the request for a dashboard or a published port.
+func (l located) at(backend directory.Backend) located {
+	l.backend = backend
+	l.right = backend.Right
+	l.site.Cluster = backend.UID
+	if backend.App != nil {
+		l.destination = toApp
+		l.verb = directory.VerbWrite
+	} else {
+		l.destination = toDashboard
+		l.verb = verbFor(l.r)
+	}
+	return l
+}
+
+// below returns the request for the rest of its escaped path, after prefix.
+func (l located) below(prefix, rest string) located {
+	inner := *l.r.URL
+	inner.RawPath = "/" + rest
+	inner.Path, _ = url.PathUnescape(inner.RawPath) // It came from EscapedPath.
+	l.r = l.r.WithContext(l.r.Context())
+	l.r.URL = &inner
+	l.mount += prefix
+	return l
+}
+
+// enterApp takes a published port's name off a path under AppsPrefix, by which a connector needs no second host.
+func (s resolver) enterApp(w http.ResponseWriter, call located) {
+	name, rest, _ := strings.Cut(strings.TrimPrefix(call.r.URL.EscapedPath(), proxyconfig.AppsPrefix), "/")
+	backend, found := s.directory.LookupApp(call.backend.Target, name)
+	if !found {
+		call.refuse(w, audit.BadRequest, page.NeedsShared)
+		return
+	}
+	s.next(w, call.below(proxyconfig.AppsPrefix+name, rest).at(backend))
+}
+
+func (s resolver) enterHome(w http.ResponseWriter, call located) {
+	call.verb = directory.VerbRead
+	link, isLink := strings.CutPrefix(call.r.URL.Path, goPrefix)
+	link = strings.TrimSuffix(link, "/")
+	target, err := names.ParseTarget(link, "")
+	switch {
+	case !isRead(call.r) || (!isLink && call.r.URL.Path != "/"):
+		call.refuse(w, audit.BadRequest, page.NotFound)
+	case !isLink:
+		s.next(w, call)
+	case err != nil || strings.Count(link, "/") != 2:
+		call.refuse(w, audit.BadRequest, page.IncompleteLink)
+	default:
+		s.next(w, s.linkTo(call, target))
+	}
+}
+
+// linkTo makes its backend from the name alone, so that a refusal has the same words whether or not the object exists.
+func (s resolver) linkTo(call located, target names.Target) located {
+	call.destination = toLink
+	call.right = directory.Right{Subresource: directory.SubresourceDashboard, Objects: []string{target.Object()}}
+	call.backend = directory.Backend{Namespace: target.Namespace, Name: target.Argument(), Target: target, Right: call.right}
+	if listing, hasRoute := s.home.Directory.Find(target); hasRoute {
+		call.right.Objects = listing.Objects
+	}
+	return call
+}
