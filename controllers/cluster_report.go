@@ -43,7 +43,7 @@ func (r *clusterReconciler) report(ctx context.Context, in plan.ClusterInput, re
 	}
 	access = access.DeepCopy()
 	access.Status = next
-	if err := r.view.Client.Status().Update(ctx, access); err != nil {
+	if err := r.applier.UpdateStatus(ctx, access); err != nil {
 		return apply.ErrorFor(access, err)
 	}
 	r.emitEvents(in, previous, next.Conditions)

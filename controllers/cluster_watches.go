@@ -47,13 +47,14 @@ func (r *clusterReconciler) sources() []source.Source {
 	if r.serviceCA != nil {
 		sources = append(sources, &source.Informer{Informer: r.serviceCA, Handler: everyCluster})
 	}
+	skipEchoes := r.skipEchoes()
 	for _, kind := range r.inventory.Kinds() { // And the objects that we made for one cluster.
-		sources = append(sources, r.watch(kind, handler.EnqueueRequestsFromMapFunc(r.clustersOfOwned), skipRepeatedFailure))
+		sources = append(sources, r.watch(kind, handler.EnqueueRequestsFromMapFunc(r.clustersOfOwned), skipRepeatedFailure, skipEchoes))
 	}
 	sources = append(sources, r.watchSharedProxies()...)
 	// Any NetworkPolicy may open or restrict the cluster.
 	selected := handler.EnqueueRequestsFromMapFunc(r.clustersSelectedBy)
-	sources = append(sources, r.watch(&networkingv1.NetworkPolicy{}, selected), &source.Informer{Informer: termInformer{r.view.UnlabelledPolicies, r.term}, Handler: selected})
+	sources = append(sources, r.watch(&networkingv1.NetworkPolicy{}, selected, skipEchoes), &source.Informer{Informer: termInformer{r.view.UnlabelledPolicies, r.term}, Handler: selected})
 	// KubeRay's rights decide whether it is admitted.
 	return append(sources, r.watchNamespaces(r.namespaceChanged), source.Func(func(_ context.Context, q queue) error {
 		changed := func(cluster client.ObjectKey) { q.Add(reconcile.Request{NamespacedName: cluster}) }
@@ -62,6 +63,18 @@ func (r *clusterReconciler) sources() []source.Source {
 		r.TLS.OnResult(changed)
 		return nil
 	}))
+}
+
+// skipEchoes drops the events of a reconcile's own writes. An address is written by another reconciler, and is news to its cluster.
+func (r *clusterReconciler) skipEchoes() predicate.Predicate {
+	isNews := func(obj client.Object) bool {
+		_, isAddress := r.targetOf(obj)
+		return isAddress || !r.applier.IsEcho(obj)
+	}
+	return predicate.Funcs{
+		CreateFunc: func(e event.CreateEvent) bool { return isNews(e.Object) },
+		UpdateFunc: func(e event.UpdateEvent) bool { return isNews(e.ObjectNew) },
+	}
 }
 
 // watchSharedProxies watches those objects of a Shared proxy that its clusters' plans and statuses depend on.

@@ -21,6 +21,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/internal/operator/plan"
@@ -33,6 +34,8 @@ type Applier struct {
 
 	// unconfirmedWrites holds the objects whose last write got no clear answer.
 	unconfirmedWrites *sync.Map
+	// ownWrites holds the last *ownWrite of each object.
+	ownWrites *lru.Cache
 	// These are digests of admission's changes: those from earlier reconciles, and those seen in this one. Each Run has its own.
 	admittedBefore, admittedNow []string
 	// deleted are the objects that this Run has removed.
@@ -41,13 +44,13 @@ type Applier struct {
 
 // New returns an Applier. It is safe for concurrent use.
 func New(cached, live client.Client) *Applier {
-	return &Applier{Client: cached, Live: live, unconfirmedWrites: new(sync.Map)}
+	return &Applier{Client: cached, Live: live, unconfirmedWrites: new(sync.Map), ownWrites: lru.New(rememberedWrites)}
 }
 
 // Run applies stages in order. A stage that fails stops the rest, unless it is optional.
 // admitted is Outcome.Admitted from the previous Run.
 func (a *Applier) Run(ctx context.Context, stages []plan.Stage, admitted []string) plan.Outcome {
-	a = &Applier{Client: a.Client, Live: a.Live, unconfirmedWrites: a.unconfirmedWrites, admittedBefore: admitted}
+	a = &Applier{Client: a.Client, Live: a.Live, unconfirmedWrites: a.unconfirmedWrites, ownWrites: a.ownWrites, admittedBefore: admitted}
 	outcome := plan.Outcome{Stored: map[plan.Step][]client.Object{}}
 	for _, stage := range stages {
 		stored, err := a.runStage(ctx, stage)
@@ -142,7 +145,7 @@ func (a *Applier) keepStoredKeys(ctx context.Context, current *corev1.Secret, wa
 
 func (a *Applier) create(ctx context.Context, want client.Object) (client.Object, error) {
 	created := merge(EmptyLike(want), want).DeepCopyObject().(client.Object)
-	if err := a.Client.Create(ctx, created); err != nil {
+	if err := a.noteOwnWrite(created, func() error { return a.Client.Create(ctx, created) }); err != nil {
 		return nil, err
 	}
 	return created, a.noteAdmitted(created, want)

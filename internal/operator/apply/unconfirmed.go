@@ -18,12 +18,16 @@ type objectID struct {
 	key  client.ObjectKey
 }
 
+func idOf(obj client.Object) objectID {
+	return objectID{kind: reflect.TypeOf(obj), key: client.ObjectKeyFromObject(obj)}
+}
+
 // noteUnconfirmed remembers a write that may have been stored though it failed. The
 // cache cannot be waited for then, since we do not know what to wait for.
 func (a *Applier) noteUnconfirmed(obj client.Object, err error) error {
 	refusal, answered := errors.AsType[*apierrors.StatusError](err)
 	if err != nil && !errors.Is(err, ErrNotOurs) && (!answered || refusal.Status().Code >= http.StatusInternalServerError) {
-		a.unconfirmedWrites.Store(objectID{reflect.TypeOf(obj), client.ObjectKeyFromObject(obj)}, true)
+		a.unconfirmedWrites.Store(idOf(obj), true)
 	}
 	return err
 }
