@@ -4,7 +4,7 @@ package controllers
 // test fails on any right that is not listed there.
 
 // +kubebuilder:rbac:groups=rayguard.io,resources=rayguardpolicies,verbs=list;watch
-// +kubebuilder:rbac:groups=rayguard.io,resources=rayaccesses,verbs=get;list;watch;create;update;delete
+// +kubebuilder:rbac:groups=rayguard.io,resources=rayaccesses;rayguardsessions,verbs=get;list;watch;create;update;delete
 // +kubebuilder:rbac:groups=rayguard.io,resources=rayguardpolicies/status;rayaccesses/status,verbs=update
 // +kubebuilder:rbac:groups=ray.io,resources=rayclusters;rayjobs,verbs=get;list;watch
 // +kubebuilder:rbac:groups=ray.io,resources=rayservices,verbs=list;watch

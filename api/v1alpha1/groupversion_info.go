@@ -15,7 +15,7 @@ var GroupVersion = schema.GroupVersion{Group: "rayguard.io", Version: "v1alpha1"
 
 // AddToScheme registers this API's kinds.
 func AddToScheme(s *runtime.Scheme) error {
-	s.AddKnownTypes(GroupVersion, &RayGuardPolicy{}, &RayGuardPolicyList{}, &RayAccess{}, &RayAccessList{})
+	s.AddKnownTypes(GroupVersion, &RayGuardPolicy{}, &RayGuardPolicyList{}, &RayAccess{}, &RayAccessList{}, &RayGuardSession{}, &RayGuardSessionList{})
 	metav1.AddToGroupVersion(s, GroupVersion)
 	return nil
 }

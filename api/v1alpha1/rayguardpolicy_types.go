@@ -109,6 +109,14 @@ type Dashboard struct {
 	// +operator-sdk:csv:customresourcedefinitions:type=spec,xDescriptors="urn:alm:descriptor:com.tectonic.ui:booleanSwitch"
 	HideSecrets bool `json:"hideSecrets,omitempty"`
 
+	// A link to your log store, which the page of an ended RayJob offers. The
+	// proxy fills in {namespace}, {kind}, {name} and {cluster}.
+	// +optional
+	// +kubebuilder:validation:MaxLength=2048
+	// +kubebuilder:validation:XValidation:rule="self == '' || self.startsWith('https://') || self.startsWith('http://')",message="must start with https:// or http://"
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,displayName="Logs URL",xDescriptors={"urn:alm:descriptor:com.tectonic.ui:text","urn:alm:descriptor:com.tectonic.ui:advanced"}
+	LogsURL string `json:"logsURL,omitempty"`
+
 	// How long a stopping proxy lets open answers, WebSockets and ray://
 	// sessions go on. Unset, it is 30.
 	// +optional
@@ -231,6 +239,19 @@ type OIDC struct {
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:XValidation:rule="!self.startsWith('system:')",message="must not start with system:, which Kubernetes reserves"
 	GroupsPrefix string `json:"groupsPrefix,omitempty"`
+
+	// More parameters for the authorization request, such as access_type:
+	// offline for Google.
+	// +optional
+	// +kubebuilder:validation:MaxProperties=16
+	// +kubebuilder:validation:XValidation:rule="!['client_id', 'redirect_uri', 'response_type', 'response_mode', 'scope', 'state', 'nonce', 'code_challenge', 'code_challenge_method'].exists(name, name in self)",message="rayguard sets client_id, redirect_uri, response_type, response_mode, scope, state, nonce and the code_challenge itself; remove that parameter"
+	AuthorizationParameters map[string]string `json:"authorizationParameters,omitempty"`
+
+	// The user's extra values in access reviews, each with the claim that
+	// holds it, such as oid: oid for Azure RBAC.
+	// +optional
+	// +kubebuilder:validation:MaxProperties=16
+	ExtraClaims map[string]string `json:"extraClaims,omitempty"`
 }
 
 // Client configures the Ray Client port.

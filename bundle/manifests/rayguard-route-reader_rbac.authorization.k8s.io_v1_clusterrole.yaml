@@ -5,6 +5,17 @@ metadata:
   name: rayguard-route-reader
 rules:
 - apiGroups:
+  - rayguard.io
+  resources:
+  - rayguardsessions
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - update
+  - delete
+- apiGroups:
   - route.openshift.io
   resources:
   - routes

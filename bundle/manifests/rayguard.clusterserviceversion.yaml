@@ -40,6 +40,18 @@ metadata:
               "enabled": true
             }
           }
+        },
+        {
+          "apiVersion": "rayguard.io/v1alpha1",
+          "kind": "RayGuardSession",
+          "metadata": {
+            "name": "example"
+          },
+          "spec": {
+            "expires": "2026-01-01T08:00:00Z",
+            "sealed": "written-by-the-proxy",
+            "user": "someone@example.com"
+          }
         }
       ]
     capabilities: Seamless Upgrades
@@ -61,6 +73,7 @@ metadata:
     operatorframework.io/initialization-resource: '{"apiVersion":"rayguard.io/v1alpha1","kind":"RayGuardPolicy","metadata":{"name":"default"},"spec":{}}'
     operatorframework.io/suggested-namespace: rayguard-system
     operators.operatorframework.io/builder: operator-sdk-v1.42.0
+    operators.operatorframework.io/internal-objects: '["rayguardsessions.rayguard.io"]'
     operators.operatorframework.io/project_layout: go.kubebuilder.io/v4
     repository: https://github.com/rayguard/rayguard
     support: Community
@@ -371,6 +384,14 @@ spec:
         path: dashboard.labels
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: |-
+          A link to your log store, which the page of an ended RayJob offers. The
+          proxy fills in {namespace}, {kind}, {name} and {cluster}.
+        displayName: Logs URL
+        path: dashboard.logsURL
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+        - urn:alm:descriptor:com.tectonic.ui:advanced
       - description: Node labels that proxy pods require.
         displayName: Node Selector
         path: dashboard.nodeSelector
@@ -563,6 +584,44 @@ spec:
           a RayAccess against it.
         displayName: Shared proxy
         path: sharedProxyHost
+        x-descriptors:
+        - urn:alm:descriptor:text
+      version: v1alpha1
+    - description: |-
+        RayGuardSession is a browser's sign-in to a Shared proxy, which makes it in
+        the operator's namespace. Deleting it signs that browser out of every host.
+      displayName: RayGuard Session
+      kind: RayGuardSession
+      name: rayguardsessions.rayguard.io
+      resources:
+      - kind: Deployment
+        name: ""
+        version: v1
+      specDescriptors:
+      - description: When the session ends at the latest. A Shared proxy then deletes
+          it.
+        displayName: Expires
+        path: expires
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      - description: The user's groups and the provider's token, encrypted with the
+          proxy's key.
+        displayName: Sealed
+        path: sealed
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:hidden
+      - description: Who signed in. This is for admins to read; the proxy goes by
+          the sealed part.
+        displayName: User
+        path: user
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      statusDescriptors:
+      - description: |-
+          When the identity provider last confirmed the user and the groups. It is
+          absent where the provider gave no refresh token.
+        displayName: Confirmed
+        path: confirmed
         x-descriptors:
         - urn:alm:descriptor:text
       version: v1alpha1
@@ -768,6 +827,7 @@ spec:
           - rayguard.io
           resources:
           - rayaccesses
+          - rayguardsessions
           verbs:
           - create
           - delete
@@ -876,7 +936,7 @@ spec:
                 - name: RELATED_IMAGE_RAYGUARD
                   value: registry.example/rayguard:v0.3.0
                 - name: GOGC
-                  value: "80"
+                  value: "70"
                 - name: GOMEMLIMIT
                   valueFrom:
                     resourceFieldRef:

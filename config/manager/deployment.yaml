@@ -49,7 +49,7 @@ spec:
           value: rayguard-image
         # The heap is mostly long-lived caches, so this trades CPU for memory. docs/reference/performance.md has both.
         - name: GOGC
-          value: "80"
+          value: "70"
         - name: GOMEMLIMIT
           valueFrom:
             resourceFieldRef: {resource: limits.memory, divisor: "1"}

@@ -173,6 +173,7 @@ rules:
   - rayguard.io
   resources:
   - rayaccesses
+  - rayguardsessions
   verbs:
   - create
   - delete

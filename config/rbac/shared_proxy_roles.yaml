@@ -25,6 +25,9 @@ kind: ClusterRole
 metadata:
   name: rayguard-route-reader
 rules:
+- apiGroups: [rayguard.io]
+  resources: [rayguardsessions]
+  verbs: [get, list, watch, create, update, delete]
 - apiGroups: [route.openshift.io]
   resources: [routes]
   verbs: [list, watch]

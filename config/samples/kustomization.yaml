@@ -4,3 +4,4 @@ kind: Kustomization
 resources:
 - policy.yaml
 - rayaccess.yaml
+- session.yaml

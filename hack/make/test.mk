@@ -42,7 +42,7 @@ race-build: build
 	CGO_ENABLED=1 go build -race -ldflags '$(LDFLAGS)' -o $(BIN)/rayguard-race .
 
 .PHONY: test-browser test-alerts fuzz bench
-test-browser: build assets conda-ray ## Sign in with Chromium (on PATH, or CHROMIUM) to a real Ray. Screenshots go to artifacts/.
+test-browser: build assets conda-ray $(BIN)/provider/provider.js ## Sign in with Chromium (on PATH, or CHROMIUM) to a real Ray. Screenshots go to artifacts/.
 	KUBEBUILDER_ASSETS="$(ASSETS)" go test -count=1 -tags browser -run '$(RUN)' ./tests/browser
 
 PROMTOOL ?= promtool

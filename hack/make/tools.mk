@@ -41,6 +41,13 @@ conda-ray:
 conda-node:
 	@hack/conda-env.sh $(BIN)/env/node coredns traefik=3.7
 
+# The OpenID Connect provider of the browser tests.
+$(BIN)/provider/provider.js: $(wildcard tests/browser/provider/*)
+	@hack/conda-env.sh $(BIN)/env/nodejs nodejs=22
+	rm -rf $(@D) && cp -r tests/browser/provider $(@D) && rm $@
+	cd $(@D) && PATH="$(BIN)/env/nodejs/bin:$$PATH" npm ci --ignore-scripts --no-audit --no-fund
+	cp tests/browser/provider/provider.js $@
+
 conda-helm:
 	@hack/conda-env.sh $(BIN)/env/helm kubernetes-helm=4.2
 

@@ -21,6 +21,8 @@ const (
 	ReadHeaderTimeout = 10 * time.Second
 	// RefusedBodyTimeout is how long a refused caller may go on sending its body.
 	RefusedBodyTimeout = 10 * time.Second
+	// BusyPause comes before a refusal for lack of room, so that a caller who tries again at once leaves the CPU to others.
+	BusyPause = 100 * time.Millisecond
 	// IdleTimeout is longer than load balancers keep an idle connection, so that they close it first. Google's keeps one for 10 minutes.
 	IdleTimeout = 11 * time.Minute
 	// PingAfter keeps a quiet WebSocket open. AWS's load balancer closes one after a minute, and Google's after 30 s.
@@ -54,6 +56,17 @@ const (
 	RecheckEvery = 15 * time.Second
 	// UnconfirmedStream is how long an open stream outlasts the last answer that it may rely on.
 	UnconfirmedStream = 30 * time.Second
+)
+
+// Browsers' sessions.
+const (
+	SessionLifetime = 8 * time.Hour
+	// SessionsPerUser is kept by ending the oldest.
+	SessionsPerUser = 10
+	// SessionBytes is for the sealed form, which holds a few thousand groups.
+	SessionBytes = 64 << 10
+	// SignInLifetime is how long a user has at the provider.
+	SignInLifetime = 10 * time.Minute
 )
 
 // The home page's. They keep one tenant's Roles from slowing everyone's page, or from filling the proxy's memory.

@@ -23,6 +23,7 @@ var (
 	refusalsPerTenant = pace{perSecond: 20, burst: 400}
 
 	homeVisits = pace{perSecond: 1, burst: 10}
+	signIns    = pace{perSecond: 1, burst: 10}
 
 	// Audit lines. What is past these is counted instead.
 	linesPerUser = pace{perSecond: 1, burst: 100}
@@ -73,6 +74,11 @@ func questionsOf(user string) []bucket {
 // AllowVisit reports whether a user may load the home page once more.
 func (r *Rates) AllowVisit(user string, now time.Time) bool {
 	return r.take(now, 1, bucket{name: "visits", pace: homeVisits, key: tenantOf(user)})
+}
+
+// AllowSession reports whether a user may start one more.
+func (r *Rates) AllowSession(user string, now time.Time) bool {
+	return r.take(now, 1, bucket{name: "sessions", pace: signIns, key: user})
 }
 
 // AllowLine reports whether an allowed request may have an audit line of its own.

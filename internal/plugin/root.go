@@ -101,7 +101,7 @@ something that needs attention. exec ends with the code of what it ran.`,
 	root.SetOut(p.Out)
 	root.SetErr(p.ErrOut)
 	p.flags.AddFlags(root.PersistentFlags())
-	root.AddCommand(p.statusCommand(), p.dashboardCommand(), p.execCommand(), p.connectCommand(), p.credentialsCommand(), p.checkCommand(), p.auditCommand(), p.migrateCommand())
+	root.AddCommand(p.statusCommand(), p.dashboardCommand(), p.execCommand(), p.connectCommand(), p.credentialsCommand(), p.checkCommand(), p.auditCommand(), p.migrateCommand(), p.sessionCommand())
 	return root
 }
 

@@ -26,6 +26,8 @@ type resolved struct {
 	target names.Target
 	// job is nil unless the target is a RayJob that the user may read.
 	job *rayv1.RayJob
+	// trouble is a RayService's.
+	trouble rayspec.Trouble
 }
 
 var errJobEnded = errors.New("it has ended, and its cluster is gone")
@@ -34,10 +36,14 @@ var errJobEnded = errors.New("it has ended, and its cluster is gone")
 func (r resolved) absent() error {
 	name := strings.TrimSuffix(r.target.Resource, "s") + "/" + r.target.Name
 	logs := fmt.Sprintf("kubectl logs job/%s -n %s", r.target.Name, r.Namespace)
-	ended := r.job != nil && rayv1.IsJobDeploymentTerminal(r.job.Status.JobDeploymentStatus)
+	ended := r.job != nil && rayspec.JobOutcome(r.job) != ""
 	switch {
 	case r.target.Resource == names.RayClusters:
 		return fmt.Errorf("there is no RayCluster %s in the namespace %s; kubectl rayguard status lists those that there are", r.Name, r.Namespace)
+	case ended && !rayspec.JobWasSubmitted(r.job):
+		return fmt.Errorf("%s: %w. It never ran, so it has no output. KubeRay says: %s", name, errJobEnded, cmp.Or(rayspec.JobTrouble(r.job).String(), "nothing more"))
+	case r.trouble.Reason != "":
+		return fmt.Errorf("%s: %w. KubeRay says: %s", name, connector.ErrNoCluster, r.trouble)
 	case ended && rayspec.HasSubmitter(r.job):
 		return fmt.Errorf("%s: %w. Its output is in the log of the pod that submitted it: %s", name, errJobEnded, logs)
 	case ended:
@@ -79,6 +85,9 @@ func (p *plugin) resolve(ctx context.Context, text string) (resolved, error) {
 		return cluster, err
 	}
 	cluster.job, _ = owner.(*rayv1.RayJob)
+	if service, isService := owner.(*rayv1.RayService); isService {
+		cluster.trouble = rayspec.ServiceTrouble(service)
+	}
 	clusters := rayspec.ClustersOf(owner)
 	if len(clusters) == 0 {
 		return cluster, cluster.absent()

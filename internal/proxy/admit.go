@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"net/http"
+	"time"
 
 	"k8s.io/utils/clock"
 
@@ -32,6 +33,7 @@ func (a admitter) serve(w http.ResponseWriter, call identified) {
 	}
 	ticket, hasRoom := a.budget.Open(call.backend.Namespace, call.user, limits.CostOf(call.r))
 	if !hasRoom {
+		time.Sleep(limits.BusyPause)
 		call.refuseBusy(w)
 		return
 	}

@@ -38,7 +38,7 @@ func (a authorizer) serve(w http.ResponseWriter, call admitted) {
 	}
 	switch {
 	case errors.Is(err, errForbidden):
-		call.refuse(w, audit.Forbidden, forbiddenPage(call.identified))
+		call.refuse(w, audit.Forbidden, a.forbiddenPage(call.identified))
 	case err != nil:
 		call.refuseUnchecked(w, err)
 	case call.session != nil && !sameOrigin(call.r) && (call.acts() || !isNavigation(call.r)):
@@ -47,6 +47,9 @@ func (a authorizer) serve(w http.ResponseWriter, call admitted) {
 		// Few requests last this long, so the rest cost a timer and no goroutine.
 		timer := a.callers.clock.AfterFunc(limits.RecheckEvery, func() { go a.recheck(call.identified) })
 		defer timer.Stop()
+		if call.session != nil {
+			defer a.callers.signIn.WhenEnded(*call.session, call.revoke)()
+		}
 		a.next(w, authorized{admitted: call, hidesSecrets: a.hidesSecretsFrom(call)})
 	}
 }
@@ -100,7 +103,7 @@ func (a authorizer) recheck(call identified) {
 		var err error
 		if !tokenExpired {
 			var current *kubeauth.User
-			current, err = a.callers.userOf(call.located, call.credentials)
+			current, _, err = a.callers.identify(call.located, call.credentials)
 			user = cmp.Or(current, user)
 			tokenExpired = call.token != "" && errors.Is(err, kubeauth.ErrBadToken) && kubeauth.MerelyExpired(call.token, clock.Now())
 		}
@@ -113,8 +116,7 @@ func (a authorizer) recheck(call identified) {
 		case err == nil:
 			confirmedAt = clock.Now()
 		case errors.Is(err, errForbidden) || isUnauthenticated(err) || clock.Since(confirmedAt) >= limits.UnconfirmedStream:
-			call.record(audit.Revoked, 0)
-			call.presence.Cut()
+			call.revoke()
 			return
 		}
 		select {
@@ -125,11 +127,7 @@ func (a authorizer) recheck(call identified) {
 	}
 }
 
-func forbiddenPage(call identified) page.Page {
-	refusal := page.Forbidden(call.backend, call.user, call.verb)
-	if call.session != nil {
-		refusal.Button = signOutButton
-		refusal.Message = strings.TrimSpace(call.session.GroupsProblem.Explain() + " " + refusal.Message)
-	}
-	return refusal
+func (l located) revoke() {
+	l.record(audit.Revoked, 0)
+	l.presence.Cut()
 }

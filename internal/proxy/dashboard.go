@@ -96,11 +96,13 @@ func (d dashboard) pass(w http.ResponseWriter, call authorized, request *http.Re
 		request = request.WithContext(context.WithValue(request.Context(), backendKey{}, &call.backend))
 	}
 	hidesPasswords := matchesAny(commandLineRoutes, call.r)
+	getsBanner := call.session != nil && call.r.Method == http.MethodGet && call.r.URL.Path == "/"
 	to.rewrite = func(r *httputil.ProxyRequest) {
 		rewriteForDashboard(r, call.identified)
-		if hidesPasswords || call.hidesSecrets { // The answer must come whole and uncompressed, to be masked.
-			r.Out.Header.Del("Accept-Encoding")
-			r.Out.Header.Del("Range")
+		if hidesPasswords || call.hidesSecrets || getsBanner { // The answer must come whole and uncompressed, to be changed.
+			for _, name := range []string{"Accept-Encoding", "Range", "If-None-Match", "If-Modified-Since"} {
+				r.Out.Header.Del(name)
+			}
 		}
 	}
 	to.inspect = func(response *http.Response, entry *audit.Entry) {
@@ -109,6 +111,9 @@ func (d dashboard) pass(w http.ResponseWriter, call authorized, request *http.Re
 		}
 		if call.hidesSecrets {
 			mask.RuntimeEnvs(response)
+		}
+		if getsBanner {
+			page.Banner{User: call.user, Home: call.homeURL(), SignIn: signInPath, SignOut: signOutPath}.AppendTo(response)
 		}
 		if submits {
 			entry.SubmissionID = cmp.Or(submissionID(response), entry.SubmissionID)

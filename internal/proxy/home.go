@@ -25,21 +25,22 @@ func (h homePages) show(w http.ResponseWriter, call authorized) {
 }
 
 func (h homePages) followLink(w http.ResponseWriter, call authorized) {
-	backend := call.backend
-	if listing, hasRoute := h.home.Directory.Find(backend.Target); hasRoute {
+	target := call.backend.Target
+	if listing, hasRoute := h.home.Directory.Find(target); hasRoute {
 		call.record(audit.Allowed, http.StatusFound)
 		w.Header().Set("Cache-Control", "no-store")
 		http.Redirect(w, call.r, h.home.URLOf(listing.Host), http.StatusFound)
 		return
 	}
-	var err error
-	backend.JobEnd, err = h.home.Jobs.EndOf(call.r.Context(), backend.Target)
+	job, exists, err := h.home.Directory.ReadJob(call.r.Context(), call.backend)
 	switch {
 	case err != nil:
 		call.refuseUnchecked(w, err)
-	case backend.JobEnd != nil:
-		call.refuse(w, audit.Allowed, page.Ended(backend))
+	case !exists:
+		call.refuse(w, audit.UnknownHost, page.NoSuchDashboard(target))
+	case job.JobEnd != nil:
+		call.refuse(w, audit.Allowed, page.Ended(job))
 	default:
-		call.refuse(w, audit.UnknownHost, page.NoSuchDashboard(backend.Target))
+		call.refuse(w, audit.UnknownHost, page.NoAddress(target))
 	}
 }

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"context"
 	"errors"
 	"net/http"
 
@@ -37,8 +38,7 @@ type identifier struct {
 // before returns the second step. askToSignIn answers a request without valid credentials.
 func (i identifier) before(next step[identified], askToSignIn step[located]) step[located] {
 	return func(w http.ResponseWriter, call located) {
-		brought := i.credentialsOf(w, call)
-		caller, err := i.userOf(call, brought)
+		caller, brought, err := i.identify(call, i.credentialsOf(call))
 		switch {
 		case isUnauthenticated(err):
 			askToSignIn(w, call)
@@ -52,54 +52,47 @@ func (i identifier) before(next step[identified], askToSignIn step[located]) ste
 }
 
 func isUnauthenticated(err error) bool {
-	return errors.Is(err, errNoCredentials) || errors.Is(err, kubeauth.ErrBadToken)
+	return errors.Is(err, errNoCredentials) || errors.Is(err, signin.ErrEnded) || errors.Is(err, kubeauth.ErrBadToken)
 }
 
 // credentialsOf never falls back from a bad Authorization header to a cookie.
-func (i identifier) credentialsOf(w http.ResponseWriter, call located) credentials {
+func (i identifier) credentialsOf(call located) credentials {
 	if _, hasHeader := call.r.Header["Authorization"]; hasHeader {
 		return credentials{token: kubeauth.BearerToken(call.r)}
 	}
 	if i.signIn == nil || !call.takesCookies() {
 		return credentials{}
 	}
-	return credentials{session: i.currentSession(w, call)}
+	if session, found := i.signIn.Brought(call.r, call.site); found {
+		return credentials{session: &session}
+	}
+	return credentials{}
 }
 
-// currentSession returns nil where there is none. It gives the browser a session that was refreshed.
-func (i identifier) currentSession(w http.ResponseWriter, call located) *signin.Session {
-	brought, ok := i.signIn.Session(call.r, call.site)
-	if !ok {
-		return nil
-	}
-	session, err := i.signIn.Current(call.r.Context(), brought)
-	if err == nil && !session.Confirmed.Equal(brought.Confirmed) {
-		err = i.signIn.Save(w, call.r, call.site, session)
-	}
-	if err != nil {
-		call.audit.Problem("a session has ended", err)
-		signin.SignOut(w, call.r)
-		return nil
-	}
-	return &session
-}
-
-func (i identifier) userOf(call located, brought credentials) (*kubeauth.User, error) {
-	ctx, session := call.r.Context(), brought.session
-	switch {
-	case brought.token != "":
+// identify also returns the credentials as they are now, since a cookie may only refer to its session.
+func (i identifier) identify(call located, brought credentials) (*kubeauth.User, credentials, error) {
+	ctx := call.r.Context()
+	if brought.token != "" {
 		scope := kubeauth.Scope{Namespace: call.backend.Namespace, Objects: call.backend.Right.Objects}
-		return i.reviewer.Authenticate(ctx, brought.token, scope, call.source)
-	case session == nil || i.clock.Now().After(session.Expires):
-		return nil, errNoCredentials
-	case session.Token == "":
-		current, err := i.signIn.CurrentForStream(ctx, *session) // A new request's is current already.
-		if err != nil {
-			return nil, errNoCredentials
-		}
-		return kubeauth.NewUser(authnv1.UserInfo{Username: current.Username, Groups: current.Groups}), nil
+		user, err := i.reviewer.Authenticate(ctx, brought.token, scope, call.source)
+		return user, brought, err
 	}
-	user, err := i.reviewer.Authenticate(ctx, session.Token, kubeauth.Scope{}, nil)
+	if brought.session == nil {
+		return nil, brought, errNoCredentials
+	}
+	session, err := i.signIn.Current(ctx, *brought.session)
+	if err != nil {
+		return nil, brought, err
+	}
+	user, err := userOfSession(ctx, i.reviewer, session)
+	return user, credentials{session: &session}, err
+}
+
+func userOfSession(ctx context.Context, reviewer *kubeauth.Reviewer, session signin.Session) (*kubeauth.User, error) {
+	if session.Token == "" {
+		return kubeauth.NewUser(authnv1.UserInfo{Username: session.Username, Groups: session.Groups, Extra: session.Extra}), nil
+	}
+	user, err := reviewer.Authenticate(ctx, session.Token, kubeauth.Scope{}, nil)
 	if err != nil {
 		return nil, err
 	}

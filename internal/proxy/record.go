@@ -63,6 +63,9 @@ func (l located) answer(w http.ResponseWriter, result audit.Result, answer page.
 	if l.r.ContentLength != 0 {
 		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(limits.RefusedBodyTimeout))
 	}
+	if l.home != nil && !l.isOnHomeHost() && !answer.Button.Follow && page.WantsHTML(l.r) {
+		answer.Links = append(answer.Links, page.Link{Text: "All your Ray clusters", URL: l.homeURL()})
+	}
 	answer.DropFragment = strings.HasPrefix(l.r.URL.Path, proxyconfig.CallbackPath)
 	w.Header().Set(proxyconfig.HeaderResult, string(result))
 	answer.Write(w, l.r)

@@ -51,6 +51,8 @@ type located struct {
 	verb  string
 	right directory.Right
 
+	// home is nil for a proxy without a home page.
+	home  *home.Home
 	audit *audit.Log
 	// user is empty until the caller is known.
 	user string
@@ -60,6 +62,14 @@ type located struct {
 func (l located) takesCookies() bool { return l.mount == "" && l.destination != toTunnel }
 
 func (l located) isOnHomeHost() bool { return l.site.Cluster == homeSite }
+
+// homeURL is empty for a proxy without a home page.
+func (l located) homeURL() string {
+	if l.home == nil {
+		return ""
+	}
+	return l.home.URLOf(l.home.Host)
+}
 
 func (l located) source() limits.Source { return limits.SourceOf(l.r, l.site.Host+l.mount) }
 
@@ -80,7 +90,7 @@ func (s resolver) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	r, presence := limits.Watch(r)
 	defer presence.Stop()
-	call := s.findSite(located{r: r, presence: presence, audit: s.audit, site: signin.Site{Host: hostOf(r)}})
+	call := s.findSite(located{r: r, presence: presence, home: s.home, audit: s.audit, site: signin.Site{Host: hostOf(r)}})
 	path, onDashboard := call.r.URL.Path, call.destination == toDashboard
 	switch {
 	case call.destination == nowhere:

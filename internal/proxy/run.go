@@ -16,6 +16,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/certwatcher"
 	clientconfig "sigs.k8s.io/controller-runtime/pkg/client/config"
@@ -40,6 +41,9 @@ func Run(ctx context.Context, args []string, log *slog.Logger) error {
 	memory := limits.Divide(flags.MemoryLimit)
 	if flags.MemoryLimit > 0 {
 		debug.SetMemoryLimit(memory.Heap)
+	}
+	if flags.MemoryLimit > 0 && flags.Routes != "" { // A Shared proxy carries models' traffic with a small heap, so it would collect all the time.
+		debug.SetGCPercent(400)
 	}
 	certificate, err := certwatcher.New(filepath.Join(flags.SecretsDir, pki.CertFile), filepath.Join(flags.SecretsDir, pki.KeyFile))
 	if err != nil {
@@ -109,11 +113,10 @@ func newConfig(ctx context.Context, flags proxyconfig.Config, budget *limits.Bud
 	key := directory.Mounted(flags, proxyconfig.CookieKeyFile)
 	box := func() (*seal.Box, error) { return seal.New([]byte(key.Read())) }
 	if flags.SignIn != "" {
-		var provider signin.Provider = &signin.OpenShift{API: api, ClientID: flags.ClientID, SecretsDir: flags.SecretsDir}
-		if flags.SignIn == proxyconfig.SignInOIDC {
-			provider = &signin.OIDC{Config: flags.OIDC, ClientID: flags.ClientID, SecretsDir: flags.SecretsDir}
+		config.SignIn, err = newFlow(ctx, flags, api, config, box)
+		if err != nil {
+			return config, err
 		}
-		config.SignIn = &signin.Flow{Provider: provider, Box: box, Clock: config.Clock, CallbackHost: flags.CallbackHost, PublicPort: flags.PublicPort}
 	}
 	if flags.Routes == "" {
 		config.Directory = directory.NewDedicated(flags)
@@ -126,4 +129,23 @@ func newConfig(ctx context.Context, flags proxyconfig.Config, budget *limits.Bud
 		config.Home, err = home.New(ctx, flags, api, shared)
 	}
 	return config, err
+}
+
+func newFlow(ctx context.Context, flags proxyconfig.Config, api *rest.Config, config Config, box func() (*seal.Box, error)) (_ *signin.Flow, err error) {
+	flow := &signin.Flow{
+		Provider:     &signin.OpenShift{API: api, ClientID: flags.ClientID, SecretsDir: flags.SecretsDir, Reviewer: config.Reviewer},
+		Parameters:   flags.OIDC.Parameters,
+		Box:          box,
+		Clock:        config.Clock,
+		CallbackHost: flags.CallbackHost,
+		PublicPort:   flags.PublicPort,
+		Problem:      config.Audit.Problem,
+	}
+	if flags.SignIn == proxyconfig.SignInOIDC {
+		flow.Provider = &signin.OIDC{Config: flags.OIDC, ClientID: flags.ClientID, SecretsDir: flags.SecretsDir}
+	}
+	if flags.Routes != "" {
+		flow.Store, err = signin.NewStore(ctx, api, signin.StoreConfig{Namespace: flags.Namespace, Proxy: flags.Name, Box: box, Clock: config.Clock})
+	}
+	return flow, err
 }

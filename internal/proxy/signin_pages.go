@@ -3,10 +3,8 @@ package proxy
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
-	"time"
 
 	"github.com/rayguard/rayguard/internal/proxy/audit"
 	"github.com/rayguard/rayguard/internal/proxy/page"
@@ -37,22 +35,6 @@ func (s signInPages) canSignIn(call located) bool {
 	return s.flow != nil && call.takesCookies() && (call.site.Cluster != "" || call.site.Host == s.flow.CallbackHost)
 }
 
-// ask answers a request without valid credentials.
-func (s signInPages) ask(w http.ResponseWriter, call located) {
-	_, hasHeader := call.r.Header["Authorization"]
-	switch {
-	case hasHeader || !s.canSignIn(call) || call.r.Method != http.MethodGet || !page.WantsHTML(call.r):
-		call.refuse(w, audit.Unauthenticated, tokenPage(call))
-	case call.r.Header.Get("Sec-Fetch-Mode") == "navigate":
-		call.refuse(w, audit.Unauthenticated, page.Page{
-			Status: http.StatusUnauthorized, Title: "Sign in", Message: "Taking you to your organization's sign-in page.",
-			Button: page.Button{Text: signInButton.Text, URL: signInPath + "?return=" + url.QueryEscape(call.r.URL.RequestURI()), Follow: true},
-		})
-	default:
-		s.start(w, call, call.r.URL.RequestURI())
-	}
-}
-
 func tokenPage(call located) page.Page {
 	answer := page.NeedsToken
 	answer.Detail = page.PluginCommand("dashboard", call.backend.Target)
@@ -67,10 +49,41 @@ func tokenPage(call located) page.Page {
 	return answer
 }
 
+// ask answers a request without valid credentials.
+func (s signInPages) ask(w http.ResponseWriter, call located) {
+	_, hasHeader := call.r.Header["Authorization"]
+	switch {
+	case hasHeader || !s.canSignIn(call) || !page.WantsHTML(call.r):
+		call.refuse(w, audit.Unauthenticated, tokenPage(call))
+	case call.r.Method != http.MethodGet:
+		call.refuse(w, audit.Unauthenticated, page.Page{
+			Status: http.StatusUnauthorized, Title: "Your session has ended", Button: signInTo("Sign in", pageOfForm(call.r)),
+			Message: "What you sent was not delivered. Sign in, and then send it again.",
+		})
+	case call.r.Header.Get("Sec-Fetch-Mode") == "navigate":
+		button := signInTo("Sign in", call.r.URL.RequestURI())
+		button.Follow = true
+		call.refuse(w, audit.Unauthenticated, page.Page{Status: http.StatusUnauthorized, Title: "Sign in", Message: "Taking you to your organization's sign-in page.", Button: button})
+	default:
+		s.start(w, call, call.r.URL.RequestURI())
+	}
+}
+
+func signInTo(text, path string) page.Button {
+	return page.Button{Text: text, URL: signInPath + "?return=" + url.QueryEscape(path)}
+}
+
+func pageOfForm(r *http.Request) string {
+	if from, err := url.Parse(r.Referer()); err == nil && from.Host == r.Host {
+		return from.RequestURI()
+	}
+	return "/"
+}
+
 func (s signInPages) serve(w http.ResponseWriter, call located) {
 	switch path := call.r.URL.Path; {
 	case call.destination == nowhere:
-		s.serveOtherHost(w, call)
+		s.serveSignInHost(w, call)
 	case s.canSignIn(call) && path == signInPath:
 		s.start(w, call, call.r.URL.Query().Get("return"))
 	case s.canSignIn(call) && path == proxyconfig.CallbackPath:
@@ -82,67 +95,101 @@ func (s signInPages) serve(w http.ResponseWriter, call located) {
 	}
 }
 
-// serveOtherHost answers on a host without a cluster, which only the Shared proxy's callback host may be.
-func (s signInPages) serveOtherHost(w http.ResponseWriter, call located) {
-	if s.flow == nil || call.site.Host != s.flow.CallbackHost || call.r.URL.Path != proxyconfig.CallbackPath {
+// serveSignInHost answers on a host without a cluster, which only a Shared proxy's host for sign-in may be.
+func (s signInPages) serveSignInHost(w http.ResponseWriter, call located) {
+	path := call.r.URL.Path
+	if s.flow == nil || call.site.Host != s.flow.CallbackHost || (path != signin.AuthorizePath && path != proxyconfig.CallbackPath) {
 		call.refuse(w, audit.UnknownHost, page.UnknownHost)
-	} else if err := s.flow.Relay(w, call.r); err != nil {
-		s.refuse(w, call, err)
+		return
 	}
+	var err error
+	if path == signin.AuthorizePath {
+		err = s.flow.Authorize(w, call.r)
+	} else if s.admitsCallback(w, call) {
+		err = s.flow.Callback(w, call.r)
+	}
+	if err != nil {
+		call.refuse(w, audit.SignInFailed, failedSignIn(err))
+	}
+}
+
+// admitsCallback limits requests to the provider. It answers the caller itself unless it returns true.
+func (s signInPages) admitsCallback(w http.ResponseWriter, call located) bool {
+	allowed := s.callers.reviewer.AllowUnknown(call.source())
+	if !allowed {
+		call.refuse(w, audit.Throttled, page.Throttled)
+	}
+	return allowed
 }
 
 func (s signInPages) start(w http.ResponseWriter, call located, returnTo string) {
 	if err := s.flow.Start(w, call.r, call.site, returnTo); err != nil {
-		call.audit.Problem("sign-in cannot start", err)
-		call.refuse(w, audit.SignInFailed, page.Page{
-			Status: http.StatusServiceUnavailable, RetryAfter: page.RetrySeconds, Title: "Sign-in is unavailable",
-			Message: "The proxy cannot reach the identity provider. Its log tells an admin why. Tokens still work.",
-		})
+		answer := failedSignIn(err)
+		answer.Button = signInTo("Try again", returnTo)
+		call.refuse(w, audit.SignInFailed, answer)
 	}
 }
 
 func (s signInPages) finish(w http.ResponseWriter, call located) {
-	if !s.callers.reviewer.AllowUnknown(call.source()) { // Each callback is a request to the provider.
-		call.refuse(w, audit.Throttled, page.Throttled)
+	if !s.admitsCallback(w, call) {
 		return
 	}
-	session, err := s.flow.Finish(w, call.r, call.site)
-	if err != nil {
-		s.refuse(w, call, err)
+	session, returnTo, err := s.flow.Finish(w, call.r, call.site)
+	if err == nil {
+		call.user = session.Username
+		call.record(audit.SignedIn, http.StatusFound)
 		return
 	}
-	if user, err := s.callers.userOf(call, credentials{session: &session}); err == nil {
-		call.user = user.Username
+	if user, _, unknown := s.callers.identify(call, s.callers.credentialsOf(call)); unknown == nil && errors.Is(err, signin.ErrStale) { // As after Back.
+		call.answer(w, audit.Allowed, page.Page{
+			Status: http.StatusOK, Title: "You are signed in", Message: "You are " + user.Username + ".", Button: page.Button{Text: "Continue", URL: returnTo},
+		})
+		return
 	}
-	call.record(audit.SignedIn, http.StatusFound)
-}
-
-func (s signInPages) refuse(w http.ResponseWriter, call located, err error) {
-	if !errors.Is(err, signin.ErrStale) {
-		call.audit.Problem("sign-in failed", err)
-	}
-	answer := page.Page{Status: http.StatusUnauthorized, Title: "Sign-in failed", Message: "You are not signed in:", Detail: err.Error()}
-	if call.destination != nowhere {
-		answer.Button = signInButton
-	}
+	answer := failedSignIn(err)
+	answer.Button = signInTo("Try again", returnTo)
 	call.refuse(w, audit.SignInFailed, answer)
 }
 
-func (s signInPages) signOut(w http.ResponseWriter, call located) {
-	switch {
-	case call.r.Method != http.MethodPost:
-		page.Page{
-			Status: http.StatusOK, Title: "Sign out?", Button: signOutButton,
-			Message: fmt.Sprintf("This ends your session for %s in this browser. It ends by itself %d hours after sign-in.",
-				cmp.Or(call.backend.Target.Name, "the home page"), signin.SessionLifetime/time.Hour),
-		}.Write(w, call.r)
-	case !sameOrigin(call.r):
-		call.refuse(w, audit.CrossOrigin, page.CrossOrigin)
-	default:
-		signin.SignOut(w, call.r)
-		page.Page{
-			Status: http.StatusOK, Title: "You are signed out", Button: signInButton,
-			Message: "Each dashboard and application has a session of its own, and so has your identity provider. On a shared computer, sign out of those too.",
-		}.Write(w, call.r)
+// failedSignIn takes an error of package signin, whose text is for the user.
+func failedSignIn(err error) page.Page {
+	if errors.Is(err, signin.ErrUnavailable) {
+		return page.Page{
+			Status: http.StatusServiceUnavailable, Title: "Sign-in is unavailable",
+			Message: "The identity provider or the Kubernetes API server did not answer the proxy. The proxy's log tells an admin why. Tokens may still work.",
+		}
 	}
+	return page.Page{Status: http.StatusUnauthorized, Title: "Sign-in failed", Message: "You were not signed in, because:", Detail: err.Error()}
+}
+
+func (s signInPages) signOut(w http.ResponseWriter, call located) {
+	scope := "this cluster. Other clusters have sessions of their own"
+	if s.flow.Store != nil {
+		scope = "every dashboard and application"
+	}
+	if call.r.Method != http.MethodPost {
+		call.answer(w, audit.Allowed, page.Page{Status: http.StatusOK, Title: "Sign out?", Button: signOutButton, Message: "This signs this browser out of " + scope + "."})
+		return
+	}
+	if !sameOrigin(call.r) {
+		call.refuse(w, audit.CrossOrigin, page.CrossOrigin)
+		return
+	}
+	ended, err := s.flow.SignOut(w, call.r, call.site)
+	if err != nil {
+		call.audit.Problem("a session cannot be deleted", err)
+		call.refuse(w, audit.Unchecked, page.Page{
+			Status: http.StatusServiceUnavailable, Title: "You are still signed in", Button: signOutButton,
+			Message: "The Kubernetes API server did not answer the proxy. Try again, or clear this browser's cookies.",
+		})
+		return
+	}
+	if ended.Username != "" {
+		call.user = ended.Username
+		call.record(audit.SignedOut, http.StatusOK)
+	}
+	call.answer(w, audit.SignedOut, page.Page{
+		Status: http.StatusOK, Title: "You are signed out", Button: signInButton,
+		Message: "This browser is signed out of " + scope + ". Your identity provider may keep a session too. On a shared computer, sign out there as well.",
+	})
 }

@@ -4,10 +4,12 @@ import (
 	"encoding/json"
 	"strings"
 
+	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/rayspec"
 )
 
 // AnnotationAddress holds an AddressSpec on a route in the operator's namespace.
@@ -29,10 +31,31 @@ type AddressSpec struct {
 	Next        string `json:"next,omitempty"`
 	NextPercent int32  `json:"nextPercent,omitempty"`
 
+	Suspended bool            `json:"suspended,omitempty"`
+	Trouble   rayspec.Trouble `json:"trouble,omitzero"`
+
 	// These are for a RayJob. Outcome is empty until it has ended.
-	Suspended    bool   `json:"suspended,omitempty"`
+	NeverRan     bool   `json:"neverRan,omitempty"`
 	Outcome      string `json:"outcome,omitempty"`
 	HasSubmitter bool   `json:"hasSubmitter,omitempty"`
+}
+
+// WithStateOf returns the record with what a RayJob or RayService says of itself.
+func (a AddressSpec) WithStateOf(owner metav1.Object) AddressSpec {
+	switch owner := owner.(type) {
+	case *rayv1.RayJob:
+		a.Suspended = owner.Status.JobDeploymentStatus == rayv1.JobDeploymentStatusSuspended
+		a.HasSubmitter = rayspec.HasSubmitter(owner)
+		a.Outcome = rayspec.JobOutcome(owner)
+		if a.Outcome != "" {
+			a.NeverRan = !rayspec.JobWasSubmitted(owner)
+			a.Trouble = rayspec.JobTrouble(owner)
+		}
+	case *rayv1.RayService:
+		a.Suspended = owner.Spec.Suspend
+		a.Trouble = rayspec.ServiceTrouble(owner)
+	}
+	return a
 }
 
 // Encode returns the annotation's value.

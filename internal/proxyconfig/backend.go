@@ -26,6 +26,9 @@ type BackendSpec struct {
 	// Owner is rayjobs/NAME or rayservices/NAME, once the operator has confirmed it.
 	Owner     string `json:"owner,omitempty"`
 	Suspended bool   `json:"suspended,omitempty"`
+	// Elsewhere is set, beside Suspended, for a cluster that another controller runs.
+	Elsewhere bool            `json:"elsewhere,omitempty"`
+	Trouble   rayspec.Trouble `json:"trouble,omitzero"`
 	// RayToken is Ray's own token, sealed for TokenPurpose. It was read for the head pod TokenFor.
 	RayToken string    `json:"rayToken,omitempty"`
 	TokenFor types.UID `json:"tokenFor,omitempty"`

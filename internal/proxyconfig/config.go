@@ -6,6 +6,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"net/url"
 	"strings"
 	"time"
 
@@ -85,6 +86,7 @@ type Config struct {
 	Routes, Name, Namespace string
 	// HomeHost is empty for a proxy without a home page.
 	HomeHost string
+	LogsURL  string
 
 	SignIn string
 	// PublicPort is the port in the URLs that browsers use.
@@ -101,6 +103,7 @@ type OIDC struct {
 	Scopes                        []string
 	UsernameClaim, UsernamePrefix string
 	GroupsClaim, GroupsPrefix     string
+	Parameters, ExtraClaims       map[string]string
 }
 
 type list struct{ items *[]string }
@@ -115,6 +118,27 @@ func (l list) String() string {
 func (l list) Set(value string) error {
 	*l.items = strings.Split(value, ",")
 	return nil
+}
+
+type pairs struct{ items *map[string]string }
+
+func (p pairs) String() string {
+	query := url.Values{}
+	if p.items != nil {
+		for key, value := range *p.items {
+			query.Set(key, value)
+		}
+	}
+	return query.Encode()
+}
+
+func (p pairs) Set(value string) error {
+	query, err := url.ParseQuery(value)
+	*p.items = map[string]string{}
+	for key := range query {
+		(*p.items)[key] = query.Get(key)
+	}
+	return err
 }
 
 // flags binds c's fields without changing them, so that it serves both Parse and Args.
@@ -145,6 +169,7 @@ func (c *Config) flags() *flag.FlagSet {
 	text(&c.Name, "name", "Shared: the value of the routes' rayguard.io/proxy label")
 	text(&c.Namespace, "namespace", "Shared: the routes' namespace")
 	text(&c.HomeHost, "home-host", "Shared: the host of the home page")
+	text(&c.LogsURL, "logs-url", "Shared: a link to the log store, with {namespace}, {kind}, {name} and {cluster}")
 	text(&c.SignIn, "sign-in", "browser sign-in: openshift or oidc")
 	text(&c.PublicPort, "public-port", "the port in browsers' URLs, if not 443")
 	text(&c.CallbackHost, "callback-host", "the host in the redirect URI")
@@ -155,6 +180,8 @@ func (c *Config) flags() *flag.FlagSet {
 	text(&c.OIDC.UsernamePrefix, "oidc-username-prefix", "put before the user's name")
 	text(&c.OIDC.GroupsClaim, "oidc-groups-claim", "the claim with the user's groups")
 	text(&c.OIDC.GroupsPrefix, "oidc-groups-prefix", "put before each group")
+	flags.Var(pairs{&c.OIDC.Parameters}, "oidc-parameters", "more parameters for the authorization request, written as a URL's query")
+	flags.Var(pairs{&c.OIDC.ExtraClaims}, "oidc-extra-claims", "the claim for each of the user's extra values, written as a URL's query")
 	return flags
 }
 

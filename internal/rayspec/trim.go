@@ -56,6 +56,8 @@ func TrimCluster(full *rayv1.RayCluster) *rayv1.RayCluster {
 	cluster.Spec.WorkerGroupSpecs = trimWorkerGroups(Groups(spec)[1:])
 	if HeadUp(full) {
 		cluster.Status.Conditions = []metav1.Condition{{Type: string(rayv1.HeadPodReady), Status: metav1.ConditionTrue}}
+	} else if trouble := ClusterTrouble(full); trouble.Reason != "" {
+		cluster.Status.Conditions = []metav1.Condition{{Type: string(rayv1.RayClusterReplicaFailure), Status: metav1.ConditionTrue, Reason: trouble.Reason}}
 	}
 	return cluster
 }
@@ -134,7 +136,13 @@ func TrimJob(full *rayv1.RayJob) *rayv1.RayJob {
 	// What a job goes through while it runs is no reason to reconcile.
 	switch status := &full.Status; status.JobDeploymentStatus {
 	case rayv1.JobDeploymentStatusComplete, rayv1.JobDeploymentStatusFailed, rayv1.JobDeploymentStatusValidationFailed:
-		job.Status.JobDeploymentStatus, job.Status.JobStatus, job.Status.EndTime = status.JobDeploymentStatus, rayv1.JobStatus(clip(string(status.JobStatus))), status.EndTime
+		trouble := JobTrouble(full)
+		job.Status.JobDeploymentStatus = status.JobDeploymentStatus
+		job.Status.JobStatus = rayv1.JobStatus(clip(string(status.JobStatus)))
+		job.Status.EndTime = status.EndTime
+		job.Status.DashboardURL = clip(status.DashboardURL)
+		job.Status.Reason = rayv1.JobFailedReason(trouble.Reason)
+		job.Status.Message = trouble.Message
 	case rayv1.JobDeploymentStatusSuspended:
 		job.Status.JobDeploymentStatus = status.JobDeploymentStatus
 	}
@@ -152,6 +160,10 @@ func TrimService(full *rayv1.RayService) *rayv1.RayService {
 	service.Status.ActiveServiceStatus.RayClusterName = clip(full.Status.ActiveServiceStatus.RayClusterName)
 	service.Status.PendingServiceStatus.RayClusterName = clip(full.Status.PendingServiceStatus.RayClusterName)
 	service.Status.PendingServiceStatus.TrafficRoutedPercent = full.Status.PendingServiceStatus.TrafficRoutedPercent
+	service.Spec.Suspend = full.Spec.Suspend
+	if failed := failedServiceCondition(full); failed != nil {
+		service.Status.Conditions = []metav1.Condition{*failed}
+	}
 	return service
 }
 

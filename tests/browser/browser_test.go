@@ -17,6 +17,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
 	"gotest.tools/v3/assert"
@@ -147,15 +148,27 @@ func (b *tab) fetch(method, path string) string {
 	return b.eval(`fetch(%q, {method: %q}).then(async r => r.status + " " + await r.text())`, path, method)
 }
 
-// screenshot saves the page as a phone and a laptop show it. One of our own must fit the phone's width.
+func (b *tab) bannerShows(text string) {
+	b.T.Helper()
+	b.Eventually(func() error {
+		shown, err := b.script(`document.querySelector("rayguard-banner").shadowRoot.querySelector("aside").innerText`)
+		return errors.Join(err, testenv.Expect(shown+" has "+text, strings.Contains(shown, text), true))
+	})
+}
+
+// screenshot saves the page as a phone and a laptop show it, in light and in dark. One of our own must fit the phone's width.
 func (b *tab) screenshot(name string) {
 	b.T.Helper()
 	dir := filepath.Join(harness.Root(), "artifacts", "browser")
 	b.Must(os.MkdirAll(dir, 0o750))
 	for _, width := range []int64{360, 1100} {
-		b.Must(chromedp.Do(b.ctx, chromedp.EmulateViewport(width, 760)))
-		picture, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
-		b.Must(errors.Join(err, os.WriteFile(filepath.Join(dir, fmt.Sprintf("%s-%d.png", name, width)), picture, 0o600)))
+		for _, scheme := range []string{"dark", "light"} {
+			media := emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}}
+			_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, media)
+			b.Must(errors.Join(err, chromedp.Do(b.ctx, chromedp.EmulateViewport(width, 760))))
+			picture, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
+			b.Must(errors.Join(err, os.WriteFile(filepath.Join(dir, fmt.Sprintf("%s-%d-%s.png", name, width, scheme)), picture, 0o600)))
+		}
 		assert.Check(b.T, b.eval(`String(document.title.endsWith("rayguard") && document.documentElement.scrollWidth > innerWidth)`) == "false", name)
 	}
 }

@@ -31,7 +31,7 @@ func (b *tab) click(selector string) {
 
 func TestHomePageLeadsToDashboardsAndTools(t *testing.T) {
 	s := testenv.Named(t, platform.Client, "vision")
-	policy := s.Policy(fixture.Shared)
+	policy := s.Policy(fixture.Shared, func(spec *v1alpha1.RayGuardPolicySpec) { spec.Dashboard.LogsURL = "https://logs.example/?job={name}" })
 	tool, port := harness.ServeApp(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		http.SetCookie(w, &http.Cookie{Name: "theme", Value: "dark"})
 		_, _ = fmt.Fprintf(w, "the tool sees %s with [%s]", r.Header.Get("X-Forwarded-User"), r.Header.Get("Cookie"))
@@ -46,7 +46,7 @@ func TestHomePageLeadsToDashboardsAndTools(t *testing.T) {
 		s.Must(platform.MarkRunning(s.Ctx(), head))
 		return cluster
 	}
-	start("experiments")
+	experiments := start("experiments")
 	s.Cluster("weekend-sweep", fixture.Suspended)
 	spec := fixture.Cluster("", "").Spec
 	job := &rayv1.RayJob{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "finetune"}, Spec: rayv1.RayJobSpec{RayClusterSpec: &spec}}
@@ -92,30 +92,32 @@ func TestHomePageLeadsToDashboardsAndTools(t *testing.T) {
 	b.Must(chromedp.Do(b.ctx, chromedp.KeyEvent("\t\texper\r")))
 	b.shows("1 that you may open")
 	b.Must(chromedp.Do(b.ctx, chromedp.KeyEvent("\t\t\t\t\t\r")))
-	b.logIn("data-scientist")
 	b.shows("Recent jobs")
 
+	b.open(home + "/?q=tensorboard+raycluster/exper")
+	b.shows("1 that you may open")
 	b.open(home + "/?q=nothing")
 	b.shows("Nothing matches")
 	b.screenshot("home-no-match")
 	b.open(home)
 	b.shows("tensorboard")
 	b.click(`[aria-label="tensorboard of experiments"]`)
-	b.logIn("data-scientist")
 	b.shows("the tool sees data-scientist with []")
 	assert.Equal(t, b.fetch("POST", "/"), "200 the tool sees data-scientist with [theme=dark]")
 	toolURL := b.eval("location.origin")
 
 	b.open(home + "/go/vision/rayjob/finetune")
-	b.logIn("data-scientist")
 	b.shows("This job has ended")
+	b.shows("Its logs in the log store")
 	b.screenshot("job-ended")
+	b.open(home + "/go/vision/raycluster/weekend-sweep")
+	b.shows("kubectl patch raycluster/weekend-sweep")
+	b.screenshot("suspended")
 	b.open(home + "/go/vision/rayjob/absent")
 	b.shows("There is no such dashboard")
 	b.screenshot("link-404")
 
 	b.open(home + "/go/vision/rayservice/captions")
-	b.logIn("data-scientist")
 	b.shows("Recent jobs")
 	b.eval(`fetch(%q, {method: "POST", credentials: "include", mode: "no-cors"}).catch(() => {}).then(() => "")`, toolURL)
 	assert.Check(t, is.Regexp(`"result":"cross_origin".*"app":"tensorboard"`, proxy.Log()))
@@ -130,6 +132,17 @@ func TestHomePageLeadsToDashboardsAndTools(t *testing.T) {
 	b.shows("Signed in as data-scientist")
 	b.click("header button")
 	b.shows("You are signed out")
+	b.open(toolURL)
+	const customer = "a-customer-whose-name-is-much-too-long-for-a-phone@department.example.com"
+	binding := harness.Binding(s.Namespace, "rayguard-app-user", rbacv1.Subject{Kind: "User", Name: customer})
+	binding.Name = "customer"
+	s.Create(binding)
+	b.logIn(customer)
+	b.shows("the tool sees a-customer")
+	b.open(s.Access(experiments).Status.DashboardURL)
+	b.shows("You may use tensorboard")
+	b.screenshot("403-app-user")
 	b.open(home)
-	b.shows("Log in")
+	b.shows("use its apps")
+	b.screenshot("home-app-user")
 }

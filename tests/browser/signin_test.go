@@ -3,24 +3,19 @@
 package browser
 
 import (
-	"crypto/rand"
-	"crypto/tls"
 	"encoding/json"
 	"fmt"
-	"net"
 	"net/http"
 	neturl "net/url"
+	"slices"
 	"strings"
 	"testing"
 
-	"github.com/oauth2-proxy/mockoidc"
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
@@ -43,8 +38,8 @@ func sharedProxy(s *testenv.Env) *appsv1.Deployment {
 }
 
 // onRay makes a cluster whose head, to a Shared proxy, is the local Ray.
-func onRay(s *testenv.Env, name string) (*rayv1.RayCluster, string) {
-	cluster := s.Cluster(name, fixture.Param("dashboard-port", fmt.Sprint(ray.DashboardPort)))
+func onRay(s *testenv.Env, name string, edits ...fixture.Edit) (*rayv1.RayCluster, string) {
+	cluster := s.Cluster(name, slices.Insert(edits, 0, fixture.Param("dashboard-port", fmt.Sprint(ray.DashboardPort)))...)
 	head := fixture.Pod(cluster, names.NodeHead, name+"-head")
 	s.Create(head)
 	s.Must(platform.MarkRunning(s.Ctx(), head))
@@ -75,7 +70,8 @@ func (b *tab) cannotLearnOrStartAnything() {
 		// Ray answers 500 for a file that is empty.
 		assert.Check(b.T, !strings.Contains(b.fetch("GET", logFile+file), redisPassword), file)
 	}
-	for _, path := range append(paths, logFile+"raylet.out", "/api/prometheus/sd", "/api/component_activities") {
+	assert.Check(b.T, is.Contains(b.fetch("GET", logFile+"runtime_env_agent.log"), "403 This log is hidden"))
+	for _, path := range append(paths, logFile+"job-driver-training.log", "/api/prometheus/sd", "/api/component_activities") {
 		answer := b.fetch("GET", path)
 		assert.Check(b.T, strings.HasPrefix(answer, "200 ") && !strings.Contains(answer, redisPassword), "%s: %.100s", path, answer)
 	}
@@ -159,19 +155,23 @@ func TestOpenShiftViewerLooksButCannotAct(t *testing.T) {
 
 	b.open(url + "/#/jobs")
 	b.shows("SUCCEEDED")
+	b.bannerShows("alice")
 	s.Delete(viewing)
-	s.Eventually(func() error { return testenv.Expect("the answer", b.fetch("GET", "/api/jobs/")[:3], "403") })
+	b.bannerShows("You no longer have access")
+	b.screenshot("banner-refused")
 	b.open(url)
 	b.shows("You are alice, and may not look at")
 	b.eval(`setTimeout(() => document.querySelector("button").click()), ""`)
 	b.shows("You are signed out")
 	b.screenshot("signed-out")
+	b.open(url + "/.rayguard/callback?state=forged")
+	b.shows("Sign-in failed")
+	b.screenshot("401")
 	b.open(url)
 	b.logIn("<b>mallory</b>")
 	b.shows("You are <b>mallory</b>")
 	b.open(url + "/.rayguard/callback?state=forged")
-	b.shows("Sign-in failed")
-	b.screenshot("401")
+	b.shows("You are signed in")
 }
 
 func TestOpenShiftThroughTheSharedProxy(t *testing.T) {
@@ -191,7 +191,6 @@ func TestOpenShiftThroughTheSharedProxy(t *testing.T) {
 
 	// The neighbour's page is on the same site, so the browser sends the cookie along.
 	b.open(neighbour + "/#/jobs")
-	b.logIn("bob")
 	b.shows("SUCCEEDED")
 	b.eval(`fetch(%q, {credentials: "include", mode: "no-cors"}).catch(() => {}).then(() => "")`, url+action)
 	assert.Equal(t, b.openLogStream(url), "refused")
@@ -204,87 +203,14 @@ func TestOpenShiftThroughTheSharedProxy(t *testing.T) {
 	// A tenant can get a state for its own host, and ask OpenShift for a token in the fragment.
 	started, err := harness.Fetch(s.Ctx(), proxy.HTTP, http.MethodGet, neighbour+"/.rayguard/sign-in", "", "")
 	s.Must(err)
+	started, err = harness.Fetch(s.Ctx(), proxy.HTTP, http.MethodGet, started.Header.Get("Location"), "", "")
+	s.Must(err)
 	authorize, err := neturl.Parse(started.Header.Get("Location"))
 	s.Must(err)
 	client, callback, state := authorize.Query().Get("client_id"), authorize.Query().Get("redirect_uri"), "?state="+authorize.Query().Get("state")
-	for _, query := range []string{state, state + "&code=any"} {
-		ended := b.implicitFlow(oauth, client, callback+query, "Sign-in failed")
+	for query, shows := range map[string]string{state: "Sign-in failed", state + "&code=any": "You are signed in"} {
+		ended := b.implicitFlow(oauth, client, callback+query, shows)
 		assert.Check(t, !strings.Contains(ended, "access_token") && strings.HasPrefix(ended, neighbour) == (query != state), ended)
 	}
 	b.implicitFlow(oauth, client, strings.TrimSuffix(callback, "callback")+"other", "the redirect URI is not on")
-}
-
-func startOIDC(s *testenv.Env) (*mockoidc.MockOIDC, *v1alpha1.OIDC) {
-	certificate, err := harness.NewCertificate("127.0.0.1")
-	s.Must(err)
-	pair, err := tls.X509KeyPair(certificate.Leaf.CertPEM, certificate.Leaf.KeyPEM)
-	s.Must(err)
-	provider, err := mockoidc.NewServer(nil)
-	s.Must(err)
-	listener, err := new(net.ListenConfig).Listen(s.Ctx(), "tcp", "127.0.0.1:0")
-	s.Must(err)
-	config := &tls.Config{Certificates: []tls.Certificate{pair}}
-	s.Must(provider.Start(tls.NewListener(listener, config), config))
-	s.T.Cleanup(func() { _ = provider.Shutdown() })
-	meta := metav1.ObjectMeta{Namespace: harness.OperatorNamespace, Name: "oidc"}
-	s.Create(&corev1.Secret{ObjectMeta: meta, StringData: map[string]string{"clientSecret": provider.ClientSecret + "\n"}},
-		&corev1.ConfigMap{ObjectMeta: meta, Data: map[string]string{"ca.crt": string(certificate.CA.CertPEM)}})
-	return provider, &v1alpha1.OIDC{
-		Issuer: provider.Issuer(), ClientID: provider.ClientID, SecretName: "typo", CAConfigMapName: meta.Name, Scopes: []string{"email", "groups"}, GroupsPrefix: "id:",
-	}
-}
-
-func TestOIDCUserInTwoHundredGroups(t *testing.T) {
-	s := testenv.New(t, platform.Client)
-	provider, oidc := startOIDC(s)
-	policy := s.Policy(fixture.Shared, func(spec *v1alpha1.RayGuardPolicySpec) {
-		spec.Exposure, spec.Dashboard.OIDC = v1alpha1.Exposure{Type: v1alpha1.ExposureIngress, Domain: harness.IngressDomain}, oidc
-	})
-	assert.Assert(t, is.Contains(s.PolicyIs(policy, v1alpha1.ConditionBrowserSignIn, "False").Message, "Secret typo"))
-	s.EditPolicy(policy, func(spec *v1alpha1.RayGuardPolicySpec) { spec.Dashboard.OIDC.SecretName = "oidc" })
-	s.PolicyIs(policy, v1alpha1.ConditionBrowserSignIn, "True")
-
-	_, url := onRay(s, "demo")
-	_, neighbour := onRay(s, "neighbour")
-	sleeper := s.Cluster("sleeper", fixture.Suspended, fixture.Param("dashboard-port", fmt.Sprint(ray.DashboardPort)))
-	user := &mockoidc.MockUser{Subject: "1", Email: "carol@example.com", EmailVerified: true, Groups: []string{"system:masters"}}
-	for range 199 {
-		user.Groups = append(user.Groups, rand.Text()+rand.Text()[:10])
-	}
-	s.Create(harness.Binding(s.Namespace, "rayguard-dashboard-viewer", rbacv1.Subject{Kind: "Group", Name: "id:" + user.Groups[199]}))
-	first, second := runProxy(s, platform.Config, sharedProxy(s)), runProxy(s, platform.Config, sharedProxy(s))
-	b := newTab(s, first, second)
-	provider.QueueUser(user)
-	b.open(url + "/#/jobs/training")
-	b.shows("loss is falling")
-	assert.Equal(t, b.fetch("POST", "/api/jobs/")[:3], "403")
-
-	// No user is queued now, so a new sign-in would be somebody without rights.
-	b.replicas.Store(&[]*harness.Proxy{runProxy(s, platform.Config, sharedProxy(s))})
-	first.Stop()
-	second.Stop()
-	b.open(url + "/#/jobs")
-	b.shows("SUCCEEDED")
-
-	cookies := b.lastCookies.Load().(string)
-	assert.Assert(t, strings.Count(cookies, "__Host-rayguard-session-") > 1, cookies)
-	for address, want := range map[string]int{url: http.StatusOK, neighbour: http.StatusUnauthorized} {
-		request, err := http.NewRequestWithContext(s.Ctx(), http.MethodGet, address+"/api/jobs/", nil)
-		s.Must(err)
-		request.Header.Set("Cookie", cookies)
-		request.Header.Set("Sec-Fetch-Site", "same-origin")
-		answer, err := harness.Send((*b.replicas.Load())[0].HTTP, request)
-		s.Must(err)
-		assert.Equal(t, answer.Status, want)
-	}
-
-	provider.QueueUser(user)
-	b.open(s.Access(sleeper).Status.DashboardURL)
-	b.shows("This Ray cluster is suspended")
-	b.screenshot("503")
-	s.Edit(sleeper, func() { sleeper.Spec.Suspend = nil })
-	head := fixture.Pod(sleeper, names.NodeHead, "sleeper-head")
-	s.Create(head)
-	s.Must(platform.MarkRunning(s.Ctx(), head))
-	b.shows("Recent jobs") // The page reloads by itself.
 }

@@ -95,8 +95,8 @@ func TestHeadIsJudgedByWhatItDoesUntilItHasEnded(t *testing.T) {
 			Command: []string{"bash", "-c", "until [ -e /tmp/end ]; do sleep 0.2; done"},
 		}}}
 	}))
-	insider := s.neighbour(s.Namespace, map[string]string{names.LabelRayCluster: cluster.Name})
 	head := s.up(cluster, 1).Head()
+	insider := s.neighbour(s.Namespace, map[string]string{names.LabelRayCluster: cluster.Name})
 	s.running(insider)
 
 	s.sub("CommandThatTurnsTLSOffOpensNothing", func(_ *testing.T, s stage) {

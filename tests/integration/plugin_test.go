@@ -76,6 +76,8 @@ func TestPluginStatusAndCredentials(t *testing.T) {
 	s.EditStatus(job, func() {
 		job.Status.RayClusterName, job.Status.JobDeploymentStatus = "gone", rayv1.JobDeploymentStatusComplete
 	})
+	owner.gets(1, "it has ended.*It never ran", "dashboard", "rayjob/train")
+	s.EditStatus(job, func() { job.Status.JobStatus = rayv1.JobStatusSucceeded })
 	owner.gets(1, "it has ended.*kubectl logs job/train", "dashboard", "rayjob/train")
 	s.EditStatus(job, func() {
 		job.Status.RayClusterName, job.Status.JobDeploymentStatus = "demo", rayv1.JobDeploymentStatusRunning

@@ -21,6 +21,7 @@ metadata:
     features.operators.openshift.io/token-auth-gcp: "false"
     operatorframework.io/initialization-resource: '{"apiVersion":"rayguard.io/v1alpha1","kind":"RayGuardPolicy","metadata":{"name":"default"},"spec":{}}'
     operatorframework.io/suggested-namespace: rayguard-system
+    operators.operatorframework.io/internal-objects: '["rayguardsessions.rayguard.io"]'
     repository: https://github.com/rayguard/rayguard
     support: Community
   labels:
@@ -330,6 +331,14 @@ spec:
         path: dashboard.labels
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: |-
+          A link to your log store, which the page of an ended RayJob offers. The
+          proxy fills in {namespace}, {kind}, {name} and {cluster}.
+        displayName: Logs URL
+        path: dashboard.logsURL
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+        - urn:alm:descriptor:com.tectonic.ui:advanced
       - description: Node labels that proxy pods require.
         displayName: Node Selector
         path: dashboard.nodeSelector
@@ -522,6 +531,44 @@ spec:
           a RayAccess against it.
         displayName: Shared proxy
         path: sharedProxyHost
+        x-descriptors:
+        - urn:alm:descriptor:text
+      version: v1alpha1
+    - description: |-
+        RayGuardSession is a browser's sign-in to a Shared proxy, which makes it in
+        the operator's namespace. Deleting it signs that browser out of every host.
+      displayName: RayGuard Session
+      kind: RayGuardSession
+      name: rayguardsessions.rayguard.io
+      resources:
+      - kind: Deployment
+        name: ""
+        version: v1
+      specDescriptors:
+      - description: When the session ends at the latest. A Shared proxy then deletes
+          it.
+        displayName: Expires
+        path: expires
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      - description: The user's groups and the provider's token, encrypted with the
+          proxy's key.
+        displayName: Sealed
+        path: sealed
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:hidden
+      - description: Who signed in. This is for admins to read; the proxy goes by
+          the sealed part.
+        displayName: User
+        path: user
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      statusDescriptors:
+      - description: |-
+          When the identity provider last confirmed the user and the groups. It is
+          absent where the provider gave no refresh token.
+        displayName: Confirmed
+        path: confirmed
         x-descriptors:
         - urn:alm:descriptor:text
       version: v1alpha1

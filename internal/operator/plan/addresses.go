@@ -65,16 +65,13 @@ func (in AddressInput) record() proxyconfig.AddressSpec {
 	switch obj := in.Object.(type) {
 	case *rayv1.RayCluster:
 		record.Cluster = obj.Name
-	case *rayv1.RayJob:
-		record.Outcome, record.HasSubmitter = rayspec.JobOutcome(obj), rayspec.HasSubmitter(obj)
-		record.Suspended = obj.Status.JobDeploymentStatus == rayv1.JobDeploymentStatusSuspended
 	case *rayv1.RayService:
 		if next := obj.Status.PendingServiceStatus; next.RayClusterName != record.Cluster && slices.Contains(in.Owned, next.RayClusterName) && ptr.Deref(next.TrafficRoutedPercent, 0) > 0 {
 			record.Next, record.NextPercent = next.RayClusterName, *next.TrafficRoutedPercent
 		}
 	}
 	record.Owned = slices.Contains(in.Owned, record.Cluster)
-	return record
+	return record.WithStateOf(in.Object)
 }
 
 // AddressTarget returns the object that has the addresses of the cluster's published ports.

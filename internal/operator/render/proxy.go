@@ -195,6 +195,7 @@ func (p Proxy) config() proxyconfig.Config {
 	if c := p.cluster; c == nil {
 		config.Routes, config.Name, config.Namespace, config.Hosts = routeResources[p.settings.Exposure], p.Name, p.Namespace, p.serviceNames()
 		config.HomeHost, config.PublicPort = p.homeHost(), publicPort(p.settings)
+		config.LogsURL = p.settings.Spec.Dashboard.LogsURL
 	} else {
 		config.Cluster, config.Owner = c.names().String(), c.Owner
 		config.ClientUpstream, config.ClientTLS, config.RelayHost = c.clientUpstream(), c.Encryption.HeadUsesOurTLS(), c.relayHost()
@@ -216,6 +217,7 @@ func (p Proxy) config() proxyconfig.Config {
 		config.OIDC = proxyconfig.OIDC{
 			Issuer: oidc.Issuer, Scopes: oidc.Scopes, UsernameClaim: oidc.UsernameClaim, UsernamePrefix: oidc.UsernamePrefix,
 			GroupsClaim: oidc.GroupsClaim, GroupsPrefix: oidc.GroupsPrefix,
+			Parameters: oidc.AuthorizationParameters, ExtraClaims: oidc.ExtraClaims,
 		}
 	}
 	return config

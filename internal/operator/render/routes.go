@@ -10,6 +10,7 @@ import (
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/proxyconfig"
+	"github.com/rayguard/rayguard/internal/rayspec"
 )
 
 // routeResources is where a Shared proxy finds its clusters' backends.
@@ -25,6 +26,7 @@ func (c Cluster) Backend() proxyconfig.BackendSpec {
 	return proxyconfig.BackendSpec{
 		Host: c.DashboardHost(), Namespace: c.Ray.Namespace, Name: c.Ray.Name, UID: c.Ray.UID,
 		Port: c.dashboardPort(), TLS: c.dashboardTLS(), Owner: c.Owner, Suspended: c.Idle(), Client: c.clientSpec(), Apps: c.Extras.Published,
+		Elsewhere: rayspec.ManagedElsewhere(&c.Ray.Spec), Trouble: rayspec.ClusterTrouble(c.Ray),
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/pki"
+	"github.com/rayguard/rayguard/internal/rayspec"
 	"github.com/rayguard/rayguard/internal/webguard"
 )
 
@@ -16,8 +17,10 @@ type Backend struct {
 	// Target is the cluster, or the owner through whose address it is reached.
 	Target names.Target
 	// UID is Target's. It is empty under a Dedicated proxy, whose keys already tell a cluster from its predecessor.
-	UID       string
-	Suspended bool
+	UID   string
+	Phase Phase
+	// Trouble is why it has failed, or why a job has.
+	Trouble rayspec.Trouble
 
 	Right Right
 	// Address is HOST:PORT, or empty while there is no head.
@@ -50,7 +53,27 @@ type App struct {
 type JobEnd struct {
 	Outcome      string
 	HasSubmitter bool
+	// NeverRan is set if it ended before it was submitted to Ray.
+	NeverRan bool
+	// LogsURL is empty unless the policy names a log store.
+	LogsURL string
 }
+
+// Phase is how far a backend has come. It is empty under a Dedicated proxy, which cannot tell.
+type Phase string
+
+// The phases.
+const (
+	// Waiting has no head pod yet.
+	Waiting  Phase = "Waiting"
+	Starting Phase = "Starting"
+	Running  Phase = "Running"
+	// Failing does not come up by itself.
+	Failing   Phase = "Failing"
+	Suspended Phase = "Suspended"
+	// Elsewhere is run by another controller than KubeRay, as in another Kubernetes cluster.
+	Elsewhere Phase = "Elsewhere"
+)
 
 // The API group, the subresources and the verbs that rights are granted on.
 const (

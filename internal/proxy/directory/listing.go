@@ -6,16 +6,14 @@ import (
 	"strings"
 
 	"github.com/rayguard/rayguard/internal/names"
-	"github.com/rayguard/rayguard/internal/proxyconfig"
 )
-
-// StateRunning is the State of a Listing whose head is ready.
-const StateRunning = "Running"
 
 // Listing is one cluster, job or service that a Shared proxy serves.
 type Listing struct {
 	names.Target
-	State string
+	Phase Phase
+	// Outcome is empty unless it is a RayJob that has ended.
+	Outcome string
 	// Host is its dashboard's.
 	Host string
 	// Apps are sorted by name.
@@ -23,6 +21,9 @@ type Listing struct {
 	// Objects are those on which a right counts, written as RESOURCE/NAME.
 	Objects []string
 }
+
+// State is one word for it.
+func (l Listing) State() string { return cmp.Or(l.Outcome, string(l.Phase)) }
 
 // AppHost is where a published port is served.
 type AppHost struct{ Name, Host string }
@@ -54,8 +55,8 @@ func (d Shared) ownerHasRoute(route *cachedRoute) bool {
 }
 
 func (d Shared) listingOf(route *cachedRoute) Listing {
-	backend, spec := d.follow(route)
-	listing := Listing{Target: route.target, State: d.state(backend, spec), Host: route.address.Host, Objects: backend.Right.Objects}
+	backend, _ := d.follow(route)
+	listing := Listing{Target: route.target, Phase: backend.Phase, Outcome: route.address.Outcome, Host: route.address.Host, Objects: backend.Right.Objects}
 	apps, _ := d.routes.ByIndex(byAppsOf, route.target.Path())
 	for _, item := range apps {
 		address := item.(*cachedRoute).address
@@ -63,19 +64,4 @@ func (d Shared) listingOf(route *cachedRoute) Listing {
 	}
 	slices.SortFunc(listing.Apps, func(a, b AppHost) int { return strings.Compare(a.Name, b.Name) })
 	return listing
-}
-
-func (d Shared) state(backend Backend, spec *proxyconfig.BackendSpec) string {
-	switch {
-	case backend.JobEnd != nil:
-		return backend.JobEnd.Outcome
-	case backend.Suspended:
-		return "Suspended"
-	case spec == nil:
-		return "Waiting"
-	}
-	if head := d.head(spec); head != nil && isReady(head) {
-		return StateRunning
-	}
-	return "Starting"
 }

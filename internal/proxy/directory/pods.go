@@ -61,6 +61,7 @@ func isReady(pod *corev1.Pod) bool {
 func trimPod(full *corev1.Pod) *corev1.Pod {
 	pod := &corev1.Pod{ObjectMeta: rayspec.TrimMeta(full), Status: corev1.PodStatus{Phase: full.Status.Phase, PodIP: full.Status.PodIP}}
 	pod.Labels = rayspec.Pick(full.Labels, names.LabelRayCluster, names.LabelRayNodeType, names.LabelRayServe)
+	pod.Status.Reason = rayspec.PodTrouble(full)
 	if isReady(full) {
 		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
 	}

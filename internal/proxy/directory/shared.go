@@ -10,6 +10,7 @@ import (
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
@@ -25,19 +26,30 @@ type Shared struct {
 	routes, pods cache.Indexer
 	box          func() (*seal.Box, error)
 	identityKey  *File
+	logsURL      string
+	// api reads the RayJobs that have no route.
+	api rest.Interface
 }
 
 // NewShared returns once it knows all routes and pods.
 func NewShared(ctx context.Context, config proxyconfig.Config, api *rest.Config, box func() (*seal.Box, error)) (Shared, error) {
 	routes, routesErr := routeInformer(config, api)
 	pods, podsErr := podInformer(api)
-	if err := errors.Join(routesErr, podsErr); err != nil {
+	plain, apiErr := discovery.NewDiscoveryClientForConfig(api) // For its REST client.
+	if err := errors.Join(routesErr, podsErr, apiErr); err != nil {
 		return Shared{}, err
 	}
 	go routes.RunWithContext(ctx)
 	go pods.RunWithContext(ctx)
 	cache.WaitForCacheSync(ctx.Done(), routes.HasSynced, pods.HasSynced)
-	return Shared{routes: routes.GetIndexer(), pods: pods.GetIndexer(), box: box, identityKey: Mounted(config, proxyconfig.IdentityKeyFile)}, ctx.Err()
+	return Shared{
+		routes:      routes.GetIndexer(),
+		pods:        pods.GetIndexer(),
+		box:         box,
+		identityKey: Mounted(config, proxyconfig.IdentityKeyFile),
+		logsURL:     config.LogsURL,
+		api:         plain.RESTClient(),
+	}, ctx.Err()
 }
 
 // route returns nil if there is none.
@@ -103,11 +115,9 @@ func (d Shared) follow(route *cachedRoute) (Backend, *proxyconfig.BackendSpec) {
 	if (address.Owned || spec == nil) && !slices.Contains(backend.Right.Objects, target.Object()) {
 		backend.Right.Objects = append(backend.Right.Objects, target.Object())
 	}
-	backend.Target, backend.UID, backend.Suspended = target, string(address.UID), address.Suspended || (spec != nil && spec.Suspended)
-	if address.Outcome != "" {
-		backend.JobEnd = &JobEnd{Outcome: address.Outcome, HasSubmitter: address.HasSubmitter}
-	}
-	return backend, spec
+	backend.Target = target
+	backend.UID = string(address.UID)
+	return d.withState(backend, *address, spec), spec
 }
 
 func (d Shared) dashboard(route *cachedRoute) (Backend, bool) {

@@ -17,22 +17,33 @@ type entry struct {
 // Command is a line for the CLI that the user's rights allow.
 func (e entry) Command() string {
 	switch {
-	case e.State == directory.StateRunning && e.MayRun:
-		return page.PluginCommand("connect", e.Target)
-	case e.State == directory.StateRunning && e.MayView:
-		return page.PluginCommand("dashboard", e.Target)
-	case e.State == directory.StateRunning:
-		return page.PluginCommand("dashboard", e.Target) + " --app " + e.Apps[0].Name
-	default:
+	case e.State() != string(directory.Running):
 		return page.PluginCommand("status", e.Target)
+	case e.MayRun:
+		return page.PluginCommand("connect", e.Target)
+	case e.MayView:
+		return page.PluginCommand("dashboard", e.Target)
+	default:
+		return page.PluginCommand("dashboard", e.Target) + " --app " + e.Apps[0].Name
 	}
+}
+
+// searchText holds only what the page shows to this user, and the forms in which kubectl names an object.
+func (e entry) searchText() string {
+	words := []string{e.Namespace + "/" + e.Name, e.Kind() + "/" + e.Name, e.Object(), e.State()}
+	for _, app := range e.Apps {
+		if e.MayUseApps {
+			words = append(words, app.Name)
+		}
+	}
+	return strings.ToLower(strings.Join(words, " "))
 }
 
 // matching keeps the entries that have each word of search.
 func matching(entries []entry, search string) []entry {
 	words := strings.Fields(strings.ToLower(search))
 	return slices.DeleteFunc(entries, func(e entry) bool {
-		text := strings.ToLower(strings.Join([]string{e.Namespace + "/" + e.Name, e.Kind(), e.State}, " "))
+		text := e.searchText()
 		return slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
 	})
 }

@@ -34,7 +34,6 @@ var layout = template.Must(template.New("home").Parse(source))
 type Home struct {
 	Host      string
 	Directory directory.Shared
-	Jobs      directory.Jobs
 
 	publicPort string
 	grants     namedGrants
@@ -46,15 +45,13 @@ type Home struct {
 func New(ctx context.Context, config proxyconfig.Config, api *rest.Config, served directory.Shared) (*Home, error) {
 	grants, grantsErr := watchNamedGrants(ctx, api)
 	reviewer, reviewerErr := kubeauth.New(api, clock.RealClock{}, kubeauth.Options{ManyRefusals: true})
-	jobs, jobsErr := directory.NewJobs(api)
 	return &Home{
 		Host:       config.HomeHost,
 		Directory:  served,
-		Jobs:       jobs,
 		publicPort: config.PublicPort,
 		grants:     grants,
 		reviewer:   reviewer,
-	}, errors.Join(grantsErr, reviewerErr, jobsErr)
+	}, errors.Join(grantsErr, reviewerErr)
 }
 
 // URLOf is the address of a host's first page.

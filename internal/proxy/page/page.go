@@ -23,17 +23,24 @@ type Page struct {
 	// RetryAfter, in seconds, also makes a browser reload.
 	RetryAfter int
 	Button     Button
+	// Links are other places to go to.
+	Links []Link
 	// DropFragment removes the fragment from the address, where a provider may have put a token.
 	DropFragment bool
 }
 
-// Button is the one thing that a page offers to do.
+// Link leads elsewhere.
+type Link struct{ Text, URL string }
+
+// Button is the main thing that a page offers to do.
 type Button struct {
 	Text, URL string
 	Post      bool
 	// Follow goes to URL at once, with the address's fragment appended: servers
 	// never see that part, and Ray's dashboard keeps the current page in it.
 	Follow bool
+	// FollowFragment does so only if the address has a fragment that names a page.
+	FollowFragment bool
 }
 
 // WantsHTML reports whether the request comes from a browser that will show the answer.
@@ -55,6 +62,9 @@ func (p Page) Write(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(p.Status)
 		// Ray's CLI shows the body and not the status.
 		_, _ = fmt.Fprintf(w, "%d %s\n", p.Status, strings.TrimSpace(p.Title+". "+p.Message+"\n"+p.Detail))
+		for _, link := range p.Links {
+			_, _ = fmt.Fprintf(w, "%s: %s\n", link.Text, link.URL)
+		}
 		return
 	}
 	nonce := StartHTML(w, p.Status)

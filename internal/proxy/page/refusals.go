@@ -35,7 +35,7 @@ var (
 	}
 	UnknownHost = Page{
 		Status: http.StatusMisdirectedRequest, Title: "No Ray cluster has this address",
-		Message: "Look up the current one:", Detail: "kubectl get rayaccess",
+		Message: "Its cluster may have been deleted. Look up the current addresses:", Detail: "kubectl get rayaccess",
 	}
 	Busy = Page{
 		Status: http.StatusServiceUnavailable, RetryAfter: 1, Title: "The proxy is busy",
@@ -89,6 +89,14 @@ func NoSuchDashboard(target names.Target) Page {
 	return Page{
 		Status: http.StatusNotFound, Title: "There is no such dashboard", Button: homeButton, Detail: PluginCommand("status", target),
 		Message: fmt.Sprintf("The %s in the namespace %s has not been created yet, has been deleted, or has no route to this proxy. To find out:", Describe(target), target.Namespace),
+	}
+}
+
+// NoAddress is for a RayJob that exists, has not ended and has no route.
+func NoAddress(target names.Target) Page {
+	return Page{
+		Status: http.StatusNotFound, RetryAfter: RetrySeconds, Title: "This job has no address yet", Button: homeButton, Detail: describeCommand(target),
+		Message: fmt.Sprintf("The %s exists. It may be new, be served by another proxy, or be past its namespace's limit on routes. Its events say which:", Describe(target)),
 	}
 }
 

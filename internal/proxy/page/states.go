@@ -26,40 +26,101 @@ func PluginCommand(verb string, target names.Target) string {
 
 // Down says why nothing answers.
 func Down(backend directory.Backend) Page {
-	page := Page{
-		Status: http.StatusServiceUnavailable, RetryAfter: RetrySeconds, Title: "This Ray cluster is starting",
-		Message: fmt.Sprintf("The head of %s is not answering yet. If that lasts, find out why:", backend.Target.Argument()),
-		Detail:  PluginCommand("status", backend.Target),
-	}
-	switch {
-	case backend.JobEnd != nil:
+	if backend.JobEnd != nil {
 		backend.Address = ""
 		return Ended(backend)
-	case backend.Suspended:
-		page.Title, page.Detail = "This Ray cluster is suspended", ""
-		page.Message = fmt.Sprintf("%s has no pods until its owner or its queue resumes it.", backend.Target.Argument())
-	case backend.App != nil:
-		page.Title = "This application is not answering"
-		page.Message = fmt.Sprintf("No pod of the %s answers on its port %s. It may be starting. If that lasts, check that it listens on 0.0.0.0, and see:", Describe(backend.Target), backend.App.Name)
+	}
+	target := backend.Target
+	name := "The " + Describe(target)
+	page := Page{Status: http.StatusServiceUnavailable, RetryAfter: RetrySeconds, Detail: describeCommand(target)}
+	switch backend.Phase {
+	case directory.Waiting:
+		page.Title = "This Ray cluster has not started"
+		page.Message = name + " has no head pod yet. If that lasts, KubeRay may have rejected it. Its events say why:"
+	case directory.Starting:
+		page.Title = "This Ray cluster is starting"
+		page.Message = name + " has a head pod, which is not ready yet. If that lasts, find out why:"
+		page.Detail = headCommand(backend)
+	case directory.Failing:
+		page.Title = "This Ray cluster is not coming up"
+		page.Message = fmt.Sprintf("%s is held up by %s. Find out more:", name, troubleOf(backend))
+		if backend.Trouble.Message == "" && backend.Trouble.Reason != rayspec.CannotCreateHead {
+			page.Detail = headCommand(backend)
+		}
+	case directory.Suspended:
+		page.Title = "This Ray cluster is suspended"
+		page.Message = name + " has no pods. If it waits in a queue, it resumes by itself. Otherwise, resume it with:"
+		page.Detail = resumeCommand(backend)
+	case directory.Elsewhere:
+		page.Title = "This Ray cluster runs elsewhere"
+		page.Message = name + " is managed by another controller, which runs its pods in another Kubernetes cluster. To see which:"
+	default:
+		return notAnswering(backend)
 	}
 	return page
 }
 
+// notAnswering is for a head that is ready, or of which nothing is known.
+func notAnswering(backend directory.Backend) Page {
+	page := Page{Status: http.StatusServiceUnavailable, RetryAfter: RetrySeconds, Detail: PluginCommand("status", backend.Target)}
+	if backend.App != nil {
+		page.Title = "This application is not answering"
+		page.Message = fmt.Sprintf("No pod of the %s answers on its port %s. It may be starting. If that lasts, check that it listens on 0.0.0.0, and see:", Describe(backend.Target), backend.App.Name)
+	} else {
+		page.Title = "This Ray cluster is not answering"
+		page.Message = fmt.Sprintf("The head of the %s may be starting, or may have failed. If that lasts, find out why:", Describe(backend.Target))
+	}
+	return page
+}
+
+// troubleOf keeps KubeRay's message from an application's callers, who may have no right to read the spec that it quotes.
+func troubleOf(backend directory.Backend) string {
+	if backend.App != nil {
+		return backend.Trouble.Reason
+	}
+	return strings.TrimSuffix(backend.Trouble.String(), ".")
+}
+
+func kubectlName(target names.Target) string {
+	return fmt.Sprintf("%s/%s -n %s", strings.ToLower(target.Kind()), target.Name, target.Namespace)
+}
+
+func describeCommand(target names.Target) string { return "kubectl describe " + kubectlName(target) }
+
+func headCommand(backend directory.Backend) string {
+	return fmt.Sprintf("kubectl describe pod -n %s -l %s=%s,%s=%s", backend.Namespace, names.LabelRayCluster, backend.Name, names.LabelRayNodeType, names.NodeHead)
+}
+
+func resumeCommand(backend directory.Backend) string {
+	return fmt.Sprintf(`kubectl patch %s --type=merge -p '{"spec":{"suspend":false}}'`, kubectlName(backend.Target))
+}
+
 // Ended is for a backend with a JobEnd.
 func Ended(backend directory.Backend) Page {
-	target := backend.Target
-	page := Page{Status: http.StatusGone, Title: "This job has ended", Message: fmt.Sprintf("The %s ended with the result %s. ", Describe(target), backend.JobEnd.Outcome)}
-	if backend.Address != "" { // Ray ignores the query.
-		page.Status, page.Button = http.StatusOK, Button{Text: "Open the dashboard", URL: "/?dashboard"}
-		page.Message += "Its cluster is still running, and the dashboard has its logs. "
+	target, end := backend.Target, backend.JobEnd
+	sentences := []string{fmt.Sprintf("The %s ended with the result %s.", Describe(target), end.Outcome)}
+	page := Page{Status: http.StatusGone, Title: "This job has ended", Detail: describeCommand(target)}
+	if backend.Trouble.Reason != "" {
+		sentences = append(sentences, "KubeRay's reason is "+troubleOf(backend)+".")
 	}
-	if backend.JobEnd.HasSubmitter {
-		page.Message += "Its output is in the log of the pod that submitted it, for as long as that pod is kept:"
+	if backend.Address != "" {
+		page.Status = http.StatusOK
+		page.Button = Button{Text: "Open the dashboard", URL: "/?dashboard", FollowFragment: true} // Ray ignores the query.
+		sentences = append(sentences, "Its cluster is still running.")
+	}
+	switch {
+	case end.NeverRan:
+		sentences = append(sentences, "It never ran, so it has no output. Correct it, and create it again. Its events are in:")
+	case end.HasSubmitter:
+		sentences = append(sentences, "Its output is in the log of the pod that submitted it, for as long as that pod is kept:")
 		page.Detail = fmt.Sprintf("kubectl logs job/%s -n %s", target.Name, target.Namespace)
-	} else {
-		page.Message += "No pod outside its cluster keeps its logs. Once that is gone, they are only in a log store that your platform may have. Its last message is in:"
-		page.Detail = fmt.Sprintf("kubectl Describe %s -n %s", target.Argument(), target.Namespace)
+	default:
+		sentences = append(sentences, "No pod outside its cluster keeps its logs. Its last message is in:")
 	}
+	if end.LogsURL != "" && !end.NeverRan {
+		page.Links = []Link{{Text: "Its logs in the log store", URL: end.LogsURL}}
+	}
+	page.Message = strings.Join(sentences, " ")
 	return page
 }
 

@@ -25,10 +25,12 @@ const (
 	maxChunks = 6
 )
 
-var errTooLarge = errors.New("the session does not fit into cookies: have the provider send fewer groups")
+var errTooLarge = errors.New("the session is too large; an admin can have the identity provider send fewer groups")
 
 // sealed lists what may be put into a cookie or a state parameter.
-type sealed interface{ Session | attempt | state }
+type sealed interface {
+	Session | attempt | state | handover
+}
 
 // A compressor takes a megabyte, and anyone can start a sign-in, so all share one.
 var compressor struct {
@@ -103,4 +105,18 @@ func readSession(r *http.Request) string {
 		}
 	}
 	return value.String()
+}
+
+// forgetOldAttempts lets several tabs sign in at once without cookies piling up.
+func forgetOldAttempts(w http.ResponseWriter, r *http.Request) {
+	const keep = 4
+	var attempts []string
+	for _, cookie := range r.Cookies() { // Browsers send the oldest first.
+		if strings.HasPrefix(cookie.Name, attemptCookie) {
+			attempts = append(attempts, cookie.Name)
+		}
+	}
+	for _, name := range attempts[:max(0, len(attempts)-keep)] {
+		setCookie(w, name, "", 0)
+	}
 }

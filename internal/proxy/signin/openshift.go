@@ -15,6 +15,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
+
+	"github.com/rayguard/rayguard/internal/kubeauth"
 )
 
 const scopesExtra = "scopes.authorization.openshift.io"
@@ -29,6 +31,7 @@ type openShiftServer struct {
 type OpenShift struct {
 	API                  *rest.Config
 	ClientID, SecretsDir string
+	Reviewer             *kubeauth.Reviewer
 	server               discovered[openShiftServer]
 }
 
@@ -82,8 +85,12 @@ func (o *OpenShift) Client(ctx context.Context) (oauth2.Config, *http.Client, er
 
 // Identify implements Provider. The token is reviewed again as it is used, so
 // that a revoked token or a changed group takes effect.
-func (o *OpenShift) Identify(_ context.Context, token *oauth2.Token, _ string) (Session, error) {
-	return Session{Token: token.AccessToken}, nil
+func (o *OpenShift) Identify(ctx context.Context, token *oauth2.Token, _ string) (Session, error) {
+	user, err := o.Reviewer.Authenticate(ctx, token.AccessToken, kubeauth.Scope{}, nil)
+	if err != nil {
+		return Session{}, unavailable(err)
+	}
+	return Session{Username: user.Username, Token: token.AccessToken}, nil
 }
 
 // WithoutScopes returns the user behind a session's token. Its scopes limit what

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	_ "golang.org/x/crypto/x509roots/fallback" // The image has no files but the binary.
+	"golang.org/x/oauth2"
 
 	"github.com/rayguard/rayguard/internal/proxyconfig"
 )
@@ -20,6 +21,15 @@ const (
 	discoveryTTL    = 10 * time.Minute
 	failureTTL      = 2 * time.Second
 )
+
+// Provider is an OAuth server.
+type Provider interface {
+	// Client returns the server's endpoints with our credentials, and the HTTP client that trusts it.
+	Client(ctx context.Context) (oauth2.Config, *http.Client, error)
+	// Identify turns the server's answer into a session. nonce is empty for the answer to a refresh.
+	// Its error is shown to the user, unless it is ErrUnavailable.
+	Identify(ctx context.Context, token *oauth2.Token, nonce string) (Session, error)
+}
 
 // discovered remembers a provider's metadata. Anyone can start a sign-in, so
 // failures are remembered too, briefly.

@@ -1,85 +1,98 @@
 package signin
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"sync"
 	"time"
 
 	"golang.org/x/oauth2"
-	"golang.org/x/sync/singleflight"
-	"k8s.io/utils/lru"
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 const (
-	refreshAfter, streamRefreshAfter = 5 * time.Minute, 12 * time.Minute
-	// A refusal does not end a session at once: a provider that rotates its tokens refuses the second
-	// of two replicas that ask together, and the browser gets the first one's cookie a moment later.
+	minRefreshInterval, maxRefreshInterval = 5 * time.Second, 5 * time.Minute
+	// unconfirmedLimit is how long a session outlasts a provider that does not answer.
 	unconfirmedLimit = 14 * time.Minute
-	refreshRetry     = 30 * time.Second
-	rememberedLimit  = 2048
+	// refreshTurn is how long one replica has the refresh token to itself, and the pause after a failure. It is above the provider's timeouts.
+	refreshTurn = time.Minute
 )
 
-// refreshes remembers the newest form of each session, for the requests and streams that still carry an older cookie.
-type refreshes struct {
-	once     sync.Once
-	latest   *lru.Cache
-	inFlight singleflight.Group
+// refreshInterval follows a provider whose tokens are short-lived.
+func refreshInterval(token *oauth2.Token) time.Duration {
+	if token.Expiry.IsZero() {
+		return maxRefreshInterval
+	}
+	return min(max(time.Until(token.Expiry), minRefreshInterval), maxRefreshInterval)
 }
 
-type refreshed struct {
-	session Session
-	triedAt time.Time
-	err     error
+func (f *Flow) isConfirmed(session Session) bool {
+	return f.Clock.Since(session.Confirmed) < unconfirmedLimit
 }
 
-// Current returns session as the provider last confirmed it, and asks again when that is due. It fails once the session is too old to trust.
-func (f *Flow) Current(ctx context.Context, session Session) (Session, error) {
-	return f.current(ctx, session, refreshAfter)
-}
+func (f *Flow) isDue(session Session) bool { return !f.Clock.Now().Before(session.NextRefresh) }
 
-// CurrentForStream asks only as a last resort. It cannot give the browser a new cookie, so it leaves the refresh token to the browser's own requests.
-func (f *Flow) CurrentForStream(ctx context.Context, session Session) (Session, error) {
-	return f.current(ctx, session, streamRefreshAfter)
-}
-
-func (f *Flow) current(ctx context.Context, session Session, due time.Duration) (Session, error) {
-	if session.Refresh == "" {
+// confirmed returns a session that has a refresh token. A request waits for the provider only if the session is too old to trust.
+func (f *Flow) confirmed(ctx context.Context, session Session) (Session, error) {
+	if f.isConfirmed(session) && !f.isDue(session) {
 		return session, nil
 	}
-	f.refreshes.once.Do(func() { f.refreshes.latest = lru.New(rememberedLimit) })
-	shared, _, _ := f.refreshes.inFlight.Do(session.ID, func() (any, error) {
-		cached, _ := f.refreshes.latest.Get(session.ID)
-		last, _ := cached.(refreshed)
-		if last.session.Confirmed.Before(session.Confirmed) {
-			last = refreshed{session: session}
-		}
-		if f.Clock.Since(last.session.Confirmed) >= due && f.Clock.Since(last.triedAt) >= refreshRetry {
-			last = f.refresh(context.WithoutCancel(ctx), last.session) // The provider may void the old token as it answers.
-		}
-		f.refreshes.latest.Add(session.ID, last)
-		return last, nil
-	})
-	last := shared.(refreshed)
-	if last.session.Confirmed.Before(session.Confirmed) { // The answer was to a request with an older cookie.
-		last.session = session
+	// It outlasts this request, since the provider may void the old token as it answers.
+	refreshed := f.refreshes.DoChan(session.ID, func() (any, error) { return f.refresh(context.WithoutCancel(ctx), session.ID) })
+	if f.isConfirmed(session) {
+		return session, nil
 	}
-	if f.Clock.Since(last.session.Confirmed) >= unconfirmedLimit {
-		return Session{}, errors.Join(errors.New("the provider no longer confirms the session"), last.err)
+	select {
+	case <-ctx.Done():
+		return Session{}, ctx.Err()
+	case result := <-refreshed:
+		session = result.Val.(Session)
+		if result.Err == nil && !f.isConfirmed(session) {
+			return Session{}, ErrEnded
+		}
+		return session, result.Err
 	}
-	return last.session, nil
 }
 
-func (f *Flow) refresh(ctx context.Context, old Session) refreshed {
-	session, err := f.ask(ctx, "refresh token", "", func(ctx context.Context, config oauth2.Config) (*oauth2.Token, error) {
+// refresh asks the provider, unless another replica has the turn. It then waits for that one's result.
+func (f *Flow) refresh(ctx context.Context, id string) (session Session, err error) {
+	const lookAgain = 200 * time.Millisecond
+	ourTurn := false
+	err = wait.PollUntilContextTimeout(ctx, lookAgain, 2*refreshTurn, true, func(ctx context.Context) (bool, error) {
+		session, err = f.Store.change(ctx, id, func(stored *Session) bool {
+			ourTurn = f.isDue(*stored)
+			if ourTurn {
+				stored.Refreshing = true
+				stored.NextRefresh = f.Clock.Now().Add(refreshTurn)
+			}
+			return ourTurn
+		})
+		return ourTurn || !session.Refreshing, err
+	})
+	if err != nil || !ourTurn {
+		return session, err
+	}
+	return f.useTurn(ctx, session)
+}
+
+func (f *Flow) useTurn(ctx context.Context, old Session) (Session, error) {
+	fresh, err := f.ask(ctx, "", func(ctx context.Context, config oauth2.Config) (*oauth2.Token, error) {
 		return config.TokenSource(ctx, &oauth2.Token{RefreshToken: old.Refresh}).Token()
 	})
-	if err == nil && session.Username != old.Username {
-		err = errors.New("the provider now names another user")
+	if errors.Is(err, errRevoked) || (err == nil && fresh.Username != old.Username) {
+		return Session{}, cmp.Or(f.Store.Delete(ctx, old.ID), ErrEnded)
 	}
 	if err != nil {
-		return refreshed{old, f.Clock.Now(), err}
+		f.Problem("the provider did not confirm a session", err)
 	}
-	session.ID, session.Expires, session.Confirmed = old.ID, old.Expires, f.Clock.Now()
-	return refreshed{session, session.Confirmed, nil}
+	return f.Store.change(ctx, old.ID, func(stored *Session) bool {
+		if err == nil {
+			fresh.ID = stored.ID
+			fresh.Expires = stored.Expires
+			*stored = fresh
+		}
+		stored.Refresh = cmp.Or(fresh.Refresh, stored.Refresh)
+		stored.Refreshing = false
+		return true
+	})
 }

@@ -18,6 +18,7 @@ import (
 	"gotest.tools/v3/assert"
 	clocktesting "k8s.io/utils/clock/testing"
 
+	"github.com/rayguard/rayguard/internal/limits"
 	"github.com/rayguard/rayguard/internal/proxyconfig"
 	"github.com/rayguard/rayguard/internal/seal"
 )
@@ -46,6 +47,7 @@ func next(t *testing.T, target string, previous *httptest.ResponseRecorder) *htt
 	return request
 }
 
+// This is a Dedicated proxy's flow. tests/browser has the Shared proxy's.
 func TestSessionIsBoundToBrowserClusterAndTime(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(w, "access_token=x") }))
 	defer server.Close()
@@ -54,60 +56,96 @@ func TestSessionIsBoundToBrowserClusterAndTime(t *testing.T) {
 		user.Groups = append(user.Groups, rand.Text()+rand.Text()) // These hardly compress.
 	}
 	clock, key := clocktesting.NewFakeClock(time.Now()), seal.NewKey()
-	flow := &Flow{Provider: fixedProvider{server, user}, Clock: clock, CallbackHost: "sign-in.example", Box: func() (*seal.Box, error) { return seal.New(key) }}
 	site, none := Site{Host: "a.example", Cluster: "1"}, httptest.NewRecorder()
+	flow := &Flow{
+		Provider:     fixedProvider{server, user},
+		Clock:        clock,
+		CallbackHost: site.Host,
+		Box:          func() (*seal.Box, error) { return seal.New(key) },
+		Problem:      func(string, error) {},
+	}
+	const page = "/?x=1#/jobs"
 	start := func() (string, *httptest.ResponseRecorder) {
 		started := httptest.NewRecorder()
-		assert.NilError(t, flow.Start(started, next(t, "/", none), site, "/?x=1#/jobs"))
+		assert.NilError(t, flow.Start(started, next(t, "/", none), site, page))
 		location, err := url.Parse(started.Header().Get("Location"))
 		assert.NilError(t, err)
-		relayed := httptest.NewRecorder()
-		assert.NilError(t, flow.Relay(relayed, next(t, "/?code=in-the-clear&state="+location.Query().Get("state"), none)))
-		callback, fragment, _ := strings.Cut(relayed.Header().Get("Location"), "#")
-		assert.Check(t, !strings.Contains(callback, "in-the-clear") && fragment != "", "without a fragment, the browser would keep the provider's")
-		return callback, started
+		return "/?code=any&state=" + location.Query().Get("state"), started
 	}
-	finish := func(callback string, cookies *httptest.ResponseRecorder, at Site) (*httptest.ResponseRecorder, error) {
+	finish := func(callback string, cookies *httptest.ResponseRecorder, at Site) (*httptest.ResponseRecorder, string, error) {
 		finished := httptest.NewRecorder()
-		_, err := flow.Finish(finished, next(t, callback, cookies), at)
-		return finished, err
+		_, returnTo, err := flow.Finish(finished, next(t, callback, cookies), at)
+		return finished, returnTo, err
 	}
 
 	callback, started := start()
-	otherCallback, otherBrowser := start()
-	otherCode, _, _ := strings.Cut(otherCallback, "&state=")
-	_, state, _ := strings.Cut(callback, "&state=")
-	for _, attempt := range []struct {
+	_, otherBrowser := start()
+	for name, c := range map[string]struct {
 		callback string
 		cookies  *httptest.ResponseRecorder
 		site     Site
-	}{{otherCode + "&state=" + state, started, site}, {"/?code=in-the-clear&state=" + state, started, site},
-		{callback, none, site}, {callback, otherBrowser, site}, {callback + "x", started, site}, {callback, started, Site{Host: "b.example"}}} {
-		_, err := finish(attempt.callback, attempt.cookies, attempt.site)
-		assert.ErrorIs(t, err, ErrStale)
+	}{
+		"no cookie":       {callback, none, site},
+		"another browser": {callback, otherBrowser, site},
+		"a changed state": {callback + "x", started, site},
+		"another site":    {callback, started, Site{Host: "b.example"}},
+	} {
+		_, _, err := finish(c.callback, c.cookies, c.site)
+		assert.ErrorIs(t, err, ErrStale, name)
 	}
-	assert.ErrorIs(t, flow.Relay(httptest.NewRecorder(), next(t, "/?state=evil.example", none)), ErrStale)
-	assert.Check(t, errors.Is(flow.Relay(httptest.NewRecorder(), next(t, "/?state="+state, none)), ErrStale), "there is neither a code nor an error")
-	assert.NilError(t, flow.Relay(httptest.NewRecorder(), next(t, "/?error=access_denied&state="+state, none)))
+	_, returnTo, err := finish(callback+"&error=access_denied&error_description=not+assigned", started, site)
+	assert.ErrorContains(t, err, "access_denied: not assigned")
+	assert.Equal(t, returnTo, page)
 
-	finished, err := finish(callback, started, site)
+	finished, _, err := finish(callback, started, site)
 	assert.NilError(t, err)
-	assert.Equal(t, finished.Header().Get("Location"), "/?x=1#/jobs")
+	assert.Equal(t, finished.Header().Get("Location"), page)
 	signedIn := next(t, "/", finished)
-	session, ok := flow.Session(signedIn, site)
+	session, ok := flow.Brought(signedIn, site)
 	assert.Assert(t, ok && slices.Equal(session.Groups, user.Groups))
 	for _, other := range []Site{{Host: "b.example", Cluster: "1"}, {Host: "a.example", Cluster: "2"}} {
-		_, ok = flow.Session(signedIn, other)
+		_, ok = flow.Brought(signedIn, other)
 		assert.Assert(t, !ok)
 	}
 
-	clock.Step(attemptLifetime + time.Second)
-	_, err = finish(callback, started, site)
+	server.Close()
+	_, _, err = finish(callback, started, site)
+	assert.Error(t, err, ErrUnavailable.Error(), "the user is not shown Go's error")
+
+	clock.Step(limits.SignInLifetime + time.Second)
+	_, returnTo, err = finish(callback, started, site)
 	assert.ErrorIs(t, err, ErrStale)
-	assert.Check(t, errors.Is(flow.Relay(httptest.NewRecorder(), next(t, "/?code=late&state="+state, none)), ErrStale), "the state has expired")
-	clock.Step(SessionLifetime)
-	_, ok = flow.Session(signedIn, site)
+	assert.Equal(t, returnTo, page)
+	clock.Step(limits.SessionLifetime)
+	_, ok = flow.Brought(signedIn, site)
 	assert.Assert(t, !ok)
+}
+
+func TestHandoverOpensOnlyForItsOwnAttemptAndSite(t *testing.T) {
+	box, err := seal.New(seal.NewKey())
+	assert.NilError(t, err)
+	clock := clocktesting.NewFakeClock(time.Now())
+	flow := &Flow{Clock: clock, Problem: func(string, error) {}}
+	handed := httptest.NewRecorder()
+	assert.NilError(t, flow.handOver(handed, next(t, "/", handed), box, state{ID: "1", Host: "tenant.example"}, Session{}, errors.New("it was opened")))
+	callback, fragment, _ := strings.Cut(handed.Header().Get("Location"), "#")
+	assert.Assert(t, fragment != "", "without a fragment, the browser would keep the provider's")
+	open := func(id, host string) error {
+		_, err := flow.takeOver(next(t, callback, handed), box, Site{Host: host}, id)
+		return err
+	}
+	assert.Error(t, open("1", "tenant.example"), "it was opened")
+	assert.ErrorIs(t, open("2", "tenant.example"), ErrStale)
+	assert.ErrorIs(t, open("1", "victim.example"), ErrStale)
+	clock.Step(2 * handoverLifetime)
+	assert.ErrorIs(t, open("1", "tenant.example"), ErrStale)
+}
+
+func TestClaimsBecomeExtraValues(t *testing.T) {
+	config := proxyconfig.OIDC{UsernameClaim: "email", ExtraClaims: map[string]string{"oid": "object", "roles": "roles", "absent": "absent"}}
+	session, err := identityFrom(config, claims{"email": []byte(`"a@x"`), "object": []byte(`"1"`), "roles": []byte(`["a", "b"]`)})
+	assert.NilError(t, err)
+	assert.Equal(t, fmt.Sprint(session.Extra), "map[oid:[1] roles:[a b]]")
 }
 
 func TestClaimsCannotMakeASystemUserOrGroup(t *testing.T) {

@@ -1,0 +1,40 @@
+package proxy
+
+import (
+	"strings"
+
+	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/proxy/directory"
+	"github.com/rayguard/rayguard/internal/proxy/page"
+)
+
+// forbiddenPage tells a browser's user what she may use instead.
+func (a authorizer) forbiddenPage(call identified) page.Page {
+	refusal := page.Forbidden(call.backend, call.user, call.verb)
+	if call.session != nil {
+		refusal.Button = signOutButton
+		refusal.Message = strings.TrimSpace(call.session.GroupsProblem.Explain() + " " + refusal.Message)
+	}
+	if call.home != nil && call.destination != toApp && page.WantsHTML(call.r) {
+		refusal.Links = a.usableApps(call)
+	}
+	return refusal
+}
+
+// usableApps are the published ports of a dashboard's cluster or of its owner, if the caller has the right to them.
+func (a authorizer) usableApps(call identified) (links []page.Link) {
+	for _, object := range call.right.Objects {
+		target := names.Target{Namespace: call.backend.Namespace}
+		target.Resource, target.Name, _ = strings.Cut(object, "/")
+		listing, _ := call.home.Directory.Find(target)
+		asked := call.located
+		asked.right = directory.Right{Subresource: directory.SubresourceApps, Objects: listing.Objects}
+		if len(listing.Apps) == 0 || a.check(asked, call.caller, directory.VerbWrite) != nil {
+			continue
+		}
+		for _, app := range listing.Apps {
+			links = append(links, page.Link{Text: "You may use " + app.Name, URL: call.home.URLOf(app.Host)})
+		}
+	}
+	return links
+}

@@ -1,0 +1,41 @@
+package page
+
+import (
+	"bytes"
+	_ "embed"
+	"html/template"
+	"io"
+	"net/http"
+	"strings"
+)
+
+//go:embed banner.html
+var bannerSource string
+
+var bannerLayout = template.Must(template.New("banner").Parse(bannerSource))
+
+// Banner shows on Ray's own page who is signed in, and says when requests are being refused.
+type Banner struct {
+	User string
+	// Home is empty for a proxy without a home page.
+	Home            string
+	SignIn, SignOut string
+}
+
+// AppendTo puts the banner after the end of a page, so it relies on nothing in Ray's markup.
+func (b Banner) AppendTo(response *http.Response) {
+	var markup bytes.Buffer
+	isPage := response.StatusCode == http.StatusOK && strings.HasPrefix(response.Header.Get("Content-Type"), "text/html")
+	if !isPage || response.Header.Get("Content-Encoding") != "" || bannerLayout.Execute(&markup, b) != nil {
+		return
+	}
+	for _, name := range []string{"Content-Length", "Etag", "Last-Modified", "Accept-Ranges"} {
+		response.Header.Del(name)
+	}
+	response.Header.Set("Cache-Control", "no-store") // The next user of this browser must not get this name.
+	response.ContentLength = -1
+	response.Body = struct {
+		io.Reader
+		io.Closer
+	}{io.MultiReader(response.Body, &markup), response.Body}
+}

@@ -1,0 +1,90 @@
+package signin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"golang.org/x/oauth2"
+
+	"github.com/rayguard/rayguard/internal/limits"
+	"github.com/rayguard/rayguard/internal/proxyconfig"
+)
+
+// errRevoked means that the provider has refused a grant for good.
+var errRevoked = errors.New("the identity provider does not accept the grant")
+
+func (f *Flow) client(ctx context.Context) (oauth2.Config, *http.Client, error) {
+	config, client, err := f.Provider.Client(ctx)
+	if err != nil {
+		return config, nil, unavailable(err)
+	}
+	config.RedirectURL = proxyconfig.Origin(f.CallbackHost, f.PublicPort) + proxyconfig.CallbackPath
+	return config, client, nil
+}
+
+// sendToProvider can have the provider ask who the user is, although it knows one.
+func (f *Flow) sendToProvider(ctx context.Context, w http.ResponseWriter, try attempt, sealedState string, askAgain bool) error {
+	config, _, err := f.client(ctx)
+	if err != nil {
+		return err
+	}
+	options := []oauth2.AuthCodeOption{oauth2.S256ChallengeOption(try.Verifier), oauth2.SetAuthURLParam("nonce", try.Nonce)}
+	for name, value := range f.Parameters {
+		options = append(options, oauth2.SetAuthURLParam(name, value))
+	}
+	prompts := strings.Fields(f.Parameters["prompt"])
+	if askAgain && !slices.Contains(prompts, "login") && !slices.Contains(prompts, "select_account") {
+		options = append(options, oauth2.SetAuthURLParam("prompt", strings.Join(append(prompts, "login"), " ")))
+	}
+	redirect(w, config.AuthCodeURL(sealedState, options...))
+	return nil
+}
+
+// redeem turns the provider's answer into a new session.
+func (f *Flow) redeem(r *http.Request, try attempt) (Session, error) {
+	answer := r.URL.Query()
+	if refusal := answer.Get("error"); refusal != "" {
+		return Session{}, errors.New(strings.TrimSuffix(fmt.Sprintf("the identity provider answered %.80s: %.300s", refusal, answer.Get("error_description")), ": "))
+	}
+	if answer.Get("code") == "" {
+		return Session{}, ErrStale
+	}
+	session, err := f.ask(r.Context(), try.Nonce, func(ctx context.Context, config oauth2.Config) (*oauth2.Token, error) {
+		return config.Exchange(ctx, answer.Get("code"), oauth2.VerifierOption(try.Verifier))
+	})
+	session.Expires = f.Clock.Now().Add(limits.SessionLifetime)
+	return session, err
+}
+
+// ask gives the provider a grant, and returns whom it names. With an error it still returns a new refresh token, since that voids the old one.
+func (f *Flow) ask(ctx context.Context, nonce string, request func(context.Context, oauth2.Config) (*oauth2.Token, error)) (Session, error) {
+	config, client, err := f.client(ctx)
+	if err != nil {
+		return Session{}, err
+	}
+	ctx = context.WithValue(ctx, oauth2.HTTPClient, client)
+	token, err := request(ctx, config)
+	// A refusal's body is left out: some providers echo the grant or the client's secret.
+	refusal, answered := errors.AsType[*oauth2.RetrieveError](err)
+	switch {
+	case answered && refusal.ErrorCode == "invalid_grant":
+		return Session{}, errRevoked
+	case answered && refusal.Response.StatusCode < http.StatusInternalServerError:
+		return Session{}, fmt.Errorf("the identity provider refused the proxy with HTTP %d %.80q; an admin should check the client's ID and secret", refusal.Response.StatusCode, refusal.ErrorCode)
+	case answered:
+		return Session{}, unavailable(fmt.Errorf("the provider answered HTTP %d", refusal.Response.StatusCode))
+	case err != nil:
+		return Session{}, unavailable(err)
+	}
+	session, err := f.Provider.Identify(ctx, token, nonce)
+	if token.RefreshToken != "" {
+		session.Refresh = token.RefreshToken
+		session.Confirmed = f.Clock.Now()
+		session.NextRefresh = session.Confirmed.Add(refreshInterval(token))
+	}
+	return session, err
+}

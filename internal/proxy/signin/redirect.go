@@ -1,0 +1,35 @@
+package signin
+
+import (
+	"net/http"
+	"net/url"
+	"strings"
+)
+
+const maxReturnLength = 2000
+
+// LocalPath returns target if a browser would read it as a path on the same host, else "/".
+func LocalPath(target string) string {
+	hasOddByte := strings.ContainsFunc(target, func(c rune) bool { return c <= ' ' || c >= 0x7f || c == '\\' })
+	if _, err := url.Parse(target); err != nil || hasOddByte || len(target) > maxReturnLength ||
+		!strings.HasPrefix(target, "/") || strings.HasPrefix(target, "//") || strings.HasPrefix(target, "/.") {
+		return "/"
+	}
+	return target
+}
+
+// withFragment keeps a browser from carrying the callback's fragment along to a
+// tenant's page. OpenShift puts a token there for whoever asks for the implicit flow.
+func withFragment(location string) string {
+	if address, fragment, _ := strings.Cut(location, "#"); fragment == "" {
+		return address + "#/"
+	}
+	return location
+}
+
+// redirect avoids http.Redirect, which would clean the path and could so make a host of it.
+func redirect(w http.ResponseWriter, location string) {
+	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set("Location", location)
+	w.WriteHeader(http.StatusFound)
+}

@@ -1,0 +1,102 @@
+package signin
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	authnv1 "k8s.io/api/authentication/v1"
+
+	"github.com/rayguard/rayguard/internal/seal"
+)
+
+// ErrEnded means that a session has expired, was signed out, or is no longer confirmed by the provider.
+var ErrEnded = errors.New("the session has ended")
+
+// Session is who signed in. Where there is a Token, the API server's review of it counts, and not the name.
+type Session struct {
+	// ID names the stored session. A Shared proxy's cookies hold only this and Expires.
+	ID      string    `json:"i,omitempty"`
+	Expires time.Time `json:"e"`
+
+	Username      string                        `json:"u,omitempty"`
+	Groups        []string                      `json:"g,omitempty"`
+	Extra         map[string]authnv1.ExtraValue `json:"x,omitempty"`
+	GroupsProblem GroupsProblem                 `json:"p,omitempty"`
+	Token         string                        `json:"t,omitempty"`
+
+	// Refresh is an OIDC provider's refresh token, if it gave one. Confirmed is when it last stated the name and groups.
+	Refresh   string    `json:"r,omitempty"`
+	Confirmed time.Time `json:"c,omitzero"`
+	// NextRefresh is when a replica may next use that token. Refreshing is set while one does.
+	NextRefresh time.Time `json:"n,omitzero"`
+	Refreshing  bool      `json:"b,omitempty"`
+}
+
+// Site is one dashboard, published port or home page. A cookie is good for one site only.
+type Site struct {
+	Host string
+	// Cluster tells a re-created cluster from its predecessor, where keys do not.
+	Cluster string
+}
+
+func (s Site) purpose(what string) string { return what + " " + s.Host + " " + s.Cluster }
+
+// Brought returns what a request's cookie holds for site. Current says whether that still counts.
+func (f *Flow) Brought(r *http.Request, site Site) (Session, bool) {
+	box, err := f.Box()
+	if err != nil {
+		return Session{}, false
+	}
+	session, err := openValue[Session](box, site.purpose(sessionCookie), readSession(r))
+	return session, err == nil && f.Clock.Now().Before(session.Expires)
+}
+
+// Current returns a session as it is now. It asks the provider again when that is due.
+func (f *Flow) Current(ctx context.Context, brought Session) (Session, error) {
+	switch {
+	case !f.Clock.Now().Before(brought.Expires):
+		return Session{}, ErrEnded
+	case f.Store == nil:
+		return brought, nil
+	}
+	session, err := f.Store.Get(ctx, brought.ID)
+	if err != nil || session.Refresh == "" {
+		return session, err
+	}
+	return f.confirmed(ctx, session)
+}
+
+// WhenEnded calls end if the session is deleted before stop is called.
+func (f *Flow) WhenEnded(session Session, end func()) (stop func()) {
+	if f.Store == nil {
+		return func() {}
+	}
+	return f.Store.whenEnded(session.ID, end)
+}
+
+// SignOut ends the request's session, and returns whose it was, if anyone's.
+func (f *Flow) SignOut(w http.ResponseWriter, r *http.Request, site Site) (Session, error) {
+	session, found := f.Brought(r, site)
+	if found && f.Store != nil {
+		id := session.ID
+		session, _ = f.Store.Get(r.Context(), id) // Only for its name.
+		if err := f.Store.Delete(r.Context(), id); err != nil {
+			return Session{}, err
+		}
+	}
+	return session, writeSession(w, r, "", 0)
+}
+
+// setCookieFor gives the browser a site's cookie.
+func (f *Flow) setCookieFor(w http.ResponseWriter, r *http.Request, box *seal.Box, site Site, session Session) error {
+	if f.Store != nil {
+		session = Session{ID: session.ID, Expires: session.Expires}
+	}
+	value, err := sealValue(box, site.purpose(sessionCookie), session)
+	if err != nil {
+		return err
+	}
+	return writeSession(w, r, value, session.Expires.Sub(f.Clock.Now()))
+}

@@ -1,0 +1,152 @@
+package signin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"time"
+
+	"golang.org/x/oauth2"
+
+	"github.com/rayguard/rayguard/internal/kubeauth"
+	"github.com/rayguard/rayguard/internal/proxyconfig"
+	"github.com/rayguard/rayguard/internal/seal"
+)
+
+// AuthorizePath is where a site sends a browser on a Shared proxy's host for sign-in.
+const AuthorizePath = "/.rayguard/authorize"
+
+// handoverLifetime is enough for one redirect.
+const handoverLifetime = time.Minute
+
+// handover is what the sign-in host tells a site. That site's pages come from a tenant and may get to read it, so it opens only for one attempt on that site.
+type handover struct {
+	Session string
+	// Failure is the text of an error, if there is no Session.
+	Failure string
+	Expires time.Time
+}
+
+func handoverPurpose(waiting state) string { return "handover " + waiting.ID + " " + waiting.Host }
+
+func (f *Flow) signInSite() Site { return Site{Host: f.CallbackHost} }
+
+// Authorize hands a browser's session to the site that asks for it. Without one, it sends the browser to the provider.
+func (f *Flow) Authorize(w http.ResponseWriter, r *http.Request) error {
+	box, waiting, err := f.openState(r)
+	if err != nil {
+		return f.forUser(err)
+	}
+	brought, hadSession := f.Brought(r, f.signInSite())
+	if hadSession {
+		session, err := f.stillSignedIn(r.Context(), brought)
+		if !errors.Is(err, ErrEnded) {
+			return f.handOver(w, r, box, waiting, session, err)
+		}
+	}
+	try, err := f.beginAttempt(w, r, box, f.signInSite(), waiting.ID, "")
+	if err == nil {
+		// A cookie that has outlived its session means a sign-out. The next person at this browser must not come back as that user.
+		err = f.sendToProvider(r.Context(), w, try, r.URL.Query().Get("state"), hadSession)
+	}
+	if err != nil {
+		return f.handOver(w, r, box, waiting, Session{}, err)
+	}
+	return nil
+}
+
+// stillSignedIn also asks about OpenShift's token. A site would refuse one that is revoked, and send the browser back here for ever.
+func (f *Flow) stillSignedIn(ctx context.Context, brought Session) (Session, error) {
+	session, err := f.Current(ctx, brought)
+	if err == nil && session.Token != "" {
+		_, err = f.Provider.Identify(ctx, &oauth2.Token{AccessToken: session.Token}, "")
+	}
+	switch {
+	case errors.Is(err, ErrEnded), errors.Is(err, kubeauth.ErrBadToken):
+		return Session{}, ErrEnded
+	case err != nil:
+		return Session{}, unavailable(err)
+	default:
+		return session, nil
+	}
+}
+
+// Callback stores the session that the provider's answer leads to, and passes it or the failure on to the site.
+func (f *Flow) Callback(w http.ResponseWriter, r *http.Request) error {
+	box, waiting, err := f.openState(r)
+	if answer := r.URL.Query(); err != nil || answer.Get("code")+answer.Get("error") == "" { // It is no answer in the code flow.
+		return f.forUser(cmp.Or(err, ErrStale))
+	}
+	var session Session
+	try, err := f.endAttempt(w, r, box, f.signInSite(), waiting.ID)
+	if err == nil {
+		session, err = f.redeem(r, try)
+	}
+	if err == nil {
+		session, err = f.keep(r, session)
+	}
+	if err == nil {
+		err = f.setCookieFor(w, r, box, f.signInSite(), session)
+	}
+	return f.handOver(w, r, box, waiting, session, err)
+}
+
+// keep leaves a browser with one session, also when two of its tabs have signed in. Otherwise a sign-out would end only one.
+func (f *Flow) keep(r *http.Request, session Session) (Session, error) {
+	ctx := r.Context()
+	brought, hadSession := f.Brought(r, f.signInSite())
+	if !hadSession {
+		return f.Store.Create(ctx, session)
+	}
+	earlier, err := f.Store.change(ctx, brought.ID, func(stored *Session) bool {
+		sameUser := stored.Username == session.Username
+		if sameUser { // Some providers keep only the newest refresh token.
+			session.ID = stored.ID
+			session.Expires = stored.Expires
+			*stored = session
+		}
+		return sameUser
+	})
+	if err == nil && earlier.Username == session.Username {
+		return earlier, nil
+	}
+	if err := f.Store.Delete(ctx, brought.ID); err != nil {
+		return Session{}, unavailable(err)
+	}
+	return f.Store.Create(ctx, session)
+}
+
+func (f *Flow) handOver(w http.ResponseWriter, r *http.Request, box *seal.Box, waiting state, session Session, failure error) error {
+	message := handover{Session: session.ID, Expires: f.Clock.Now().Add(handoverLifetime)}
+	if failure != nil {
+		message.Session = ""
+		message.Failure = f.forUser(failure).Error()
+	}
+	code, err := sealValue(box, handoverPurpose(waiting), message)
+	if err != nil {
+		return f.forUser(unavailable(err))
+	}
+	query := url.Values{"state": {r.URL.Query().Get("state")}, "code": {code}}
+	redirect(w, withFragment(proxyconfig.Origin(waiting.Host, f.PublicPort)+proxyconfig.CallbackPath+"?"+query.Encode()))
+	return nil
+}
+
+// takeOver is the site's end of handOver.
+func (f *Flow) takeOver(r *http.Request, box *seal.Box, site Site, id string) (Session, error) {
+	message, err := openValue[handover](box, handoverPurpose(state{ID: id, Host: site.Host}), r.URL.Query().Get("code"))
+	switch {
+	case err != nil || f.Clock.Now().After(message.Expires) || message.Failure == ErrStale.Error():
+		return Session{}, ErrStale
+	case message.Failure == ErrUnavailable.Error():
+		return Session{}, ErrUnavailable
+	case message.Failure != "":
+		return Session{}, errors.New(message.Failure)
+	}
+	session, err := f.Store.Get(r.Context(), message.Session)
+	if err != nil && !errors.Is(err, ErrEnded) {
+		return Session{}, f.forUser(unavailable(err))
+	}
+	return session, err
+}

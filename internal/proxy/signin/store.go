@@ -1,0 +1,241 @@
+package signin
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/retry"
+	"k8s.io/utils/clock"
+	"k8s.io/utils/lru"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/lenient"
+	"github.com/rayguard/rayguard/internal/limits"
+	"github.com/rayguard/rayguard/internal/listwatch"
+	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/seal"
+)
+
+const (
+	sessionResource = "rayguardsessions"
+	sweepEvery      = time.Minute
+)
+
+// StoreConfig says whose sessions a Store holds.
+type StoreConfig struct {
+	Namespace, Proxy string
+	Box              func() (*seal.Box, error)
+	Clock            clock.PassiveClock
+}
+
+// Store keeps a Shared proxy's sessions as objects, which all its replicas watch.
+type Store struct {
+	StoreConfig
+	api   rest.Interface
+	cache cache.Store
+	rates *limits.Rates
+	// opened holds sessions by their name and version, and deleted the IDs that are known to be gone.
+	opened, deleted *lru.Cache
+
+	mu sync.Mutex
+	// listeners holds, by ID, what to call when that session is deleted.
+	listeners map[string]sets.Set[*func()]
+}
+
+// NewStore watches and sweeps the sessions until ctx ends. It does not wait for the watch, since it can read a session that is not cached.
+func NewStore(ctx context.Context, api *rest.Config, config StoreConfig) (*Store, error) {
+	api = rest.CopyConfig(api)
+	api.QPS = -1
+	types := runtime.NewScheme()
+	httpClient, err := rest.HTTPClientFor(api)
+	if err := errors.Join(err, v1alpha1.AddToScheme(types)); err != nil {
+		return nil, err
+	}
+	s := &Store{
+		StoreConfig: config,
+		rates:       limits.NewRates(),
+		opened:      lru.New(limits.Remembered),
+		deleted:     lru.New(limits.Remembered),
+		listeners:   map[string]sets.Set[*func()]{},
+	}
+	s.api, err = lenient.NewClient(api, httpClient, types, v1alpha1.GroupVersion)
+	if err != nil {
+		return nil, err
+	}
+	informer, err := listwatch.Source[*v1alpha1.RayGuardSession]{
+		Client:    s.api,
+		Resource:  sessionResource,
+		Namespace: config.Namespace,
+		Empty:     &v1alpha1.RayGuardSession{},
+		Trim: func(stored *v1alpha1.RayGuardSession) *v1alpha1.RayGuardSession {
+			stored.ManagedFields = nil
+			return stored
+		},
+	}.Informer(nil)
+	if err != nil {
+		return nil, err
+	}
+	s.cache = informer.GetStore()
+	_, err = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{DeleteFunc: func(obj any) {
+		if name, err := cache.DeletionHandlingObjectToName(obj); err == nil {
+			s.ended(name.Name)
+		}
+	}})
+	go informer.RunWithContext(ctx)
+	go wait.UntilWithContext(ctx, s.Sweep, sweepEvery)
+	return s, err
+}
+
+func (s *Store) request(verb string) *rest.Request {
+	return s.api.Verb(verb).Namespace(s.Namespace).Resource(sessionResource).Timeout(limits.ReviewTimeout)
+}
+
+// Create stores a session under a new ID.
+func (s *Store) Create(ctx context.Context, session Session) (Session, error) {
+	if !s.rates.AllowSession(session.Username, s.Clock.Now()) {
+		return Session{}, errors.New("you have signed in too often just now; wait a few seconds")
+	}
+	session.ID = strings.ToLower(rand.Text())
+	stored := &v1alpha1.RayGuardSession{ObjectMeta: metav1.ObjectMeta{Name: session.ID, Labels: map[string]string{names.LabelProxy: s.Proxy}}}
+	if err := s.seal(session, stored); err != nil {
+		return Session{}, err
+	}
+	if err := s.request(http.MethodPost).Body(stored).Do(ctx).Error(); err != nil {
+		return Session{}, unavailable(fmt.Errorf("storing a session: %w", err))
+	}
+	others := slices.DeleteFunc(s.byUser()[session.Username], func(other *v1alpha1.RayGuardSession) bool { return other.Name == session.ID })
+	s.deleteOldest(ctx, others, limits.SessionsPerUser-1)
+	return session, nil
+}
+
+// Get returns ErrEnded for a session that is gone.
+func (s *Store) Get(ctx context.Context, id string) (Session, error) {
+	if _, isGone := s.deleted.Get(id); isGone || id == "" {
+		return Session{}, ErrEnded
+	}
+	if cached, found, _ := s.cache.GetByKey(s.Namespace + "/" + id); found {
+		return s.open(cached.(*v1alpha1.RayGuardSession))
+	}
+	stored, err := s.read(ctx, id) // Another replica may have just made it.
+	if err != nil {
+		return Session{}, err
+	}
+	return s.open(stored)
+}
+
+func (s *Store) read(ctx context.Context, id string) (*v1alpha1.RayGuardSession, error) {
+	stored := &v1alpha1.RayGuardSession{}
+	err := s.request(http.MethodGet).Name(id).Do(ctx).Into(stored)
+	if id == "" || apierrors.IsNotFound(err) {
+		s.ended(id)
+		return nil, ErrEnded
+	}
+	return stored, err
+}
+
+// change writes the session if edit returns true. Of two replicas that do so at once, one sees the other's change and edits again.
+func (s *Store) change(ctx context.Context, id string, edit func(*Session) bool) (session Session, err error) {
+	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		stored, err := s.read(ctx, id)
+		if err != nil {
+			return err
+		}
+		session, err = s.open(stored)
+		if err != nil || !edit(&session) {
+			return err
+		}
+		if err := s.seal(session, stored); err != nil {
+			return err
+		}
+		return s.request(http.MethodPut).Name(id).Body(stored).Do(ctx).Error()
+	})
+	if apierrors.IsNotFound(err) {
+		return Session{}, ErrEnded
+	}
+	return session, err
+}
+
+// Delete ends a session on every replica.
+func (s *Store) Delete(ctx context.Context, id string) error {
+	if id == "" { // A cookie from release 0.2.
+		return nil
+	}
+	if err := s.request(http.MethodDelete).Name(id).Do(ctx).Error(); err != nil && !apierrors.IsNotFound(err) {
+		return err
+	}
+	s.ended(id)
+	return nil
+}
+
+func (s *Store) seal(session Session, into *v1alpha1.RayGuardSession) error {
+	box, err := s.Box()
+	if err != nil {
+		return unavailable(err)
+	}
+	text, err := sealValue(box, "stored "+session.ID, session)
+	if len(text) > limits.SessionBytes {
+		return errTooLarge
+	}
+	into.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("RayGuardSession"))
+	into.Spec = v1alpha1.RayGuardSessionSpec{User: session.Username, Expires: metav1.NewTime(session.Expires), Sealed: text}
+	into.Status.Confirmed = metav1.NewTime(session.Confirmed)
+	return err
+}
+
+func (s *Store) open(stored *v1alpha1.RayGuardSession) (Session, error) {
+	key := [2]string{stored.Name, stored.ResourceVersion}
+	if known, ok := s.opened.Get(key); ok {
+		return known.(Session), nil
+	}
+	box, err := s.Box()
+	if err != nil {
+		return Session{}, err
+	}
+	session, err := openValue[Session](box, "stored "+stored.Name, stored.Spec.Sealed)
+	if err != nil || stored.DeletionTimestamp != nil {
+		return Session{}, ErrEnded
+	}
+	s.opened.Add(key, session)
+	return session, nil
+}
+
+func (s *Store) ended(id string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.deleted.Add(id, struct{}{})
+	for end := range s.listeners[id] {
+		go (*end)()
+	}
+	delete(s.listeners, id)
+}
+
+func (s *Store) whenEnded(id string, end func()) (stop func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.listeners[id] == nil {
+		s.listeners[id] = sets.New[*func()]()
+	}
+	s.listeners[id].Insert(&end)
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.listeners[id], &end)
+		if len(s.listeners[id]) == 0 {
+			delete(s.listeners, id)
+		}
+	}
+}

@@ -1,0 +1,45 @@
+package signin
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/limits"
+	"github.com/rayguard/rayguard/internal/names"
+)
+
+// Sweep deletes the sessions that have expired, also those of a proxy that is gone, and each user's oldest past the limit.
+// What it cannot delete, the next sweep does.
+func (s *Store) Sweep(ctx context.Context) {
+	for _, item := range s.cache.List() {
+		if stored := item.(*v1alpha1.RayGuardSession); !s.Clock.Now().Before(stored.Spec.Expires.Time) {
+			_ = s.Delete(ctx, stored.Name)
+		}
+	}
+	for _, sessions := range s.byUser() {
+		s.deleteOldest(ctx, sessions, limits.SessionsPerUser)
+	}
+}
+
+// byUser returns this proxy's sessions.
+func (s *Store) byUser() map[string][]*v1alpha1.RayGuardSession {
+	sessions := map[string][]*v1alpha1.RayGuardSession{}
+	for _, item := range s.cache.List() {
+		if stored := item.(*v1alpha1.RayGuardSession); stored.Labels[names.LabelProxy] == s.Proxy {
+			sessions[stored.Spec.User] = append(sessions[stored.Spec.User], stored)
+		}
+	}
+	return sessions
+}
+
+func (s *Store) deleteOldest(ctx context.Context, sessions []*v1alpha1.RayGuardSession, keep int) {
+	slices.SortFunc(sessions, func(a, b *v1alpha1.RayGuardSession) int {
+		return cmp.Or(a.Spec.Expires.Compare(b.Spec.Expires.Time), strings.Compare(a.Name, b.Name))
+	})
+	for _, oldest := range sessions[:max(0, len(sessions)-keep)] {
+		_ = s.Delete(ctx, oldest.Name)
+	}
+}
