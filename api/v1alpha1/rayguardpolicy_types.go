@@ -435,7 +435,7 @@ type RayGuardPolicyStatus struct {
 // +kubebuilder:printcolumn:name="Exposure",type=string,JSONPath=`.status.exposure`
 // +kubebuilder:printcolumn:name="Domain",type=string,JSONPath=`.status.domain`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
-// +operator-sdk:csv:customresourcedefinitions:displayName="RayGuard Policy",resources={{Deployment,v1,""},{Service,v1,""},{Secret,v1,""},{ServiceAccount,v1,""},{NetworkPolicy,v1,""},{ClusterRoleBinding,v1,""}}
+// +operator-sdk:csv:customresourcedefinitions:displayName="RayGuard Policy",resources={{Deployment,v1,""},{Service,v1,""},{Secret,v1,""},{ServiceAccount,v1,""},{NetworkPolicy,v1,""},{ClusterRoleBinding,v1,""},{PodDisruptionBudget,v1,""}}
 type RayGuardPolicy struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`

@@ -158,6 +158,25 @@ spec:
                       type: string
                     description: Annotations for the proxy's Deployment and pods.
                     type: object
+                  apiOutageGrace:
+                    description: |-
+                      How much longer a caller that was allowed stays allowed while the API
+                      server does not answer the proxy, such as 10m. A right that is revoked
+                      meanwhile stays in use for as long. Unset, it is 0s.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write a duration of at most 12h, such as 10m
+                      rule: self.matches('^([0-9]+([.][0-9]+)?(s|m|h))+$') && duration(self)
+                        <= duration('12h')
+                  drainSeconds:
+                    description: |-
+                      How long a stopping proxy lets open answers, WebSockets and ray://
+                      sessions go on. Unset, it is 30.
+                    format: int32
+                    maximum: 86400
+                    minimum: 0
+                    type: integer
                   enabled:
                     default: true
                     description: Whether to run a proxy. Without one, the dashboard
@@ -167,7 +186,8 @@ spec:
                     default: false
                     description: |-
                       Whether to mask the values of runtime_env for callers who may only read.
-                      Logs, error messages and entrypoints are not masked.
+                      They cannot read Ray's own logs either. What jobs print, error messages
+                      and entrypoints are not masked.
                     type: boolean
                   imagePullSecrets:
                     description: |-
@@ -197,6 +217,15 @@ spec:
                       type: string
                     description: Labels for the proxy's Deployment and pods.
                     type: object
+                  logsURL:
+                    description: |-
+                      A link to your log store, which the page of an ended RayJob offers. The
+                      proxy fills in {namespace}, {kind}, {name} and {cluster}.
+                    maxLength: 2048
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must start with https:// or http://
+                      rule: self == '' || self.startsWith('https://') || self.startsWith('http://')
                   nodeSelector:
                     additionalProperties:
                       type: string
@@ -208,6 +237,21 @@ spec:
                       proxy. OpenShift's own OAuth server needs no configuration. A block
                       without issuer, clientID and secretName is removed from the policy.
                     properties:
+                      authorizationParameters:
+                        additionalProperties:
+                          type: string
+                        description: |-
+                          More parameters for the authorization request, such as access_type:
+                          offline for Google.
+                        maxProperties: 16
+                        type: object
+                        x-kubernetes-validations:
+                        - message: rayguard sets client_id, redirect_uri, response_type,
+                            response_mode, scope, state, nonce and the code_challenge
+                            itself; remove that parameter
+                          rule: '![''client_id'', ''redirect_uri'', ''response_type'',
+                            ''response_mode'', ''scope'', ''state'', ''nonce'', ''code_challenge'',
+                            ''code_challenge_method''].exists(name, name in self)'
                       caConfigMapName:
                         description: |-
                           A ConfigMap in the operator's namespace whose key ca.crt holds the CAs to
@@ -220,6 +264,14 @@ spec:
                         maxLength: 512
                         minLength: 1
                         type: string
+                      extraClaims:
+                        additionalProperties:
+                          type: string
+                        description: |-
+                          The user's extra values in access reviews, each with the claim that
+                          holds it, such as oid: oid for Azure RBAC.
+                        maxProperties: 16
+                        type: object
                       groupsClaim:
                         default: groups
                         description: The claim that holds the user's groups.

@@ -268,6 +268,17 @@ rules:
   - update
   - watch
 - apiGroups:
+  - policy
+  resources:
+  - poddisruptionbudgets
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - update
+  - watch
+- apiGroups:
   - ray.io
   resources:
   - rayclusters
@@ -287,6 +298,7 @@ rules:
   - rayguard.io
   resources:
   - rayaccesses
+  - rayguardsessions
   verbs:
   - create
   - delete
@@ -360,6 +372,17 @@ kind: ClusterRole
 metadata:
   name: rayguard-route-reader
 rules:
+- apiGroups:
+  - rayguard.io
+  resources:
+  - rayguardsessions
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - update
+  - delete
 - apiGroups:
   - route.openshift.io
   resources:
@@ -526,7 +549,7 @@ spec:
         - name: RELATED_IMAGE_RAYGUARD
           value: rayguard-image
         - name: GOGC
-          value: "80"
+          value: "70"
         - name: GOMEMLIMIT
           valueFrom:
             resourceFieldRef:

@@ -177,6 +177,9 @@ spec:
       - kind: NetworkPolicy
         name: ""
         version: v1
+      - kind: PodDisruptionBudget
+        name: ""
+        version: v1
       - kind: Secret
         name: ""
         version: v1
