@@ -14,8 +14,8 @@ func (r *Reviewer) GuardMetrics(next http.Handler, others ...Action) http.Handle
 		source := func() limits.Source { return limits.SourceOf(request, "metrics") }
 		user, err := r.Authenticate(request.Context(), BearerToken(request), Scope{}, source)
 		allowed := false
-		for i := 0; i < len(rights) && err == nil && !allowed; i++ {
-			allowed, err = r.Allowed(request.Context(), user, rights[i])
+		if err == nil {
+			allowed, err = r.AllowedAny(request.Context(), user, rights)
 		}
 		switch {
 		case errors.Is(err, ErrBadToken):

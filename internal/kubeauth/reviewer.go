@@ -156,6 +156,21 @@ func (r *Reviewer) reviewToken(ctx context.Context, token string) (*confirmation
 	return &confirmation{at: r.clock.Now(), user: NewUser(review.Status.User), audiences: audiences, expires: claims.Expiry.Time()}, nil
 }
 
+// AllowedAny reports whether RBAC lets user take one of actions. It starts with one that got a yes before,
+// so that the refusals of the others neither count against the user nor stand in the way during an outage.
+func (r *Reviewer) AllowedAny(ctx context.Context, user *User, actions []Action) (bool, error) {
+	known := slices.IndexFunc(actions, func(action Action) bool {
+		_, found := r.allowed.Get(question{user: user.digest, action: action})
+		return found
+	})
+	for i := range actions {
+		if allowed, err := r.Allowed(ctx, user, actions[(max(known, 0)+i)%len(actions)]); allowed || err != nil {
+			return allowed, err
+		}
+	}
+	return false, nil
+}
+
 // Allowed reports whether RBAC lets user take action.
 func (r *Reviewer) Allowed(ctx context.Context, user *User, action Action) (bool, error) {
 	key := question{user: user.digest, action: action}

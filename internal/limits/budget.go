@@ -26,7 +26,8 @@ const (
 	// CallCost is that of each call in Ray's token mode, for which Go holds up to 512 KiB.
 	CallCost = 640 << 10
 	// In that mode a session also holds its flow-control windows. The wide one fills a link with a long round trip.
-	NarrowWindow, WideWindow = 256 << 10, 8 << 20
+	NarrowWindow = 256 << 10
+	WideWindow   = 8 << 20
 )
 
 // CostOf is what a request holds until its answer starts.

@@ -23,6 +23,7 @@ var (
 	refusalsPerTenant = pace{perSecond: 20, burst: 400}
 
 	homeVisits = pace{perSecond: 1, burst: 10}
+	homeLinks  = pace{perSecond: 5, burst: 100}
 	signIns    = pace{perSecond: 1, burst: 10}
 
 	// Audit lines. What is past these is counted instead.
@@ -74,6 +75,11 @@ func questionsOf(user string) []bucket {
 // AllowVisit reports whether a user may load the home page once more.
 func (r *Rates) AllowVisit(user string, now time.Time) bool {
 	return r.take(now, 1, bucket{name: "visits", pace: homeVisits, key: tenantOf(user)})
+}
+
+// AllowLink is AllowVisit for a link under the home page. Each one may be a new question, also for a user with rights.
+func (r *Rates) AllowLink(user string, now time.Time) bool {
+	return r.take(now, 1, bucket{name: "links", pace: homeLinks, key: tenantOf(user)})
 }
 
 // AllowSession reports whether a user may start one more.

@@ -27,7 +27,7 @@ type admitter struct {
 }
 
 func (a admitter) serve(w http.ResponseWriter, call identified) {
-	if call.destination == toHome && !a.rates.AllowVisit(call.user, a.clock.Now()) {
+	if a.visitsTooOften(call) {
 		call.refuse(w, audit.Throttled, page.TooManyVisits)
 		return
 	}
@@ -39,4 +39,15 @@ func (a admitter) serve(w http.ResponseWriter, call identified) {
 	}
 	defer ticket.Close()
 	a.next(w, admitted{identified: call, ticket: ticket})
+}
+
+func (a admitter) visitsTooOften(call identified) bool {
+	switch call.destination {
+	case toHome:
+		return !a.rates.AllowVisit(call.user, a.clock.Now())
+	case toLink:
+		return !a.rates.AllowLink(call.user, a.clock.Now())
+	default:
+		return false
+	}
 }

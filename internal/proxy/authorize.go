@@ -59,21 +59,23 @@ func (a authorizer) check(call located, user *kubeauth.User, verb string) error 
 	if call.destination == toHome {
 		return nil
 	}
-	for _, object := range call.right.Objects {
+	actions := make([]kubeauth.Action, len(call.right.Objects))
+	for i, object := range call.right.Objects {
 		resource, name, _ := strings.Cut(object, "/")
-		allowed, err := a.callers.reviewer.Allowed(call.r.Context(), user, kubeauth.Action{
+		actions[i] = kubeauth.Action{
 			Verb:        verb,
 			Group:       directory.RayGroup,
 			Resource:    resource,
 			Subresource: call.right.Subresource,
 			Namespace:   call.backend.Namespace,
 			Name:        name,
-		})
-		if allowed || err != nil {
-			return err
 		}
 	}
-	return errForbidden
+	allowed, err := a.callers.reviewer.AllowedAny(call.r.Context(), user, actions)
+	if err == nil && !allowed {
+		return errForbidden
+	}
+	return err
 }
 
 // acts reports whether the request may change something. Any request to an application needs the verb create, so there the method decides.

@@ -126,12 +126,14 @@ func TestAllowedCallerOutlastsAnOutageForTheGrace(t *testing.T) {
 			expiring := jwtExpiring(5 * time.Minute)
 			assert.Equal(t, r.get(t, "app", "good"), http.StatusOK)
 			assert.Equal(t, r.get(t, "app", expiring), http.StatusOK)
+			assert.Equal(t, r.get(t, "app", "owners-user"), http.StatusOK)
 			outage(r).Store(true)
 			r.clock.Step(10 * time.Minute)
 			assert.Equal(t, r.get(t, "app", "good"), http.StatusOK)
 			if r.hangs.Swap(false) { // The rest would wait for the timeout.
 				return
 			}
+			assert.Equal(t, r.get(t, "app", "owners-user"), http.StatusOK)
 			assert.Equal(t, r.get(t, "app", "new"), http.StatusServiceUnavailable)
 			assert.Equal(t, r.get(t, "app", expiring), http.StatusServiceUnavailable)
 			r.clock.Step(time.Minute)

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
+	"net/url"
 	"strings"
 	"time"
 
@@ -111,6 +112,9 @@ func (d dashboard) pass(w http.ResponseWriter, call authorized, request *http.Re
 		}
 		if call.hidesSecrets {
 			mask.RuntimeEnvs(response)
+		}
+		if call.session != nil {
+			response.Header.Set(page.HeaderUser, url.PathEscape(call.user))
 		}
 		if getsBanner {
 			page.Banner{User: call.user, Home: call.homeURL(), SignIn: signInPath, SignOut: signOutPath}.AppendTo(response)

@@ -25,7 +25,7 @@ func TestRedirectStaysBelowItsSitesMount(t *testing.T) {
 			"a sibling":                {"/dir/old", "new/", "http://internal" + mount + "/dir/new/"},
 			"dots":                     {"/a", "../../../other", "http://internal" + mount + "/other"},
 			"encoded dots":             {"/a", "%2e%2e/%2E%2e/other", "http://internal" + mount + "/other"},
-			"backslashes":              {"/a", `\\internal\other`, "http://internal" + mount + "/other"},
+			"backslashes":              {"/a", `\\internal\victim`, "http://internal" + mount + "/victim"},
 			"a path with empty pieces": {"/a//b/c", "/other", "http://internal" + mount + "/other"},
 			"another host":             {"/a", "https://elsewhere.example/b", "https://elsewhere.example/b"},
 		} {

@@ -89,7 +89,7 @@ func (r *rig) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		var access authzv1.SubjectAccessReview
 		_ = json.NewDecoder(request.Body).Decode(&access)
 		user := access.Spec.User
-		access.Status.Allowed = !r.revoked.Load() && user != "stranger" && (user != "viewer" || access.Spec.ResourceAttributes.Verb == "get")
+		access.Status.Allowed = !r.revoked.Load() && user != "stranger" && (user != "owners-user" || access.Spec.ResourceAttributes.Resource == "rayservices") && (user != "viewer" || access.Spec.ResourceAttributes.Verb == "get")
 		_ = json.NewEncoder(w).Encode(access)
 	}
 }
@@ -102,7 +102,7 @@ type everyHost struct {
 func (everyHost) Hosts() []string { return nil }
 
 func (d everyHost) Lookup(host string) (directory.Backend, bool) {
-	backend := directory.DashboardOf("team", host, "")
+	backend := directory.DashboardOf("team", host, "rayservices/chat")
 	backend.Address = d.head.Listener.Addr().String()
 	backend.Client = directory.ClientPort{Served: true, Address: backend.Address}
 	if host == "app" {

@@ -97,16 +97,18 @@ func (s signInPages) serve(w http.ResponseWriter, call located) {
 
 // serveSignInHost answers on a host without a cluster, which only a Shared proxy's host for sign-in may be.
 func (s signInPages) serveSignInHost(w http.ResponseWriter, call located) {
-	path := call.r.URL.Path
-	if s.flow == nil || call.site.Host != s.flow.CallbackHost || (path != signin.AuthorizePath && path != proxyconfig.CallbackPath) {
-		call.refuse(w, audit.UnknownHost, page.UnknownHost)
-		return
-	}
 	var err error
-	if path == signin.AuthorizePath {
+	switch path, isOurs := call.r.URL.Path, s.flow != nil && call.site.Host == s.flow.CallbackHost; {
+	case isOurs && path == signin.AuthorizePath:
 		err = s.flow.Authorize(w, call.r)
-	} else if s.admitsCallback(w, call) {
-		err = s.flow.Callback(w, call.r)
+	case isOurs && path == proxyconfig.CallbackPath:
+		if s.admitsCallback(w, call) {
+			err = s.flow.Callback(w, call.r)
+		}
+	case isOurs && path == signOutPath:
+		s.signOut(w, call)
+	default:
+		call.refuse(w, audit.UnknownHost, page.UnknownHost)
 	}
 	if err != nil {
 		call.refuse(w, audit.SignInFailed, failedSignIn(err))
@@ -184,12 +186,21 @@ func (s signInPages) signOut(w http.ResponseWriter, call located) {
 		})
 		return
 	}
+	if ended.Username == "" && s.flow.Store != nil && call.destination != nowhere { // Only the host for sign-in is sure to know the browser's session.
+		there := page.Button{Text: "Continue", URL: proxyconfig.Origin(s.flow.CallbackHost, s.flow.PublicPort) + signOutPath + "?", Follow: true}
+		call.answer(w, audit.Allowed, page.Page{Status: http.StatusOK, Title: "Sign out", Message: "This browser may still be signed in to other hosts.", Button: there})
+		return
+	}
+	next := signInButton
+	if call.destination == nowhere {
+		next.URL = call.homeURL()
+	}
 	if ended.Username != "" {
 		call.user = ended.Username
 		call.record(audit.SignedOut, http.StatusOK)
 	}
 	call.answer(w, audit.SignedOut, page.Page{
-		Status: http.StatusOK, Title: "You are signed out", Button: signInButton,
+		Status: http.StatusOK, Title: "You are signed out", Button: next,
 		Message: "This browser is signed out of " + scope + ". Your identity provider may keep a session too. On a shared computer, sign out there as well.",
 	})
 }

@@ -69,7 +69,7 @@ func trimWorkerGroups(groups []Group) []rayv1.WorkerGroupSpec {
 	indexOf := map[string]int{}
 	for _, group := range groups {
 		trimmed := rayv1.WorkerGroupSpec{Template: trimTemplate(group), RayStartParams: Pick(group.Params, readParams...)}
-		key, _ := json.Marshal(trimmed) // It holds only strings and numbers.
+		key, _ := json.Marshal(trimmed) //nolint:errchkjson // It holds only strings and numbers.
 		i, seen := indexOf[string(key)]
 		if !seen {
 			i = len(kept)

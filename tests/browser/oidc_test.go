@@ -3,10 +3,12 @@
 package browser
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/cookiejar"
 	"os"
 	"path/filepath"
 	"strings"
@@ -19,9 +21,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/names"
+	"github.com/rayguard/rayguard/internal/proxyconfig"
 	"github.com/rayguard/rayguard/tests/fixture"
 	"github.com/rayguard/rayguard/tests/harness"
 	"github.com/rayguard/rayguard/tests/testenv"
@@ -216,6 +220,18 @@ func TestSignInThatGoesWrongHasAWayOn(t *testing.T) {
 	b.open(url + "/#/jobs")
 	b.shows("SUCCEEDED")
 
+	// The home page has no cookie of this session yet.
+	b.open(b.policy.Status.HomeURL + "/.rayguard/sign-out")
+	b.shows("Sign out?")
+	b.click("button")
+	b.shows("ray-sign-in-")
+	b.shows("Sign out?")
+	b.click("button")
+	b.shows("You are signed out")
+	b.open(url)
+	b.logInAs("carol")
+	b.bannerShows("carol@example.com")
+
 	b.eval(`window.leaving = true, document.querySelector("rayguard-banner").shadowRoot.querySelector("button").click(), ""`)
 	b.shows("You are signed out")
 	b.provider.Kill()
@@ -224,4 +240,48 @@ func TestSignInThatGoesWrongHasAWayOn(t *testing.T) {
 	b.shows("Sign-in is unavailable")
 	b.shows("Try again")
 	b.screenshot("provider-down")
+}
+
+// A browser that restores its tabs has them all at the provider before any has come back.
+func TestTabsThatSignedInTogetherSignOutTogether(t *testing.T) {
+	s := testenv.New(t, platform.Client)
+	s.Policy(fixture.Shared)
+	_, api := startOAuth(s)
+	_, first := onRay(s, "first")
+	_, second := onRay(s, "second")
+	proxy := runProxy(s, api.Config, sharedProxy(s))
+	jar, err := cookiejar.New(nil)
+	s.Must(err)
+	visit := func(method, address string) string {
+		request, err := http.NewRequestWithContext(s.Ctx(), method, address, nil)
+		s.Must(err)
+		request.Header.Set("Sec-Fetch-Site", "same-origin")
+		for _, cookie := range jar.Cookies(request.URL) {
+			request.AddCookie(cookie)
+		}
+		answer, err := harness.Send(proxy.HTTP, request)
+		s.Must(err)
+		cookies := (&http.Response{Header: answer.Header}).Cookies()
+		if request.URL.Path == proxyconfig.CallbackPath && strings.HasPrefix(request.Host, "ray-sign-in-") {
+			cookies = nil // The other tab's request has left already.
+		}
+		jar.SetCookies(request.URL, cookies)
+		return answer.Header.Get("Location")
+	}
+	provider := &http.Client{CheckRedirect: proxy.HTTP.CheckRedirect, Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}}
+	for _, site := range []string{first, second} {
+		answer, err := harness.Fetch(s.Ctx(), provider, http.MethodPost, visit("GET", visit("GET", site+"/.rayguard/sign-in"))+"&user=erin", "", "")
+		s.Must(err)
+		visit("GET", visit("GET", answer.Header.Get("Location")))
+	}
+	sessions := func(want int) {
+		s.Eventually(func() error {
+			var stored v1alpha1.RayGuardSessionList
+			err := s.Client.List(s.Ctx(), &stored, client.MatchingLabels{names.LabelProxy: names.Policy(s.Namespace).Proxy()})
+			return errors.Join(err, testenv.Expect("sessions", len(stored.Items), want))
+		})
+	}
+	sessions(2)
+	visit("POST", second+"/.rayguard/sign-out")
+	sessions(0)
 }

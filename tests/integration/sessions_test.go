@@ -123,6 +123,9 @@ func TestSessionFollowsTheProviderWithinFifteenMinutes(t *testing.T) {
 	assert.Equal(t, groups(flows[0], session), "[admins] <nil>")
 	clock.Step(5 * time.Minute)
 	assert.Equal(t, groups(flows[1], session), "ended")
+	provider.with(func() { provider.status = 0 })
+	clock.Step(5 * time.Minute)
+	assert.Equal(t, groups(flows[1], session), "ended")
 }
 
 func TestSessionsAreBoundedExpireAndCanBeEndedByAnAdmin(t *testing.T) {

@@ -14,6 +14,9 @@ var bannerSource string
 
 var bannerLayout = template.Must(template.New("banner").Parse(bannerSource))
 
+// HeaderUser tells the banner whose session an answer was for.
+const HeaderUser = "Rayguard-User"
+
 // Banner shows on Ray's own page who is signed in, and says when requests are being refused.
 type Banner struct {
 	User string

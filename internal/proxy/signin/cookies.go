@@ -18,6 +18,7 @@ import (
 
 const (
 	sessionCookie = webguard.CookiePrefix + "session-"
+	browserCookie = webguard.CookiePrefix + "browser"
 	attemptCookie = webguard.CookiePrefix + "attempt-"
 
 	// Browsers keep 4096 bytes a cookie, with its name and attributes.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -46,7 +47,7 @@ func (o *OIDC) discover(ctx context.Context) (oidcServer, error) {
 
 // Client implements Provider.
 func (o *OIDC) Client(ctx context.Context) (oauth2.Config, *http.Client, error) {
-	secret, err := os.ReadFile(filepath.Join(o.SecretsDir, proxyconfig.ClientSecretFile))
+	secret, err := os.ReadFile(filepath.Join(o.SecretsDir, proxyconfig.ClientSecretFile)) //nolint:gosec // The path is from a flag.
 	if err != nil {
 		return oauth2.Config{}, nil, fmt.Errorf("the Secret in dashboard.oidc.secretName needs the key clientSecret: %w", err)
 	}
@@ -74,7 +75,9 @@ func (o *OIDC) Identify(ctx context.Context, token *oauth2.Token, nonce string) 
 	}
 	wanted := append(slices.Collect(maps.Values(o.Config.ExtraClaims)), o.Config.UsernameClaim, o.Config.GroupsClaim)
 	if slices.ContainsFunc(wanted, func(name string) bool { return stated[name] == nil }) {
-		stated = withUserInfo(ctx, server, token, stated)
+		if stated, err = withUserInfo(ctx, server, token, stated); err != nil {
+			return Session{}, err
+		}
 	}
 	return identityFrom(o.Config, stated)
 }
@@ -102,14 +105,23 @@ func (o *OIDC) fromIDToken(ctx context.Context, server oidcServer, token *oauth2
 }
 
 // withUserInfo adds the claims that some providers, such as Okta, give only there. Those of the ID token win.
-func withUserInfo(ctx context.Context, server oidcServer, token *oauth2.Token, stated claims) claims {
+func withUserInfo(ctx context.Context, server oidcServer, token *oauth2.Token, stated claims) (claims, error) {
 	var subject string
 	var more claims
 	_ = json.Unmarshal(stated["sub"], &subject) // There may be no ID token.
 	info, err := server.provider.UserInfo(ctx, oauth2.StaticTokenSource(token))
-	if err != nil || info.Claims(&more) != nil || more == nil || (stated != nil && info.Subject != subject) {
-		return stated
+	if isPassing(err) { // Or the user would lose her groups. The endpoint's own words may hold the token.
+		return nil, unavailable(errors.New("the userinfo endpoint does not answer"))
+	}
+	if isAnswer := err == nil && info.Claims(&more) == nil && more != nil; !isAnswer || (stated != nil && info.Subject != subject) {
+		return stated, nil
 	}
 	maps.Copy(more, stated)
-	return more
+	return more, nil
+}
+
+// isPassing tells an outage from an endpoint that is absent or refuses. The library gives an answer's status only as the start of its error.
+func isPassing(err error) bool {
+	_, unreachable := errors.AsType[*url.Error](err)
+	return unreachable || (err != nil && (strings.HasPrefix(err.Error(), "5") || strings.HasPrefix(err.Error(), "429")))
 }

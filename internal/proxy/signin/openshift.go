@@ -73,7 +73,7 @@ func (o *OpenShift) discover(ctx context.Context) (openShiftServer, error) {
 func (o *OpenShift) Client(ctx context.Context) (oauth2.Config, *http.Client, error) {
 	secret := o.API.BearerToken
 	if o.API.BearerTokenFile != "" { // The kubelet rotates it.
-		current, err := os.ReadFile(o.API.BearerTokenFile)
+		current, err := os.ReadFile(o.API.BearerTokenFile) //nolint:gosec // The path is the pod's own.
 		if err != nil {
 			return oauth2.Config{}, nil, err
 		}

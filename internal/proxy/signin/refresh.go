@@ -48,7 +48,7 @@ func (f *Flow) confirmed(ctx context.Context, session Session) (Session, error) 
 	case result := <-refreshed:
 		session = result.Val.(Session)
 		if result.Err == nil && !f.isConfirmed(session) {
-			return Session{}, ErrEnded
+			return Session{}, cmp.Or(f.Store.Delete(ctx, session.ID), ErrEnded) // It must not come back when the provider does.
 		}
 		return session, result.Err
 	}
@@ -89,6 +89,7 @@ func (f *Flow) useTurn(ctx context.Context, old Session) (Session, error) {
 		if err == nil {
 			fresh.ID = stored.ID
 			fresh.Expires = stored.Expires
+			fresh.Browser = stored.Browser
 			*stored = fresh
 		}
 		stored.Refresh = cmp.Or(fresh.Refresh, stored.Refresh)

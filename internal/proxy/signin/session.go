@@ -19,6 +19,8 @@ type Session struct {
 	// ID names the stored session. A Shared proxy's cookies hold only this and Expires.
 	ID      string    `json:"i,omitempty"`
 	Expires time.Time `json:"e"`
+	// Browser is the same for the sessions of tabs that signed in at the same moment.
+	Browser string `json:"w,omitempty"`
 
 	Username      string                        `json:"u,omitempty"`
 	Groups        []string                      `json:"g,omitempty"`
@@ -80,11 +82,13 @@ func (f *Flow) WhenEnded(session Session, end func()) (stop func()) {
 func (f *Flow) SignOut(w http.ResponseWriter, r *http.Request, site Site) (Session, error) {
 	session, found := f.Brought(r, site)
 	if found && f.Store != nil {
-		id := session.ID
-		session, _ = f.Store.Get(r.Context(), id) // Only for its name.
-		if err := f.Store.Delete(r.Context(), id); err != nil {
+		var err error
+		if session, err = f.Store.deleteWithSiblings(r.Context(), session.ID); err != nil {
 			return Session{}, err
 		}
+	}
+	if f.Store != nil && site == f.signInSite() { // Its cookie stays, by which Authorize knows of the sign-out.
+		return session, nil
 	}
 	return session, writeSession(w, r, "", 0)
 }

@@ -3,7 +3,9 @@ package signin
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"time"
@@ -45,6 +47,9 @@ func (f *Flow) Authorize(w http.ResponseWriter, r *http.Request) error {
 		if !errors.Is(err, ErrEnded) {
 			return f.handOver(w, r, box, waiting, session, err)
 		}
+	}
+	if _, err := r.Cookie(browserCookie); err != nil {
+		setCookie(w, browserCookie, rand.Text(), attemptKept)
 	}
 	try, err := f.beginAttempt(w, r, box, f.signInSite(), waiting.ID, "")
 	if err == nil {
@@ -93,9 +98,12 @@ func (f *Flow) Callback(w http.ResponseWriter, r *http.Request) error {
 	return f.handOver(w, r, box, waiting, session, err)
 }
 
-// keep leaves a browser with one session, also when two of its tabs have signed in. Otherwise a sign-out would end only one.
+// keep leaves a browser with one session, also when a second tab signs in later.
 func (f *Flow) keep(r *http.Request, session Session) (Session, error) {
 	ctx := r.Context()
+	if browser, err := r.Cookie(browserCookie); err == nil {
+		session.Browser = fmt.Sprintf("%.32s", browser.Value)
+	}
 	brought, hadSession := f.Brought(r, f.signInSite())
 	if !hadSession {
 		return f.Store.Create(ctx, session)
@@ -112,7 +120,7 @@ func (f *Flow) keep(r *http.Request, session Session) (Session, error) {
 	if err == nil && earlier.Username == session.Username {
 		return earlier, nil
 	}
-	if err := f.Store.Delete(ctx, brought.ID); err != nil {
+	if _, err := f.Store.deleteWithSiblings(ctx, brought.ID); err != nil {
 		return Session{}, unavailable(err)
 	}
 	return f.Store.Create(ctx, session)

@@ -48,7 +48,7 @@ type Store struct {
 	api   rest.Interface
 	cache cache.Store
 	rates *limits.Rates
-	// opened holds sessions by their name and version, and deleted the IDs that are known to be gone.
+	// opened holds an openedSession by ID, and deleted the IDs that are known to be gone.
 	opened, deleted *lru.Cache
 
 	mu sync.Mutex
@@ -196,10 +196,14 @@ func (s *Store) seal(session Session, into *v1alpha1.RayGuardSession) error {
 	return err
 }
 
+type openedSession struct {
+	Session
+	version string
+}
+
 func (s *Store) open(stored *v1alpha1.RayGuardSession) (Session, error) {
-	key := [2]string{stored.Name, stored.ResourceVersion}
-	if known, ok := s.opened.Get(key); ok {
-		return known.(Session), nil
+	if known, ok := s.opened.Get(stored.Name); ok && known.(openedSession).version == stored.ResourceVersion {
+		return known.(openedSession).Session, nil
 	}
 	box, err := s.Box()
 	if err != nil {
@@ -209,7 +213,7 @@ func (s *Store) open(stored *v1alpha1.RayGuardSession) (Session, error) {
 	if err != nil || stored.DeletionTimestamp != nil {
 		return Session{}, ErrEnded
 	}
-	s.opened.Add(key, session)
+	s.opened.Add(stored.Name, openedSession{Session: session, version: stored.ResourceVersion})
 	return session, nil
 }
 
@@ -217,6 +221,7 @@ func (s *Store) ended(id string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.deleted.Add(id, struct{}{})
+	s.opened.Remove(id)
 	for end := range s.listeners[id] {
 		go (*end)()
 	}
@@ -226,6 +231,9 @@ func (s *Store) ended(id string) {
 func (s *Store) whenEnded(id string, end func()) (stop func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if _, isGone := s.deleted.Get(id); isGone { // While its rights were being reviewed.
+		go end()
+	}
 	if s.listeners[id] == nil {
 		s.listeners[id] = sets.New[*func()]()
 	}

@@ -3,6 +3,7 @@ package signin
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -42,4 +43,18 @@ func (s *Store) deleteOldest(ctx context.Context, sessions []*v1alpha1.RayGuardS
 	for _, oldest := range sessions[:max(0, len(sessions)-keep)] {
 		_ = s.Delete(ctx, oldest.Name)
 	}
+}
+
+// deleteWithSiblings deletes all sessions of the browser that has this one, and returns that. It is empty if it had ended before.
+func (s *Store) deleteWithSiblings(ctx context.Context, id string) (Session, error) {
+	session, err := s.Get(ctx, id)
+	if errors.Is(err, ErrEnded) {
+		return Session{}, nil
+	}
+	for _, stored := range s.byUser()[session.Username] {
+		if sibling, _ := s.open(stored); sibling.Browser != "" && sibling.Browser == session.Browser && sibling.ID != id {
+			err = errors.Join(err, s.Delete(ctx, sibling.ID))
+		}
+	}
+	return session, errors.Join(err, s.Delete(ctx, id))
 }
