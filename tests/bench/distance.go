@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -16,10 +15,8 @@ import (
 
 	"golang.org/x/sync/semaphore"
 	appsv1 "k8s.io/api/apps/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/internal/connector"
-	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/proxyconfig"
 	"github.com/rayguard/rayguard/internal/tunnel"
 	"github.com/rayguard/rayguard/tests/harness"
@@ -38,19 +35,10 @@ func measureDistantUpload(ctx context.Context) error {
 	head.Config.HTTP2 = tunnel.HTTP2Limits(16 << 20) // As wide as gRPC makes it on such a link.
 	head.Start()
 	defer head.Close()
-	return withFleet(ctx, 1, func(f *fleet) error {
-		if _, err := f.secure(ctx, ""); err != nil {
-			return err
-		}
-		var deployment appsv1.Deployment
-		key := client.ObjectKey{Namespace: namespaceOf(0), Name: names.Cluster{Namespace: namespaceOf(0), Name: "cluster-0"}.Proxy()}
-		token, err := harness.NewUser(ctx, f.Client, key.Namespace, "user", "rayguard-dashboard-user")
-		if err := errors.Join(err, f.Client.Get(ctx, key, &deployment)); err != nil {
-			return err
-		}
+	return withDedicatedProxy(ctx, func(f *fleet, deployment *appsv1.Deployment, token string) error {
 		var seconds []float64
 		for _, rayToken := range []string{"", "token"} {
-			proxy, err := f.RunProxy(ctx, f.Config, &deployment, "--client-upstream="+head.Listener.Addr().String(), "--client-tls=false")
+			proxy, err := f.RunProxy(ctx, f.Config, deployment, "--client-upstream="+head.Listener.Addr().String(), "--client-tls=false")
 			if err != nil {
 				return err
 			}

@@ -51,9 +51,8 @@ func startUpstream() (*httptest.Server, int32) {
 	}))
 }
 
-func measureProxy(ctx context.Context) error {
-	head, _ := startUpstream()
-	defer head.Close()
+// withDedicatedProxy secures one cluster, and passes on its proxy's Deployment and the token of a user who may use it.
+func withDedicatedProxy(ctx context.Context, measure func(f *fleet, deployment *appsv1.Deployment, token string) error) error {
 	return withFleet(ctx, 1, func(f *fleet) error {
 		if _, err := f.secure(ctx, ""); err != nil {
 			return err
@@ -64,7 +63,15 @@ func measureProxy(ctx context.Context) error {
 		if err := errors.Join(err, f.Client.Get(ctx, key, &deployment)); err != nil {
 			return err
 		}
-		proxy, err := f.RunProxy(ctx, f.Config, &deployment, "--upstream="+head.Listener.Addr().String())
+		return measure(f, &deployment, token)
+	})
+}
+
+func measureProxy(ctx context.Context) error {
+	head, _ := startUpstream()
+	defer head.Close()
+	return withDedicatedProxy(ctx, func(f *fleet, deployment *appsv1.Deployment, token string) error {
+		proxy, err := f.RunProxy(ctx, f.Config, deployment, "--upstream="+head.Listener.Addr().String())
 		if err != nil {
 			return err
 		}
