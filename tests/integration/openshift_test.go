@@ -217,7 +217,11 @@ func TestSignInGoesThroughTheClustersHTTPProxy(t *testing.T) {
 	s.Must(err)
 	defer proxy.Stop()
 	s.Eventually(func() error {
-		answer, err := harness.Fetch(s.Ctx(), proxy.HTTP, http.MethodGet, address+"/.rayguard/sign-in", "", "")
+		toSignInHost, err := harness.Fetch(s.Ctx(), proxy.HTTP, http.MethodGet, address+"/.rayguard/sign-in", "", "")
+		if err != nil {
+			return err
+		}
+		answer, err := harness.Fetch(s.Ctx(), proxy.HTTP, http.MethodGet, toSignInHost.Header.Get("Location"), "", "")
 		return errors.Join(err, testenv.Expect("it leads to the provider", strings.HasPrefix(answer.Header.Get("Location"), issuer+"/authorize"), true))
 	})
 }

@@ -283,7 +283,7 @@ func TestSharedProxyKeepsClustersApart(t *testing.T) {
 			defer proxy.Stop()
 			at := func(cluster *rayv1.RayCluster) caller { return caller{s, proxy, s.Access(cluster).Status.DashboardURL} }
 
-			assert.Assert(t, is.Contains(at(owned).gets(503, "GET", "/", user).Body, "starting"))
+			assert.Assert(t, is.Contains(at(owned).gets(503, "GET", "/", user).Body, "has no head pod yet"))
 			assert.Assert(t, is.Contains(at(suspended).gets(503, "GET", "/", user).Body, "suspended"))
 			s.Must(p.MarkRunning(s.Ctx(), newPod(s, owned, names.NodeHead, "owned-head")))
 			s.Must(p.MarkRunning(s.Ctx(), newPod(s, pretender, names.NodeHead, "pretender-head")))

@@ -47,7 +47,7 @@ func TestStrictSampleOnAnAPIServer(t *testing.T) {
 	dir, _, err := p.IssueCert(s.Ctx(), head)
 	s.Must(err)
 	address := harness.Loopback(harness.FreePort())
-	_, err = p.Run(harness.Rayguard(), []string{names.EnvPodIP + "=127.0.0.1"}, append(head.Spec.InitContainers[1].Args, "--listen="+address, "--cert-dir="+dir)...)
+	_, err = p.Run(harness.Rayguard(), []string{names.EnvPodIP + "=127.0.0.1"}, append(head.Spec.Containers[len(head.Spec.Containers)-1].Args, "--listen="+address, "--cert-dir="+dir)...)
 	s.Must(err)
 	assert.Check(t, is.Contains(s.Is(cluster, tlsActive, "True").Message, "dashboard over mutual TLS"))
 	assert.Check(t, is.Contains(openPorts(s, cluster)(), "1 source: 8264"))

@@ -149,15 +149,16 @@ func (l *Log) Summarize() {
 	l.logged = sets.New[repeat]()
 	l.mu.Unlock()
 	for same, count := range skipped {
-		l.line(same, optional("app", same.app), slog.Int("skipped", count))
+		l.line(same, same.result.attr(), optional("app", same.app), slog.Int("skipped", count))
 	}
 }
 
 func (l *Log) write(entry Entry, result Result, status int) {
-	l.line(tally{user: entry.User, cluster: entry.Cluster, verb: entry.Verb, result: result},
+	l.line(tally{user: entry.User, cluster: entry.Cluster, verb: entry.Verb},
 		slog.String("method", clip(entry.Method)),
 		slog.String("host", clip(entry.Host)),
 		slog.String("path", clip(entry.Path)),
+		result.attr(),
 		slog.Int("status", status),
 		slog.String("peer", entry.Peer),
 		optional("app", entry.App),
@@ -170,9 +171,10 @@ func (l *Log) line(who tally, details ...slog.Attr) {
 		slog.String("user", clip(who.user)),
 		slog.String("cluster", clip(who.cluster)),
 		slog.String("verb", who.verb),
-		slog.String("result", string(who.result)),
 	}, details...)...)
 }
+
+func (r Result) attr() slog.Attr { return slog.String("result", string(r)) }
 
 // optional returns the attribute that slog leaves out, for an empty value.
 func optional(key, value string) slog.Attr {
