@@ -37,8 +37,8 @@ func (s Source[T]) request(options metav1.ListOptions) *rest.Request {
 }
 
 // ListWatch is for an informer whose transform also trims.
-func (s Source[T]) ListWatch() *cache.ListWatch {
-	return &cache.ListWatch{
+func (s Source[T]) ListWatch() cache.ListerWatcher {
+	return cache.ToListWatcherWithWatchListSemantics(&cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			return s.List(ctx, options)
 		},
@@ -46,8 +46,12 @@ func (s Source[T]) ListWatch() *cache.ListWatch {
 			options.Watch = true
 			return s.request(options).Watch(ctx)
 		},
-	}
+	}, s)
 }
+
+// IsWatchListSemanticsUnSupported is asked by client-go. One named object gains nothing
+// from a streamed listing, and an API server that cannot stream costs a request to find out.
+func (s Source[T]) IsWatchListSemanticsUnSupported() bool { return s.FieldSelector != "" }
 
 // Informer returns an informer that holds the trimmed objects.
 func (s Source[T]) Informer(indexers cache.Indexers) (cache.SharedIndexInformer, error) {
