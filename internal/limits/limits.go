@@ -14,6 +14,14 @@ const (
 	// HandshakeBytes is twice what Ray or its client sends. Go would take 256 KiB of
 	// certificates, which a tenant can fill so that one connection holds 10 MiB.
 	HandshakeBytes = 8 << 10
+	// SubmissionReplyBytes is how much of Ray's answer is searched for the job's ID.
+	SubmissionReplyBytes = 4 << 10
+	// JSONDepth is how deep an answer may nest while its secrets are masked.
+	JSONDepth = 10_000
+	// LoggedTextBytes is for each field of an audit line.
+	LoggedTextBytes = 256
+	// NamedPortsPerPod bounds what one pod adds to a Shared proxy's cache.
+	NamedPortsPerPod = 32
 )
 
 // Times.
@@ -67,6 +75,13 @@ const (
 	SessionBytes = 64 << 10
 	// SignInLifetime is how long a user has at the provider.
 	SignInLifetime = 10 * time.Minute
+	// SessionCookies is how many cookies a Dedicated proxy's session may fill.
+	SessionCookies = 6
+	// ReturnPathBytes is for the page that a sign-in leads back to.
+	ReturnPathBytes = 2000
+	ProviderTimeout = 15 * time.Second
+	// UnconfirmedSession is how long a session outlasts the provider's last confirmation.
+	UnconfirmedSession = 14 * time.Minute
 )
 
 // The home page's. They keep one tenant's Roles from slowing everyone's page, or from filling the proxy's memory.
@@ -74,4 +89,5 @@ const (
 	HomeReviewsAtOnce = 16
 	NamedPerNamespace = 200
 	NamesPerRole      = 200
+	SearchBytes       = 200
 )

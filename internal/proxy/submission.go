@@ -14,10 +14,7 @@ import (
 	"github.com/rayguard/rayguard/internal/proxy/page"
 )
 
-const (
-	submittedByKey     = "rayguard.io/submitted-by"
-	maxSubmissionReply = 4 << 10
-)
+const submittedByKey = "rayguard.io/submitted-by"
 
 // isSubmission takes in every spelling that Ray might resolve to its route for new jobs.
 func isSubmission(r *http.Request) bool {
@@ -100,7 +97,7 @@ func (r chargedReader) Read(buffer []byte) (int, error) {
 
 // submissionID leaves the answer as it was.
 func submissionID(response *http.Response) string {
-	start, _ := io.ReadAll(io.LimitReader(response.Body, maxSubmissionReply))
+	start, _ := io.ReadAll(io.LimitReader(response.Body, limits.SubmissionReplyBytes))
 	response.Body = struct {
 		io.Reader
 		io.Closer

@@ -20,8 +20,6 @@ import (
 // SummaryEvery is how often Summarize is to be called.
 const SummaryEvery = time.Minute
 
-const maxLoggedLength = 256
-
 // Kind says how an allowed request is logged.
 type Kind int
 
@@ -139,7 +137,7 @@ func (r repeat) detached() repeat {
 	return repeat{tally: r.tally.detached(), path: clip(r.path), log: clip(r.log)}
 }
 
-func clip(text string) string { return strings.Clone(text[:min(len(text), maxLoggedLength)]) }
+func clip(text string) string { return strings.Clone(text[:min(len(text), limits.LoggedTextBytes)]) }
 
 // Summarize logs how many requests have had no line of their own since the last call.
 func (l *Log) Summarize() {

@@ -9,6 +9,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/rayguard/rayguard/internal/limits"
 	"github.com/rayguard/rayguard/internal/listwatch"
 	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/internal/rayspec"
@@ -19,9 +20,6 @@ const (
 	byHeadOf    = "head"
 	byReadyPort = "port"
 )
-
-// maxNamedPorts bounds what one pod adds to the cache.
-const maxNamedPorts = 32
 
 var podIndexers = cache.Indexers{
 	byHeadOf: func(obj any) ([]string, error) {
@@ -68,7 +66,7 @@ func trimPod(full *corev1.Pod) *corev1.Pod {
 	var ports []corev1.ContainerPort
 	for _, container := range slices.Concat(full.Spec.Containers, full.Spec.InitContainers) {
 		for _, port := range container.Ports {
-			if port.Name != "" && port.Name != rayspec.ServeApp && len(ports) < maxNamedPorts {
+			if port.Name != "" && port.Name != rayspec.ServeApp && len(ports) < limits.NamedPortsPerPod {
 				ports = append(ports, corev1.ContainerPort{Name: port.Name})
 			}
 		}

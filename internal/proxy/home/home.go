@@ -15,15 +15,13 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/rayguard/rayguard/internal/kubeauth"
+	"github.com/rayguard/rayguard/internal/limits"
 	"github.com/rayguard/rayguard/internal/proxy/directory"
 	"github.com/rayguard/rayguard/internal/proxy/page"
 	"github.com/rayguard/rayguard/internal/proxyconfig"
 )
 
-const (
-	entriesPerPage  = 100
-	maxSearchLength = 200
-)
+const entriesPerPage = 100
 
 //go:embed home.html
 var source string
@@ -89,7 +87,7 @@ func (home *Home) Show(w http.ResponseWriter, r *http.Request, visitor Visitor) 
 	}
 	query := r.URL.Query()
 	search := strings.TrimSpace(query.Get("q"))
-	shown := view{Home: home, Visitor: visitor, Search: strings.ToValidUTF8(search[:min(len(search), maxSearchLength)], "")}
+	shown := view{Home: home, Visitor: visitor, Search: strings.ToValidUTF8(search[:min(len(search), limits.SearchBytes)], "")}
 	number, _ := strconv.Atoi(query.Get("page"))
 	shown.turnTo(number, matching(entries, shown.Search)) // Only now, or the time of a search would show whether it matches a hidden name.
 	shown.Nonce = page.StartHTML(w, http.StatusOK)

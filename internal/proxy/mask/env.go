@@ -4,12 +4,13 @@ import (
 	"errors"
 
 	"golang.org/x/text/transform"
+
+	"github.com/rayguard/rayguard/internal/limits"
 )
 
 const (
 	// envKey is in every spelling of such a field, once case, dashes and underscores are ignored.
-	envKey       = "runtimeenv"
-	maxJSONDepth = 10_000
+	envKey = "runtimeenv"
 )
 
 // envMask replaces each string below a JSON key that holds envKey, and keeps the keys and the shape. It works
@@ -31,7 +32,7 @@ func (m *envMask) Transform(dst, src []byte, _ bool) (written, read int, err err
 	for ; read < len(src); read++ {
 		if len(dst)-written <= len(hidden) {
 			return written, read, transform.ErrShortDst
-		} else if len(m.inObject) > maxJSONDepth {
+		} else if len(m.inObject) > limits.JSONDepth {
 			return written, read, errors.New("the answer is nested too deeply to be masked")
 		}
 		c, ends := src[read], m.inString && !m.escaped && src[read] == '"'

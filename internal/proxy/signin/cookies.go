@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rayguard/rayguard/internal/limits"
 	"github.com/rayguard/rayguard/internal/seal"
 	"github.com/rayguard/rayguard/internal/webguard"
 )
@@ -23,7 +24,6 @@ const (
 
 	// Browsers keep 4096 bytes a cookie, with its name and attributes.
 	chunkSize = 3800
-	maxChunks = 6
 )
 
 var errTooLarge = errors.New("the session is too large; an admin can have the identity provider send fewer groups")
@@ -80,10 +80,10 @@ func setCookie(w http.ResponseWriter, name, value string, lifetime time.Duration
 
 // writeSession spreads value over numbered cookies, and removes those left from a longer one.
 func writeSession(w http.ResponseWriter, r *http.Request, value string, lifetime time.Duration) error {
-	if len(value) > chunkSize*maxChunks {
+	if len(value) > chunkSize*limits.SessionCookies {
 		return errTooLarge
 	}
-	for i := range maxChunks {
+	for i := range limits.SessionCookies {
 		name, chunk := sessionCookie+strconv.Itoa(i), value[:min(len(value), chunkSize)]
 		value = value[len(chunk):]
 		if _, err := r.Cookie(name); chunk != "" || err == nil {
@@ -95,7 +95,7 @@ func writeSession(w http.ResponseWriter, r *http.Request, value string, lifetime
 
 func readSession(r *http.Request) string {
 	var value strings.Builder
-	for i := range maxChunks {
+	for i := range limits.SessionCookies {
 		cookie, err := r.Cookie(sessionCookie + strconv.Itoa(i))
 		if err != nil {
 			break

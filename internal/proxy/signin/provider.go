@@ -13,13 +13,13 @@ import (
 	_ "golang.org/x/crypto/x509roots/fallback" // The image has no files but the binary.
 	"golang.org/x/oauth2"
 
+	"github.com/rayguard/rayguard/internal/limits"
 	"github.com/rayguard/rayguard/internal/proxyconfig"
 )
 
 const (
-	providerTimeout = 15 * time.Second
-	discoveryTTL    = 10 * time.Minute
-	failureTTL      = 2 * time.Second
+	discoveryTTL = 10 * time.Minute
+	failureTTL   = 2 * time.Second
 )
 
 // Provider is an OAuth server.
@@ -44,7 +44,7 @@ func (d *discovered[T]) get(ctx context.Context, discover func(context.Context) 
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if time.Now().After(d.until) {
-		detached, cancel := context.WithTimeout(context.WithoutCancel(ctx), providerTimeout)
+		detached, cancel := context.WithTimeout(context.WithoutCancel(ctx), limits.ProviderTimeout)
 		defer cancel()
 		d.value, d.err = discover(detached)
 		d.until = time.Now().Add(discoveryTTL)
@@ -65,7 +65,7 @@ func clientTrusting(secretsDir string, bundles ...[]byte) *http.Client {
 	for _, bundle := range append(bundles, ofProxy) {
 		roots.AppendCertsFromPEM(bundle)
 	}
-	return &http.Client{Timeout: providerTimeout, Transport: &http.Transport{
+	return &http.Client{Timeout: limits.ProviderTimeout, Transport: &http.Transport{
 		Proxy:           http.ProxyFromEnvironment,
 		TLSClientConfig: &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12},
 		IdleConnTimeout: time.Minute,

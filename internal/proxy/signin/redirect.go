@@ -4,14 +4,14 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-)
 
-const maxReturnLength = 2000
+	"github.com/rayguard/rayguard/internal/limits"
+)
 
 // LocalPath returns target if a browser would read it as a path on the same host, else "/".
 func LocalPath(target string) string {
 	hasOddByte := strings.ContainsFunc(target, func(c rune) bool { return c <= ' ' || c >= 0x7f || c == '\\' })
-	if _, err := url.Parse(target); err != nil || hasOddByte || len(target) > maxReturnLength ||
+	if _, err := url.Parse(target); err != nil || hasOddByte || len(target) > limits.ReturnPathBytes ||
 		!strings.HasPrefix(target, "/") || strings.HasPrefix(target, "//") || strings.HasPrefix(target, "/.") {
 		return "/"
 	}

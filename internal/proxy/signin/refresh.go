@@ -8,12 +8,12 @@ import (
 
 	"golang.org/x/oauth2"
 	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/rayguard/rayguard/internal/limits"
 )
 
 const (
 	minRefreshInterval, maxRefreshInterval = 5 * time.Second, 5 * time.Minute
-	// unconfirmedLimit is how long a session outlasts a provider that does not answer.
-	unconfirmedLimit = 14 * time.Minute
 	// refreshTurn is how long one replica has the refresh token to itself, and the pause after a failure. It is above the provider's timeouts.
 	refreshTurn = time.Minute
 )
@@ -27,7 +27,7 @@ func refreshInterval(token *oauth2.Token) time.Duration {
 }
 
 func (f *Flow) isConfirmed(session Session) bool {
-	return f.Clock.Since(session.Confirmed) < unconfirmedLimit
+	return f.Clock.Since(session.Confirmed) < limits.UnconfirmedSession
 }
 
 func (f *Flow) isDue(session Session) bool { return !f.Clock.Now().Before(session.NextRefresh) }
