@@ -56,7 +56,7 @@ func (c *Cluster) RunProxy(ctx context.Context, api *rest.Config, deployment *ap
 		env = append(env, variable.Name+"="+variable.Value)
 	}
 	proxy.Process, err = c.Run(Rayguard(), env, append(append(expand(pod.Containers[0].Args),
-		"--secrets-dir="+proxy.SecretsDir, "--listen="+proxy.Address, "--admin-listen="+proxy.AdminAddress, "--relay-listen="+proxy.RelayAddress, "--drain=0s"), args...)...)
+		"--secrets-dir="+proxy.SecretsDir, "--listen="+proxy.Address, "--admin-listen="+proxy.AdminAddress, "--relay-listen="+proxy.RelayAddress, "--drain=0s", "--shutdown-timeout=1s"), args...)...)
 	if err != nil {
 		return nil, err
 	}

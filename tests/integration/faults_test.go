@@ -59,6 +59,9 @@ func (c *churn) converges() {
 	c.T.Helper()
 	c.EditPolicy(c.policy, func(spec *v1alpha1.RayGuardPolicySpec) { spec.Dashboard.Proxy = v1alpha1.ProxyDedicated })
 	for _, cluster := range c.live {
+		if !rayspec.Suspended(&cluster.Spec) {
+			setAvailable(c.Env, proxyOf(c.Env, cluster), 1) // The Shared proxy stays until then.
+		}
 		owns(c.Env, cluster, onRoutes)
 		c.Is(cluster, ready, map[bool]string{true: "False/Suspended", false: "False/HeadNotReady"}[rayspec.Suspended(&cluster.Spec)])
 	}

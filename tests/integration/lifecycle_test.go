@@ -101,7 +101,7 @@ func TestEndsOfAClusterAndOfAPolicy(t *testing.T) {
 		s.Delete(namespace)
 		s.Eventually(func() error { return testenv.Expect("finalizers", len(headPolicyOf(s, cluster).Finalizers), 1) })
 		s.Delete(isolating) // As Kubernetes before 1.33 may, while the pod runs.
-		p.settle(t, 0)
+		p.waitIdle(t, 0)
 		assert.Equal(t, headPolicyOf(s, cluster).UID, isolating.UID)
 		s.Delete(head)
 		s.Gone(isolating)

@@ -3,7 +3,6 @@ package integration
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -14,11 +13,10 @@ import (
 	"testing"
 	"time"
 
-	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	"gotest.tools/v3/assert"
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	networkingv1 "k8s.io/api/networking/v1"
 
-	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/names"
 	"github.com/rayguard/rayguard/tests/harness"
 	"github.com/rayguard/rayguard/tests/testenv"
 )
@@ -129,6 +127,12 @@ func (p *platform) settle(t *testing.T, passes int) harness.Metrics {
 	if slices.Contains(slices.Collect(maps.Values(shared)), p) {
 		assert.NilError(t, harness.Wait(t.Context(), time.Minute, func() error { return p.gracePeriodsHaveEnded(t.Context()) }))
 	}
+	return p.waitIdle(t, passes)
+}
+
+// waitIdle is settle for a test that holds a NetworkPolicy itself.
+func (p *platform) waitIdle(t *testing.T, passes int) harness.Metrics {
+	t.Helper()
 	scrape, err := p.Scraper(t.Context(), p.operator)
 	assert.NilError(t, err)
 	assert.NilError(t, harness.WaitIdle(t.Context(), time.Minute, passes, scrape))
@@ -137,17 +141,15 @@ func (p *platform) settle(t *testing.T, passes int) harness.Metrics {
 	return metrics
 }
 
-// gracePeriodsHaveEnded is for the clusters of earlier tests, whose objects are removed a moment after their policy.
+// gracePeriodsHaveEnded is for the pods that earlier tests left in their deleted namespaces. They are released a moment after their policy has gone.
 func (p *platform) gracePeriodsHaveEnded(ctx context.Context) error {
-	var accesses v1alpha1.RayAccessList
-	var policies v1alpha1.RayGuardPolicyList
-	if err := errors.Join(p.Client.List(ctx, &accesses), p.Client.List(ctx, &policies)); err != nil {
+	var stored networkingv1.NetworkPolicyList
+	if err := p.Client.List(ctx, &stored); err != nil {
 		return err
 	}
-	for _, access := range accesses.Items {
-		exists := slices.ContainsFunc(policies.Items, func(policy v1alpha1.RayGuardPolicy) bool { return policy.Name == access.Status.Policy })
-		if access.Status.Policy != "" && !exists && p.Client.Get(ctx, client.ObjectKeyFromObject(&access), &rayv1.RayCluster{}) == nil {
-			return fmt.Errorf("%s/%s still names its deleted policy", access.Namespace, access.Name)
+	for _, policy := range stored.Items {
+		if slices.Contains(policy.Finalizers, names.FinalizerPods) {
+			return fmt.Errorf("the NetworkPolicy %s/%s is still held", policy.Namespace, policy.Name)
 		}
 	}
 	return nil
