@@ -52,7 +52,7 @@ func TestEveryRequestIsAccountedForInFewLines(t *testing.T) {
 			assert.Equal(t, requests, 569)
 			assert.Equal(t, lines, c.lines)
 			r.get(t, "a", "stranger")
-			assert.Equal(t, r.log.count(`"path":"/","status":403`), 1, "another user's refusal still has a line")
+			assert.Equal(t, r.log.count(`"path":"/","result":"forbidden"`), 1, "another user's refusal still has a line")
 		})
 	}
 }
