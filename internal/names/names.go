@@ -35,7 +35,7 @@ func bounded(readable, role, identity string) string {
 		suffix = "-" + role + suffix
 	}
 	readable = strings.ReplaceAll(readable, ".", "-")
-	if readable[0] < 'a' { // Service names must start with a letter.
+	if readable < "a" { // Service names must start with a letter.
 		readable = "r" + readable
 	}
 	readable = readable[:min(len(readable), maxLabelLength-len(suffix))]

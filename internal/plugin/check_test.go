@@ -134,6 +134,17 @@ func TestCheckReadsBothFormsOfARayCronJob(t *testing.T) {
 	}
 }
 
+func TestCheckRefusesAnObjectWithoutAName(t *testing.T) {
+	const cluster = "{headGroupSpec: {template: {spec: {containers: [{name: ray}]}}}}"
+	for kind, spec := range map[string]string{
+		"RayCluster": cluster,
+		"RayJob":     "{rayClusterSpec: " + cluster + "}",
+		"RayService": "{rayClusterConfig: " + cluster + "}",
+	} {
+		assert.Check(t, is.Regexp("Refused .*give the object a name", checkText(t, "{apiVersion: ray.io/v1, kind: "+kind+", spec: "+spec+"}")), kind)
+	}
+}
+
 func TestCheckReadsFilesHoweverTheyAreSaved(t *testing.T) {
 	clean := workloads(t)[0]
 	want := checkText(t, clean)

@@ -45,11 +45,14 @@ func nameRefusals(o rayobject.Object) findings.Problems {
 		const randomSuffix = 5
 		at, limit, name = field.NewPath("metadata", "generateName"), limit-randomSuffix, o.Meta.GenerateName
 	}
+	if name == "" {
+		return findings.Problems{{Err: field.Required(at, "give the object a name or a generateName"), ID: "no name"}}
+	}
 	var found findings.Problems
 	if len(name) > limit {
 		found = append(found, findings.Invalid(at, name, fmt.Sprintf("KubeRay takes at most %d characters here; shorten it", limit)))
 	}
-	if start := name[:min(len(name), limit)]; name != "" && len(validation.IsDNS1035Label(start+"x")) > 0 {
+	if start := name[:min(len(name), limit)]; len(validation.IsDNS1035Label(start+"x")) > 0 {
 		found = append(found, findings.Invalid(at, name, "KubeRay makes Service names from it; start with a letter, and use only a-z, 0-9 and '-'"))
 	}
 	return found
