@@ -15,9 +15,9 @@ sha256sum --check checksums.txt
 read -r sum archive <checksums.txt
 grep -q "sha256: $sum" rayguard.yaml
 grep -q '"name": *"sigs.k8s.io/controller-runtime"' "${archive%.tar.gz}.spdx.json"
-"$BIN/env/helm/bin/helm" template "rayguard-$VERSION.tgz" --kube-version 1.30.0 --set webhooks.certificate=cert-manager --include-crds >"$away/chart.yaml"
+"$BIN/env/helm/bin/helm" template "rayguard-$VERSION.tgz" --kube-version 1.30.0 --set webhooks.certificate=cert-manager --include-crds --no-hooks >"$away/chart.yaml"
 for manifest in install.yaml "$away/chart.yaml"; do grep -qF "image: $IMG" "$manifest"; done
-# But for the Namespace, both install the same kinds.
+# But for the Namespace, both install the same kinds. The only hook runs at uninstall.
 diff <(grep '^kind:' install.yaml | grep -v Namespace | sort) <(grep '^kind:' "$away/chart.yaml" | sort)
 cd "$away"
 mkdir archive
