@@ -47,7 +47,7 @@ type locator struct {
 	// These stay through a failure.
 	access    *v1alpha1.RayAccess
 	remote    connector.Remote
-	transport *http.Transport
+	transport *connector.Transport
 }
 
 func newLocator(target names.Target, tokenDir string) (*locator, error) {

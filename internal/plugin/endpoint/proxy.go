@@ -29,7 +29,7 @@ var errNotApplicable = errors.New("this way does not apply")
 type way struct {
 	description string
 	url         *url.URL
-	transport   *http.Transport
+	transport   *connector.Transport
 }
 
 func (c Cluster) tryEachWay(ctx context.Context, with proof) (Endpoint, error) {

@@ -5,14 +5,11 @@ package connector
 
 import (
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"net"
 	"net/http"
 	"net/url"
 	"sync/atomic"
-	"time"
 )
 
 // Remote leads to a cluster.
@@ -53,20 +50,5 @@ func (c *Connector) report(err error) {
 		c.lastReported.Store(nil)
 	} else if last := c.lastReported.Swap(new(err.Error())); (last == nil || *last != err.Error()) && !errors.Is(err, context.Canceled) {
 		c.Report(err)
-	}
-}
-
-// NewTransport verifies the proxy with roots. It keeps to HTTP/1.1, over which alone routers carry WebSockets.
-func NewTransport(roots *x509.CertPool) *http.Transport {
-	const connectTimeout = 10 * time.Second
-	return &http.Transport{
-		Proxy:                  http.ProxyFromEnvironment,
-		DialContext:            (&net.Dialer{Timeout: connectTimeout}).DialContext,
-		TLSClientConfig:        &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12},
-		TLSHandshakeTimeout:    connectTimeout,
-		DisableCompression:     true,
-		IdleConnTimeout:        time.Minute,
-		MaxIdleConnsPerHost:    16,
-		MaxResponseHeaderBytes: 64 << 10,
 	}
 }
