@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [e2e, olm, openshift, kueue, frontdoor, matrix, browser]
+  build-tags: [e2e, olm, openshift, kueue, matrix, browser]
   timeout: 20m
 linters:
   default: standard

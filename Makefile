@@ -63,7 +63,7 @@ docs: $(BIN)/crd-ref-docs ## Generate the API and plugin references.
 .PHONY: lint
 lint: $(BIN)/golangci-lint ## Run golangci-lint and go vet on all code.
 	$(BIN)/golangci-lint run
-	go vet -tags e2e,olm,openshift,kueue,frontdoor,matrix,browser ./...
+	go vet -tags e2e,olm,openshift,kueue,matrix,browser ./...
 	cd hack/tools/netpol && $(BIN)/golangci-lint run && go vet .
 
 .PHONY: verify

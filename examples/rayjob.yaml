@@ -17,5 +17,5 @@ spec:
           - name: ray-head
             image: rayproject/ray:2.54.0
             resources:
-              requests: {cpu: "1", memory: 4Gi}
+              requests: {cpu: 250m, memory: 4Gi}
               limits: {cpu: "1", memory: 4Gi}

@@ -41,7 +41,7 @@ spec:
             - {name: client, containerPort: 10001}
             - {name: serve, containerPort: 8000}
             resources:
-              requests: {cpu: "1", memory: 4Gi}
+              requests: {cpu: 250m, memory: 4Gi}
               limits: {cpu: "1", memory: 4Gi}
             volumeMounts:
             - {name: app, mountPath: /app}

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # matrix.sh ROW...: runs tests on real pods, in a sandbox of its own for each row. The Makefile sets the variables.
+# With KEEP=1, the sandbox stays up afterwards.
 set -euo pipefail
 sandbox=$ROOT/hack/sandbox
 conda_env=$ROOT/hack/conda-env.sh
@@ -32,12 +33,23 @@ row() {
   installs)
     tests=TestKustomizeInstall
     ;;
+  cert-manager)
+    wrapper=("$sandbox/cert-manager.sh") tests=TestInstallsWithCertManager
+    ;;
+  front-door)
+    tests=TestFrontDoors
+    "$sandbox/sandbox.sh" prepare chromium
+    ;;
+  manual)
+    wrapper=("$sandbox/reader.sh") tests=TestManual
+    "$sandbox/sandbox.sh" prepare chromium curl docker-registry jq
+    ;;
   *) echo "There is no row $1." >&2 && exit 2 ;;
   esac
 }
 
 run() {
-  local kubernetes='' kuberay='' ray='' helm='' extras=() tests=TestStack
+  local kubernetes='' kuberay='' ray='' helm='' extras=() wrapper=() tests=TestStack
   local ray_env=$BIN/env/ray operator=$BIN/kuberay-operator
   row "$1"
   export SANDBOX_IMAGES=$BIN/matrix/images-$1
@@ -66,7 +78,17 @@ run() {
   if [[ ${TOKEN_MODE:-} ]]; then
     "$sandbox/images.sh" ray ray-with-token sandbox.test/ray-with-token:local "$BIN/env/ray" --env RAY_AUTH_MODE=token --env RAY_AUTH_TOKEN=made-up
   fi
-  "$sandbox/sandbox.sh" with "$BIN/e2e-matrix.test" -test.v -test.timeout 30m -test.run "^(${RUN:-$tests})"
+  if [[ $1 == front-door ]]; then
+    "$sandbox/images.sh" image skipper sandbox.test/skipper:local "$BIN/skipper" --add "$BIN/skipper=/skipper" --user 65532
+  fi
+
+  local command=("${wrapper[@]}" "$BIN/e2e-matrix.test" -test.v -test.timeout 40m -test.run "${RUN:-$tests}")
+  if [[ ${KEEP:-} ]]; then
+    "$sandbox/sandbox.sh" up
+    "$sandbox/sandbox.sh" enter "${command[@]}"
+  else
+    "$sandbox/sandbox.sh" with "${command[@]}"
+  fi
 }
 
 # One row at a time, each in a process of its own, so that a failure stops only that row.

@@ -1,4 +1,4 @@
-# Runs rayguard on the other stacks that it supports. Neither this workflow nor its rows have been run yet.
+# Runs rayguard on the other stacks that it supports. The rows have been run by hand, but this workflow has not.
 name: matrix
 on:
   schedule:
@@ -13,7 +13,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        row: [oldest, middle, two-nodes, dual-stack]
+        row: [oldest, middle, two-nodes, dual-stack, redis, installs]
     steps:
     - uses: actions/checkout@v4
     - uses: actions/setup-go@v5

@@ -12,7 +12,7 @@ spec:
         - name: ray-head
           image: rayproject/ray:2.54.0
           resources:
-            requests: {cpu: "1", memory: 4Gi}
+            requests: {cpu: 250m, memory: 4Gi}
             limits: {cpu: "1", memory: 4Gi}
   workerGroupSpecs:
   - groupName: workers
@@ -25,5 +25,5 @@ spec:
         - name: ray-worker
           image: rayproject/ray:2.54.0
           resources:
-            requests: {cpu: "1", memory: 2Gi}
+            requests: {cpu: 250m, memory: 2Gi}
             limits: {cpu: "1", memory: 2Gi}

@@ -8,7 +8,7 @@ OLDEST_ONLY := OnKubeRay14
 # These are slow, and are about routers and keys, so a second run would show nothing new.
 ANY_KUBERAY := DoctorNames|FrontDoor|LoadBalancerServes|RoutesFollow|KeysThrough|OnlyItsCreator|KeyThatWas|PluginsKey
 # The API servers that the tests start inherit GOGC, and then spend much less time collecting garbage.
-INTEGRATION = GOGC=300 go test -count=1 -timeout 30m -parallel 3 -run '$(RUN)' ./tests/integration
+INTEGRATION = GOGC=300 go test -count=1 -timeout 30m -run '$(RUN)' ./tests/integration
 HAVE_CONDA := $(shell command -v micromamba mamba conda)
 ASSETS = $(or $(KUBEBUILDER_ASSETS),$(if $(HAVE_CONDA),$(BIN)/env/k8s/bin,$$($(BIN)/setup-envtest use 1.34.x --bin-dir $(BIN)/envtest -p path)))
 RACE = KUBEBUILDER_ASSETS="$(ASSETS)" RAYGUARD_BINARY=$(BIN)/rayguard-race
@@ -82,11 +82,12 @@ e2e: e2e-tools $(if $(OWN_CLUSTER),,sandbox-images) ## Test on real pods: in the
 e2e-upgrade-first: ## Test the upgrade from release 0.1, where e2e starts from the last one.
 	$(MAKE) e2e RUN='Upgrade|Released' RELEASED_COMMIT=58c9ece RELEASED_VERSION=0.1.0
 
-sandbox: e2e-tools sandbox-images ## Leave a cluster with KubeRay, Traefik and rayguard running, to play with.
-	$(SANDBOX) up
-	$(SANDBOX_ENV) $(SANDBOX) enter $(BIN)/e2e.test -test.run TestInstalled
-	@printf '%s\n' "The sandbox is up. Give RayClusters the image sandbox.test/ray:local, and small CPU requests." \
-		"  $(SANDBOX) enter bash" "  make sandbox-down"
+sandbox: $(BIN)/provider/provider.js ## Follow the tutorial in the sandbox (Linux, root), and leave it running.
+	@$(MAKE) --no-print-directory test-matrix ROWS=manual RUN=TestManual/Tutorial KEEP=1
+	@printf '%s\n' "" "The sandbox is up, with the Ray cluster demo in the namespace team-a." \
+		"  $(SANDBOX) browse       # sign in as alice, with any password" \
+		"  $(SANDBOX) enter bash   # a shell with kubectl, the plugin and ray" \
+		"  make sandbox-down"
 
 sandbox-down: ## End the sandbox.
 	$(SANDBOX) down
@@ -113,19 +114,13 @@ e2e-kueue: e2e-tools sandbox-images $(BIN)/kueue ## Test beside Kueue, in the sa
 	$(BIN)/image --layout $(BIN)/images/kueue --name sandbox.test/kueue:local --arch $$(go env GOARCH) --add $(BIN)/kueue=/manager --user 65532
 	trap 'rm -rf $(BIN)/images/kueue' EXIT; $(SANDBOX_ENV) KUEUE_IMAGE=sandbox.test/kueue:local $(SANDBOX) with $(BIN)/e2e-kueue.test -test.v -test.timeout 30m -test.run TestKueue
 
-.PHONY: e2e-front-door
-e2e-front-door: e2e-tools sandbox-images $(BIN)/skipper $(BIN)/provider/provider.js ## Test a wildcard route on Traefik and on Skipper, and the load balancer, in the sandbox.
-	go test -c -tags e2e,frontdoor -o $(BIN)/e2e-front-door.test ./tests/e2e
-	$(BIN)/image --layout $(BIN)/images/skipper --name sandbox.test/skipper:local --arch $$(go env GOARCH) --add $(BIN)/skipper=/skipper --user 65532
-	trap 'rm -rf $(BIN)/images/skipper' EXIT; $(SANDBOX_ENV) $(SANDBOX) with $(BIN)/e2e-front-door.test -test.v -test.timeout 30m -test.run 'TestFrontDoors/$(RUN)'
-
-.PHONY: test-matrix e2e-redis e2e-published-tools e2e-kustomize
+.PHONY: test-matrix e2e-redis e2e-published-tools e2e-kustomize e2e-cert-manager e2e-front-door e2e-manual
 ROWS ?= oldest middle two-nodes dual-stack
 test-matrix: build image-tool conda-k8s conda-ray conda-node conda-helm $(BIN)/kustomize $(BIN)/kuberay-operator $(BIN)/netpol ## Test on other stacks, in the sandbox. ROWS picks some.
 	@$(SANDBOX) prepare
 	@go mod download github.com/ray-project/kuberay/ray-operator sigs.k8s.io/gateway-api github.com/operator-framework/api
-	go test -c -tags e2e,matrix -o $(BIN)/e2e-matrix.test ./tests/e2e
-	$(SANDBOX_ENV) RAY_VERSION=$(RAY_VERSION) RUN='$(RUN)' hack/matrix.sh $(ROWS)
+	@go test -c -tags e2e,matrix -o $(BIN)/e2e-matrix.test ./tests/e2e
+	@$(SANDBOX_ENV) RAY_VERSION=$(RAY_VERSION) RUN='$(RUN)' hack/matrix.sh $(ROWS)
 
 e2e-redis: ## Test GCS fault tolerance with Redis under the strict sample, in the sandbox.
 	$(MAKE) test-matrix ROWS=redis
@@ -135,6 +130,16 @@ e2e-published-tools: $(BIN)/provider/provider.js ## Test Jupyter and TensorBoard
 
 e2e-kustomize: ## Test make deploy and make undeploy, in the sandbox.
 	$(MAKE) test-matrix ROWS=installs
+
+e2e-cert-manager: ## Test the chart, kustomize and install.yaml with the cert-manager in CERT_MANAGER_BIN, in the sandbox.
+	$(MAKE) release PLATFORMS=
+	$(MAKE) test-matrix ROWS=cert-manager CERT_MANAGER_BIN=$(abspath $(CERT_MANAGER_BIN))
+
+e2e-front-door: $(BIN)/skipper $(BIN)/provider/provider.js ## Test Traefik's wildcard routes, Skipper and the load balancer, in the sandbox.
+	$(MAKE) test-matrix ROWS=front-door
+
+e2e-manual: $(BIN)/provider/provider.js ## Run the commands of the README, the tutorial and the guides, in the sandbox.
+	$(MAKE) test-matrix ROWS=manual
 
 .PHONY: e2e-olm
 OLM_TEST = $(BIN)/e2e-olm.test -test.v -test.timeout 40m -test.run TestOLM

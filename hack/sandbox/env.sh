@@ -28,6 +28,9 @@ POD_CIDR6=fd00:244::/64
 DNS_IP=10.96.0.10
 # The node has this one too, so that its API server can stand for a server on the internet.
 INTERNET_IP=203.0.113.10
+# The address that a cloud would give the tutorial's load balancer.
+export LOAD_BALANCER_IP=203.0.113.20
+REGISTRY=registry.sandbox.test:5000
 
 # wait_for SECONDS COMMAND...
 wait_for() {
@@ -61,7 +64,15 @@ configure() {
   local dir=${NODE_DIR:-$STATE} ranges
   ranges=$(families "[{\"subnet\": \"$POD_CIDR\"}]" "[{\"subnet\": \"$POD_CIDR6\"}]")
   sed -e "s|@STATE@|$STATE|g; s|@NODE_DIR@|$dir|g; s|@NODE_IP@|$NODE_IP|g; s|@POD_RANGES@|$ranges|g" \
+    -e "s|@INTERNET_IP@|$INTERNET_IP|g; s|@LOAD_BALANCER_IP@|$LOAD_BALANCER_IP|g" \
     -e "s|@DNS_IP@|$DNS_IP|g; s|@DOMAIN@|$SANDBOX_DOMAIN|g" "$HERE/config/$1" >"$dir/$1"
 }
 
 daemon() { "$@" >"$LOGS/$(hostname)-$(basename "$1").log" 2>&1 & }
+
+start_registry() {
+  sign registry ca /CN=registry "DNS:${REGISTRY%:*}"
+  configure registry.yaml
+  daemon docker-registry serve "$STATE/registry.yaml"
+  wait_for 30 bash -c "</dev/tcp/$NODE_IP/${REGISTRY#*:}"
+}

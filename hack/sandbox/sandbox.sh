@@ -3,6 +3,7 @@
 #   sandbox.sh prepare          install Debian's packages that are missing
 #   sandbox.sh up | down
 #   sandbox.sh enter COMMAND    run a command on the node, with KUBECONFIG set
+#   sandbox.sh browse [FLAG...] open the home page of make sandbox in Chromium
 #   sandbox.sh with COMMAND     up, enter and down; keeps the logs in artifacts/ on failure
 set -euo pipefail
 source "$(dirname "$0")/env.sh"
@@ -70,11 +71,24 @@ down() {
   rm -rf --one-file-system "$STATE"
 }
 
+running_node() { node_pid || { echo "The sandbox is not up. Start it with make sandbox." >&2; exit 1; }; }
+
 enter() {
   local pid
-  pid=$(node_pid) || { echo "The sandbox is not up. Start it with make sandbox." >&2; exit 1; }
-  nsenter --target "$pid" --net --mount --pid --uts --ipc env --chdir "$PWD" KUBECONFIG="$STATE/admin.kubeconfig" KUBECACHEDIR="$STATE/kubectl" \
-    POLICY_CONTROLLER_PID_FILE="$STATE/netpol.pid" "$@"
+  pid=$(running_node)
+  nsenter --target "$pid" --net --mount --pid --uts --ipc env --chdir "$PWD" \
+    KUBECONFIG="$STATE/admin.kubeconfig" KUBECACHEDIR="$STATE/kubectl" SSL_CERT_FILE="$STATE/pki/ca.crt" \
+    PATH="$PATH:$BIN:$BIN/env/ray/bin" POLICY_CONTROLLER_PID_FILE="$STATE/netpol.pid" "$@"
+}
+
+# Chromium joins only the sandbox's network, so that it still finds the display.
+browse() {
+  local pid home
+  pid=$(running_node)
+  home=$(enter kubectl get rayguardpolicy default -o 'jsonpath={.status.homeURL}')
+  nsenter --target "$pid" --net "${CHROMIUM:-chromium}" --no-sandbox --test-type --user-data-dir="$STATE/chromium" \
+    --no-first-run --disable-background-networking --disable-component-update --no-proxy-server --ignore-certificate-errors \
+    --host-resolver-rules="MAP *.ray.example.com $LOAD_BALANCER_IP, MAP id.example.com $INTERNET_IP, MAP * ~NOTFOUND" "$@" "$home"
 }
 
 finish() {
@@ -101,6 +115,6 @@ with() {
 }
 
 case ${1:-} in
-prepare | up | down | enter | with) "$@" ;;
-*) sed -n '2,6s/^# //p' "$0" >&2 && exit 2 ;;
+prepare | up | down | enter | browse | with) "$@" ;;
+*) sed -n '2,7s/^# //p' "$0" >&2 && exit 2 ;;
 esac

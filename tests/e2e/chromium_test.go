@@ -21,10 +21,15 @@ import (
 // openTab starts Chromium at page. It reaches the clusters' hosts at entry, and beside them only otherHost.
 func (s stage) openTab(entry, otherHost, page string) (tab context.Context, closeTab func()) {
 	s.T.Helper()
+	return s.openTabFor(fixture.Domain, entry, otherHost, page)
+}
+
+func (s stage) openTabFor(domain, entry, otherHost, page string) (tab context.Context, closeTab func()) {
+	s.T.Helper()
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("ignore-certificate-errors", true), chromedp.Flag("no-proxy-server", true),
 		chromedp.Flag("disable-component-update", true), chromedp.WSURLReadTimeout(2*time.Minute),
-		chromedp.Flag("host-resolver-rules", fmt.Sprintf("MAP *.%s %s, MAP * ~NOTFOUND, EXCLUDE %s", fixture.Domain, entry, otherHost)))
+		chromedp.Flag("host-resolver-rules", fmt.Sprintf("MAP *.%s %s, MAP * ~NOTFOUND, EXCLUDE %s", domain, entry, otherHost)))
 	if path := os.Getenv("CHROMIUM"); path != "" {
 		options = append(options, chromedp.ExecPath(path))
 	}

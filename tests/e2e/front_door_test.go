@@ -1,4 +1,4 @@
-//go:build e2e && frontdoor
+//go:build e2e && matrix
 
 package e2e
 
@@ -31,14 +31,8 @@ import (
 func (s stage) browserSignsIn(entry, provider, address string) {
 	tab, closeTab := s.openTab(entry, provider, address)
 	defer closeTab()
-	s.Eventually(func() error {
-		_, err := evaluate(tab, signInAsCarol)
-		return err
-	})
-	s.Eventually(func() error {
-		shown, err := evaluate(tab, `document.title + document.querySelector("rayguard-banner").shadowRoot.textContent`)
-		return errors.Join(err, testenv.Expect(shown, strings.HasPrefix(shown, "Ray Dashboard") && strings.Contains(shown, "carol@example.com"), true))
-	})
+	s.inPage(tab, signInAs("carol"))
+	s.showsTheDashboard(tab, "carol@example.com")
 }
 
 func (s stage) firstEvent(entry string, ca []byte, address string) (string, error) {
@@ -53,6 +47,14 @@ func (s stage) firstEvent(entry string, ca []byte, address string) (string, erro
 	}
 	defer response.Body.Close()
 	return bufio.NewReader(response.Body).ReadString('\n')
+}
+
+func throughSkipper(spec *v1alpha1.RayGuardPolicySpec) {
+	spec.Exposure.Routing = v1alpha1.RoutingPerHost
+	spec.Exposure.Ingress = v1alpha1.IngressExposure{
+		ClassName:   "skipper",
+		Annotations: map[string]string{"zalando.org/skipper-backend-protocol": "https"},
+	}
 }
 
 func TestFrontDoors(t *testing.T) {
@@ -79,13 +81,11 @@ func TestFrontDoors(t *testing.T) {
 		edit                             fixture.PolicyEdit
 		relays                           bool
 	}{
-		{name: "TraefikIngress", namespace: traefikNamespace, service: "traefik", routes: "ingress.networking.k8s.io", edit: fixture.Wildcard},
-		{name: "Skipper", namespace: traefikNamespace, service: "skipper", routes: "ingress.networking.k8s.io", edit: func(spec *v1alpha1.RayGuardPolicySpec) {
-			fixture.Wildcard(spec)
-			spec.Exposure.Ingress = v1alpha1.IngressExposure{ClassName: "skipper", Annotations: map[string]string{"zalando.org/skipper-backend-protocol": "https"}}
-		}},
+		{name: "TraefikIngress", namespace: traefikNamespace, service: "traefik", routes: "ingress", edit: fixture.Wildcard},
+		// Skipper cannot read a wildcard host, so each host gets a route.
+		{name: "Skipper", namespace: traefikNamespace, service: "skipper", routes: "ingress ingress ingress ingress ingress", edit: throughSkipper},
 		{name: "LoadBalancer", namespace: harness.OperatorNamespace, service: name.LoadBalancer(), edit: fixture.LoadBalancer("wildcard"), relays: true},
-		{name: "TraefikGateway", namespace: traefikNamespace, service: "traefik", routes: "httproute.gateway.networking.k8s.io tlsroute.gateway.networking.k8s.io", relays: true,
+		{name: "TraefikGateway", namespace: traefikNamespace, service: "traefik", routes: "httproute tlsroute", relays: true,
 			edit: func(spec *v1alpha1.RayGuardPolicySpec) { gateway(spec); fixture.Wildcard(spec) }},
 	} {
 		s.sub(door.name, func(t *testing.T, s stage) {
@@ -98,8 +98,8 @@ func TestFrontDoors(t *testing.T) {
 			}
 			s.PolicyIs(policy, ready, "True")
 			s.Eventually(func() error {
-				routes, err := kubectl("get", "ingresses,httproutes,tlsroutes", "-A", "-o", "name")
-				return errors.Join(err, testenv.Expect("all routes", strings.Join(strings.Fields(strings.ReplaceAll(routes, "/"+name.Proxy(), "")), " "), door.routes))
+				routes, err := kubectl("get", "ingresses,httproutes,tlsroutes", "-A", "-o", "jsonpath={.items[*].kind}")
+				return errors.Join(err, testenv.Expect("all routes", strings.ToLower(routes), door.routes))
 			})
 			s.Must(rolledOut(harness.OperatorNamespace, name.Proxy()))
 			entry := net.JoinHostPort(service.Spec.ClusterIP, "443")

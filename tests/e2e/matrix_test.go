@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -229,35 +228,4 @@ func TestHeadComesBackWithRedis(t *testing.T) {
 	s.Delete(service)
 	s.Gone(cluster)
 	assert.Equal(t, keys(), "0")
-}
-
-// Without cert-manager, kustomize installs no webhooks, and so no TLS.
-func TestKustomizeInstall(t *testing.T) {
-	assert.NilError(t, installKubeRay())
-	s := stageOn(t)
-	defer s.saveLogs()
-	deploy := func(step string) {
-		_, err := run("", []string{"KUBECTL=" + kubectlPath()}, filepath.Join(harness.Root(), "hack", "deploy.sh"), step)
-		s.Must(err)
-	}
-	deploy("install")
-	deploy("deploy")
-	policy := s.Policy(fixture.Shared, fixture.Unexposed)
-	cluster := s.Cluster("demo", fixture.Groups(0), runnable)
-	head, stranger := s.up(cluster, 1).Head(), s.neighbour(s.Namespace, nil)
-	s.running(stranger)
-	s.Is(cluster, tlsActive, "False/WebhooksDisabled")
-	s.Is(cluster, v1alpha1.ConditionDashboardAvailable, "True")
-	s.reaches(stranger, head, headPorts, "")
-	s.Must(rolledOut(harness.OperatorNamespace, names.Policy(policy.Name).Proxy()))
-	s.jobByPlugin(s.plugin(), cluster, "port-forward", head.Name)
-
-	s.Delete(cluster)
-	s.Gone(head)
-	s.Delete(policy)
-	s.Gone(policy)
-	s.Gone(&networkingv1.NetworkPolicy{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: names.Of(cluster).HeadPolicy()}})
-	deploy("undeploy")
-	deploy("uninstall")
-	nothingIsLeft(s)
 }

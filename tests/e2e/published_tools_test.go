@@ -72,7 +72,7 @@ func TestPublishedTools(t *testing.T) {
 				return errors.Join(err, testenv.Expect("the page's answer", got, want))
 			})
 		}
-		gives(signInAsCarol, "")
+		gives(signInAs("carol"), "")
 		gives(runsACell, "42")
 		gives(fmt.Sprintf(`setTimeout(() => location.href = %q), ""`, tensorBoard), "") // One sign-in serves both.
 		gives(showsTensorBoard, "/tmp")

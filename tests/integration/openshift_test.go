@@ -131,8 +131,9 @@ func TestOpenShiftAIKeepsItsOwnTLS(t *testing.T) {
 
 func TestRoutesTakeAndLoseAnAdminsLabelsAndAnnotations(t *testing.T) {
 	const hsts, timeout = "haproxy.router.openshift.io/hsts_header", "haproxy.router.openshift.io/timeout"
+	p := openShift(t)
 	for _, placement := range []v1alpha1.ProxyPlacement{v1alpha1.ProxyDedicated, v1alpha1.ProxyShared} {
-		s := openShift(t).env(t)
+		s := p.env(t)
 		policy := s.Policy(func(spec *v1alpha1.RayGuardPolicySpec) {
 			spec.Dashboard.Proxy, spec.Exposure.DashboardPort = placement, 8443
 			spec.Exposure.Route = v1alpha1.RouteExposure{Labels: map[string]string{"shard": "a"}, Annotations: map[string]string{hsts: "max-age=1", timeout: ""}}

@@ -3,8 +3,8 @@ package integration
 
 import (
 	"context"
+	"flag"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -28,6 +28,7 @@ type platform struct {
 	operator *harness.Operator
 	// withheld is a refusal that the test brings about, as the log words it.
 	withheld string
+	isShared bool
 }
 
 // oldCRDs is set when the suite runs on another KubeRay's CRDs than those in go.mod.
@@ -42,37 +43,47 @@ func kubeRay() harness.API {
 
 func rayClusters() harness.API { return kubeRay().ClustersOnly() }
 
-// Tests share these, one at a time, each in its own namespace.
-var shared = map[string]*platform{}
+// sharedPlatform starts when it is first needed. Tests use it one at a time, each in its own namespace.
+type sharedPlatform struct {
+	lane    *lane
+	running *platform
+}
 
-func sharedPlatform(t *testing.T, name string, apis ...harness.API) (*platform, bool) {
+var (
+	sharedPlain     = sharedPlatform{lane: &firstLane}
+	sharedOpenShift = sharedPlatform{lane: &secondLane}
+	sharedKubeRay   = sharedPlatform{lane: &secondLane}
+)
+
+func (s *sharedPlatform) use(t *testing.T, apis ...harness.API) (p *platform, fresh bool) {
 	t.Helper()
-	p, running := shared[name]
-	if !running {
-		p = startPlatform(t, apis...)
-		shared[name] = p
-		p.start(t)
+	s.lane.waitForTurn(t)
+	fresh = s.running == nil
+	if fresh {
+		s.running = startPlatform(t, apis...)
+		s.running.isShared = true
+		s.running.start(t)
 	}
-	t.Cleanup(func() { p.checkLogs(t) })
-	return p, !running
+	t.Cleanup(func() { s.running.checkLogs(t) })
+	return s.running, fresh
 }
 
 func openShift(t *testing.T) *platform {
 	t.Helper()
-	p, _ := sharedPlatform(t, "openshift", rayClusters(), harness.OpenShift)
+	p, _ := sharedOpenShift.use(t, rayClusters(), harness.OpenShift)
 	return p
 }
 
 func plain(t *testing.T) *platform {
 	t.Helper()
-	p, _ := sharedPlatform(t, "plain", kubeRay(), harness.Gateway)
+	p, _ := sharedPlain.use(t, kubeRay(), harness.Gateway)
 	return p
 }
 
 // withKubeRay has the real KubeRay operator making pods, which nothing runs.
 func withKubeRay(t *testing.T) *platform {
 	t.Helper()
-	p, fresh := sharedPlatform(t, "kuberay", kubeRay())
+	p, fresh := sharedKubeRay.use(t, kubeRay())
 	if fresh {
 		_, err := p.StartKubeRay()
 		assert.NilError(t, err)
@@ -81,10 +92,9 @@ func withKubeRay(t *testing.T) *platform {
 }
 
 // ownPlatform is for a test that changes the platform itself. The operator is not started.
-// These tests run in parallel, after all the others.
 func ownPlatform(t *testing.T, apis ...harness.API) *platform {
 	t.Helper()
-	t.Parallel()
+	waitForRoom(t)
 	p := startPlatform(t, apis...)
 	t.Cleanup(func() {
 		p.checkLogs(t)
@@ -124,7 +134,7 @@ func (p *platform) env(t *testing.T) *testenv.Env {
 // settle waits until the operator has nothing left to do.
 func (p *platform) settle(t *testing.T, passes int) harness.Metrics {
 	t.Helper()
-	if slices.Contains(slices.Collect(maps.Values(shared)), p) {
+	if p.isShared {
 		assert.NilError(t, harness.Wait(t.Context(), time.Minute, func() error { return p.gracePeriodsHaveEnded(t.Context()) }))
 	}
 	return p.waitIdle(t, passes)
@@ -180,9 +190,16 @@ func TestMain(m *testing.M) {
 		fmt.Println("on the CRDs of KubeRay", oldCRDs)
 	}
 	harness.StopOnInterrupt()
+	flag.Parse()
+	// The lanes limit how many tests run. Under go test's own limit, those that wait for their turn would take every place.
+	if err := flag.Set("test.parallel", "1000"); err != nil {
+		panic(err)
+	}
 	code := m.Run()
-	for _, p := range shared {
-		p.Stop()
+	for _, shared := range []sharedPlatform{sharedPlain, sharedOpenShift, sharedKubeRay} {
+		if shared.running != nil {
+			shared.running.Stop()
+		}
 	}
 	os.Exit(code)
 }

@@ -10,7 +10,7 @@ const [port, certificate, key, redirectURI, host = "127.0.0.1"] = process.argv.s
 // 199 groups that do not compress, one that RBAC knows, and one that Kubernetes reserves.
 const groups = Array.from({length: 199}, (_, i) => createHash("sha1").update(String(i)).digest("hex")).concat("staff", "system:masters")
 
-const provider = new Provider(`https://${host}:${port}`, {
+const provider = new Provider(new URL(`https://${host}:${port}`).origin, {
   clients: [{client_id: "ray", client_secret: "not-secret", redirect_uris: [redirectURI], grant_types: ["authorization_code", "refresh_token"]}],
   claims: {email: ["email", "email_verified"], groups: ["groups"]},
   extraParams: ["tenant"],

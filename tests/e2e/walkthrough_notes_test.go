@@ -1,0 +1,133 @@
+//go:build e2e && matrix
+
+package e2e
+
+// Each method here prepares what one page assumes, and returns the notes on its commands.
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"gotest.tools/v3/assert"
+
+	"github.com/rayguard/rayguard/internal/shared/names"
+	"github.com/rayguard/rayguard/tests/harness"
+)
+
+func (r reader) connect() []note {
+	return []note{
+		{at: "rayguard dashboard", prints: "http://", staysOpen: true},
+		{at: "ray job submit --working-dir", prints: resources},
+		{at: "exec demo -- python", prints: resources},
+		{at: "oc whoami", fillIn: []string{"oc whoami --show-token", "echo " + r.User("scientist", "edit")}},
+		{at: "ray job submit", prints: resources},
+		{at: "credentials demo", prints: resources},
+	}
+}
+
+func (r reader) publish() []note {
+	examples := filepath.Join(harness.Root(), "examples")
+	r.do("kubectl apply -f %s/rayjob.yaml", examples)
+	r.do("kubectl wait rayjob/hello --for jsonpath={.status.jobStatus}=SUCCEEDED --timeout 5m")
+	r.do("kubectl delete -f %s/rayjob.yaml", examples)
+	r.do("kubectl apply -f %s/rayservice.yaml", examples)
+	r.do("kubectl wait rayservice/hello --for condition=Ready --timeout 5m")
+	r.do("export TOKEN=%s", r.User("caller", "edit"))
+	address := regexp.MustCompile(`https://ray-app-serve-hello-\S+`)
+	return []note{
+		{at: "rayguard status", prints: address.String(), repeats: true, after: func(output string) {
+			r.do("export ADDRESS=%s", address.FindString(output))
+		}},
+		{at: "curl", fillIn: []string{"https://ray-app-serve-hello-…", "$ADDRESS"}, prints: "hello$", repeats: true},
+	}
+}
+
+func (r reader) keys() []note {
+	secret := regexp.MustCompile(`rayguard_nightly_\w+`)
+	return []note{
+		{at: "key create acme", prints: "rayguard_acme_"},
+		{at: "key list", prints: "acme"},
+		{at: "key revoke", after: func(string) { r.do("kubectl delete rayservice hello") }},
+		{at: "key create nightly", after: func(output string) { r.do("export TOKEN=%s", secret.FindString(output)) }},
+		{at: "ray job submit", prints: resources},
+	}
+}
+
+func (r reader) operations() []note {
+	return []note{
+		{at: "config/observability", skip: "it needs the Prometheus operator"},
+		{at: "jq", prints: "nightly\t/api/jobs/"},
+	}
+}
+
+func (r reader) signIn() []note {
+	return []note{
+		{at: "session list", prints: "alice@example.com"},
+		{at: "session end", fillIn: []string{"someone", "alice"}, after: func(string) {
+			assert.Check(r.T, !strings.Contains(r.do("kubectl rayguard session list"), "alice"))
+		}},
+	}
+}
+
+func (r reader) access() []note {
+	r.do("kubectl rayguard exec demo -- ray job submit --no-wait --submission-id long -- sleep 600")
+	return []note{
+		{at: "who-can", prints: "analysts"},
+		{at: "rollout restart", after: func(string) { r.Must(rolledOut(harness.OperatorNamespace, names.Policy("default").Proxy())) }},
+		{at: "ray job list", prints: "rayguard.io/submitted-by"},
+		{at: "ray job stop", fillIn: []string{"SUBMISSION_ID", "long"}, prints: "stopped"},
+	}
+}
+
+// TestCodeFlareClusterMigratesAndRunsAJob has a cluster with something to migrate.
+func (r reader) migrate() []note {
+	samples := filepath.Join(harness.Root(), "internal", "plugin", "migrate", "testdata")
+	r.do("cp %s/injected.yaml cluster.yaml", samples)
+	return []note{{at: "cleaned.yaml", after: func(string) { r.do("diff cleaned.yaml %s/stripped.yaml", samples) }}}
+}
+
+func (r reader) rollOut() []note {
+	r.write(filepath.Join(r.dir, "policy.yaml"), r.blocks("docs/how-to/roll-out.md", "yaml")[0])
+	r.do("mkdir manifests && cp %s/examples/ray*.yaml manifests", harness.Root())
+	return []note{{at: "rayguard status", prints: "demo"}}
+}
+
+func (r reader) openShift() []note {
+	return []note{{at: "config/observability", skip: "it needs OpenShift's monitoring"}}
+}
+
+func (r reader) readme() []note {
+	return []note{
+		{at: "make demo", skip: "CI runs it"},
+		{at: "make test", skip: "CI runs it"},
+		{at: "make sandbox", skip: "it is the first part of this test"},
+		{at: "browse", skip: "it needs a display"},
+		{at: "make sandbox-down", skip: "it would end this test"},
+		{at: "ray job submit", prints: resources},
+	}
+}
+
+func (r reader) upgrade() []note {
+	return []note{{at: "helm upgrade", fillIn: []string{"NEW_IMAGE", os.Getenv("IMG")}}}
+}
+
+func (r reader) strict() []note {
+	return []note{{at: "rayguard check", prints: "noRayToken", exits: 3}}
+}
+
+func (r reader) install() []note {
+	const underOLM = "make e2e-olm runs it"
+	return []note{
+		ownRegistry(),
+		{at: "make bundle", skip: underOLM},
+		{at: "make publish-bundle", skip: underOLM},
+		{at: "helm install", after: func(string) {
+			r.typeIn("kubectl get rayguardpolicies", note{prints: "default +True", repeats: true})
+		}},
+		{at: "create namespace", skip: underOLM},
+		{at: "operator-sdk run bundle", skip: underOLM},
+		{at: "make deploy-with-webhooks", skip: "make e2e-cert-manager runs it"},
+	}
+}

@@ -1,0 +1,38 @@
+package integration
+
+import (
+	"strings"
+	"testing"
+)
+
+// The suite spends much of its time waiting, so a few tests run at once: one in each lane, and two with platforms of their own.
+var (
+	firstLane, secondLane lane
+	ownPlatforms          = make(chan struct{}, 2)
+)
+
+// lane runs its tests one at a time, in the order of the source.
+type lane struct {
+	lastEnded chan struct{}
+}
+
+// waitForTurn must come before anything else that a test does.
+func (l *lane) waitForTurn(t *testing.T) {
+	if isSubtest := strings.Contains(t.Name(), "/"); isSubtest {
+		return // Its parent has the turn, or runs alone before the lanes start.
+	}
+	previousEnded := l.lastEnded
+	ended := make(chan struct{})
+	l.lastEnded = ended
+	t.Cleanup(func() { close(ended) })
+	t.Parallel()
+	if previousEnded != nil {
+		<-previousEnded
+	}
+}
+
+func waitForRoom(t *testing.T) {
+	t.Parallel()
+	ownPlatforms <- struct{}{}
+	t.Cleanup(func() { <-ownPlatforms })
+}
