@@ -34,7 +34,7 @@ func Hash(secret string) string {
 	return hashPrefix + hex.EncodeToString(sum[:])
 }
 
-// Matches compares in constant time.
+// Matches reports whether hash is that of secret, in constant time.
 func Matches(secret, hash string) bool {
 	return subtle.ConstantTimeCompare([]byte(Hash(secret)), []byte(hash)) == 1
 }
@@ -55,7 +55,8 @@ func InOwnHeader(header http.Header) string {
 
 // NameIn returns the name of a secret's key. It is empty if the secret does not have the right form.
 func NameIn(secret string) string {
-	const minRandom, maxRandom = 26, 128
+	const minRandom = 26
+	const maxRandom = 128
 	rest, isOurs := strings.CutPrefix(secret, Prefix)
 	name, random, _ := strings.Cut(rest, "_")
 	hasRandomPart := minRandom <= len(random) && len(random) <= maxRandom && consistsOf(random, isLetterOrDigit)

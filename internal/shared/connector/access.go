@@ -20,9 +20,11 @@ const accessPage = 50
 
 // AccessOfOwner finds the RayAccess of an owner's current cluster. It needs no right to read the owner.
 func AccessOfOwner(ctx context.Context, reader client.Reader, owner names.Target) (*v1alpha1.RayAccess, error) {
-	for next := ""; ; {
+	next := ""
+	for {
 		var page v1alpha1.RayAccessList
-		if err := reader.List(ctx, &page, client.InNamespace(owner.Namespace), client.Limit(accessPage), client.Continue(next)); err != nil {
+		err := reader.List(ctx, &page, client.InNamespace(owner.Namespace), client.Limit(accessPage), client.Continue(next))
+		if err != nil {
 			return nil, err
 		}
 		for _, access := range page.Items {
@@ -39,7 +41,8 @@ func AccessOfOwner(ctx context.Context, reader client.Reader, owner names.Target
 
 // GrantAdvice says how user gets all the rights that a connection to target takes.
 func GrantAdvice(target names.Target, user string) string {
-	return fmt.Sprintf("Connecting takes get and create on %s/dashboard in the group ray.io, and get and list on rayaccesses in the group rayguard.io. "+
+	return fmt.Sprintf("Connecting takes get and create on %s/dashboard in the group ray.io, "+
+		"and get and list on rayaccesses in the group rayguard.io. "+
 		"Ask an admin of the namespace %s to run: kubectl create rolebinding %s -n %[2]s --clusterrole rayguard-dashboard-user --user %[4]s",
 		target.Resource, target.Namespace, names.UserBinding(user), ShellQuote(user))
 }

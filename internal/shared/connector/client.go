@@ -46,7 +46,8 @@ func (c *Connector) dial(ctx context.Context) (net.Conn, error) {
 // explain makes ray.init() raise an error with this text. Ray's client turns any failure of its first
 // ping into a timeout, and tries again after most other errors. So the ping succeeds, and all else fails for good.
 func explain(text string) http.HandlerFunc {
-	const ping, failedPrecondition = "/ray.rpc.RayletDriver/ClusterInfo", "9"
+	const ping = "/ray.rpc.RayletDriver/ClusterInfo"
+	const failedPrecondition = "9"
 	// gRPC's prefix with the length, and a ClusterInfoResponse whose field json holds {}.
 	const pong = "\x00\x00\x00\x00\x04" + "\x12\x02{}"
 	return func(w http.ResponseWriter, r *http.Request) {

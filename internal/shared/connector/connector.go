@@ -44,11 +44,16 @@ type Connector struct {
 	lastReported atomic.Pointer[string]
 }
 
-// report takes nil for a success.
+// report passes on a failure that differs from the last one. A success, which is nil, makes it forget that.
 func (c *Connector) report(err error) {
 	if err == nil {
 		c.lastReported.Store(nil)
-	} else if last := c.lastReported.Swap(new(err.Error())); (last == nil || *last != err.Error()) && !errors.Is(err, context.Canceled) {
+		return
+	}
+	text := err.Error()
+	last := c.lastReported.Swap(new(text))
+	isNew := last == nil || *last != text
+	if isNew && !errors.Is(err, context.Canceled) {
 		c.Report(err)
 	}
 }

@@ -29,7 +29,8 @@ func (c *Connector) ServeDashboard(ctx context.Context, listener net.Listener) {
 		case r.ProtoMajor > 1 && c.PathPrefix == "": // No browser speaks HTTP/2 without TLS.
 			c.forwardGRPC(w, r)
 		case c.isCrossOrigin(r):
-			http.Error(w, "This address carries your credentials, so pages from elsewhere may not use it. Type it into the address bar.", http.StatusForbidden)
+			http.Error(w, "This address carries your credentials, so pages from elsewhere may not use it. Type it into the address bar.",
+				http.StatusForbidden)
 		case webguard.RefusesServiceWorker(w, r):
 			http.Error(w, "Service workers are not allowed at this address.", http.StatusForbidden)
 		default:
@@ -41,7 +42,8 @@ func (c *Connector) ServeDashboard(ctx context.Context, listener net.Listener) {
 func serve(ctx context.Context, listener net.Listener, handler http.HandlerFunc) {
 	server := &http.Server{ReadHeaderTimeout: 10 * time.Second, Handler: handler, Protocols: tunnel.PlainHTTP2()}
 	server.Protocols.SetHTTP1(true)
-	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	stop := context.AfterFunc(ctx, func() { _ = server.Close() })
+	defer stop()
 	_ = server.Serve(listener) // It ends only with Close.
 }
 
@@ -60,11 +62,13 @@ func (c *Connector) forward(w http.ResponseWriter, r *http.Request) {
 		},
 		ErrorHandler: c.fail,
 	}
-	if rest, isApp := strings.CutPrefix(r.URL.EscapedPath(), proxyconfig.AppsPrefix); c.App != "" {
+	rest, isApp := strings.CutPrefix(r.URL.EscapedPath(), proxyconfig.AppsPrefix)
+	if c.App != "" {
 		remote.URL = new(*remote.URL)
 		remote.URL.Path += proxyconfig.AppsPrefix + c.App
 		adaptToApp(forward, remote, c.PathPrefix)
-	} else if name, _, _ := strings.Cut(rest, "/"); isApp {
+	} else if isApp {
+		name, _, _ := strings.Cut(rest, "/")
 		adaptToApp(forward, remote, c.PathPrefix+proxyconfig.AppsPrefix+name)
 	}
 	duplex.Forward(forward, w, r)
@@ -93,7 +97,7 @@ func adaptToApp(forward *httputil.ReverseProxy, remote Remote, mount string) {
 	forward.ModifyResponse = func(response *http.Response) error {
 		response.Header.Del("Set-Cookie")
 		response.Header.Set("Cache-Control", "no-store")
-		if to, err := url.Parse(response.Header.Get("Location")); err == nil && (to.Host == remote.URL.Host || (to.Host == "" && strings.HasPrefix(to.Path, "/"))) {
+		if to, err := url.Parse(response.Header.Get("Location")); err == nil && isOnHost(to, remote.URL.Host) {
 			to.Scheme = ""
 			to.Host = ""
 			to.User = nil
@@ -101,6 +105,11 @@ func adaptToApp(forward *httputil.ReverseProxy, remote Remote, mount string) {
 		}
 		return nil
 	}
+}
+
+// isOnHost reports whether a redirect names host, or is an absolute path without a host.
+func isOnHost(to *url.URL, host string) bool {
+	return to.Host == host || (to.Host == "" && strings.HasPrefix(to.Path, "/"))
 }
 
 func (c *Connector) fail(w http.ResponseWriter, r *http.Request, err error) {
@@ -118,7 +127,9 @@ func (c *Connector) fail(w http.ResponseWriter, r *http.Request, err error) {
 
 // isCrossOrigin reports a request that another web page caused, directly or by pointing its own name at loopback.
 func (c *Connector) isCrossOrigin(r *http.Request) bool {
-	if host, _, _ := strings.Cut(r.Host, ":"); !slices.Contains(c.Hosts, strings.ToLower(strings.TrimSuffix(host, "."))) {
+	host, _, _ := strings.Cut(r.Host, ":")
+	host = strings.ToLower(strings.TrimSuffix(host, "."))
+	if !slices.Contains(c.Hosts, host) {
 		return true
 	}
 	self := "http://" + r.Host

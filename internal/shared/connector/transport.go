@@ -15,7 +15,7 @@ type Transport struct{ *http.Transport }
 // NewTransport verifies the proxy with roots.
 func NewTransport(roots *x509.CertPool) *Transport {
 	const connectTimeout = 10 * time.Second
-	return &Transport{&http.Transport{
+	return &Transport{Transport: &http.Transport{
 		Proxy:       http.ProxyFromEnvironment,
 		DialContext: (&net.Dialer{Timeout: connectTimeout}).DialContext,
 		TLSClientConfig: &tls.Config{

@@ -26,7 +26,7 @@ func (f RoundTripperFunc) RoundTrip(r *http.Request) (*http.Response, error) { r
 
 func dialTunnel(ctx context.Context, remote Remote) (net.Conn, error) {
 	batch := &batchedStream{}
-	socket, response, err := websocket.Dial(ctx, remote.URL.JoinPath(proxyconfig.TunnelPath).String(), &websocket.DialOptions{HTTPClient: &http.Client{ //nolint:bodyclose // Dial owns it.
+	httpClient := &http.Client{
 		// The transport adds the token to every request, so a redirect would carry it elsewhere.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		Transport: RoundTripperFunc(func(r *http.Request) (*http.Response, error) {
@@ -35,17 +35,23 @@ func dialTunnel(ctx context.Context, remote Remote) (net.Conn, error) {
 				return nil, err
 			}
 			if stream, upgraded := response.Body.(io.ReadWriteCloser); upgraded {
-				batch.ReadCloser, batch.buffer, response.Body = stream, bufio.NewWriterSize(stream, tunnel.BufferSize+maxFrameHeader), batch
+				batch.ReadCloser = stream
+				batch.buffer = bufio.NewWriterSize(stream, tunnel.BufferSize+maxFrameHeader)
+				response.Body = batch
 			}
 			return response, nil
 		}),
-	}})
-	if err != nil && response != nil && response.Body != nil {
-		return nil, FailureOf(response)
-	} else if err != nil {
+	}
+	address := remote.URL.JoinPath(proxyconfig.TunnelPath).String()
+	socket, response, err := websocket.Dial(ctx, address, &websocket.DialOptions{HTTPClient: httpClient}) //nolint:bodyclose // Dial owns it.
+	if err != nil {
+		if response != nil && response.Body != nil {
+			return nil, FailureOf(response)
+		}
 		return nil, err
 	}
-	return batchedConn{Conn: websocket.NetConn(context.WithoutCancel(ctx), socket, websocket.MessageBinary), stream: batch}, nil
+	conn := websocket.NetConn(context.WithoutCancel(ctx), socket, websocket.MessageBinary)
+	return batchedConn{Conn: conn, stream: batch}, nil
 }
 
 // FailureOf turns an answer into an error, which is a Refusal if the proxy itself refused for good.
@@ -99,5 +105,6 @@ func (c batchedConn) Write(message []byte) (int, error) {
 		return 0, err
 	}
 	count, err := c.Conn.Write(message)
-	return count, cmp.Or(err, c.stream.setInMessage(false))
+	flushErr := c.stream.setInMessage(false)
+	return count, cmp.Or(err, flushErr)
 }

@@ -9,14 +9,15 @@ import (
 	"sync/atomic"
 )
 
-// Forward is proxy.ServeHTTP. Without it, Go's server discards the rest of the body when the answer starts, and the receiver sees a clean end.
+// Forward calls proxy.ServeHTTP in full duplex. Otherwise Go's server discards the rest of the body
+// when the answer starts, and the receiver sees a clean end.
 func Forward(proxy *httputil.ReverseProxy, w http.ResponseWriter, r *http.Request) {
 	nothingLeftToRead := r.ContentLength == 0 || r.GetBody != nil
 	if nothingLeftToRead || r.ProtoMajor > 1 { // HTTP/2 always works both ways at once.
 		proxy.ServeHTTP(w, r)
 		return
 	}
-	_ = http.NewResponseController(w).EnableFullDuplex() // It fails only where that is the rule anyway.
+	_ = http.NewResponseController(w).EnableFullDuplex() // It fails only for a writer that is full duplex already.
 	body := &upload{source: r.Body}
 	request := *r
 	request.Body = body

@@ -29,7 +29,7 @@ type Offer struct {
 	Policy, Webhooks bool
 }
 
-// PlanFor takes the same time beside any number of pods.
+// PlanFor decides the Plan of a cluster. It works from a Tally, so its cost does not grow with the number of pods.
 func PlanFor(offer Offer, spec *rayv1.RayClusterSpec, pods rayspec.Tally) Plan {
 	unset := rayspec.ClusterTLS(spec) == rayspec.TLSUnset
 	if unset && pods.OwnTLS() {
@@ -64,11 +64,12 @@ type State struct {
 	Certified bool
 }
 
-// Decide takes the status of the cluster's RayAccess for what is known from earlier, which may be nothing.
+// Decide returns a cluster's State. known is the status of its RayAccess, which may be empty.
 func Decide(offer Offer, cluster rayspec.Cluster, known v1alpha1.RayAccessStatus) State {
 	spec := &cluster.Ray.Spec
 	// A CA of ours would mislead the CodeFlare SDK. If the annotation is wrong, the first pod gets a certificate, and the CA is made and kept.
-	if len(cluster.Pods) == 0 && known.CAExpiry == nil && rayspec.UnderOpenShiftAI(cluster.Ray) && rayspec.ClusterTLS(spec) == rayspec.TLSUnset {
+	isNew := len(cluster.Pods) == 0 && known.CAExpiry == nil
+	if isNew && rayspec.UnderOpenShiftAI(cluster.Ray) && rayspec.ClusterTLS(spec) == rayspec.TLSUnset {
 		return State{Plan: Plan{Foreign: true}, Verdict: Unknown}
 	}
 	state := State{Plan: PlanFor(offer, spec, cluster.Pods.Tally())}
@@ -79,7 +80,7 @@ func Decide(offer Offer, cluster rayspec.Cluster, known v1alpha1.RayAccessStatus
 		// What turned TLS off in one head, such as its image, may do so in the next.
 		state.NeedsTest = cluster.HeadRunsOwnCommand() || known.TLSTest != nil
 		state.FailedTest = tested && test.Result == v1alpha1.TLSTestAccepted
-		state.Certified = !state.FailedTest && headsEarnedTheirLabel(cluster)
+		state.Certified = !state.FailedTest && headsAreCertified(cluster)
 	}
 	state.Verdict = byVariables(state.Plan, cluster)
 	switch {
@@ -97,8 +98,9 @@ func (s State) ClientPortIsSafe() bool { return s.Certified && s.Verdict == Encr
 // HeadUsesOurTLS reports whether the proxy must speak TLS to the client port.
 func (s State) HeadUsesOurTLS() bool { return s.InUse && !s.FailedTest }
 
-// headsEarnedTheirLabel matters because the client port's NetworkPolicy selects heads by that label.
-func headsEarnedTheirLabel(cluster rayspec.Cluster) bool {
+// headsAreCertified reports whether each live head has a certificate and the TLS label, and no ending head has the label alone.
+// The client port's NetworkPolicy selects heads by that label.
+func headsAreCertified(cluster rayspec.Cluster) bool {
 	unfit := func(pod *corev1.Pod) bool { return rayspec.IsHead(pod) && !rayspec.MayOpenClientPort(pod) }
 	forged := func(pod *corev1.Pod) bool { return unfit(pod) && rayspec.HasTLSLabel(pod) }
 	return !slices.ContainsFunc(cluster.Pods, unfit) && !slices.ContainsFunc(cluster.Ending, forged)

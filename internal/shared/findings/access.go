@@ -21,7 +21,8 @@ func accessWarnings(s Subject) Problems {
 
 func madeUpToken(s Subject) (found Problems) {
 	found.AddIf(s.Cluster.MakesUpAToken(), s.Object.Path.Child("authOptions"),
-		"from 2.61 Ray turns token mode on by itself, and this KubeRay does not turn it off, so the head refuses the proxy, KubeRay and its own workers; "+
+		"from 2.61 Ray turns token mode on by itself, and this KubeRay does not turn it off, "+
+			"so the head refuses the proxy, KubeRay and its own workers; "+
 			"set authOptions.mode to token, or set "+rayspec.EnvAuthMode+"=disabled in each Ray container, and restart the cluster")
 	return found
 }
@@ -34,7 +35,8 @@ func exposedService(s Subject) (found Problems) {
 		at = head.Child("headService", "spec", "type")
 	}
 	found.AddIf(serviceType == corev1.ServiceTypeNodePort || serviceType == corev1.ServiceTypeLoadBalancer, at,
-		fmt.Sprintf("traffic to a %s Service may get past NetworkPolicies and sign-in; use ClusterIP and the URLs in kubectl get rayaccess", serviceType))
+		fmt.Sprintf("traffic to a %s Service may get past NetworkPolicies and sign-in; "+
+			"use ClusterIP and the URLs in kubectl get rayaccess", serviceType))
 	if !s.Settings.Network {
 		return found.AsNotes()
 	}
@@ -50,10 +52,12 @@ func hiddenDashboard(s Subject) (found Problems) {
 	remedy := "remove " + blocker
 	for container := range head.Containers() {
 		if rayspec.SignsUsersIn(container) {
-			remedy = fmt.Sprintf("keep your own sign-in in the container %.63s, or else remove that container and %s together, once the cluster is isolated", container.Name, blocker)
+			remedy = fmt.Sprintf("keep your own sign-in in the container %.63s, "+
+				"or else remove that container and %s together, once the cluster is isolated", container.Name, blocker)
 		}
 	}
-	found.Add(s.Object.Path.Child("headGroupSpec", "rayStartParams").Key(blocker), "the proxy cannot reach the dashboard, so there will be no URL and no job API; "+remedy)
+	found.Add(s.Object.Path.Child("headGroupSpec", "rayStartParams").Key(blocker),
+		"the proxy cannot reach the dashboard, so there will be no URL and no job API; "+remedy)
 	return found
 }
 
@@ -63,7 +67,8 @@ func refusedProxy(s Subject) (found Problems) {
 	return found
 }
 
-// undeclaredPorts finds who would dial a port that the head's Service lacks. That works as long as the Service is headless, which is KubeRay's default.
+// undeclaredPorts finds who would dial a port that the head's Service lacks.
+// That works as long as the Service is headless, which is KubeRay's default.
 func undeclaredPorts(s Subject) (found Problems) {
 	at := s.Object.Path.Child("headGroupSpec", "template", "spec", "containers").Index(0).Child("ports")
 	need := func(port int32, name, consequence string) {

@@ -16,8 +16,11 @@ import (
 	"github.com/rayguard/rayguard/internal/shared/rayspec"
 )
 
-// maxInStatus and maxMessage keep a RayAccess small whatever its cluster holds.
-const maxInStatus, maxMessage = 16, 700
+// These keep a RayAccess small whatever its cluster holds.
+const (
+	maxInStatus = 16
+	maxMessage  = 700
+)
 
 // Subject is a Ray object under a policy.
 type Subject struct {
@@ -41,7 +44,14 @@ func Predict(object rayobject.Object, in isolation.Input, namespace metav1.Objec
 
 // Warnings returns what the policy admits, but blocks or advises against.
 func Warnings(s Subject) Problems {
-	return slices.Concat(breaches(s, v1alpha1.AdmissionWarn), accessWarnings(s), portWarnings(s), publishWarnings(s), tlsWarnings(s), meshWarnings(s))
+	return slices.Concat(
+		breaches(s, v1alpha1.AdmissionWarn),
+		accessWarnings(s),
+		portWarnings(s),
+		publishWarnings(s),
+		tlsWarnings(s),
+		meshWarnings(s),
+	)
 }
 
 // Refusals returns what the policy forbids.

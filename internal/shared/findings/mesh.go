@@ -10,15 +10,18 @@ import (
 )
 
 var meshAdvice = map[rayspec.Mesh]string{
-	rayspec.IstioSidecar: `it may refuse the proxy and KubeRay, which are outside the mesh; label the pods sidecar.istio.io/inject: "false", or keep their mTLS PERMISSIVE`,
-	rayspec.IstioAmbient: fmt.Sprintf("callers in the mesh arrive on port %d, which is blocked; label the pods istio.io/dataplane-mode: none", rayspec.AmbientPort),
-	rayspec.Linkerd:      fmt.Sprintf("callers in the mesh may arrive on port %d, which is blocked; annotate the pods linkerd.io/inject: disabled", rayspec.LinkerdPort),
+	rayspec.IstioSidecar: "it may refuse the proxy and KubeRay, which are outside the mesh; " +
+		`label the pods sidecar.istio.io/inject: "false", or keep their mTLS PERMISSIVE`,
+	rayspec.IstioAmbient: fmt.Sprintf(
+		"callers in the mesh arrive on port %d, which is blocked; label the pods istio.io/dataplane-mode: none", rayspec.AmbientPort),
+	rayspec.Linkerd: fmt.Sprintf(
+		"callers in the mesh may arrive on port %d, which is blocked; annotate the pods linkerd.io/inject: disabled", rayspec.LinkerdPort),
 }
 
 // meshWarnings names the first group in each mesh.
 func meshWarnings(s Subject) Problems {
 	var found Problems
-	seen := sets.New[rayspec.Mesh]("")
+	seen := sets.New[rayspec.Mesh]("") // A group outside any mesh needs no warning.
 	for _, g := range s.Object.Groups() {
 		mesh := rayspec.MeshOf(g.Group, &s.Namespace)
 		if !seen.Has(mesh) && (s.Settings.Network || mesh == rayspec.IstioSidecar) {

@@ -18,7 +18,10 @@ import (
 )
 
 // These keep a message readable, and bound what a spec can make us spend.
-const maxListedPorts, maxCheckedPorts = 12, 100
+const (
+	maxListedPorts  = 12
+	maxCheckedPorts = 100
+)
 
 // OpenAdvice says how to open ports by annotation. It keeps what the annotation already holds, so that the value can be pasted.
 func OpenAdvice(s Subject, ports []int32, toAnyone bool) string {
@@ -54,7 +57,8 @@ func portWarnings(s Subject) Problems {
 	ports := s.Cluster.Ports
 	found = append(found, declaredAndBlocked(s).AsNotes()...)
 	for _, port := range s.Cluster.OwnerOptions.ServePorts {
-		found.AddIf(!slices.Contains(ports.HeadServe, port), field.NewPath("spec", "serveConfigV2"), fmt.Sprintf("Serve's port %d is blocked: %s", port, ports.CannotOpen(port)))
+		found.AddIf(!slices.Contains(ports.HeadServe, port), field.NewPath("spec", "serveConfigV2"),
+			fmt.Sprintf("Serve's port %d is blocked: %s", port, ports.CannotOpen(port)))
 	}
 	return found.WithReason(v1alpha1.FindingPortBlocked)
 }
@@ -90,10 +94,13 @@ func SpecialAdvice(s Subject, port int32) string {
 			i := slices.IndexFunc(container.Ports, func(declared corev1.ContainerPort) bool { return declared.ContainerPort == port })
 			switch {
 			case i < 0:
+				continue
 			case rayspec.IsDebuggers(container.Ports[i]):
-				return "a debugger runs code for whoever connects, so leave it closed and use kubectl port-forward, which NetworkPolicies do not block"
+				return "a debugger runs code for whoever connects, " +
+					"so leave it closed and use kubectl port-forward, which NetworkPolicies do not block"
 			case rayspec.SignsUsersIn(container) && s.Cluster.Ports.CannotOpen(port) != "":
-				return fmt.Sprintf("the container %.63s does its own sign-in, but on a port that Ray may use; move it to one such as 8443, and open that", container.Name)
+				return fmt.Sprintf("the container %.63s does its own sign-in, but on a port that Ray may use; "+
+					"move it to one such as 8443, and open that", container.Name)
 			case rayspec.SignsUsersIn(container):
 				return fmt.Sprintf("the container %.63s does its own sign-in, so %s", container.Name, OpenAdvice(s, []int32{port}, true))
 			}
@@ -120,12 +127,15 @@ func blockedPorts(s Subject) (blocked []blockedPort) {
 		for container, at := range rayobject.Containers(g.Pod, g.PodPath()) {
 			for i, declared := range container.Ports {
 				port := declared.ContainerPort
-				if seen.Has(port) || len(seen) >= maxCheckedPorts || len(blocked) >= maxListedPorts || (codeFlare && container.Name == rayspec.CodeFlareProxyContainer) {
+				atLimit := len(seen) >= maxCheckedPorts || len(blocked) >= maxListedPorts
+				isCodeFlareProxy := codeFlare && container.Name == rayspec.CodeFlareProxyContainer
+				if seen.Has(port) || atLimit || isCodeFlareProxy {
 					continue
 				}
 				seen.Insert(port)
 				tcp := cmp.Or(declared.Protocol, corev1.ProtocolTCP) == corev1.ProtocolTCP
-				if tcp && !ports.IsRays(port) && !managed.Has(port) && !s.Network.Admits(reach.Someone, port) && !s.Network.Incomplete() {
+				isOwners := tcp && !ports.IsRays(port) && !managed.Has(port)
+				if isOwners && !s.Network.Admits(reach.Someone, port) && !s.Network.Incomplete() {
 					description := fmt.Sprintf("%d (%.63s)", port, cmp.Or(declared.Name, container.Name))
 					blocked = append(blocked, blockedPort{number: port, description: description, at: at.Child("ports").Index(i)})
 				}
@@ -147,9 +157,11 @@ func movedByCommand(g rayobject.Group, client int32) Problems {
 	for i := range g.Pod.Containers {
 		for _, params := range rayspec.CommandParams(&g.Pod.Containers[i]) {
 			for _, param := range slices.Sorted(maps.Keys(defaults)) {
-				if port := (rayspec.Group{Params: params}).Port(param, 0); port != 0 && port != client && port != g.Port(param, defaults[param]) {
+				port := rayspec.Group{Params: params}.Port(param, 0)
+				if port != 0 && port != client && port != g.Port(param, defaults[param]) {
 					found.Add(g.PodPath().Child("containers").Index(i).Child("command"),
-						fmt.Sprintf("port %d is blocked, because only a command sets it; add %s: \"%[1]d\" to that group's rayStartParams", port, param))
+						fmt.Sprintf("port %d is blocked, because only a command sets it; "+
+							"add %s: \"%[1]d\" to that group's rayStartParams", port, param))
 				}
 			}
 		}

@@ -27,12 +27,12 @@ func Invalid[T string | int32](path *field.Path, value T, detail string) Problem
 // Problems is a list to which checks add.
 type Problems []Problem
 
-// Add adds one.
+// Add adds a problem with the field at a path.
 func (p *Problems) Add(at *field.Path, detail string) {
 	*p = append(*p, Problem{Err: field.Forbidden(at, detail), ID: detail})
 }
 
-// AddIf adds one if it holds.
+// AddIf calls Add if the condition holds.
 func (p *Problems) AddIf(holds bool, at *field.Path, detail string) {
 	if holds {
 		p.Add(at, detail)

@@ -58,8 +58,8 @@ func bypasses(s Subject, at *field.Path) (found Problems) {
 	asked := s.Cluster.OwnerOptions
 	for _, port := range asked.PublishedPorts() {
 		for _, policy := range s.Network.StrangersAt(port).Policies {
-			found.Add(at, fmt.Sprintf("the NetworkPolicy %s lets callers reach the published port %d without sign-in, and claim any name in X-Forwarded-User; %s",
-				policy, port, closingAdvice(s, policy, port)))
+			found.Add(at, fmt.Sprintf("the NetworkPolicy %s lets callers reach the published port %d without sign-in, "+
+				"and claim any name in X-Forwarded-User; %s", policy, port, closingAdvice(s, policy, port)))
 		}
 	}
 	if !asked.Publishes(rayspec.ServeApp) && !asked.Publishes(rayspec.ServeGRPCApp) {
@@ -67,7 +67,8 @@ func bypasses(s Subject, at *field.Path) (found Problems) {
 	}
 	for _, port := range asked.Unpublished(s.Cluster.Ports.WorkerServe) {
 		for _, policy := range s.Network.StrangersAt(port).Policies {
-			found.Add(at, fmt.Sprintf("Serve's port %d stays open without sign-in; publish both serve and serve-grpc, or %s", port, closingAdvice(s, policy, port)))
+			found.Add(at, fmt.Sprintf("Serve's port %d stays open without sign-in; publish both serve and serve-grpc, or %s",
+				port, closingAdvice(s, policy, port)))
 		}
 	}
 	return found
@@ -79,7 +80,8 @@ func closingAdvice(s Subject, policy string, port int32) string {
 	asked := s.Cluster.OwnerOptions
 	switch {
 	case policy != ours.HeadPolicy() && policy != ours.WorkersPolicy():
-		return fmt.Sprintf("have its callers use the address in status.apps, and take port %d out of the NetworkPolicy %s; %s", port, policy, isolation.EmptyRuleWarning)
+		return fmt.Sprintf("have its callers use the address in status.apps, and take port %d out of the NetworkPolicy %s; %s",
+			port, policy, isolation.EmptyRuleWarning)
 	case slices.Contains(asked.NamespacePorts, port) || slices.Contains(asked.PublicPorts, port):
 		return "take it out of " + rayspec.AnnotationOpenPorts
 	case len(s.Settings.WithoutRefusedPorts(asked).Trusted) > 0:

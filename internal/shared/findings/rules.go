@@ -14,24 +14,31 @@ import (
 	"github.com/rayguard/rayguard/internal/shared/rayspec"
 )
 
+// admissionRule is one field of the policy's admission block.
+type admissionRule struct {
+	name, reason string
+	action       v1alpha1.AdmissionAction
+	// needsTLS is set for a rule that applies only under a policy with TLS.
+	needsTLS bool
+	check    func(Subject) Problems
+}
+
+func (r admissionRule) appliesTo(s Subject) bool { return !r.needsTLS || s.Settings.TLS }
+
 // breaches checks the rules of the policy's admission block that are set to action.
 func breaches(s Subject, action v1alpha1.AdmissionAction) Problems {
-	rules := s.Settings.Admission
+	admission := s.Settings.Admission
+	rules := []admissionRule{
+		{name: "enableIngress", reason: v1alpha1.FindingEnableIngress, action: admission.EnableIngress, check: enablesIngress},
+		{name: "tlsOff", reason: v1alpha1.FindingTLSOff, action: admission.TLSOff, check: turnsTLSOff, needsTLS: true},
+		{name: "ownTLS", reason: v1alpha1.FindingOwnTLS, action: admission.OwnTLS, check: bringsTLS, needsTLS: true},
+		{name: "hostNetwork", reason: v1alpha1.FindingHostNetwork, action: admission.HostNetwork, check: usesHostNetwork},
+		{name: "openPorts", reason: v1alpha1.FindingOpenPorts, action: admission.OpenPorts, check: opensPorts},
+		{name: "noRayToken", reason: v1alpha1.FindingNoRayToken, action: admission.NoRayToken, check: lacksRayToken},
+	}
 	var found Problems
-	for _, rule := range []struct {
-		name, reason string
-		action       v1alpha1.AdmissionAction
-		applies      bool
-		check        func(Subject) Problems
-	}{
-		{"enableIngress", v1alpha1.FindingEnableIngress, rules.EnableIngress, true, enablesIngress},
-		{"tlsOff", v1alpha1.FindingTLSOff, rules.TLSOff, s.Settings.TLS, turnsTLSOff},
-		{"ownTLS", v1alpha1.FindingOwnTLS, rules.OwnTLS, s.Settings.TLS, bringsTLS},
-		{"hostNetwork", v1alpha1.FindingHostNetwork, rules.HostNetwork, true, usesHostNetwork},
-		{"openPorts", v1alpha1.FindingOpenPorts, rules.OpenPorts, true, opensPorts},
-		{"noRayToken", v1alpha1.FindingNoRayToken, rules.NoRayToken, true, lacksRayToken},
-	} {
-		if rule.action != action || !rule.applies {
+	for _, rule := range rules {
+		if rule.action != action || !rule.appliesTo(s) {
 			continue
 		}
 		for _, problem := range rule.check(s).WithReason(rule.reason) {
@@ -58,7 +65,7 @@ func enablesIngress(s Subject) (found Problems) {
 	return found
 }
 
-// tlsVariables names all of a container's. Removing only some would leave a cluster with no TLS from anyone.
+// tlsVariables lists a container's TLS variables for a remedy. Removing only some would leave a cluster with no TLS from anyone.
 func tlsVariables(container *corev1.Container) string {
 	const shown = 8
 	var variables []string
@@ -99,7 +106,8 @@ func bringsTLS(s Subject) Problems {
 
 func usesHostNetwork(s Subject) Problems {
 	found := PerGroup(s.Object, func(g rayobject.Group) (found Problems) {
-		found.AddIf(g.Pod.HostNetwork, g.PodPath().Child("hostNetwork"), "NetworkPolicies do not apply, so whoever reaches the node can run code; remove hostNetwork")
+		found.AddIf(g.Pod.HostNetwork, g.PodPath().Child("hostNetwork"),
+			"NetworkPolicies do not apply, so whoever reaches the node can run code; remove hostNetwork")
 		return found
 	})
 	// Such a pod calls from its node's address, which the policies of the cluster's other pods do not admit.
@@ -112,7 +120,8 @@ func usesHostNetwork(s Subject) Problems {
 
 func opensPorts(s Subject) (found Problems) {
 	for _, port := range slices.Concat(s.Cluster.OwnerOptions.NamespacePorts, s.Cluster.OwnerOptions.PublicPorts) {
-		found.Add(s.Object.AnnotationPath(rayspec.AnnotationOpenPorts), fmt.Sprintf("port %d would be open without sign-in; remove it from %s", port, rayspec.AnnotationOpenPorts))
+		found.Add(s.Object.AnnotationPath(rayspec.AnnotationOpenPorts),
+			fmt.Sprintf("port %d would be open without sign-in; remove it from %s", port, rayspec.AnnotationOpenPorts))
 	}
 	for _, trusted := range s.Cluster.OwnerOptions.Trusted {
 		found.Add(s.Object.AnnotationPath(rayspec.AnnotationTrustClusters),

@@ -28,7 +28,8 @@ func tlsWarnings(s Subject) Problems {
 		return PerGroup(s.Object, halfRemovedTLS).WithReason(v1alpha1.FindingTLSOff).AsNotes()
 	}
 	var metrics Problems
-	metrics.AddIf(rayspec.TLSDropsMetrics(spec) && (s.Monitored || rayspec.LooksMonitored(spec)), s.Object.Path.Child("rayVersion"), MetricsAdvice)
+	metrics.AddIf(rayspec.TLSDropsMetrics(spec) && (s.Monitored || rayspec.LooksMonitored(spec)),
+		s.Object.Path.Child("rayVersion"), MetricsAdvice)
 	if !s.Monitored && !rayspec.NamesPrometheus(spec) {
 		metrics = metrics.AsNotes()
 	}
@@ -71,19 +72,37 @@ func halfRemovedTLS(g rayobject.Group) Problems {
 
 var shellExpansion = regexp.MustCompile(`\$\([^)]*\)|\$\{[^}]*\}|\$\w+|` + "`[^`]*`")
 
-// advertisedNames takes a value that is one variable for the pod's address.
+// advertisedNames finds the values of node-ip-address that are DNS names which a certificate for hosts may lack.
 func advertisedNames(g rayobject.Group, hosts []string) Problems {
 	var found Problems
 	for _, params := range g.AllParams() {
-		pattern := strings.ToLower(shellExpansion.ReplaceAllString(strings.Trim(fmt.Sprintf("%.300s", params["node-ip-address"]), `"' `), "*"))
-		if first, domain, _ := strings.Cut(pattern, "."); strings.Contains(first, "*") {
-			pattern = strings.TrimSuffix("*."+domain, ".")
+		pattern := hostPattern(params["node-ip-address"])
+		// A value that is one variable is taken for the pod's address.
+		needsNoName := slices.Contains([]string{"", "*", "localhost"}, pattern) || net.ParseIP(pattern) != nil
+		if needsNoName || mayBeCertified(pattern, hosts) {
+			continue
 		}
-		// A variable in the domain leaves nothing to compare.
-		certified := (&x509.Certificate{DNSNames: hosts}).VerifyHostname(strings.Replace(pattern, "*", "any", 1)) == nil ||
-			(strings.Contains(strings.TrimPrefix(pattern, "*"), "*") && len(hosts) > 0)
-		found.AddIf(!slices.Contains([]string{"", "*", "localhost"}, pattern) && net.ParseIP(pattern) == nil && !certified, g.Path.Child("rayStartParams").Key("node-ip-address"),
-			fmt.Sprintf("the nodes advertise a DNS name that their certificates may lack; add %.253q to the annotation %s", pattern, rayspec.AnnotationTLSHosts))
+		found.Add(g.Path.Child("rayStartParams").Key("node-ip-address"),
+			fmt.Sprintf("the nodes advertise a DNS name that their certificates may lack; add %.253q to the annotation %s",
+				pattern, rayspec.AnnotationTLSHosts))
 	}
 	return found
+}
+
+// hostPattern replaces each shell expansion in address by a star. A first label that has one becomes a wildcard.
+func hostPattern(address string) string {
+	address = strings.Trim(fmt.Sprintf("%.300s", address), `"' `)
+	pattern := strings.ToLower(shellExpansion.ReplaceAllString(address, "*"))
+	if first, domain, _ := strings.Cut(pattern, "."); strings.Contains(first, "*") {
+		return strings.TrimSuffix("*."+domain, ".")
+	}
+	return pattern
+}
+
+// mayBeCertified reports whether hosts cover pattern. A variable in its domain leaves nothing to compare, so any host counts.
+func mayBeCertified(pattern string, hosts []string) bool {
+	certificate := &x509.Certificate{DNSNames: hosts}
+	example := strings.Replace(pattern, "*", "any", 1)
+	variableInDomain := strings.Contains(strings.TrimPrefix(pattern, "*"), "*")
+	return certificate.VerifyHostname(example) == nil || (variableInDomain && len(hosts) > 0)
 }

@@ -50,7 +50,10 @@ func ToWeb(native *http.Response) *http.Response {
 	web.Body = struct {
 		io.Reader
 		io.Closer
-	}{io.MultiReader(native.Body, &trailerFrame{of: native}), native.Body}
+	}{
+		Reader: io.MultiReader(native.Body, &trailerFrame{of: native}),
+		Closer: native.Body,
+	}
 	return &web
 }
 
@@ -132,7 +135,9 @@ func (m *messages) readTrailers(length int64) error {
 	if _, err := io.ReadFull(m.ReadCloser, block); err != nil {
 		return err
 	}
-	trailers, err := textproto.NewReader(bufio.NewReader(bytes.NewReader(append(block, "\r\n"...)))).ReadMIMEHeader()
+	block = append(block, "\r\n"...) // An empty line ends a header block.
+	lines := bufio.NewReader(bytes.NewReader(block))
+	trailers, err := textproto.NewReader(lines).ReadMIMEHeader()
 	if err != nil {
 		return err
 	}

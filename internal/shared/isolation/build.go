@@ -25,7 +25,7 @@ func NewPolicy(meta metav1.ObjectMeta, pods map[string]string, rules []networkin
 	}}
 }
 
-// Allow returns no rule for an empty list of peers or ports: in a rule, that would mean all. Port 0 is none.
+// Allow opens ports to peers, and skips port 0. It returns no rule without peers or ports, since an empty list in a rule means all.
 func Allow(peers []networkingv1.NetworkPolicyPeer, ports ...int32) []networkingv1.NetworkPolicyIngressRule {
 	if len(peers) == 0 {
 		return nil
@@ -33,7 +33,7 @@ func Allow(peers []networkingv1.NetworkPolicyPeer, ports ...int32) []networkingv
 	return AllowOrAnyone(peers, ports...)
 }
 
-// AllowOrAnyone takes nil for anyone, and an empty list for no one.
+// AllowOrAnyone is Allow, except that nil peers mean anyone. An empty list still means no one.
 func AllowOrAnyone(peers []networkingv1.NetworkPolicyPeer, ports ...int32) []networkingv1.NetworkPolicyIngressRule {
 	opened := policyPorts(corev1.ProtocolTCP, ports...)
 	if len(opened) == 0 || (peers != nil && len(peers) == 0) {
@@ -99,5 +99,6 @@ func NamespacesOf(from networkingv1.NetworkPolicyPeer, label, value string) []st
 }
 
 func oneOf(label string, values ...string) *metav1.LabelSelector {
-	return &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: label, Operator: metav1.LabelSelectorOpIn, Values: values}}}
+	requirement := metav1.LabelSelectorRequirement{Key: label, Operator: metav1.LabelSelectorOpIn, Values: values}
+	return &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{requirement}}
 }

@@ -37,13 +37,13 @@ func (in Input) withEgress(policy *networkingv1.NetworkPolicy, nodeType string, 
 		{To: ownPods(in.Ray.Name)},
 		{
 			To:    []peer{{NamespaceSelector: oneOf(corev1.LabelMetadataName, metav1.NamespaceSystem, "openshift-dns")}},
-			Ports: dnsPorts(53, 5353),
-		}, // OpenShift's DNS pods use the second.
+			Ports: dnsPorts(53, 5353), // OpenShift's DNS pods use 5353.
+		},
 	}
 	if trusted := in.trustedClusters(); trusted != nil {
 		rules = append(rules, egressRule{To: trusted})
 	}
-	// Such as a cache on each node, which has a link-local address.
+	// A DNS server may be outside those namespaces, such as a cache on each node with a link-local address.
 	if servers := addresses(in.System.DNS); servers != nil {
 		rules = append(rules, egressRule{To: servers, Ports: dnsPorts(53)})
 	}
@@ -68,8 +68,10 @@ func (in Input) callsAPIServer(nodeType string) bool {
 }
 
 func addresses(all []netip.Addr) (peers []peer) {
-	for _, address := range slices.Compact(slices.SortedFunc(slices.Values(all), netip.Addr.Compare)) {
-		peers = append(peers, peer{IPBlock: &networkingv1.IPBlock{CIDR: netip.PrefixFrom(address, address.BitLen()).String()}})
+	sorted := slices.SortedFunc(slices.Values(all), netip.Addr.Compare)
+	for _, address := range slices.Compact(sorted) {
+		cidr := netip.PrefixFrom(address, address.BitLen()).String()
+		peers = append(peers, peer{IPBlock: &networkingv1.IPBlock{CIDR: cidr}})
 	}
 	return peers
 }

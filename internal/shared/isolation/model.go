@@ -21,7 +21,7 @@ type Model struct {
 	pods       []reach.Pod
 	// intended holds the rules that rayguard means to have. It is empty where they are not known.
 	intended reach.Network
-	// needed are the peers that are no strangers.
+	// needed are the peers that Ray or rayguard needs. They do not count as strangers.
 	needed []peer
 	// trusted are the clusters that the owner lets reach every port.
 	trusted []peer
@@ -31,7 +31,12 @@ type Model struct {
 
 // Existing returns the model of the stored policies, for someone who does not know what rayguard intends.
 func Existing(cluster rayspec.Cluster, state encryption.State, stored []*networkingv1.NetworkPolicy) Model {
-	m := Model{cluster: cluster, encryption: state, network: reach.Network{Policies: stored}, clientMayBeOpen: state.ClientPortIsSafe()}
+	m := Model{
+		cluster:         cluster,
+		encryption:      state,
+		network:         reach.Network{Policies: stored},
+		clientMayBeOpen: state.ClientPortIsSafe(),
+	}
 	m.pods = distinctPods(cluster, state, m.network)
 	return m
 }
@@ -53,13 +58,15 @@ func Verify(in Input, rules Rules, stored []*networkingv1.NetworkPolicy) Model {
 		trusted:         in.trustedClusters(),
 		clientMayBeOpen: in.Encryption.Certified && in.Settings.Client && in.Settings.Spec.Network.Peers.Client == nil,
 	}
-	m.pods = distinctPods(in.Cluster, in.Encryption, reach.Network{Policies: slices.Concat(stored, m.intended.Policies), Budget: budget})
+	storedAndIntended := reach.Network{Policies: slices.Concat(stored, m.intended.Policies), Budget: budget}
+	m.pods = distinctPods(in.Cluster, in.Encryption, storedAndIntended)
 	return m
 }
 
 // Incomplete reports whether the answers so far have left something out, because there was too much to compare.
 func (m Model) Incomplete() bool {
-	return m.cluster.PastLimits || m.network.Budget.Exceeded() || slices.ContainsFunc(m.pods, func(pod reach.Pod) bool { return pod.MoreLabels })
+	hasUnknownLabels := func(pod reach.Pod) bool { return pod.MoreLabels }
+	return m.cluster.PastLimits || m.network.Budget.Exceeded() || slices.ContainsFunc(m.pods, hasUnknownLabels)
 }
 
 // Unrestricted returns the types of node on which no policy limits a pod's ingress, sorted.
@@ -87,7 +94,8 @@ func (m Model) Admits(from reach.Source, port int32) bool { return m.Admitting(f
 
 // Serves is Admits for a source without a certificate, which a port that demands one refuses.
 func (m Model) Serves(from reach.Source, port int32) bool {
-	demandsCertificate := port == m.cluster.Ports.Client && (m.encryption.Wanted || m.encryption.HeadUsesOurTLS()) && !m.encryption.FailedTest
+	usesTLS := (m.encryption.Wanted || m.encryption.HeadUsesOurTLS()) && !m.encryption.FailedTest
+	demandsCertificate := port == m.cluster.Ports.Client && usesTLS
 	return !demandsCertificate && m.Admits(from, port)
 }
 
@@ -102,7 +110,7 @@ type Strangers struct {
 // Exist reports whether there are any.
 func (s Strangers) Exist() bool { return s.Anyone || len(s.Policies) > 0 }
 
-// StrangersAt looks at one port.
+// StrangersAt returns the strangers that can connect to a port.
 func (m Model) StrangersAt(port int32) Strangers {
 	return m.Admitting(func(candidate peer, _ string) bool { return !m.hasPeer(m.needed, candidate) }, port)
 }
@@ -127,14 +135,18 @@ func (m Model) Admitting(from reach.Source, port int32) Strangers {
 }
 
 func (m Model) isOwnPods(candidate peer) bool {
-	return reach.IsLocal(candidate, m.cluster.Ray.Namespace) && reach.Pinned(candidate.PodSelector, names.LabelRayCluster) == m.cluster.Ray.Name
+	ray := m.cluster.Ray
+	return reach.IsLocal(candidate, ray.Namespace) && reach.Pinned(candidate.PodSelector, names.LabelRayCluster) == ray.Name
 }
 
-// comparingPeers is the cost of that, in steps.
-const comparingPeers = 20
+// stepsPerPeer is what comparing two peers takes from the budget.
+const stepsPerPeer = 20
 
 func (m Model) hasPeer(peers []peer, wanted peer) bool {
-	return m.network.Budget.Spend(comparingPeers*len(peers)) && slices.ContainsFunc(peers, func(candidate peer) bool {
+	if !m.network.Budget.Spend(stepsPerPeer * len(peers)) {
+		return false
+	}
+	return slices.ContainsFunc(peers, func(candidate peer) bool {
 		return equality.Semantic.DeepEqual(candidate, wanted)
 	})
 }

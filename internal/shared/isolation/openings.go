@@ -26,10 +26,13 @@ type Grant struct {
 	Ports rayspec.CodePorts
 }
 
-// Grants yields them, some more than once.
+// Grants yields every Grant on the cluster's pods, some more than once.
 func (m Model) Grants() iter.Seq[Grant] {
 	return func(yield func(Grant) bool) {
-		code := map[string][]rayspec.CodePorts{names.NodeHead: m.cluster.Ports.Code(true), names.NodeWorker: m.cluster.Ports.Code(false)}
+		code := map[string][]rayspec.CodePorts{
+			names.NodeHead:   m.cluster.Ports.Code(true),
+			names.NodeWorker: m.cluster.Ports.Code(false),
+		}
 		for _, pod := range m.pods {
 			intended := slices.Collect(m.intended.Rules(pod))
 			for rule := range m.network.Rules(pod) {
@@ -44,7 +47,7 @@ func (m Model) Grants() iter.Seq[Grant] {
 }
 
 func (m Model) grantsOf(rule reach.Rule, code []rayspec.CodePorts, intended []reach.Rule) (grants []Grant) {
-	sources := []*peer{nil}
+	sources := []*peer{nil} // A rule without peers admits anyone.
 	if len(rule.From) > 0 {
 		sources = nil
 		for i := range rule.From {
@@ -101,7 +104,7 @@ type Opening struct {
 	AdmitsKubeRay, AdmitsOthers bool
 }
 
-// String is a sentence without its end.
+// String returns a clause for a message, without a full stop.
 func (o Opening) String() string {
 	switch {
 	case o.Ports == "":
@@ -117,7 +120,8 @@ func (o Opening) String() string {
 func RemedyFor(openings ...Opening) string {
 	const (
 		forKubeRay = "rayguard admits KubeRay by itself, so remove KubeRay's rule once the cluster has a RayAccess"
-		forOthers  = "give its callers the label " + names.LabelConnect + ", and then limit its rules to ports that are not Ray's; " + EmptyRuleWarning
+		forOthers  = "give its callers the label " + names.LabelConnect +
+			", and then limit its rules to ports that are not Ray's; " + EmptyRuleWarning
 	)
 	kubeRay := slices.ContainsFunc(openings, func(o Opening) bool { return o.AdmitsKubeRay })
 	others := slices.ContainsFunc(openings, func(o Opening) bool { return o.AdmitsOthers || !o.AdmitsKubeRay })

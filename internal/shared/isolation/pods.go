@@ -17,7 +17,8 @@ import (
 	"github.com/rayguard/rayguard/internal/shared/reach"
 )
 
-// Pods returns a cluster's pods that still run, and then one as KubeRay would make it for each group. A group that has none now may get one at any moment.
+// Pods returns a cluster's pods that still run, and then one as KubeRay would make it for each group.
+// A group that has none now may get one at any moment.
 func Pods(cluster rayspec.Cluster, state encryption.State) []reach.Pod {
 	var pods []reach.Pod
 	for pod := range eachPod(cluster, state, true) {
@@ -78,7 +79,7 @@ func futurePod(cluster rayspec.Cluster, state encryption.State, group rayspec.Gr
 	podLabels[names.LabelRayNodeType] = nodeType
 	podLabels[names.LabelRayGroup] = groupName
 
-	// The pod webhook has the last word on these.
+	// The pod webhook overrides what a template says for these labels.
 	delete(podLabels, names.LabelTLS)
 	delete(podLabels, names.LabelCommand)
 	if state.InUse {
@@ -123,6 +124,7 @@ func distinctPods(cluster rayspec.Cluster, state encryption.State, network reach
 	return distinct
 }
 
+// appearance is the same for two pods that NetworkPolicies cannot tell apart.
 func appearance(pod reach.Pod, selected sets.Set[string]) string {
 	parts := []string{strconv.FormatBool(pod.MoreLabels) + strconv.FormatBool(pod.HostNetwork)}
 	for key, value := range pod.Labels {

@@ -78,7 +78,7 @@ type Restriction struct {
 	DeniesEgress bool
 }
 
-// Applies reports whether they are.
+// Applies reports whether the default rules are left out.
 func (r Restriction) Applies() bool { return len(r.Policies) > 0 || r.ByKubeRay || r.Unchecked }
 
 // RulesFor returns none where the policy turns the network's protection off.
@@ -90,11 +90,21 @@ func RulesFor(in Input) Rules {
 	rules.HeadLeftTo, rules.WorkersLeftTo = in.restrictions()
 	name := names.Of(in.Ray)
 
-	head := slices.Concat(in.onEveryPod(), in.onHeadOnly(), in.serveAndMetrics(in.Ports.HeadServe, in.Ports.HeadMetrics, rules.HeadLeftTo), in.trustedNamespace())
-	rules.Head = in.withEgress(newPolicy(name, name.HeadPolicy(), names.NodeHead, head), names.NodeHead, rules.HeadLeftTo)
+	headIngress := slices.Concat(
+		in.onEveryPod(),
+		in.onHeadOnly(),
+		in.serveAndMetrics(in.Ports.HeadServe, in.Ports.HeadMetrics, rules.HeadLeftTo),
+		in.trustedNamespace(),
+	)
+	head := newPolicy(name, name.HeadPolicy(), names.NodeHead, headIngress)
+	rules.Head = in.withEgress(head, names.NodeHead, rules.HeadLeftTo)
 
-	workers := slices.Concat(in.onEveryPod(), in.serveAndMetrics(in.Ports.WorkerServe, in.Ports.WorkerMetrics, rules.WorkersLeftTo))
-	rules.Workers = in.withEgress(newPolicy(name, name.WorkersPolicy(), names.NodeWorker, workers), names.NodeWorker, rules.WorkersLeftTo)
+	workersIngress := slices.Concat(
+		in.onEveryPod(),
+		in.serveAndMetrics(in.Ports.WorkerServe, in.Ports.WorkerMetrics, rules.WorkersLeftTo),
+	)
+	workers := newPolicy(name, name.WorkersPolicy(), names.NodeWorker, workersIngress)
+	rules.Workers = in.withEgress(workers, names.NodeWorker, rules.WorkersLeftTo)
 
 	rules.Client = in.clientPolicy(rules.HeadLeftTo)
 	return rules
@@ -102,7 +112,8 @@ func RulesFor(in Input) Rules {
 
 // All returns the policies that are not nil, the head's first.
 func (r Rules) All() []*networkingv1.NetworkPolicy {
-	return slices.DeleteFunc([]*networkingv1.NetworkPolicy{r.Head, r.Workers, r.Client}, func(p *networkingv1.NetworkPolicy) bool { return p == nil })
+	all := []*networkingv1.NetworkPolicy{r.Head, r.Workers, r.Client}
+	return slices.DeleteFunc(all, func(p *networkingv1.NetworkPolicy) bool { return p == nil })
 }
 
 // Closed returns policies that admit only a cluster's own pods, the head's first.
@@ -115,7 +126,11 @@ func Closed(name names.Cluster) []*networkingv1.NetworkPolicy {
 
 func (in Input) onEveryPod() []rule {
 	asked := in.Settings.WithoutRefusedPorts(in.OwnerOptions)
-	rules := slices.Concat([]rule{{From: ownPods(in.Ray.Name)}}, Allow(wholeNamespace(), asked.NamespacePorts...), AllowOrAnyone(nil, asked.PublicPorts...))
+	rules := slices.Concat(
+		[]rule{{From: ownPods(in.Ray.Name)}},
+		Allow(wholeNamespace(), asked.NamespacePorts...),
+		AllowOrAnyone(nil, asked.PublicPorts...),
+	)
 	if trusted := in.trustedClusters(); trusted != nil {
 		rules = append(rules, rule{From: trusted})
 	}
@@ -137,7 +152,8 @@ func (in Input) trustedClusters() []peer {
 			clusters.Insert(target.Name)
 		}
 	}
-	if clusters.Delete(in.Ray.Name).Len() == 0 {
+	clusters.Delete(in.Ray.Name)
+	if clusters.Len() == 0 {
 		return nil
 	}
 	return []peer{{PodSelector: oneOf(names.LabelRayCluster, sets.List(clusters)...)}}
@@ -155,7 +171,8 @@ func (in Input) onHeadOnly() []rule {
 	if in.Encryption.NeedsTest {
 		rules = append(rules, Allow(needed.Operator, in.Ports.Client)...)
 	}
-	return append(rules, Allow(in.kubeRay(), append([]int32{in.Ports.Dashboard}, in.Ports.HeadServe...)...)...)
+	kubeRayPorts := append([]int32{in.Ports.Dashboard}, in.Ports.HeadServe...)
+	return append(rules, Allow(in.kubeRay(), kubeRayPorts...)...)
 }
 
 func (in Input) kubeRay() []peer {
@@ -185,7 +202,10 @@ func (in Input) serveAndMetrics(serve, metrics []int32, restriction Restriction)
 // So a slow operator cannot leave the port open on a later head that differs.
 func (in Input) clientPolicy(restriction Restriction) *networkingv1.NetworkPolicy {
 	listed := in.Settings.Spec.Network.Peers.Client
-	if !in.Settings.Client || !in.Encryption.ClientPortIsSafe() || in.Ports.Client == in.Ports.Dashboard || (listed == nil && restriction.Applies()) {
+	if !in.Settings.Client || !in.Encryption.ClientPortIsSafe() || in.Ports.Client == in.Ports.Dashboard {
+		return nil
+	}
+	if listed == nil && restriction.Applies() {
 		return nil
 	}
 	name := names.Of(in.Ray)
@@ -204,26 +224,27 @@ func (in Input) clientPolicy(restriction Restriction) *networkingv1.NetworkPolic
 func (in Input) restrictions() (head, workers Restriction) {
 	network := reach.Network{Policies: in.others(), Budget: in.budget()}
 	restricting := map[string]sets.Set[string]{names.NodeHead: {}, names.NodeWorker: {}}
-	lockedIn := map[string]bool{}
+	egressDenied := map[string]bool{}
 	if len(network.Policies) > 0 {
 		for _, pod := range distinctPods(in.Cluster, in.Encryption, network) {
 			for _, other := range network.Restricting(pod) {
 				restricting[nodeType(pod)].Insert(other.Name)
 			}
 			if in.Settings.LimitsEgress() && slices.ContainsFunc(slices.Collect(network.Selecting(pod)), deniesEgress) {
-				lockedIn[nodeType(pod)] = true
+				egressDenied[nodeType(pod)] = true
 			}
 		}
 	}
-	both := Restriction{ByKubeRay: rayspec.RestrictsOwnIngress(&in.Ray.Spec)}
-	both.Unchecked = network.Budget.Exceeded() || (in.PastLimits && len(network.Policies) > 0)
-	head = both
-	workers = both
-	head.Policies = sets.List(restricting[names.NodeHead])
-	workers.Policies = sets.List(restricting[names.NodeWorker])
-	head.DeniesEgress = lockedIn[names.NodeHead]
-	workers.DeniesEgress = lockedIn[names.NodeWorker]
-	return head, workers
+	unchecked := network.Budget.Exceeded() || (in.PastLimits && len(network.Policies) > 0)
+	restrictionOf := func(nodeType string) Restriction {
+		return Restriction{
+			Policies:     sets.List(restricting[nodeType]),
+			ByKubeRay:    rayspec.RestrictsOwnIngress(&in.Ray.Spec),
+			Unchecked:    unchecked,
+			DeniesEgress: egressDenied[nodeType],
+		}
+	}
+	return restrictionOf(names.NodeHead), restrictionOf(names.NodeWorker)
 }
 
 // Planned returns the policies that there will be once the rules are written.

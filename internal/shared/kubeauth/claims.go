@@ -43,15 +43,15 @@ type Scope struct {
 	Objects   []string
 }
 
-// admits takes no audiences for a token that the API server itself accepts.
+// admits reports whether a token with these audiences is good here. One without any is the API server's own, and is good everywhere.
 func (s Scope) admits(audiences []string) bool {
 	return len(audiences) == 0 || slices.ContainsFunc(s.Objects, func(object string) bool {
 		return slices.Contains(audiences, names.Audience(s.Namespace, object))
 	})
 }
 
-// MerelyExpired says how to take the refusal of a token that was valid before. Only a JWT shows
-// its expiry. Clouds' opaque tokens last minutes and cannot be revoked; OpenShift's last a day, and can.
+// MerelyExpired reports whether a token that was valid before, and is now refused, has expired and was not revoked.
+// Only a JWT shows its expiry. Clouds' opaque tokens last minutes and cannot be revoked; OpenShift's last a day, and can.
 func MerelyExpired(token string, now time.Time) bool {
 	claims, isJWT := claimsOf(token)
 	if !isJWT {

@@ -69,7 +69,7 @@ func (f *flights) start(run review) *flight {
 	return started
 }
 
-// leave also forgets a flight that has landed, so that no later caller gets its old answer.
+// leave also forgets a review that has finished, so that no later caller gets its old answer.
 func (f *flights) leave(key string, left *flight) {
 	f.mu.Lock()
 	defer f.mu.Unlock()

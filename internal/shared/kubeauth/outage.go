@@ -19,9 +19,10 @@ const (
 // A review carries the failure of another server only as text, in the field that also says why a token is invalid.
 var (
 	outageSigns = []string{
-		"dial tcp", "connection refused", "connection reset", "no such host", "i/o timeout", "deadline exceeded", "Client.Timeout", "TLS handshake timeout", ": EOF",
-		"not initialized", "fetching keys", "etcdserver:", "Internal error occurred", "an error on the server", "the server is currently unable",
-		"the server was unable to return a response", "the server has received too many requests",
+		"dial tcp", "connection refused", "connection reset", "no such host",
+		"i/o timeout", "deadline exceeded", "Client.Timeout", "TLS handshake timeout", ": EOF",
+		"not initialized", "fetching keys", "etcdserver:", "Internal error occurred", "an error on the server",
+		"the server is currently unable", "the server was unable to return a response", "the server has received too many requests",
 	}
 	// These come from an authenticator that knows the token, so a later one's failure does not matter.
 	verdictSigns = []string{"service account token has", "token is expired", "\" not found", "does not match claim", "has been deleted"}

@@ -121,7 +121,8 @@ func (r *Reviewer) confirmToken(ctx context.Context, token string, source func()
 	if r.isFresh(earlier) {
 		return earlier, nil
 	}
-	if _, isBad := r.refused.Get(key); isBad || token == "" || accesskey.IsOurs(token) { // A review would show a key to every authenticator.
+	_, isBad := r.refused.Get(key)
+	if isBad || token == "" || accesskey.IsOurs(token) { // A review would show a key to every authenticator.
 		return nil, ErrBadToken
 	}
 	return r.ask(ctx, "token"+string(key[:]), earlier, func(ctx context.Context) (*confirmation, error) {
@@ -141,7 +142,8 @@ func (r *Reviewer) confirmToken(ctx context.Context, token string, source func()
 
 func (r *Reviewer) reviewToken(ctx context.Context, token string) (*confirmation, error) {
 	claimed := ownAudiences(token)
-	review, err := r.tokens.Create(ctx, &authnv1.TokenReview{Spec: authnv1.TokenReviewSpec{Token: token, Audiences: claimed}}, metav1.CreateOptions{})
+	request := &authnv1.TokenReview{Spec: authnv1.TokenReviewSpec{Token: token, Audiences: claimed}}
+	review, err := r.tokens.Create(ctx, request, metav1.CreateOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("TokenReview: %w", err)
 	}
@@ -154,7 +156,12 @@ func (r *Reviewer) reviewToken(ctx context.Context, token string) (*confirmation
 		return nil, ErrBadToken
 	}
 	claims, _ := claimsOf(token)
-	return &confirmation{at: r.clock.Now(), user: NewUser(review.Status.User), audiences: audiences, expires: claims.Expiry.Time()}, nil
+	return &confirmation{
+		at:        r.clock.Now(),
+		user:      NewUser(review.Status.User),
+		audiences: audiences,
+		expires:   claims.Expiry.Time(),
+	}, nil
 }
 
 // AllowedAny reports whether RBAC lets user take one of actions. It starts with one that got a yes before,
@@ -164,8 +171,10 @@ func (r *Reviewer) AllowedAny(ctx context.Context, user *User, actions []Action)
 		_, found := r.allowed.Get(question{user: user.digest, action: action})
 		return found
 	})
+	first := max(known, 0)
 	for i := range actions {
-		if allowed, err := r.Allowed(ctx, user, actions[(max(known, 0)+i)%len(actions)]); allowed || err != nil {
+		action := actions[(first+i)%len(actions)]
+		if allowed, err := r.Allowed(ctx, user, action); allowed || err != nil {
 			return allowed, err
 		}
 	}
@@ -184,8 +193,8 @@ func (r *Reviewer) Allowed(ctx context.Context, user *User, action Action) (bool
 		return false, nil
 	}
 	_, err := r.ask(ctx, fmt.Sprintf("access%x%q", key.user, action), earlier, func(ctx context.Context) (*confirmation, error) {
-		counts := earlier == nil && !r.options.ManyRefusals
-		if counts && !r.rates.AllowQuestion(user.Username, r.clock.Now()) {
+		rateLimited := earlier == nil && !r.options.ManyRefusals
+		if rateLimited && !r.rates.AllowQuestion(user.Username, r.clock.Now()) {
 			return nil, ErrThrottled
 		}
 		confirmed, err := r.reviewAccess(ctx, user, action)
@@ -195,7 +204,7 @@ func (r *Reviewer) Allowed(ctx context.Context, user *User, action Action) (bool
 		} else if err == nil {
 			r.allowed.Add(key, confirmed, knownFor)
 		}
-		if counts && err == nil {
+		if rateLimited && err == nil {
 			r.rates.Refund(user.Username, r.clock.Now())
 		}
 		return confirmed, err

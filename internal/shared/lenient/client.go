@@ -40,7 +40,11 @@ func Decode(data []byte, obj runtime.Object) error {
 // Dropped returns what Decode left out of obj.
 func Dropped(obj metav1.Object) field.ErrorList {
 	var dropped field.ErrorList
-	if encoded := obj.GetAnnotations()[annotationDropped]; encoded == "" || json.Unmarshal([]byte(encoded), &dropped) != nil {
+	encoded := obj.GetAnnotations()[annotationDropped]
+	if encoded == "" {
+		return nil
+	}
+	if err := json.Unmarshal([]byte(encoded), &dropped); err != nil {
 		return nil
 	}
 	return slices.DeleteFunc(dropped, func(err *field.Error) bool { return err == nil })

@@ -23,17 +23,24 @@ var (
 )
 
 // Unmarshal decodes JSON into the struct that target points to. It leaves out the values that cannot be read, and returns those.
-// Of a tenant's object that is past the limits, that is the whole spec.
+// If a namespaced object is past the limits, it leaves out the whole spec.
 func Unmarshal(data []byte, target any) (field.ErrorList, error) {
 	size := measure(data)
 	if size.isTooLarge() {
-		if dropped, isTenants := unmarshalOutline(data, target); isTenants {
+		if dropped, isNamespaced := unmarshalOutline(data, target); isNamespaced {
 			return dropped, nil
 		}
 	}
-	if !size.costlyNumber && json.Unmarshal(data, target) == nil {
-		return nil, nil
+	if !size.costlyNumber {
+		if err := json.Unmarshal(data, target); err == nil {
+			return nil, nil
+		}
 	}
+	return unmarshalReadable(data, target)
+}
+
+// unmarshalReadable is the slow path. It tries each value by itself, and decodes those that can be read.
+func unmarshalReadable(data []byte, target any) (field.ErrorList, error) {
 	var content map[string]any
 	decoder := stdjson.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
@@ -59,10 +66,15 @@ func clean(value any, kind reflect.Type, path *field.Path, dropped *field.ErrorL
 	}
 	members, isObject := value.(map[string]any)
 	items, isArray := value.([]any)
-	switch custom := reflect.PointerTo(kind).Implements(unmarshalerType); {
+	custom := reflect.PointerTo(kind).Implements(unmarshalerType)
+	switch {
 	case !custom && isObject && (kind.Kind() == reflect.Struct || kind.Kind() == reflect.Map):
 		for name, member := range members {
-			if memberKind := memberType(kind, name); memberKind != nil && !clean(member, memberKind, path.Child(name), dropped) {
+			memberKind := memberType(kind, name)
+			if memberKind == nil {
+				continue
+			}
+			if !clean(member, memberKind, path.Child(name), dropped) {
 				delete(members, name)
 			}
 		}
@@ -83,7 +95,7 @@ func readable(value any, kind reflect.Type, path *field.Path, dropped *field.Err
 		return true
 	}
 	encoded, err := json.Marshal(value)
-	if err == nil && (kind != quantityType || !measure(encoded).costlyNumber) && json.Unmarshal(encoded, reflect.New(kind).Interface()) == nil {
+	if err == nil && decodesAs(encoded, kind) {
 		return true
 	}
 	remedy := "it is out of range, or not in this field's format; correct it"
@@ -93,8 +105,17 @@ func readable(value any, kind reflect.Type, path *field.Path, dropped *field.Err
 		remedy = "it must be text; put quotes around it"
 	}
 	text := strings.Trim(string(encoded), `"`)
-	*dropped = append(*dropped, field.Invalid(path, strings.ToValidUTF8(text[:min(len(text), 64)], ""), remedy))
+	excerpt := strings.ToValidUTF8(text[:min(len(text), 64)], "")
+	*dropped = append(*dropped, field.Invalid(path, excerpt, remedy))
 	return false
+}
+
+// decodesAs does not try a quantity that would take too long to parse.
+func decodesAs(encoded []byte, kind reflect.Type) bool {
+	if kind == quantityType && measure(encoded).costlyNumber {
+		return false
+	}
+	return json.Unmarshal(encoded, reflect.New(kind).Interface()) == nil
 }
 
 // memberType returns nil for a member that kind does not have.

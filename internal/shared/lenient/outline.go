@@ -26,10 +26,13 @@ type identity struct {
 }
 
 // unmarshalOutline does nothing for an object without a namespace, which only an admin can have written.
-func unmarshalOutline(data []byte, target any) (dropped field.ErrorList, isTenants bool) {
+func unmarshalOutline(data []byte, target any) (dropped field.ErrorList, isNamespaced bool) {
 	var parts outline
+	if err := json.Unmarshal(data, &parts); err != nil {
+		return nil, false
+	}
 	var id identity
-	if json.Unmarshal(data, &parts) != nil || json.Unmarshal(parts.Metadata, &id) != nil || id.Namespace == "" {
+	if err := json.Unmarshal(parts.Metadata, &id); err != nil || id.Namespace == "" {
 		return nil, false
 	}
 	if IsTooLarge(parts.Metadata) {
@@ -44,7 +47,8 @@ func unmarshalOutline(data []byte, target any) (dropped field.ErrorList, isTenan
 		Type:     field.ErrorTypeTooMany,
 		Field:    "spec",
 		BadValue: field.OmitValueType{},
-		Detail:   fmt.Sprintf("rayguard reads at most %d items of lists and %d values in one object; split it into several", MaxListItems, MaxValues),
+		Detail: fmt.Sprintf("rayguard reads at most %d items of lists and %d values in one object; split it into several",
+			MaxListItems, MaxValues),
 	}}, true
 }
 

@@ -1,7 +1,6 @@
 package limits
 
 import (
-	"cmp"
 	"net/http"
 	"sync"
 )
@@ -16,7 +15,8 @@ const (
 	// SmallBodyBytes is the size up to which a body is read before it is sent on, so that it leaves in one packet with its headers.
 	SmallBodyBytes = 32 << 10
 	// A header field is held as it arrived, and again as it is sent on.
-	headerCopies, fieldOverhead = 2, 100
+	headerCopies  = 2
+	fieldOverhead = 100
 
 	// SubmissionGrowth is how many times its size a job's description of many tiny fields takes while it is parsed.
 	SubmissionGrowth = 16
@@ -50,9 +50,9 @@ func HeaderCost(header http.Header) int64 {
 	return int64(size * headerCopies)
 }
 
-// Budget shares the memory for open requests. The more that a caller or a namespace holds, the more it must leave free:
-// four times as much as it holds, up to a quarter of the budget for a caller, and an eighth for a namespace.
-// So one can have most of an idle proxy, while many busy ones still leave room for a newcomer.
+// Budget shares the memory for open requests. A caller or a namespace can grow only while four times what it holds stays free.
+// That reserve is capped at a quarter of the budget for a caller, and at an eighth for a namespace.
+// So one of them can use most of an idle proxy, while many busy ones still leave room for a newcomer.
 type Budget struct {
 	total int64
 
@@ -134,26 +134,5 @@ func adjust(held map[string]int64, key string, change int64) {
 	held[key] += change
 	if held[key] == 0 {
 		delete(held, key)
-	}
-}
-
-// Memory is how a container's limit is divided, in bytes.
-type Memory struct {
-	// Heap leaves room for the program's own pages, which count against the container too.
-	Heap int64
-	// Requests is for a Budget. The others are for the Listeners.
-	Requests, Connections, RelayConnections, AdminConnections int64
-}
-
-// Divide takes 0 for a container without a limit.
-func Divide(limit int64) Memory {
-	const assumed = 512 << 20
-	limit = cmp.Or(limit, assumed)
-	return Memory{
-		Heap:             limit * 3 / 4,
-		Requests:         limit / 2,
-		Connections:      limit / 4,
-		RelayConnections: limit / 16,
-		AdminConnections: limit / 32,
 	}
 }

@@ -105,19 +105,25 @@ func (c *connection) Close() error {
 func (l *Listener) charge(c *connection, cost int64) {
 	c.cost += cost
 	l.peers[c.peer].used += cost
-	for l.used += cost; l.used > l.budget; {
-		var greediest *peerConnections
-		for _, peer := range l.peers {
-			if greediest == nil || peer.used > greediest.used {
-				greediest = peer
-			}
-		}
-		oldest := greediest.waiting.Front().Value.(*connection)
-		oldest.closed = true
-		l.release(oldest)
-		oldest.end()
-		_ = oldest.Conn.Close()
+	l.used += cost
+	for l.used > l.budget {
+		l.evictOne()
 	}
+}
+
+// evictOne closes the oldest waiting connection of the peer that holds the most.
+func (l *Listener) evictOne() {
+	var largest *peerConnections
+	for _, peer := range l.peers {
+		if largest == nil || peer.used > largest.used {
+			largest = peer
+		}
+	}
+	oldest := largest.waiting.Front().Value.(*connection)
+	oldest.closed = true
+	l.release(oldest)
+	oldest.end()
+	_ = oldest.Conn.Close()
 }
 
 func (l *Listener) release(c *connection) {
@@ -135,7 +141,7 @@ func (l *Listener) release(c *connection) {
 	c.cost = 0
 }
 
-// accepted looks below TLS and other wrappers.
+// accepted returns the Listener's own connection, from below TLS and other wrappers.
 func accepted(conn net.Conn) *connection {
 	if wrapper, ok := conn.(interface{ NetConn() net.Conn }); ok {
 		return accepted(wrapper.NetConn())

@@ -54,9 +54,9 @@ type stream struct {
 
 // Watch returns r with a context that ends when its caller has gone. Call Stop when it is answered.
 func Watch(w http.ResponseWriter, r *http.Request) (*http.Request, *Presence) {
-	on := r.Context().Value(connectionKey{}).(*served)
-	p := &Presence{conn: on.connection}
-	p.ctx, p.cancel = context.WithCancel(on.ctx)
+	conn := r.Context().Value(connectionKey{}).(*served)
+	p := &Presence{conn: conn.connection}
+	p.ctx, p.cancel = context.WithCancel(conn.ctx)
 	if r.ProtoMajor > 1 {
 		p.stream = &stream{control: http.NewResponseController(w)}
 	}
@@ -77,7 +77,8 @@ func (p *Presence) sendingEnded() {
 		return
 	}
 	for {
-		left := halfClosedSilence - time.Since(time.Unix(0, max(p.lastSent.Load(), p.lastAnswered.Load())))
+		lastActive := time.Unix(0, max(p.lastSent.Load(), p.lastAnswered.Load()))
+		left := halfClosedSilence - time.Since(lastActive)
 		if left <= 0 {
 			return
 		}
@@ -89,7 +90,7 @@ func (p *Presence) sendingEnded() {
 	}
 }
 
-// KeepOpen is the function of that name, for the caller's connection.
+// KeepOpen takes the caller's connection out of the Listener's budget, until done is called.
 func (p *Presence) KeepOpen() (done func()) { return KeepOpen(p.conn) }
 
 // Cut closes the caller's connection, or resets its HTTP/2 stream. Nothing else ends a read or a write that the caller stalls.

@@ -25,7 +25,7 @@ type keyUse struct {
 	lastUsed time.Time
 }
 
-// NewQuotas returns them all unused.
+// NewQuotas returns Quotas with no request counted.
 func NewQuotas() *Quotas { return &Quotas{byKey: map[types.UID]*keyUse{}} }
 
 // Start counts one request until done is called. If the quota has no room, done is nil, and wait says when to try again.

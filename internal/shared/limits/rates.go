@@ -48,7 +48,7 @@ type Rates struct {
 	buckets *lru.Cache
 }
 
-// NewRates returns them all full.
+// NewRates returns Rates in which every allowance is full.
 func NewRates() *Rates { return &Rates{buckets: lru.New(Remembered)} }
 
 // AllowStranger reports whether a caller who is not yet known may cause one more request to another server.
@@ -88,11 +88,9 @@ func (r *Rates) AllowLink(user string, now time.Time) bool {
 // AllowSelfTest reports whether a caller may make one more of the doctor's requests.
 func (r *Rates) AllowSelfTest(source Source, now time.Time) bool {
 	source.Cluster = ""
-	return r.take(now, 1, bucket{
-		name:   "client's self-tests",
-		pace:   selfTestsPerClient,
-		source: source,
-	}, bucket{name: "all self-tests", pace: selfTests})
+	return r.take(now, 1,
+		bucket{name: "client's self-tests", pace: selfTestsPerClient, source: source},
+		bucket{name: "all self-tests", pace: selfTests})
 }
 
 // AllowSession reports whether a user may start one more.
@@ -107,7 +105,9 @@ func (r *Rates) AllowLine(user, cluster string, now time.Time) bool {
 
 // AllowRefusalLine is AllowLine for a refusal. All who are not signed in count as one user.
 func (r *Rates) AllowRefusalLine(user string, now time.Time) bool {
-	return r.take(now, 1, bucket{name: "user's refusals", pace: linesPerUser, key: user}, bucket{name: "all refusals", pace: refusalLines})
+	return r.take(now, 1,
+		bucket{name: "user's refusals", pace: linesPerUser, key: user},
+		bucket{name: "all refusals", pace: refusalLines})
 }
 
 // tenantOf counts a namespace's ServiceAccounts as one, since a tenant can make any number.

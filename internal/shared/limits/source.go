@@ -19,7 +19,8 @@ func SourceOf(r *http.Request, cluster string) Source {
 	source := Source{Cluster: cluster, Peer: hostNetwork(peer.Addr())}
 	if lists := r.Header["X-Forwarded-For"]; len(lists) > 0 {
 		last := lists[len(lists)-1]
-		client, _ := netip.ParseAddr(strings.TrimSpace(last[strings.LastIndexByte(last, ',')+1:]))
+		lastEntry := last[strings.LastIndexByte(last, ',')+1:]
+		client, _ := netip.ParseAddr(strings.TrimSpace(lastEntry))
 		source.Client = hostNetwork(client)
 		if client.Is6() && !client.Is4In6() {
 			source.Client, _ = client.Prefix(64) // One machine on the internet may hold all of these.

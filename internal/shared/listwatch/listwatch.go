@@ -35,7 +35,9 @@ type Source[T runtime.Object] struct {
 func (s Source[T]) request(options metav1.ListOptions) *rest.Request {
 	options.LabelSelector = s.LabelSelector
 	options.FieldSelector = s.FieldSelector
-	return s.Client.Get().NamespaceIfScoped(s.Namespace, s.Namespace != "").Resource(s.Resource).
+	return s.Client.Get().
+		NamespaceIfScoped(s.Namespace, s.Namespace != "").
+		Resource(s.Resource).
 		SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion)
 }
 
@@ -91,26 +93,33 @@ func (s Source[T]) List(ctx context.Context, options metav1.ListOptions) (*inter
 func (s Source[T]) readList(body io.Reader) (*internalversion.List, error) {
 	list := &internalversion.List{}
 	stream := json.NewDecoder(body)
-	return list, eachEntry(stream, func() error {
-		switch key, err := stream.Token(); {
-		case err != nil:
+	err := eachEntry(stream, func() error {
+		key, err := stream.Token()
+		if err != nil {
 			return err
-		case key == "metadata":
+		}
+		switch key {
+		case "metadata":
 			return stream.Decode(&list.ListMeta)
-		case key != "items":
+		case "items":
+			return eachEntry(stream, func() error { return s.readItem(stream, list) })
+		default:
 			return stream.Decode(&json.RawMessage{})
 		}
-		return eachEntry(stream, func() error {
-			var raw json.RawMessage
-			if err := stream.Decode(&raw); err != nil {
-				return err
-			}
-			obj := s.Empty.DeepCopyObject().(T)
-			err := lenient.Decode(raw, obj)
-			list.Items = append(list.Items, s.Trim(obj))
-			return err
-		})
 	})
+	return list, err
+}
+
+// readItem adds the next object in stream to list, trimmed.
+func (s Source[T]) readItem(stream *json.Decoder, list *internalversion.List) error {
+	var raw json.RawMessage
+	if err := stream.Decode(&raw); err != nil {
+		return err
+	}
+	obj := s.Empty.DeepCopyObject().(T)
+	err := lenient.Decode(raw, obj)
+	list.Items = append(list.Items, s.Trim(obj))
+	return err
 }
 
 // eachEntry calls read for each entry of the object or array that comes next. An answer that is cut short is an error.

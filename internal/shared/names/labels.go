@@ -17,7 +17,8 @@ const (
 	ComponentAutoscaler = "autoscaler"
 )
 
-// The route of a published port, or of a RayJob's or RayService's dashboard, has the label with the value "true", and the annotation with a Target's Path.
+// These mark the route of a published port, or of a RayJob's or RayService's dashboard.
+// The label is "true", and the annotation holds a Target's Path.
 const (
 	LabelAddress        = "rayguard.io/address"
 	AnnotationAddressOf = "rayguard.io/address-of"
@@ -44,7 +45,7 @@ func IsOversized(obj metav1.Object) bool {
 // AnnotationPastLimits exists in memory only, on an object of which only a part was read.
 const AnnotationPastLimits = "rayguard.io/past-limits"
 
-// IsPastLimits reports whether obj has that annotation.
+// IsPastLimits reports whether only a part of obj was read.
 func IsPastLimits(obj metav1.Object) bool { return obj.GetAnnotations()[AnnotationPastLimits] != "" }
 
 // What the pod webhook puts on Ray's pods.

@@ -41,7 +41,9 @@ type Target struct{ Namespace, Resource, Name string }
 
 // ResourceOf returns the resource for a kind as kubectl lets users write it, or is empty.
 func ResourceOf(kind string) string {
-	switch resource := strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(kind), ".ray.io"), "s") + "s"; resource {
+	singular := strings.TrimSuffix(strings.ToLower(kind), ".ray.io")
+	singular = strings.TrimSuffix(singular, "s")
+	switch resource := singular + "s"; resource {
 	case RayClusters, RayJobs, RayServices:
 		return resource
 	default:
@@ -62,10 +64,14 @@ func ParseTarget(text, defaultNamespace string) (Target, error) {
 		target.Namespace = parts[0]
 		target.Resource = ResourceOf(parts[1])
 	}
-	if len(parts) > 3 || target.Resource == "" || len(validation.IsDNS1123Label(target.Namespace))+len(validation.IsDNS1123Subdomain(target.Name)) > 0 {
+	if len(parts) > 3 || !target.isValid() {
 		return Target{}, fmt.Errorf("%.100q names no Ray cluster: write [NAMESPACE/][rayjob/|rayservice/]NAME, such as team-a/demo", text)
 	}
 	return target, nil
+}
+
+func (t Target) isValid() bool {
+	return t.Resource != "" && len(validation.IsDNS1123Label(t.Namespace)) == 0 && len(validation.IsDNS1123Subdomain(t.Name)) == 0
 }
 
 // Object is RESOURCE/NAME.
@@ -88,7 +94,8 @@ func (t Target) HeadServiceHosts(clusterDomain string) []string {
 	if len(validation.IsDNS1035Label(service)) > 0 {
 		return nil
 	}
-	return []string{service, service + "." + t.Namespace, ServiceHost(service, t.Namespace), ServiceHost(service, t.Namespace) + "." + clusterDomain}
+	host := ServiceHost(service, t.Namespace)
+	return []string{service, service + "." + t.Namespace, host, host + "." + clusterDomain}
 }
 
 // UserBinding suggests a name for the RoleBinding of one user.

@@ -65,7 +65,7 @@ func ParseAuthority(certPEM, keyPEM []byte) (*Authority, error) {
 	if err := pair.Cert.CheckSignatureFrom(pair.Cert); err != nil {
 		return nil, fmt.Errorf("the certificate is not a self-signed CA: %w", err)
 	}
-	return &Authority{*pair}, nil
+	return &Authority{Pair: *pair}, nil
 }
 
 // ParsePair reads a certificate and checks that the key is its own.
@@ -118,7 +118,7 @@ func selfSign(pair Pair, commonName string, now time.Time, validity time.Duratio
 	if err := pair.certify(template, template, pair.key); err != nil {
 		return nil, err
 	}
-	return &Authority{pair}, nil
+	return &Authority{Pair: pair}, nil
 }
 
 func newKey() (Pair, error) {

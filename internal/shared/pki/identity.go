@@ -75,7 +75,7 @@ func (a *Authority) Identity(keyPEM []byte, hosts []string) (Identity, error) {
 	pair := Pair{key: key}
 	serial := sha256.Sum256(fmt.Appendf(nil, "%x %q %x", public, hosts, a.Cert.Raw))
 	template.SerialNumber = new(big.Int).SetBytes(serial[:16])
-	if err := pair.certify(template, a.Cert, deterministic{a.key}); err != nil {
+	if err := pair.certify(template, a.Cert, deterministic{PrivateKey: a.key}); err != nil {
 		return Identity{}, err
 	}
 	return Identity{Cert: string(pair.CertPEM), CA: string(ca)}, nil
@@ -93,11 +93,10 @@ func (i Identity) TLS(keyPEM []byte) (*tls.Config, error) {
 	certificate, err := tls.X509KeyPair([]byte(i.Cert), keyPEM)
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM([]byte(i.CA))
-	// Every pod's certificate holds this name, whatever address the pod is reached at.
 	return &tls.Config{
 		Certificates: []tls.Certificate{certificate},
 		RootCAs:      roots,
-		ServerName:   "localhost",
+		ServerName:   "localhost", // Every pod's certificate holds this name, whatever address the pod is reached at.
 		NextProtos:   []string{"h2"},
 		MinVersion:   tls.VersionTLS12,
 	}, err

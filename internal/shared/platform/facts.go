@@ -66,7 +66,8 @@ func Read(ctx context.Context, reader client.Reader, apis APIs) (Facts, error) {
 	facts := Facts{APIs: apis}
 	var failures error
 	for _, kind := range apis.ConfigKinds() {
-		failures = errors.Join(failures, client.IgnoreNotFound(reader.Get(ctx, client.ObjectKey{Name: ConfigName}, kind)))
+		err := reader.Get(ctx, client.ObjectKey{Name: ConfigName}, kind)
+		failures = errors.Join(failures, client.IgnoreNotFound(err))
 		switch config := kind.(type) {
 		case *configv1.Ingress:
 			facts.IngressDomain = cmp.Or(config.Spec.AppsDomain, config.Spec.Domain)
@@ -75,15 +76,23 @@ func Read(ctx context.Context, reader client.Reader, apis APIs) (Facts, error) {
 		case *configv1.Authentication:
 			facts.OAuth = config.Spec.Type == "" || config.Spec.Type == configv1.AuthenticationTypeIntegratedOAuth
 		case *configv1.Proxy:
-			// Only its status has the addresses that OpenShift itself exempts.
-			env := []corev1.EnvVar{{Name: "HTTPS_PROXY", Value: config.Status.HTTPSProxy}, {Name: "HTTP_PROXY", Value: config.Status.HTTPProxy}, {Name: "NO_PROXY", Value: config.Status.NoProxy}}
-			facts.HTTPProxy = HTTPProxy{
-				Env:           slices.DeleteFunc(env, func(v corev1.EnvVar) bool { return v.Value == "" }),
-				TrustedCAName: config.Spec.TrustedCA.Name,
-			}
+			facts.HTTPProxy = httpProxyOf(config)
 		}
 	}
 	return facts, failures
+}
+
+// httpProxyOf reads the addresses from the status, because only that has those that OpenShift itself exempts.
+func httpProxyOf(config *configv1.Proxy) HTTPProxy {
+	env := []corev1.EnvVar{
+		{Name: "HTTPS_PROXY", Value: config.Status.HTTPSProxy},
+		{Name: "HTTP_PROXY", Value: config.Status.HTTPProxy},
+		{Name: "NO_PROXY", Value: config.Status.NoProxy},
+	}
+	return HTTPProxy{
+		Env:           slices.DeleteFunc(env, func(v corev1.EnvVar) bool { return v.Value == "" }),
+		TrustedCAName: config.Spec.TrustedCA.Name,
+	}
 }
 
 func profileOf(chosen *configv1.TLSSecurityProfile) pki.TLSProfile {

@@ -13,9 +13,10 @@ const (
 	AnnotationServiceName = "service.beta.openshift.io/originating-service-name"
 	AnnotationServiceUID  = "service.beta.openshift.io/originating-service-uid"
 
-	betaError, alphaError = "service.beta.openshift.io/serving-cert-generation-error", "service.alpha.openshift.io/serving-cert-generation-error"
-	countSuffix           = "-num"
-	serviceCAAttempts     = 10
+	betaError         = "service.beta.openshift.io/serving-cert-generation-error"
+	alphaError        = "service.alpha.openshift.io/serving-cert-generation-error"
+	countSuffix       = "-num"
+	serviceCAAttempts = 10
 )
 
 // ServiceCAError says why service-ca could not issue a Service's certificate, or is empty.

@@ -52,7 +52,7 @@ func (s *Settings) HasFrontDoor() bool {
 	return s.Wildcard || s.Exposure == v1alpha1.ExposureLoadBalancer
 }
 
-// FrontDoor returns what the policy's status last said of that, or nil.
+// FrontDoor returns the condition of the wildcard route or load balancer in the policy's status, or nil.
 func (s *Settings) FrontDoor() *metav1.Condition {
 	if s.Wildcard {
 		return meta.FindStatusCondition(s.Status.Conditions, v1alpha1.ConditionWildcardRouted)
@@ -80,8 +80,10 @@ func (s *Settings) RelaysOnPublicPort() bool {
 // WhyNoRelay is empty unless a wildcard route keeps client.expose from having an effect outside the cluster.
 func WhyNoRelay(spec *v1alpha1.RayGuardPolicySpec) string {
 	const instead = " The plugin and the sidecar do not need that."
-	switch exposure := spec.Exposure; {
-	case exposure.Routing != v1alpha1.RoutingWildcard || exposure.Type == v1alpha1.ExposureLoadBalancer || !ptr.Deref(spec.Client.Expose, true):
+	exposure := spec.Exposure
+	hasWildcardRoute := exposure.Routing == v1alpha1.RoutingWildcard && exposure.Type != v1alpha1.ExposureLoadBalancer
+	switch {
+	case !hasWildcardRoute || !ptr.Deref(spec.Client.Expose, true):
 		return ""
 	case exposure.Type != v1alpha1.ExposureGateway:
 		return "A wildcard Ingress cannot also pass TLS through, so ray:// with a client certificate does not work from outside." + instead
@@ -137,7 +139,8 @@ func (s *Settings) exposureProblem(facts platform.Facts) string {
 	case isRoute && s.Domain == "":
 		return "OpenShift's ingress domain is unknown. Set the policy's exposure.domain."
 	case isGateway && (!facts.HTTPRoutes || (!facts.BackendTLSPolicies && !goesByAppProtocol)):
-		return "This cluster does not serve HTTPRoute and BackendTLSPolicy at v1. " + gatewayAPIRemedy(facts) + ", or choose another exposure.type in the policy."
+		return "This cluster does not serve HTTPRoute and BackendTLSPolicy at v1. " +
+			gatewayAPIRemedy(facts) + ", or choose another exposure.type in the policy."
 	default:
 		return ""
 	}
@@ -167,13 +170,14 @@ func (s *Settings) resolveIngressClass(classes *platform.IngressClasses) {
 	s.IngressClass = cmp.Or(chosen.ClassName, DefaultIngressClass)
 	switch {
 	case classes == nil || slices.Contains(classes.Names, s.IngressClass) || chosen.Annotations[annotationIngressClass] != "":
+		// Nothing shows that this class is not served.
 	case chosen.ClassName == "" && classes.Default != "":
 		s.IngressClass = classes.Default
 	case len(classes.Names) == 0:
 		s.ClassProblem = "This cluster has no IngressClass, so nothing serves rayguard's Ingresses. " +
 			"Install an Ingress controller, or set the policy's exposure.type to LoadBalancer."
 	default:
-		s.ClassProblem = fmt.Sprintf("There is no IngressClass %s, so nothing serves rayguard's Ingresses. Set the policy's exposure.ingress.className to one of: %s.",
-			s.IngressClass, strings.Join(classes.Names, ", "))
+		s.ClassProblem = fmt.Sprintf("There is no IngressClass %s, so nothing serves rayguard's Ingresses. "+
+			"Set the policy's exposure.ingress.className to one of: %s.", s.IngressClass, strings.Join(classes.Names, ", "))
 	}
 }

@@ -21,7 +21,7 @@ import (
 	"github.com/rayguard/rayguard/internal/shared/names"
 )
 
-// Faults are the mistakes in a policy that its schema lets through, by what they cost.
+// Faults are the mistakes in a policy that its schema lets through, grouped by their effect.
 type Faults struct {
 	// Selector: the policy keeps the namespaces that it has, and gains none.
 	Selector field.ErrorList
@@ -49,9 +49,24 @@ func Check(policy *v1alpha1.RayGuardPolicy) (*v1alpha1.RayGuardPolicy, Faults) {
 	usable := new(*policy)
 	root := field.NewPath("spec")
 	spec := &usable.Spec
-	faults := Faults{Selector: checkSelector(&spec.NamespaceSelector, root.Child("namespaceSelector")), Other: lenient.Dropped(policy)}
+	faults := Faults{
+		Selector: checkSelector(&spec.NamespaceSelector, root.Child("namespaceSelector")),
+		Other:    lenient.Dropped(policy),
+	}
+	checkNetwork(&spec.Network, root.Child("network"), &faults)
+	if spec.TLS.Dashboard && !ptr.Deref(spec.TLS.Enabled, true) {
+		faults.Other = append(faults.Other,
+			field.Forbidden(root.Child("tls", "dashboard"), "it has no effect while tls.enabled is false; remove one of them"))
+	}
+	checkAdmission(&spec.Admission, root.Child("admission"), &faults)
+	checkExposure(&spec.Exposure, root.Child("exposure"), &faults)
+	faults.FrontDoor = checkFrontDoor(spec, root)
+	checkDashboard(&spec.Dashboard, root.Child("dashboard"), &faults)
+	return usable, faults
+}
 
-	peers := &spec.Network.Peers
+func checkNetwork(network *v1alpha1.Network, path *field.Path, faults *Faults) {
+	peers := &network.Peers
 	for name, list := range map[string]*v1alpha1.PeerList{
 		"kuberay":   &peers.KubeRay,
 		"dashboard": &peers.Dashboard,
@@ -60,16 +75,18 @@ func Check(policy *v1alpha1.RayGuardPolicy) (*v1alpha1.RayGuardPolicy, Faults) {
 		"serve":     &peers.Serve,
 		"metrics":   &peers.Metrics,
 	} {
-		*list = validItems(*list, root.Child("network", "peers", name), &faults.Peers, checkPeer)
+		*list = validItems(*list, path.Child("peers", name), &faults.Peers, checkPeer)
 	}
-	spec.Network.Egress = validItems(spec.Network.Egress, root.Child("network", "egress"), &faults.Egress, checkEgressRule)
-	if spec.Network.Egress != nil && !ptr.Deref(spec.Network.Enabled, true) {
-		faults.Other = append(faults.Other, field.Forbidden(root.Child("network", "egress"), "it has no effect while network.enabled is false; remove one of them"))
+	network.Egress = validItems(network.Egress, path.Child("egress"), &faults.Egress, checkEgressRule)
+	if network.Egress != nil && !ptr.Deref(network.Enabled, true) {
+		faults.Other = append(faults.Other,
+			field.Forbidden(path.Child("egress"), "it has no effect while network.enabled is false; remove one of them"))
 	}
-	if spec.TLS.Dashboard && !ptr.Deref(spec.TLS.Enabled, true) {
-		faults.Other = append(faults.Other, field.Forbidden(root.Child("tls", "dashboard"), "it has no effect while tls.enabled is false; remove one of them"))
-	}
-	rules := &spec.Admission // The schema checks these, but a file for a preview has met none.
+}
+
+// checkAdmission repeats a check of the schema, because a policy that is previewed from a file has not passed that.
+func checkAdmission(rules *v1alpha1.Admission, path *field.Path, faults *Faults) {
+	actions := []v1alpha1.AdmissionAction{v1alpha1.AdmissionAllow, v1alpha1.AdmissionWarn, v1alpha1.AdmissionRefuse}
 	for name, action := range map[string]*v1alpha1.AdmissionAction{
 		"enableIngress": &rules.EnableIngress,
 		"tlsOff":        &rules.TLSOff,
@@ -78,17 +95,14 @@ func Check(policy *v1alpha1.RayGuardPolicy) (*v1alpha1.RayGuardPolicy, Faults) {
 		"openPorts":     &rules.OpenPorts,
 		"noRayToken":    &rules.NoRayToken,
 	} {
-		if actions := []v1alpha1.AdmissionAction{v1alpha1.AdmissionAllow, v1alpha1.AdmissionWarn, v1alpha1.AdmissionRefuse}; *action != "" && !slices.Contains(actions, *action) {
-			*action, faults.Other = "", append(faults.Other, field.NotSupported(root.Child("admission", name), *action, actions))
+		if *action != "" && !slices.Contains(actions, *action) {
+			faults.Other = append(faults.Other, field.NotSupported(path.Child(name), *action, actions))
+			*action = ""
 		}
 	}
-	checkExposure(&spec.Exposure, root.Child("exposure"), &faults)
-	faults.FrontDoor = checkFrontDoor(spec, root)
-	checkDashboard(&spec.Dashboard, root.Child("dashboard"), &faults)
-	return usable, faults
 }
 
-// validItems keeps a list that loses all its items apart from one that was left out, which may mean anyone.
+// validItems returns the items that pass check. The result is nil only if items is, since a list that is left out may mean anyone.
 func validItems[S ~[]T, T any](items S, path *field.Path, faults *field.ErrorList, check func(*T, *field.Path) field.ErrorList) S {
 	if items == nil {
 		return nil
@@ -104,7 +118,11 @@ func validItems[S ~[]T, T any](items S, path *field.Path, faults *field.ErrorLis
 	return kept
 }
 
-func validEntries(entries map[string]string, path *field.Path, faults *field.ErrorList, check func(map[string]string, *field.Path) field.ErrorList) map[string]string {
+// mapCheck validates labels or annotations.
+type mapCheck func(map[string]string, *field.Path) field.ErrorList
+
+// validEntries returns the entries that pass check, each by itself.
+func validEntries(entries map[string]string, path *field.Path, faults *field.ErrorList, check mapCheck) map[string]string {
 	kept := maps.Clone(entries)
 	for key, value := range entries {
 		if found := check(map[string]string{key: value}, path.Key(key)); len(found) > 0 {
@@ -182,18 +200,27 @@ func checkMetadata(labels, annotations *map[string]string, path *field.Path, fau
 	}
 }
 
-// unreserved adds to check that a key is none by which rayguard or KubeRay recognises an object.
-func unreserved(check func(map[string]string, *field.Path) field.ErrorList) func(map[string]string, *field.Path) field.ErrorList {
+// unreserved extends check to refuse the entries by which rayguard or KubeRay recognises an object.
+func unreserved(check mapCheck) mapCheck {
 	return func(entry map[string]string, path *field.Path) field.ErrorList {
 		found := check(entry, path)
 		for key, value := range entry {
-			if prefix, _, _ := strings.Cut(key, "/"); slices.Contains([]string{"rayguard.io", "ray.io", "ray.openshift.ai", "batch.kubernetes.io"}, prefix) ||
-				key == names.LabelManagedBy || key == "app.kubernetes.io/name" || key == "pod-template-hash" || value == names.KubeRayOperator {
+			if isReservedKey(key) || value == names.KubeRayOperator {
 				found = append(found, field.Forbidden(path, "objects are recognised by this entry; remove it"))
 			}
 		}
 		return found
 	}
+}
+
+var (
+	reservedPrefixes = []string{"rayguard.io", "ray.io", "ray.openshift.ai", "batch.kubernetes.io"}
+	reservedKeys     = []string{names.LabelManagedBy, names.LabelName, "pod-template-hash"}
+)
+
+func isReservedKey(key string) bool {
+	prefix, _, _ := strings.Cut(key, "/")
+	return slices.Contains(reservedPrefixes, prefix) || slices.Contains(reservedKeys, key)
 }
 
 func checkDashboard(dashboard *v1alpha1.Dashboard, path *field.Path, faults *Faults) {
@@ -212,19 +239,20 @@ func checkDashboard(dashboard *v1alpha1.Dashboard, path *field.Path, faults *Fau
 	}
 	dashboard.NodeSelector = validEntries(dashboard.NodeSelector, path.Child("nodeSelector"), &faults.Other, metavalidation.ValidateLabels)
 	dashboard.Tolerations = validItems(dashboard.Tolerations, path.Child("tolerations"), &faults.Other, checkToleration)
-	dashboard.ImagePullSecrets = validItems(dashboard.ImagePullSecrets, path.Child("imagePullSecrets"), &faults.Other,
-		func(secret *corev1.LocalObjectReference, path *field.Path) field.ErrorList {
-			if secret.Name == "" {
-				return field.ErrorList{field.Required(path.Child("name"), "name a Secret")}
-			}
-			return checkName(secret.Name, path.Child("name"), validation.IsDNS1123Subdomain)
-		})
+	dashboard.ImagePullSecrets = validItems(dashboard.ImagePullSecrets, path.Child("imagePullSecrets"), &faults.Other, checkPullSecret)
 	if dashboard.OIDC != nil && dashboard.OIDC.Issuer == "" { // Only in a file. The webhook removes it from a stored policy.
 		dashboard.OIDC = nil
 	}
 	if dashboard.OIDC != nil {
 		faults.SignIn = checkOIDC(dashboard.OIDC, path.Child("oidc"))
 	}
+}
+
+func checkPullSecret(secret *corev1.LocalObjectReference, path *field.Path) field.ErrorList {
+	if secret.Name == "" {
+		return field.ErrorList{field.Required(path.Child("name"), "name a Secret")}
+	}
+	return checkName(secret.Name, path.Child("name"), validation.IsDNS1123Subdomain)
 }
 
 func checkOIDC(oidc *v1alpha1.OIDC, path *field.Path) field.ErrorList {

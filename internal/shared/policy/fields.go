@@ -16,19 +16,24 @@ import (
 
 // The API server's rules for the Kubernetes types that a policy embeds. Its own code for them cannot be imported.
 
+const cidrRemedy = "write a range such as 192.0.2.0/24, or 192.0.2.1/32 for one address"
+
 // checkPeer also clears the host bits of ranges, which newer API servers refuse.
 func checkPeer(peer *networkingv1.NetworkPolicyPeer, path *field.Path) field.ErrorList {
-	found := append(checkSelector(peer.PodSelector, path.Child("podSelector")), checkSelector(peer.NamespaceSelector, path.Child("namespaceSelector"))...)
-	if hasSelector := peer.PodSelector != nil || peer.NamespaceSelector != nil; hasSelector == (peer.IPBlock != nil) {
+	found := checkSelector(peer.PodSelector, path.Child("podSelector"))
+	found = append(found, checkSelector(peer.NamespaceSelector, path.Child("namespaceSelector"))...)
+	hasSelector := peer.PodSelector != nil || peer.NamespaceSelector != nil
+	hasBlock := peer.IPBlock != nil
+	if hasSelector == hasBlock {
 		found = append(found, field.Required(path, "set either ipBlock, or podSelector and/or namespaceSelector"))
 	}
-	if peer.IPBlock == nil {
+	if !hasBlock {
 		return found
 	}
 	path = path.Child("ipBlock")
 	block, err := netip.ParsePrefix(peer.IPBlock.CIDR)
 	if err != nil || block.Addr().Is4In6() {
-		return append(found, field.Invalid(path.Child("cidr"), peer.IPBlock.CIDR, "write a range such as 192.0.2.0/24, or 192.0.2.1/32 for one address"))
+		return append(found, field.Invalid(path.Child("cidr"), peer.IPBlock.CIDR, cidrRemedy))
 	}
 	masked := &networkingv1.IPBlock{CIDR: block.Masked().String()}
 	for i, text := range peer.IPBlock.Except {
@@ -51,17 +56,26 @@ func checkEgressRule(rule *networkingv1.NetworkPolicyEgressRule, path *field.Pat
 
 func checkPort(port *networkingv1.NetworkPolicyPort, path *field.Path) (found field.ErrorList) {
 	port.Protocol = new(ptr.Deref(port.Protocol, corev1.ProtocolTCP))
-	if protocols := []corev1.Protocol{corev1.ProtocolTCP, corev1.ProtocolUDP, corev1.ProtocolSCTP}; !slices.Contains(protocols, *port.Protocol) {
+	protocols := []corev1.Protocol{corev1.ProtocolTCP, corev1.ProtocolUDP, corev1.ProtocolSCTP}
+	if !slices.Contains(protocols, *port.Protocol) {
 		found = append(found, field.NotSupported(path.Child("protocol"), *port.Protocol, protocols))
 	}
-	isNumber := port.Port != nil && port.Port.Type == intstr.Int
-	if (isNumber && len(validation.IsValidPortNum(port.Port.IntValue())) > 0) || (port.Port != nil && !isNumber && len(validation.IsValidPortName(port.Port.StrVal)) > 0) {
-		found = append(found, field.Invalid(path.Child("port"), port.Port.String(), "write a number from 1 to 65535 without quotes, or the name of a container's port"))
+	if port.Port != nil && !isValidPort(*port.Port) {
+		found = append(found, field.Invalid(path.Child("port"), port.Port.String(),
+			"write a number from 1 to 65535 without quotes, or the name of a container's port"))
 	}
+	isNumber := port.Port != nil && port.Port.Type == intstr.Int
 	if end := port.EndPort; end != nil && (!isNumber || *end < port.Port.IntVal || len(validation.IsValidPortNum(int(*end))) > 0) {
 		found = append(found, field.Invalid(path.Child("endPort"), *end, "give port a number, and endPort one from there up to 65535"))
 	}
 	return found
+}
+
+func isValidPort(port intstr.IntOrString) bool {
+	if port.Type == intstr.Int {
+		return len(validation.IsValidPortNum(port.IntValue())) == 0
+	}
+	return len(validation.IsValidPortName(port.StrVal)) == 0
 }
 
 func checkToleration(toleration *corev1.Toleration, path *field.Path) field.ErrorList {

@@ -16,7 +16,8 @@ func checkFrontDoor(spec *v1alpha1.RayGuardPolicySpec, root *field.Path) field.E
 	exposure := spec.Exposure
 	at := root.Child("exposure")
 	isWildcard := exposure.Routing == v1alpha1.RoutingWildcard
-	isLoadBalancer := exposure.Type == v1alpha1.ExposureLoadBalancer || !equality.Semantic.DeepEqual(exposure.LoadBalancer, v1alpha1.LoadBalancerExposure{})
+	hasLoadBalancerSettings := !equality.Semantic.DeepEqual(exposure.LoadBalancer, v1alpha1.LoadBalancerExposure{})
+	isLoadBalancer := exposure.Type == v1alpha1.ExposureLoadBalancer || hasLoadBalancerSettings
 	if !isWildcard && !isLoadBalancer {
 		return nil
 	}
@@ -28,9 +29,11 @@ func checkFrontDoor(spec *v1alpha1.RayGuardPolicySpec, root *field.Path) field.E
 	}
 	switch {
 	case exposure.Type == v1alpha1.ExposureNone:
-		found = append(found, field.Invalid(at.Child("type"), exposure.Type, "it exposes nothing; remove routing and loadBalancer, or choose another type"))
+		found = append(found, field.Invalid(at.Child("type"), exposure.Type,
+			"it exposes nothing; remove routing and loadBalancer, or choose another type"))
 	case isWildcard && exposure.Type == v1alpha1.ExposureRoute:
-		found = append(found, field.Invalid(at.Child("routing"), exposure.Routing, "OpenShift's router refuses wildcard Routes by default; use PerHost, or another type"))
+		found = append(found, field.Invalid(at.Child("routing"), exposure.Routing,
+			"OpenShift's router refuses wildcard Routes by default; use PerHost, or another type"))
 	case exposure.Domain == "":
 		found = append(found, field.Required(at.Child("domain"), "set it to one whose wildcard DNS record will point at the front door"))
 	}
@@ -45,15 +48,17 @@ func checkLoadBalancer(spec *v1alpha1.RayGuardPolicySpec, root *field.Path) fiel
 	at := root.Child("exposure", "loadBalancer")
 	found := checkName(chosen.CertificateSecretName, at.Child("certificateSecretName"), validation.IsDNS1123Subdomain)
 	if chosen.CertificateSecretName == "" {
-		found = append(found, field.Required(at.Child("certificateSecretName"), "name a TLS Secret in the operator's namespace with a certificate for *.DOMAIN"))
+		found = append(found, field.Required(at.Child("certificateSecretName"),
+			"name a TLS Secret in the operator's namespace with a certificate for *.DOMAIN"))
 	}
-	checkMetadata(new(map[string]string), &chosen.Annotations, at, &found)
+	var noLabels map[string]string
+	checkMetadata(&noLabels, &chosen.Annotations, at, &found)
 	if chosen.ClassName != "" && len(validation.IsQualifiedName(chosen.ClassName)) > 0 {
 		found = append(found, field.Invalid(at.Child("className"), chosen.ClassName, "write a name such as service.k8s.aws/nlb"))
 	}
 	for i, text := range chosen.SourceRanges {
 		if prefix, err := netip.ParsePrefix(text); err != nil || prefix != prefix.Masked() {
-			found = append(found, field.Invalid(at.Child("sourceRanges").Index(i), text, "write a range such as 192.0.2.0/24, or 192.0.2.1/32 for one address"))
+			found = append(found, field.Invalid(at.Child("sourceRanges").Index(i), text, cidrRemedy))
 		}
 	}
 	if spec.Network.Peers.Client != nil && ptr.Deref(spec.Client.Expose, true) && sharesOnePort(spec.Exposure) {
@@ -66,8 +71,12 @@ func checkLoadBalancer(spec *v1alpha1.RayGuardPolicySpec, root *field.Path) fiel
 // FrontDoorConflict refuses a second front door for a domain. A wildcard name can lead to only one proxy.
 func FrontDoorConflict(candidate *v1alpha1.RayGuardPolicy, others []v1alpha1.RayGuardPolicy) field.ErrorList {
 	domain := frontDoorDomain(candidate)
+	if domain == "" {
+		return nil
+	}
 	for i := range others {
-		if other := &others[i]; domain != "" && other.Name != candidate.Name && other.DeletionTimestamp == nil && frontDoorDomain(other) == domain {
+		other := &others[i]
+		if other.Name != candidate.Name && other.DeletionTimestamp == nil && frontDoorDomain(other) == domain {
 			return field.ErrorList{field.Invalid(field.NewPath("spec", "exposure", "domain"), domain,
 				"the policy "+other.Name+" already takes all of its host names; choose another domain")}
 		}

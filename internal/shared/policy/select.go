@@ -12,7 +12,9 @@ import (
 
 // Select returns the policy in force for a namespace with these labels, or nil.
 // It also returns the policies whose selector cannot be read: see StillInForce.
-func Select(policies []v1alpha1.RayGuardPolicy, namespaceLabels map[string]string) (winner *v1alpha1.RayGuardPolicy, unreadable []*v1alpha1.RayGuardPolicy) {
+func Select(
+	policies []v1alpha1.RayGuardPolicy, namespaceLabels map[string]string,
+) (winner *v1alpha1.RayGuardPolicy, unreadable []*v1alpha1.RayGuardPolicy) {
 	for i := range policies {
 		candidate := &policies[i]
 		if candidate.DeletionTimestamp != nil {
@@ -32,11 +34,14 @@ func Select(policies []v1alpha1.RayGuardPolicy, namespaceLabels map[string]strin
 // StillInForce returns the one of unreadable that selected a namespace before its typo, or nil. A typo
 // must not strip protection, so such a policy keeps those namespaces unless another selects them.
 // Release 0.1 did not record the selector, so the namespace's RayAccess objects count too.
-func StillInForce(unreadable []*v1alpha1.RayGuardPolicy, namespaceLabels labels.Set, accesses []v1alpha1.RayAccess) (winner *v1alpha1.RayGuardPolicy) {
+func StillInForce(
+	unreadable []*v1alpha1.RayGuardPolicy, namespaceLabels labels.Set, accesses []v1alpha1.RayAccess,
+) (winner *v1alpha1.RayGuardPolicy) {
 	for _, candidate := range unreadable {
 		last, err := metav1.LabelSelectorAsSelector(candidate.Status.LastValidSelector)
 		reported := slices.ContainsFunc(accesses, func(access v1alpha1.RayAccess) bool { return access.Status.Policy == candidate.Name })
-		if (reported || (err == nil && last.Matches(namespaceLabels))) && outranks(candidate, winner) {
+		selectedBefore := reported || (err == nil && last.Matches(namespaceLabels))
+		if selectedBefore && outranks(candidate, winner) {
 			winner = candidate
 		}
 	}

@@ -131,7 +131,13 @@ func (s *Settings) WithoutRefusedPorts(asked rayspec.OwnerOptions) rayspec.Owner
 }
 
 var monitoringNamespaces = []string{
-	"gke-gmp-system", "gmp-system", "kube-prometheus-stack", "monitoring", "openshift-monitoring", "openshift-user-workload-monitoring", "prometheus-system",
+	"gke-gmp-system",
+	"gmp-system",
+	"kube-prometheus-stack",
+	"monitoring",
+	"openshift-monitoring",
+	"openshift-user-workload-monitoring",
+	"prometheus-system",
 }
 
 // MetricsPeers returns who may reach the metrics ports.
@@ -155,6 +161,7 @@ func (s *Settings) resolveSignIn(facts platform.Facts) {
 	case s.Exposure == v1alpha1.ExposureRoute && facts.OAuth:
 		s.SignIn = proxyconfig.SignInOpenShift
 	default:
-		s.SignInProblem = "Without OpenShift's OAuth server and Routes, browsers need OpenID Connect: set dashboard.proxy to Shared and fill in dashboard.oidc. Tokens work already."
+		s.SignInProblem = "Without OpenShift's OAuth server and Routes, browsers need OpenID Connect: " +
+			"set dashboard.proxy to Shared and fill in dashboard.oidc. Tokens work already."
 	}
 }

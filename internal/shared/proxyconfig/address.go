@@ -68,8 +68,11 @@ func (a AddressSpec) Encode() string {
 func AddressOn(route metav1.Object) (names.Target, AddressSpec, bool) {
 	var record AddressSpec
 	target, isAddress := names.AddressOf(route)
-	isAddress = isAddress && json.Unmarshal([]byte(route.GetAnnotations()[AnnotationAddress]), &record) == nil
-	return target, record, isAddress
+	if !isAddress {
+		return target, record, false
+	}
+	err := json.Unmarshal([]byte(route.GetAnnotations()[AnnotationAddress]), &record)
+	return target, record, err == nil
 }
 
 // InternalPath leads to a target under a Shared proxy's own Service name.

@@ -13,7 +13,7 @@ const (
 	SelfTestUpload = SelfTestPrefix + "upload"
 	// SelfTestStream sends one line, and holds its answer open for SelfTestHold.
 	SelfTestStream = SelfTestPrefix + "stream"
-	// SelfTestSilence answers after the duration in its parameter for, of at most MaxSelfTestSilence.
+	// SelfTestSilence answers after the duration in its parameter "for", of at most MaxSelfTestSilence.
 	SelfTestSilence = SelfTestPrefix + "silence"
 
 	SelfTestUploadBytes = 16 << 20

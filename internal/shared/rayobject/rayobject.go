@@ -18,7 +18,7 @@ import (
 	"github.com/rayguard/rayguard/internal/shared/rayspec"
 )
 
-// Object is one of those.
+// Object is a RayCluster, RayJob, RayService or RayCronJob.
 type Object struct {
 	Kind string
 	Meta metav1.ObjectMeta

@@ -73,7 +73,7 @@ func HasTLSLabel(pod *corev1.Pod) bool { return pod.Labels[names.LabelTLS] == "t
 // AnnotationOpenShiftAI is on every cluster whose pods get TLS and NetworkPolicies from OpenShift AI's KubeRay.
 const AnnotationOpenShiftAI = "odh.ray.io/secure-trusted-network"
 
-// UnderOpenShiftAI reports whether cluster has that annotation. A copy on another platform may have it too.
+// UnderOpenShiftAI reports whether cluster has AnnotationOpenShiftAI. A copy on another platform may have it too.
 func UnderOpenShiftAI(cluster metav1.Object) bool {
 	return cluster.GetAnnotations()[AnnotationOpenShiftAI] == "true"
 }
@@ -101,7 +101,7 @@ func HasDashboardTLS(pod *corev1.Pod) bool {
 	return HasCertificate(pod) && DashboardSidecarOf(&pod.Spec) != nil
 }
 
-// DashboardSidecarOf returns that container, or nil. In a pod from release 0.2 it is an init container.
+// DashboardSidecarOf returns the dashboard's TLS sidecar, or nil. In a pod from release 0.2 it is an init container.
 func DashboardSidecarOf(pod *corev1.PodSpec) *corev1.Container {
 	return cmp.Or(Container(pod.Containers, names.DashboardTLSContainer), Container(pod.InitContainers, names.DashboardTLSContainer))
 }

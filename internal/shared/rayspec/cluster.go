@@ -34,8 +34,13 @@ type Cluster struct {
 
 // NewCluster takes the pods that have the cluster's label, and the options of whoever owns it.
 func NewCluster(ray *rayv1.RayCluster, labelled []corev1.Pod, options Options) Cluster {
-	c := Cluster{Ray: ray, Pods: LivePods(ray, labelled), head: Head(&ray.Spec), Auth: AuthOf(ray)}
-	c.PastLimits = names.IsPastLimits(ray) || options.PastLimits
+	c := Cluster{
+		Ray:        ray,
+		Pods:       LivePods(ray, labelled),
+		Auth:       AuthOf(ray),
+		PastLimits: names.IsPastLimits(ray) || options.PastLimits,
+		head:       Head(&ray.Spec),
+	}
 	for i := range labelled {
 		if pod := &labelled[i]; !IsFinished(pod) && !IsLive(pod, ray.UID) {
 			c.Ending = append(c.Ending, pod)
@@ -90,7 +95,8 @@ func (c Cluster) UsesHostNetwork() bool {
 
 // Autoscales reports whether the head runs Ray's autoscaler, or the next one will.
 func (c Cluster) Autoscales() bool {
-	return Autoscales(&c.Ray.Spec) || (c.Pods.Head() != nil && Container(c.Pods.Head().Spec.Containers, AutoscalerContainer) != nil)
+	head := c.Pods.Head()
+	return Autoscales(&c.Ray.Spec) || (head != nil && Container(head.Spec.Containers, AutoscalerContainer) != nil)
 }
 
 // GCSIsCertain is false where a command or a variable may have moved the head's GCS from its port.

@@ -83,7 +83,7 @@ func startCommand(params map[string]string) string {
 	return command.String() + ";"
 }
 
-// trimCommand returns the shortest command of which this package says the same.
+// trimCommand returns the shortest command for which this package gives the same answers as for the container's.
 func trimCommand(container *corev1.Container) (commands []string) {
 	if !RunsOwnCommand(container) {
 		return nil

@@ -25,17 +25,19 @@ func ClusterInUse(job *rayv1.RayJob) string {
 
 // HasSubmitter reports whether KubeRay submits job from the pods of a Kubernetes Job of the same name.
 func HasSubmitter(job *rayv1.RayJob) bool {
-	return cmp.Or(job.Spec.SubmissionMode, rayv1.K8sJobMode) == rayv1.K8sJobMode && len(validation.IsValidLabelValue(job.Name)) == 0
+	mode := cmp.Or(job.Spec.SubmissionMode, rayv1.K8sJobMode)
+	return mode == rayv1.K8sJobMode && len(validation.IsValidLabelValue(job.Name)) == 0
 }
 
 // JobOutcome is a word for how a RayJob has ended, or empty while it has not.
 func JobOutcome(job *rayv1.RayJob) string {
-	switch status := &job.Status; {
-	case status.JobDeploymentStatus == rayv1.JobDeploymentStatusComplete && status.JobStatus == rayv1.JobStatusStopped:
+	deployment := job.Status.JobDeploymentStatus
+	switch {
+	case deployment == rayv1.JobDeploymentStatusComplete && job.Status.JobStatus == rayv1.JobStatusStopped:
 		return "Stopped"
-	case status.JobDeploymentStatus == rayv1.JobDeploymentStatusComplete && status.JobStatus != rayv1.JobStatusFailed:
+	case deployment == rayv1.JobDeploymentStatusComplete && job.Status.JobStatus != rayv1.JobStatusFailed:
 		return "Succeeded"
-	case rayv1.IsJobDeploymentTerminal(status.JobDeploymentStatus), status.JobDeploymentStatus == rayv1.JobDeploymentStatusValidationFailed:
+	case rayv1.IsJobDeploymentTerminal(deployment), deployment == rayv1.JobDeploymentStatusValidationFailed:
 		return "Failed"
 	default:
 		return ""

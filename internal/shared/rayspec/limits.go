@@ -46,11 +46,10 @@ type Excess struct {
 
 // Excesses returns each limit that a spec is past, once. Its work is linear in the size of the spec.
 func Excesses(spec *rayv1.RayClusterSpec) (found []Excess) {
-	check := func(group, count, limit int, unit string) bool {
+	check := func(group, count, limit int, unit string) {
 		if count > limit && !slices.ContainsFunc(found, func(known Excess) bool { return known.Unit == unit }) {
 			found = append(found, Excess{Group: group, Limit: limit, Unit: unit})
 		}
-		return count <= limit
 	}
 	check(WholeSpec, len(spec.WorkerGroupSpecs), maxWorkerGroups, "worker groups")
 	containers := 0
@@ -64,7 +63,9 @@ func Excesses(spec *rayv1.RayClusterSpec) (found []Excess) {
 			for _, port := range container.Ports {
 				numbers.Insert(port.ContainerPort)
 			}
-			if check(i, commandBytes(container), maxCommandBytes, "bytes in a container's command and args") && starts <= maxStartCommands {
+			size := commandBytes(container)
+			check(i, size, maxCommandBytes, "bytes in a container's command and args")
+			if size <= maxCommandBytes && starts <= maxStartCommands {
 				starts += len(CommandParams(container))
 			}
 		}
@@ -110,7 +111,8 @@ func WithinLimits(cluster *rayv1.RayCluster) *rayv1.RayCluster {
 
 // clipContainers keeps Ray's own container with its first ports, and the next few.
 func clipContainers(all []corev1.Container) []corev1.Container {
-	const keptContainers, keptPorts = 3, 12
+	const keptContainers = 3
+	const keptPorts = 12
 	kept := firstOf(all, keptContainers)
 	for i := range kept {
 		container := &kept[i]

@@ -35,11 +35,14 @@ const (
 func MeshOf(group Group, namespace *metav1.ObjectMeta) Mesh {
 	template := metav1.ObjectMeta{Labels: group.PodLabels(), Annotations: group.Meta.Annotations}
 	inject := cmp.Or(template.Labels[istioInject], template.Annotations[istioInject])
-	asksForSidecar := inject == "true" || namespace.Labels["istio-injection"] == "enabled" || template.Labels[istioRev]+namespace.Labels[istioRev] != ""
-	switch linkerd := cmp.Or(template.Annotations[AnnotationLinkerd], namespace.Annotations[AnnotationLinkerd]); {
+	namespaceInject := namespace.Labels["istio-injection"]
+	revision := cmp.Or(template.Labels[istioRev], namespace.Labels[istioRev])
+	asksForSidecar := inject == "true" || namespaceInject == "enabled" || revision != ""
+	linkerd := cmp.Or(template.Annotations[AnnotationLinkerd], namespace.Annotations[AnnotationLinkerd])
+	switch {
 	case linkerd == "enabled" || linkerd == "ingress":
 		return Linkerd
-	case asksForSidecar && inject != "false" && namespace.Labels["istio-injection"] != "disabled":
+	case asksForSidecar && inject != "false" && namespaceInject != "disabled":
 		return IstioSidecar
 	case cmp.Or(template.Labels[istioMode], namespace.Labels[istioMode]) == "ambient":
 		return IstioAmbient

@@ -31,17 +31,15 @@ func TLSDropsMetrics(spec *rayv1.RayClusterSpec) bool { return dropsMetrics.Matc
 // NamesPrometheus reports whether the spec itself shows that someone reads its metrics.
 func NamesPrometheus(spec *rayv1.RayClusterSpec) bool {
 	return slices.ContainsFunc(Groups(spec), func(g Group) bool {
-		return g.Meta.Annotations[annotationScrape] == "true" || slices.ContainsFunc(g.Ray().Env, func(e corev1.EnvVar) bool {
-			return e.Name == envPrometheusHost
-		})
+		isPrometheusHost := func(e corev1.EnvVar) bool { return e.Name == envPrometheusHost }
+		return g.Meta.Annotations[annotationScrape] == "true" || slices.ContainsFunc(g.Ray().Env, isPrometheusHost)
 	})
 }
 
-// LooksMonitored also counts a spec that only prepares for that.
+// LooksMonitored is NamesPrometheus, but also counts a spec that only sets or declares a metrics port.
 func LooksMonitored(spec *rayv1.RayClusterSpec) bool {
 	return NamesPrometheus(spec) || slices.ContainsFunc(Groups(spec), func(g Group) bool {
-		return g.Params["metrics-export-port"] != "" || slices.ContainsFunc(g.Ray().Ports, func(p corev1.ContainerPort) bool {
-			return p.Name == "metrics"
-		})
+		isMetrics := func(p corev1.ContainerPort) bool { return p.Name == "metrics" }
+		return g.Params["metrics-export-port"] != "" || slices.ContainsFunc(g.Ray().Ports, isMetrics)
 	})
 }

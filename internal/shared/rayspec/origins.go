@@ -14,9 +14,9 @@ const AnyOrigin = "*"
 var defaultWebPorts = map[string]string{"http": "80", "https": "443"}
 
 // allowOrigin stores an origin as browsers write it in the header Origin.
-func (e *OwnerOptions) allowOrigin(entry string) (remedy string) {
+func (o *OwnerOptions) allowOrigin(entry string) (remedy string) {
 	if entry == AnyOrigin {
-		e.CORSOrigins = append(e.CORSOrigins, entry)
+		o.CORSOrigins = append(o.CORSOrigins, entry)
 		return ""
 	}
 	entry = strings.TrimSuffix(strings.ToLower(entry), "/")
@@ -24,7 +24,7 @@ func (e *OwnerOptions) allowOrigin(entry string) (remedy string) {
 	if err != nil || !isOrigin(origin) || entry != origin.Scheme+"://"+origin.Host {
 		return `write each origin as a scheme and a host without a path, such as "https://chat.example.com, http://localhost:3000"`
 	}
-	e.CORSOrigins = append(e.CORSOrigins, strings.TrimSuffix(entry, ":"+defaultWebPorts[origin.Scheme]))
+	o.CORSOrigins = append(o.CORSOrigins, strings.TrimSuffix(entry, ":"+defaultWebPorts[origin.Scheme]))
 	return ""
 }
 

@@ -92,29 +92,29 @@ func readOwnerOptions(named namedPorts, ports Ports, options Options) OwnerOptio
 	return asked
 }
 
-func (e *OwnerOptions) readTLS(options Options) {
-	e.readEach(options, AnnotationTLSContainers, func(name string) string {
+func (o *OwnerOptions) readTLS(options Options) {
+	o.readEach(options, AnnotationTLSContainers, func(name string) string {
 		if len(validation.IsDNS1123Label(name)) > 0 {
 			return "write the names of containers, separated by commas"
 		}
-		e.TLSContainers = append(e.TLSContainers, name)
+		o.TLSContainers = append(o.TLSContainers, name)
 		return ""
 	})
-	e.readEach(options, AnnotationTLSHosts, func(host string) string {
+	o.readEach(options, AnnotationTLSHosts, func(host string) string {
 		host = strings.ToLower(host)
 		if net.ParseIP(host) == nil && len(validation.IsDNS1123Subdomain(strings.TrimPrefix(host, "*."))) > 0 {
 			return "write DNS names or IP addresses, separated by commas; a name may start with *."
 		}
-		e.TLSHosts = append(e.TLSHosts, host)
+		o.TLSHosts = append(o.TLSHosts, host)
 		return ""
 	})
 }
 
 // readEach calls read for each entry of an annotation, and notes those for which it returns a remedy.
-func (e *OwnerOptions) readEach(options Options, annotation string, read func(entry string) (remedy string)) {
+func (o *OwnerOptions) readEach(options Options, annotation string, read func(entry string) (remedy string)) {
 	value := options.Annotations[annotation]
 	if len(value) > maxAnnotation {
-		e.Mistakes = append(e.Mistakes, Mistake{
+		o.Mistakes = append(o.Mistakes, Mistake{
 			Annotation: annotation,
 			Entry:      value[:20] + "...",
 			Remedy:     fmt.Sprintf("shorten it to %d characters", maxAnnotation),
@@ -123,7 +123,7 @@ func (e *OwnerOptions) readEach(options Options, annotation string, read func(en
 	}
 	for entry := range entries(value) {
 		if remedy := read(entry); remedy != "" {
-			e.Mistakes = append(e.Mistakes, Mistake{Annotation: annotation, Entry: entry, Remedy: remedy})
+			o.Mistakes = append(o.Mistakes, Mistake{Annotation: annotation, Entry: entry, Remedy: remedy})
 		}
 	}
 }
@@ -139,7 +139,7 @@ func entries(annotation string) iter.Seq[string] {
 	}
 }
 
-func (e *OwnerOptions) openPort(entry string, ports Ports) (remedy string) {
+func (o *OwnerOptions) openPort(entry string, ports Ports) (remedy string) {
 	number, audience, hasAudience := strings.Cut(entry, "=")
 	port := parsePort(number)
 	audience = strings.ToLower(strings.TrimSpace(audience))
@@ -149,16 +149,16 @@ func (e *OwnerOptions) openPort(entry string, ports Ports) (remedy string) {
 	case ports.CannotOpen(port) != "":
 		return ports.CannotOpen(port)
 	case audience == "anyone":
-		e.PublicPorts = append(e.PublicPorts, port)
+		o.PublicPorts = append(o.PublicPorts, port)
 	default:
-		e.NamespacePorts = append(e.NamespacePorts, port)
+		o.NamespacePorts = append(o.NamespacePorts, port)
 	}
 	return ""
 }
 
 // parsePort returns 0 for text that is no port.
 func parsePort(text string) int32 {
-	if text == "" { // Most are, and an error would be allocated for each.
+	if text == "" { // Most parameters are unset, and ParseUint would allocate an error for each.
 		return 0
 	}
 	port, err := strconv.ParseUint(strings.Trim(text, `"' `), 10, 16)
@@ -168,7 +168,7 @@ func parsePort(text string) int32 {
 	return int32(port)
 }
 
-// trimAnnotations keeps enough of one that is too long to show that it is.
+// trimAnnotations keeps those that rayguard reads. One that is too long is cut to one byte over the limit, so it stays too long.
 func trimAnnotations(all map[string]string) map[string]string {
 	kept := Pick(all,
 		AnnotationOpenPorts, AnnotationPublish, AnnotationCORSOrigins, AnnotationTrustClusters,

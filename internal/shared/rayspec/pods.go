@@ -105,7 +105,7 @@ func (t Tally) Plus(other Tally) Tally {
 // Total is the number of pods.
 func (t Tally) Total() int { return t.heads.all + t.workers.all }
 
-// deciding is the head, or else the workers, since Ray cannot mix pods with and without TLS.
+// deciding returns the counts that a new pod follows: the head's, or else the workers'. Ray cannot mix pods with and without TLS.
 func (t Tally) deciding() counts { return cmp.Or(t.heads, t.workers) }
 
 // UseTLS says whether a new pod needs a certificate. The policy decides only when there are no pods.

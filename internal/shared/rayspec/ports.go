@@ -24,11 +24,14 @@ const (
 	autoscalerMetricsPort = 44217
 	dashboardMetricsPort  = 44227
 
-	firstWorkerPort, lastWorkerPort = 10002, 19999
+	firstWorkerPort = 10002
+	lastWorkerPort  = 19999
 	// The client server starts a process for each session.
-	firstSessionPort, lastSessionPort = 23000, 23999
+	firstSessionPort = 23000
+	lastSessionPort  = 23999
 	// Linux hands out these to a process that asks for any port, as the raylet does.
-	firstRandomPort, lastPort = 32768, 65535
+	firstRandomPort = 32768
+	lastPort        = 65535
 )
 
 // ClientPortName is KubeRay's name for the client port.
@@ -49,10 +52,13 @@ type Ports struct {
 	// These never include a fixed port that runs code, whatever name the cluster gives to that port.
 	HeadServe, WorkerServe, HeadMetrics, WorkerMetrics []int32
 
-	// guarded are Ray's single ports, sorted, and workerRanges those of its worker processes.
-	guarded, everywhere []int32
-	workerRanges        []CodePorts
-	amongWorkers        []int32
+	// guarded are Ray's single ports, sorted.
+	guarded []int32
+	// everywhere are those of them that are on every node, not only on the head.
+	everywhere []int32
+	// workerRanges are the ports of Ray's worker processes.
+	workerRanges []CodePorts
+	amongWorkers []int32
 	// unreadable is a start parameter whose port is not a plain number.
 	unreadable string
 }
@@ -63,30 +69,38 @@ type CodePorts struct {
 	First, Last int32
 }
 
+func singlePort(name string, port int32) CodePorts {
+	return CodePorts{Name: name, First: port, Last: port}
+}
+
+func (c CodePorts) contains(port int32) bool { return c.First <= port && port <= c.Last }
+
 // RandomPorts is the range from which Ray's agents take theirs. TLS does not cover all of them.
 var RandomPorts = CodePorts{Name: "the random ports", First: firstRandomPort, Last: lastPort}
 
 // Code lists the ports through which the head, or a worker, runs code.
 func (p Ports) Code(head bool) []CodePorts {
 	code := append([]CodePorts{
-		{
-			Name:  fmt.Sprint("the mesh port ", AmbientPort),
-			First: AmbientPort,
-			Last:  AmbientPort,
-		}, {Name: fmt.Sprint("the mesh port ", LinkerdPort), First: LinkerdPort, Last: LinkerdPort},
+		singlePort(fmt.Sprint("the mesh port ", AmbientPort), AmbientPort),
+		singlePort(fmt.Sprint("the mesh port ", LinkerdPort), LinkerdPort),
 		RandomPorts,
 	}, p.workerRanges...)
 	for _, port := range p.everywhere {
-		code = append(code, CodePorts{Name: fmt.Sprint("the agent port ", port), First: port, Last: port})
+		code = append(code, singlePort(fmt.Sprint("the agent port ", port), port))
 	}
-	if head {
-		code = append(code, CodePorts{Name: "the dashboard", First: p.Dashboard, Last: p.Dashboard}, CodePorts{Name: "the client port", First: p.Client, Last: p.Client}, CodePorts{Name: "the GCS", First: p.GCS, Last: p.GCS})
-		code = append(code, CodePorts{Name: "the client sessions' ports", First: firstSessionPort, Last: lastSessionPort})
-		named := sets.New(p.Dashboard, p.Client, p.GCS, AmbientPort, LinkerdPort).Insert(p.everywhere...)
-		for _, port := range p.guarded { // A command may have moved them.
-			if !named.Has(port) {
-				code = append(code, CodePorts{Name: fmt.Sprint("port ", port), First: port, Last: port})
-			}
+	if !head {
+		return code
+	}
+	code = append(code,
+		singlePort("the dashboard", p.Dashboard),
+		singlePort("the client port", p.Client),
+		singlePort("the GCS", p.GCS),
+		CodePorts{Name: "the client sessions' ports", First: firstSessionPort, Last: lastSessionPort},
+	)
+	named := sets.New(p.Dashboard, p.Client, p.GCS, AmbientPort, LinkerdPort).Insert(p.everywhere...)
+	for _, port := range p.guarded { // A command may have moved them.
+		if !named.Has(port) {
+			code = append(code, singlePort(fmt.Sprint("port ", port), port))
 		}
 	}
 	return code
@@ -100,7 +114,7 @@ func (p Ports) IsRays(port int32) bool {
 
 // CannotOpen says why port must stay closed, and what to do instead. It is empty for a port that may be opened.
 func (p Ports) CannotOpen(port int32) string {
-	inRange := slices.IndexFunc(p.workerRanges, func(r CodePorts) bool { return r.First <= port && port <= r.Last })
+	inRange := slices.IndexFunc(p.workerRanges, func(r CodePorts) bool { return r.contains(port) })
 	switch {
 	case p.IsRays(port):
 		return "Ray runs code through that port; give its callers the label rayguard.io/connect instead"
@@ -109,7 +123,8 @@ func (p Ports) CannotOpen(port int32) string {
 	case p.unreadable != "":
 		return "it may be the port in " + p.unreadable + ", which rayguard cannot read; write that as a plain number"
 	case inRange >= 0:
-		return fmt.Sprintf("Ray's workers run code on %d to %d; choose a port below %d, or narrow that range with min-worker-port and max-worker-port",
+		return fmt.Sprintf("Ray's workers run code on %d to %d; "+
+			"choose a port below %d, or narrow that range with min-worker-port and max-worker-port",
 			p.workerRanges[inRange].First, p.workerRanges[inRange].Last, DefaultClientPort)
 	case port >= firstRandomPort || (firstSessionPort <= port && port <= lastSessionPort):
 		return fmt.Sprintf("Ray may pick that port to run code through; choose a port below %d", DefaultClientPort)
@@ -160,16 +175,21 @@ func (p Ports) withServe(more []int32) Ports {
 	// Serve listens on the same ports on every node, but often only the head declares them.
 	p.WorkerServe = slices.Concat(p.WorkerServe, p.HeadServe)
 	for _, list := range []*[]int32{&p.HeadServe, &p.WorkerServe, &p.HeadMetrics, &p.WorkerMetrics} {
-		*list = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(*list))), p.IsRays)
+		sorted := slices.Sorted(slices.Values(*list))
+		*list = slices.DeleteFunc(slices.Compact(sorted), p.IsRays)
 	}
-	p.amongWorkers = distinct(slices.DeleteFunc(slices.Concat(p.WorkerServe, p.Metrics()), func(port int32) bool {
-		return port == autoscalerMetricsPort || port == dashboardMetricsPort ||
-			!slices.ContainsFunc(p.workerRanges, func(r CodePorts) bool { return r.First <= port && port <= r.Last })
-	}))
+	outsideWorkerRanges := func(port int32) bool {
+		return !slices.ContainsFunc(p.workerRanges, func(r CodePorts) bool { return r.contains(port) })
+	}
+	skip := func(port int32) bool {
+		return port == autoscalerMetricsPort || port == dashboardMetricsPort || outsideWorkerRanges(port)
+	}
+	serveAndMetrics := slices.Concat(p.WorkerServe, p.Metrics())
+	p.amongWorkers = distinct(slices.DeleteFunc(serveAndMetrics, skip))
 	return p
 }
 
-// Metrics returns the ports at which any pod exports them.
+// Metrics returns the metrics ports of the head and of the workers.
 func (p Ports) Metrics() []int32 { return slices.Concat(p.HeadMetrics, p.WorkerMetrics) }
 
 // guard adds the ports on which a node runs code that is started with these parameters.
@@ -186,7 +206,20 @@ func (p *Ports) guard(start Group) {
 		}
 	}
 	add(&p.everywhere, own...)
-	add(&p.guarded, append(own, start.Port("dashboard-port", 0), start.Port("ray-client-server-port", 0), start.Port("port", 0))...)
+	add(&p.guarded, own...)
+	add(&p.guarded, start.Port("dashboard-port", 0), start.Port("ray-client-server-port", 0), start.Port("port", 0))
+	p.addWorkerRange(workerRangeOf(start))
+	for _, param := range codePortParams {
+		for entry := range strings.FieldsFuncSeq(start.Params[param], func(c rune) bool { return c == ',' }) {
+			if parsePort(entry) == 0 && !isZero(entry) {
+				p.unreadable = cmp.Or(p.unreadable, param)
+			}
+		}
+	}
+}
+
+// workerRangeOf returns the ports that a node started with these parameters may give to its worker processes.
+func workerRangeOf(start Group) CodePorts {
 	workers := CodePorts{
 		Name:  "the workers' ports",
 		First: start.Port("min-worker-port", firstWorkerPort),
@@ -201,14 +234,7 @@ func (p *Ports) guard(start Group) {
 			workers.Last = max(workers.Last, port)
 		}
 	}
-	for _, param := range codePortParams {
-		for entry := range strings.FieldsFuncSeq(start.Params[param], func(c rune) bool { return c == ',' }) {
-			if parsePort(entry) == 0 && !isZero(entry) {
-				p.unreadable = cmp.Or(p.unreadable, param)
-			}
-		}
-	}
-	p.addWorkerRange(workers)
+	return workers
 }
 
 // addWorkerRange widens the last range once there are many, which can only close more.
@@ -237,7 +263,8 @@ func (g Group) servePorts() []int32 {
 	var ports []int32
 	movesHTTP := false
 	for _, port := range g.Ray().Ports {
-		if strings.HasPrefix(port.Name, "serve") && !strings.HasPrefix(port.Name, "server") && port.ContainerPort > 0 && port.ContainerPort < 1<<16 {
+		namedForServe := strings.HasPrefix(port.Name, "serve") && !strings.HasPrefix(port.Name, "server")
+		if namedForServe && port.ContainerPort > 0 && port.ContainerPort <= lastPort {
 			ports = append(ports, port.ContainerPort)
 			movesHTTP = movesHTTP || port.Name == "serve"
 		}

@@ -29,11 +29,11 @@ type Published struct {
 	Port int32  `json:"port"`
 }
 
-func (e *OwnerOptions) publish(name string, named namedPorts, serve serveConfig, ports Ports) (remedy string) {
+func (o *OwnerOptions) publish(name string, named namedPorts, serve serveConfig, ports Ports) (remedy string) {
 	declared := named.inSpec[name]
 	if IsServe(name) {
 		standard, configured := serve.portsOf(name)
-		e.closed = slices.Concat(e.closed, []int32{standard, configured}, declared, named.inPods[name])
+		o.closed = slices.Concat(o.closed, []int32{standard, configured}, declared, named.inPods[name])
 		// A declared port comes first, as for KubeRay. During an upgrade, serveConfigV2 is already the next cluster's.
 		if onHead := named.onHead[name]; len(onHead) > 0 {
 			declared = onHead
@@ -42,7 +42,7 @@ func (e *OwnerOptions) publish(name string, named namedPorts, serve serveConfig,
 		}
 	}
 	switch {
-	case e.Publishes(name):
+	case o.Publishes(name):
 		return ""
 	case len(validation.IsValidPortName(name)) > 0:
 		return `write the names of container ports, separated by commas, such as "serve, tensorboard"`
@@ -52,10 +52,10 @@ func (e *OwnerOptions) publish(name string, named namedPorts, serve serveConfig,
 		return "containers declare different ports of that name; give each port its own name"
 	case ports.CannotOpen(declared[0]) != "":
 		return ports.CannotOpen(declared[0])
-	case len(e.Published) == maxPublished:
+	case len(o.Published) == maxPublished:
 		return fmt.Sprintf("publish at most %d ports", maxPublished)
 	}
-	e.Published = append(e.Published, Published{Name: name, Port: declared[0]})
+	o.Published = append(o.Published, Published{Name: name, Port: declared[0]})
 	return ""
 }
 
@@ -90,33 +90,36 @@ func distinct(ports []int32) []int32 {
 	return slices.Compact(ports)
 }
 
-// PublishedPorts returns their numbers, sorted.
-func (e OwnerOptions) PublishedPorts() (ports []int32) {
-	for _, published := range e.Published {
+// PublishedPorts returns the numbers of the published ports, sorted.
+func (o OwnerOptions) PublishedPorts() (ports []int32) {
+	for _, published := range o.Published {
 		ports = append(ports, published.Port)
 	}
 	return distinct(ports)
 }
 
-// Publishes reports whether the port of this name is among them.
-func (e OwnerOptions) Publishes(app string) bool {
-	return slices.ContainsFunc(e.Published, func(p Published) bool { return p.Name == app })
+// Publishes reports whether the port of this name is published.
+func (o OwnerOptions) Publishes(app string) bool {
+	return slices.ContainsFunc(o.Published, func(p Published) bool { return p.Name == app })
 }
 
 // Unpublished returns those of ports that stay open without sign-in.
-func (e OwnerOptions) Unpublished(ports []int32) []int32 {
-	if e.mayPublish {
+func (o OwnerOptions) Unpublished(ports []int32) []int32 {
+	if o.mayPublish {
 		return nil
 	}
-	closed := sets.New(e.PublishedPorts()...).Insert(e.closed...)
+	closed := sets.New(o.PublishedPorts()...).Insert(o.closed...)
 	return slices.DeleteFunc(slices.Clone(ports), closed.Has)
 }
 
 // PublishedNames returns the names in an object's annotation, whether or not a cluster has such ports.
 func PublishedNames(obj metav1.Object) (apps []string) {
 	annotation := obj.GetAnnotations()[AnnotationPublish]
+	if len(annotation) > maxAnnotation {
+		return nil
+	}
 	for name := range entries(annotation) {
-		if len(annotation) <= maxAnnotation && len(apps) < maxPublished && len(validation.IsValidPortName(name)) == 0 && !slices.Contains(apps, name) {
+		if len(apps) < maxPublished && len(validation.IsValidPortName(name)) == 0 && !slices.Contains(apps, name) {
 			apps = append(apps, name)
 		}
 	}

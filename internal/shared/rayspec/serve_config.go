@@ -25,7 +25,8 @@ func readServeConfig(text string) serveConfig {
 		return serveConfig{}
 	}
 	var document yaml.Node
-	if yaml.Unmarshal([]byte(text), &document) != nil || len(document.Content) == 0 { // KubeRay reports what Serve cannot read.
+	err := yaml.Unmarshal([]byte(text), &document)
+	if err != nil || len(document.Content) == 0 { // KubeRay reports what Serve cannot read.
 		return serveConfig{}
 	}
 	return serveConfig{

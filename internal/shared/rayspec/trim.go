@@ -90,7 +90,7 @@ func trimWorkerGroups(groups []Group) []rayv1.WorkerGroupSpec {
 	return slices.Clone(kept) // Without spare capacity.
 }
 
-// trimTemplate keeps of the images only which of them are Ray's.
+// trimTemplate returns the part of a group's template that this package reads. Of an image, it keeps only whether it is Ray's.
 func trimTemplate(group Group) corev1.PodTemplateSpec {
 	full := group.Pod
 	trimContainers := func(containers []corev1.Container) (kept []corev1.Container) {
@@ -143,7 +143,8 @@ func TrimJob(full *rayv1.RayJob) *rayv1.RayJob {
 		job.Spec.SubmissionMode = rayv1.HTTPMode
 	}
 	// What a job goes through while it runs is no reason to reconcile.
-	switch status := &full.Status; status.JobDeploymentStatus {
+	status := &full.Status
+	switch status.JobDeploymentStatus {
 	case rayv1.JobDeploymentStatusComplete, rayv1.JobDeploymentStatusFailed, rayv1.JobDeploymentStatusValidationFailed:
 		trouble := JobTrouble(full)
 		job.Status.JobDeploymentStatus = status.JobDeploymentStatus

@@ -64,7 +64,8 @@ func trimPodContainers(all []corev1.Container) (kept []corev1.Container) {
 const WaitContainer = "wait-gcs-ready"
 
 func isKnownByName(container corev1.Container) bool {
-	return slices.Contains([]string{names.IssuerContainer, names.DashboardTLSContainer, CodeFlareCertContainer, AutoscalerContainer}, container.Name)
+	known := []string{names.IssuerContainer, names.DashboardTLSContainer, CodeFlareCertContainer, AutoscalerContainer}
+	return slices.Contains(known, container.Name)
 }
 
 // trimPodEnv keeps no token, and of each other variable the value that counts.

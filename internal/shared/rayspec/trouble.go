@@ -17,7 +17,7 @@ type Trouble struct {
 	Message string `json:"message,omitempty"`
 }
 
-// String is empty for none.
+// String returns the reason and the message, or is empty if there is no trouble.
 func (t Trouble) String() string {
 	if t.Message == "" {
 		return t.Reason
@@ -68,7 +68,8 @@ const CannotCreateHead = "FailedCreateHeadPod"
 
 // ClusterTrouble is for a cluster whose head KubeRay cannot create, as under a quota. The message is left out, since it changes with each try.
 func ClusterTrouble(cluster *rayv1.RayCluster) Trouble {
-	if failure := meta.FindStatusCondition(cluster.Status.Conditions, string(rayv1.RayClusterReplicaFailure)); failure != nil && failure.Reason == CannotCreateHead {
+	failure := meta.FindStatusCondition(cluster.Status.Conditions, string(rayv1.RayClusterReplicaFailure))
+	if failure != nil && failure.Reason == CannotCreateHead {
 		return Trouble{Reason: CannotCreateHead}
 	}
 	return Trouble{}

@@ -16,7 +16,7 @@ func TrustedBy(annotations map[string]string) []names.Target {
 	return asked.Trusted
 }
 
-func (e *OwnerOptions) trust(entry string) (remedy string) {
+func (o *OwnerOptions) trust(entry string) (remedy string) {
 	kind, name, hasKind := strings.Cut(entry, "/")
 	target := names.Target{Resource: names.ResourceOf(kind), Name: name}
 	if !hasKind {
@@ -25,8 +25,8 @@ func (e *OwnerOptions) trust(entry string) (remedy string) {
 	if target.Resource == "" || len(validation.IsDNS1123Label(target.Name)) > 0 {
 		return `name clusters of this namespace, such as "trainer, rayjob/eval"; a cluster in another namespace needs a key`
 	}
-	if !slices.Contains(e.Trusted, target) {
-		e.Trusted = append(e.Trusted, target)
+	if !slices.Contains(o.Trusted, target) {
+		o.Trusted = append(o.Trusted, target)
 	}
 	return ""
 }

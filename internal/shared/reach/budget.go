@@ -6,7 +6,7 @@ type Budget struct{ left int }
 // NewBudget returns one of so many steps.
 func NewBudget(steps int) *Budget { return &Budget{left: steps} }
 
-// Spend reports whether there was room for steps.
+// Spend takes steps from the budget, and reports whether it had that many left.
 func (b *Budget) Spend(steps int) bool {
 	if b != nil {
 		b.left -= steps

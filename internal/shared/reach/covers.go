@@ -16,7 +16,9 @@ func Covers(wide, narrow networkingv1.NetworkPolicyPeer, namespace string) bool 
 		return equality.Semantic.DeepEqual(wide.IPBlock, narrow.IPBlock)
 	}
 	own := &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: namespace}}
-	return implies(cmp.Or(narrow.NamespaceSelector, own), cmp.Or(wide.NamespaceSelector, own)) && implies(narrow.PodSelector, wide.PodSelector)
+	narrowNamespaces := cmp.Or(narrow.NamespaceSelector, own)
+	wideNamespaces := cmp.Or(wide.NamespaceSelector, own)
+	return implies(narrowNamespaces, wideNamespaces) && implies(narrow.PodSelector, wide.PodSelector)
 }
 
 func implies(narrow, wide *metav1.LabelSelector) bool {

@@ -28,8 +28,7 @@ type Destination struct {
 func (n Network) MayCall(pod Pod, to Destination) bool {
 	limited := false
 	for policy := range n.Selecting(pod) {
-		types := policy.Spec.PolicyTypes
-		if !slices.Contains(types, networkingv1.PolicyTypeEgress) && (len(types) > 0 || len(policy.Spec.Egress) == 0) {
+		if !limitsEgress(policy) {
 			continue
 		}
 		limited = true
@@ -43,6 +42,14 @@ func (n Network) MayCall(pod Pod, to Destination) bool {
 	return !limited || pod.HostNetwork
 }
 
+// limitsEgress also covers a file that leaves out the types, which then include Egress if there are such rules.
+func limitsEgress(policy *networkingv1.NetworkPolicy) bool {
+	if len(policy.Spec.PolicyTypes) == 0 {
+		return len(policy.Spec.Egress) > 0
+	}
+	return slices.Contains(policy.Spec.PolicyTypes, networkingv1.PolicyTypeEgress)
+}
+
 func (d Destination) mayUse(ports []networkingv1.NetworkPolicyPort) bool {
 	isNamed := func(port networkingv1.NetworkPolicyPort) bool {
 		return port.Port != nil && port.Port.Type == intstr.String
@@ -53,7 +60,8 @@ func (d Destination) mayUse(ports []networkingv1.NetworkPolicyPort) bool {
 func (d Destination) mayBe(peer networkingv1.NetworkPolicyPeer, namespace string) bool {
 	switch {
 	case peer.IPBlock != nil && d.Address.IsValid():
-		return Caller{Address: d.Address}.Source()(peer, namespace)
+		isAdmittedBy := Caller{Address: d.Address}.Source()
+		return isAdmittedBy(peer, namespace)
 	case peer.IPBlock != nil && d.Namespace == "":
 		block, err := netip.ParsePrefix(peer.IPBlock.CIDR)
 		return err == nil && !block.Addr().IsPrivate()

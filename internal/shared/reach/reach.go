@@ -22,7 +22,7 @@ type Pod struct {
 	Labels labels.Set
 	// MoreLabels is set if it has other labels too, which are not known.
 	MoreLabels bool
-	// Ports give their names a meaning.
+	// Ports are the declared ones, by which a port's name in a rule is resolved.
 	Ports       []corev1.ContainerPort
 	HostNetwork bool
 }
@@ -73,7 +73,8 @@ func (r Rule) Opens(port int32) bool {
 
 // Admits reports whether the rule covers a source.
 func (r Rule) Admits(from Source) bool {
-	return len(r.From) == 0 || slices.ContainsFunc(r.From, func(peer networkingv1.NetworkPolicyPeer) bool { return from(peer, r.Policy.Namespace) })
+	isSource := func(peer networkingv1.NetworkPolicyPeer) bool { return from(peer, r.Policy.Namespace) }
+	return len(r.From) == 0 || slices.ContainsFunc(r.From, isSource)
 }
 
 // Network is the NetworkPolicies of one namespace.
@@ -113,10 +114,15 @@ func (n Network) Rules(pod Pod) iter.Seq[Rule] {
 	return func(yield func(Rule) bool) {
 		for _, policy := range n.Restricting(pod) {
 			for _, rule := range policy.Spec.Ingress {
-				if !n.Budget.Spend(1 + len(rule.From) + len(rule.Ports)*(1+len(pod.Ports))) {
+				steps := 1 + len(rule.From) + len(rule.Ports)*(1+len(pod.Ports))
+				if !n.Budget.Spend(steps) {
 					return
 				}
-				if ports := portsOn(pod, rule.Ports); len(ports) > 0 && !yield(Rule{Policy: policy, From: rule.From, Ports: ports}) {
+				ports := portsOn(pod, rule.Ports)
+				if len(ports) == 0 {
+					continue
+				}
+				if !yield(Rule{Policy: policy, From: rule.From, Ports: ports}) {
 					return
 				}
 			}
@@ -131,6 +137,7 @@ func portsOn(pod Pod, ports []networkingv1.NetworkPolicyPort) (ranges []Range) {
 	for _, port := range ports {
 		switch {
 		case ptr.Deref(port.Protocol, corev1.ProtocolTCP) != corev1.ProtocolTCP:
+			continue
 		case port.Port == nil:
 			ranges = append(ranges, AllPorts)
 		case pod.Port(*port.Port) != 0:

@@ -13,7 +13,7 @@ func Matches(selector *metav1.LabelSelector, set labels.Set) bool {
 	return selector != nil && mayMatch(selector, set, false)
 }
 
-// mayMatch takes a label that is absent from a partial set for one that could have any value.
+// mayMatch reports whether selector can match set. If the set is partial, a label that it lacks could have any value.
 func mayMatch(selector *metav1.LabelSelector, set labels.Set, partial bool) bool {
 	for key, wanted := range selector.MatchLabels {
 		value, has := set[key]

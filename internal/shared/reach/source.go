@@ -20,7 +20,7 @@ type Caller struct {
 	Address netip.Addr
 }
 
-// Source returns the caller as one.
+// Source returns the Source that stands for the caller.
 func (c Caller) Source() Source {
 	namespaceLabels := labels.Merge(c.NamespaceLabels, labels.Set{corev1.LabelMetadataName: c.Namespace})
 	return func(peer networkingv1.NetworkPolicyPeer, namespace string) bool {
@@ -40,7 +40,7 @@ func (c Caller) isIn(cidr string) bool {
 	return err == nil && block.Contains(c.Address)
 }
 
-// Someone is a source of which nothing is known, so that whomever a rule admits may be the one.
+// Someone is a Source of which nothing is known, so it matches every peer.
 func Someone(networkingv1.NetworkPolicyPeer, string) bool { return true }
 
 // IsLocal reports whether a peer of a policy in namespace stands only for pods of that namespace.

@@ -1,6 +1,7 @@
 package review
 
 import (
+	"cmp"
 	"slices"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
@@ -16,9 +17,8 @@ import (
 
 // advice is about what KubeRay itself may not accept. It needs a spec that is not trimmed.
 func advice(o rayobject.Object) findings.Problems {
-	return slices.Concat(featureGateWarnings(o), versionWarnings(o), findings.PerGroup(o, func(g rayobject.Group) findings.Problems {
-		return groupWarnings(o, g)
-	}))
+	perGroup := findings.PerGroup(o, func(g rayobject.Group) findings.Problems { return groupWarnings(o, g) })
+	return slices.Concat(featureGateWarnings(o), versionWarnings(o), perGroup)
 }
 
 func featureGateWarnings(o rayobject.Object) findings.Problems {
@@ -29,7 +29,8 @@ func featureGateWarnings(o rayobject.Object) findings.Problems {
 	gated(o.Spec.NetworkPolicy != nil, o.Path.Child("networkPolicy"), "RayClusterNetworkPolicy")
 	gated(o.Spec.TLSOptions != nil, o.Path.Child("tlsOptions"), "RayClusterMTLS")
 	gated(o.Spec.HistoryServerOptions != nil, o.Path.Child("historyServerOptions"), "RayClusterHistoryServer")
-	if tolerance, at := o.Spec.GcsFaultToleranceOptions, o.Path.Child("gcsFaultToleranceOptions"); tolerance != nil {
+	if tolerance := o.Spec.GcsFaultToleranceOptions; tolerance != nil {
+		at := o.Path.Child("gcsFaultToleranceOptions")
 		gated(tolerance.Backend == rayv1.GcsFTBackendRocksDB, at.Child("backend"), "GCSFaultToleranceEmbeddedStorage")
 		gated(tolerance.ActivePassiveHeadOptions != nil && ptr.Deref(tolerance.ActivePassiveHeadOptions.Enabled, false),
 			at.Child("activePassiveHeadOptions"), "GCSFaultToleranceActivePassiveHead")
@@ -57,16 +58,23 @@ func versionWarnings(o rayobject.Object) findings.Problems {
 	env := o.Path.Child("headGroupSpec", "template", "spec", "containers").Index(0).Child("env")
 	tokenMode := spec.AuthOptions != nil && spec.AuthOptions.Mode == rayv1.AuthModeToken
 	found.AddIf(tokenMode && rayBefore(o, "2.52.0"), o.Path.Child("rayVersion"), rejects+"token mode needs it set to 2.52.0 or later")
-	found.AddIf(rayspec.AuthOf(&rayv1.RayCluster{Spec: *spec}).KubernetesTokens && (!tokenMode || rayBefore(o, "2.55.0")), o.Path.Child("authOptions"),
+	kubernetesTokens := rayspec.AuthOf(&rayv1.RayCluster{Spec: *spec}).KubernetesTokens
+	found.AddIf(kubernetesTokens && (!tokenMode || rayBefore(o, "2.55.0")), o.Path.Child("authOptions"),
 		rejects+"enableK8sTokenAuth needs mode token and rayVersion 2.55.0 or later")
 
 	tolerant := spec.GcsFaultToleranceOptions != nil
 	legacy := o.Meta.Annotations["ray.io/ft-enabled"] != ""
-	found.AddIf(tolerant && legacy, o.Path.Child("gcsFaultToleranceOptions"), rejects+"remove the annotation ray.io/ft-enabled, which it replaces")
-	found.AddIf(hasEnv("RAY_REDIS_ADDRESS") && (tolerant || !legacy), env, rejects+"move RAY_REDIS_ADDRESS to gcsFaultToleranceOptions.redisAddress")
-	found.AddIf(tolerant && (hasEnv("REDIS_PASSWORD") || head.Params["redis-password"] != ""), env, rejects+"move the Redis password to gcsFaultToleranceOptions.redisPassword")
-	found.AddIf(hasEnv("REDIS_USERNAME") || head.Params["redis-username"] != "", env, rejects+"move the Redis user to gcsFaultToleranceOptions.redisUsername")
-	found.AddIf(rayspec.Autoscales(o.Spec) && spec.AutoscalerOptions != nil && spec.AutoscalerOptions.Version != nil && hasEnv("RAY_enable_autoscaler_v2"), env,
+	found.AddIf(tolerant && legacy, o.Path.Child("gcsFaultToleranceOptions"),
+		rejects+"remove the annotation ray.io/ft-enabled, which it replaces")
+	found.AddIf(hasEnv("RAY_REDIS_ADDRESS") && (tolerant || !legacy), env,
+		rejects+"move RAY_REDIS_ADDRESS to gcsFaultToleranceOptions.redisAddress")
+	found.AddIf(tolerant && (hasEnv("REDIS_PASSWORD") || head.Params["redis-password"] != ""), env,
+		rejects+"move the Redis password to gcsFaultToleranceOptions.redisPassword")
+	found.AddIf(hasEnv("REDIS_USERNAME") || head.Params["redis-username"] != "", env,
+		rejects+"move the Redis user to gcsFaultToleranceOptions.redisUsername")
+
+	setsAutoscalerVersion := rayspec.Autoscales(spec) && spec.AutoscalerOptions != nil && spec.AutoscalerOptions.Version != nil
+	found.AddIf(setsAutoscalerVersion && hasEnv("RAY_enable_autoscaler_v2"), env,
 		rejects+"remove RAY_enable_autoscaler_v2, which autoscalerOptions.version replaces")
 	return found
 }
@@ -77,14 +85,18 @@ func groupWarnings(o rayobject.Object, g rayobject.Group) findings.Problems {
 	params := g.Path.Child("rayStartParams")
 	if g.Worker != nil {
 		resources = g.Worker.Resources
-		found.AddIf(rayspec.Autoscales(o.Spec) && ptr.Deref(g.Worker.Suspend, false), g.Path.Child("suspend"), rejects+"an autoscaled group cannot be suspended; set maxReplicas to 0")
-		found.AddIf(ptr.Deref(g.Worker.MinReplicas, 0) < 0 || ptr.Deref(g.Worker.MaxReplicas, 0) < 0, g.Path, rejects+"make minReplicas and maxReplicas 0 or more")
+		found.AddIf(rayspec.Autoscales(o.Spec) && ptr.Deref(g.Worker.Suspend, false), g.Path.Child("suspend"),
+			rejects+"an autoscaled group cannot be suspended; set maxReplicas to 0")
+		found.AddIf(ptr.Deref(g.Worker.MinReplicas, 0) < 0 || ptr.Deref(g.Worker.MaxReplicas, 0) < 0, g.Path,
+			rejects+"make minReplicas and maxReplicas 0 or more")
 	}
 	_, hasLabels := g.Params["labels"]
 	found.AddIf(hasLabels, params.Key("labels"), rejects+"move it to the group's own field labels")
-	found.AddIf(len(resources) > 0 && g.Params["num-cpus"]+g.Params["num-gpus"]+g.Params["memory"]+g.Params["resources"] != "", params,
+	resourcesInParams := cmp.Or(g.Params["num-cpus"], g.Params["num-gpus"], g.Params["memory"], g.Params["resources"]) != ""
+	found.AddIf(len(resources) > 0 && resourcesInParams, params,
 		rejects+"give resources either here or in the group's field resources")
-	v2 := rayspec.Autoscales(o.Spec) && o.Spec.AutoscalerOptions != nil && ptr.Deref(o.Spec.AutoscalerOptions.Version, "") == rayv1.AutoscalerVersionV2
+	autoscaler := o.Spec.AutoscalerOptions
+	v2 := rayspec.Autoscales(o.Spec) && autoscaler != nil && ptr.Deref(autoscaler.Version, "") == rayv1.AutoscalerVersionV2
 	found.AddIf(v2 && g.Pod.RestartPolicy != "" && g.Pod.RestartPolicy != corev1.RestartPolicyNever, g.PodPath().Child("restartPolicy"),
 		rejects+"with autoscaler v2, set it to Never or leave it out")
 	return found

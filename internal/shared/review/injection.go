@@ -54,7 +54,8 @@ func reservedInUse(pod *corev1.PodSpec, at *field.Path) findings.Problems {
 	var found findings.Problems
 	for i, volume := range pod.Volumes {
 		if volume.Name == names.CAVolume || volume.Name == names.TLSVolume {
-			found = append(found, findings.Invalid(at.Child("volumes").Index(i).Child("name"), volume.Name, "rayguard adds a volume of this name; rename yours"))
+			found = append(found, findings.Invalid(at.Child("volumes").Index(i).Child("name"), volume.Name,
+				"rayguard adds a volume of this name; rename yours"))
 		}
 	}
 	return append(found, perContainer(pod, at, reservedInContainer)...)
@@ -77,9 +78,11 @@ func reservedInContainer(container *corev1.Container, at *field.Path) findings.P
 		inside := strings.HasPrefix(path.Join("/", mount.MountPath)+"/", names.TLSMountPath+"/")
 		switch {
 		case mount.Name == names.CAVolume:
-			found = append(found, findings.Invalid(mountAt.Child("name"), mount.Name, "only rayguard's own container may read the CA's key; remove this mount"))
+			found = append(found, findings.Invalid(mountAt.Child("name"), mount.Name,
+				"only rayguard's own container may read the CA's key; remove this mount"))
 		case inside && mount.Name != names.TLSVolume:
-			found = append(found, findings.Invalid(mountAt.Child("mountPath"), mount.MountPath, "rayguard mounts the pod's certificate at "+names.TLSMountPath+"; choose another path"))
+			found = append(found, findings.Invalid(mountAt.Child("mountPath"), mount.MountPath,
+				"rayguard mounts the pod's certificate at "+names.TLSMountPath+"; choose another path"))
 		}
 	}
 	return found

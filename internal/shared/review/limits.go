@@ -37,8 +37,9 @@ func limitRefusals(request Request) (found findings.Problems) {
 
 // DecodePod refuses a pod that is past the limits. A mutating webhook gets pods that the API server has not yet validated.
 func DecodePod(raw []byte) (*corev1.Pod, field.ErrorList, error) {
-	refusal := field.ErrorList{field.Forbidden(field.NewPath("spec"), fmt.Sprintf(
-		"rayguard reads at most %d containers, %d items of lists and %d values in one pod; make it smaller", maxPodContainers, lenient.MaxListItems, lenient.MaxValues))}
+	detail := fmt.Sprintf("rayguard reads at most %d containers, %d items of lists and %d values in one pod; make it smaller",
+		maxPodContainers, lenient.MaxListItems, lenient.MaxValues)
+	refusal := field.ErrorList{field.Forbidden(field.NewPath("spec"), detail)}
 	if lenient.IsTooLarge(raw) {
 		return nil, refusal, nil
 	}

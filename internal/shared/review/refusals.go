@@ -44,11 +44,12 @@ func nameRefusals(o rayobject.Object) findings.Problems {
 	case rayspec.KindRayCronJob:
 		limit = maxCronJobName
 	}
-	if o.Meta.GenerateName != "" && strings.HasPrefix(name, o.Meta.GenerateName[:min(len(o.Meta.GenerateName), maxOwnerName)]) {
+	prefix := o.Meta.GenerateName
+	if prefix != "" && strings.HasPrefix(name, prefix[:min(len(prefix), maxOwnerName)]) {
 		const randomSuffix = 5
 		at = field.NewPath("metadata", "generateName")
-		limit = limit - randomSuffix
-		name = o.Meta.GenerateName
+		limit -= randomSuffix
+		name = prefix
 	}
 	if name == "" {
 		return findings.Problems{{Err: field.Required(at, "give the object a name or a generateName"), ID: "no name"}}
@@ -88,10 +89,13 @@ func groupRefusals(g rayobject.Group, seen map[string]bool) findings.Problems {
 		found = append(found, findings.Invalid(at, name,
 			"KubeRay makes labels and pod names from it; use at most 63 letters, digits, '-' and '.', with a letter or digit at each end"))
 	}
-	if least, most := g.Worker.MinReplicas, g.Worker.MaxReplicas; least != nil && most != nil && *least > *most {
+	least := g.Worker.MinReplicas
+	most := g.Worker.MaxReplicas
+	if least != nil && most != nil && *least > *most {
 		found = append(found, findings.Problem{
-			Err: field.Invalid(g.Path.Child("minReplicas"), *least, fmt.Sprintf("it is above maxReplicas (%d); lower it, or raise maxReplicas", *most)),
-			ID:  "min above max",
+			Err: field.Invalid(g.Path.Child("minReplicas"), *least,
+				fmt.Sprintf("it is above maxReplicas (%d); lower it, or raise maxReplicas", *most)),
+			ID: "min above max",
 		})
 	}
 	return found

@@ -46,6 +46,7 @@ func Review(request Request, old *Request) (refusals field.ErrorList, warnings [
 	return refusals, warnings
 }
 
+// introduced returns the problems that check finds in request, less as many of each as old had already.
 func introduced(request Request, old *Request, check func(Request) findings.Problems) findings.Problems {
 	problems := check(request)
 	if old == nil || len(problems) == 0 {
@@ -61,7 +62,7 @@ func introduced(request Request, old *Request, check func(Request) findings.Prob
 	})
 }
 
-// Warnings returns all of them, old or new.
+// Warnings returns every warning about request, whether or not an update introduced it.
 func Warnings(request Request) (found findings.Problems) {
 	if len(request.Object.Excesses) > 0 {
 		return nil
@@ -75,7 +76,7 @@ func Warnings(request Request) (found findings.Problems) {
 	return found
 }
 
-// Refusals returns all of them, old or new.
+// Refusals returns every reason to refuse request, whether or not an update introduced it.
 func Refusals(request Request) findings.Problems {
 	found := limitRefusals(request)
 	if request.Object.UnreadSpec != "" {

@@ -27,7 +27,8 @@ func (isCA IsCA) keyReaders(pod *corev1.PodSpec, at *field.Path) findings.Proble
 		}
 		for j, source := range volume.Projected.Sources {
 			if secret := source.Secret; secret != nil {
-				found = append(found, isCA.refuse(path.Child("projected", "sources").Index(j).Child("secret", "name"), secret.Name, secret.Items...)...)
+				namePath := path.Child("projected", "sources").Index(j).Child("secret", "name")
+				found = append(found, isCA.refuse(namePath, secret.Name, secret.Items...)...)
 			}
 		}
 	}
@@ -39,7 +40,8 @@ func (isCA IsCA) keyVariables(container *corev1.Container, at *field.Path) findi
 	for i, variable := range container.Env {
 		if variable.ValueFrom != nil && variable.ValueFrom.SecretKeyRef != nil {
 			ref := variable.ValueFrom.SecretKeyRef
-			found = append(found, isCA.refuse(at.Child("env").Index(i).Child("valueFrom", "secretKeyRef", "name"), ref.Name, corev1.KeyToPath{Key: ref.Key})...)
+			namePath := at.Child("env").Index(i).Child("valueFrom", "secretKeyRef", "name")
+			found = append(found, isCA.refuse(namePath, ref.Name, corev1.KeyToPath{Key: ref.Key})...)
 		}
 	}
 	for i, source := range container.EnvFrom {
@@ -50,11 +52,12 @@ func (isCA IsCA) keyVariables(container *corev1.Container, at *field.Path) findi
 	return found
 }
 
-// refuse takes no items for all of a Secret.
+// refuse returns a problem if reading these items of a Secret would reveal a CA's key. No items means the whole Secret.
 func (isCA IsCA) refuse(at *field.Path, secret string, items ...corev1.KeyToPath) findings.Problems {
 	certificateOnly := len(items) > 0 && !slices.ContainsFunc(items, func(item corev1.KeyToPath) bool { return item.Key != pki.CACertFile })
 	if certificateOnly || isCA == nil || !isCA(secret) {
 		return nil
 	}
-	return findings.Problems{findings.Invalid(at, secret, "only rayguard's own container may read a CA's key; remove it, or take only the key "+pki.CACertFile)}
+	const detail = "only rayguard's own container may read a CA's key; remove it, or take only the key " + pki.CACertFile
+	return findings.Problems{findings.Invalid(at, secret, detail)}
 }

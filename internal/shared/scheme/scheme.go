@@ -18,7 +18,13 @@ import (
 // New returns a scheme with every kind that rayguard reads or writes.
 func New() *runtime.Scheme {
 	scheme := runtime.NewScheme()
-	utilruntime.Must(errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme), rayv1.AddToScheme(scheme),
-		routev1.Install(scheme), configv1.Install(scheme), gatewayv1.Install(scheme)))
+	utilruntime.Must(errors.Join(
+		clientgoscheme.AddToScheme(scheme),
+		v1alpha1.AddToScheme(scheme),
+		rayv1.AddToScheme(scheme),
+		routev1.Install(scheme),
+		configv1.Install(scheme),
+		gatewayv1.Install(scheme),
+	))
 	return scheme
 }

@@ -32,7 +32,7 @@ func New(key []byte) (*Box, error) {
 		return nil, err
 	}
 	aead, err := cipher.NewGCMWithRandomNonce(block)
-	return &Box{aead}, err
+	return &Box{aead: aead}, err
 }
 
 // Seal returns text, safe in URLs and cookies, that opens only for the same purpose.

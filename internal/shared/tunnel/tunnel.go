@@ -20,18 +20,20 @@ func Pipe(ctx context.Context, a, b net.Conn) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	var copying sync.WaitGroup
-	for _, ends := range [][2]net.Conn{{a, b}, {b, a}} {
+	forward := func(to, from net.Conn) {
 		copying.Go(func() {
 			defer cancel()
 			// The wrappers keep io.CopyBuffer from choosing a smaller buffer of its own.
-			_, _ = io.CopyBuffer(struct{ io.Writer }{ends[0]}, struct{ io.Reader }{ends[1]}, make([]byte, BufferSize))
+			_, _ = io.CopyBuffer(struct{ io.Writer }{Writer: to}, struct{ io.Reader }{Reader: from}, make([]byte, BufferSize))
 		})
-		// Each on its own, since closing one may wait for its peer.
+		// Each end is closed in a goroutine of its own, since closing one may wait for its peer.
 		copying.Go(func() {
 			<-ctx.Done()
-			_ = ends[0].Close()
+			_ = to.Close()
 		})
 	}
+	forward(a, b)
+	forward(b, a)
 	copying.Wait()
 }
 
@@ -89,7 +91,8 @@ func (l *singleListener) Addr() net.Addr { return l.address }
 
 // Accept hands each connection to handle in a goroutine of its own, until the listener is closed or ctx ends.
 func Accept(ctx context.Context, listener net.Listener, handle func(net.Conn)) {
-	defer context.AfterFunc(ctx, func() { _ = listener.Close() })()
+	stop := context.AfterFunc(ctx, func() { _ = listener.Close() })
+	defer stop()
 	for {
 		conn, err := listener.Accept()
 		switch {

@@ -35,7 +35,7 @@ func (t AppTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	header := response.Header
 	for name := range header {
-		if lastingHeaders[name] || slices.ContainsFunc(steeringPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {
+		if lastingHeaders[name] || isSteering(name) {
 			delete(header, name)
 		}
 	}
@@ -58,6 +58,10 @@ func (t AppTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, nil
 }
 
+func isSteering(header string) bool {
+	return slices.ContainsFunc(steeringPrefixes, func(prefix string) bool { return strings.HasPrefix(header, prefix) })
+}
+
 // isReserved also covers a cookie without a name, whose value a browser sends as if it were one.
 func isReserved(cookie string) bool {
 	cookie = strings.TrimLeft(cookie, "= \t\r\n")
@@ -78,7 +82,9 @@ func hostOnly(cookie string) string {
 func RemoveOwnCookies(header http.Header) {
 	lines := header["Cookie"]
 	delete(header, "Cookie")
-	if kept := slices.DeleteFunc(strings.Split(strings.Join(lines, "; "), ";"), isReserved); len(lines) > 0 && len(kept) > 0 {
+	cookies := strings.Split(strings.Join(lines, "; "), ";")
+	kept := slices.DeleteFunc(cookies, isReserved)
+	if len(lines) > 0 && len(kept) > 0 {
 		header.Set("Cookie", strings.TrimSpace(strings.Join(kept, ";")))
 	}
 }
