@@ -15,11 +15,13 @@ import (
 	"github.com/rayguard/rayguard/api/v1alpha1"
 )
 
+// maxNamed is how many clusters the error message names.
 const maxNamed = 10
 
 // CheckUninstall fails, with the steps to take, while a cluster depends on the operator.
 func CheckUninstall(ctx context.Context, args []string) error {
-	if err := flag.NewFlagSet("rayguard check-uninstall", flag.ContinueOnError).Parse(args); err != nil {
+	flags := flag.NewFlagSet("rayguard check-uninstall", flag.ContinueOnError)
+	if err := flags.Parse(args); err != nil {
 		return err
 	}
 	config, err := clientconfig.GetConfig()
@@ -30,7 +32,8 @@ func CheckUninstall(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	reports, err := api.Resource(v1alpha1.GroupVersion.WithResource("rayaccesses")).List(ctx, metav1.ListOptions{Limit: maxNamed})
+	rayAccesses := api.Resource(v1alpha1.GroupVersion.WithResource("rayaccesses"))
+	reports, err := rayAccesses.List(ctx, metav1.ListOptions{Limit: maxNamed})
 	if apierrors.IsNotFound(err) {
 		return nil
 	}

@@ -41,7 +41,7 @@ func Run(ctx context.Context, args []string, log *slog.Logger) error {
 	if err != nil {
 		return fmt.Errorf("set %s from the pod's status.podIP: %w", names.EnvPodIP, err)
 	}
-	config, err := demandingTheProxy(*dir)
+	config, err := serverTLSConfig(*dir)
 	if err != nil {
 		return fmt.Errorf("reading the pod's certificate in %s: %w", *dir, err)
 	}
@@ -60,8 +60,8 @@ func Run(ctx context.Context, args []string, log *slog.Logger) error {
 	return nil
 }
 
-// demandingTheProxy refuses the certificates of pods and users, which the same CA signs.
-func demandingTheProxy(dir string) (*tls.Config, error) {
+// serverTLSConfig accepts only the proxy's certificate, and not those of pods and users, which the same CA signs.
+func serverTLSConfig(dir string) (*tls.Config, error) {
 	certificate, certificateErr := tls.LoadX509KeyPair(filepath.Join(dir, pki.CertFile), filepath.Join(dir, pki.KeyFile))
 	ca, caErr := os.ReadFile(filepath.Join(dir, pki.CACertFile))
 	roots := x509.NewCertPool()
@@ -73,7 +73,8 @@ func demandingTheProxy(dir string) (*tls.Config, error) {
 		MinVersion:             tls.VersionTLS13,
 		SessionTicketsDisabled: true,
 		VerifyConnection: func(state tls.ConnectionState) error {
-			if caller := state.PeerCertificates[0]; caller.Subject.CommonName != pki.ProxyName || pki.IsFromPlugin(caller) {
+			caller := state.PeerCertificates[0]
+			if caller.Subject.CommonName != pki.ProxyName || pki.IsFromPlugin(caller) {
 				return errors.New("the certificate is not the proxy's")
 			}
 			return nil
@@ -89,8 +90,9 @@ func serve(ctx context.Context, proxy *tls.Conn, dashboard string) error {
 		return err
 	}
 	ray, err := new(net.Dialer).DialContext(connecting, "tcp", dashboard)
-	if err == nil {
-		tunnel.Pipe(ctx, proxy, ray)
+	if err != nil {
+		return err
 	}
-	return err
+	tunnel.Pipe(ctx, proxy, ray)
+	return nil
 }

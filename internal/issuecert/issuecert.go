@@ -53,14 +53,22 @@ func Run(args []string, out io.Writer) error {
 	if err := ca.WriteFiles(o.outDir, leaf, 0o444); err != nil {
 		return err
 	}
-	_, _ = fmt.Fprintf(out, "issued a certificate for %s, valid until %s\n", strings.Join(hosts, ", "), leaf.Cert.NotAfter.Format(time.RFC3339))
-	if o.receipt != "" { // A missing report must not keep Ray from starting.
-		encoded, err := json.Marshal(pki.Receipt{CAKeyID: ca.KeyID(), NotAfter: leaf.Cert.NotAfter})
-		if err := errors.Join(err, os.WriteFile(o.receipt, encoded, 0o600)); err != nil {
-			_, _ = fmt.Fprintf(out, "warning: no receipt: %v\n", err)
-		}
+	expiry := leaf.Cert.NotAfter
+	_, _ = fmt.Fprintf(out, "issued a certificate for %s, valid until %s\n", strings.Join(hosts, ", "), expiry.Format(time.RFC3339))
+	if o.receipt == "" {
+		return nil
+	}
+	if err := writeReceipt(o.receipt, pki.Receipt{CAKeyID: ca.KeyID(), NotAfter: expiry}); err != nil {
+		// A missing receipt must not keep Ray from starting.
+		_, _ = fmt.Fprintf(out, "warning: no receipt: %v\n", err)
 	}
 	return nil
+}
+
+func writeReceipt(path string, receipt pki.Receipt) error {
+	encoded, encodeErr := json.Marshal(receipt)
+	writeErr := os.WriteFile(path, encoded, 0o600)
+	return errors.Join(encodeErr, writeErr)
 }
 
 func appendTo(list *[]string) func(string) error {
@@ -70,6 +78,7 @@ func appendTo(list *[]string) func(string) error {
 	}
 }
 
+// allHosts returns every address and DNS name of the pod, sorted.
 func (o options) allHosts(podIPs string) ([]string, error) {
 	if podIPs == "" {
 		return nil, errors.New(names.EnvPodIPs + " is empty: set it from the pod's status.podIPs")
@@ -83,34 +92,47 @@ func (o options) allHosts(podIPs string) ([]string, error) {
 	}
 	hosts = append(hosts, interfaceAddresses()...)
 	resolvConf, _ := os.ReadFile(o.resolvConf) // Without it, the usual domain remains.
-	addWithDomains := func(host string) {
-		hosts = append(hosts, host)
-		for _, domain := range append(names.ClusterDomains(string(resolvConf)), names.DefaultClusterDomain) {
-			hosts = append(hosts, host+"."+domain)
-		}
-	}
+	domains := append(names.ClusterDomains(string(resolvConf)), names.DefaultClusterDomain)
 	for _, service := range o.services {
 		name, _, _ := strings.Cut(service, ".")
 		hosts = append(hosts, name, service)
-		addWithDomains(service + ".svc")
+		hosts = append(hosts, withDomains(service+".svc", domains)...)
 	}
 	if namespace := os.Getenv(names.EnvPodNamespace); namespace != "" {
-		for ip := range strings.SplitSeq(podIPs, ",") {
-			addWithDomains(strings.NewReplacer(".", "-", ":", "-").Replace(ip) + "." + namespace + ".pod")
-		}
-		hostname, _ := os.Hostname() // The pod's name, unless it chose another.
-		hostname, _, _ = strings.Cut(strings.ToLower(hostname), ".")
-		if hostname != "" {
-			hosts = append(hosts, hostname)
-		}
-		if subdomain := os.Getenv(names.EnvPodSubdomain); hostname != "" && subdomain != "" {
-			hosts = append(hosts, hostname+"."+subdomain, hostname+"."+subdomain+"."+namespace)
-			addWithDomains(names.ServiceHost(hostname+"."+subdomain, namespace))
-		}
+		hosts = append(hosts, podDNSNames(podIPs, namespace, domains)...)
 	}
 	hosts = append(hosts, o.hosts...)
 	slices.Sort(hosts)
 	return slices.Compact(hosts), nil
+}
+
+// podDNSNames returns the names that Kubernetes derives from the pod's addresses, host name and subdomain.
+func podDNSNames(podIPs, namespace string, domains []string) (hosts []string) {
+	toDashes := strings.NewReplacer(".", "-", ":", "-")
+	for ip := range strings.SplitSeq(podIPs, ",") {
+		hosts = append(hosts, withDomains(toDashes.Replace(ip)+"."+namespace+".pod", domains)...)
+	}
+	hostname, _ := os.Hostname() // The pod's name, unless it chose another.
+	hostname, _, _ = strings.Cut(strings.ToLower(hostname), ".")
+	if hostname == "" {
+		return hosts
+	}
+	hosts = append(hosts, hostname)
+	if subdomain := os.Getenv(names.EnvPodSubdomain); subdomain != "" {
+		name := hostname + "." + subdomain
+		hosts = append(hosts, name, name+"."+namespace)
+		hosts = append(hosts, withDomains(names.ServiceHost(name, namespace), domains)...)
+	}
+	return hosts
+}
+
+// withDomains returns host by itself and under each of domains.
+func withDomains(host string, domains []string) []string {
+	hosts := []string{host}
+	for _, domain := range domains {
+		hosts = append(hosts, host+"."+domain)
+	}
+	return hosts
 }
 
 // maxInterfaceAddresses is for a pod on the host's network, which may see one for each Service.
@@ -118,7 +140,7 @@ const maxInterfaceAddresses = 32
 
 // interfaceAddresses includes those of secondary networks, which a pod's status does not list.
 func interfaceAddresses() (found []string) {
-	addresses, _ := net.InterfaceAddrs() // The pod's own remain.
+	addresses, _ := net.InterfaceAddrs() // Without them, the addresses in the pod's status remain.
 	for _, address := range addresses {
 		if network, ok := address.(*net.IPNet); ok && network.IP.IsGlobalUnicast() && len(found) < maxInterfaceAddresses {
 			found = append(found, network.IP.String())

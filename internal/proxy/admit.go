@@ -14,11 +14,11 @@ import (
 // admitted is a request for which there is room.
 type admitted struct {
 	identified
-	// ticket is charged for whatever more the request comes to hold.
+	// ticket is charged for any further memory that the request needs.
 	ticket *limits.Ticket
 }
 
-// admitter is the third step.
+// admitter is the step admit.
 type admitter struct {
 	budget *limits.Budget
 	rates  *limits.Rates
@@ -50,7 +50,8 @@ func (a admitter) serve(w http.ResponseWriter, call identified) {
 	a.next(w, admitted{identified: call, ticket: ticket})
 }
 
-// payer is whose share of the budget a request takes. A model's customers each have their own, though one user made all their keys.
+// payer is whose share of the budget a request takes.
+// On a published port each key has its own share, since one user may make the keys of many customers.
 func (call identified) payer() string {
 	if call.key != nil && call.destination == toApp {
 		return "key " + string(call.key.UID)

@@ -24,11 +24,16 @@ type app struct {
 }
 
 func newApp(out forwarder) app {
-	return app{forwarder: out, transport: webguard.AppTransport{Next: newAppTransport()}, grpcTransport: newGRPCTransport()}
+	return app{
+		forwarder:     out,
+		transport:     webguard.AppTransport{Next: newAppTransport()},
+		grpcTransport: newGRPCTransport(),
+	}
 }
 
 func (a app) serve(w http.ResponseWriter, call authorized) {
-	switch port := call.backend.App; {
+	port := call.backend.App
+	switch {
 	case port.Name == "":
 		call.refuse(w, audit.Allowed, page.Page{
 			Status: http.StatusOK,

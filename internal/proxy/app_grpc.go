@@ -15,7 +15,7 @@ import (
 	"github.com/rayguard/rayguard/internal/shared/webguard"
 )
 
-// grpcWindow is how far a pod's answer may run ahead of its caller. The pod is near.
+// grpcWindow is how far a pod's answer may run ahead of its caller. It can be small, since latency to the pod is low.
 const grpcWindow = tunnel.BufferSize
 
 // passGRPC sends a call to Serve over HTTP/2. It may have come over either version of HTTP, and as gRPC-Web.
@@ -29,7 +29,8 @@ func (a app) passGRPC(w http.ResponseWriter, call authorized) {
 		return
 	}
 	request := outgoing(w, call, limits.BodyBytes)
-	request.Body = endingBody{ReadCloser: request.Body, ended: sync.OnceFunc(func() { call.ticket.Shrink(limits.CallCost) })}
+	releaseCallCost := sync.OnceFunc(func() { call.ticket.Shrink(limits.CallCost) })
+	request.Body = endingBody{ReadCloser: request.Body, ended: releaseCallCost}
 
 	to := upstream{
 		transport: anyEndpoint{next: a.grpcTransport, endpoints: call.backend.App.Endpoints},
@@ -66,6 +67,7 @@ func (t webTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	return grpcwire.ToWeb(response), nil
 }
 
+// endingBody calls ended when a read fails or reaches the end.
 type endingBody struct {
 	io.ReadCloser
 	ended func()
@@ -88,13 +90,14 @@ func (t interruptingTransport) RoundTrip(request *http.Request) (*http.Response,
 		return t.next.RoundTrip(request)
 	}
 	reader, writer := io.Pipe()
-	piped := *request
-	piped.Body = pipedBody{PipeReader: reader, start: sync.OnceFunc(func() {
+	startCopying := sync.OnceFunc(func() {
 		go func() {
 			_, err := io.Copy(writer, request.Body)
 			writer.CloseWithError(err)
 		}()
-	})}
+	})
+	piped := *request
+	piped.Body = pipedBody{PipeReader: reader, start: startCopying}
 	return t.next.RoundTrip(&piped)
 }
 

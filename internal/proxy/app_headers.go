@@ -17,7 +17,7 @@ const (
 	headerKey    = "X-Forwarded-Key"
 )
 
-// claimPrefixes start the request headers that carry a credential, or that an application might take for a proxy's word.
+// claimPrefixes start the request headers that carry a credential, or that an application might trust as set by a proxy.
 var claimPrefixes = []string{
 	"authorization", "proxy-authorization", "x-ray-authorization", "forwarded", "x-forwarded-", "x-real-ip", "x-original-",
 	"remote-user", "remote-groups", "x-remote-", "x-auth-request-", "impersonate-", "rayguard-",
@@ -36,10 +36,11 @@ func rewriteForApp(request *httputil.ProxyRequest, call identified) {
 	out.Trailer = nil
 	out.URL.Scheme = "http"
 	out.URL.User = nil
-	out.URL.RawQuery = request.In.URL.RawQuery // ReverseProxy drops the parameters that Go cannot parse, but the application may.
+	// ReverseProxy drops the parameters that Go cannot parse, but the application may understand them.
+	out.URL.RawQuery = request.In.URL.RawQuery
 	maps.DeleteFunc(out.Header, func(name string, _ []string) bool {
-		isApplications := name == "Authorization" && call.leavesAuthorization
-		return isClaim(name) && !isApplications
+		isForApp := name == "Authorization" && call.leavesAuthorization
+		return isClaim(name) && !isForApp
 	})
 	webguard.RemoveOwnCookies(out.Header)
 	call.removeFrom(out.Header)

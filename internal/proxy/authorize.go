@@ -23,7 +23,7 @@ type authorized struct {
 	hidesSecrets bool
 }
 
-// authorizer is the fourth step.
+// authorizer is the step authorize.
 type authorizer struct {
 	callers     identifier
 	hideSecrets bool
@@ -45,17 +45,24 @@ func (a authorizer) serve(w http.ResponseWriter, call admitted) {
 	case call.session != nil && !sameOrigin(call.r) && (call.acts() || !isNavigation(call.r)):
 		call.refuse(w, audit.CrossOrigin, page.CrossOrigin)
 	default:
-		// Few requests last this long, so the rest cost a timer and no goroutine.
-		timer := a.callers.clock.AfterFunc(call.recheckEvery(), func() { go a.recheck(call.identified) })
-		defer timer.Stop()
-		if call.session != nil {
-			defer a.callers.signIn.WhenEnded(*call.session, call.revoke)()
-		}
-		a.next(w, authorized{admitted: call, hidesSecrets: a.hidesSecretsFrom(call)})
+		a.serveWhileAllowed(w, call)
 	}
 }
 
-// check passes the home page, which asks about each of its entries.
+// serveWhileAllowed passes the request on, and cuts it if its caller loses the right or signs out.
+func (a authorizer) serveWhileAllowed(w http.ResponseWriter, call admitted) {
+	// Few requests last until the first recheck, so the rest cost a timer and no goroutine.
+	timer := a.callers.clock.AfterFunc(call.recheckEvery(), func() { go a.recheck(call.identified) })
+	defer timer.Stop()
+	if call.session != nil {
+		stopWatching := a.callers.signIn.WhenEnded(*call.session, call.revoke)
+		defer stopWatching()
+	}
+	a.next(w, authorized{admitted: call, hidesSecrets: a.hidesSecretsFrom(call)})
+}
+
+// check returns errForbidden unless user may use verb on the request's target.
+// Any user may open the home page, which checks each of its entries itself.
 func (a authorizer) check(call located, user *kubeauth.User, verb string) error {
 	if call.destination == toHome {
 		return nil
@@ -82,7 +89,8 @@ func (a authorizer) check(call located, user *kubeauth.User, verb string) error 
 	return err
 }
 
-// acts reports whether the request may change something. Any request to an application needs the verb create, so there the method decides.
+// acts reports whether the request may change something.
+// Any request to an application needs the verb create, so there the method decides.
 func (l located) acts() bool {
 	if l.destination == toApp {
 		return !isRead(l.r)

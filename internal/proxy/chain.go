@@ -29,7 +29,7 @@ import (
 	"github.com/rayguard/rayguard/internal/shared/limits"
 )
 
-// step is an http.Handler for a request of which something is known.
+// step is like an http.Handler. The type of its request says which steps that request has passed.
 type step[T located | identified | admitted | authorized] func(http.ResponseWriter, T)
 
 // Config is what a Proxy is made from.
@@ -47,7 +47,7 @@ type Config struct {
 	SignIn *signin.Flow
 	// Home is nil for a proxy without a home page.
 	Home *home.Home
-	// Certificate returns the proxy's own, in PEM form.
+	// Certificate returns the proxy's certificate, in PEM form.
 	Certificate func() string
 	// HideSecrets keeps runtime_env from callers who may only read.
 	HideSecrets bool
@@ -68,7 +68,7 @@ func NewHandler(config Config) http.Handler {
 		toLink:      homePages{home: config.Home}.followLink,
 	}
 
-	// From the last step to the first.
+	// The chain is built from the last step to the first.
 	recording := record(func(w http.ResponseWriter, call authorized) { destinations[call.destination](w, call) })
 	authorizing := authorizer{callers: callers, hideSecrets: config.HideSecrets, next: recording}
 	admitting := admitter{

@@ -23,8 +23,14 @@ import (
 
 // newConfig connects the chain to the API server, and returns once it knows what it serves.
 func newConfig(ctx context.Context, flags proxyconfig.Config, budget *limits.Budget, log *audit.Log) (Config, error) {
-	config := Config{Budget: budget, Audit: log, Clock: clock.RealClock{}, HideSecrets: flags.HideSecrets, PingAfter: limits.PingAfter}
-	config.Certificate = directory.Mounted(flags, pki.CertFile).Read
+	config := Config{
+		Budget:      budget,
+		Audit:       log,
+		Clock:       clock.RealClock{},
+		Certificate: directory.Mounted(flags, pki.CertFile).Read,
+		HideSecrets: flags.HideSecrets,
+		PingAfter:   limits.PingAfter,
+	}
 	api, err := clientconfig.GetConfig()
 	if err != nil {
 		return config, fmt.Errorf("finding the API server: %w", err)
@@ -45,7 +51,7 @@ func newConfig(ctx context.Context, flags proxyconfig.Config, budget *limits.Bud
 			return config, err
 		}
 	}
-	if flags.Routes == "" {
+	if !isShared(flags) {
 		config.Directory = directory.NewDedicated(flags)
 		config.Keys = keys.Poll(ownKinds, config.Clock, flags.OutageGrace)
 		return config, nil
@@ -63,7 +69,17 @@ func newConfig(ctx context.Context, flags proxyconfig.Config, budget *limits.Bud
 	return config, err
 }
 
-func newFlow(ctx context.Context, flags proxyconfig.Config, api *rest.Config, ownKinds rest.Interface, config Config, box func() (*seal.Box, error)) (_ *signin.Flow, err error) {
+// isShared tells a Shared proxy from a Dedicated one, which watches no routes.
+func isShared(flags proxyconfig.Config) bool { return flags.Routes != "" }
+
+func newFlow(
+	ctx context.Context,
+	flags proxyconfig.Config,
+	api *rest.Config,
+	ownKinds rest.Interface,
+	config Config,
+	box func() (*seal.Box, error),
+) (*signin.Flow, error) {
 	flow := &signin.Flow{
 		Provider:     &signin.OpenShift{API: api, ClientID: flags.ClientID, SecretsDir: flags.SecretsDir, Reviewer: config.Reviewer},
 		Parameters:   flags.OIDC.Parameters,
@@ -76,7 +92,8 @@ func newFlow(ctx context.Context, flags proxyconfig.Config, api *rest.Config, ow
 	if flags.SignIn == proxyconfig.SignInOIDC {
 		flow.Provider = &signin.OIDC{Config: flags.OIDC, ClientID: flags.ClientID, SecretsDir: flags.SecretsDir}
 	}
-	if flags.Routes != "" {
+	var err error
+	if isShared(flags) {
 		flow.Store, err = signin.NewStore(ctx, ownKinds, signin.StoreConfig{
 			Namespace: flags.Namespace,
 			Proxy:     flags.Name,

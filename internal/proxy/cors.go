@@ -46,7 +46,7 @@ func isListed(origin string, allowed []string) bool {
 	return slices.Contains(allowed, origin) || slices.Contains(allowed, rayspec.AnyOrigin)
 }
 
-// answerPreflight needs no caller: browsers send no credentials with one, and the application never sees it.
+// answerPreflight asks for no credentials, since browsers send none with a preflight. The application never sees it.
 func answerPreflight(w http.ResponseWriter, call located) {
 	header := w.Header()
 	header["Access-Control-Allow-Methods"] = call.r.Header["Access-Control-Request-Method"]
@@ -61,7 +61,7 @@ func answerPreflight(w http.ResponseWriter, call located) {
 	w.WriteHeader(http.StatusNoContent)
 }
 
-// removeCORSHeaders takes an application's own out of its answer. Browsers refuse one that allows an origin twice.
+// removeCORSHeaders removes an application's own CORS headers. Browsers refuse an answer that allows an origin twice.
 func removeCORSHeaders(header http.Header) {
 	maps.DeleteFunc(header, func(name string, _ []string) bool { return strings.HasPrefix(name, "Access-Control-") })
 }

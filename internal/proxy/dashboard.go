@@ -52,7 +52,8 @@ func dialWithTLS(ctx context.Context, _, _ string) (net.Conn, error) {
 	return dialHead(ctx, directory.ClientPort{Address: backend.Address, TLS: true, Identity: backend.Client.Identity})
 }
 
-// poolName takes the place of an address, so that a verified connection serves no other cluster that is later found there.
+// poolName stands in for the head's address as the key of the connection pool.
+// A verified connection is thus never reused for another cluster that later gets that address.
 func poolName(backend directory.Backend) string {
 	return hex.EncodeToString([]byte(backend.Cluster() + " " + backend.UID + " " + backend.Address))
 }
@@ -102,10 +103,8 @@ func (d dashboard) pass(w http.ResponseWriter, call authorized, request *http.Re
 	getsBanner := call.session != nil && call.r.Method == http.MethodGet && call.r.URL.Path == "/"
 	to.rewrite = func(r *httputil.ProxyRequest) {
 		rewriteForDashboard(r, call.identified)
-		if hidesPasswords || call.hidesSecrets || getsBanner { // The answer must come whole and uncompressed, to be changed.
-			for _, name := range []string{"Accept-Encoding", "Range", "If-None-Match", "If-Modified-Since"} {
-				r.Out.Header.Del(name)
-			}
+		if hidesPasswords || call.hidesSecrets || getsBanner {
+			askForPlainAnswer(r.Out.Header)
 		}
 	}
 	to.inspect = func(response *http.Response, entry *audit.Entry) {
@@ -119,13 +118,21 @@ func (d dashboard) pass(w http.ResponseWriter, call authorized, request *http.Re
 			response.Header.Set(page.HeaderUser, url.PathEscape(call.user))
 		}
 		if getsBanner {
-			page.Banner{User: call.user, Home: call.homeURL(), SignIn: signInPath, SignOut: signOutPath}.AppendTo(response)
+			banner := page.Banner{User: call.user, Home: call.homeURL(), SignIn: signInPath, SignOut: signOutPath}
+			banner.AppendTo(response)
 		}
 		if submits {
 			entry.SubmissionID = cmp.Or(submissionID(response), entry.SubmissionID)
 		}
 	}
 	d.forward(w, call, request, entry, to)
+}
+
+// askForPlainAnswer makes the answer come whole and uncompressed, so that the proxy can change it.
+func askForPlainAnswer(header http.Header) {
+	for _, name := range []string{"Accept-Encoding", "Range", "If-None-Match", "If-Modified-Since"} {
+		header.Del(name)
+	}
 }
 
 func rewriteForDashboard(request *httputil.ProxyRequest, call identified) {

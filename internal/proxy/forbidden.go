@@ -8,7 +8,7 @@ import (
 	"github.com/rayguard/rayguard/internal/shared/names"
 )
 
-// forbiddenPage tells a browser's user what she may use instead.
+// forbiddenPage explains a refusal. In a browser, it also links to what the user may open instead.
 func (a authorizer) forbiddenPage(call identified) page.Page {
 	if key := call.key; key != nil && !key.Opens(call.right, call.verb) {
 		return page.OutsideKey(key.Target, key.Access)
@@ -24,7 +24,7 @@ func (a authorizer) forbiddenPage(call identified) page.Page {
 	return refusal
 }
 
-// usableApps are the published ports of a dashboard's cluster or of its owner, if the caller has the right to them.
+// usableApps links to the published ports of a dashboard's cluster or of its owner, if the caller may use them.
 func (a authorizer) usableApps(call identified) (links []page.Link) {
 	for _, object := range call.right.Objects {
 		target := names.Target{Namespace: call.backend.Namespace}

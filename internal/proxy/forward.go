@@ -46,7 +46,7 @@ func (f forwarder) forward(w http.ResponseWriter, call authorized, request *http
 		ErrorLog:   quiet,
 		Rewrite:    to.rewrite,
 		ModifyResponse: func(response *http.Response) error {
-			if extra := limits.HeaderCost(response.Header) - limits.UsualHeaderCost; extra > 0 && !call.ticket.Grow(extra) {
+			if !chargeForHeader(call.ticket, response.Header) {
 				return errNoRoom
 			}
 			if to.inspect != nil {
@@ -78,6 +78,15 @@ func (f forwarder) forward(w http.ResponseWriter, call authorized, request *http
 			}
 		},
 	}, w, request)
+}
+
+// chargeForHeader charges for an answer's header beyond the usual size. It reports whether there was room.
+func chargeForHeader(ticket *limits.Ticket, header http.Header) bool {
+	extra := limits.HeaderCost(header) - limits.UsualHeaderCost
+	if extra <= 0 {
+		return true
+	}
+	return ticket.Grow(extra)
 }
 
 func failurePage(call authorized, err error, tooLarge page.Page) (audit.Result, page.Page) {
@@ -113,6 +122,7 @@ func setBody(request *http.Request, body []byte) {
 	request.Body, _ = request.GetBody()
 }
 
+// watchedBody calls moved after each read.
 type watchedBody struct {
 	io.ReadCloser
 	moved func()

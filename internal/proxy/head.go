@@ -17,7 +17,8 @@ func dialHead(ctx context.Context, p directory.ClientPort) (net.Conn, error) {
 	if p.Address == "" {
 		return nil, errors.New("there is no head")
 	}
-	conn, err := (&net.Dialer{Timeout: limits.DialTimeout}).DialContext(ctx, "tcp", p.Address)
+	dialer := net.Dialer{Timeout: limits.DialTimeout}
+	conn, err := dialer.DialContext(ctx, "tcp", p.Address)
 	if err != nil || !p.TLS {
 		return conn, err
 	}
@@ -29,7 +30,8 @@ func dialHead(ctx context.Context, p directory.ClientPort) (net.Conn, error) {
 	secured, err := handshake(ctx, conn, tls.Client, config)
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 		return nil, errHeadCertificate
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	return secured, nil
@@ -49,6 +51,7 @@ func handshake(ctx context.Context, conn net.Conn, role func(net.Conn, *tls.Conf
 	return secured, nil
 }
 
+// handshakeConn limits how many bytes a peer can send before the handshake is done.
 type handshakeConn struct {
 	net.Conn
 	left int

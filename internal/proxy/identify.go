@@ -23,7 +23,7 @@ var errNoCredentials = errors.New("no credentials")
 type credentials struct {
 	token   string
 	session *signin.Session
-	// secret is a key's.
+	// secret is the secret of a RayAccessKey.
 	secret string
 	// leavesAuthorization is set if the secret came in a header of its own, so that Authorization is the application's.
 	leavesAuthorization bool
@@ -34,7 +34,7 @@ func (c credentials) isIn(text string) bool {
 	return (c.token != "" && strings.Contains(text, c.token)) || accesskey.IsIn(text)
 }
 
-// removeFrom deletes each header that holds one.
+// removeFrom deletes each header that holds the caller's token or a key's secret.
 func (c credentials) removeFrom(header http.Header) {
 	maps.DeleteFunc(header, func(_ string, values []string) bool { return slices.ContainsFunc(values, c.isIn) })
 }
@@ -55,7 +55,7 @@ type identifier struct {
 	clock  clock.WithDelayedExecution
 }
 
-// before returns the second step. askToSignIn answers a request without valid credentials.
+// before returns the step identify, followed by next. askToSignIn answers a request without valid credentials.
 func (i identifier) before(next step[identified], askToSignIn step[located]) step[located] {
 	return func(w http.ResponseWriter, call located) {
 		brought := i.credentialsOf(call)

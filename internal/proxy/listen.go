@@ -77,16 +77,17 @@ func (s *servers) fail(err error) {
 	}
 }
 
-// serveHTTPS lets connections without a right hold at most memory bytes. Unless beside is nil, that relay shares the port.
-func (s *servers) serveHTTPS(ctx context.Context, server *http.Server, address string, memory int64, beside *relay) error {
+// serveHTTPS starts server at address. Connections that are not yet authorized can hold at most memory bytes.
+// If sharedRelay is not nil, it serves on the same port.
+func (s *servers) serveHTTPS(ctx context.Context, server *http.Server, address string, memory int64, sharedRelay *relay) error {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	if err != nil {
 		return err
 	}
 	s.https = append(s.https, server)
 	listener = limits.NewListener(listener, memory)
-	if beside != nil {
-		listener = splitOffRelay(ctx, listener, *beside)
+	if sharedRelay != nil {
+		listener = splitOffRelay(ctx, listener, *sharedRelay)
 	}
 	go func() { s.fail(server.ServeTLS(listener, "", "")) }()
 	return nil
@@ -105,7 +106,7 @@ func (s *servers) serveRelay(ctx context.Context, r relay, address string, memor
 func (s *servers) serveUsers(ctx context.Context, flags proxyconfig.Config, config Config, own *tls.Config, log *slog.Logger) error {
 	memory := limits.Divide(flags.MemoryLimit)
 	chain := NewHandler(config)
-	certificates := relay{Config: config, profile: flags.TLS}
+	clientRelay := relay{Config: config, profile: flags.TLS}
 	var publicErr, relayErr error
 
 	if flags.PublicListen != "" {
@@ -113,20 +114,21 @@ func (s *servers) serveUsers(ctx context.Context, flags proxyconfig.Config, conf
 		public := newServer(ctx, withoutRouter(chain), own, log)
 		public.TLSConfig.GetCertificate = newPublicCertificate(flags).get
 		acceptGRPC(public)
-		var beside *relay
+		var sharedRelay *relay
 		if flags.PublicRelay {
-			beside = &certificates
+			sharedRelay = &clientRelay
 		}
-		publicErr = s.serveHTTPS(ctx, public, flags.PublicListen, memory.Connections, beside)
+		publicErr = s.serveHTTPS(ctx, public, flags.PublicListen, memory.Connections, sharedRelay)
 	}
 	if flags.RelayListen != "" {
-		relayErr = s.serveRelay(ctx, certificates, flags.RelayListen, memory.RelayConnections)
+		relayErr = s.serveRelay(ctx, clientRelay, flags.RelayListen, memory.RelayConnections)
 	}
 	routed := newServer(ctx, chain, own, log)
-	if flags.Routes != "" {
+	if isShared(flags) {
 		acceptGRPC(routed)
 	}
-	return errors.Join(publicErr, relayErr, s.serveHTTPS(ctx, routed, flags.Listen, memory.Connections, nil))
+	routedErr := s.serveHTTPS(ctx, routed, flags.Listen, memory.Connections, nil)
+	return errors.Join(publicErr, relayErr, routedErr)
 }
 
 // shutDown takes no more connections, and gives open answers, WebSockets and sessions the timeout to end. Then it calls cut.
@@ -142,12 +144,14 @@ func (s *servers) shutDown(timeout time.Duration, cut func()) {
 	s.waitUntilIdle(ctx)
 	cut()
 
-	const lastAuditLines = 2 * time.Second
-	ctx, cancel = context.WithTimeout(context.Background(), lastAuditLines)
+	// The requests that were cut still have to write their audit lines.
+	const auditTimeout = 2 * time.Second
+	ctx, cancel = context.WithTimeout(context.Background(), auditTimeout)
 	defer cancel()
 	s.waitUntilIdle(ctx)
 }
 
 func (s *servers) waitUntilIdle(ctx context.Context) {
-	_ = wait.PollUntilContextCancel(ctx, 50*time.Millisecond, true, func(context.Context) (bool, error) { return s.budget.IsIdle(), nil })
+	isIdle := func(context.Context) (bool, error) { return s.budget.IsIdle(), nil }
+	_ = wait.PollUntilContextCancel(ctx, 50*time.Millisecond, true, isIdle)
 }

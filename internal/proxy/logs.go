@@ -19,15 +19,17 @@ var logFileRoutes = []string{"/api/v0/logs/file", "/api/v0/logs/stream"}
 // usersLog matches the files that hold what users' code printed. Ray writes each runtime_env into several of the others.
 var usersLog = regexp.MustCompile(`^(job-driver-[^/]+\.log|worker-[0-9a-f-]+\.(out|err)|serve/replica_[^/]+\.log)$`)
 
-// readsRaysOwnLog looks at every file name in the query, whether or not Ray would. Its other ways to name a log lead only to users' logs.
+// readsRaysOwnLog checks every filename in the query, whether or not Ray would use it.
+// Ray's other parameters that name a log lead only to users' logs.
 func readsRaysOwnLog(r *http.Request) bool {
 	if !matchesAny(logFileRoutes, r) {
 		return false
 	}
-	return slices.ContainsFunc(r.URL.Query()["filename"], func(name string) bool { return name != "" && !usersLog.MatchString(name) })
+	isRaysOwn := func(name string) bool { return name != "" && !usersLog.MatchString(name) }
+	return slices.ContainsFunc(r.URL.Query()["filename"], isRaysOwn)
 }
 
-// logName is the parameter that Ray goes by.
+// logName returns the parameter by which Ray picks the log.
 func logName(r *http.Request) string {
 	query := r.URL.Query()
 	return cmp.Or(query.Get("actor_id"), query.Get("task_id"), query.Get("submission_id"), query.Get("pid"), query.Get("filename"))

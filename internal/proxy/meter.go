@@ -30,9 +30,11 @@ func meter(usage *audit.Usage, next step[identified]) step[identified] {
 			call.r = call.r.WithContext(call.r.Context())
 			call.r.Body = meteredBody{ReadCloser: call.r.Body, count: &metered.received}
 		}
-		defer func() { // A broken stream ends in a panic.
+		// Deferred, because a broken stream ends in a panic.
+		defer func() {
+			// A caller without rights here is not counted, or it could use up another tenant's series.
 			isStranger := call.key == nil && w.Header().Get(proxyconfig.HeaderResult) == string(audit.Forbidden)
-			if !isStranger { // One could use up the series of other tenants.
+			if !isStranger {
 				usage.Count(call.subject(), metered.use(time.Since(start)))
 			}
 		}()

@@ -70,7 +70,7 @@ func (c *pingingConn) Close() error {
 
 // frameTracker follows the frames of a WebSocket, and holds none of their content.
 type frameTracker struct {
-	// header is the part of one that has passed.
+	// header holds the bytes of the current frame's header that were seen so far.
 	header      []byte
 	payloadLeft uint64
 }
@@ -96,11 +96,16 @@ func (t *frameTracker) pass(data []byte) {
 
 // payloadLength reads a header as in RFC 6455, section 5.2. A server's frames have no mask.
 func payloadLength(header []byte) (length uint64, complete bool) {
-	const in2Bytes, in8Bytes = 126, 127
+	// These values of the 7-bit length mean that the real length follows.
+	const (
+		in2Bytes = 126
+		in8Bytes = 127
+	)
 	if len(header) < 2 {
 		return 0, false
 	}
-	switch short := header[1] & 0x7f; {
+	short := header[1] & 0x7f
+	switch {
 	case short < in2Bytes:
 		return uint64(short), true
 	case short == in2Bytes && len(header) == 4:

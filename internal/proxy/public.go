@@ -12,7 +12,8 @@ import (
 	"github.com/rayguard/rayguard/internal/shared/proxyconfig"
 )
 
-// withoutRouter is for callers that come straight through a load balancer. Nothing has vouched for what they say of their way.
+// withoutRouter is for callers that come straight through a load balancer.
+// It drops their X-Forwarded headers, since no router has set those.
 func withoutRouter(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		maps.DeleteFunc(r.Header, func(name string, _ []string) bool { return strings.HasPrefix(name, "X-Forwarded-") })

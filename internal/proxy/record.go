@@ -14,10 +14,11 @@ import (
 	"github.com/rayguard/rayguard/internal/shared/proxyconfig"
 )
 
-// record is the last step before a destination. That records what came of the request, once.
+// record is the last step. It logs the start of an action, and the destination logs the result, once.
 func record(next step[authorized]) step[authorized] {
 	return func(w http.ResponseWriter, call authorized) {
-		defer call.presence.KeepOpen()()
+		release := call.presence.KeepOpen()
+		defer release()
 		if call.destination == toDashboard { // A ray:// session has its own first line.
 			call.audit.Start(call.entry())
 		}

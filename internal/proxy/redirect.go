@@ -29,11 +29,12 @@ func keepRedirectBelow(mount string, r *http.Request, header http.Header) {
 	resolved := (&url.URL{Path: r.URL.Path}).ResolveReference(&local)
 	resolved.Path = cleanPath(strings.ReplaceAll(resolved.Path, `\`, "/"))
 	resolved.RawPath = ""
-	header.Set("Location", wayTo(mount, r)+strings.TrimPrefix(resolved.String(), "/"))
+	header.Set("Location", pathToRoot(mount, r)+strings.TrimPrefix(resolved.String(), "/"))
 }
 
-// wayTo leads from the request's address to the root of its site. It is relative where it can be, and so also holds behind a connector.
-func wayTo(mount string, r *http.Request) string {
+// pathToRoot leads from the request's address to the root of its site.
+// It is relative where it can be, so that it also works behind a connector.
+func pathToRoot(mount string, r *http.Request) string {
 	asked, _, _ := strings.Cut(r.RequestURI, "?")
 	inner := r.URL.EscapedPath()
 	if asked != mount+inner || cleanPath(r.URL.Path) != r.URL.Path || strings.Contains(r.URL.Path, `\`) {

@@ -35,7 +35,7 @@ func (r relay) serve(ctx context.Context, conn net.Conn) {
 				return nil, errors.New("no cluster has this host name")
 			}
 			session.Cluster = backend.Cluster()
-			return r.demandUser(backend, session)
+			return r.requireUserCertificate(backend, session)
 		},
 	})
 	if err != nil {
@@ -49,17 +49,20 @@ func (r relay) serve(ctx context.Context, conn net.Conn) {
 		return
 	}
 	defer ticket.Close()
-	defer limits.KeepOpen(conn)()
+	release := limits.KeepOpen(conn)
+	defer release()
 	head, err := dialHead(ctx, backend.Client)
 	if err != nil {
 		r.Audit.Refuse(session, audit.HeadDown, err)
 		return
 	}
-	defer r.Audit.Open(session)()
+	logEnd := r.Audit.Open(session)
+	defer logEnd()
 	tunnel.Pipe(ctx, caller, head)
 }
 
-func (r relay) demandUser(backend directory.Backend, session audit.Session) (*tls.Config, error) {
+// requireUserCertificate returns a server's configuration that accepts only a user's certificate from the cluster's CA.
+func (r relay) requireUserCertificate(backend directory.Backend, session audit.Session) (*tls.Config, error) {
 	identity, key := backend.Client.Identity()
 	config, err := identity.TLS(key)
 	r.profile.Apply(config)

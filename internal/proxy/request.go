@@ -8,7 +8,8 @@ import (
 	"github.com/rayguard/rayguard/internal/proxy/page"
 )
 
-// sameOrigin needs a header that proves it. SameSite cookies are not enough: all dashboards share one domain.
+// sameOrigin reports whether a header proves that the request comes from a page of its own host.
+// SameSite cookies are not enough: all dashboards share one domain.
 func sameOrigin(r *http.Request) bool {
 	if site := r.Header.Get("Sec-Fetch-Site"); site != "" {
 		return site == "same-origin"

@@ -63,7 +63,8 @@ type located struct {
 	fromAllowedOrigin bool
 }
 
-// takesCookies is false where many sites share a host, for ray://, and for another site's page.
+// takesCookies reports whether a session cookie may identify the caller.
+// It may not where many sites share a host, for ray://, or for another site's page.
 func (l located) takesCookies() bool {
 	return l.mount == "" && l.destination != toTunnel && !l.fromAllowedOrigin
 }
@@ -87,15 +88,16 @@ func (l located) homeURL() string {
 
 func (l located) source() limits.Source { return limits.SourceOf(l.r, l.site.Host+l.mount) }
 
-// resolver is the first step.
+// resolver is the step resolve.
 type resolver struct {
 	directory     directory.Directory
 	internalHosts []string
 	home          *home.Home
 	audit         *audit.Log
-	// ownPages are those of sign-in, which need no caller.
-	ownPages, next step[located]
-	selfTest       step[located]
+	// ownPages serves the sign-in pages, which need no credentials.
+	ownPages step[located]
+	selfTest step[located]
+	next     step[located]
 }
 
 func (s resolver) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -105,7 +107,13 @@ func (s resolver) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	r, presence := limits.Watch(w, r)
 	defer presence.Stop()
-	call := s.findSite(located{r: r, presence: presence, home: s.home, audit: s.audit, site: signin.Site{Host: hostOf(r)}})
+	call := s.findSite(located{
+		r:        r,
+		presence: presence,
+		home:     s.home,
+		audit:    s.audit,
+		site:     signin.Site{Host: hostOf(r)},
+	})
 	path := call.r.URL.Path
 	onDashboard := call.destination == toDashboard
 	switch {
@@ -182,9 +190,11 @@ func (l located) below(prefix, rest string) located {
 	return l
 }
 
-// enterApp takes a published port's name off a path under AppsPrefix, by which a connector needs no second host.
+// enterApp takes a published port's name off a path under AppsPrefix.
+// Such paths let a connector reach the port through the dashboard's host.
 func (s resolver) enterApp(w http.ResponseWriter, call located) {
-	name, rest, _ := strings.Cut(strings.TrimPrefix(call.r.URL.EscapedPath(), proxyconfig.AppsPrefix), "/")
+	appPath := strings.TrimPrefix(call.r.URL.EscapedPath(), proxyconfig.AppsPrefix)
+	name, rest, _ := strings.Cut(appPath, "/")
 	backend, found := s.directory.LookupApp(call.backend.Target, name)
 	if !found {
 		call.refuse(w, audit.BadRequest, page.NeedsShared)

@@ -37,10 +37,13 @@ func Run(ctx context.Context, args []string, log *slog.Logger) error {
 	if flags.MemoryLimit > 0 {
 		debug.SetMemoryLimit(memory.Heap)
 	}
-	if flags.MemoryLimit > 0 && flags.Routes != "" { // A Shared proxy carries models' traffic with a small heap, so it would collect all the time.
+	if flags.MemoryLimit > 0 && isShared(flags) {
+		// A Shared proxy carries models' traffic with a small heap, so it would otherwise collect garbage all the time.
 		debug.SetGCPercent(400)
 	}
-	certificate, err := certwatcher.New(filepath.Join(flags.SecretsDir, pki.CertFile), filepath.Join(flags.SecretsDir, pki.KeyFile))
+	certFile := filepath.Join(flags.SecretsDir, pki.CertFile)
+	keyFile := filepath.Join(flags.SecretsDir, pki.KeyFile)
+	certificate, err := certwatcher.New(certFile, keyFile)
 	if err != nil {
 		return fmt.Errorf("reading the serving certificate: %w", err)
 	}
@@ -49,8 +52,11 @@ func Run(ctx context.Context, args []string, log *slog.Logger) error {
 	// A stopping proxy still has to follow pods and rights, until its last answer has ended.
 	running, stopRunning := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopRunning()
+	// Only during startup does the end of ctx stop it at once.
 	started := context.AfterFunc(ctx, stopRunning)
-	config, err := newConfig(running, flags, limits.NewBudget(memory.Requests), audit.New(log, clock.RealClock{}, registry))
+	budget := limits.NewBudget(memory.Requests)
+	auditLog := audit.New(log, clock.RealClock{}, registry)
+	config, err := newConfig(running, flags, budget, auditLog)
 	if err != nil {
 		return err
 	}
@@ -59,18 +65,16 @@ func Run(ctx context.Context, args []string, log *slog.Logger) error {
 	defer config.Audit.Summarize()
 	go wait.UntilWithContext(running, func(context.Context) { config.Audit.Summarize() }, audit.SummaryEvery)
 
-	admin := http.NewServeMux()
-	admin.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusOK) })
-	admin.Handle("GET /metrics", config.Reviewer.GuardMetrics(promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), metricsRights(flags)...))
+	admin := newAdminHandler(flags, config.Reviewer, registry)
 	tlsConfig := &tls.Config{GetCertificate: certificate.GetCertificate, MinVersion: tls.VersionTLS12}
 	flags.TLS.Apply(tlsConfig)
 
 	listeners := &servers{budget: config.Budget, failed: make(chan error, 1)}
 	go func() { listeners.fail(certificate.Start(running)) }()
-	err = errors.Join(
-		listeners.serveUsers(running, flags, config, tlsConfig, log),
-		listeners.serveHTTPS(running, newServer(running, admin, tlsConfig, log), flags.AdminListen, memory.AdminConnections, nil))
-	if err != nil {
+	usersErr := listeners.serveUsers(running, flags, config, tlsConfig, log)
+	adminServer := newServer(running, admin, tlsConfig, log)
+	adminErr := listeners.serveHTTPS(running, adminServer, flags.AdminListen, memory.AdminConnections, nil)
+	if err := errors.Join(usersErr, adminErr); err != nil {
 		return err
 	}
 	log.Info("serving", "address", flags.Listen, "hosts", len(config.Directory.Hosts()))
@@ -82,6 +86,15 @@ func Run(ctx context.Context, args []string, log *slog.Logger) error {
 	time.Sleep(flags.Drain) // Routers go on sending until they have seen the pod leave.
 	listeners.shutDown(flags.ShutdownTimeout, stopRunning)
 	return nil
+}
+
+// newAdminHandler serves the health check and the metrics.
+func newAdminHandler(flags proxyconfig.Config, reviewer *kubeauth.Reviewer, registry *prometheus.Registry) http.Handler {
+	metrics := promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusOK) })
+	mux.Handle("GET /metrics", reviewer.GuardMetrics(metrics, metricsRights(flags)...))
+	return mux
 }
 
 // metricsRights lets a namespace's own monitoring read a Dedicated proxy, without a right across the cluster.

@@ -16,9 +16,10 @@ import (
 	"github.com/rayguard/rayguard/internal/shared/proxyconfig"
 )
 
-// selfTest lets anyone test the routers on the way to the proxy. Its connections stay in the budget for callers without a right.
+// selfTest lets anyone test the routers on the way to the proxy.
+// Its connections stay in the budget for callers that are not authorized.
 type selfTest struct {
-	// certificate returns the proxy's own.
+	// certificate returns the proxy's certificate.
 	certificate func() string
 	rates       *limits.Rates
 	clock       clock.PassiveClock
@@ -77,7 +78,11 @@ func echoOnce(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithTimeout(r.Context(), limits.SelfTestTimeout)
 	defer cancel()
 	socket.SetReadLimit(maxMessage)
-	if kind, message, err := socket.Read(ctx); err == nil && socket.Write(ctx, kind, message) == nil {
+	kind, message, err := socket.Read(ctx)
+	if err != nil {
+		return
+	}
+	if err := socket.Write(ctx, kind, message); err == nil {
 		_ = socket.Close(websocket.StatusNormalClosure, "")
 	}
 }

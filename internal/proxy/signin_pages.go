@@ -80,6 +80,7 @@ func signInTo(text, path string) page.Button {
 	return page.Button{Text: text, URL: signInPath + "?return=" + url.QueryEscape(path)}
 }
 
+// pageOfForm returns the page from which a form was sent, if that is on the same host.
 func pageOfForm(r *http.Request) string {
 	if from, err := url.Parse(r.Referer()); err == nil && from.Host == r.Host {
 		return from.RequestURI()
@@ -88,7 +89,8 @@ func pageOfForm(r *http.Request) string {
 }
 
 func (s signInPages) serve(w http.ResponseWriter, call located) {
-	switch path := call.r.URL.Path; {
+	path := call.r.URL.Path
+	switch {
 	case call.destination == nowhere:
 		s.serveSignInHost(w, call)
 	case s.canSignIn(call) && path == signInPath:
@@ -104,8 +106,10 @@ func (s signInPages) serve(w http.ResponseWriter, call located) {
 
 // serveSignInHost answers on a host without a cluster, which only a Shared proxy's host for sign-in may be.
 func (s signInPages) serveSignInHost(w http.ResponseWriter, call located) {
+	path := call.r.URL.Path
+	isOurs := s.flow != nil && call.site.Host == s.flow.CallbackHost
 	var err error
-	switch path, isOurs := call.r.URL.Path, s.flow != nil && call.site.Host == s.flow.CallbackHost; {
+	switch {
 	case isOurs && path == signin.AuthorizePath:
 		err = s.flow.Authorize(w, call.r)
 	case isOurs && path == proxyconfig.CallbackPath:
@@ -149,7 +153,9 @@ func (s signInPages) finish(w http.ResponseWriter, call located) {
 		call.record(audit.SignedIn, http.StatusFound)
 		return
 	}
-	if user, _, unknown := s.callers.identify(call, s.callers.credentialsOf(call)); unknown == nil && errors.Is(err, signin.ErrStale) { // As after Back.
+	// A user who is signed in gets to a stale callback with the browser's Back button.
+	user, _, identifyErr := s.callers.identify(call, s.callers.credentialsOf(call))
+	if identifyErr == nil && errors.Is(err, signin.ErrStale) {
 		call.answer(w, audit.Allowed, page.Page{
 			Status:  http.StatusOK,
 			Title:   "You are signed in",
@@ -167,9 +173,10 @@ func (s signInPages) finish(w http.ResponseWriter, call located) {
 func failedSignIn(err error) page.Page {
 	if errors.Is(err, signin.ErrUnavailable) {
 		return page.Page{
-			Status:  http.StatusServiceUnavailable,
-			Title:   "Sign-in is unavailable",
-			Message: "The identity provider or the Kubernetes API server did not answer the proxy. The proxy's log tells an admin why. Tokens may still work.",
+			Status: http.StatusServiceUnavailable,
+			Title:  "Sign-in is unavailable",
+			Message: "The identity provider or the Kubernetes API server did not answer the proxy. " +
+				"The proxy's log tells an admin why. Tokens may still work.",
 		}
 	}
 	return page.Page{
@@ -209,18 +216,9 @@ func (s signInPages) signOut(w http.ResponseWriter, call located) {
 		})
 		return
 	}
-	if ended.Username == "" && s.flow.Store != nil && call.destination != nowhere { // Only the host for sign-in is sure to know the browser's session.
-		there := page.Button{
-			Text:   "Continue",
-			URL:    proxyconfig.Origin(s.flow.CallbackHost, s.flow.PublicPort) + signOutPath + "?",
-			Follow: true,
-		}
-		call.answer(w, audit.Allowed, page.Page{
-			Status:  http.StatusOK,
-			Title:   "Sign out",
-			Message: "This browser may still be signed in to other hosts.",
-			Button:  there,
-		})
+	// Only the host for sign-in is sure to know the browser's session.
+	if ended.Username == "" && s.flow.Store != nil && call.destination != nowhere {
+		s.continueOnSignInHost(w, call)
 		return
 	}
 	next := signInButton
@@ -232,9 +230,24 @@ func (s signInPages) signOut(w http.ResponseWriter, call located) {
 		call.record(audit.SignedOut, http.StatusOK)
 	}
 	call.answer(w, audit.SignedOut, page.Page{
+		Status: http.StatusOK,
+		Title:  "You are signed out",
+		Button: next,
+		Message: "This browser is signed out of " + scope + ". " +
+			"Your identity provider may keep a session too. On a shared computer, sign out there as well.",
+	})
+}
+
+// continueOnSignInHost sends the browser on to sign out at the host for sign-in.
+func (s signInPages) continueOnSignInHost(w http.ResponseWriter, call located) {
+	call.answer(w, audit.Allowed, page.Page{
 		Status:  http.StatusOK,
-		Title:   "You are signed out",
-		Button:  next,
-		Message: "This browser is signed out of " + scope + ". Your identity provider may keep a session too. On a shared computer, sign out there as well.",
+		Title:   "Sign out",
+		Message: "This browser may still be signed in to other hosts.",
+		Button: page.Button{
+			Text:   "Continue",
+			URL:    proxyconfig.Origin(s.flow.CallbackHost, s.flow.PublicPort) + signOutPath + "?",
+			Follow: true,
+		},
 	})
 }

@@ -20,7 +20,7 @@ type splitListener struct {
 	closed context.Context
 }
 
-// splitOffRelay lets one port serve HTTPS and the relay, by the host name in each connection's TLS greeting.
+// splitOffRelay lets one port serve HTTPS and the relay, by the host name in each connection's ClientHello.
 func splitOffRelay(ctx context.Context, inner net.Listener, r relay) net.Listener {
 	closed, markClosed := context.WithCancel(ctx)
 	split := splitListener{Listener: inner, others: make(chan net.Conn), closed: closed}
@@ -51,20 +51,21 @@ func (l splitListener) Accept() (net.Conn, error) {
 	}
 }
 
-// peekServerName has Go's own parser read the greeting, and returns a connection that starts with it again.
+// peekServerName has crypto/tls parse the ClientHello, and returns a connection that replays it.
 func peekServerName(ctx context.Context, conn net.Conn) (host string, rewound net.Conn) {
 	ctx, cancel := context.WithTimeout(ctx, limits.ReadHeaderTimeout)
 	defer cancel()
-	var greeting bytes.Buffer
-	recorder := mutedConn{readerConn{Conn: conn, reader: io.TeeReader(conn, &greeting)}}
-	_ = tls.Server(recorder, &tls.Config{
+	var consumed bytes.Buffer
+	recorder := readerConn{Conn: conn, reader: io.TeeReader(conn, &consumed)}
+	config := &tls.Config{
 		MinVersion: tls.VersionTLS12,
 		GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 			host = hello.ServerName
 			return nil, errors.New("only the name is wanted")
 		},
-	}).HandshakeContext(ctx)
-	return host, readerConn{Conn: conn, reader: io.MultiReader(&greeting, conn)}
+	}
+	_ = tls.Server(mutedConn{Conn: recorder}, config).HandshakeContext(ctx)
+	return host, readerConn{Conn: conn, reader: io.MultiReader(&consumed, conn)}
 }
 
 type readerConn struct {
@@ -74,10 +75,10 @@ type readerConn struct {
 
 func (c readerConn) Read(buffer []byte) (int, error) { return c.reader.Read(buffer) }
 
-// NetConn leads the package limits to its own connection.
+// NetConn lets the package limits unwrap this to the connection that its listener accepted.
 func (c readerConn) NetConn() net.Conn { return c.Conn }
 
-// mutedConn keeps the alert of the broken-off handshake from the caller.
+// mutedConn discards writes, so that the caller gets no alert for the aborted handshake.
 type mutedConn struct{ net.Conn }
 
 func (mutedConn) Write(data []byte) (int, error) { return len(data), nil }

@@ -16,7 +16,7 @@ import (
 
 const submittedByKey = "rayguard.io/submitted-by"
 
-// isSubmission takes in every spelling that Ray might resolve to its route for new jobs.
+// isSubmission matches every spelling that Ray might resolve to its route for new jobs.
 func isSubmission(r *http.Request) bool {
 	return strings.EqualFold(r.Method, http.MethodPost) && path.Clean(r.URL.Path) == "/api/jobs"
 }
@@ -25,11 +25,13 @@ func isSubmission(r *http.Request) bool {
 // encode it, so that no duplicate key or unusual character set can show Ray another name.
 func stampSubmitter(body []byte, user string) (stamped []byte, id string, err error) {
 	var job, metadata map[string]json.RawMessage
-	if json.Unmarshal(body, &job) != nil || job == nil {
+	if err := json.Unmarshal(body, &job); err != nil || job == nil {
 		return nil, "", errors.New("its body is not a JSON object: send uncompressed JSON in UTF-8")
 	}
-	if raw, given := job["metadata"]; given && json.Unmarshal(raw, &metadata) != nil {
-		return nil, "", errors.New("its field metadata is not an object: write names and values as strings")
+	if raw, given := job["metadata"]; given {
+		if err := json.Unmarshal(raw, &metadata); err != nil {
+			return nil, "", errors.New("its field metadata is not an object: write names and values as strings")
+		}
 	}
 	if metadata == nil {
 		metadata = map[string]json.RawMessage{}
@@ -41,8 +43,8 @@ func stampSubmitter(body []byte, user string) (stamped []byte, id string, err er
 	var out bytes.Buffer
 	encoder := json.NewEncoder(&out)
 	encoder.SetEscapeHTML(false)
-	err = errors.Join(userErr, metadataErr, encoder.Encode(job))
-	return out.Bytes(), id, err
+	encodeErr := encoder.Encode(job)
+	return out.Bytes(), id, errors.Join(userErr, metadataErr, encodeErr)
 }
 
 // stamp replaces the body of request. It answers the caller itself unless it returns true.
@@ -99,13 +101,16 @@ func (r chargedReader) Read(buffer []byte) (int, error) {
 	return count, err
 }
 
-// submissionID leaves the answer as it was.
+// submissionID reads the job's ID from Ray's answer, and puts back what it has read.
 func submissionID(response *http.Response) string {
 	start, _ := io.ReadAll(io.LimitReader(response.Body, limits.SubmissionReplyBytes))
 	response.Body = struct {
 		io.Reader
 		io.Closer
-	}{io.MultiReader(bytes.NewReader(start), response.Body), response.Body}
+	}{
+		Reader: io.MultiReader(bytes.NewReader(start), response.Body),
+		Closer: response.Body,
+	}
 	var reply struct {
 		SubmissionID string `json:"submission_id"`
 	}

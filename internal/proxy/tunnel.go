@@ -53,13 +53,14 @@ func (t tunnelServer) carry(w http.ResponseWriter, call authorized) {
 		call.record(audit.BadRequest, http.StatusBadRequest)
 		return
 	}
-	defer call.audit.Open(audit.Session{
+	logEnd := call.audit.Open(audit.Session{
 		User:    call.user,
 		Key:     call.keyName(),
 		Cluster: call.backend.Cluster(),
 		Via:     "tunnel",
 		Peer:    call.r.RemoteAddr,
-	})()
+	})
+	defer logEnd()
 	go t.keepAlive(ctx, socket)
 	caller := websocket.NetConn(ctx, socket, websocket.MessageBinary)
 	if call.backend.RayToken == "" {
@@ -76,7 +77,7 @@ func (t tunnelServer) keepAlive(ctx context.Context, socket *websocket.Conn) {
 			return
 		case <-time.After(t.pingAfter):
 		}
-		if socket.Ping(ctx) != nil {
+		if err := socket.Ping(ctx); err != nil {
 			return
 		}
 	}
@@ -88,13 +89,14 @@ func addRayToken(ctx context.Context, caller, head net.Conn, call authorized) {
 	defer cancel()
 	defer caller.Close()
 	backend := call.backend
-	toHead, err := (&http.Transport{
+	transport := &http.Transport{
 		Protocols:              tunnel.PlainHTTP2(),
-		HTTP2:                  tunnel.HTTP2Limits(limits.NarrowWindow), // The head is near.
+		HTTP2:                  tunnel.HTTP2Limits(limits.NarrowWindow), // Latency to the head is low.
 		DisableCompression:     true,
 		MaxResponseHeaderBytes: limits.ResponseHeaderBytes,
 		DialContext:            func(context.Context, string, string) (net.Conn, error) { return head, nil },
-	}).NewClientConn(ctx, "http", backend.Client.Address)
+	}
+	toHead, err := transport.NewClientConn(ctx, "http", backend.Client.Address)
 	if err != nil {
 		return
 	}
@@ -104,21 +106,27 @@ func addRayToken(ctx context.Context, caller, head net.Conn, call authorized) {
 			cancel()
 		}
 	})
-	forward := &httputil.ReverseProxy{Transport: toHead, BufferPool: &buffers, ErrorLog: quiet, Rewrite: func(r *httputil.ProxyRequest) {
-		r.Out.URL.Scheme = "http"
-		r.Out.URL.Host = backend.Client.Address
-		r.Out.Header.Set("Authorization", "Bearer "+backend.RayToken)
-	}}
+	forward := &httputil.ReverseProxy{
+		Transport:  toHead,
+		BufferPool: &buffers,
+		ErrorLog:   quiet,
+		Rewrite: func(r *httputil.ProxyRequest) {
+			r.Out.URL.Scheme = "http"
+			r.Out.URL.Host = backend.Client.Address
+			r.Out.Header.Set("Authorization", "Bearer "+backend.RayToken)
+		},
+	}
 	window := limits.NarrowWindow
 	if call.ticket.GrowIfPlenty(limits.WideWindow - limits.NarrowWindow) {
 		window = limits.WideWindow
 	}
-	tunnel.ServeGRPC(ctx, caller, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !call.ticket.Grow(limits.CallCost) {
 			w.WriteHeader(http.StatusServiceUnavailable) // Ray's client tries again.
 			return
 		}
 		defer call.ticket.Shrink(limits.CallCost)
 		forward.ServeHTTP(w, r)
-	}), window, 0)
+	})
+	tunnel.ServeGRPC(ctx, caller, handler, window, 0)
 }

@@ -30,19 +30,23 @@ var readOnlyRoutes = strings.Fields(`
 	/api/v0/objects /api/v0/objects/summarize /api/v0/placement_groups /api/v0/runtime_envs
 	/api/v0/tasks /api/v0/tasks/summarize /api/v0/tasks/timeline /api/v0/workers`)
 
-// verbFor decides on the escaped path, which is sent to Ray byte for byte. A
-// spelling that Ray might resolve to another route matches nothing, and so acts.
+// verbFor decides on the escaped path, which is sent to Ray byte for byte. A spelling
+// that Ray might resolve to another route matches nothing, and so needs the right to write.
 func verbFor(r *http.Request) string {
 	if !isRead(r) || r.ContentLength != 0 {
 		return directory.VerbWrite
 	}
-	if (isUpgrade(r) && !matches(logTailRoute, r.URL.EscapedPath())) || !matchesAny(readOnlyRoutes, r) || leavesLogFolder(r.URL) {
+	if isUpgrade(r) && !matches(logTailRoute, r.URL.EscapedPath()) {
+		return directory.VerbWrite
+	}
+	if !matchesAny(readOnlyRoutes, r) || leavesLogFolder(r.URL) {
 		return directory.VerbWrite
 	}
 	return directory.VerbRead
 }
 
-// leavesLogFolder looks at every parameter of the log routes, since Ray builds paths and patterns from several without checking them.
+// leavesLogFolder looks at every parameter of the log routes,
+// since Ray builds paths and patterns from several without checking them.
 func leavesLogFolder(target *url.URL) bool {
 	if !strings.HasPrefix(target.Path, "/api/v0/logs") {
 		return false
@@ -70,6 +74,7 @@ func matchesAny(routes []string, r *http.Request) bool {
 
 func isUpgrade(r *http.Request) bool { return len(r.Header["Upgrade"]) > 0 }
 
+// matches reports whether an escaped path fits a route, which has at most one * or **.
 func matches(route, path string) bool {
 	prefix, rest, hasWildcard := strings.Cut(route, "*")
 	if !hasWildcard {
@@ -91,11 +96,14 @@ func matches(route, path string) bool {
 	return true
 }
 
+// isPlainSegment reports whether an escaped segment can only be read as one name.
 func isPlainSegment(escaped string) bool {
 	segment, err := url.PathUnescape(escaped)
-	return err == nil && strings.Trim(segment, ".") != "" &&
-		!strings.ContainsFunc(segment, func(c rune) bool { return c < ' ' || strings.ContainsRune(`/\%;?#`, c) })
+	onlyDots := strings.Trim(segment, ".") == ""
+	return err == nil && !onlyDots && !strings.ContainsFunc(segment, isSpecialInPath)
 }
+
+func isSpecialInPath(c rune) bool { return c < ' ' || strings.ContainsRune(`/\%;?#`, c) }
 
 // unmaskedRoutes are the reads that answer with no JSON. All others are masked, since many of Ray's objects embed a runtime_env.
 var unmaskedRoutes = []string{"/", "/favicon.ico", "/static/**", "/api/v0/logs/file", "/api/v0/logs/stream", logTailRoute}

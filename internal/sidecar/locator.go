@@ -29,9 +29,10 @@ import (
 
 const (
 	// An idle sidecar asks the API server nothing. A busy one asks at most this often.
-	foundTTL, failureTTL = 5 * time.Second, time.Second
-	outageTTL            = time.Minute
-	apiTimeout           = 10 * time.Second
+	foundTTL   = 5 * time.Second
+	failureTTL = time.Second
+	outageTTL  = time.Minute
+	apiTimeout = 10 * time.Second
 )
 
 // locator follows the RayAccess of a target. A tenant may be able to forge that, and so get the
@@ -86,10 +87,7 @@ func (l *locator) locate(ctx context.Context) (connector.Remote, error) {
 	case err == nil:
 		l.err = l.follow(access)
 	case apierrors.IsForbidden(err):
-		token, _ := os.ReadFile(l.tokenFile)
-		account := kubeauth.SubjectOf(string(token))
-		l.err = &connector.Refusal{Status: http.StatusForbidden, Text: fmt.Sprintf(
-			"This pod runs as %s, which has no access to %s. %s", account, l.target, connector.GrantAdvice(l.target, account))}
+		l.err = l.forbidden()
 	case errors.Is(err, connector.ErrNoCluster) && l.access != nil && connector.FollowsOwner(l.access, l.target):
 		l.err = nil // For a moment of an upgrade, no RayAccess may claim the owner. The proxy knows better.
 	case apierrors.IsNotFound(err) || errors.Is(err, connector.ErrNoCluster):
@@ -112,22 +110,33 @@ func (l *locator) read(ctx context.Context) (*v1alpha1.RayAccess, error) {
 	if l.target.Resource == names.RayClusters {
 		return access, l.api.Get(ctx, client.ObjectKey{Namespace: l.target.Namespace, Name: l.target.Name}, access)
 	}
-	if l.access != nil && l.api.Get(ctx, client.ObjectKeyFromObject(l.access), access) == nil && access.Status.ActiveFor == l.target.Object() {
-		return access, nil
+	if l.access != nil { // The owner's last cluster is likely to be its active one still.
+		err := l.api.Get(ctx, client.ObjectKeyFromObject(l.access), access)
+		if err == nil && access.Status.ActiveFor == l.target.Object() {
+			return access, nil
+		}
 	}
 	return connector.AccessOfOwner(ctx, l.api, l.target)
 }
 
+// hasSameRemote reports whether access leads to the current address, with the current CA.
+func (l *locator) hasSameRemote(access *v1alpha1.RayAccess) bool {
+	return l.access != nil &&
+		l.access.Status.InternalURL == access.Status.InternalURL &&
+		l.access.Status.CABundle == access.Status.CABundle &&
+		connector.FollowsOwner(l.access, l.target) == connector.FollowsOwner(access, l.target)
+}
+
 // follow keeps the open connections while the address and the CA stay the same.
 func (l *locator) follow(access *v1alpha1.RayAccess) error {
-	if l.access != nil && l.access.Status.InternalURL == access.Status.InternalURL && l.access.Status.CABundle == access.Status.CABundle &&
-		connector.FollowsOwner(l.access, l.target) == connector.FollowsOwner(access, l.target) {
+	if l.hasSameRemote(access) {
 		l.access = access
 		return nil
 	}
 	roots := x509.NewCertPool()
+	hasCA := roots.AppendCertsFromPEM([]byte(access.Status.CABundle))
 	address, err := url.Parse(access.Status.InternalURL)
-	if err != nil || address.Scheme != "https" || !roots.AppendCertsFromPEM([]byte(access.Status.CABundle)) {
+	if err != nil || address.Scheme != "https" || !hasCA {
 		return l.unavailable("It has no proxy now.")
 	}
 	if connector.FollowsOwner(access, l.target) {
@@ -141,7 +150,9 @@ func (l *locator) follow(access *v1alpha1.RayAccess) error {
 	if l.transport != nil {
 		l.transport.CloseIdleConnections()
 	}
-	l.access, l.transport, l.remote = access, next, connector.Remote{URL: address, Transport: l.expiringOnRefusal(withToken)}
+	l.access = access
+	l.transport = next
+	l.remote = connector.Remote{URL: address, Transport: l.expiringOnRefusal(withToken)}
 	return nil
 }
 
@@ -160,7 +171,20 @@ func (l *locator) expiringOnRefusal(next http.RoundTripper) http.RoundTripper {
 	})
 }
 
+func (l *locator) forbidden() error {
+	token, _ := os.ReadFile(l.tokenFile)
+	account := kubeauth.SubjectOf(string(token))
+	advice := connector.GrantAdvice(l.target, account)
+	return &connector.Refusal{
+		Status: http.StatusForbidden,
+		Text:   fmt.Sprintf("This pod runs as %s, which has no access to %s. %s", account, l.target, advice),
+	}
+}
+
 func (l *locator) unavailable(reason string) error {
-	return &connector.Refusal{Status: http.StatusServiceUnavailable, Text: fmt.Sprintf(
-		"This pod is connected to %s, which is not available. %s To see more: kubectl get rayaccess -n %s", l.target, reason, l.target.Namespace)}
+	return &connector.Refusal{
+		Status: http.StatusServiceUnavailable,
+		Text: fmt.Sprintf("This pod is connected to %s, which is not available. %s To see more: kubectl get rayaccess -n %s",
+			l.target, reason, l.target.Namespace),
+	}
 }

@@ -31,11 +31,7 @@ func Run(ctx context.Context, args []string, log *slog.Logger) error {
 		return err
 	}
 	if *probe {
-		conn, err := new(net.Dialer).DialContext(ctx, "tcp", *dashboardAddress)
-		if err != nil {
-			return err
-		}
-		return conn.Close()
+		return checkListening(ctx, *dashboardAddress)
 	}
 	target, err := names.ParseTarget(*cluster, "")
 	if err != nil {
@@ -64,9 +60,18 @@ func Run(ctx context.Context, args []string, log *slog.Logger) error {
 	return nil
 }
 
+func checkListening(ctx context.Context, address string) error {
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return err
+	}
+	return conn.Close()
+}
+
 func listen(ctx context.Context, address string) (net.Listener, error) {
 	if parsed, err := netip.ParseAddrPort(address); err != nil || !parsed.Addr().IsLoopback() {
-		return nil, fmt.Errorf("whoever reaches %q could use this pod's access to Ray: listen on a loopback address, such as %s:8265", address, names.SidecarAddress)
+		return nil, fmt.Errorf("whoever reaches %q could use this pod's access to Ray: listen on a loopback address, such as %s:8265",
+			address, names.SidecarAddress)
 	}
 	return new(net.ListenConfig).Listen(ctx, "tcp", address)
 }

@@ -46,13 +46,13 @@ type Entry struct {
 	Key string
 }
 
-// repeat is what requests have in common for which one line stands.
+// repeat identifies requests that are so alike that only the first of each minute gets a line.
 type repeat struct {
 	tally
 	path, log string
 }
 
-// tally is what requests have in common that one summary counts.
+// tally identifies the requests that one line of a summary counts.
 type tally struct {
 	user, cluster, verb, app, key string
 	result                        Result
@@ -98,15 +98,23 @@ func (l *Log) Record(entry Entry, result Result, status int) {
 	if result.wasForwarded() && entry.Kind == Routine {
 		return
 	}
-	alwaysLogged := result == Revoked || result == SignedIn || result == SignedOut || (result.wasForwarded() && entry.Kind == Action && entry.User != "")
+	isUsersAction := result.wasForwarded() && entry.Kind == Action && entry.User != ""
+	alwaysLogged := result == Revoked || result == SignedIn || result == SignedOut || isUsersAction
 	if alwaysLogged || l.earnsLine(entry, result) {
 		l.write(entry, result, status)
 	}
 }
 
-// earnsLine counts the request for the next summary if it returns false.
+// earnsLine reports whether the request gets a line of its own. If not, it counts it for the next summary.
 func (l *Log) earnsLine(entry Entry, result Result) bool {
-	same := repeat{tally: tally{user: entry.User, cluster: entry.Cluster, verb: entry.Verb, app: entry.App, key: entry.Key, result: result}}
+	same := repeat{tally: tally{
+		user:    entry.User,
+		cluster: entry.Cluster,
+		verb:    entry.Verb,
+		app:     entry.App,
+		key:     entry.Key,
+		result:  result,
+	}}
 	if entry.Kind == Read {
 		same.path = entry.Path
 		same.log = entry.Log
@@ -140,7 +148,7 @@ func (r repeat) detached() repeat {
 	return repeat{tally: r.tally.detached(), path: clip(r.path), log: clip(r.log)}
 }
 
-// clip also removes a secret that a caller has put into a path.
+// clip returns a short copy of text, without any key's secret that a caller has put into it.
 func clip(text string) string {
 	text = accesskey.Redact(text)
 	return strings.Clone(text[:min(len(text), limits.LoggedTextBytes)])
@@ -182,7 +190,7 @@ func (l *Log) line(who tally, details ...slog.Attr) {
 
 func (r Result) attr() slog.Attr { return slog.String("result", string(r)) }
 
-// optional returns the attribute that slog leaves out, for an empty value.
+// optional returns an attribute that slog leaves out if value is empty.
 func optional(key, value string) slog.Attr {
 	if value == "" {
 		return slog.Attr{}

@@ -19,22 +19,22 @@ func (l *Log) Open(s Session) (end func()) {
 	start := l.clock.Now()
 	l.count(directory.VerbWrite, Allowed, http.StatusSwitchingProtocols)
 	l.sessionLine(s, opened, slog.Attr{})
-	return func() { l.sessionLine(s, closed, slog.Int("seconds", int(l.clock.Since(start).Seconds()))) }
+	return func() {
+		seconds := int(l.clock.Since(start).Seconds())
+		l.sessionLine(s, closed, slog.Int("seconds", seconds))
+	}
 }
 
 // Refuse counts and logs a session that did not open.
 func (l *Log) Refuse(s Session, result Result, reason error) {
 	l.count(directory.VerbWrite, result, 0)
-	if l.earnsLine(Entry{}, result) { // Whoever has the CA's key chooses the user's name freely.
+	// The limit on lines ignores the user's name, which whoever has the CA's key can choose freely.
+	if l.earnsLine(Entry{}, result) {
 		l.sessionLine(s, result, slog.String("reason", reason.Error()))
 	}
 }
 
 func (l *Log) sessionLine(s Session, result Result, detail slog.Attr) {
-	l.line(tally{
-		user:    s.User,
-		cluster: s.Cluster,
-		verb:    directory.VerbWrite,
-		key:     s.Key,
-	}, slog.String("via", s.Via), result.attr(), slog.String("peer", s.Peer), detail)
+	who := tally{user: s.User, cluster: s.Cluster, verb: directory.VerbWrite, key: s.Key}
+	l.line(who, slog.String("via", s.Via), result.attr(), slog.String("peer", s.Peer), detail)
 }

@@ -14,7 +14,8 @@ import (
 // others takes the place of a target or a key past the limit on series.
 const others = "(others)"
 
-// Subject is whose use of what is counted. App is empty for the dashboard and ray://, and Key for a caller without one.
+// Subject is the target and the key by which requests are counted.
+// App is empty for the dashboard and ray://, and Key for a caller without one.
 type Subject struct{ Namespace, Target, App, Key string }
 
 // Use is one request that has ended.
@@ -99,7 +100,8 @@ func (u *Usage) withinLimits(subject Subject) Subject {
 	anyKey := subject
 	anyKey.Key = others
 	isFull := len(u.subjects) >= limits.UsageSubjects
-	switch held := u.perNamespace[subject.Namespace]; {
+	held := u.perNamespace[subject.Namespace]
+	switch {
 	case !isFull && held < limits.UsageSubjectsPerNamespace:
 		return subject
 	case u.subjects[anyKey] != nil || (!isFull && held < limits.UsageSubjectsPerNamespace*5/4):

@@ -43,7 +43,7 @@ type Backend struct {
 // App is a published port.
 type App struct {
 	Name string
-	// Published names all that the cluster has. Name may not be among them.
+	// Published names all of the cluster's published ports. Name may not be among them.
 	Published []string
 	// Endpoints are HOST:PORT of the pods that are ready to serve.
 	Endpoints []string
@@ -117,9 +117,13 @@ var dashboardHeaders = webguard.NewHeaders(`
 
 // DashboardOf returns a cluster's dashboard, without its address. owner is rayjobs/NAME, rayservices/NAME or empty.
 func DashboardOf(namespace, name, owner string) Backend {
-	right := Right{Subresource: SubresourceDashboard, Objects: strings.Fields("rayclusters/" + name + " " + owner)}
-	target := names.Target{Namespace: namespace, Resource: names.RayClusters, Name: name}
-	return Backend{Namespace: namespace, Name: name, Target: target, Right: right, Headers: dashboardHeaders}
+	return Backend{
+		Namespace: namespace,
+		Name:      name,
+		Target:    names.Target{Namespace: namespace, Resource: names.RayClusters, Name: name},
+		Right:     Right{Subresource: SubresourceDashboard, Objects: strings.Fields("rayclusters/" + name + " " + owner)},
+		Headers:   dashboardHeaders,
+	}
 }
 
 // Cluster is NAMESPACE/NAME.

@@ -28,7 +28,12 @@ func (d Shared) ReadJob(ctx context.Context, backend Backend) (_ Backend, found 
 	if target.Resource != names.RayJobs {
 		return backend, false, nil
 	}
-	raw, err := d.api.Get().AbsPath("/apis", rayv1.GroupVersion.String()).Namespace(target.Namespace).Resource(target.Resource).Name(target.Name).DoRaw(ctx)
+	raw, err := d.api.Get().
+		AbsPath("/apis", rayv1.GroupVersion.String()).
+		Namespace(target.Namespace).
+		Resource(target.Resource).
+		Name(target.Name).
+		DoRaw(ctx)
 	if apierrors.IsNotFound(err) {
 		return backend, false, nil
 	}
@@ -41,5 +46,6 @@ func (d Shared) ReadJob(ctx context.Context, backend Backend) (_ Backend, found 
 		Spec:       rayv1.RayJobSpec{SubmissionMode: outline.Spec.SubmissionMode},
 		Status:     outline.Status,
 	}
-	return d.withState(backend, proxyconfig.AddressSpec{Cluster: job.Status.RayClusterName}.WithStateOf(job), nil), true, nil
+	address := proxyconfig.AddressSpec{Cluster: job.Status.RayClusterName}.WithStateOf(job)
+	return d.withState(backend, address, nil), true, nil
 }

@@ -24,13 +24,13 @@ type Listing struct {
 	Objects []string
 }
 
-// State is one word for it.
+// State is a job's outcome if it has ended, and otherwise the phase.
 func (l Listing) State() string { return cmp.Or(l.Outcome, string(l.Phase)) }
 
 // AppHost is where a published port is served.
 type AppHost struct{ Name, Host string }
 
-// List returns them sorted. A cluster is left to its owner's listing.
+// List returns all listings, sorted. It leaves out a cluster whose owner has one.
 func (d Shared) List() (listings []Listing) {
 	for _, route := range d.current(cache.Indexer.List) {
 		if route.address.App == "" && !d.ownerHasRoute(route) {
@@ -38,7 +38,11 @@ func (d Shared) List() (listings []Listing) {
 		}
 	}
 	slices.SortFunc(listings, func(a, b Listing) int {
-		return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name), strings.Compare(a.Resource, b.Resource))
+		return cmp.Or(
+			strings.Compare(a.Namespace, b.Namespace),
+			strings.Compare(a.Name, b.Name),
+			strings.Compare(a.Resource, b.Resource),
+		)
 	})
 	return listings
 }
@@ -52,7 +56,10 @@ func (d Shared) Find(target names.Target) (Listing, bool) {
 }
 
 func (d Shared) ownerHasRoute(route *cachedRoute) bool {
-	return route.cluster != nil && route.cluster.Owner != "" && d.route(byDashboardOf, route.target.Namespace+"/"+route.cluster.Owner) != nil
+	if route.cluster == nil || route.cluster.Owner == "" {
+		return false
+	}
+	return d.route(byDashboardOf, route.target.Namespace+"/"+route.cluster.Owner) != nil
 }
 
 func (d Shared) listingOf(route *cachedRoute) Listing {

@@ -51,7 +51,7 @@ func (d Shared) phase(address proxyconfig.AddressSpec, spec *proxyconfig.Backend
 	}
 }
 
-// anyHead also returns one that has failed or has no address, unless there is a better one.
+// anyHead returns the cluster's live head pod. Without one, it returns a head that has failed, or nil.
 func (d Shared) anyHead(spec *proxyconfig.BackendSpec) (found *corev1.Pod) {
 	pods, _ := d.pods.ByIndex(byHeadOf, spec.Namespace+"/"+spec.Name)
 	for _, item := range pods {

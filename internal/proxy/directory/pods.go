@@ -43,7 +43,8 @@ func readyPorts(pod *corev1.Pod) (ports []string) {
 		return nil
 	}
 	// KubeRay labels a RayService's pods that can serve. In any other cluster, only the head is sure to run Serve's proxy.
-	if serves, labelled := pod.Labels[names.LabelRayServe]; serves == "true" || (!labelled && rayspec.IsHead(pod)) {
+	serves, labelled := pod.Labels[names.LabelRayServe]
+	if serves == "true" || (!labelled && rayspec.IsHead(pod)) {
 		ports = append(ports, rayspec.ServeApp, rayspec.ServeGRPCApp)
 	}
 	for _, port := range pod.Spec.Containers[0].Ports {
@@ -59,7 +60,10 @@ func isReady(pod *corev1.Pod) bool {
 }
 
 func trimPod(full *corev1.Pod) *corev1.Pod {
-	pod := &corev1.Pod{ObjectMeta: rayspec.TrimMeta(full), Status: corev1.PodStatus{Phase: full.Status.Phase, PodIP: full.Status.PodIP}}
+	pod := &corev1.Pod{
+		ObjectMeta: rayspec.TrimMeta(full),
+		Status:     corev1.PodStatus{Phase: full.Status.Phase, PodIP: full.Status.PodIP},
+	}
 	pod.Labels = rayspec.Pick(full.Labels, names.LabelRayCluster, names.LabelRayNodeType, names.LabelRayServe)
 	pod.Status.Reason = rayspec.PodTrouble(full)
 	if isReady(full) {

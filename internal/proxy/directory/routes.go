@@ -80,8 +80,8 @@ func routeInformer(kind string, config proxyconfig.Config, api *rest.Config) (ca
 	if err != nil {
 		return nil, err
 	}
-	informer := metadatainformer.NewFilteredMetadataInformer(routes, *resource, config.Namespace, 0, routeIndexers,
-		func(options *metav1.ListOptions) { options.LabelSelector = names.LabelProxy + "=" + config.Name }).Informer()
+	ofThisProxy := func(options *metav1.ListOptions) { options.LabelSelector = names.LabelProxy + "=" + config.Name }
+	informer := metadatainformer.NewFilteredMetadataInformer(routes, *resource, config.Namespace, 0, routeIndexers, ofThisProxy).Informer()
 	return informer, informer.SetTransform(func(obj any) (any, error) {
 		if route, ok := obj.(*metav1.PartialObjectMetadata); ok {
 			return readRoute(route), nil

@@ -128,13 +128,14 @@ func (d Shared) LookupApp(target names.Target, name string) (Backend, bool) {
 
 // cluster returns nil for a cluster that the operator has not recorded.
 func (d Shared) cluster(namespace, name string) *proxyconfig.BackendSpec {
-	if route := d.route(byDashboardOf, names.Target{Namespace: namespace, Resource: names.RayClusters, Name: name}.Path()); route != nil {
+	target := names.Target{Namespace: namespace, Resource: names.RayClusters, Name: name}
+	if route := d.route(byDashboardOf, target.Path()); route != nil {
 		return route.cluster
 	}
 	return nil
 }
 
-// follow returns whose a route is, and the cluster that it leads to now, if any.
+// follow returns a route's backend, without addresses, and the cluster that the route leads to now, if any.
 func (d Shared) follow(route *cachedRoute) (Backend, *proxyconfig.BackendSpec) {
 	target := route.target
 	address := &route.address
@@ -165,9 +166,13 @@ func (d Shared) dashboard(route *cachedRoute) (Backend, bool) {
 		return backend, true
 	}
 	backend.TLS = spec.TLS
-	backend.Client = ClientPort{Served: spec.Client.Port != 0, TLS: spec.Client.TLS, Identity: func() (pki.Identity, []byte) {
-		return spec.Client.Identity, []byte(d.identityKey.Read())
-	}}
+	backend.Client = ClientPort{
+		Served: spec.Client.Port != 0,
+		TLS:    spec.Client.TLS,
+		Identity: func() (pki.Identity, []byte) {
+			return spec.Client.Identity, []byte(d.identityKey.Read())
+		},
+	}
 	if head := d.head(spec); head != nil {
 		backend.Address = addressOf(head, spec.Port)
 		backend.Client.Address = addressOf(head, spec.Client.Port)
@@ -204,7 +209,7 @@ func (d Shared) app(route *cachedRoute, name string) Backend {
 	return backend
 }
 
-// head returns nil while no live one has an address.
+// head returns the cluster's live head pod, or nil while none has an address.
 func (d Shared) head(spec *proxyconfig.BackendSpec) *corev1.Pod {
 	pods, _ := d.pods.ByIndex(byHeadOf, spec.Namespace+"/"+spec.Name)
 	for _, item := range pods {

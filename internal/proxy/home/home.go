@@ -87,15 +87,18 @@ func (home *Home) Show(w http.ResponseWriter, r *http.Request, visitor Visitor) 
 	}
 	query := r.URL.Query()
 	search := strings.TrimSpace(query.Get("q"))
-	shown := view{Home: home, Visitor: visitor, Search: strings.ToValidUTF8(search[:min(len(search), limits.SearchBytes)], "")}
+	search = strings.ToValidUTF8(search[:min(len(search), limits.SearchBytes)], "")
+	// Search only the permitted entries, or the time that it takes would show whether it matches a hidden name.
+	entries = matching(entries, search)
 	number, _ := strconv.Atoi(query.Get("page"))
-	shown.turnTo(number, matching(entries, shown.Search)) // Only now, or the time of a search would show whether it matches a hidden name.
+	shown := view{Home: home, Visitor: visitor, Search: search}
+	shown.turnTo(number, entries)
 	shown.Nonce = page.StartHTML(w, http.StatusOK)
 	_ = layout.Execute(w, shown) // An error here means that the browser has gone.
 	return nil
 }
 
-// turnTo takes the nearest page that exists.
+// turnTo shows the page of entries with this number, or the nearest one that exists.
 func (v *view) turnTo(number int, entries []entry) {
 	linkTo := func(number int) string {
 		return "/?" + url.Values{"q": {v.Search}, "page": {strconv.Itoa(number)}}.Encode()

@@ -23,17 +23,9 @@ func (home *Home) permitted(ctx context.Context, user *kubeauth.User, entries []
 			end = len(left)
 		}
 		inNamespace := left[:end]
-		review := namespaceReview{reviewer: home.reviewer, user: user, grants: home.grants, named: map[string]bool{}}
 		left = left[end:]
-		group.Go(func() error {
-			for i := range inNamespace {
-				e := &inNamespace[i]
-				e.MayView = review.allows(ctx, e, directory.VerbRead, directory.SubresourceDashboard)
-				e.MayRun = e.MayView && review.allows(ctx, e, directory.VerbWrite, directory.SubresourceDashboard)
-				e.MayUseApps = len(e.Apps) > 0 && review.allows(ctx, e, directory.VerbWrite, directory.SubresourceApps)
-			}
-			return review.err
-		})
+		review := namespaceReview{reviewer: home.reviewer, user: user, grants: home.grants, named: map[string]bool{}}
+		group.Go(func() error { return review.setRights(ctx, inNamespace) })
 	}
 	err := group.Wait()
 	return slices.DeleteFunc(entries, func(e entry) bool { return !e.MayView && !e.MayUseApps }), err
@@ -46,7 +38,19 @@ type namespaceReview struct {
 	grants   namedGrants
 	// named holds the objects that were asked about by name.
 	named map[string]bool
-	err   error
+	// err is the first failure. Nothing more is asked after it.
+	err error
+}
+
+// setRights notes in each entry what the user may do with it.
+func (r *namespaceReview) setRights(ctx context.Context, entries []entry) error {
+	for i := range entries {
+		e := &entries[i]
+		e.MayView = r.allows(ctx, e, directory.VerbRead, directory.SubresourceDashboard)
+		e.MayRun = e.MayView && r.allows(ctx, e, directory.VerbWrite, directory.SubresourceDashboard)
+		e.MayUseApps = len(e.Apps) > 0 && r.allows(ctx, e, directory.VerbWrite, directory.SubresourceApps)
+	}
+	return r.err
 }
 
 func (r *namespaceReview) allows(ctx context.Context, e *entry, verb, subresource string) bool {
@@ -68,7 +72,7 @@ func (r *namespaceReview) allows(ctx context.Context, e *entry, verb, subresourc
 		if ask(resource, metav1.NamespaceAll, "") || ask(resource, e.Namespace, "") {
 			return true
 		}
-		if len(r.named) < limits.NamedPerNamespace && r.grants.names(e.Namespace, name) {
+		if len(r.named) < limits.NamedPerNamespace && r.grants.has(e.Namespace, name) {
 			r.named[object] = true
 		}
 		return r.named[object] && ask(resource, e.Namespace, name)

@@ -17,12 +17,13 @@ import (
 	"github.com/rayguard/rayguard/internal/shared/rayspec"
 )
 
-// namedGrants knows which Ray objects any Role or ClusterRole names. It only saves questions: the API server decides.
+// namedGrants knows which Ray objects any Role or ClusterRole names. It only saves access reviews: the API server decides.
 type namedGrants struct{ roles, clusterRoles cache.Indexer }
 
 const byNamed = "named"
 
-func (g namedGrants) names(namespace, name string) bool {
+// has reports whether a Role of the namespace, or any ClusterRole, names the object.
+func (g namedGrants) has(namespace, name string) bool {
 	local, _ := g.roles.IndexKeys(byNamed, namespace+"/"+name)
 	global, _ := g.clusterRoles.IndexKeys(byNamed, "/"+name)
 	return len(local)+len(global) > 0
@@ -36,7 +37,9 @@ func namesIn(rules []rbacv1.PolicyRule) []rbacv1.PolicyRule {
 			named = append(named, rule.ResourceNames...)
 		}
 	}
-	named = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(named))), func(name string) bool {
+	slices.Sort(named)
+	named = slices.Compact(named)
+	named = slices.DeleteFunc(named, func(name string) bool {
 		return len(name) > validation.DNS1123LabelMaxLength
 	})
 	if len(named) == 0 {
@@ -53,32 +56,24 @@ func watchNamedGrants(ctx context.Context, api *rest.Config) (namedGrants, error
 	if err != nil {
 		return namedGrants{}, err
 	}
-	keys := func(namespace string, rules []rbacv1.PolicyRule) (keys []string) {
-		for _, rule := range rules {
-			for _, name := range rule.ResourceNames {
-				keys = append(keys, namespace+"/"+name)
-			}
-		}
-		return keys
-	}
-	roles, rolesErr := listwatch.Source[*rbacv1.Role]{
+	roleSource := listwatch.Source[*rbacv1.Role]{
 		Client:   rbac.RESTClient(),
 		Resource: "roles",
 		Empty:    &rbacv1.Role{},
 		Trim: func(role *rbacv1.Role) *rbacv1.Role {
 			return &rbacv1.Role{ObjectMeta: rayspec.TrimMeta(role), Rules: namesIn(role.Rules)}
 		},
-	}.Informer(cache.Indexers{byNamed: func(obj any) ([]string, error) {
-		return keys(obj.(*rbacv1.Role).Namespace, obj.(*rbacv1.Role).Rules), nil
-	}})
-	clusterRoles, clusterRolesErr := listwatch.Source[*rbacv1.ClusterRole]{
+	}
+	clusterRoleSource := listwatch.Source[*rbacv1.ClusterRole]{
 		Client:   rbac.RESTClient(),
 		Resource: "clusterroles",
 		Empty:    &rbacv1.ClusterRole{},
 		Trim: func(role *rbacv1.ClusterRole) *rbacv1.ClusterRole {
 			return &rbacv1.ClusterRole{ObjectMeta: rayspec.TrimMeta(role), Rules: namesIn(role.Rules)}
 		},
-	}.Informer(cache.Indexers{byNamed: func(obj any) ([]string, error) { return keys("", obj.(*rbacv1.ClusterRole).Rules), nil }})
+	}
+	roles, rolesErr := roleSource.Informer(cache.Indexers{byNamed: indexRole})
+	clusterRoles, clusterRolesErr := clusterRoleSource.Informer(cache.Indexers{byNamed: indexClusterRole})
 	if err := errors.Join(rolesErr, clusterRolesErr); err != nil {
 		return namedGrants{}, err
 	}
@@ -86,4 +81,23 @@ func watchNamedGrants(ctx context.Context, api *rest.Config) (namedGrants, error
 	go roles.RunWithContext(ctx)
 	go clusterRoles.RunWithContext(ctx)
 	return namedGrants{roles: roles.GetIndexer(), clusterRoles: clusterRoles.GetIndexer()}, nil
+}
+
+func indexRole(obj any) ([]string, error) {
+	role := obj.(*rbacv1.Role)
+	return indexKeys(role.Namespace, role.Rules), nil
+}
+
+func indexClusterRole(obj any) ([]string, error) {
+	return indexKeys("", obj.(*rbacv1.ClusterRole).Rules), nil
+}
+
+// indexKeys returns NAMESPACE/NAME for each object that rules name.
+func indexKeys(namespace string, rules []rbacv1.PolicyRule) (keys []string) {
+	for _, rule := range rules {
+		for _, name := range rule.ResourceNames {
+			keys = append(keys, namespace+"/"+name)
+		}
+	}
+	return keys
 }

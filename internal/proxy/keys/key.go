@@ -16,6 +16,8 @@ import (
 	"github.com/rayguard/rayguard/internal/shared/names"
 )
 
+const resource = "rayaccesskeys"
+
 // Key is what the proxy keeps of a RayAccessKey. Do not change it.
 type Key struct {
 	// ObjectMeta holds only what identifies the key.
@@ -47,7 +49,7 @@ type Store interface {
 	Find(ctx context.Context, namespace, name string, mayAsk func() bool) (*Key, error)
 }
 
-// Check takes a nil key for one that does not exist.
+// Check returns a Refusal unless secret is the key's and the key is valid now. k is nil for a key that does not exist.
 func (k *Key) Check(secret string, now time.Time) error {
 	var hash string
 	if k != nil {
@@ -96,5 +98,3 @@ func From(stored *v1alpha1.RayAccessKey) *Key {
 	}
 	return key
 }
-
-const resource = "rayaccesskeys"

@@ -16,7 +16,7 @@ import (
 	"github.com/rayguard/rayguard/internal/shared/limits"
 )
 
-// polled reads each key when it is used, for a Dedicated proxy. An idle one so costs the API server nothing.
+// polled reads each key when it is used, for a Dedicated proxy. An idle proxy thus costs the API server nothing.
 type polled struct {
 	api   rest.Interface
 	clock clock.PassiveClock
@@ -24,8 +24,8 @@ type polled struct {
 	outageGrace time.Duration
 
 	// known holds a reading by NAMESPACE/NAME.
-	known   *lru.Cache
-	reading singleflight.Group
+	known    *lru.Cache
+	inFlight singleflight.Group
 }
 
 type reading struct {
@@ -48,7 +48,7 @@ func (p *polled) Find(ctx context.Context, namespace, name string, mayAsk func()
 	case !isKnown && !mayAsk():
 		return nil, kubeauth.ErrThrottled
 	}
-	key, err, _ := p.reading.Do(id, func() (any, error) {
+	key, err, _ := p.inFlight.Do(id, func() (any, error) {
 		return p.read(context.WithoutCancel(ctx), namespace, name, last) // Other callers wait for the same answer.
 	})
 	return key.(*Key), err
@@ -57,9 +57,10 @@ func (p *polled) Find(ctx context.Context, namespace, name string, mayAsk func()
 func (p *polled) read(ctx context.Context, namespace, name string, last reading) (*Key, error) {
 	id := namespace + "/" + name
 	now := p.clock.Now()
-	mayGoOn := last.key != nil && now.Sub(last.answeredAt) < limits.AnswerTTL+p.outageGrace
+	// While the last answer can stand in, do not wait long for a new one.
+	canUseLast := last.key != nil && now.Sub(last.answeredAt) < limits.AnswerTTL+p.outageGrace
 	timeout := limits.ReviewTimeout
-	if mayGoOn {
+	if canUseLast {
 		timeout = limits.KeyTTL
 	}
 
@@ -73,7 +74,7 @@ func (p *polled) read(ctx context.Context, namespace, name string, last reading)
 	case apierrors.IsNotFound(err) || apierrors.IsForbidden(err): // The proxy gets the right with its cluster's first key.
 		p.known.Remove(id)
 		return nil, nil
-	case mayGoOn:
+	case canUseLast:
 		last.askedAt = p.clock.Now()
 		p.known.Add(id, last)
 		return last.key, nil

@@ -19,7 +19,7 @@ type watched struct{ cache cache.Store }
 
 // Watch follows all keys until ctx ends. It returns once it knows them.
 func Watch(ctx context.Context, api rest.Interface) (Store, error) {
-	creators := creatorPool{lru.New(limits.Remembered)}
+	creators := creatorPool{known: lru.New(limits.Remembered)}
 	source := listwatch.Source[*v1alpha1.RayAccessKey]{
 		Client:   api,
 		Resource: resource,
@@ -75,7 +75,8 @@ func (p creatorPool) trim(stored *v1alpha1.RayAccessKey) *v1alpha1.RayAccessKey 
 	}
 	stored.Status.Conditions = nil
 	if stored.Spec.Creator != nil {
-		stored.Spec.Creator = &p.share(kubeauth.NewUser(*stored.Spec.Creator)).UserInfo
+		creator := p.share(kubeauth.NewUser(*stored.Spec.Creator))
+		stored.Spec.Creator = &creator.UserInfo
 	}
 	return stored
 }

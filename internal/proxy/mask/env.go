@@ -8,10 +8,8 @@ import (
 	"github.com/rayguard/rayguard/internal/shared/limits"
 )
 
-const (
-	// envKey is in every spelling of such a field, once case, dashes and underscores are ignored.
-	envKey = "runtimeenv"
-)
+// envKey is in every spelling of a runtime_env field, once case, dashes and underscores are ignored.
+const envKey = "runtimeenv"
 
 // envMask replaces each string below a JSON key that holds envKey, and keeps the keys and the shape. It works
 // byte by byte, since a decoder would hold a whole string of a tenant's choosing, and would refuse Python's NaN.
@@ -21,9 +19,15 @@ type envMask struct {
 	// maskedDepth is that of the object whose current value is masked, or 0.
 	maskedDepth int
 	// matched counts the letters of envKey that the current key has shown.
-	matched                    int
-	atKey, inString, escaped   bool
-	hiding, replacementPending bool
+	matched int
+	// atKey is set where a string is an object's key, not a value.
+	atKey    bool
+	inString bool
+	// escaped is set after a backslash in a string.
+	escaped bool
+	// hiding is set in a string that is masked, and replacementPending until its replacement is written.
+	hiding             bool
+	replacementPending bool
 }
 
 func (m *envMask) Reset() { *m = envMask{} }
@@ -32,15 +36,16 @@ func (m *envMask) Transform(dst, src []byte, _ bool) (written, read int, err err
 	for ; read < len(src); read++ {
 		if len(dst)-written <= len(hidden) {
 			return written, read, transform.ErrShortDst
-		} else if len(m.inObject) > limits.JSONDepth {
+		}
+		if len(m.inObject) > limits.JSONDepth {
 			return written, read, errors.New("the answer is nested too deeply to be masked")
 		}
 		c := src[read]
-		ends := m.inString && !m.escaped && src[read] == '"'
+		endsString := m.inString && !m.escaped && c == '"'
 		switch {
 		case !m.inString:
-			m.between(c)
-		case ends:
+			m.outsideString(c)
+		case endsString:
 			m.inString = false
 			m.hiding = false
 		default:
@@ -49,7 +54,7 @@ func (m *envMask) Transform(dst, src []byte, _ bool) (written, read int, err err
 				written += copy(dst[written:], m.replacement(c))
 				continue
 			}
-			m.match(c)
+			m.matchKey(c)
 		}
 		dst[written] = c
 		written++
@@ -71,8 +76,8 @@ func (m *envMask) replacement(c byte) string {
 	}
 }
 
-// between takes a byte that is outside any string.
-func (m *envMask) between(c byte) {
+// outsideString follows the structure of the JSON.
+func (m *envMask) outsideString(c byte) {
 	depth := len(m.inObject)
 	if (c == ',' || c == '}') && depth == m.maskedDepth {
 		m.maskedDepth = 0
@@ -96,7 +101,8 @@ func (m *envMask) between(c byte) {
 	}
 }
 
-func (m *envMask) match(c byte) {
+// matchKey looks for envKey in the current key, and starts to mask once it is complete.
+func (m *envMask) matchKey(c byte) {
 	if !m.atKey || m.maskedDepth > 0 || c == '_' || c == '-' {
 		return
 	}

@@ -31,7 +31,10 @@ func apply(response *http.Response, masker transform.Transformer) {
 	response.Body = struct {
 		io.Reader
 		io.Closer
-	}{transform.NewReader(response.Body, masker), response.Body}
+	}{
+		Reader: transform.NewReader(response.Body, masker),
+		Closer: response.Body,
+	}
 }
 
 // flagMask drops the rest of each JSON string after flag. It cannot

@@ -27,9 +27,12 @@ type Banner struct {
 
 // AppendTo puts the banner after the end of a page, so it relies on nothing in Ray's markup.
 func (b Banner) AppendTo(response *http.Response) {
-	var markup bytes.Buffer
 	isPage := response.StatusCode == http.StatusOK && strings.HasPrefix(response.Header.Get("Content-Type"), "text/html")
-	if !isPage || response.Header.Get("Content-Encoding") != "" || bannerLayout.Execute(&markup, b) != nil {
+	if !isPage || response.Header.Get("Content-Encoding") != "" {
+		return
+	}
+	var markup bytes.Buffer
+	if err := bannerLayout.Execute(&markup, b); err != nil {
 		return
 	}
 	for _, name := range []string{"Content-Length", "Etag", "Last-Modified", "Accept-Ranges"} {
@@ -40,5 +43,8 @@ func (b Banner) AppendTo(response *http.Response) {
 	response.Body = struct {
 		io.Reader
 		io.Closer
-	}{io.MultiReader(response.Body, &markup), response.Body}
+	}{
+		Reader: io.MultiReader(response.Body, &markup),
+		Closer: response.Body,
+	}
 }

@@ -28,9 +28,10 @@ func BadKey(reason string) Page {
 // OutsideKey is for a valid key that was made for something else.
 func OutsideKey(target names.Target, access []v1alpha1.KeyAccess) Page {
 	return Page{
-		Status:  http.StatusForbidden,
-		Title:   "The key does not allow this",
-		Message: fmt.Sprintf("It is for the %s, with the access %s. Ask its creator for another.", Describe(target), accesskey.FormatAccess(access)),
+		Status: http.StatusForbidden,
+		Title:  "The key does not allow this",
+		Message: fmt.Sprintf("It is for the %s, with the access %s. Ask its creator for another.",
+			Describe(target), accesskey.FormatAccess(access)),
 	}
 }
 

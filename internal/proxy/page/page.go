@@ -78,7 +78,7 @@ func (p Page) Write(w http.ResponseWriter, r *http.Request) {
 	_ = layout.Execute(w, struct {
 		Page
 		Nonce string
-	}{p, nonce})
+	}{Page: p, Nonce: nonce})
 }
 
 func (p Page) text() string { return strings.TrimSpace(p.Title + ". " + p.Message + "\n" + p.Detail) }
@@ -93,7 +93,8 @@ func StartHTML(w http.ResponseWriter, status int) string {
 	header.Set("Cross-Origin-Opener-Policy", "same-origin") // Ray's pages share our origin, and must not read ours.
 	header.Set("Referrer-Policy", "same-origin")
 	header.Set("Content-Security-Policy", fmt.Sprintf(
-		"default-src 'none'; style-src 'nonce-%s'; script-src 'nonce-%[1]s'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'", nonce))
+		"default-src 'none'; style-src 'nonce-%s'; script-src 'nonce-%[1]s'; "+
+			"form-action 'self'; frame-ancestors 'none'; base-uri 'none'", nonce))
 	w.WriteHeader(status)
 	return nonce
 }

@@ -49,7 +49,8 @@ var (
 		Status:     http.StatusServiceUnavailable,
 		RetryAfter: 1,
 		Title:      "The proxy is busy",
-		Message:    "You, or this namespace, have too many requests open. Close some, or ask an admin to give the proxy more memory in the policy's dashboard.resources.",
+		Message: "You, or this namespace, have too many requests open. " +
+			"Close some, or ask an admin to give the proxy more memory in the policy's dashboard.resources.",
 	}
 	TooManyVisits = Page{
 		Status:     http.StatusTooManyRequests,
@@ -68,8 +69,8 @@ var (
 	HiddenLog = Page{
 		Status: http.StatusForbidden,
 		Title:  "This log is hidden from viewers",
-		Message: "Ray writes each job's runtime_env, with its secrets, into its own logs. You can read the logs of jobs, tasks, actors and Serve's replicas. " +
-			"The others need the right to run code.",
+		Message: "Ray writes each job's runtime_env, with its secrets, into its own logs. " +
+			"You can read the logs of jobs, tasks, actors and Serve's replicas. The others need the right to run code.",
 	}
 	TooManyHeaders = Page{
 		Status:  http.StatusRequestHeaderFieldsTooLarge,
@@ -114,9 +115,10 @@ var (
 		Message: "It carries ray:// for kubectl rayguard connect and for the sidecar.",
 	}
 	OwnTLS = Page{
-		Status:  http.StatusNotImplemented,
-		Title:   "The proxy cannot carry ray:// to this cluster",
-		Message: "The cluster has TLS settings of its own or from OpenShift AI, and the proxy has no certificate that its head accepts. Remove those settings to get rayguard's, or submit a job instead.",
+		Status: http.StatusNotImplemented,
+		Title:  "The proxy cannot carry ray:// to this cluster",
+		Message: "The cluster has TLS settings of its own or from OpenShift AI, and the proxy has no certificate that its head accepts. " +
+			"Remove those settings to get rayguard's, or submit a job instead.",
 	}
 )
 
@@ -125,11 +127,12 @@ var homeButton = Button{Text: "See what you can open", URL: "/"}
 // NoSuchDashboard is for a link that leads nowhere.
 func NoSuchDashboard(target names.Target) Page {
 	return Page{
-		Status:  http.StatusNotFound,
-		Title:   "There is no such dashboard",
-		Button:  homeButton,
-		Detail:  PluginCommand("status", target),
-		Message: fmt.Sprintf("The %s in the namespace %s has not been created yet, has been deleted, or has no route to this proxy. To find out:", Describe(target), target.Namespace),
+		Status: http.StatusNotFound,
+		Title:  "There is no such dashboard",
+		Button: homeButton,
+		Detail: PluginCommand("status", target),
+		Message: fmt.Sprintf("The %s in the namespace %s has not been created yet, has been deleted, or has no route to this proxy. To find out:",
+			Describe(target), target.Namespace),
 	}
 }
 
@@ -141,7 +144,8 @@ func NoAddress(target names.Target) Page {
 		Title:      "This job has no address yet",
 		Button:     homeButton,
 		Detail:     describeCommand(target),
-		Message:    fmt.Sprintf("The %s exists. It may be new, be served by another proxy, or be past its namespace's limit on routes. Its events say which:", Describe(target)),
+		Message: fmt.Sprintf("The %s exists. It may be new, be served by another proxy, "+
+			"or be past its namespace's limit on routes. Its events say which:", Describe(target)),
 	}
 }
 
@@ -162,9 +166,10 @@ func Forbidden(backend directory.Backend, user, verb string) Page {
 		rule = fmt.Sprintf("resources: [%s/%s]", names.RayClusters, right.Subresource)
 	}
 	return Page{
-		Status:  http.StatusForbidden,
-		Title:   "You do not have access",
-		Message: fmt.Sprintf("You are %s, and may not %s the %s. Ask an admin of the namespace %s for a Role with this rule:", user, what, Describe(target), target.Namespace),
-		Detail:  fmt.Sprintf("- apiGroups: [ray.io]\n  %s\n  verbs: [%s]", rule, verb),
+		Status: http.StatusForbidden,
+		Title:  "You do not have access",
+		Message: fmt.Sprintf("You are %s, and may not %s the %s. Ask an admin of the namespace %s for a Role with this rule:",
+			user, what, Describe(target), target.Namespace),
+		Detail: fmt.Sprintf("- apiGroups: [ray.io]\n  %s\n  verbs: [%s]", rule, verb),
 	}
 }

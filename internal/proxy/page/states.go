@@ -65,7 +65,8 @@ func notAnswering(backend directory.Backend) Page {
 	page := Page{Status: http.StatusServiceUnavailable, RetryAfter: RetrySeconds, Detail: PluginCommand("status", backend.Target)}
 	if backend.App != nil {
 		page.Title = "This application is not answering"
-		page.Message = fmt.Sprintf("No pod of the %s answers on its port %s. It may be starting. If that lasts, check that it listens on 0.0.0.0, and see:", Describe(backend.Target), backend.App.Name)
+		page.Message = fmt.Sprintf("No pod of the %s answers on its port %s. It may be starting. "+
+			"If that lasts, check that it listens on 0.0.0.0, and see:", Describe(backend.Target), backend.App.Name)
 	} else {
 		page.Title = "This Ray cluster is not answering"
 		page.Message = fmt.Sprintf("The head of the %s may be starting, or may have failed. If that lasts, find out why:", Describe(backend.Target))
@@ -88,7 +89,8 @@ func kubectlName(target names.Target) string {
 func describeCommand(target names.Target) string { return "kubectl describe " + kubectlName(target) }
 
 func headCommand(backend directory.Backend) string {
-	return fmt.Sprintf("kubectl describe pod -n %s -l %s=%s,%s=%s", backend.Namespace, names.LabelRayCluster, backend.Name, names.LabelRayNodeType, names.NodeHead)
+	return fmt.Sprintf("kubectl describe pod -n %s -l %s=%s,%s=%s",
+		backend.Namespace, names.LabelRayCluster, backend.Name, names.LabelRayNodeType, names.NodeHead)
 }
 
 func resumeCommand(backend directory.Backend) string {
@@ -127,12 +129,13 @@ func Ended(backend directory.Backend) Page {
 
 // Unpublished is for a port that a cluster does not publish.
 func Unpublished(backend directory.Backend) Page {
+	published := cmp.Or(strings.Join(backend.App.Published, ", "), "nothing")
 	return Page{
 		Status: http.StatusNotFound,
 		Title:  "This port is not published",
 		Detail: PluginCommand("status", backend.Target),
 		Message: fmt.Sprintf("The %s publishes: %s. A port must be declared on a container, and named in the annotation %s. To see what is wrong:",
-			Describe(backend.Target), cmp.Or(strings.Join(backend.App.Published, ", "), "nothing"), rayspec.AnnotationPublish),
+			Describe(backend.Target), published, rayspec.AnnotationPublish),
 	}
 }
 

@@ -13,14 +13,15 @@ import (
 
 const (
 	reservedPrefix = "system:"
-	// The API server reads this so for user names, but not for groups.
+	// noPrefix turns off the prefix of user names, but not that of groups, as in the API server.
 	noPrefix = "-"
 )
 
 func identityFrom(config proxyconfig.OIDC, claims claims) (Session, error) {
 	var name string
 	if err := json.Unmarshal(claims[config.UsernameClaim], &name); err != nil || name == "" {
-		return Session{}, fmt.Errorf("the identity provider sent no text claim %q: check dashboard.oidc.usernameClaim and scopes", config.UsernameClaim)
+		return Session{}, fmt.Errorf("the identity provider sent no text claim %q: "+
+			"check dashboard.oidc.usernameClaim and scopes", config.UsernameClaim)
 	}
 	verified, stated := claims["email_verified"]
 	if config.UsernameClaim == "email" && stated && strings.Trim(string(verified), `"`) != "true" {
@@ -71,18 +72,20 @@ func groupsProblem(claim string, claims claims) GroupsProblem {
 // GroupsProblem says why a session has no groups. It is zero where the provider stated them.
 type GroupsProblem int
 
-// Explain returns sentences for a user who is refused.
-func (p GroupsProblem) Explain() string {
-	return map[GroupsProblem]string{
-		groupsAbsent:  "Your identity provider sent no groups, so no group's rights apply. If you are in one, an admin should check the policy's dashboard.oidc.groupsClaim and scopes.",
-		groupsTooMany: "Your identity provider left your groups out because there are too many, so no group's rights apply. An admin can have it send only those that are assigned to this application.",
-	}[p]
-}
-
 const (
 	groupsAbsent GroupsProblem = iota + 1
 	groupsTooMany
 )
+
+var groupsExplanations = map[GroupsProblem]string{
+	groupsAbsent: "Your identity provider sent no groups, so no group's rights apply. " +
+		"If you are in one, an admin should check the policy's dashboard.oidc.groupsClaim and scopes.",
+	groupsTooMany: "Your identity provider left your groups out because there are too many, so no group's rights apply. " +
+		"An admin can have it send only those that are assigned to this application.",
+}
+
+// Explain returns sentences for a user who is refused, or "" if there is no problem.
+func (p GroupsProblem) Explain() string { return groupsExplanations[p] }
 
 // textsOf reads a claim that is absent, one text or a list of them.
 func textsOf(claim json.RawMessage) (texts []string, ok bool) {

@@ -48,7 +48,9 @@ func sealValue[T sealed](box *seal.Box, purpose string, value T) (string, error)
 	var packed bytes.Buffer
 	writer := compressor.Writer
 	writer.Reset(&packed)
-	if err := errors.Join(json.NewEncoder(writer).Encode(value), writer.Close()); err != nil {
+	encodeErr := json.NewEncoder(writer).Encode(value)
+	closeErr := writer.Close()
+	if err := errors.Join(encodeErr, closeErr); err != nil {
 		return "", err
 	}
 	return box.Seal(purpose, packed.Bytes()), nil
@@ -64,7 +66,8 @@ func openValue[T sealed](box *seal.Box, purpose, text string) (T, error) {
 	if err != nil {
 		return value, err
 	}
-	return value, json.Unmarshal(plain, &value)
+	err = json.Unmarshal(plain, &value)
+	return value, err
 }
 
 // setCookie removes the cookie when value is empty.

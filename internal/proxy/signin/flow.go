@@ -86,14 +86,16 @@ func (f *Flow) Start(w http.ResponseWriter, r *http.Request, site Site, returnTo
 	}
 	waiting := state{ID: rand.Text(), Host: site.Host}
 	try, tryErr := f.beginAttempt(w, r, box, site, waiting.ID, returnTo)
-	sealedState, err := sealValue(box, statePurpose, waiting)
-	switch err := errors.Join(tryErr, err); {
+	sealedState, sealErr := sealValue(box, statePurpose, waiting)
+	err = errors.Join(tryErr, sealErr)
+	switch {
 	case err != nil:
 		return f.forUser(unavailable(err))
 	case f.Store == nil:
 		return f.forUser(f.sendToProvider(r.Context(), w, try, sealedState, false))
 	default:
-		redirect(w, proxyconfig.Origin(f.CallbackHost, f.PublicPort)+AuthorizePath+"?"+url.Values{"state": {sealedState}}.Encode())
+		query := url.Values{"state": {sealedState}}
+		redirect(w, proxyconfig.Origin(f.CallbackHost, f.PublicPort)+AuthorizePath+"?"+query.Encode())
 		return nil
 	}
 }
@@ -106,21 +108,23 @@ func (f *Flow) Finish(w http.ResponseWriter, r *http.Request, site Site) (sessio
 	}
 	try, err := f.endAttempt(w, r, box, site, waiting.ID)
 	returnTo = cmp.Or(try.Return, "/")
-	switch {
-	case err != nil:
-	case f.Store == nil:
+	if err != nil {
+		return session, returnTo, err
+	}
+	if f.Store == nil {
 		session, err = f.redeem(r, try)
 		err = f.forUser(err)
-	default:
+	} else {
 		session, err = f.takeOver(r, box, site, waiting.ID)
 	}
-	if err == nil {
-		err = f.setCookieFor(w, r, box, site, session)
+	if err != nil {
+		return session, returnTo, err
 	}
-	if err == nil {
-		redirect(w, withFragment(returnTo))
+	if err := f.setCookieFor(w, r, box, site, session); err != nil {
+		return session, returnTo, err
 	}
-	return session, returnTo, err
+	redirect(w, withFragment(returnTo))
+	return session, returnTo, nil
 }
 
 func (f *Flow) openState(r *http.Request) (*seal.Box, state, error) {
@@ -148,7 +152,7 @@ func (f *Flow) beginAttempt(w http.ResponseWriter, r *http.Request, box *seal.Bo
 	return try, err
 }
 
-// endAttempt returns an attempt that has expired along with ErrStale.
+// endAttempt reads and removes an attempt's cookie. It returns an expired attempt too, with ErrStale.
 func (f *Flow) endAttempt(w http.ResponseWriter, r *http.Request, box *seal.Box, site Site, id string) (attempt, error) {
 	cookie, err := r.Cookie(attemptCookie + id)
 	if err != nil {

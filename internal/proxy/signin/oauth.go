@@ -26,7 +26,7 @@ func (f *Flow) client(ctx context.Context) (oauth2.Config, *http.Client, error) 
 	return config, client, nil
 }
 
-// sendToProvider can have the provider ask who the user is, although it knows one.
+// sendToProvider redirects the browser to the provider. With askAgain, that prompts for a login even if it has a session.
 func (f *Flow) sendToProvider(ctx context.Context, w http.ResponseWriter, try attempt, sealedState string, askAgain bool) error {
 	config, _, err := f.client(ctx)
 	if err != nil {
@@ -38,7 +38,8 @@ func (f *Flow) sendToProvider(ctx context.Context, w http.ResponseWriter, try at
 	}
 	prompts := strings.Fields(f.Parameters["prompt"])
 	if askAgain && !slices.Contains(prompts, "login") && !slices.Contains(prompts, "select_account") {
-		options = append(options, oauth2.SetAuthURLParam("prompt", strings.Join(append(prompts, "login"), " ")))
+		prompts = append(prompts, "login")
+		options = append(options, oauth2.SetAuthURLParam("prompt", strings.Join(prompts, " ")))
 	}
 	redirect(w, config.AuthCodeURL(sealedState, options...))
 	return nil
@@ -48,20 +49,25 @@ func (f *Flow) sendToProvider(ctx context.Context, w http.ResponseWriter, try at
 func (f *Flow) redeem(r *http.Request, try attempt) (Session, error) {
 	answer := r.URL.Query()
 	if refusal := answer.Get("error"); refusal != "" {
-		return Session{}, errors.New(strings.TrimSuffix(fmt.Sprintf("the identity provider answered %.80s: %.300s", refusal, answer.Get("error_description")), ": "))
+		message := fmt.Sprintf("the identity provider answered %.80s: %.300s", refusal, answer.Get("error_description"))
+		return Session{}, errors.New(strings.TrimSuffix(message, ": "))
 	}
 	if answer.Get("code") == "" {
 		return Session{}, ErrStale
 	}
-	session, err := f.ask(r.Context(), try.Nonce, func(ctx context.Context, config oauth2.Config) (*oauth2.Token, error) {
+	session, err := f.exchangeGrant(r.Context(), try.Nonce, func(ctx context.Context, config oauth2.Config) (*oauth2.Token, error) {
 		return config.Exchange(ctx, answer.Get("code"), oauth2.VerifierOption(try.Verifier))
 	})
 	session.Expires = f.Clock.Now().Add(limits.SessionLifetime)
 	return session, err
 }
 
-// ask gives the provider a grant, and returns whom it names. With an error it still returns a new refresh token, since that voids the old one.
-func (f *Flow) ask(ctx context.Context, nonce string, request func(context.Context, oauth2.Config) (*oauth2.Token, error)) (Session, error) {
+// tokenRequest sends a grant to the provider: an authorization code or a refresh token.
+type tokenRequest func(context.Context, oauth2.Config) (*oauth2.Token, error)
+
+// exchangeGrant gives the provider a grant, and returns the user whom it names.
+// With an error it still returns a new refresh token, since that voids the old one.
+func (f *Flow) exchangeGrant(ctx context.Context, nonce string, request tokenRequest) (Session, error) {
 	config, client, err := f.client(ctx)
 	if err != nil {
 		return Session{}, err
@@ -74,7 +80,8 @@ func (f *Flow) ask(ctx context.Context, nonce string, request func(context.Conte
 	case answered && refusal.ErrorCode == "invalid_grant":
 		return Session{}, errRevoked
 	case answered && refusal.Response.StatusCode < http.StatusInternalServerError:
-		return Session{}, fmt.Errorf("the identity provider refused the proxy with HTTP %d %.80q; an admin should check the client's ID and secret", refusal.Response.StatusCode, refusal.ErrorCode)
+		return Session{}, fmt.Errorf("the identity provider refused the proxy with HTTP %d %.80q; "+
+			"an admin should check the client's ID and secret", refusal.Response.StatusCode, refusal.ErrorCode)
 	case answered:
 		return Session{}, unavailable(fmt.Errorf("the provider answered HTTP %d", refusal.Response.StatusCode))
 	case err != nil:

@@ -73,9 +73,11 @@ func (o *OIDC) Identify(ctx context.Context, token *oauth2.Token, nonce string) 
 	if err != nil {
 		return Session{}, err
 	}
-	wanted := append(slices.Collect(maps.Values(o.Config.ExtraClaims)), o.Config.UsernameClaim, o.Config.GroupsClaim)
+	wanted := slices.Collect(maps.Values(o.Config.ExtraClaims))
+	wanted = append(wanted, o.Config.UsernameClaim, o.Config.GroupsClaim)
 	if slices.ContainsFunc(wanted, func(name string) bool { return stated[name] == nil }) {
-		if stated, err = withUserInfo(ctx, server, token, stated); err != nil {
+		stated, err = withUserInfo(ctx, server, token, stated)
+		if err != nil {
 			return Session{}, err
 		}
 	}
@@ -84,7 +86,7 @@ func (o *OIDC) Identify(ctx context.Context, token *oauth2.Token, nonce string) 
 
 type claims = map[string]json.RawMessage
 
-// fromIDToken returns nil for the answer to a refresh that has none.
+// fromIDToken verifies the ID token and returns its claims. It returns nil if a refresh brought no ID token.
 func (o *OIDC) fromIDToken(ctx context.Context, server oidcServer, token *oauth2.Token, nonce string) (stated claims, err error) {
 	raw, _ := token.Extra("id_token").(string)
 	if raw == "" && nonce == "" {
@@ -107,21 +109,27 @@ func (o *OIDC) fromIDToken(ctx context.Context, server oidcServer, token *oauth2
 // withUserInfo adds the claims that some providers, such as Okta, give only there. Those of the ID token win.
 func withUserInfo(ctx context.Context, server oidcServer, token *oauth2.Token, stated claims) (claims, error) {
 	var subject string
-	var more claims
 	_ = json.Unmarshal(stated["sub"], &subject) // There may be no ID token.
 	info, err := server.provider.UserInfo(ctx, oauth2.StaticTokenSource(token))
-	if isPassing(err) { // Or the user would lose her groups. The endpoint's own words may hold the token.
+	if isOutage(err) {
+		// Going on would drop the user's groups. The endpoint's own error is left out, since it may hold the token.
 		return nil, unavailable(errors.New("the userinfo endpoint does not answer"))
 	}
-	if isAnswer := err == nil && info.Claims(&more) == nil && more != nil; !isAnswer || (stated != nil && info.Subject != subject) {
+	var more claims
+	if err == nil {
+		err = info.Claims(&more)
+	}
+	hasClaims := err == nil && more != nil
+	if !hasClaims || (stated != nil && info.Subject != subject) {
 		return stated, nil
 	}
 	maps.Copy(more, stated)
 	return more, nil
 }
 
-// isPassing tells an outage from an endpoint that is absent or refuses. The library gives an answer's status only as the start of its error.
-func isPassing(err error) bool {
+// isOutage tells an outage from an endpoint that is absent or refuses.
+// The library gives an answer's status only as the start of its error.
+func isOutage(err error) bool {
 	_, unreachable := errors.AsType[*url.Error](err)
 	return unreachable || (err != nil && (strings.HasPrefix(err.Error(), "5") || strings.HasPrefix(err.Error(), "429")))
 }

@@ -61,8 +61,8 @@ func clientTrusting(secretsDir string, bundles ...[]byte) *http.Client {
 	if err != nil {
 		roots = x509.NewCertPool()
 	}
-	ofProxy, _ := os.ReadFile(filepath.Join(secretsDir, proxyconfig.HTTPProxyCAFile)) // Most clusters have none.
-	for _, bundle := range append(bundles, ofProxy) {
+	httpProxyCA, _ := os.ReadFile(filepath.Join(secretsDir, proxyconfig.HTTPProxyCAFile)) // Most clusters have none.
+	for _, bundle := range append(bundles, httpProxyCA) {
 		roots.AppendCertsFromPEM(bundle)
 	}
 	return &http.Client{Timeout: limits.ProviderTimeout, Transport: &http.Transport{

@@ -11,8 +11,9 @@ import (
 // LocalPath returns target if a browser would read it as a path on the same host, else "/".
 func LocalPath(target string) string {
 	hasOddByte := strings.ContainsFunc(target, func(c rune) bool { return c <= ' ' || c >= 0x7f || c == '\\' })
-	if _, err := url.Parse(target); err != nil || hasOddByte || len(target) > limits.ReturnPathBytes ||
-		!strings.HasPrefix(target, "/") || strings.HasPrefix(target, "//") || strings.HasPrefix(target, "/.") {
+	isLocal := strings.HasPrefix(target, "/") && !strings.HasPrefix(target, "//") && !strings.HasPrefix(target, "/.")
+	_, err := url.Parse(target)
+	if err != nil || hasOddByte || len(target) > limits.ReturnPathBytes || !isLocal {
 		return "/"
 	}
 	return target
@@ -27,7 +28,7 @@ func withFragment(location string) string {
 	return location
 }
 
-// redirect avoids http.Redirect, which would clean the path and could so make a host of it.
+// redirect avoids http.Redirect, which cleans the path and could thereby turn it into a host name.
 func redirect(w http.ResponseWriter, location string) {
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("Location", location)

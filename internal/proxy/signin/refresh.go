@@ -13,8 +13,10 @@ import (
 )
 
 const (
-	minRefreshInterval, maxRefreshInterval = 5 * time.Second, 5 * time.Minute
-	// refreshTurn is how long one replica has the refresh token to itself, and the pause after a failure. It is above the provider's timeouts.
+	minRefreshInterval = 5 * time.Second
+	maxRefreshInterval = 5 * time.Minute
+	// refreshTurn is how long one replica has the refresh token to itself, and the pause after a failure.
+	// It is longer than the provider's timeouts.
 	refreshTurn = time.Minute
 )
 
@@ -32,13 +34,16 @@ func (f *Flow) isConfirmed(session Session) bool {
 
 func (f *Flow) isDue(session Session) bool { return !f.Clock.Now().Before(session.NextRefresh) }
 
-// confirmed returns a session that has a refresh token. A request waits for the provider only if the session is too old to trust.
-func (f *Flow) confirmed(ctx context.Context, session Session) (Session, error) {
+// refreshIfDue takes a session that has a refresh token.
+// A request waits for the provider only if the session is too old to trust.
+func (f *Flow) refreshIfDue(ctx context.Context, session Session) (Session, error) {
 	if f.isConfirmed(session) && !f.isDue(session) {
 		return session, nil
 	}
-	// It outlasts this request, since the provider may void the old token as it answers.
-	refreshed := f.refreshes.DoChan(session.ID, func() (any, error) { return f.refresh(context.WithoutCancel(ctx), session.ID) })
+	// The refresh outlasts this request, since the provider may void the old token as it answers.
+	refreshed := f.refreshes.DoChan(session.ID, func() (any, error) {
+		return f.refresh(context.WithoutCancel(ctx), session.ID)
+	})
 	if f.isConfirmed(session) {
 		return session, nil
 	}
@@ -48,10 +53,16 @@ func (f *Flow) confirmed(ctx context.Context, session Session) (Session, error) 
 	case result := <-refreshed:
 		session = result.Val.(Session)
 		if result.Err == nil && !f.isConfirmed(session) {
-			return Session{}, cmp.Or(f.Store.Delete(ctx, session.ID), ErrEnded) // It must not come back when the provider does.
+			// Delete it, or it would be valid again once the provider is back.
+			return Session{}, f.endSession(ctx, session.ID)
 		}
 		return session, result.Err
 	}
+}
+
+// endSession deletes a session. It returns ErrEnded, or else why it could not.
+func (f *Flow) endSession(ctx context.Context, id string) error {
+	return cmp.Or(f.Store.Delete(ctx, id), ErrEnded)
 }
 
 // refresh asks the provider, unless another replica has the turn. It then waits for that one's result.
@@ -75,12 +86,13 @@ func (f *Flow) refresh(ctx context.Context, id string) (session Session, err err
 	return f.useTurn(ctx, session)
 }
 
+// useTurn spends the refresh token, and stores the result.
 func (f *Flow) useTurn(ctx context.Context, old Session) (Session, error) {
-	fresh, err := f.ask(ctx, "", func(ctx context.Context, config oauth2.Config) (*oauth2.Token, error) {
+	fresh, err := f.exchangeGrant(ctx, "", func(ctx context.Context, config oauth2.Config) (*oauth2.Token, error) {
 		return config.TokenSource(ctx, &oauth2.Token{RefreshToken: old.Refresh}).Token()
 	})
 	if errors.Is(err, errRevoked) || (err == nil && fresh.Username != old.Username) {
-		return Session{}, cmp.Or(f.Store.Delete(ctx, old.ID), ErrEnded)
+		return Session{}, f.endSession(ctx, old.ID)
 	}
 	if err != nil {
 		f.Problem("the provider did not confirm a session", err)

@@ -67,7 +67,7 @@ func (f *Flow) Current(ctx context.Context, brought Session) (Session, error) {
 	if err != nil || session.Refresh == "" {
 		return session, err
 	}
-	return f.confirmed(ctx, session)
+	return f.refreshIfDue(ctx, session)
 }
 
 // WhenEnded calls end if the session is deleted before stop is called.
@@ -83,11 +83,12 @@ func (f *Flow) SignOut(w http.ResponseWriter, r *http.Request, site Site) (Sessi
 	session, found := f.Brought(r, site)
 	if found && f.Store != nil {
 		var err error
-		if session, err = f.Store.deleteWithSiblings(r.Context(), session.ID); err != nil {
+		session, err = f.Store.deleteWithSiblings(r.Context(), session.ID)
+		if err != nil {
 			return Session{}, err
 		}
 	}
-	if f.Store != nil && site == f.signInSite() { // Its cookie stays, by which Authorize knows of the sign-out.
+	if f.Store != nil && site == f.signInSite() { // The cookie stays, so that Authorize can tell that the user signed out.
 		return session, nil
 	}
 	return session, writeSession(w, r, "", 0)

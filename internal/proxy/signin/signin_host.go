@@ -23,7 +23,8 @@ const AuthorizePath = "/.rayguard/authorize"
 // handoverLifetime is enough for one redirect.
 const handoverLifetime = time.Minute
 
-// handover is what the sign-in host tells a site. That site's pages come from a tenant and may get to read it, so it opens only for one attempt on that site.
+// handover is what the sign-in host tells a site. That site's pages come from a tenant and may get to read it,
+// so it is sealed for one attempt on that site.
 type handover struct {
 	Session string
 	// Failure is the text of an error, if there is no Session.
@@ -81,7 +82,9 @@ func (f *Flow) stillSignedIn(ctx context.Context, brought Session) (Session, err
 // Callback stores the session that the provider's answer leads to, and passes it or the failure on to the site.
 func (f *Flow) Callback(w http.ResponseWriter, r *http.Request) error {
 	box, waiting, err := f.openState(r)
-	if answer := r.URL.Query(); err != nil || answer.Get("code")+answer.Get("error") == "" { // It is no answer in the code flow.
+	answer := r.URL.Query()
+	isCodeFlowAnswer := cmp.Or(answer.Get("code"), answer.Get("error")) != ""
+	if err != nil || !isCodeFlowAnswer {
 		return f.forUser(cmp.Or(err, ErrStale))
 	}
 	var session Session
@@ -90,7 +93,7 @@ func (f *Flow) Callback(w http.ResponseWriter, r *http.Request) error {
 		session, err = f.redeem(r, try)
 	}
 	if err == nil {
-		session, err = f.keep(r, session)
+		session, err = f.storeSession(r, session)
 	}
 	if err == nil {
 		err = f.setCookieFor(w, r, box, f.signInSite(), session)
@@ -98,8 +101,8 @@ func (f *Flow) Callback(w http.ResponseWriter, r *http.Request) error {
 	return f.handOver(w, r, box, waiting, session, err)
 }
 
-// keep leaves a browser with one session, also when a second tab signs in later.
-func (f *Flow) keep(r *http.Request, session Session) (Session, error) {
+// storeSession leaves a browser with one session, also when a second tab signs in later.
+func (f *Flow) storeSession(r *http.Request, session Session) (Session, error) {
 	ctx := r.Context()
 	if browser, err := r.Cookie(browserCookie); err == nil {
 		session.Browser = fmt.Sprintf("%.32s", browser.Value)
@@ -137,13 +140,15 @@ func (f *Flow) handOver(w http.ResponseWriter, r *http.Request, box *seal.Box, w
 		return f.forUser(unavailable(err))
 	}
 	query := url.Values{"state": {r.URL.Query().Get("state")}, "code": {code}}
-	redirect(w, withFragment(proxyconfig.Origin(waiting.Host, f.PublicPort)+proxyconfig.CallbackPath+"?"+query.Encode()))
+	callback := proxyconfig.Origin(waiting.Host, f.PublicPort) + proxyconfig.CallbackPath
+	redirect(w, withFragment(callback+"?"+query.Encode()))
 	return nil
 }
 
 // takeOver is the site's end of handOver.
 func (f *Flow) takeOver(r *http.Request, box *seal.Box, site Site, id string) (Session, error) {
-	message, err := openValue[handover](box, handoverPurpose(state{ID: id, Host: site.Host}), r.URL.Query().Get("code"))
+	purpose := handoverPurpose(state{ID: id, Host: site.Host})
+	message, err := openValue[handover](box, purpose, r.URL.Query().Get("code"))
 	switch {
 	case err != nil || f.Clock.Now().After(message.Expires) || message.Failure == ErrStale.Error():
 		return Session{}, ErrStale

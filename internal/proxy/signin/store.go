@@ -46,15 +46,18 @@ type Store struct {
 	api   rest.Interface
 	cache cache.Store
 	rates *limits.Rates
-	// opened holds an openedSession by ID, and deleted the IDs that are known to be gone.
-	opened, deleted *lru.Cache
+	// opened holds an openedSession by ID.
+	opened *lru.Cache
+	// deleted holds the IDs that are known to be gone.
+	deleted *lru.Cache
 
 	mu sync.Mutex
 	// listeners holds, by ID, what to call when that session is deleted.
 	listeners map[string]sets.Set[*func()]
 }
 
-// NewStore watches and sweeps the sessions until ctx ends. It does not wait for the watch, since it can read a session that is not cached.
+// NewStore watches and sweeps the sessions until ctx ends.
+// It does not wait for the watch, since it can read a session that is not cached.
 func NewStore(ctx context.Context, api rest.Interface, config StoreConfig) (*Store, error) {
 	s := &Store{
 		StoreConfig: config,
@@ -108,7 +111,8 @@ func (s *Store) Create(ctx context.Context, session Session) (Session, error) {
 	if err := s.request(http.MethodPost).Body(stored).Do(ctx).Error(); err != nil {
 		return Session{}, unavailable(fmt.Errorf("storing a session: %w", err))
 	}
-	others := slices.DeleteFunc(s.byUser()[session.Username], func(other *v1alpha1.RayGuardSession) bool { return other.Name == session.ID })
+	isThisSession := func(other *v1alpha1.RayGuardSession) bool { return other.Name == session.ID }
+	others := slices.DeleteFunc(s.byUser()[session.Username], isThisSession)
 	s.deleteOldest(ctx, others, limits.SessionsPerUser-1)
 	return session, nil
 }
@@ -138,7 +142,8 @@ func (s *Store) read(ctx context.Context, id string) (*v1alpha1.RayGuardSession,
 	return stored, err
 }
 
-// change writes the session if edit returns true. Of two replicas that do so at once, one sees the other's change and edits again.
+// change writes the session if edit returns true.
+// Of two replicas that do so at once, one sees the other's change and edits again.
 func (s *Store) change(ctx context.Context, id string, edit func(*Session) bool) (session Session, err error) {
 	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		stored, err := s.read(ctx, id)
@@ -146,8 +151,11 @@ func (s *Store) change(ctx context.Context, id string, edit func(*Session) bool)
 			return err
 		}
 		session, err = s.open(stored)
-		if err != nil || !edit(&session) {
+		if err != nil {
 			return err
+		}
+		if changed := edit(&session); !changed {
+			return nil
 		}
 		if err := s.seal(session, stored); err != nil {
 			return err
@@ -165,7 +173,8 @@ func (s *Store) Delete(ctx context.Context, id string) error {
 	if id == "" { // A cookie from release 0.2.
 		return nil
 	}
-	if err := s.request(http.MethodDelete).Name(id).Do(ctx).Error(); err != nil && !apierrors.IsNotFound(err) {
+	err := s.request(http.MethodDelete).Name(id).Do(ctx).Error()
+	if err != nil && !apierrors.IsNotFound(err) {
 		return err
 	}
 	s.ended(id)
@@ -208,6 +217,7 @@ func (s *Store) open(stored *v1alpha1.RayGuardSession) (Session, error) {
 	return session, nil
 }
 
+// ended remembers that a session is gone, and tells its listeners.
 func (s *Store) ended(id string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -222,7 +232,7 @@ func (s *Store) ended(id string) {
 func (s *Store) whenEnded(id string, end func()) (stop func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if _, isGone := s.deleted.Get(id); isGone { // While its rights were being reviewed.
+	if _, isGone := s.deleted.Get(id); isGone { // It ended while the request's rights were being reviewed.
 		go end()
 	}
 	if s.listeners[id] == nil {

@@ -45,7 +45,8 @@ func (s *Store) deleteOldest(ctx context.Context, sessions []*v1alpha1.RayGuardS
 	}
 }
 
-// deleteWithSiblings deletes all sessions of the browser that has this one, and returns that. It is empty if it had ended before.
+// deleteWithSiblings deletes a session and all others of the same browser.
+// It returns that session, or an empty one if it had ended before.
 func (s *Store) deleteWithSiblings(ctx context.Context, id string) (Session, error) {
 	session, err := s.Get(ctx, id)
 	if errors.Is(err, ErrEnded) {
