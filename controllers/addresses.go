@@ -29,7 +29,7 @@ import (
 
 // addressReconciler keeps the routes of published ports, and the dashboard routes of RayJobs and RayServices.
 // These outlast a cluster, so no cluster's reconcile can own them. A request's name is RESOURCE/NAME.
-// A request without a name shares out its namespace's routes.
+// A request without a name decides which objects of its namespace get routes.
 type addressReconciler struct {
 	*deps
 	// shares holds a plan.Shares for each namespace.
@@ -60,7 +60,7 @@ func (r *addressReconciler) observe(ctx context.Context, request reconcile.Reque
 
 func (r *addressReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	if request.Name == "" {
-		return reconcile.Result{}, r.shareOut(ctx, request.Namespace)
+		return reconcile.Result{}, r.allocateRoutes(ctx, request.Namespace)
 	}
 	in, coverage, err := r.observe(ctx, request)
 	if err != nil {
@@ -75,16 +75,20 @@ func (r *addressReconciler) Reconcile(ctx context.Context, request reconcile.Req
 		defer lock.RUnlock()
 		proxy := client.ObjectKey{Namespace: r.Operator.Namespace, Name: names.Policy(settings.Name).Proxy()}
 		var deployment appsv1.Deployment
-		if err := r.applier.Get(ctx, proxy, &deployment); err != nil { // Its arrival starts another reconcile.
+		err := r.applier.Get(ctx, proxy, &deployment)
+		if err != nil {
+			// The Deployment's creation starts another reconcile.
 			return reconcile.Result{}, client.IgnoreNotFound(err)
 		}
-		leadsElsewhere := func(route client.Object) bool { return route.GetLabels()[names.LabelProxy] != proxy.Name }
-		if !isAvailable(&deployment) && slices.ContainsFunc(in.Routes, leadsElsewhere) { // Another policy's proxy serves until then.
+		usesOtherProxy := func(route client.Object) bool { return route.GetLabels()[names.LabelProxy] != proxy.Name }
+		if !isAvailable(&deployment) && slices.ContainsFunc(in.Routes, usesOtherProxy) {
+			// Another policy's proxy keeps serving until this one is available.
 			return reconcile.Result{}, nil
 		}
 		in.Settings = settings
 		mayHaveRoutes, decided := r.sharesOf(request.Namespace)[in.Target]
-		if !decided && plan.ClaimOf(in.Object, in.Owned).Routes > 0 { // The request for its namespace will bring this one back.
+		if !decided && plan.ClaimOf(in.Object, in.Owned).Routes > 0 {
+			// allocateRoutes enqueues this target again once it has decided.
 			return reconcile.Result{}, nil
 		}
 		in.PastLimit = !mayHaveRoutes
@@ -103,8 +107,8 @@ func (r *addressReconciler) Reconcile(ctx context.Context, request reconcile.Req
 	return requeueAt(expiry), nil
 }
 
-// shareOut decides which of a namespace's objects get routes, and starts a reconcile for each one for which that is news.
-func (r *addressReconciler) shareOut(ctx context.Context, namespace string) error {
+// allocateRoutes decides which of a namespace's objects get routes, and enqueues those whose result has changed.
+func (r *addressReconciler) allocateRoutes(ctx context.Context, namespace string) error {
 	coverage, err := r.view.PolicyFor(ctx, namespace)
 	if err != nil {
 		return err
@@ -140,7 +144,8 @@ func (r *addressReconciler) sharesOf(namespace string) plan.Shares {
 }
 
 func addressRequest(target names.Target) []reconcile.Request {
-	return append(requestFor(target.Namespace, target.Object()), reconcile.Request{NamespacedName: client.ObjectKey{Namespace: target.Namespace}})
+	wholeNamespace := reconcile.Request{NamespacedName: client.ObjectKey{Namespace: target.Namespace}}
+	return append(requestFor(target.Namespace, target.Object()), wholeNamespace)
 }
 
 // addressesOf leaves out a cluster that publishes nothing. An update maps the old object too, so a removed annotation counts.
@@ -163,6 +168,8 @@ func (d *deps) targetOf(route client.Object) (names.Target, bool) {
 	return target, isAddress && route.GetNamespace() == d.Operator.Namespace
 }
 
+// switchPriority is for a RayService's updates. KubeRay soon deletes the cluster that it has switched from,
+// so they must not wait behind many new RayJobs.
 const switchPriority = 100
 
 func (r *addressReconciler) sources() []source.Source {
@@ -170,33 +177,34 @@ func (r *addressReconciler) sources() []source.Source {
 		r.queue = q
 		return nil
 	})}
-	for kind, served := range map[client.Object]bool{
-		&rayv1.RayCluster{}: r.view.APIs.RayClusters,
-		&rayv1.RayJob{}:     r.view.APIs.RayJobs,
-		&rayv1.RayService{}: r.view.APIs.RayServices,
-	} {
-		if served {
-			sources = append(sources, r.watch(kind, handler.EnqueueRequestsFromMapFunc(addressesOf), cachedFieldsChanged))
-		}
+	for _, kind := range r.view.RayKinds() {
+		sources = append(sources, r.watch(kind, handler.EnqueueRequestsFromMapFunc(addressesOf), cachedFieldsChanged))
 	}
-	if r.view.APIs.RayServices { // KubeRay soon deletes the cluster that it has switched from, so this must not wait behind many new RayJobs.
-		sources = append(sources, r.watch(&rayv1.RayService{}, handler.Funcs{UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q queue) {
+	if r.view.APIs.RayServices {
+		urgently := handler.Funcs{UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q queue) {
 			enqueue(q, switchPriority, addressesOf(ctx, e.ObjectNew)...)
-		}}, cachedFieldsChanged))
+		}}
+		sources = append(sources, r.watch(&rayv1.RayService{}, urgently, cachedFieldsChanged))
 	}
 	for _, kind := range r.inventory.SharedRouteKinds() {
-		sources = append(sources, r.watch(kind, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, route client.Object) []reconcile.Request {
-			if target, isAddress := r.targetOf(route); isAddress {
-				return addressRequest(target)
-			}
-			return nil
-		})))
+		sources = append(sources, r.watch(kind, handler.EnqueueRequestsFromMapFunc(r.addressOfRoute)))
 	}
-	all := afterInitialList(func(ctx context.Context, q queue) { r.enqueueAll(ctx, metav1.NamespaceAll, q) })
-	return append(append(sources, r.watchPlatform(all)...),
-		r.watch(&v1alpha1.RayGuardPolicy{}, all, frontDoorChanged),
+	everyTarget := afterInitialList(func(ctx context.Context, q queue) { r.enqueueAll(ctx, metav1.NamespaceAll, q) })
+	sources = append(sources, r.watchPlatform(everyTarget)...)
+	return append(sources,
+		r.watch(&v1alpha1.RayGuardPolicy{}, everyTarget, frontDoorChanged),
 		r.watch(&appsv1.Deployment{}, r.namespacesOfProxy(r.enqueueAll), availabilityChanged),
-		r.watchNamespaces(func(ctx context.Context, namespace client.Object, q queue) { r.enqueueAll(ctx, namespace.GetName(), q) }))
+		r.watchNamespaces(func(ctx context.Context, namespace client.Object, q queue) {
+			r.enqueueAll(ctx, namespace.GetName(), q)
+		}),
+	)
+}
+
+func (r *addressReconciler) addressOfRoute(_ context.Context, route client.Object) []reconcile.Request {
+	if target, isAddress := r.targetOf(route); isAddress {
+		return addressRequest(target)
+	}
+	return nil
 }
 
 func (r *addressReconciler) enqueueAll(ctx context.Context, namespace string, q queue) {

@@ -70,8 +70,9 @@ func (r *clusterReconciler) secure(ctx context.Context, in plan.ClusterInput) (r
 	}
 	in.IsolationTest = r.observeIsolation(in, outcome, network)
 	result := status.Cluster(in, planned, outcome, network)
-	retryAt, err := r.retryServiceCA(ctx, key, outcome)
-	if err := errors.Join(outcome.Failure(), err, r.report(ctx, in, result)); err != nil {
+	retryAt, retryErr := r.retryServiceCA(ctx, key, outcome)
+	reportErr := r.report(ctx, in, result)
+	if err := errors.Join(outcome.Failure(), retryErr, reportErr); err != nil {
 		return reconcile.Result{}, err
 	}
 	return requeueAt(status.Earliest(result.RecheckAt, retryAt)), nil
@@ -80,7 +81,8 @@ func (r *clusterReconciler) secure(ctx context.Context, in plan.ClusterInput) (r
 // hold keeps up the protection of a cluster whose policy has just gone.
 func (r *clusterReconciler) hold(ctx context.Context, in plan.ClusterInput, until time.Time) (reconcile.Result, error) {
 	outcome := r.applier.Run(ctx, plan.Cluster(in).Stages, in.Reported.AdmittedChanges)
-	if err := errors.Join(outcome.Failure(), r.report(ctx, in, status.Held(in))); err != nil {
+	reportErr := r.report(ctx, in, status.Held(in))
+	if err := errors.Join(outcome.Failure(), reportErr); err != nil {
 		return reconcile.Result{}, err
 	}
 	return requeueAt(until), nil

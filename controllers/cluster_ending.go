@@ -26,7 +26,9 @@ func isEnding(ray *rayv1.RayCluster, pods []corev1.Pod) bool {
 }
 
 // reconcileEnding is for a cluster that is gone, or whose namespace is being deleted.
-func (r *clusterReconciler) reconcileEnding(ctx context.Context, name names.Cluster, ray *rayv1.RayCluster, pods []corev1.Pod, coverage cache.Coverage) (reconcile.Result, error) {
+func (r *clusterReconciler) reconcileEnding(
+	ctx context.Context, name names.Cluster, ray *rayv1.RayCluster, pods []corev1.Pod, coverage cache.Coverage,
+) (reconcile.Result, error) {
 	r.forget(name.Key())
 	in := plan.EndingInput{Inventory: r.inventory, Name: name, Settings: coverage.Settings, NamespaceEnds: coverage.Terminating}
 	in.Lingers = ray != nil && ray.DeletionTimestamp != nil && !rayspec.CollectsDependents(ray)

@@ -36,11 +36,12 @@ func (r *clusterReconciler) observe(ctx context.Context, cluster rayspec.Cluster
 		Namespace: coverage.Namespace,
 		Settings:  coverage.Settings,
 	}
-	if err := r.observeSurroundings(ctx, &in); err != nil {
+	if err := r.observeCommon(ctx, &in); err != nil {
 		return in, heldUntil, err
 	}
 	isOurs := func(stored *networkingv1.NetworkPolicy) bool { return isolation.IsManaged(in.Names(), stored) }
-	heldUntil = r.heldUntil(in.Names().Key(), coverage, in.Reported.Policy != "" || slices.ContainsFunc(in.NetworkPolicies, isOurs))
+	isProtected := in.Reported.Policy != "" || slices.ContainsFunc(in.NetworkPolicies, isOurs)
+	heldUntil = r.heldUntil(in.Names().Key(), coverage, isProtected)
 	in.Held = !heldUntil.IsZero()
 
 	in.TLSTest = in.Reported.TLSTest
@@ -52,11 +53,12 @@ func (r *clusterReconciler) observe(ctx context.Context, cluster rayspec.Cluster
 		in.TLSTest = newer
 		in.Encryption = in.DecideEncryption()
 	}
-	return in, heldUntil, r.observeNeeds(ctx, &in)
+	err = r.observeOptional(ctx, &in)
+	return in, heldUntil, err
 }
 
-// observeSurroundings reads what every cluster needs.
-func (r *clusterReconciler) observeSurroundings(ctx context.Context, in *plan.ClusterInput) (err error) {
+// observeCommon reads what every cluster needs.
+func (r *clusterReconciler) observeCommon(ctx context.Context, in *plan.ClusterInput) (err error) {
 	in.Owner, in.IsActiveCluster = r.view.Owner(ctx, in.Ray)
 	in.ClustersOfTrusted = r.view.ClustersOfTrusted(ctx, in.Cluster)
 	if in.NetworkPolicies, err = r.view.NetworkPolicies(ctx, in.Cluster); err != nil {
@@ -76,8 +78,8 @@ func (r *clusterReconciler) observeSurroundings(ctx context.Context, in *plan.Cl
 	return nil
 }
 
-// observeNeeds reads what only some clusters need.
-func (r *clusterReconciler) observeNeeds(ctx context.Context, in *plan.ClusterInput) (err error) {
+// observeOptional reads what only some clusters need.
+func (r *clusterReconciler) observeOptional(ctx context.Context, in *plan.ClusterInput) (err error) {
 	in.Accounts = r.observeAccounts(ctx, *in)
 	if in.KubeRay, err = r.observeKubeRay(ctx, *in); err != nil {
 		return fmt.Errorf("reading whom the head admits: %w", err)
@@ -98,7 +100,8 @@ func (r *clusterReconciler) observeOwnerless(ctx context.Context, cluster names.
 	for i, obj := range objects {
 		if _, isSecret := obj.(*corev1.Secret); isSecret { // The cache may hold only a placeholder, or miss our last write.
 			objects[i] = &corev1.Secret{}
-			err = errors.Join(err, client.IgnoreNotFound(r.applier.Get(ctx, client.ObjectKeyFromObject(obj), objects[i])))
+			getErr := r.applier.Get(ctx, client.ObjectKeyFromObject(obj), objects[i])
+			err = errors.Join(err, client.IgnoreNotFound(getErr))
 		}
 	}
 	return objects, err
@@ -116,7 +119,9 @@ func (r *clusterReconciler) observeKubeRay(ctx context.Context, in plan.ClusterI
 	// Just after a start, KubeRay keeps the access that it had.
 	var head networkingv1.NetworkPolicy
 	err := r.applier.Get(ctx, client.ObjectKey{Namespace: in.Ray.Namespace, Name: in.Names().HeadPolicy()}, &head)
-	trust.Namespaces = slices.Compact(slices.Sorted(slices.Values(slices.Concat(trust.Namespaces, render.KubeRayNamespacesIn(&head)))))
+	namespaces := slices.Concat(trust.Namespaces, render.KubeRayNamespacesIn(&head))
+	slices.Sort(namespaces)
+	trust.Namespaces = slices.Compact(namespaces)
 	return trust, client.IgnoreNotFound(err)
 }
 
@@ -143,8 +148,11 @@ func (d *deps) observeProxyKeys(ctx context.Context, proxy render.Proxy, cluster
 	})
 }
 
+// renewFunc returns the keys to store, given the data of the stored Secret, or nil.
+type renewFunc func(current map[string][]byte) (render.Keys, error)
+
 // observeKeys gives renew the stored keys, unless they are those of a deleted cluster of the same name.
-func (d *deps) observeKeys(ctx context.Context, key client.ObjectKey, cluster types.UID, renew func(map[string][]byte) (render.Keys, error)) (plan.Keys, error) {
+func (d *deps) observeKeys(ctx context.Context, key client.ObjectKey, cluster types.UID, renew renewFunc) (plan.Keys, error) {
 	var keys plan.Keys
 	stored := &corev1.Secret{}
 	err := d.applier.Get(ctx, key, stored)
@@ -156,7 +164,8 @@ func (d *deps) observeKeys(ctx context.Context, key client.ObjectKey, cluster ty
 	} else {
 		stored = &corev1.Secret{}
 	}
-	if keys.Next, err = renew(stored.Data); keys.Next.Secret != nil {
+	keys.Next, err = renew(stored.Data)
+	if keys.Next.Secret != nil {
 		keys.Next.Secret.ResourceVersion = stored.ResourceVersion
 	}
 	return keys, err
@@ -174,7 +183,8 @@ func (r *clusterReconciler) observeAccounts(ctx context.Context, in plan.Cluster
 			err = r.view.Live.Get(ctx, key, account)
 			accounts.AutoscalerMissing = apierrors.IsNotFound(err)
 		}
-		accounts.Err = cmp.Or(accounts.Err, apply.ErrorFor(render.AutoscalerAccount(in.Ray, name), client.IgnoreNotFound(err)))
+		err = apply.ErrorFor(render.AutoscalerAccount(in.Ray, name), client.IgnoreNotFound(err))
+		accounts.Err = cmp.Or(accounts.Err, err)
 	}
 	return accounts
 }

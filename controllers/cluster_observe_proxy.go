@@ -103,7 +103,8 @@ func (r *clusterReconciler) observeSharedProxy(ctx context.Context, in plan.Clus
 	}
 	in.SharedProxy = []client.Object{deployment, service}
 	if in.Settings.AwaitsFrontDoor() {
-		in.PreviousRoute = r.firstCached(ctx, slices.DeleteFunc(r.inventory.SharedDashboardRoutes(in.Names()), plan.IsAlias))
+		routes := slices.DeleteFunc(r.inventory.SharedDashboardRoutes(in.Names()), plan.IsAlias)
+		in.PreviousRoute = r.firstCached(ctx, routes)
 	}
 	if in.Settings.Exposure == v1alpha1.ExposureGateway && in.APIs.BackendTLSPolicies {
 		backendTLS := &gatewayv1.BackendTLSPolicy{ObjectMeta: deployment.ObjectMeta} // Pending, if it is not there yet.
@@ -116,9 +117,9 @@ func (r *clusterReconciler) observeSharedProxy(ctx context.Context, in plan.Clus
 	var keys corev1.Secret
 	route := in.Renderer().DashboardRoute(proxyconfig.BackendSpec{})
 	storedRoute := apply.EmptyLike(route)
-	if err := errors.Join(
-		client.IgnoreNotFound(r.applier.Get(ctx, key, &keys)), client.IgnoreNotFound(r.applier.Get(ctx, client.ObjectKeyFromObject(route), storedRoute)),
-	); err != nil {
+	keysErr := r.applier.Get(ctx, key, &keys)
+	routeErr := r.applier.Get(ctx, client.ObjectKeyFromObject(route), storedRoute)
+	if err := errors.Join(client.IgnoreNotFound(keysErr), client.IgnoreNotFound(routeErr)); err != nil {
 		return in, err
 	}
 	stored, _ := proxyconfig.BackendOn(storedRoute)

@@ -52,7 +52,7 @@ func (r *clusterReconciler) observeTLSTest(in plan.ClusterInput) *v1alpha1.TLSTe
 	case address == "" || !in.Encryption.InUse || (known != nil && known.Head == head.UID):
 		r.TLS.Forget(key)
 		return known
-	case in.Encryption.NeedsTest:
+	case in.Encryption.NeedsTest: // With no limit on the attempts.
 	case in.Operator.OnPodNetwork: // An image can turn TLS off too.
 		target.Attempts = spotCheckAttempts
 	default:

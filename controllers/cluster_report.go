@@ -71,7 +71,8 @@ func (r *clusterReconciler) deleteRayAccess(ctx context.Context, in plan.Cluster
 
 // emitUnreported has no stored status to compare with, so it remembers which clusters got the event.
 func (r *clusterReconciler) emitUnreported(cluster *rayv1.RayCluster, err error) {
-	if told, _ := r.unreported.Swap(client.ObjectKeyFromObject(cluster), cluster.UID); told != cluster.UID {
+	warnedUID, _ := r.unreported.Swap(client.ObjectKeyFromObject(cluster), cluster.UID)
+	if warnedUID != cluster.UID {
 		failure := status.Failure(err)
 		r.Events.Event(cluster, corev1.EventTypeWarning, failure.Reason, "There is no report on this cluster. "+failure.Message)
 	}

@@ -34,10 +34,11 @@ func (r *clusterReconciler) sources() []source.Source {
 		sources = append(sources, r.watch(&rayv1.RayCluster{}, &newClustersFirst{}, cachedFieldsChanged))
 	}
 	sources = append(sources, r.watch(&corev1.Pod{}, r.clusterOfPod(), cachedFieldsChanged))
-	for kind, served := range map[client.Object]bool{&rayv1.RayJob{}: r.view.APIs.RayJobs, &rayv1.RayService{}: r.view.APIs.RayServices} {
-		if served {
-			sources = append(sources, r.watch(kind, handler.EnqueueRequestsFromMapFunc(r.clustersOfOwner), cachedFieldsChanged))
-		}
+	if r.view.APIs.RayJobs {
+		sources = append(sources, r.watch(&rayv1.RayJob{}, handler.EnqueueRequestsFromMapFunc(r.clustersOfOwner), cachedFieldsChanged))
+	}
+	if r.view.APIs.RayServices {
+		sources = append(sources, r.watch(&rayv1.RayService{}, handler.EnqueueRequestsFromMapFunc(r.clustersOfOwner), cachedFieldsChanged))
 	}
 	// What applies to every cluster: the policies and OpenShift's configuration.
 	everyCluster := afterInitialList(func(ctx context.Context, q queue) { r.enqueueAll(ctx, metav1.NamespaceAll, q) })
@@ -53,8 +54,9 @@ func (r *clusterReconciler) sources() []source.Source {
 	if r.serviceCA != nil {
 		sources = append(sources, &source.Informer{Informer: r.serviceCA, Handler: everyCluster})
 	}
+	// The objects that we made for one cluster.
 	skipEchoes := r.skipEchoes()
-	for _, kind := range r.inventory.Kinds() { // And the objects that we made for one cluster.
+	for _, kind := range r.inventory.Kinds() {
 		sources = append(sources, r.watch(kind, handler.EnqueueRequestsFromMapFunc(r.clustersOfOwned), skipRepeatedFailure, skipEchoes))
 	}
 	sources = append(sources, r.watchSharedProxies()...)
@@ -65,17 +67,19 @@ func (r *clusterReconciler) sources() []source.Source {
 		Informer: termInformer{Informer: r.view.UnlabelledPolicies, term: r.term},
 		Handler:  selected,
 	})
-	// KubeRay's rights decide whether it is admitted.
-	return append(sources, r.watchNamespaces(r.namespaceChanged), source.Func(func(_ context.Context, q queue) error {
-		changed := func(cluster client.ObjectKey) { q.Add(reconcile.Request{NamespacedName: cluster}) }
-		r.KubeRay.OnChange(changed)
-		r.Isolation.OnResult(changed)
-		r.TLS.OnResult(changed)
-		return nil
-	}))
+	return append(sources, r.watchNamespaces(r.namespaceChanged), source.Func(r.watchBackgroundChecks))
 }
 
-// skipEchoes drops the events of a reconcile's own writes. An address is written by another reconciler, and is news to its cluster.
+// watchBackgroundChecks enqueues a cluster when KubeRay's rights change, or when a test connection has a result.
+func (r *clusterReconciler) watchBackgroundChecks(_ context.Context, q queue) error {
+	changed := func(cluster client.ObjectKey) { q.Add(reconcile.Request{NamespacedName: cluster}) }
+	r.KubeRay.OnChange(changed)
+	r.Isolation.OnResult(changed)
+	r.TLS.OnResult(changed)
+	return nil
+}
+
+// skipEchoes drops the events of a reconcile's own writes. Those of an address pass, since another reconciler writes it.
 func (r *clusterReconciler) skipEchoes() predicate.Predicate {
 	isNews := func(obj client.Object) bool {
 		_, isAddress := r.targetOf(obj)
@@ -115,7 +119,7 @@ func (r *clusterReconciler) enqueueAll(ctx context.Context, namespace string, q 
 	})
 }
 
-// namespaceChanged hurries for a namespace that is being deleted, since Kubernetes starts to empty it after five seconds.
+// namespaceChanged gives high priority to a namespace that is being deleted, since Kubernetes starts to empty it after five seconds.
 func (r *clusterReconciler) namespaceChanged(ctx context.Context, namespace client.Object, q queue) {
 	if namespace.GetDeletionTimestamp() == nil {
 		r.enqueueAll(ctx, namespace.GetName(), q)
@@ -160,15 +164,19 @@ func (r *clusterReconciler) clustersOfTarget(ctx context.Context, target names.T
 	return requestFor(target.Namespace, rayspec.ClustersOf(owner)...)
 }
 
-// keyCreated hurries, since the key's holder is waiting for a Dedicated proxy to be able to read it.
+// keyCreated uses high priority, since the key's holder is waiting for a Dedicated proxy to be able to read it.
 func (r *clusterReconciler) keyCreated(ctx context.Context, e event.CreateEvent, q queue) {
 	if !e.IsInInitialList {
 		enqueue(q, newClusterPriority, r.clustersOfTarget(ctx, accesskey.TargetOf(e.Object.(*v1alpha1.RayAccessKey)))...)
 	}
 }
 
-// A reconcile reads all of a cluster's pods. So that a scale-up costs the same for each, the changes of a larger cluster's workers are gathered for longer.
-const delayPerPod, maxPodDelay = 2 * time.Millisecond, 5 * time.Second
+// A reconcile reads all of a cluster's pods. Worker events are therefore batched for longer
+// in a larger cluster, which keeps the cost for each pod of a scale-up constant.
+const (
+	delayPerPod = 2 * time.Millisecond
+	maxPodDelay = 5 * time.Second
+)
 
 func (r *clusterReconciler) clusterOfPod() handler.EventHandler {
 	add := func(pod client.Object, q queue) {

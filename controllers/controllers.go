@@ -71,9 +71,11 @@ type deps struct {
 	view      *cache.View
 	applier   *apply.Applier
 	inventory owned.Inventory
-	// guardErr is why the guards could not be written, and lastWebhookTest what is wrong with the webhooks. policiesChanged reports both.
+	// lastWebhookTest is what is wrong with the webhooks. It is nil until the first test.
 	lastWebhookTest atomic.Pointer[string]
-	guardErr        atomic.Pointer[error]
+	// guardErr is why the guards could not be written.
+	guardErr atomic.Pointer[error]
+	// policiesChanged starts a reconcile of every policy, whose status reports those two.
 	policiesChanged chan event.GenericEvent
 	// serviceCA is nil outside OpenShift.
 	serviceCA toolscache.SharedIndexInformer
@@ -81,8 +83,8 @@ type deps struct {
 	serviceCARetries sync.Map
 	// sharedProxyLocks holds a *sync.RWMutex for each policy's name.
 	sharedProxyLocks sync.Map
-	// admitted holds, by key, the digests of admission's changes, which a status may not have yet.
-	admitted sync.Map
+	// mutationDigests holds, by key, the digests of admission's changes, which a status may not have yet.
+	mutationDigests sync.Map
 	// graceEnds holds, by key, the time until which a cluster without a policy stays protected.
 	graceEnds sync.Map
 	// sharedProxyKeys holds, by a policy's name, the *corev1.Secret that its Shared proxy had last.
@@ -135,10 +137,12 @@ func run(ctx context.Context, name string, workers int, reconciler watchingRecon
 	logger := log.FromContext(ctx).WithValues("controller", name)
 	c, err := controller.NewUnmanaged(name, controller.Options{
 		NewQueue: func(name string, limiter workqueue.TypedRateLimiter[reconcile.Request]) queue {
-			return fair.NewQueue(priorityqueue.New(name, func(options *priorityqueue.Opts[reconcile.Request]) {
+			byPriority := priorityqueue.New(name, func(options *priorityqueue.Opts[reconcile.Request]) {
 				options.Log = logger
 				options.RateLimiter = limiter
-			}), max(workers/2, 1))
+			})
+			workersPerNamespace := max(workers/2, 1)
+			return fair.NewQueue(byPriority, workersPerNamespace)
 		},
 		Reconciler:              reconciler,
 		MaxConcurrentReconciles: workers,
@@ -164,15 +168,15 @@ func run(ctx context.Context, name string, workers int, reconciler watchingRecon
 	return c.Start(ctx)
 }
 
-// apply carries out the stages for the object at key, whose status lists reported.
+// apply carries out the stages for the object at key. reported are the mutation digests in that object's status.
 func (d *deps) apply(ctx context.Context, key client.ObjectKey, reported []string, stages []plan.Stage) plan.Outcome {
-	// Memory comes first, or a status that cannot be written would cause the same writes for ever.
-	if remembered, ok := d.admitted.LoadAndDelete(key); ok {
+	// Prefer the digests in memory, or a status that cannot be written would cause the same writes for ever.
+	if remembered, ok := d.mutationDigests.LoadAndDelete(key); ok {
 		reported = remembered.([]string)
 	}
 	outcome := d.applier.Run(ctx, stages, reported)
 	if len(outcome.MutationDigests) > 0 {
-		d.admitted.Store(key, outcome.MutationDigests)
+		d.mutationDigests.Store(key, outcome.MutationDigests)
 	}
 	return outcome
 }
@@ -189,7 +193,7 @@ func (d *deps) forget(key client.ObjectKey) {
 	d.KubeRay.Forget(key)
 	d.Isolation.Forget(key)
 	d.TLS.Forget(key)
-	d.admitted.Delete(key)
+	d.mutationDigests.Delete(key)
 	d.unreported.Delete(key)
 	d.serviceCARetries.Delete(key)
 }

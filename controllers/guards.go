@@ -18,7 +18,7 @@ import (
 	"github.com/rayguard/rayguard/internal/shared/policy"
 )
 
-// guardsKey is the name of no policy.
+// guardsKey is the only request of the guardReconciler. No policy can have this name.
 const guardsKey = "(guards)"
 
 // guardReconciler keeps the guards, which all policies share. It has one key, and one worker.
@@ -48,7 +48,9 @@ func (r *guardReconciler) Reconcile(ctx context.Context, request reconcile.Reque
 }
 
 func (r *guardReconciler) sources() []source.Source {
-	all := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request { return requestFor("", guardsKey) })
+	all := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request {
+		return requestFor("", guardsKey)
+	})
 	sources := r.watchRouters(all)
 	for _, kind := range slices.Concat(owned.GuardKinds(), r.view.APIs.ConfigKinds()) {
 		sources = append(sources, r.watch(kind, all))

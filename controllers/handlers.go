@@ -25,7 +25,9 @@ type termInformer struct {
 	term context.Context
 }
 
-func (i termInformer) AddEventHandlerWithOptions(handler toolscache.ResourceEventHandler, options toolscache.HandlerOptions) (toolscache.ResourceEventHandlerRegistration, error) {
+func (i termInformer) AddEventHandlerWithOptions(
+	handler toolscache.ResourceEventHandler, options toolscache.HandlerOptions,
+) (toolscache.ResourceEventHandlerRegistration, error) {
 	registration, err := i.Informer.AddEventHandlerWithOptions(handler, options)
 	if err == nil {
 		context.AfterFunc(i.term, func() { _ = i.RemoveEventHandler(registration) })

@@ -54,18 +54,19 @@ func (r *policyReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	switch lock := r.sharedProxyLock(key.Name); {
-	case in.NeedsProxy():
-		if in.ProxyKeys, err = r.observeProxyKeys(ctx, in.Proxy(), "", in.Now, r.predecessorsKeys(in.Settings)); err != nil {
+	lock := r.sharedProxyLock(key.Name)
+	if in.NeedsProxy() {
+		in.ProxyKeys, err = r.observeProxyKeys(ctx, in.Proxy(), "", in.Now, r.keysOfReplacedPolicy(in.Settings))
+		if err != nil {
 			return reconcile.Result{}, err
 		}
 		in.SignInMissing, in.ReadErr = r.missingForSignIn(ctx, in.Settings)
 		in = r.observeFrontDoor(ctx, in)
-	case lock.TryLock(): // Waiting would take a worker from the other policies.
+	} else if lock.TryLock() { // Waiting would take a worker from the other policies.
 		defer lock.Unlock()
 		in.ProxyInUse, in.ReadErr = r.proxyInUse(ctx, in.Name)
-	default:
-		in.ProxyInUse = true
+	} else {
+		in.ProxyInUse = true // Another reconcile may be routing to it right now.
 	}
 
 	outcome := r.apply(ctx, key, stored.Status.AdmittedChanges, plan.Policy(in))
@@ -103,8 +104,9 @@ func (r *policyReconciler) rememberKeys(in plan.PolicyInput, outcome plan.Outcom
 	return graceEnd
 }
 
-// predecessorsKeys returns those of the policy that this one has just replaced, or nil. Deleting the Secret itself still voids them.
-func (r *policyReconciler) predecessorsKeys(settings *policy.Settings) map[string][]byte {
+// keysOfReplacedPolicy returns the keys of a deleted policy of the same name, or nil.
+// It returns none of this policy's own, so that deleting the Secret still revokes them.
+func (r *policyReconciler) keysOfReplacedPolicy(settings *policy.Settings) map[string][]byte {
 	remembered, _ := r.sharedProxyKeys.Load(settings.Name)
 	if secret, ok := remembered.(*corev1.Secret); ok && !metav1.IsControlledBy(secret, settings.RayGuardPolicy) {
 		return secret.Data
@@ -169,7 +171,8 @@ func (r *policyReconciler) missingForSignIn(ctx context.Context, settings *polic
 
 // proxyInUse asks the API server whether a route leads to the Shared proxy, since the cache may not have the newest route yet.
 func (r *policyReconciler) proxyInUse(ctx context.Context, name names.Policy) (bool, error) {
-	if err := r.applier.Get(ctx, client.ObjectKey{Namespace: r.Operator.Namespace, Name: name.Proxy()}, &appsv1.Deployment{}); err != nil {
+	key := client.ObjectKey{Namespace: r.Operator.Namespace, Name: name.Proxy()}
+	if err := r.applier.Get(ctx, key, &appsv1.Deployment{}); err != nil {
 		return false, client.IgnoreNotFound(err)
 	}
 	for _, kind := range r.inventory.SharedRouteKinds() {

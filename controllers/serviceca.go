@@ -37,11 +37,13 @@ func (d *deps) watchServiceCA(ctx context.Context) (err error) {
 	return nil
 }
 
+// serviceCABundle reads the informer's only ConfigMap. It is empty while there is none.
 func (d *deps) serviceCABundle() string {
-	for _, item := range d.serviceCA.GetStore().List() {
-		return item.(*corev1.ConfigMap).Data[serviceCAKey]
+	items := d.serviceCA.GetStore().List()
+	if len(items) == 0 {
+		return ""
 	}
-	return ""
+	return items[0].(*corev1.ConfigMap).Data[serviceCAKey]
 }
 
 // serviceCARetry spaces out new rounds of service-ca's attempts, each of which writes the Service ten times.
@@ -69,12 +71,18 @@ func (d *deps) retryServiceCA(ctx context.Context, key client.ObjectKey, outcome
 	return time.Time{}, nil
 }
 
-// deleteEarlierCertificate removes what service-ca issued to an earlier Service of this name, as after a restore. It would never replace that.
+// deleteEarlierCertificate removes what service-ca issued to an earlier Service of this name, as after a restore.
+// It would never replace that.
 func (d *deps) deleteEarlierCertificate(ctx context.Context, service *corev1.Service) error {
 	var secret corev1.Secret
-	err := d.view.Live.Get(ctx, client.ObjectKey{Namespace: service.Namespace, Name: names.ServiceCASecret(service.Name)}, &secret)
-	if err == nil && secret.Annotations[platform.AnnotationServiceName] == service.Name && secret.Annotations[platform.AnnotationServiceUID] != string(service.UID) {
-		err = d.view.Live.Delete(ctx, &secret, client.Preconditions{UID: &secret.UID})
+	key := client.ObjectKey{Namespace: service.Namespace, Name: names.ServiceCASecret(service.Name)}
+	if err := d.view.Live.Get(ctx, key, &secret); err != nil {
+		return client.IgnoreNotFound(err)
 	}
-	return client.IgnoreNotFound(err)
+	sameName := secret.Annotations[platform.AnnotationServiceName] == service.Name
+	sameUID := secret.Annotations[platform.AnnotationServiceUID] == string(service.UID)
+	if !sameName || sameUID {
+		return nil
+	}
+	return client.IgnoreNotFound(d.view.Live.Delete(ctx, &secret, client.Preconditions{UID: &secret.UID}))
 }

@@ -36,9 +36,11 @@ var cachedFieldsChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) 
 	return !reflect.DeepEqual(old, e.ObjectNew)
 }}
 
-// skipRepeatedFailure drops the status that a retry writes. An error whose text varies would otherwise start the next one at once, with no back-off.
+// skipRepeatedFailure drops the status that a retry writes.
+// An error whose text varies would otherwise start the next one at once, with no back-off.
 var skipRepeatedFailure = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
-	return e.ObjectOld.GetGeneration() != e.ObjectNew.GetGeneration() || !reportsFailedWrite(e.ObjectOld) || !reportsFailedWrite(e.ObjectNew)
+	specChanged := e.ObjectOld.GetGeneration() != e.ObjectNew.GetGeneration()
+	return specChanged || !reportsFailedWrite(e.ObjectOld) || !reportsFailedWrite(e.ObjectNew)
 }}
 
 func reportsFailedWrite(obj client.Object) bool {
@@ -100,11 +102,15 @@ func enqueue(q queue, priority int, requests ...reconcile.Request) {
 	q.(priorityqueue.PriorityQueue[reconcile.Request]).AddWithOpts(priorityqueue.AddOpts{Priority: &priority}, requests...)
 }
 
-// policyOf maps the objects of a Shared proxy to their policy. What a tenant labels so in its own namespace is none.
+// policyOf maps the objects of a Shared proxy to their policy. It ignores a tenant's copies in other namespaces.
 func (d *deps) policyOf(_ context.Context, obj client.Object) []reconcile.Request {
 	owner := metav1.GetControllerOfNoCopy(obj)
-	if owner == nil || owner.Kind != "RayGuardPolicy" || obj.GetLabels()[names.LabelClusterName]+obj.GetLabels()[names.LabelAddress] != "" ||
-		(obj.GetNamespace() != "" && obj.GetNamespace() != d.Operator.Namespace) {
+	if owner == nil || owner.Kind != "RayGuardPolicy" {
+		return nil
+	}
+	isForRayObject := obj.GetLabels()[names.LabelClusterName]+obj.GetLabels()[names.LabelAddress] != ""
+	inOtherNamespace := obj.GetNamespace() != "" && obj.GetNamespace() != d.Operator.Namespace
+	if isForRayObject || inOtherNamespace {
 		return nil
 	}
 	return requestFor("", owner.Name)
@@ -130,7 +136,9 @@ func (d *deps) eachCached(ctx context.Context, list client.ObjectList, namespace
 }
 
 func (d *deps) requestsForAll(ctx context.Context, list client.ObjectList, namespace string) (requests []reconcile.Request) {
-	d.eachCached(ctx, list, namespace, func(obj client.Object) { requests = append(requests, requestFor(obj.GetNamespace(), obj.GetName())...) })
+	d.eachCached(ctx, list, namespace, func(obj client.Object) {
+		requests = append(requests, requestFor(obj.GetNamespace(), obj.GetName())...)
+	})
 	return requests
 }
 

@@ -20,14 +20,16 @@ const (
 	webhookFailuresToReport = 3
 )
 
-const webhooksUnreachable = "The API server does not reach rayguard's webhooks, so it refuses new Ray objects and Ray pods, or admits them unchecked. " +
+const webhooksUnreachable = "The API server does not reach rayguard's webhooks, " +
+	"so it refuses new Ray objects and Ray pods, or admits them unchecked. " +
 	"Let it connect to the webhook port of the operator's pods, and check the webhooks' certificate. " +
 	"A private GKE cluster needs the chart's webhooks.port 10250, and EKS with an overlay network needs its hostNetwork."
 
 // testWebhooks finds out, until ctx ends, whether the API server reaches the webhooks. Only a request to the API server can show that.
 func (d *deps) testWebhooks(ctx context.Context) {
 	failures := 0
-	for delay := webhookTestRetry; ; {
+	delay := webhookTestRetry
+	for {
 		select {
 		case <-ctx.Done():
 			return
@@ -37,8 +39,9 @@ func (d *deps) testWebhooks(ctx context.Context) {
 		if len(d.requestsForAll(ctx, &v1alpha1.RayGuardPolicyList{}, "")) == 0 { // There is nothing to report on.
 			continue
 		}
-		switch err := d.view.Live.Create(ctx, faultyPolicy(), client.DryRunAll); {
-		case err == nil:
+		err := d.view.Live.Create(ctx, faultyPolicy(), client.DryRunAll)
+		switch {
+		case err == nil: // The webhook would have refused it.
 			failures++
 		case apierrors.IsInvalid(err):
 			failures = 0
@@ -62,7 +65,8 @@ func faultyPolicy() *v1alpha1.RayGuardPolicy {
 }
 
 func (d *deps) setWebhookProblem(problem string) {
-	if before := d.lastWebhookTest.Swap(&problem); before == nil || *before != problem {
+	before := d.lastWebhookTest.Swap(&problem)
+	if before == nil || *before != problem {
 		d.reconcilePolicies()
 	}
 }

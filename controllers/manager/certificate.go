@@ -108,7 +108,9 @@ func (c ownCertificate) inject(ctx context.Context, ca []byte) error {
 	var mutating admissionv1.MutatingWebhookConfiguration
 	var validating admissionv1.ValidatingWebhookConfiguration
 	key := client.ObjectKey{Name: webhookConfigName}
-	if err := cmp.Or(c.api.Get(ctx, key, &mutating), c.api.Get(ctx, key, &validating)); err != nil {
+	mutatingErr := c.api.Get(ctx, key, &mutating)
+	validatingErr := c.api.Get(ctx, key, &validating)
+	if err := cmp.Or(mutatingErr, validatingErr); err != nil {
 		return client.IgnoreNotFound(err) // They may be applied after the Deployment.
 	}
 	var bundles []*[]byte
@@ -126,5 +128,7 @@ func (c ownCertificate) inject(ctx context.Context, ca []byte) error {
 	if !changed {
 		return nil
 	}
-	return cmp.Or(c.api.Update(ctx, &mutating), c.api.Update(ctx, &validating))
+	mutatingErr = c.api.Update(ctx, &mutating)
+	validatingErr = c.api.Update(ctx, &validating)
+	return cmp.Or(mutatingErr, validatingErr)
 }

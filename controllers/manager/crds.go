@@ -45,7 +45,8 @@ func watchCRDs(ctx context.Context, config *rest.Config, httpClient *http.Client
 		UpdateFunc: func(_, obj any) { notify(obj) },
 		DeleteFunc: notify,
 	})
-	if err := errors.Join(err, informer.SetTransform(listwatch.Transform(nameOnly))); err != nil {
+	transformErr := informer.SetTransform(listwatch.Transform(nameOnly))
+	if err := errors.Join(err, transformErr); err != nil {
 		return nil, err
 	}
 	go informer.RunWithContext(ctx)

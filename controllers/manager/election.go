@@ -60,7 +60,8 @@ func (e *election) run(ctx context.Context) {
 	e.release(context.WithoutCancel(ctx))
 }
 
-// release spares the next leader its wait. The library's own would also run after a failed renewal, while the reconcilers still do.
+// release frees the lease, so that the next leader need not wait for it to expire.
+// The library's ReleaseOnCancel would also do so after a failed renewal, while the reconcilers still run.
 func (e *election) release(ctx context.Context) {
 	if record, _, err := e.lock.Get(ctx); err == nil && record.HolderIdentity == e.lock.Identity() {
 		record.HolderIdentity = ""

@@ -23,15 +23,15 @@ func keepOLMCertificate(ctx context.Context, reader client.Reader, writer client
 	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		var deployment appsv1.Deployment
 		var secret corev1.Secret
-		if err := errors.Join(reader.Get(ctx, client.ObjectKey{Namespace: namespace, Name: deploymentName}, &deployment),
-			reader.Get(ctx, client.ObjectKey{Namespace: namespace, Name: olmSecretName}, &secret)); err != nil {
+		deploymentErr := reader.Get(ctx, client.ObjectKey{Namespace: namespace, Name: deploymentName}, &deployment)
+		secretErr := reader.Get(ctx, client.ObjectKey{Namespace: namespace, Name: olmSecretName}, &secret)
+		if err := errors.Join(deploymentErr, secretErr); err != nil {
 			return err
 		}
 		known := len(secret.OwnerReferences)
 		for _, owner := range deployment.OwnerReferences {
-			if owner.Kind == "ClusterServiceVersion" && !slices.ContainsFunc(secret.OwnerReferences, func(o metav1.OwnerReference) bool {
-				return o.UID == owner.UID
-			}) {
+			isSameOwner := func(other metav1.OwnerReference) bool { return other.UID == owner.UID }
+			if owner.Kind == "ClusterServiceVersion" && !slices.ContainsFunc(secret.OwnerReferences, isSameOwner) {
 				secret.OwnerReferences = append(secret.OwnerReferences, metav1.OwnerReference{
 					APIVersion: owner.APIVersion,
 					Kind:       owner.Kind,

@@ -45,19 +45,27 @@ func parseOptions(args []string) (options, error) {
 	flags.BoolVar(&o.leaderElect, "leader-elect", false, "reconcile in one replica at a time; all replicas answer admission")
 	flags.StringVar(&o.probeAddress, "health-probe-bind-address", ":8081", "address for /healthz and /readyz")
 	flags.StringVar(&o.metricsAddress, "metrics-bind-address", "0", "address for authenticated metrics over HTTPS, or 0 for none")
-	flags.StringVar(&o.pprofAddress, "pprof-bind-address", "", "address for Go's profiler, which asks for no credentials: keep it on loopback")
+	flags.StringVar(&o.pprofAddress, "pprof-bind-address", "",
+		"address for Go's profiler, which asks for no credentials: keep it on loopback")
 	flags.StringVar(&o.webhookHost, "webhook-host", "", "address that the webhooks listen on; empty means all")
 	flags.IntVar(&o.webhookPort, "webhook-port", 9443, "port that the webhooks listen on")
 	flags.StringVar(&o.webhookCertPath, "webhook-cert-path", olmCertPath, "folder with the webhooks' tls.crt and tls.key")
-	flags.StringVar(&o.certificateSecret, "webhook-cert-secret", "", "issue the webhooks' certificate, keep it in this Secret, and write it to --webhook-cert-path")
-	flags.DurationVar(&o.policyGrace, "policy-grace-period", 30*time.Second, "how long clusters stay protected after their policy has gone, in case it is being replaced")
+	flags.StringVar(&o.certificateSecret, "webhook-cert-secret", "",
+		"issue the webhooks' certificate, keep it in this Secret, and write it to --webhook-cert-path")
+	flags.DurationVar(&o.policyGrace, "policy-grace-period", 30*time.Second,
+		"how long clusters stay protected after their policy has gone, in case it is being replaced")
 	if err := flags.Parse(args); err != nil {
 		return o, err
 	}
 	if flags.NArg() > 0 {
 		return o, fmt.Errorf("unexpected argument %q: see rayguard operator --help", flags.Arg(0))
 	}
+	err := o.readEnvironment()
+	return o, err
+}
 
+// readEnvironment reports all problems at once.
+func (o *options) readEnvironment() error {
 	var problems []error
 	var err error
 	if o.webhooks, err = strconv.ParseBool(cmp.Or(os.Getenv("ENABLE_WEBHOOKS"), "true")); err != nil {
@@ -79,16 +87,18 @@ func parseOptions(args []string) (options, error) {
 	o.operator.OnPodNetwork = os.Getenv("POD_IP") != "" && os.Getenv("POD_IP") != os.Getenv("NODE_IP")
 	resolvConf, _ := os.ReadFile("/etc/resolv.conf") // Without it, the usual domain remains.
 	o.operator.Nameservers = names.Nameservers(string(resolvConf))
-	o.operator.ClusterDomain = cmp.Or(os.Getenv("CLUSTER_DOMAIN"), cmp.Or(names.ClusterDomains(string(resolvConf))...), names.DefaultClusterDomain)
+	resolvedDomain := cmp.Or(names.ClusterDomains(string(resolvConf))...)
+	o.operator.ClusterDomain = cmp.Or(os.Getenv("CLUSTER_DOMAIN"), resolvedDomain, names.DefaultClusterDomain)
 	if len(validation.IsDNS1123Subdomain(o.operator.ClusterDomain)) > 0 {
-		problems = append(problems, fmt.Errorf("the cluster's DNS domain is %q: set CLUSTER_DOMAIN to one such as cluster.local", o.operator.ClusterDomain))
+		problems = append(problems,
+			fmt.Errorf("the cluster's DNS domain is %q: set CLUSTER_DOMAIN to one such as cluster.local", o.operator.ClusterDomain))
 	}
 	for _, name := range []string{"HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY"} {
 		if value := cmp.Or(os.Getenv(name), os.Getenv(strings.ToLower(name))); value != "" {
 			o.operator.ProxyEnv = append(o.operator.ProxyEnv, corev1.EnvVar{Name: name, Value: value})
 		}
 	}
-	return o, errors.Join(problems...)
+	return errors.Join(problems...)
 }
 
 func webhookNamespaces(webhooks bool) (labels.Selector, error) {

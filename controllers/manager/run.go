@@ -43,7 +43,8 @@ func Run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	if _, err := os.Stat(filepath.Join(o.webhookCertPath, pki.CertFile)); o.webhooks && o.certificateSecret == "" && err != nil {
+	_, err = os.Stat(filepath.Join(o.webhookCertPath, pki.CertFile))
+	if o.webhooks && o.certificateSecret == "" && err != nil {
 		return fmt.Errorf("the webhooks have no certificate: point --webhook-cert-path at one, or set ENABLE_WEBHOOKS=false: %w", err)
 	}
 	config, err := clientconfig.GetConfig()
@@ -58,8 +59,8 @@ func Run(ctx context.Context, args []string) error {
 		}
 	}
 	views := &supervisor{}
-	listeners := []func(*tls.Config){views.followTLSProfile}
-	webhookListener := []func(*tls.Config){admission.OnlyHTTP1, views.followTLSProfile}
+	metricsTLS := []func(*tls.Config){views.followTLSProfile}
+	webhookTLS := []func(*tls.Config){admission.OnlyHTTP1, views.followTLSProfile}
 	leaveMemoryHeadroom()
 	mgr, err := manager.New(config, manager.Options{
 		Scheme:                 scheme.New(),
@@ -69,13 +70,13 @@ func Run(ctx context.Context, args []string) error {
 			Host:    o.webhookHost,
 			Port:    o.webhookPort,
 			CertDir: o.webhookCertPath,
-			TLSOpts: webhookListener,
+			TLSOpts: webhookTLS,
 		}),
 		Metrics: metricsserver.Options{
 			BindAddress:    o.metricsAddress,
 			SecureServing:  true,
 			CertDir:        o.webhookCertPath,
-			TLSOpts:        listeners,
+			TLSOpts:        metricsTLS,
 			FilterProvider: guardMetrics,
 		},
 	})
@@ -97,7 +98,8 @@ func Run(ctx context.Context, args []string) error {
 // leaveMemoryHeadroom lowers GOMEMLIMIT, which the Deployment sets to the container's whole limit.
 func leaveMemoryHeadroom() {
 	const unchanged = -1
-	debug.SetMemoryLimit(debug.SetMemoryLimit(unchanged) / 100 * 85)
+	limit := debug.SetMemoryLimit(unchanged)
+	debug.SetMemoryLimit(limit / 100 * 85)
 }
 
 func wire(mgr manager.Manager, views *supervisor, o options) error {
@@ -106,7 +108,7 @@ func wire(mgr manager.Manager, views *supervisor, o options) error {
 		return err
 	}
 	kubeRay, trackerErr := kuberay.New(clientset)
-	own, metricsErr := metrics.New(runtimemetrics.Registry)
+	operatorMetrics, metricsErr := metrics.New(runtimemetrics.Registry)
 	election, electionErr := newElection(mgr.GetConfig(), o)
 	if err := errors.Join(trackerErr, metricsErr, electionErr); err != nil {
 		return err
@@ -122,7 +124,7 @@ func wire(mgr manager.Manager, views *supervisor, o options) error {
 		Webhooks:       o.webhookNamespaces,
 		ServesWebhooks: o.webhooks,
 		KubeRay:        kubeRay,
-		Metrics:        own,
+		Metrics:        operatorMetrics,
 		Isolation:      probe.NewIsolation(),
 		TLS:            probe.NewTLS(),
 		PolicyGrace:    o.policyGrace,
@@ -130,7 +132,8 @@ func wire(mgr manager.Manager, views *supervisor, o options) error {
 	}
 	err = errors.Join(mgr.Add(views), mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("caches", views.ready))
 	if o.webhooks {
-		(&admission.Webhooks{View: views.current.Load, Operator: o.operator, Results: own.Admissions}).Register(mgr.GetWebhookServer())
+		webhooks := &admission.Webhooks{View: views.current.Load, Operator: o.operator, Results: operatorMetrics.Admissions}
+		webhooks.Register(mgr.GetWebhookServer())
 		err = errors.Join(err, mgr.AddReadyzCheck("webhooks", mgr.GetWebhookServer().StartedChecker()))
 	}
 	return err

@@ -77,15 +77,15 @@ func (s *supervisor) Start(ctx context.Context) error {
 	s.stopCurrent = func() {}
 	// The lease is given up only after the reconcilers have stopped.
 	var background sync.WaitGroup
-	standing, resign := context.WithCancel(context.WithoutCancel(ctx))
+	electionCtx, stopElection := context.WithCancel(context.WithoutCancel(ctx))
 	defer func() {
 		s.stopCurrent()
-		resign()
+		stopElection()
 		background.Wait()
 	}()
-	background.Go(func() { s.election.run(standing) })
+	background.Go(func() { s.election.run(electionCtx) })
 	background.Go(func() { // The tracker starts with the first term, and then goes on.
-		s.election.whileLeading(standing, func(context.Context) { s.reconcilers.KubeRay.Run(standing) })
+		s.election.whileLeading(electionCtx, func(context.Context) { s.reconcilers.KubeRay.Run(electionCtx) })
 	})
 	var lastChange time.Time
 	for {
@@ -135,7 +135,10 @@ func (s *supervisor) updateView(ctx context.Context, crdChanged chan struct{}) e
 	s.stopCurrent = stop
 	log.FromContext(ctx).Info("following the cluster", "apis", apis)
 	running.Go(func() {
-		s.election.whileLeading(ctx, func(term context.Context) { s.reportFailure(term, controllers.Run(term, s.reconcilers, next)) })
+		s.election.whileLeading(ctx, func(term context.Context) {
+			err := controllers.Run(term, s.reconcilers, next)
+			s.reportFailure(term, err)
+		})
 	})
 	return nil
 }

@@ -72,7 +72,8 @@ func validationResponse(request admission.Request, refusals field.ErrorList) adm
 	if len(refusals) > 0 {
 		kind := schema.GroupKind{Group: request.Kind.Group, Kind: request.Kind.Kind}
 		response.Allowed = false
-		response.Result = &apierrors.NewInvalid(kind, request.Name, refusals[:min(len(refusals), maxRefusals)]).ErrStatus
+		shown := refusals[:min(len(refusals), maxRefusals)]
+		response.Result = &apierrors.NewInvalid(kind, request.Name, shown).ErrStatus
 	}
 	return response
 }
@@ -85,8 +86,9 @@ func (w *Webhooks) counted(name string, answer handle) *admission.Webhook {
 		case err != nil:
 			result = "error"
 			response = admission.Errored(http.StatusInternalServerError, err)
-			// An answer that refuses is no failure to the API server, so failing open is up to us.
-			response.Allowed = len(request.OldObject.Raw) > 0
+			// failurePolicy does not apply to an error in an answer, so we let updates through ourselves.
+			isUpdate := len(request.OldObject.Raw) > 0
+			response.Allowed = isUpdate
 		case !response.Allowed:
 			result = "refused"
 		case len(response.Patches) > 0:

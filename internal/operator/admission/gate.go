@@ -133,7 +133,9 @@ func firstValue(field *regexp.Regexp, text []byte) string {
 }
 
 func busyResponse(uid types.UID) admission.Response {
-	refusal := apierrors.NewTooManyRequests("rayguard is busy with other Ray objects of this namespace, or with very large ones; try again in a moment", 1)
+	const message = "rayguard is busy with other Ray objects of this namespace, or with very large ones; try again in a moment"
+	const retryAfterSeconds = 1
+	refusal := apierrors.NewTooManyRequests(message, retryAfterSeconds)
 	return admission.Response{AdmissionResponse: admissionv1.AdmissionResponse{UID: uid, Result: &refusal.ErrStatus}}
 }
 

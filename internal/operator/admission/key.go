@@ -19,7 +19,8 @@ import (
 // clockSkew lets a client whose clock is ahead ask for the longest life. The key's status still ends it on time.
 const clockSkew = 5 * time.Minute
 
-// admitKey fills in a new key's creator. Its answer proves nothing, since any pod can ask with a made-up user. The guard does that.
+// admitKey fills in a new key's creator. That proves nothing, since any pod can call the webhook with a made-up user.
+// The proof comes from the keys guard.
 func admitKey(ctx context.Context, v *cache.View, request admission.Request) (admission.Response, error) {
 	var key v1alpha1.RayAccessKey
 	if err := lenient.Decode(request.Object.Raw, &key); err != nil {
@@ -52,13 +53,15 @@ func keyRefusals(key *v1alpha1.RayAccessKey, user string, settings *policy.Setti
 		refusal = field.Forbidden(namespace, "its RayGuardPolicy turns keys off; use a token, or ask an admin to set the policy's keys.maxLifetime")
 	case key.Spec.Creator != nil && key.Spec.Creator.Username != user:
 		// A restore from a backup would otherwise give an old secret the rights of whoever restores it.
-		refusal = field.Forbidden(field.NewPath("spec", "creator"), "a key acts as the user who stores it, and cannot be copied or restored for another; make a new key")
+		refusal = field.Forbidden(field.NewPath("spec", "creator"),
+			"a key acts as the user who stores it, and cannot be copied or restored for another; make a new key")
 	case key.Spec.Expires.IsZero():
 		refusal = field.Required(expires, "write a time such as "+now.Add(time.Hour).UTC().Format(time.RFC3339))
 	case !key.Spec.Expires.After(now):
 		refusal = field.Invalid(expires, expiry, "it has passed; choose a later time")
 	case key.Spec.Expires.After(now.Add(settings.KeyLifetime + clockSkew)):
-		refusal = field.Invalid(expires, expiry, fmt.Sprintf("the policy's keys.maxLifetime is %s; choose an earlier time, or a shorter --valid-for", settings.KeyLifetime))
+		refusal = field.Invalid(expires, expiry,
+			fmt.Sprintf("the policy's keys.maxLifetime is %s; choose an earlier time, or a shorter --valid-for", settings.KeyLifetime))
 	default:
 		return nil
 	}

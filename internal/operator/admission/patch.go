@@ -15,7 +15,7 @@ import (
 
 type patch []jsonpatch.Operation
 
-// withoutLabel is for a pod that gets no certificate. The label opens the client port, so a template cannot bring it.
+// withoutLabel removes the TLS label from a pod that gets no certificate. That label opens the client port, so a template must not set it.
 func withoutLabel(pod *corev1.Pod) []jsonpatch.Operation {
 	if _, claimed := pod.Labels[names.LabelTLS]; !claimed {
 		return nil
@@ -42,22 +42,23 @@ func PodPatch(pod *corev1.Pod, target Target) []jsonpatch.Operation {
 	if target.CommandDigest != "" { // A head has labels.
 		ops.setKey("/metadata/labels", pod.Labels, names.LabelCommand, target.CommandDigest)
 	}
-	addMissing(&ops, "/spec/volumes", pod.Spec.Volumes, injection.Volumes, func(v corev1.Volume) string { return v.Name })
-	addMissing(&ops, "/spec/imagePullSecrets", pod.Spec.ImagePullSecrets, injection.ImagePullSecrets, func(s corev1.LocalObjectReference) string {
-		return s.Name
-	})
+	addMissing(&ops, "/spec/volumes", pod.Spec.Volumes, injection.Volumes, volumeName)
+	addMissing(&ops, "/spec/imagePullSecrets", pod.Spec.ImagePullSecrets, injection.ImagePullSecrets, pullSecretName)
 
 	for i := range pod.Spec.InitContainers {
-		if container := &pod.Spec.InitContainers[i]; container.Name == rayspec.WaitContainer || slices.Contains(target.Containers, container.Name) {
-			ops.connect(fmt.Sprintf("/spec/initContainers/%d", i+shift), container, injection)
+		container := &pod.Spec.InitContainers[i]
+		if container.Name == rayspec.WaitContainer || slices.Contains(target.Containers, container.Name) {
+			ops.addTLS(fmt.Sprintf("/spec/initContainers/%d", i+shift), container, injection)
 		}
 	}
 	for i := range pod.Spec.Containers {
-		if container := &pod.Spec.Containers[i]; container.Name == rayspec.AutoscalerContainer || slices.Contains(target.Containers, container.Name) {
-			ops.connect(fmt.Sprintf("/spec/containers/%d", i), container, injection)
+		container := &pod.Spec.Containers[i]
+		if container.Name == rayspec.AutoscalerContainer || slices.Contains(target.Containers, container.Name) {
+			ops.addTLS(fmt.Sprintf("/spec/containers/%d", i), container, injection)
 		}
 	}
-	// It is no init container, since the kubelet spends a second on each of those. KubeRay takes the first container for Ray's.
+	// The sidecar is not an init container, since the kubelet spends a second on each of those.
+	// It goes last, since KubeRay assumes that the first container is Ray's.
 	if sidecar := target.DashboardSidecar; sidecar != nil && rayspec.DashboardSidecarOf(&pod.Spec) == nil {
 		ops.add("/spec/containers/-", sidecar)
 	}
@@ -76,11 +77,10 @@ func (p *patch) repoint(pod *corev1.Pod, injection *render.Injection) {
 	}
 }
 
-func (p *patch) connect(path string, container *corev1.Container, injection *render.Injection) {
-	addMissing(p, path+"/env", container.Env, injection.Env, func(e corev1.EnvVar) string { return e.Name })
-	addMissing(p, path+"/volumeMounts", container.VolumeMounts, []corev1.VolumeMount{injection.Mount}, func(m corev1.VolumeMount) string {
-		return m.MountPath
-	})
+// addTLS gives a container Ray's TLS variables and the certificate's mount.
+func (p *patch) addTLS(path string, container *corev1.Container, injection *render.Injection) {
+	addMissing(p, path+"/env", container.Env, injection.Env, envName)
+	addMissing(p, path+"/volumeMounts", container.VolumeMounts, []corev1.VolumeMount{injection.Mount}, mountPath)
 }
 
 func (p *patch) add(path string, value any) {
@@ -106,5 +106,11 @@ func addMissing[T any](p *patch, path string, current, wanted []T, key func(T) s
 		}
 	}
 }
+
+// These are keys for addMissing.
+func envName(variable corev1.EnvVar) string                    { return variable.Name }
+func volumeName(volume corev1.Volume) string                   { return volume.Name }
+func mountPath(mount corev1.VolumeMount) string                { return mount.MountPath }
+func pullSecretName(secret corev1.LocalObjectReference) string { return secret.Name }
 
 func escape(key string) string { return strings.ReplaceAll(key, "/", "~1") }

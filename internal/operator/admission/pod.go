@@ -36,15 +36,17 @@ func (w *Webhooks) mutatePod(ctx context.Context, v *cache.View, request admissi
 	if err := cmp.Or(clusterErr, err); err != nil {
 		return admission.Response{}, err
 	}
-	var asked rayspec.OwnerOptions
+	var ownerOptions rayspec.OwnerOptions
 	if cluster != nil {
-		asked = rayspec.TLSOptionsOf(v.Options(ctx, cluster))
+		ownerOptions = rayspec.TLSOptionsOf(v.Options(ctx, cluster))
 	}
-	target := w.targetFor(v, key, cluster, asked, coverage.Settings, pod)
+	target := w.targetFor(v, key, cluster, ownerOptions, coverage.Settings, pod)
 	if target != nil || coverage.Settings != nil {
-		if refusals := podRefusals(pod, target, func(secret string) bool {
-			return (cluster != nil && secret == key.CASecret(cluster.UID)) || v.IsCASecret(ctx, client.ObjectKey{Namespace: key.Namespace, Name: secret})
-		}); len(refusals) > 0 {
+		isCA := func(secret string) bool {
+			isOwnCA := cluster != nil && secret == key.CASecret(cluster.UID)
+			return isOwnCA || v.IsCASecret(ctx, client.ObjectKey{Namespace: key.Namespace, Name: secret})
+		}
+		if refusals := podRefusals(pod, target, isCA); len(refusals) > 0 {
 			return admission.Denied(refusals[0].Error()), nil
 		}
 	}
@@ -68,7 +70,9 @@ type Target struct {
 }
 
 // targetFor returns nil for a pod that is to get no certificate. cluster is nil where there is none.
-func (w *Webhooks) targetFor(v *cache.View, key names.Cluster, cluster *rayv1.RayCluster, asked rayspec.OwnerOptions, settings *policy.Settings, pod *corev1.Pod) *Target {
+func (w *Webhooks) targetFor(
+	v *cache.View, key names.Cluster, cluster *rayv1.RayCluster, ownerOptions rayspec.OwnerOptions, settings *policy.Settings, pod *corev1.Pod,
+) *Target {
 	injected := rayspec.HasCertificate(pod) && rayspec.CASecretOf(pod) != ""
 	if cluster == nil {
 		if !injected {
@@ -83,7 +87,7 @@ func (w *Webhooks) targetFor(v *cache.View, key names.Cluster, cluster *rayv1.Ra
 		return nil
 	}
 	target := &Target{
-		Injection:  render.Inject(w.Operator.Image, cluster, asked.TLSHosts, settings, pod),
+		Injection:  render.Inject(w.Operator.Image, cluster, ownerOptions.TLSHosts, settings, pod),
 		Containers: []string{ray.Name},
 		Injected:   injected,
 	}
@@ -91,7 +95,8 @@ func (w *Webhooks) targetFor(v *cache.View, key names.Cluster, cluster *rayv1.Ra
 		target.CommandDigest = rayspec.CommandDigest(ray)
 	}
 	target.DashboardSidecar = render.DashboardSidecar(w.Operator.Image, cluster, settings, pod)
-	target.Containers = append(target.Containers, slices.DeleteFunc(rayspec.CertifiedContainers(pod, ray, &cluster.Spec, asked), isInjected)...)
+	certified := rayspec.CertifiedContainers(pod, ray, &cluster.Spec, ownerOptions)
+	target.Containers = append(target.Containers, slices.DeleteFunc(certified, isInjected)...)
 	return target
 }
 
@@ -102,7 +107,7 @@ func isInjected(container string) bool {
 func podRefusals(pod *corev1.Pod, target *Target, isCA review.IsCA) field.ErrorList {
 	spec := pod.Spec
 	if target == nil {
-		// Nothing of ours is added, so our names give the pod no cover.
+		// Nothing of ours is added, so a volume with one of our names is checked like any other.
 		spec.Volumes = slices.Clone(spec.Volumes)
 		for i := range spec.Volumes {
 			spec.Volumes[i].Name = ""

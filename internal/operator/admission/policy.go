@@ -48,7 +48,8 @@ func (w *Webhooks) validatePolicy(ctx context.Context, request admission.Request
 	}
 	faults := faultsOf(&next)
 	for _, known := range faultsOf(&old) { // The path is left out, since items may move.
-		if i := slices.IndexFunc(faults, func(fault *field.Error) bool { return fault.ErrorBody() == known.ErrorBody() }); i >= 0 {
+		isKnown := func(fault *field.Error) bool { return fault.ErrorBody() == known.ErrorBody() }
+		if i := slices.IndexFunc(faults, isKnown); i >= 0 {
 			faults = slices.Delete(faults, i, i+1)
 		}
 	}

@@ -48,9 +48,16 @@ func New(cached, live client.Client) *Applier {
 }
 
 // Run applies stages in order. A stage that fails stops the rest, unless it is optional.
-// admitted is Outcome.MutationDigests from the previous Run.
-func (a *Applier) Run(ctx context.Context, stages []plan.Stage, admitted []string) plan.Outcome {
-	a = &Applier{Client: a.Client, Live: a.Live, unconfirmedWrites: a.unconfirmedWrites, ownWrites: a.ownWrites, knownMutations: admitted}
+// knownMutations is Outcome.MutationDigests from the previous Run.
+func (a *Applier) Run(ctx context.Context, stages []plan.Stage, knownMutations []string) plan.Outcome {
+	// Each Run records its mutations and deletions in a copy of its own.
+	a = &Applier{
+		Client:            a.Client,
+		Live:              a.Live,
+		unconfirmedWrites: a.unconfirmedWrites,
+		ownWrites:         a.ownWrites,
+		knownMutations:    knownMutations,
+	}
 	outcome := plan.Outcome{Stored: map[plan.Step][]client.Object{}}
 	for _, stage := range stages {
 		stored, err := a.runStage(ctx, stage)
@@ -97,7 +104,8 @@ func (a *Applier) write(ctx context.Context, obj client.Object) error {
 	if obj.GetResourceVersion() == "" {
 		return client.IgnoreAlreadyExists(a.Client.Create(ctx, obj))
 	}
-	if obj.GetDeletionTimestamp() != nil { // This may end it, and the cache would wait for a version that it never gets.
+	if obj.GetDeletionTimestamp() != nil {
+		// Removing the last finalizer deletes it, and the cached client would wait for a version that never arrives.
 		return client.IgnoreNotFound(a.Live.Update(ctx, obj))
 	}
 	return a.Client.Update(ctx, obj)
@@ -110,7 +118,8 @@ func (a *Applier) ensure(ctx context.Context, want client.Object) (client.Object
 	err := a.Get(ctx, key, current)
 	if apierrors.IsNotFound(err) {
 		var created client.Object
-		if created, err = a.create(ctx, want); !apierrors.IsAlreadyExists(err) {
+		created, err = a.create(ctx, want)
+		if !apierrors.IsAlreadyExists(err) {
 			return created, err
 		}
 		err = a.Live.Get(ctx, key, current)
@@ -168,7 +177,8 @@ func (a *Applier) update(ctx context.Context, current, want client.Object) (clie
 // equal first compares the protobuf of the commonest kinds, which is much faster. Objects that differ in it may still be equal.
 func equal(a, b client.Object) bool {
 	switch a.(type) { // By name, since a custom kind inherits a Marshal from its metadata that leaves out its spec.
-	case *networkingv1.NetworkPolicy, *networkingv1.Ingress, *routev1.Route, *appsv1.Deployment, *rbacv1.ClusterRoleBinding, *corev1.Secret, *corev1.Service, *corev1.ServiceAccount:
+	case *networkingv1.NetworkPolicy, *networkingv1.Ingress, *routev1.Route, *appsv1.Deployment,
+		*rbacv1.ClusterRoleBinding, *corev1.Secret, *corev1.Service, *corev1.ServiceAccount:
 		type message interface{ Marshal() ([]byte, error) }
 		first, firstErr := a.(message).Marshal()
 		second, secondErr := b.(message).Marshal()

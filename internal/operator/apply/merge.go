@@ -51,16 +51,21 @@ func mergeOwners(current, want client.Object) []metav1.OwnerReference {
 	}
 	owners := slices.Clone(current.GetOwnerReferences())
 	for _, wanted := range want.GetOwnerReferences() {
-		if i := slices.IndexFunc(owners, func(o metav1.OwnerReference) bool {
-			eachIsAPolicy := o.Kind == "RayGuardPolicy" && wanted.Kind == o.Kind
-			return o.UID == wanted.UID || eachIsAPolicy || (ptr.Deref(o.Controller, false) && ptr.Deref(wanted.Controller, false))
-		}); i >= 0 {
+		i := slices.IndexFunc(owners, func(owner metav1.OwnerReference) bool { return replacesOwner(wanted, owner) })
+		if i >= 0 {
 			owners[i] = wanted
 		} else {
 			owners = append(owners, wanted)
 		}
 	}
 	return owners
+}
+
+// replacesOwner also keeps an object to one policy and one controller.
+func replacesOwner(wanted, current metav1.OwnerReference) bool {
+	bothArePolicies := current.Kind == "RayGuardPolicy" && wanted.Kind == current.Kind
+	bothAreControllers := ptr.Deref(current.Controller, false) && ptr.Deref(wanted.Controller, false)
+	return current.UID == wanted.UID || bothArePolicies || bothAreControllers
 }
 
 func mergeAnnotations(current, want map[string]string) map[string]string {
@@ -80,30 +85,30 @@ func mergeAnnotations(current, want map[string]string) map[string]string {
 func mergeContent(current, want client.Object) client.Object {
 	switch want := want.(type) {
 	case *corev1.Secret:
-		return changed(current, func(next *corev1.Secret) { next.Data = want.Data })
+		return editedCopy(current, func(next *corev1.Secret) { next.Data = want.Data })
 	case *corev1.ConfigMap:
-		return changed(current, func(next *corev1.ConfigMap) { next.Data = want.Data })
+		return editedCopy(current, func(next *corev1.ConfigMap) { next.Data = want.Data })
 	case *corev1.ServiceAccount: // OpenShift adds pull secrets, which stay.
-		return changed(current, func(next *corev1.ServiceAccount) { next.AutomountServiceAccountToken = nil })
+		return editedCopy(current, func(next *corev1.ServiceAccount) { next.AutomountServiceAccountToken = nil })
 	case *rbacv1.ClusterRoleBinding:
-		return changed(current, func(next *rbacv1.ClusterRoleBinding) {
+		return editedCopy(current, func(next *rbacv1.ClusterRoleBinding) {
 			next.Subjects = want.Subjects
 			next.RoleRef = want.RoleRef
 		})
 	case *rbacv1.RoleBinding:
-		return changed(current, func(next *rbacv1.RoleBinding) {
+		return editedCopy(current, func(next *rbacv1.RoleBinding) {
 			next.Subjects = want.Subjects
 			next.RoleRef = want.RoleRef
 		})
 	case *appsv1.Deployment:
-		return changed(current, func(next *appsv1.Deployment) {
+		return editedCopy(current, func(next *appsv1.Deployment) {
 			// Others' annotations stay, such as the mark of kubectl rollout restart.
 			annotations := mergeAnnotations(next.Spec.Template.Annotations, want.Spec.Template.Annotations)
 			next.Spec = want.Spec
 			next.Spec.Template.Annotations = annotations
 		})
 	case *corev1.Service:
-		return changed(current, func(next *corev1.Service) {
+		return editedCopy(current, func(next *corev1.Service) {
 			allocated := next.Spec
 			next.Spec = want.Spec
 			next.Spec.ClusterIP = allocated.ClusterIP
@@ -115,7 +120,7 @@ func mergeContent(current, want client.Object) client.Object {
 			}
 		})
 	case *routev1.Route:
-		return changed(current, func(next *routev1.Route) { next.Spec = withOwnCertificate(want.Spec, next.Spec.TLS) })
+		return editedCopy(current, func(next *routev1.Route) { next.Spec = withOwnCertificate(want.Spec, next.Spec.TLS) })
 	}
 	// Of every other kind, the whole spec is ours.
 	next := reflect.ValueOf(EmptyLike(current)).Elem()
@@ -130,7 +135,8 @@ func keepLoadBalancer(spec *corev1.ServiceSpec, allocated corev1.ServiceSpec) {
 	spec.LoadBalancerClass = cmp.Or(spec.LoadBalancerClass, allocated.LoadBalancerClass)
 	spec.Ports = slices.Clone(spec.Ports)
 	for i := range spec.Ports {
-		if j := slices.IndexFunc(allocated.Ports, func(port corev1.ServicePort) bool { return port.Name == spec.Ports[i].Name }); j >= 0 {
+		sameName := func(port corev1.ServicePort) bool { return port.Name == spec.Ports[i].Name }
+		if j := slices.IndexFunc(allocated.Ports, sameName); j >= 0 {
 			spec.Ports[i].NodePort = allocated.Ports[j].NodePort
 		}
 	}
@@ -149,8 +155,8 @@ func withOwnCertificate(spec routev1.RouteSpec, current *routev1.TLSConfig) rout
 	return spec
 }
 
-// changed edits a shallow copy, so edit must replace fields and not reach into them.
-func changed[T any, P interface {
+// editedCopy edits a shallow copy, so edit must replace fields and not reach into them.
+func editedCopy[T any, P interface {
 	*T
 	client.Object
 }](current client.Object, edit func(P)) client.Object {

@@ -77,13 +77,17 @@ func (a *Applier) RunRecording(ctx context.Context, stages []plan.Stage) error {
 	var failures error
 	for _, stage := range stages {
 		outcome := a.Run(ctx, []plan.Stage{stage}, known)
-		if failures = errors.Join(failures, outcome.Failure()); outcome.Err != nil {
+		failures = errors.Join(failures, outcome.Failure())
+		if outcome.Err != nil {
 			break
 		}
-		if stored := outcome.Stored[stage.Step]; len(stored) == 1 && len(outcome.MutationDigests) == 1 && !slices.Contains(known, outcome.MutationDigests[0]) {
+		stored := outcome.Stored[stage.Step]
+		digests := outcome.MutationDigests
+		if len(stored) == 1 && len(digests) == 1 && !slices.Contains(known, digests[0]) {
 			marked := stored[0].DeepCopyObject().(client.Object)
-			marked.SetAnnotations(labels.Merge(marked.GetAnnotations(), labels.Set{annotationMutation: outcome.MutationDigests[0]}))
-			failures = errors.Join(failures, ErrorFor(marked, a.Client.Update(ctx, marked)))
+			marked.SetAnnotations(labels.Merge(marked.GetAnnotations(), labels.Set{annotationMutation: digests[0]}))
+			err := a.Client.Update(ctx, marked)
+			failures = errors.Join(failures, ErrorFor(marked, err))
 		}
 	}
 	return failures

@@ -28,13 +28,18 @@ func isOurs(current, want client.Object) bool {
 		return false
 	}
 	_, isAccess := current.(*v1alpha1.RayAccess)
-	wroteIt := slices.ContainsFunc(current.GetManagedFields(), func(f metav1.ManagedFieldsEntry) bool { return f.Manager == names.ManagedBy })
+	wroteIt := slices.ContainsFunc(current.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Manager == names.ManagedBy
+	})
 	if !isAccess && !wroteIt && current.GetLabels()[names.LabelManagedBy] != names.ManagedBy {
 		return false
 	}
 	had := metav1.GetControllerOfNoCopy(current)
+	if had == nil {
+		return true
+	}
 	wanted := metav1.GetControllerOfNoCopy(want)
-	return had == nil || wanted != nil && had.Kind == wanted.Kind && (had.Name == wanted.Name || had.Kind == "RayGuardPolicy")
+	return wanted != nil && had.Kind == wanted.Kind && (had.Name == wanted.Name || had.Kind == "RayGuardPolicy")
 }
 
 func controlledByOther(obj client.Object) bool {

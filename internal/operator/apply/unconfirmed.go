@@ -27,7 +27,8 @@ func idOf(obj client.Object) objectID {
 // cache cannot be waited for then, since we do not know what to wait for.
 func (a *Applier) noteUnconfirmed(obj client.Object, err error) error {
 	refusal, answered := errors.AsType[*apierrors.StatusError](err)
-	if err != nil && !errors.Is(err, plan.ErrNotOurs) && (!answered || refusal.Status().Code >= http.StatusInternalServerError) {
+	mayBeStored := !answered || refusal.Status().Code >= http.StatusInternalServerError
+	if err != nil && !errors.Is(err, plan.ErrNotOurs) && mayBeStored {
 		a.unconfirmedWrites.Store(idOf(obj), true)
 	}
 	return err
@@ -45,7 +46,8 @@ func (a *Applier) Get(ctx context.Context, key client.ObjectKey, obj client.Obje
 	cachedVersion := obj.GetResourceVersion()
 	live := EmptyLike(obj)
 	reflect.ValueOf(obj).Elem().SetZero()
-	if err := errors.Join(client.IgnoreNotFound(err), client.IgnoreNotFound(a.Live.Get(ctx, key, live))); err != nil {
+	liveErr := a.Live.Get(ctx, key, live)
+	if err := errors.Join(client.IgnoreNotFound(err), client.IgnoreNotFound(liveErr)); err != nil {
 		return err
 	}
 	ours := live.GetLabels()[names.LabelManagedBy] == names.ManagedBy

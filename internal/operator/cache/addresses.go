@@ -42,12 +42,14 @@ func (v *View) indexAddresses(ctx context.Context) (err error) {
 
 // Addresses returns a target's routes, which are in the operator's namespace.
 func (v *View) Addresses(ctx context.Context, operatorNamespace string, target names.Target) ([]client.Object, error) {
-	return v.listKinds(ctx, owned.Inventory{APIs: v.APIs}.SharedRouteKinds(), operatorNamespace, client.MatchingFields{byAddressOf: target.Path()})
+	kinds := owned.Inventory{APIs: v.APIs}.SharedRouteKinds()
+	return v.listKinds(ctx, kinds, operatorNamespace, client.MatchingFields{byAddressOf: target.Path()})
 }
 
 // RoutedClusters names the clusters of a namespace that have a route in the operator's namespace.
 func (v *View) RoutedClusters(ctx context.Context, operatorNamespace, namespace string) (sets.Set[string], error) {
-	routes, err := v.listKinds(ctx, owned.Inventory{APIs: v.APIs}.ClusterRouteKinds(), operatorNamespace, client.MatchingFields{byTenant: namespace})
+	kinds := owned.Inventory{APIs: v.APIs}.ClusterRouteKinds()
+	routes, err := v.listKinds(ctx, kinds, operatorNamespace, client.MatchingFields{byTenant: namespace})
 	clusters := sets.New[string]()
 	for _, route := range routes {
 		clusters.Insert(route.GetLabels()[names.LabelClusterName])
@@ -68,7 +70,8 @@ func (v *View) Target(ctx context.Context, target names.Target) (client.Object, 
 	default:
 		return nil, nil
 	}
-	if err := v.Cache.Get(ctx, client.ObjectKey{Namespace: target.Namespace, Name: target.Name}, obj); err != nil || obj.GetDeletionTimestamp() != nil {
+	key := client.ObjectKey{Namespace: target.Namespace, Name: target.Name}
+	if err := v.Cache.Get(ctx, key, obj); err != nil || obj.GetDeletionTimestamp() != nil {
 		return nil, client.IgnoreNotFound(err)
 	}
 	return obj, nil
@@ -83,7 +86,10 @@ func (v *View) HasOwner(ctx context.Context, cluster *rayv1.RayCluster) bool {
 func (v *View) OwnedClusters(ctx context.Context, owner client.Object) []string {
 	return slices.DeleteFunc(rayspec.ClustersOf(owner), func(name string) bool {
 		var cluster rayv1.RayCluster
-		return v.Cache.Get(ctx, client.ObjectKey{Namespace: owner.GetNamespace(), Name: name}, &cluster) != nil ||
-			rayspec.Owner(&cluster) == nil || rayspec.Owner(&cluster).UID != owner.GetUID()
+		if v.Cache.Get(ctx, client.ObjectKey{Namespace: owner.GetNamespace(), Name: name}, &cluster) != nil {
+			return true
+		}
+		claim := rayspec.Owner(&cluster)
+		return claim == nil || claim.UID != owner.GetUID()
 	})
 }

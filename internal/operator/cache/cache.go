@@ -42,37 +42,38 @@ func Namespace() *metav1.PartialObjectMetadata {
 }
 
 // New declares every cache for apis. Nothing is read until it is started.
-func New(ctx context.Context, config *rest.Config, httpClient *http.Client, scheme *runtime.Scheme, apis platform.APIs, policyGrace time.Duration) (*View, error) {
+func New(
+	ctx context.Context, config *rest.Config, httpClient *http.Client, scheme *runtime.Scheme, apis platform.APIs, policyGrace time.Duration,
+) (*View, error) {
 	mapper, err := apiutil.NewDynamicRESTMapper(config, httpClient)
 	if err != nil {
 		return nil, err
 	}
-	v := &View{APIs: apis, sources: map[reflect.Type]source{}, pods: podTallies{tallies: map[tallyKey]rayspec.Tally{}}}
-	v.liveReads.running = semaphore.NewWeighted(parallelLiveReads)
-	v.liveReads.recent = lru.New(rememberedClusters)
-	v.departures = departures{grace: policyGrace, known: map[string]*knownPolicy{}}
+	v := &View{
+		APIs:       apis,
+		sources:    map[reflect.Type]source{},
+		pods:       podTallies{tallies: map[tallyKey]rayspec.Tally{}},
+		liveReads:  liveReads{running: semaphore.NewWeighted(parallelLiveReads), recent: lru.New(rememberedClusters)},
+		departures: departures{grace: policyGrace, known: map[string]*knownPolicy{}},
+	}
+	withClient := func(s source) (source, error) { return connect(s, config, httpClient, scheme, mapper) }
 	for _, s := range sources(apis) {
-		if v.sources[reflect.TypeOf(s.Empty)], err = connect(s, config, httpClient, scheme, mapper); err != nil {
+		v.sources[reflect.TypeOf(s.Empty)], err = withClient(s)
+		if err != nil {
 			return nil, err
 		}
 	}
-	routersErr := v.watchRouters(func(s source) (source, error) { return connect(s, config, httpClient, scheme, mapper) })
-	if err := errors.Join(routersErr, v.watchSystemEndpoints()); err != nil {
+	if err := errors.Join(v.watchRouters(withClient), v.watchSystemEndpoints()); err != nil {
 		return nil, err
 	}
 	if v.rayClient, err = lenient.NewClient(config, httpClient, scheme, rayv1.GroupVersion); err != nil {
 		return nil, err
 	}
 	v.Cache, err = runtimecache.New(config, runtimecache.Options{
-		HTTPClient: httpClient,
-		Scheme:     scheme,
-		Mapper:     mapper,
-		NewInformer: func(standard toolscache.ListerWatcher, kind runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
-			if own, ok := v.sources[reflect.TypeOf(kind)]; ok {
-				return toolscache.NewSharedIndexInformer(own.ListWatch(), kind, resync, indexers)
-			}
-			return toolscache.NewSharedIndexInformer(standard, kind, resync, indexers)
-		},
+		HTTPClient:                   httpClient,
+		Scheme:                       scheme,
+		Mapper:                       mapper,
+		NewInformer:                  v.newInformer,
 		DefaultTransform:             listwatch.Transform(new(internTable).trimAndShare),
 		DefaultUnsafeDisableDeepCopy: new(true),
 		ReaderFailOnMissingInformer:  true,
@@ -93,6 +94,16 @@ func New(ctx context.Context, config *rest.Config, httpClient *http.Client, sche
 	return v, err
 }
 
+// newInformer lists and watches through our own source for a kind, if there is one.
+func (v *View) newInformer(
+	listWatcher toolscache.ListerWatcher, kind runtime.Object, resync time.Duration, indexers toolscache.Indexers,
+) toolscache.SharedIndexInformer {
+	if own, ok := v.sources[reflect.TypeOf(kind)]; ok {
+		listWatcher = own.ListWatch()
+	}
+	return toolscache.NewSharedIndexInformer(listWatcher, kind, resync, indexers)
+}
+
 // sources lists what is cached, beside the metadata of namespaces.
 func sources(apis platform.APIs) []source {
 	all := []source{
@@ -100,14 +111,8 @@ func sources(apis platform.APIs) []source {
 		{Empty: &v1alpha1.RayAccessKey{}},
 		{Empty: &corev1.Pod{}, LabelSelector: names.LabelRayNodeType + " in (head, worker)"},
 	}
-	for kind, served := range map[client.Object]bool{
-		&rayv1.RayCluster{}: apis.RayClusters,
-		&rayv1.RayJob{}:     apis.RayJobs,
-		&rayv1.RayService{}: apis.RayServices,
-	} {
-		if served {
-			all = append(all, source{Empty: kind})
-		}
+	for _, kind := range rayKinds(apis) {
+		all = append(all, source{Empty: kind})
 	}
 	for _, kind := range apis.ConfigKinds() {
 		all = append(all, source{Empty: kind, FieldSelector: metav1.ObjectNameField + "=" + platform.ConfigName})
@@ -116,6 +121,22 @@ func sources(apis platform.APIs) []source {
 		all = append(all, source{Empty: kind, LabelSelector: names.LabelManagedBy + "=" + names.ManagedBy, SmallObjects: true})
 	}
 	return all
+}
+
+// RayKinds returns an empty object of each of KubeRay's kinds that is served and cached.
+func (v *View) RayKinds() []client.Object { return rayKinds(v.APIs) }
+
+func rayKinds(apis platform.APIs) (kinds []client.Object) {
+	if apis.RayClusters {
+		kinds = append(kinds, &rayv1.RayCluster{})
+	}
+	if apis.RayJobs {
+		kinds = append(kinds, &rayv1.RayJob{})
+	}
+	if apis.RayServices {
+		kinds = append(kinds, &rayv1.RayService{})
+	}
+	return kinds
 }
 
 // connect completes s. The API server has checked built-in kinds against their Go types, and sends those as protobuf.
@@ -151,7 +172,14 @@ func (v *View) addInformers(ctx context.Context) error {
 	for _, kind := range indexed {
 		err = errors.Join(err, v.Cache.IndexField(ctx, kind, byCluster, clusterOf))
 	}
-	err = errors.Join(err, v.indexAddresses(ctx), v.indexTrust(ctx), v.watchNetworkPolicies(ctx), v.watchDepartures(ctx), v.watchTrustedCAs(), v.watchKeys(ctx))
+	err = errors.Join(err,
+		v.indexAddresses(ctx),
+		v.indexTrust(ctx),
+		v.watchNetworkPolicies(ctx),
+		v.watchDepartures(ctx),
+		v.watchTrustedCAs(),
+		v.watchKeys(ctx),
+	)
 	pods, podsErr := v.Cache.GetInformer(ctx, &corev1.Pod{})
 	if err := errors.Join(err, podsErr); err != nil {
 		return err
@@ -184,7 +212,8 @@ func clusterOf(obj client.Object) []string {
 // Start fills the view, and keeps it current until ctx ends.
 func (v *View) Start(ctx context.Context) error {
 	go v.UnlabelledPolicies.RunWithContext(ctx)
-	for _, informer := range []LazyInformer{v.TrustedCAs, v.APIEndpoints, v.APIService, v.DNSEndpoints, v.IngressClasses, v.Gateways, v.GatewayClasses} {
+	lazy := []LazyInformer{v.TrustedCAs, v.APIEndpoints, v.APIService, v.DNSEndpoints, v.IngressClasses, v.Gateways, v.GatewayClasses}
+	for _, informer := range lazy {
 		go informer.runOnceWanted(ctx)
 	}
 	return v.Cache.Start(ctx)

@@ -67,17 +67,22 @@ func (v *View) Cluster(ctx context.Context, key client.ObjectKey) (*rayv1.RayClu
 
 // NewerCluster is for a pod whose owner, the cluster with this UID, is not in the cache yet. uid is empty for a pod without an owner.
 func (v *View) NewerCluster(ctx context.Context, key client.ObjectKey, uid types.UID) (*rayv1.RayCluster, error) {
-	return v.liveReads.share(ctx, key, string(uid), func(ctx context.Context) (*rayv1.RayCluster, error) { return v.readCluster(ctx, key) })
+	return v.liveReads.share(ctx, key, string(uid), func(ctx context.Context) (*rayv1.RayCluster, error) {
+		return v.readCluster(ctx, key)
+	})
 }
 
+type readFunc func(context.Context) (*rayv1.RayCluster, error)
+
 // share gives one result to all who ask for the same version of a cluster at once.
-func (l *liveReads) share(ctx context.Context, key client.ObjectKey, version string, read func(context.Context) (*rayv1.RayCluster, error)) (*rayv1.RayCluster, error) {
-	select {
-	case result := <-l.byCluster.DoChan(key.String()+"/"+version, func() (any, error) {
+func (l *liveReads) share(ctx context.Context, key client.ObjectKey, version string, read readFunc) (*rayv1.RayCluster, error) {
+	done := l.byCluster.DoChan(key.String()+"/"+version, func() (any, error) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), liveReadTimeout)
 		defer cancel()
 		return read(ctx)
-	}):
+	})
+	select {
+	case result := <-done:
 		return result.Val.(*rayv1.RayCluster), result.Err
 	case <-ctx.Done():
 		return nil, ctx.Err()

@@ -10,7 +10,10 @@ import (
 )
 
 // These bound what an internTable keeps alive after its objects are gone.
-const internSlots, maxInternedSize = 1 << 14, 1024
+const (
+	internSlots     = 1 << 14
+	maxInternedSize = 1024
+)
 
 var internSeed = maphash.MakeSeed()
 

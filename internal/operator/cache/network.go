@@ -37,7 +37,7 @@ func selectedBy(obj client.Object) string {
 	return anyPods
 }
 
-// watchNetworkPolicies has a second informer, because the applier takes all that the main cache holds for ours.
+// watchNetworkPolicies keeps other people's policies in a second informer, because the applier assumes that all in the main cache are ours.
 func (v *View) watchNetworkPolicies(ctx context.Context) (err error) {
 	source := v.SourceOf(&networkingv1.NetworkPolicy{})
 	source.LabelSelector = names.LabelManagedBy + "!=" + names.ManagedBy
@@ -49,7 +49,9 @@ func (v *View) watchNetworkPolicies(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	return v.Cache.IndexField(ctx, &networkingv1.NetworkPolicy{}, bySelected, func(obj client.Object) []string { return []string{selectedBy(obj)} })
+	return v.Cache.IndexField(ctx, &networkingv1.NetworkPolicy{}, bySelected, func(obj client.Object) []string {
+		return []string{selectedBy(obj)}
+	})
 }
 
 // NetworkPolicies returns, by name, all that may select a cluster's pods, whoever made them.
@@ -98,7 +100,7 @@ func (v *View) ClustersSelectedBy(ctx context.Context, policy *networkingv1.Netw
 	return clusters, err != nil
 }
 
-// trimOtherPolicy takes a list of sources that is too long to keep for anyone.
+// trimOtherPolicy trims a NetworkPolicy that is not ours. If its sources are too large to keep, its rules count as admitting anyone.
 func trimOtherPolicy(obj client.Object) client.Object {
 	full := obj.(*networkingv1.NetworkPolicy)
 	if names.IsOversized(full) || names.IsPastLimits(full) {

@@ -63,7 +63,10 @@ func (t *podTallies) count(obj any, delta int) {
 func (v *View) Tally(cluster *rayv1.RayCluster) rayspec.Tally {
 	v.pods.mu.RLock()
 	defer v.pods.mu.RUnlock()
-	return v.pods.tallies[tallyKey{cluster: names.Of(cluster), owner: cluster.UID}].Plus(v.pods.tallies[tallyKey{cluster: names.Of(cluster)}])
+	name := names.Of(cluster)
+	controlled := v.pods.tallies[tallyKey{cluster: name, owner: cluster.UID}]
+	ownerless := v.pods.tallies[tallyKey{cluster: name}]
+	return controlled.Plus(ownerless)
 }
 
 // Siblings counts the live pods of a pod's cluster.

@@ -19,12 +19,12 @@ import (
 )
 
 // maxCachedSize bounds the memory that one object takes. Any tenant can put our
-// label on a megabyte of JSON, which takes up to 32 once it is decoded.
+// label on a megabyte of JSON, which takes up to 32 MiB once it is decoded.
 const maxCachedSize = 32 << 10
 
 // trim drops what nothing reads. Owned objects keep their spec, to be compared.
 func trim(item client.Object) client.Object {
-	marked := names.IsOversized(item) || names.IsPastLimits(item)
+	tooLarge := names.IsOversized(item) || names.IsPastLimits(item)
 	item.SetManagedFields(nil)
 	switch obj := item.(type) {
 	case *corev1.Pod:
@@ -36,14 +36,14 @@ func trim(item client.Object) client.Object {
 	case *rayv1.RayService:
 		return rayspec.TrimService(obj)
 	case *rayv1.RayCluster:
-		marked = names.IsOversized(obj) // Reading one that is past the limits again would show no more.
+		tooLarge = names.IsOversized(obj) // Reading one that is past the limits again would show no more.
 		item = rayspec.TrimCluster(obj)
 	case *metav1.PartialObjectMetadata:
 		obj.Annotations = rayspec.Pick(obj.Annotations, rayspec.AnnotationLinkerd)
 	case *v1alpha1.RayGuardPolicy, *configv1.Ingress, *configv1.APIServer, *configv1.Authentication, *configv1.Proxy:
 		return obj // Only admins write these.
 	}
-	if marked || heapSize(reflect.ValueOf(item)) > maxCachedSize {
+	if tooLarge || heapSize(reflect.ValueOf(item)) > maxCachedSize {
 		return placeholder(item)
 	}
 	return item
@@ -52,7 +52,9 @@ func trim(item client.Object) client.Object {
 // placeholder keeps enough to tell whose obj is. Whoever needs more reads it from the API server.
 func placeholder(obj client.Object) client.Object {
 	meta := rayspec.TrimMeta(obj)
-	meta.Labels = rayspec.Pick(obj.GetLabels(), names.LabelManagedBy, names.LabelClusterName, names.LabelClusterNamespace, names.LabelProxy, names.LabelComponent, names.LabelAddress)
+	meta.Labels = rayspec.Pick(obj.GetLabels(),
+		names.LabelManagedBy, names.LabelClusterName, names.LabelClusterNamespace,
+		names.LabelProxy, names.LabelComponent, names.LabelAddress)
 	meta.Annotations = map[string]string{names.AnnotationOversized: meta.ResourceVersion} // So that each update counts as a change.
 	maps.Copy(meta.Annotations, rayspec.Pick(obj.GetAnnotations(), names.AnnotationAddressOf))
 	if published := rayspec.PublishedNames(obj); published != nil {
@@ -96,9 +98,9 @@ func heapSize(value reflect.Value) int {
 			size += heapSize(value.Index(i))
 		}
 	case reflect.Map:
-		const emptyMap, entry = 300, 80
+		const emptyMapSize, entrySize = 300, 80
 		if !value.IsNil() {
-			size = emptyMap + entry*value.Len()
+			size = emptyMapSize + entrySize*value.Len()
 		}
 		for entries := value.MapRange(); size <= maxCachedSize && entries.Next(); {
 			size += heapSize(entries.Key()) + heapSize(entries.Value())

@@ -14,21 +14,8 @@ import (
 // byTrustedOwner finds the Ray objects that trust a RayJob or a RayService, by its RESOURCE/NAME.
 const byTrustedOwner = "trustedOwner"
 
-func (v *View) rayKinds() (kinds []client.Object) {
-	if v.APIs.RayClusters {
-		kinds = append(kinds, &rayv1.RayCluster{})
-	}
-	if v.APIs.RayJobs {
-		kinds = append(kinds, &rayv1.RayJob{})
-	}
-	if v.APIs.RayServices {
-		kinds = append(kinds, &rayv1.RayService{})
-	}
-	return kinds
-}
-
 func (v *View) indexTrust(ctx context.Context) (err error) {
-	for _, kind := range v.rayKinds() {
+	for _, kind := range v.RayKinds() {
 		err = errors.Join(err, v.Cache.IndexField(ctx, kind, byTrustedOwner, trustedOwners))
 	}
 	return err
@@ -59,7 +46,7 @@ func (v *View) ClustersThatTrust(ctx context.Context, owner client.Object) (clus
 	if _, isJob := owner.(*rayv1.RayJob); isJob {
 		target.Resource = names.RayJobs
 	}
-	trusting, _ := v.listKinds(ctx, v.rayKinds(), owner.GetNamespace(), client.MatchingFields{byTrustedOwner: target.Object()})
+	trusting, _ := v.listKinds(ctx, v.RayKinds(), owner.GetNamespace(), client.MatchingFields{byTrustedOwner: target.Object()})
 	for _, obj := range trusting {
 		if _, isCluster := obj.(*rayv1.RayCluster); isCluster {
 			clusters = append(clusters, obj.GetName())

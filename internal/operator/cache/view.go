@@ -45,8 +45,10 @@ type View struct {
 	TrustedCAs LazyInformer
 	// These say where the API server and DNS are.
 	APIEndpoints, DNSEndpoints LazyInformer
-	// APIService is the Service kubernetes. The others describe routers.
-	APIService, IngressClasses, Gateways, GatewayClasses LazyInformer
+	// APIService is the Service kubernetes.
+	APIService LazyInformer
+	// These describe routers.
+	IngressClasses, Gateways, GatewayClasses LazyInformer
 
 	sources     map[reflect.Type]source
 	rayClient   rest.Interface
@@ -192,7 +194,8 @@ func (v *View) Owner(ctx context.Context, cluster *rayv1.RayCluster) (object str
 	return names.ResourceOf(claim.Kind) + "/" + claim.Name, clusters[0] == cluster.Name
 }
 
-// Options reads an owned cluster's from its owner. KubeRay copies annotations to the cluster, but does not take them away again.
+// Options returns a cluster's options, from its owner if it has one.
+// KubeRay copies annotations to the cluster, but does not take them away again.
 func (v *View) Options(ctx context.Context, cluster *rayv1.RayCluster) rayspec.Options {
 	if owner := v.claimedOwner(ctx, cluster); owner != nil {
 		return rayspec.OptionsOf(owner)
@@ -202,7 +205,8 @@ func (v *View) Options(ctx context.Context, cluster *rayv1.RayCluster) rayspec.O
 	return options
 }
 
-// Ownerless returns the objects in a cluster's namespace that have its name in our labels and no controller, as a restore from a backup leaves them.
+// Ownerless returns the objects in a cluster's namespace that have its name in our labels and no controller,
+// as a restore from a backup leaves them.
 func (v *View) Ownerless(ctx context.Context, cluster names.Cluster) ([]client.Object, error) {
 	return v.listKinds(ctx, owned.Inventory{APIs: v.APIs}.Kinds(), cluster.Namespace, client.MatchingFields{byCluster: cluster.Name})
 }

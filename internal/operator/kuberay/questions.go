@@ -22,6 +22,7 @@ const (
 	// A tenant can bind any account in its own namespace. These bound what that costs.
 	maxBoundAccounts  = 1000
 	maxLocalQuestions = 8
+	maxAccountLength  = 512
 
 	userPrefix  = "system:serviceaccount:"
 	groupPrefix = "system:serviceaccounts:"
@@ -45,22 +46,22 @@ func (t *Tracker) dueQuestions(now time.Time) []question {
 			limited = append(limited, key)
 		}
 	}
-	for namespace, d := range t.namespaces {
-		room := maxLocalQuestions - len(d.local)
+	for namespace, state := range t.namespaces {
+		room := maxLocalQuestions - len(state.local)
 		for _, key := range limited {
-			if _, asked := d.local[key]; !asked && d.binds(key) && room > 0 {
-				first = append(first, t.review(key, namespace, func(allowed bool) { d.local[key] = allowed }))
-				room = room - 1
+			if _, asked := state.local[key]; !asked && state.binds(key) && room > 0 {
+				first = append(first, t.review(key, namespace, func(allowed bool) { state.local[key] = allowed }))
+				room--
 			}
 		}
 		switch {
 		case len(limited) == 0:
-		case !d.answered && len(d.Namespaces) == 0:
-			first = append(first, t.readBindings(namespace, d))
-		case !d.answered:
-			inNamespace = append(inNamespace, t.readBindings(namespace, d))
-		case now.After(d.due):
-			again = append(again, t.readBindings(namespace, d))
+		case !state.answered && len(state.Namespaces) == 0:
+			first = append(first, t.readBindings(namespace, state))
+		case !state.answered:
+			inNamespace = append(inNamespace, t.readBindings(namespace, state))
+		case now.After(state.due):
+			again = append(again, t.readBindings(namespace, state))
 		}
 	}
 	return slices.Concat(first, inNamespace, again)
@@ -106,25 +107,27 @@ func (c *candidate) record(allowed bool) {
 }
 
 // readBindings also asks again about the accounts that had a yes, and forgets each no.
-func (t *Tracker) readBindings(namespace string, d *namespaceState) question {
+func (t *Tracker) readBindings(namespace string, state *namespaceState) question {
 	return func(ctx context.Context) error {
 		bound := sets.New[account]()
-		_, err := listwatch.Source[*rbacv1.RoleBinding]{
+		source := listwatch.Source[*rbacv1.RoleBinding]{
 			Client:    t.client.RbacV1().RESTClient(),
 			Resource:  "rolebindings",
 			Namespace: namespace,
 			Empty:     &rbacv1.RoleBinding{},
 			Trim: func(binding *rbacv1.RoleBinding) *rbacv1.RoleBinding {
 				for _, subject := range binding.Subjects {
-					if key := accountOf(subject, namespace); key.namespace != "" && len(key.namespace+key.name) < 512 && len(bound) < maxBoundAccounts {
+					key := accountOf(subject, namespace)
+					if key.namespace != "" && len(key.namespace+key.name) < maxAccountLength && len(bound) < maxBoundAccounts {
 						bound.Insert(key)
 					}
 				}
 				return nil
 			},
-		}.List(ctx, metav1.ListOptions{ResourceVersion: "0"})
+		}
+		_, err := source.List(ctx, metav1.ListOptions{ResourceVersion: "0"})
 		local := map[account]bool{}
-		for key, allowed := range d.local { // Only this goroutine writes it.
+		for key, allowed := range state.local { // Only this goroutine writes it.
 			if allowed && err == nil {
 				local[key], err = t.mayUpdateStatus(ctx, key, namespace)
 			}
@@ -134,12 +137,12 @@ func (t *Tracker) readBindings(namespace string, d *namespaceState) question {
 		}
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		d.bound = bound
-		d.local = local
-		if len(d.Namespaces) > 0 {
-			d.postpone(time.Now(), maxAge, maxAge)
+		state.bound = bound
+		state.local = local
+		if len(state.Namespaces) > 0 {
+			state.postpone(time.Now(), maxAge, maxAge)
 		} else {
-			d.postpone(time.Now(), firstRetry, maxWaitForAnyone)
+			state.postpone(time.Now(), firstRetry, maxWaitForAnyone)
 		}
 		return nil
 	}
@@ -165,12 +168,13 @@ func (t *Tracker) mayUpdateStatus(ctx context.Context, key account, namespace st
 		Username: userPrefix + key.namespace + ":" + key.name,
 		Groups:   []string{"system:serviceaccounts", groupPrefix + key.namespace, "system:authenticated"},
 	}
-	review, err := t.client.AuthorizationV1().SubjectAccessReviews().Create(ctx, kubeauth.AccessReview(user, kubeauth.Action{
+	request := kubeauth.AccessReview(user, kubeauth.Action{
 		Verb:        "update",
 		Group:       "ray.io",
 		Resource:    "rayclusters",
 		Subresource: "status",
 		Namespace:   namespace,
-	}), metav1.CreateOptions{})
+	})
+	review, err := t.client.AuthorizationV1().SubjectAccessReviews().Create(ctx, request, metav1.CreateOptions{})
 	return err == nil && review.Status.Allowed, err
 }

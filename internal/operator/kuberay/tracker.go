@@ -29,8 +29,8 @@ import (
 )
 
 const (
-	// RBAC cannot be watched by its effect, so answers are asked for again: a no
-	// soon, since an installer may start a pod before it binds its role, then ever less often.
+	// No watch shows what RBAC allows, so each question is repeated. A denial is retried soon,
+	// since an installer may start a pod before it binds its role, and then ever less often.
 	firstRetry = 2 * time.Second
 	maxAge     = 10 * time.Minute
 	// maxWaitForAnyone applies to a namespace where no KubeRay is trusted yet.
@@ -89,7 +89,7 @@ type Trust struct {
 	UsesAPIServer bool
 }
 
-// proxyFlag makes KubeRay do so.
+// proxyFlag makes KubeRay send its calls through the API server.
 const proxyFlag = "--use-kubernetes-proxy"
 
 func usesAPIServer(pod *corev1.Pod) bool {
@@ -150,25 +150,30 @@ func (t *Tracker) OnChange(notify func(cluster types.NamespacedName)) {
 	t.onChange = notify
 }
 
-// Trusted makes no request.
+// Trusted returns what is known so far, without a request. It follows the cluster's namespace from then on.
 func (t *Tracker) Trusted(cluster types.NamespacedName) Trust {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	d := t.namespaces[cluster.Namespace]
-	if d == nil {
-		d = &namespaceState{clusters: sets.New[string]()}
-		t.namespaces[cluster.Namespace] = d
-		t.evaluate(d)
+	state := t.namespaces[cluster.Namespace]
+	if state == nil {
+		state = &namespaceState{clusters: sets.New[string]()}
+		t.namespaces[cluster.Namespace] = state
+		t.evaluate(state)
 	}
-	d.clusters.Insert(cluster.Name)
-	return d.Trust
+	state.clusters.Insert(cluster.Name)
+	return state.Trust
 }
 
 // Forget is for a cluster that KubeRay no longer has to call.
 func (t *Tracker) Forget(cluster types.NamespacedName) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if d := t.namespaces[cluster.Namespace]; d != nil && d.clusters.Delete(cluster.Name).Len() == 0 {
+	state := t.namespaces[cluster.Namespace]
+	if state == nil {
+		return
+	}
+	state.clusters.Delete(cluster.Name)
+	if state.clusters.Len() == 0 {
 		delete(t.namespaces, cluster.Namespace)
 	}
 }
@@ -207,8 +212,8 @@ func (t *Tracker) refreshCandidates(now time.Time) {
 		if t.candidates[key] == nil && perNamespace[key.namespace] < accountsPerNamespace {
 			t.candidates[key] = &candidate{}
 			perNamespace[key.namespace]++
-			if d := t.namespaces[key.namespace]; d != nil {
-				d.schedule = schedule{} // It may have been installed there with a new RoleBinding.
+			if state := t.namespaces[key.namespace]; state != nil {
+				state.schedule = schedule{} // It may have been installed there with a new RoleBinding.
 			}
 		}
 		if known := t.candidates[key]; known != nil {
@@ -225,35 +230,36 @@ func (t *Tracker) refreshCandidates(now time.Time) {
 }
 
 // evaluate reports whether the namespace's answer has changed.
-func (t *Tracker) evaluate(d *namespaceState) bool {
+func (t *Tracker) evaluate(state *namespaceState) bool {
 	var trusted []string
 	complete := t.synced
 	viaAPIServer := false
 	for key, known := range t.candidates {
-		allowed, asked := d.local[key]
+		allowed, asked := state.local[key]
 		if known.everywhere || allowed {
 			trusted = append(trusted, key.namespace)
 			viaAPIServer = viaAPIServer || known.usesAPIServer
 		}
-		complete = complete && known.answered && (known.everywhere || asked || (d.answered && !d.binds(key)))
+		isDecided := known.everywhere || asked || (state.answered && !state.binds(key))
+		complete = complete && known.answered && isDecided
 	}
 	slices.Sort(trusted)
 	trusted = slices.Compact(trusted)
-	changed := !slices.Equal(trusted, d.Namespaces) || (complete && !d.Settled) || viaAPIServer != d.UsesAPIServer
-	d.Trust = Trust{Namespaces: trusted, Settled: d.Settled || complete, UsesAPIServer: viaAPIServer}
+	changed := !slices.Equal(trusted, state.Namespaces) || (complete && !state.Settled) || viaAPIServer != state.UsesAPIServer
+	state.Trust = Trust{Namespaces: trusted, Settled: state.Settled || complete, UsesAPIServer: viaAPIServer}
 	return changed
 }
 
-func (d *namespaceState) binds(key account) bool {
-	return d.bound.HasAny(key, account{namespace: key.namespace})
+func (state *namespaceState) binds(key account) bool {
+	return state.bound.HasAny(key, account{namespace: key.namespace})
 }
 
 func (t *Tracker) publish() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for namespace, d := range t.namespaces {
-		if t.evaluate(d) {
-			for name := range d.clusters {
+	for namespace, state := range t.namespaces {
+		if t.evaluate(state) {
+			for name := range state.clusters {
 				t.onChange(types.NamespacedName{Namespace: namespace, Name: name})
 			}
 		}

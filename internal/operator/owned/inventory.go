@@ -71,8 +71,11 @@ func (i Inventory) SharedClientRoutes(cluster names.Cluster) []client.Object {
 
 // Proxy names the objects of a cluster's Dedicated proxy.
 func (i Inventory) Proxy(cluster names.Cluster) []client.Object {
-	return slices.Concat(Named(cluster.Namespace, cluster.Proxy(), i.proxyKinds()...),
-		Named(cluster.Namespace, cluster.Client(), &corev1.Service{}), Named("", cluster.Binding(), &rbacv1.ClusterRoleBinding{}))
+	return slices.Concat(
+		Named(cluster.Namespace, cluster.Proxy(), i.proxyKinds()...),
+		Named(cluster.Namespace, cluster.Client(), &corev1.Service{}),
+		Named("", cluster.Binding(), &rbacv1.ClusterRoleBinding{}),
+	)
 }
 
 // Network names the NetworkPolicies of a cluster's pods.
@@ -86,11 +89,15 @@ func (i Inventory) Network(cluster names.Cluster) []client.Object {
 
 // OutsideNamespace names the objects that garbage collection does not remove along with a cluster.
 func (i Inventory) OutsideNamespace(cluster names.Cluster) []client.Object {
-	return slices.Concat(i.SharedClientRoutes(cluster), i.SharedDashboardRoutes(cluster), Named("", cluster.Binding(), &rbacv1.ClusterRoleBinding{}))
+	return slices.Concat(
+		i.SharedClientRoutes(cluster),
+		i.SharedDashboardRoutes(cluster),
+		Named("", cluster.Binding(), &rbacv1.ClusterRoleBinding{}),
+	)
 }
 
-// IsLeftOver reports whether obj, which has no controller, is one that was made for an earlier
-// self of cluster: under another UID, or in another namespace. A user's copy under a name of their own is none.
+// IsLeftOver reports whether obj, which has no controller, was made for this cluster before a restore:
+// under another UID, or in another namespace. A user's copy under a name of their own does not count.
 func IsLeftOver(obj client.Object, cluster names.Cluster, uid types.UID) bool {
 	if _, isSecret := obj.(*corev1.Secret); isSecret && cluster.IsCASecret(obj.GetName()) {
 		return obj.GetName() != cluster.CASecret(uid)
@@ -109,7 +116,11 @@ func (i Inventory) SharedProxy(policy names.Policy) []client.Object {
 
 // PolicyRoutes names the routes to a Shared proxy that belong to no cluster.
 func (i Inventory) PolicyRoutes(policy names.Policy) []client.Object {
-	return slices.Concat(Named(i.OperatorNamespace, policy.Home(), i.httpRoutes()...), Named(i.OperatorNamespace, policy.SignIn(), i.httpRoutes()...), i.WildcardRoutes(policy))
+	return slices.Concat(
+		Named(i.OperatorNamespace, policy.Home(), i.httpRoutes()...),
+		Named(i.OperatorNamespace, policy.SignIn(), i.httpRoutes()...),
+		i.WildcardRoutes(policy),
+	)
 }
 
 // WildcardRoutes names those of them that take all hosts.
@@ -145,7 +156,10 @@ func (i Inventory) proxyKinds() []client.Object {
 	if i.APIs.BackendTLSPolicies {
 		kinds = append(kinds, &gatewayv1.BackendTLSPolicy{})
 	}
-	return append(kinds, &corev1.ConfigMap{}, &appsv1.Deployment{}, &corev1.Service{}, &corev1.Secret{}, &corev1.ServiceAccount{}, &networkingv1.NetworkPolicy{}, &rbacv1.RoleBinding{})
+	return append(kinds,
+		&corev1.ConfigMap{}, &appsv1.Deployment{}, &corev1.Service{}, &corev1.Secret{},
+		&corev1.ServiceAccount{}, &networkingv1.NetworkPolicy{}, &rbacv1.RoleBinding{},
+	)
 }
 
 // Named gives each object that namespace and name.

@@ -49,9 +49,10 @@ func Addresses(in AddressInput) (stages []Stage, expiry time.Time) {
 	record := in.record()
 	apps := rayspec.PublishedNames(in.Object)
 	if in.Target.Resource != names.RayClusters {
-		apps = slices.Insert(apps, 0, "")
+		apps = slices.Insert(apps, 0, "") // The empty name is the dashboard.
 	}
-	for _, record.App = range apps {
+	for _, app := range apps {
+		record.App = app
 		routes = append(routes, render.SharedProxy(in.Operator, in.Settings).AddressRoute(in.Target, record))
 	}
 	// Between an alias and a route for one address, the old one goes last.
@@ -80,9 +81,11 @@ func (in AddressInput) record() proxyconfig.AddressSpec {
 	case *rayv1.RayCluster:
 		record.Cluster = obj.Name
 	case *rayv1.RayService:
-		if next := obj.Status.PendingServiceStatus; next.RayClusterName != record.Cluster && slices.Contains(in.Owned, next.RayClusterName) && ptr.Deref(next.TrafficRoutedPercent, 0) > 0 {
+		next := obj.Status.PendingServiceStatus
+		percent := ptr.Deref(next.TrafficRoutedPercent, 0)
+		if next.RayClusterName != record.Cluster && slices.Contains(in.Owned, next.RayClusterName) && percent > 0 {
 			record.Next = next.RayClusterName
-			record.NextPercent = *next.TrafficRoutedPercent
+			record.NextPercent = percent
 		}
 	}
 	record.Owned = slices.Contains(in.Owned, record.Cluster)

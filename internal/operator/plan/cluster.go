@@ -26,8 +26,10 @@ type ClusterPlan struct {
 	DashboardURL, InternalURL, ClientURL string
 	// Relayed is whether ClientURL leads to the proxy, and not to the head.
 	Relayed bool
-	// These name the autoscaler's account: the first if rayguard creates it, the second if it is absent and the policy forbids that.
-	CreatedAccount, MissingAccount string
+	// CreatedAccount names the autoscaler's account if rayguard creates it.
+	CreatedAccount string
+	// MissingAccount names it if it is absent, and the policy forbids creating it.
+	MissingAccount string
 }
 
 // wanted holds the objects that a cluster should have.
@@ -73,7 +75,8 @@ func Cluster(in ClusterInput) ClusterPlan {
 
 	kept := previousWayIn(in, inventory, want)
 	replaced := replacedRoutes(in, inventory, want)
-	staleRoutes := except(slices.Concat(inventory.DashboardRoutes(name), inventory.ClientRoutes(name)), want.dashboardRoute, want.clientRoute, kept, replaced)
+	allRoutes := slices.Concat(inventory.DashboardRoutes(name), inventory.ClientRoutes(name))
+	staleRoutes := except(allRoutes, want.dashboardRoute, want.clientRoute, kept, replaced)
 	if in.Handover.Pending || (in.Settings != nil && in.Settings.AwaitsFrontDoor()) {
 		replaced = nil
 	}
@@ -85,9 +88,11 @@ func Cluster(in ClusterInput) ClusterPlan {
 	accounts, result.CreatedAccount, result.MissingAccount = planAccounts(in)
 	mountedCAs, staleRestored := planLeftovers(in)
 	caSecret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: name.Namespace, Name: name.CASecret(in.Ray.UID)}}
-	staleRest := except(slices.Concat(inventory.Proxy(name), inventory.Network(name), listOf(caSecret)), want.network, stalePolicies, want.ca, want.proxy, kept)
+	allOthers := slices.Concat(inventory.Proxy(name), inventory.Network(name), listOf(caSecret))
+	staleRest := except(allOthers, want.network, stalePolicies, want.ca, want.proxy, kept)
 
-	result.Stages = slices.Concat([]Stage{{Step: StepNetwork, Delete: staleRoutes}}, protection, []Stage{
+	withdrawal := []Stage{{Step: StepNetwork, Delete: staleRoutes}}
+	result.Stages = slices.Concat(withdrawal, protection, []Stage{
 		{Step: StepAccounts, Optional: true, Err: in.Accounts.Err, Write: accounts},
 		{Step: StepProxy, Ensure: want.proxy, RoutesToService: slices.Concat(want.dashboardRoute, want.clientRoute)},
 		{Step: StepDashboardRoute, Err: in.RayToken.Err, Ensure: want.dashboardRoute},
@@ -117,14 +122,16 @@ func (p *ClusterPlan) planWaysIn(in ClusterInput, want *wanted) {
 		p.InternalURL = renderer.InternalURL()
 	}
 	if renderer.WantsProxy() && !renderer.UsesSharedProxy() {
-		want.proxy = append(proxyObjects(renderer.Proxy(), in.ProxyKeys.Next.WithIdentity(identity)), listOf(renderer.ClientService())...)
+		keys := in.ProxyKeys.Next.WithIdentity(identity)
+		want.proxy = append(proxyObjects(renderer.Proxy(), keys), listOf(renderer.ClientService())...)
 		if in.NeedsKeyReader {
 			want.proxy = append(want.proxy, renderer.Proxy().KeyReader())
 		}
 	}
 }
 
-// replacedRoutes names the routes that give way to a front door, or the alias that gives way to a route. They go last, so that the cluster stays reachable.
+// replacedRoutes names the routes that give way to a front door, or the alias that gives way to a route.
+// They go last, so that the cluster stays reachable.
 func replacedRoutes(in ClusterInput, inventory owned.Inventory, want wanted) []client.Object {
 	if want.dashboardRoute == nil || len(in.SharedProxy) == 0 || !in.Settings.Exposed() {
 		return nil

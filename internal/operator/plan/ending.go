@@ -56,8 +56,10 @@ func Ending(in EndingInput) []Stage {
 		network.Write = append(network.Write, in.missingPolicies()...)
 	}
 	waysIn := Stage{Step: StepNetwork, Optional: true, Delete: in.Inventory.OutsideNamespace(in.Name)}
-	if in.Lingers && len(in.Pods) == 0 { // Its report would stay as it was for as long as a finalizer holds the cluster.
-		waysIn.Delete = append(waysIn.Delete, &v1alpha1.RayAccess{ObjectMeta: metav1.ObjectMeta{Namespace: in.Name.Namespace, Name: in.Name.Name}})
+	if in.Lingers && len(in.Pods) == 0 {
+		// The report would otherwise stay out of date for as long as a finalizer holds the cluster.
+		access := &v1alpha1.RayAccess{ObjectMeta: metav1.ObjectMeta{Namespace: in.Name.Namespace, Name: in.Name.Name}}
+		waysIn.Delete = append(waysIn.Delete, access)
 	}
 	return []Stage{waysIn, network}
 }
@@ -102,10 +104,13 @@ func outlivesItsCluster(obj client.Object) bool {
 // withFinalizer returns a copy of stored with or without our finalizer, or nothing if it is as wanted, or too late to add one.
 func withFinalizer(stored *networkingv1.NetworkPolicy, wanted bool) []client.Object {
 	changed := stored.DeepCopy()
-	if wanted && stored.DeletionTimestamp == nil && controllerutil.AddFinalizer(changed, names.FinalizerPods) {
-		return listOf(changed)
+	var updated bool
+	if !wanted {
+		updated = controllerutil.RemoveFinalizer(changed, names.FinalizerPods)
+	} else if stored.DeletionTimestamp == nil {
+		updated = controllerutil.AddFinalizer(changed, names.FinalizerPods)
 	}
-	if !wanted && controllerutil.RemoveFinalizer(changed, names.FinalizerPods) {
+	if updated {
 		return listOf(changed)
 	}
 	return nil

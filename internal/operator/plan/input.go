@@ -60,7 +60,8 @@ type ClusterInput struct {
 	IsolationTest v1alpha1.IsolationTest
 	CA, ProxyKeys Keys
 	Accounts      Accounts
-	// SharedProxy holds the Deployment and Service of the policy's Shared proxy, and its BackendTLSPolicy under a Gateway. It is empty until that Deployment exists.
+	// SharedProxy holds the Deployment and Service of the policy's Shared proxy, and its BackendTLSPolicy under a Gateway.
+	// It is empty until that Deployment exists.
 	SharedProxy []client.Object
 	// PreviousRoute is the route that serves the dashboard while the front door is awaited, or nil.
 	PreviousRoute client.Object
@@ -187,7 +188,8 @@ func (in ClusterInput) NeedsKubeRay() bool {
 		(len(in.Jobs) > 0 || (owner != nil && owner.Kind == rayspec.KindRayService))
 }
 
-// MayLackAccount saves asking about the user's own account at each reconcile: a head that runs under it shows that it exists.
+// MayLackAccount reports whether the autoscaler's ServiceAccount must be looked up in the API server.
+// A head that runs under it shows that it exists, which saves a request at each reconcile.
 func (in ClusterInput) MayLackAccount() bool {
 	name := rayspec.AutoscalerAccount(&in.Ray.Spec)
 	head := in.Pods.Head()

@@ -67,24 +67,29 @@ func Policy(in PolicyInput) []Stage {
 		network = listOf(in.Proxy().NetworkPolicy())
 	}
 	proxy := proxyObjects(in.Proxy(), in.ProxyKeys.Next)
-	routes := slices.Concat(listOf(in.Proxy().SignInRoute()), listOf(in.Proxy().HomeRoute()), in.Proxy().WildcardRoutes(), listOf(in.Proxy().LoadBalancer()))
+	routes := slices.Concat(
+		listOf(in.Proxy().SignInRoute()),
+		listOf(in.Proxy().HomeRoute()),
+		in.Proxy().WildcardRoutes(),
+		listOf(in.Proxy().LoadBalancer()),
+	)
 	return []Stage{
 		{Step: StepNetwork, Ensure: network},
 		{Step: StepProxy, Ensure: proxy},
 		{Step: StepDashboardRoute, Ensure: routes},
-		{Step: StepCleanup, Err: in.ReadErr, Delete: except(all, network, proxy, routes, previousDoor(in, inventory))},
+		{Step: StepCleanup, Err: in.ReadErr, Delete: except(all, network, proxy, routes, stillServing(in, inventory))},
 	}
 }
 
-// previousDoor names what the earlier way in needs, for as long as the wanted one does not serve.
-func previousDoor(in PolicyInput, inventory owned.Inventory) []client.Object {
+// stillServing names what the earlier way in needs, for as long as the wanted one does not serve.
+func stillServing(in PolicyInput, inventory owned.Inventory) []client.Object {
 	named := metav1.ObjectMeta{Namespace: in.Operator.Namespace, Name: in.Name.Proxy()}
-	gatewaysTrust := []client.Object{&gatewayv1.BackendTLSPolicy{ObjectMeta: named}, &corev1.ConfigMap{ObjectMeta: named}}
+	backendTLS := []client.Object{&gatewayv1.BackendTLSPolicy{ObjectMeta: named}, &corev1.ConfigMap{ObjectMeta: named}}
 	switch {
 	case in.Settings.AwaitsFrontDoor():
-		return append(inventory.PolicyRoutes(in.Name), gatewaysTrust...)
+		return append(inventory.PolicyRoutes(in.Name), backendTLS...)
 	case in.WildcardInUse:
-		return append(inventory.WildcardRoutes(in.Name), gatewaysTrust...)
+		return append(inventory.WildcardRoutes(in.Name), backendTLS...)
 	default:
 		return nil
 	}

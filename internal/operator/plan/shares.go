@@ -58,14 +58,20 @@ func ClaimOf(obj client.Object, owned []string) Claim {
 	return claim
 }
 
-// ShareOut grants at most limit routes: first to RayServices, then to what else is in use, the oldest first, and then to the jobs that ended last.
+// ShareOut grants at most limit routes: first to RayServices, then to what else is in use,
+// the oldest first, and then to the jobs that ended last.
 func ShareOut(claims []Claim, limit int) Shares {
 	slices.SortFunc(claims, func(a, b Claim) int {
 		byTime := a.Since.Compare(b.Since)
 		if a.Ended {
 			byTime = -byTime
 		}
-		return cmp.Or(cmp.Compare(a.rank(), b.rank()), byTime, strings.Compare(a.Target.Name, b.Target.Name), strings.Compare(a.Target.Resource, b.Target.Resource))
+		return cmp.Or(
+			cmp.Compare(a.rank(), b.rank()),
+			byTime,
+			strings.Compare(a.Target.Name, b.Target.Name),
+			strings.Compare(a.Target.Resource, b.Target.Resource),
+		)
 	})
 	shares := Shares{}
 	endedJobs := 0

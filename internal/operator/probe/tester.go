@@ -1,4 +1,5 @@
-// Package probe tests by a real connection what no object can tell: whether NetworkPolicies are enforced, and whether a head demands a certificate.
+// Package probe tests by a real connection what no object can tell:
+// whether NetworkPolicies are enforced, and whether a head demands a certificate.
 package probe
 
 import (

@@ -23,7 +23,7 @@ func tryWithoutCertificate(ctx context.Context, target Target) v1alpha1.TLSTestR
 	if greet(ctx, new(net.Dialer).DialContext, target.Address) == nil {
 		return v1alpha1.TLSTestAccepted
 	}
-	asked := false
+	askedForCertificate := false
 	isRay := false
 	dialer := &tls.Dialer{Config: &tls.Config{
 		InsecureSkipVerify: true, //nolint:gosec // Nothing secret is sent, and the question is whom the server accepts.
@@ -34,14 +34,15 @@ func tryWithoutCertificate(ctx context.Context, target Target) v1alpha1.TLSTestR
 			return nil
 		},
 		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-			asked = true
+			askedForCertificate = true
 			return &tls.Certificate{}, nil
 		},
 	}}
-	switch err := greet(ctx, dialer.DialContext, target.Address); {
+	err := greet(ctx, dialer.DialContext, target.Address)
+	switch {
 	case err == nil:
 		return v1alpha1.TLSTestAccepted
-	case asked && isRay && ctx.Err() == nil: // Silence is no refusal.
+	case askedForCertificate && isRay && ctx.Err() == nil: // Silence is no refusal.
 		return v1alpha1.TLSTestRefused
 	default:
 		return ""
@@ -55,7 +56,8 @@ func greet(ctx context.Context, dial func(ctx context.Context, network, address 
 		return err
 	}
 	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	stopClosing := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	defer stopClosing()
 	if _, err := io.WriteString(conn, greeting); err != nil {
 		return err
 	}

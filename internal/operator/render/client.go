@@ -21,8 +21,8 @@ func (c Cluster) WantsClient() bool { return c.Settings.Client && c.Encryption.C
 
 // WantsRelay reports whether a passthrough route is to lead to the proxy.
 func (c Cluster) WantsRelay() bool {
-	isBehindTheDoor := !c.Settings.HasFrontDoor() || c.UsesSharedProxy()
-	return c.WantsClient() && c.Settings.Relays() && isBehindTheDoor && !rayspec.FromCodeFlare(c.Ray)
+	isReachable := !c.Settings.HasFrontDoor() || c.UsesSharedProxy() // A front door leads only to the Shared proxy.
+	return c.WantsClient() && c.Settings.Relays() && isReachable && !rayspec.FromCodeFlare(c.Ray)
 }
 
 // proxiesClient is false for a head with certificates of its own, since the proxy has none that it accepts.
@@ -82,10 +82,8 @@ func (c Cluster) ClientService() client.Object {
 	if ports == nil || c.UsesSharedProxy() {
 		return nil
 	}
-	return clusterIPService(c.meta(c.names().Client()), map[string]string{
-		names.LabelRayCluster:  c.Ray.Name,
-		names.LabelRayNodeType: names.NodeHead,
-	}, ports...)
+	head := map[string]string{names.LabelRayCluster: c.Ray.Name, names.LabelRayNodeType: names.NodeHead}
+	return clusterIPService(c.meta(c.names().Client()), head, ports...)
 }
 
 func (c Cluster) clientUpstream() string {

@@ -93,8 +93,8 @@ func (c Cluster) outsideMeta(namespace, name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Name: name, Namespace: namespace, Labels: c.names().Labels(), OwnerReferences: policyOwner(c.Settings)}
 }
 
-// withChosen adds an admin's labels and annotations below ours. It records the labels, so that they can be removed again.
-func withChosen(meta metav1.ObjectMeta, labels, annotations map[string]string) metav1.ObjectMeta {
+// withAdminMetadata adds an admin's labels and annotations below ours. It records the labels, so that they can be removed again.
+func withAdminMetadata(meta metav1.ObjectMeta, labels, annotations map[string]string) metav1.ObjectMeta {
 	meta.Labels = merged(labels, meta.Labels)
 	meta.Annotations = merged(annotations, meta.Annotations)
 	if len(labels) > 0 {

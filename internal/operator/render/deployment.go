@@ -11,8 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/rayguard/rayguard/internal/shared/names"
-	"github.com/rayguard/rayguard/internal/shared/pki"
 	"github.com/rayguard/rayguard/internal/shared/proxyconfig"
 	"github.com/rayguard/rayguard/internal/shared/rayspec"
 )
@@ -37,7 +35,7 @@ func (p Proxy) Deployment() *appsv1.Deployment {
 		ServiceAccountName:            p.Name,
 		DeprecatedServiceAccount:      p.Name,
 		Containers:                    []corev1.Container{p.container()},
-		Volumes:                       []corev1.Volume{p.secrets()},
+		Volumes:                       []corev1.Volume{p.filesVolume()},
 		NodeSelector:                  dashboard.NodeSelector,
 		PriorityClassName:             dashboard.PriorityClassName,
 		Tolerations:                   dashboard.Tolerations,
@@ -61,7 +59,7 @@ func (p Proxy) Deployment() *appsv1.Deployment {
 	} else if p.cluster.Idle() {
 		replicas = 0
 	}
-	meta := withChosen(p.meta(), dashboard.Labels, dashboard.Annotations)
+	meta := withAdminMetadata(p.meta(), dashboard.Labels, dashboard.Annotations)
 	return &appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{
 		Replicas: &replicas,
 		Selector: selector(p.podSelector()),
@@ -137,7 +135,8 @@ func healthProbe(failures int32) *corev1.Probe {
 	}
 }
 
-// livenessProbe allows two minutes, since a Shared proxy answers only once it has listed all Ray pods. It does not depend on the API server after that.
+// livenessProbe allows two minutes, since a Shared proxy answers only once it has listed all Ray pods.
+// It does not depend on the API server after that.
 func (p Proxy) livenessProbe() *corev1.Probe {
 	if p.cluster != nil {
 		return nil
@@ -151,58 +150,6 @@ func (p Proxy) disruptionBudget() *policyv1.PodDisruptionBudget {
 		Selector:                   selector(p.podSelector()),
 		MaxUnavailable:             new(intstr.FromInt32(1)),
 		UnhealthyPodEvictionPolicy: new(policyv1.AlwaysAllow),
-	}}
-}
-
-// secrets gathers the proxy's files key by key, which leaves out the key of its serving CA.
-func (p Proxy) secrets() corev1.Volume {
-	fromSecret := func(name string, items ...corev1.KeyToPath) corev1.VolumeProjection {
-		return corev1.VolumeProjection{Secret: &corev1.SecretProjection{
-			LocalObjectReference: corev1.LocalObjectReference{Name: name},
-			Items:                items,
-		}}
-	}
-	sameName := func(file string) corev1.KeyToPath { return corev1.KeyToPath{Key: file, Path: file} }
-	serving := p.Name
-	if p.settings.ServiceCA {
-		serving = names.ServiceCASecret(p.Name)
-	}
-	sources := []corev1.VolumeProjection{
-		fromSecret(serving, sameName(pki.CertFile), sameName(pki.KeyFile)),
-		fromSecret(p.Name, sameName(proxyconfig.CookieKeyFile), sameName(proxyconfig.IdentityKeyFile)),
-	}
-	if p.cluster != nil { // Optional, since a cluster may have no CA.
-		identity := fromSecret(p.Name, sameName(proxyconfig.IdentityCertFile), sameName(proxyconfig.ClusterCAFile))
-		identity.Secret.Optional = new(true)
-		sources = append(sources, identity)
-	}
-	if p.cluster != nil && p.servesDashboard() && p.cluster.Auth.TokenSecret != "" {
-		sources = append(sources, fromSecret(p.cluster.Auth.TokenSecret, corev1.KeyToPath{Key: rayspec.AuthTokenKey, Path: proxyconfig.RayTokenFile}))
-	}
-	if p.hasLoadBalancer() {
-		sources = append(sources, p.publicCertificate())
-	}
-	if p.httpProxyCA() != "" {
-		sources = append(sources, corev1.VolumeProjection{ConfigMap: &corev1.ConfigMapProjection{
-			LocalObjectReference: corev1.LocalObjectReference{Name: p.Name},
-			Items:                []corev1.KeyToPath{sameName(proxyconfig.HTTPProxyCAFile)},
-		}})
-	}
-	// Optional, so that a mistake in the sign-in settings does not lock out tokens.
-	if oidc := p.settings.Spec.Dashboard.OIDC; p.signIn() == proxyconfig.SignInOIDC {
-		secret := fromSecret(oidc.SecretName, corev1.KeyToPath{Key: OIDCSecretKey, Path: proxyconfig.ClientSecretFile})
-		secret.Secret.Optional = new(true)
-		sources = append(sources, secret)
-		if oidc.CAConfigMapName != "" {
-			sources = append(sources, corev1.VolumeProjection{ConfigMap: &corev1.ConfigMapProjection{
-				LocalObjectReference: corev1.LocalObjectReference{Name: oidc.CAConfigMapName},
-				Items:                []corev1.KeyToPath{{Key: pki.CACertFile, Path: proxyconfig.OIDCCAFile}},
-				Optional:             new(true),
-			}})
-		}
-	}
-	return corev1.Volume{Name: secretsVolume, VolumeSource: corev1.VolumeSource{
-		Projected: &corev1.ProjectedVolumeSource{Sources: sources, DefaultMode: new(int32(0o444))},
 	}}
 }
 

@@ -35,7 +35,7 @@ const (
 	isUpdate     = `request.operation == 'UPDATE'`
 )
 
-// unchanged is true in an update that leaves the fields at paths as they were.
+// unchanged returns a CEL expression that is true in an update that leaves the fields at paths as they were.
 func unchanged(paths ...string) string {
 	terms := []string{isUpdate}
 	for _, path := range paths {
@@ -44,7 +44,7 @@ func unchanged(paths ...string) string {
 	return "(" + strings.Join(terms, " && ") + ")"
 }
 
-func label(key string) string { return "metadata.?labels[?'" + key + "']" }
+func labelPath(key string) string { return "metadata.?labels[?'" + key + "']" }
 
 func hasLabel(key string) *metav1.LabelSelector {
 	return &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: key, Operator: metav1.LabelSelectorOpExists}}}
@@ -82,7 +82,8 @@ func hostsGuard(domains []string) guard {
 	}
 	const underDomains = `matches(r'(?i)^(%s)\.(%s)\.?$')`
 	host := fmt.Sprintf(underDomains, names.HostLabelPattern+`|\*`, strings.Join(domains, "|"))
-	certificateHost := fmt.Sprintf(underDomains, names.HostLabelPattern, strings.Join(domains, "|")) // Anyone may use a wildcard certificate.
+	// Anyone may use a wildcard certificate.
+	certificateHost := fmt.Sprintf(underDomains, names.HostLabelPattern, strings.Join(domains, "|"))
 	// cert-manager proves that it holds a host by a route for this one path, and it may create routes in every namespace.
 	const challenge = `.startsWith('/.well-known/acme-challenge/')`
 	const isACMESolver = `(!has(object.spec.tls) && !has(object.spec.defaultBackend) && object.spec.?rules.orValue([]).size() == 1 &&
@@ -94,7 +95,8 @@ authorizer.group(request.resource.group).resource(request.resource.resource).che
 	return guard{
 		name: names.HostsGuard,
 		rules: []admissionv1.NamedRuleWithOperations{
-			requests("networking.k8s.io", "ingresses", write...), requests("route.openshift.io", "routes", write...),
+			requests("networking.k8s.io", "ingresses", write...),
+			requests("route.openshift.io", "routes", write...),
 			requests("gateway.networking.k8s.io", "grpcroutes httproutes tlsroutes", write...),
 		},
 		// OpenShift makes a Route of each Ingress, ours too. Anyone who may edit a Route may give it a certificate.
@@ -106,7 +108,8 @@ request.userInfo.username != 'system:serviceaccount:openshift-infra:ingress-to-r
 (request.resource.resource == 'ingresses' ?
 object.spec.?rules.orValue([]).exists(r, r.?host.orValue('').` + host + `) || object.spec.?tls.orValue([]).exists(t, t.?hosts.orValue([]).exists(h, h.` + certificateHost + `)) :
 object.spec.?hostnames.orValue([]).exists(h, h.` + host + `)) && !` + unchanged("spec") + ` && !` + isACMESolver,
-		message: "this host name is reserved for a Ray cluster that rayguard protects: choose another, or change the RayGuardPolicy instead of its routes",
+		message: "this host name is reserved for a Ray cluster that rayguard protects: " +
+			"choose another, or change the RayGuardPolicy instead of its routes",
 	}
 }
 
@@ -114,12 +117,15 @@ object.spec.?hostnames.orValue([]).exists(h, h.` + host + `)) && !` + unchanged(
 func networkGuard() guard {
 	change := []admissionv1.OperationType{admissionv1.Update, admissionv1.Delete}
 	return guard{
-		name:    names.NetworkGuard,
-		rules:   []admissionv1.NamedRuleWithOperations{requests("networking.k8s.io", "networkpolicies", change...), requests("", "services", change...)},
+		name: names.NetworkGuard,
+		rules: []admissionv1.NamedRuleWithOperations{
+			requests("networking.k8s.io", "networkpolicies", change...),
+			requests("", "services", change...),
+		},
 		objects: selector(map[string]string{names.LabelManagedBy: names.ManagedBy}),
-		refuse: `oldObject.` + label(names.LabelManagedBy) + `.orValue('') == '` + names.ManagedBy + `' &&
+		refuse: `oldObject.` + labelPath(names.LabelManagedBy) + `.orValue('') == '` + names.ManagedBy + `' &&
 oldObject.metadata.?ownerReferences.orValue([]).exists(o, o.kind in ['RayCluster', 'RayGuardPolicy']) &&
-!` + unchanged("spec", "metadata.?ownerReferences", label(names.LabelManagedBy)) + ` &&
+!` + unchanged("spec", "metadata.?ownerReferences", labelPath(names.LabelManagedBy)) + ` &&
 !` + isController + ` && !has(namespaceObject.metadata.deletionTimestamp)`,
 		message: "rayguard manages this object: change the RayGuardPolicy instead, or add a NetworkPolicy or Service of your own",
 	}
@@ -127,7 +133,7 @@ oldObject.metadata.?ownerReferences.orValue([]).exists(o, o.kind in ['RayCluster
 
 // proxyWorkloadsGuard and proxyPodsGuard together let only our Deployment make pods with the label that a proxy's Service selects.
 func proxyWorkloadsGuard() guard {
-	template := "spec.template." + label(names.LabelProxy)
+	template := "spec.template." + labelPath(names.LabelProxy)
 	const annotations = `.spec.template.metadata.?annotations.orValue({})`
 	return guard{
 		name:  names.ProxyWorkloadsGuard,
@@ -145,7 +151,7 @@ func proxyPodsGuard() guard {
 		rules:   []admissionv1.NamedRuleWithOperations{requests("", "pods pods/ephemeralcontainers", admissionv1.Create, admissionv1.Update)},
 		objects: hasLabel(names.LabelProxy),
 		refuse: isUpdate + ` ?
-!` + unchanged(label(names.LabelProxy), "spec.containers", "spec.?initContainers", "spec.?ephemeralContainers") + ` :
+!` + unchanged(labelPath(names.LabelProxy), "spec.containers", "spec.?initContainers", "spec.?ephemeralContainers") + ` :
 !(` + isController + ` && object.metadata.?ownerReferences.orValue([]).exists(o, o.kind == 'ReplicaSet' && o.?controller.orValue(false)))`,
 		message: "rayguard manages the pods with the label " + names.LabelProxy + ": you may delete one, but not make or change one",
 	}
@@ -159,13 +165,14 @@ func rayPodsGuard() guard {
 		rules:   []admissionv1.NamedRuleWithOperations{requests("", "pods pods/ephemeralcontainers", admissionv1.Update)},
 		objects: hasLabel(names.LabelRayNodeType),
 		// NetworkPolicies select a pod by these labels.
-		refuse: `!` + unchanged(label(names.LabelRayNodeType), label(names.LabelRayCluster)) + ` ||
-(object.` + label(names.LabelTLS) + `.hasValue() && !` + unchanged(label(names.LabelTLS), label(names.LabelCommand)) + `) ||
+		refuse: `!` + unchanged(labelPath(names.LabelRayNodeType), labelPath(names.LabelRayCluster)) + ` ||
+(object.` + labelPath(names.LabelTLS) + `.hasValue() && !` + unchanged(labelPath(names.LabelTLS), labelPath(names.LabelCommand)) + `) ||
 !` + unchanged(`spec.?initContainers.orValue([]).filter(c, c.name == '`+names.IssuerContainer+`').map(c, c.image)`) + ` ||
 (!` + unchanged("spec.?ephemeralContainers") + ` && object.spec.?ephemeralContainers.orValue([]).exists(c,
 c.?volumeMounts.orValue([]).exists(m, m.name == '` + names.CAVolume + `') ||
 c.?envFrom.orValue([]).exists(e, e.?secretRef.?name` + isCA + `) || c.?env.orValue([]).exists(e, e.?valueFrom.?secretKeyRef.?name` + isCA + `)))`,
-		message: "a Ray pod keeps the labels by which it is isolated, and only rayguard's own container may read a CA's key: delete the pod, and KubeRay makes a new one",
+		message: "a Ray pod keeps the labels by which it is isolated, and only rayguard's own container may read a CA's key: " +
+			"delete the pod, and KubeRay makes a new one",
 	}
 }
 

@@ -13,7 +13,8 @@ func (p Proxy) env() []corev1.EnvVar {
 		return nil
 	}
 	variables := p.operator.ProxyEnv
-	if !slices.ContainsFunc(variables, func(v corev1.EnvVar) bool { return v.Name != "NO_PROXY" }) && len(p.settings.HTTPProxy.Env) > 0 {
+	hasOwnProxy := slices.ContainsFunc(variables, func(v corev1.EnvVar) bool { return v.Name != "NO_PROXY" })
+	if !hasOwnProxy && len(p.settings.HTTPProxy.Env) > 0 {
 		variables = p.settings.HTTPProxy.Env
 	}
 	var env []corev1.EnvVar
@@ -26,7 +27,7 @@ func (p Proxy) env() []corev1.EnvVar {
 	return env
 }
 
-// httpProxyCA is also for a proxy that intercepts traffic without any variable.
+// httpProxyCA does not depend on the variables, since an HTTP proxy may intercept traffic without any.
 func (p Proxy) httpProxyCA() string {
 	if p.signIn() == "" {
 		return ""

@@ -36,7 +36,8 @@ var nginxClient = map[string]string{nginx + "ssl-passthrough": "true"}
 
 func (p Proxy) ingress(meta metav1.ObjectMeta, host string) *networkingv1.Ingress {
 	chosen := p.settings.Spec.Exposure.Ingress
-	meta.Annotations = merged(p.expand(meta.Namespace, merged(nginxDashboard, chosen.Annotations)), meta.Annotations)
+	configured := p.expand(meta.Namespace, merged(nginxDashboard, chosen.Annotations))
+	meta.Annotations = merged(configured, meta.Annotations)
 	ingress := p.ingressTo(meta, host, httpsPort)
 	ingress.Spec.TLS = []networkingv1.IngressTLS{{
 		Hosts:      []string{host},
@@ -61,7 +62,8 @@ func (p Proxy) expand(namespace string, annotations map[string]string) map[strin
 	expanded := map[string]string{}
 	for key, value := range annotations {
 		if value != "" {
-			expanded[key] = strings.ReplaceAll(strings.ReplaceAll(value, "{namespace}", namespace), "{proxy}", p.Name)
+			value = strings.ReplaceAll(value, "{namespace}", namespace)
+			expanded[key] = strings.ReplaceAll(value, "{proxy}", p.Name)
 		}
 	}
 	return expanded

@@ -26,7 +26,10 @@ type Injection struct {
 	ImagePullSecrets []corev1.LocalObjectReference
 }
 
-const serviceFlag, hostFlag = "--service=", "--host="
+const (
+	serviceFlag = "--service="
+	hostFlag    = "--host="
+)
 
 // Inject returns the additions for pod. settings is nil where pods outlive their policy.
 func Inject(image string, cluster *rayv1.RayCluster, hosts []string, settings *policy.Settings, pod *corev1.Pod) Injection {
@@ -45,7 +48,8 @@ func Reinject(image string, cluster names.Cluster, settings *policy.Settings, po
 			hosts = append(hosts, host)
 		}
 	}
-	return inject(image, &metav1.ObjectMeta{Namespace: cluster.Namespace, Name: cluster.Name}, rayspec.CASecretOf(pod), services, hosts, settings, pod)
+	meta := &metav1.ObjectMeta{Namespace: cluster.Namespace, Name: cluster.Name}
+	return inject(image, meta, rayspec.CASecretOf(pod), services, hosts, settings, pod)
 }
 
 func inject(image string, cluster metav1.Object, caSecret string, services, hosts []string, settings *policy.Settings, pod *corev1.Pod) Injection {
@@ -103,7 +107,9 @@ func issuer(image string, args []string, pod *corev1.Pod) corev1.Container {
 		Args:            args,
 		// Variables, not flags, since a restored pod may run an image that is older than these.
 		Env: []corev1.EnvVar{
-			fromField(names.EnvPodIPs, "status.podIPs"), fromField(names.EnvPodNamespace, "metadata.namespace"), {Name: names.EnvPodSubdomain, Value: literal(pod.Spec.Subdomain)},
+			fromField(names.EnvPodIPs, "status.podIPs"),
+			fromField(names.EnvPodNamespace, "metadata.namespace"),
+			{Name: names.EnvPodSubdomain, Value: literal(pod.Spec.Subdomain)},
 		},
 		VolumeMounts: []corev1.VolumeMount{
 			{Name: names.CAVolume, MountPath: names.CAMountPath, ReadOnly: true},

@@ -104,7 +104,10 @@ func KubeRayNamespacesIn(head *networkingv1.NetworkPolicy) []string {
 // NetworkPolicy opens the proxy's ports, also in a namespace that denies ingress by default. Each of them asks who is calling.
 func (p Proxy) NetworkPolicy() *networkingv1.NetworkPolicy {
 	peers := p.settings.Spec.Network.Peers
-	rules := slices.Concat(isolation.AllowOrAnyone(peers.Proxy, proxyconfig.Port), isolation.Allow(p.settings.MetricsPeers(), proxyconfig.AdminPort))
+	rules := slices.Concat(
+		isolation.AllowOrAnyone(peers.Proxy, proxyconfig.Port),
+		isolation.Allow(p.settings.MetricsPeers(), proxyconfig.AdminPort),
+	)
 	if p.hasLoadBalancer() {
 		rules = append(rules, isolation.AllowOrAnyone(peers.Proxy, proxyconfig.PublicPort)...)
 	}

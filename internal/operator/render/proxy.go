@@ -118,8 +118,8 @@ func (p Proxy) Identity() []client.Object {
 		if publicPort(p.settings) != "" { // A Route has no port.
 			redirect = p.RedirectURI()
 		}
-		account.Annotations = map[string]string{annotationOAuthPath: redirect, annotationOAuthRedirect: fmt.Sprintf(
-			`{"kind":"OAuthRedirectReference","apiVersion":"v1","reference":{"kind":"Route","name":%q}}`, route)}
+		reference := fmt.Sprintf(`{"kind":"OAuthRedirectReference","apiVersion":"v1","reference":{"kind":"Route","name":%q}}`, route)
+		account.Annotations = map[string]string{annotationOAuthPath: redirect, annotationOAuthRedirect: reference}
 	}
 	subjects := p.subjects()
 	if p.cluster != nil {
@@ -175,7 +175,8 @@ func (p Proxy) Workload(servingCA []byte) []client.Object {
 	switch {
 	case p.settings.ServiceCA:
 		service.Annotations = map[string]string{platform.AnnotationServingCert: names.ServiceCASecret(p.Name)}
-	case p.settings.Exposure == v1alpha1.ExposureIngress || p.settings.Exposure == v1alpha1.ExposureLoadBalancer: // Ingresses may be on their way out.
+	case p.settings.Exposure == v1alpha1.ExposureIngress || p.settings.Exposure == v1alpha1.ExposureLoadBalancer:
+		// After a change to a load balancer, earlier Ingresses may still serve for a while.
 		service.Annotations = p.expand(p.Namespace, p.settings.Spec.Exposure.Ingress.ServiceAnnotations)
 	}
 	objects := []client.Object{service, p.Deployment()}
@@ -207,69 +208,6 @@ func clusterIPService(meta metav1.ObjectMeta, pods map[string]string, ports ...c
 		SessionAffinity:       corev1.ServiceAffinityNone,
 		InternalTrafficPolicy: new(corev1.ServiceInternalTrafficPolicyCluster),
 	}}
-}
-
-func (p Proxy) config() proxyconfig.Config {
-	config := proxyconfig.Config{
-		SecretsDir:      secretsMountPath,
-		Drain:           routersCatchUp,
-		ShutdownTimeout: p.settings.Drain,
-		OutageGrace:     p.settings.OutageGrace,
-		TLS:             p.settings.TLSProfile,
-		SignIn:          p.signIn(),
-		MemoryLimit:     new(p.resources().Limits).Memory().Value(),
-		HideSecrets:     p.settings.Spec.Dashboard.HideSecrets,
-	}
-	if p.relays() {
-		config.RelayListen = fmt.Sprint(":", proxyconfig.RelayPort)
-	}
-	if p.hasLoadBalancer() {
-		config.PublicListen = fmt.Sprint(":", proxyconfig.PublicPort)
-		config.PublicRelay = p.settings.RelaysOnPublicPort()
-	}
-	if c := p.cluster; c == nil {
-		config.Routes = routeResources[p.routeKind()]
-		config.EarlierRoutes = p.earlierRouteResources()
-		config.Name = p.Name
-		config.Namespace = p.Namespace
-		config.Hosts = p.serviceNames()
-		config.HomeHost = p.homeHost()
-		config.PublicPort = publicPort(p.settings)
-		config.LogsURL = p.settings.Spec.Dashboard.LogsURL
-	} else {
-		config.Cluster = c.names().String()
-		config.Owner = c.Owner
-		config.ClientUpstream = c.clientUpstream()
-		config.ClientTLS = c.Encryption.HeadUsesOurTLS()
-		config.RelayHost = c.relayHost()
-	}
-	if c := p.cluster; c != nil && c.WantsDashboard() {
-		config.Upstream = c.dashboardUpstream()
-		config.UpstreamTLS = c.dashboardTLS()
-		config.Hosts = append(p.serviceNames(), "localhost", "127.0.0.1")
-		if p.settings.Exposed() {
-			config.Hosts = append(config.Hosts, c.DashboardHost())
-		}
-	}
-	if config.SignIn != "" {
-		_, config.CallbackHost = p.callback()
-		config.PublicPort = publicPort(p.settings)
-		config.ClientID = "system:serviceaccount:" + p.Namespace + ":" + p.Name
-	}
-	if oidc := p.settings.Spec.Dashboard.OIDC; config.SignIn == proxyconfig.SignInOIDC {
-		config.ClientID = oidc.ClientID
-		config.OIDC = proxyconfig.OIDC{
-			Issuer:         oidc.Issuer,
-			Scopes:         oidc.Scopes,
-			UsernameClaim:  oidc.UsernameClaim,
-			UsernamePrefix: oidc.UsernamePrefix,
-			GroupsClaim:    oidc.GroupsClaim,
-			GroupsPrefix:   oidc.GroupsPrefix,
-			Parameters:     oidc.AuthorizationParameters,
-			ExtraClaims:    oidc.ExtraClaims,
-		}
-	}
-	return config
 }
 
 func (p Proxy) serviceNames() []string {

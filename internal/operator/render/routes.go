@@ -89,8 +89,8 @@ func (p Proxy) SignInRoute() client.Object {
 		return nil
 	}
 	meta := p.meta()
-	var host string
-	meta.Name, host = p.callback()
+	name, host := p.callback()
+	meta.Name = name
 	return p.route(meta, host)
 }
 
@@ -120,7 +120,7 @@ var routeTimeouts = map[string]string{"haproxy.router.openshift.io/timeout": "1h
 
 func (p Proxy) openShiftRoute(meta metav1.ObjectMeta, host, port string, tls routev1.TLSConfig) *routev1.Route {
 	chosen := p.settings.Spec.Exposure.Route
-	meta = withChosen(meta, chosen.Labels, p.expand(meta.Namespace, merged(routeTimeouts, chosen.Annotations)))
+	meta = withAdminMetadata(meta, chosen.Labels, p.expand(meta.Namespace, merged(routeTimeouts, chosen.Annotations)))
 	return &routev1.Route{ObjectMeta: meta, Spec: routev1.RouteSpec{
 		Host:           host,
 		To:             routev1.RouteTargetReference{Kind: "Service", Name: p.Name, Weight: new(int32(100))},

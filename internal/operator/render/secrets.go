@@ -1,6 +1,7 @@
 package render
 
 import (
+	"crypto/x509"
 	"slices"
 	"time"
 
@@ -60,8 +61,7 @@ func (p Proxy) Keys(current map[string][]byte, now time.Time) (Keys, error) {
 	}
 	leaf, err := pki.ParsePair(current[pki.CertFile], current[pki.KeyFile])
 	hosts := p.serviceNames()
-	if err != nil || !now.Before(pki.RenewAt(leaf.Cert, servingValidity)) || leaf.Cert.CheckSignatureFrom(ca.Cert) != nil ||
-		slices.ContainsFunc(hosts, func(host string) bool { return !slices.Contains(leaf.Cert.DNSNames, host) }) {
+	if err != nil || needsReissue(leaf.Cert, ca.Cert, hosts, now) {
 		if p.cluster == nil {
 			hosts = append(hosts, names.ServiceHost("*", p.Namespace))
 		}
@@ -69,18 +69,29 @@ func (p Proxy) Keys(current map[string][]byte, now time.Time) (Keys, error) {
 			return Keys{}, err
 		}
 	}
-	data[pki.CACertFile], data[pki.CAKeyFile], data[pki.CertFile], data[pki.KeyFile] = ca.CertPEM, ca.KeyPEM, leaf.CertPEM, leaf.KeyPEM
+	data[pki.CACertFile] = ca.CertPEM
+	data[pki.CAKeyFile] = ca.KeyPEM
+	data[pki.CertFile] = leaf.CertPEM
+	data[pki.KeyFile] = leaf.KeyPEM
 	keys.CA = ca
 	keys.RenewAt = pki.RenewAt(leaf.Cert, servingValidity)
 	keys.Expiry = leaf.Cert.NotAfter
 	return keys, nil
 }
 
+// needsReissue reports whether a serving certificate is due for renewal, is from another CA, or lacks one of hosts.
+func needsReissue(cert, ca *x509.Certificate, hosts []string, now time.Time) bool {
+	isDue := !now.Before(pki.RenewAt(cert, servingValidity))
+	isMissing := func(host string) bool { return !slices.Contains(cert.DNSNames, host) }
+	return isDue || cert.CheckSignatureFrom(ca) != nil || slices.ContainsFunc(hosts, isMissing)
+}
+
 // WithIdentity returns a Dedicated proxy's keys with its certificate from the cluster's CA, if it has one.
 func (k Keys) WithIdentity(identity pki.Identity) Keys {
 	if identity.Cert != "" {
 		k.Secret = k.Secret.DeepCopy()
-		k.Secret.Data[proxyconfig.IdentityCertFile], k.Secret.Data[proxyconfig.ClusterCAFile] = []byte(identity.Cert), []byte(identity.CA)
+		k.Secret.Data[proxyconfig.IdentityCertFile] = []byte(identity.Cert)
+		k.Secret.Data[proxyconfig.ClusterCAFile] = []byte(identity.CA)
 	}
 	return k
 }

@@ -90,7 +90,7 @@ func sidecarTokens(target names.Target) corev1.Volume {
 }
 
 func sidecarResources(pod *corev1.Pod, memoryLimit string) corev1.ResourceRequirements {
-	if isGuaranteed(pod) { // It stays so.
+	if isGuaranteed(pod) { // Equal requests and limits keep its QoS class.
 		return corev1.ResourceRequirements{Requests: quantities("200m", memoryLimit), Limits: quantities("200m", memoryLimit)}
 	}
 	return corev1.ResourceRequirements{Requests: quantities("10m", "32Mi"), Limits: quantities("500m", memoryLimit)}
@@ -100,6 +100,7 @@ func isGuaranteed(pod *corev1.Pod) bool {
 	return !slices.ContainsFunc(slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers), func(c corev1.Container) bool {
 		requests := c.Resources.Requests
 		limits := c.Resources.Limits
-		return limits.Cpu().IsZero() || limits.Memory().IsZero() || !limits.Cpu().Equal(*requests.Cpu()) || !limits.Memory().Equal(*requests.Memory())
+		return limits.Cpu().IsZero() || limits.Memory().IsZero() ||
+			!limits.Cpu().Equal(*requests.Cpu()) || !limits.Memory().Equal(*requests.Memory())
 	})
 }

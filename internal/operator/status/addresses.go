@@ -40,5 +40,6 @@ func (c *cluster) withAddresses(access v1alpha1.RayAccessStatus) v1alpha1.RayAcc
 // TooManyRoutes is the message for an object that gets no route.
 func TooManyRoutes(settings *policy.Settings) string {
 	return fmt.Sprintf("This namespace has used up the %d routes that it may have to the Shared proxy. "+
-		"Delete Ray objects that are no longer needed, or ask an admin to raise the policy's dashboard.routesPerNamespace.", settings.RoutesPerNamespace)
+		"Delete Ray objects that are no longer needed, or ask an admin to raise the policy's dashboard.routesPerNamespace.",
+		settings.RoutesPerNamespace)
 }

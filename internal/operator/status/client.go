@@ -46,12 +46,16 @@ func (c *cluster) whyNoClient(tls metav1.Condition) (reason, message string) {
 	case !c.Webhooks:
 		return v1alpha1.ReasonTLSOff, "Without its webhooks, rayguard cannot make sure that a new head demands certificates."
 	case !c.Encryption.Certified && (tls.Reason == v1alpha1.ReasonRestartRequired || tls.Reason == v1alpha1.ReasonEncrypted):
-		return v1alpha1.ReasonRestartRequired, "Certificates work only once the head demands them and has rayguard's label. " + c.restartAdvice()
+		return v1alpha1.ReasonRestartRequired,
+			"Certificates work only once the head demands them and has rayguard's label. " + c.restartAdvice()
 	case !c.Encryption.Certified:
-		return v1alpha1.ReasonTLSOff, "The head does not check callers with a certificate from rayguard. The condition TLSActive says why."
+		return v1alpha1.ReasonTLSOff,
+			"The head does not check callers with a certificate from rayguard. The condition TLSActive says why."
 	case leftToOthers && !c.Relayed && !c.reach.StrangersAt(c.Ports.Client).Exist():
 		return v1alpha1.ReasonLeftToOtherPolicy, fmt.Sprintf(
-			"rayguard does not open the client port, because %s. Admit its callers there, or ask an admin to list them in the policy's network.peers.client.", restrictedBy(c.Rules.HeadLeftTo))
+			"rayguard does not open the client port, because %s. "+
+				"Admit its callers there, or ask an admin to list them in the policy's network.peers.client.",
+			restrictedBy(c.Rules.HeadLeftTo))
 	default:
 		return "", ""
 	}

@@ -21,8 +21,10 @@ type ClusterStatus struct {
 	Access v1alpha1.RayAccessStatus
 	// Unmanaged is set when nothing of rayguard's is left, so that the RayAccess goes too.
 	Unmanaged bool
-	// Expiry is that of the first certificate to expire, and RecheckAt when something falls due that no watch will show. Either may be zero.
-	Expiry, RecheckAt time.Time
+	// Expiry is that of the first certificate to expire, or zero.
+	Expiry time.Time
+	// RecheckAt is when something falls due that no watch will show, or zero.
+	RecheckAt time.Time
 }
 
 // No watch shows a ServiceAccount, Secret or ConfigMap that a user creates, since it lacks our label.
@@ -126,7 +128,8 @@ func (c *cluster) withURLs(access v1alpha1.RayAccessStatus) v1alpha1.RayAccessSt
 
 func (c *cluster) conditions() []metav1.Condition {
 	tls := c.tls()
-	uncovered := conditionFalse(v1alpha1.ReasonNoPolicy, "No RayGuardPolicy selects this namespace any more, so rayguard no longer isolates the cluster. Ask an admin for one.")
+	uncovered := conditionFalse(v1alpha1.ReasonNoPolicy,
+		"No RayGuardPolicy selects this namespace any more, so rayguard no longer isolates the cluster. Ask an admin for one.")
 	network := uncovered
 	dashboard := uncovered
 	rayClient := uncovered

@@ -18,7 +18,9 @@ func (c *cluster) selector() metav1.Condition {
 		return noProblem
 	}
 	return conditionFalse(v1alpha1.ReasonPolicyInvalid, fmt.Sprintf(
-		"The namespaceSelector of the RayGuardPolicy %s cannot be read. This namespace stays under it until another policy selects it. Ask an admin to correct it.", c.Settings.Name))
+		"The namespaceSelector of the RayGuardPolicy %s cannot be read. "+
+			"This namespace stays under it until another policy selects it. Ask an admin to correct it.",
+		c.Settings.Name))
 }
 
 func (c *cluster) stepOutcome(step plan.Step) metav1.Condition {
@@ -37,10 +39,12 @@ func (c *cluster) head() metav1.Condition {
 	case rayspec.Suspended(spec):
 		return conditionFalse(v1alpha1.ReasonSuspended, "The cluster is suspended. It becomes reachable when its owner or its queue resumes it.")
 	case rayspec.ManagedElsewhere(spec):
-		return conditionFalse(v1alpha1.ReasonManagedElsewhere, "spec.managedBy hands the cluster to another controller, so no pods are expected here. Reach it where they run.")
+		return conditionFalse(v1alpha1.ReasonManagedElsewhere,
+			"spec.managedBy hands the cluster to another controller, so no pods are expected here. Reach it where they run.")
 	case !rayspec.HeadUp(c.Ray):
 		return conditionFalse(v1alpha1.ReasonHeadNotReady, fmt.Sprintf(
-			"Waiting for the head pod. If that lasts, see: kubectl describe pods -n %s -l %s=%s", c.Ray.Namespace, names.LabelRayCluster, c.Ray.Name))
+			"Waiting for the head pod. If that lasts, see: kubectl describe pods -n %s -l %s=%s",
+			c.Ray.Namespace, names.LabelRayCluster, c.Ray.Name))
 	default:
 		return noProblem
 	}
@@ -61,7 +65,8 @@ func (c *cluster) account() metav1.Condition {
 
 func (c *cluster) migration() metav1.Condition {
 	return conditionFalse(v1alpha1.ReasonMigrationRequired, fmt.Sprintf(
-		"The CodeFlare operator set this cluster up, and its proxy, routes and certificates are left as they are. To hand it over: kubectl rayguard migrate %s -n %s",
+		"The CodeFlare operator set this cluster up, and its proxy, routes and certificates are left as they are. "+
+			"To hand it over: kubectl rayguard migrate %s -n %s",
 		c.Ray.Name, c.Ray.Namespace))
 }
 
@@ -89,7 +94,8 @@ func (c *cluster) handover() metav1.Condition {
 		return noProblem
 	}
 	state := mostSevere(noProblem, ProxyState(c.wantedProxy()), c.frontDoor())
-	state.Message = fmt.Sprintf("The proxy %s/%s stays until the one that the policy asks for is available. %s", c.Handover.From.Namespace, c.Handover.From.Name, state.Message)
+	state.Message = fmt.Sprintf("The proxy %s/%s stays until the one that the policy asks for is available. %s",
+		c.Handover.From.Namespace, c.Handover.From.Name, state.Message)
 	return state
 }
 
@@ -100,9 +106,12 @@ func (c *cluster) dashboard() metav1.Condition {
 	case !c.Settings.Dashboard:
 		return conditionFalse(v1alpha1.ReasonDisabled, "The policy's dashboard.enabled is false, so the dashboard is not served.")
 	case blocker != "":
-		return conditionFalse(v1alpha1.ReasonDashboardOff, fmt.Sprintf("The head's rayStartParams keep the dashboard from listening for the proxy. Remove %s from them, and restart the head.", blocker))
+		return conditionFalse(v1alpha1.ReasonDashboardOff, fmt.Sprintf(
+			"The head's rayStartParams keep the dashboard from listening for the proxy. Remove %s from them, and restart the head.", blocker))
 	case c.Auth.KubernetesTokens:
-		return conditionFalse(v1alpha1.ReasonRayAuthUnsupported, "With authOptions.enableK8sTokenAuth, Ray wants users' Kubernetes tokens, which the proxy never passes on. Remove that field, and restart the head: the proxy checks those tokens.")
+		return conditionFalse(v1alpha1.ReasonRayAuthUnsupported,
+			"With authOptions.enableK8sTokenAuth, Ray wants users' Kubernetes tokens, which the proxy never passes on. "+
+				"Remove that field, and restart the head: the proxy checks those tokens.")
 	}
 	message := "The proxy admits callers whom RBAC allows."
 	if c.Settings.SignIn == "" {

@@ -69,7 +69,8 @@ func (p *policyState) wildcard() metav1.Condition {
 	note := addressNote(routes)
 	address := noProblem
 	if note != "" && p.RouterGivesAddresses {
-		address = conditionFalse(v1alpha1.ReasonAddressPending, "Waiting for the controller to give the wildcard Ingress an address. The earlier Ingresses stay until then.")
+		address = conditionFalse(v1alpha1.ReasonAddressPending,
+			"Waiting for the controller to give the wildcard Ingress an address. The earlier Ingresses stay until then.")
 	}
 	return mostSevere(conditionTrue(v1alpha1.ReasonAvailable, "One route leads *."+p.Settings.Domain+" to the Shared proxy."+note),
 		classState(p.Settings), routesState(routes), gatewayTrust(p.Settings, p.Stored[plan.StepProxy]), address)
@@ -80,23 +81,27 @@ func (p *policyState) loadBalancer() metav1.Condition {
 		return Failure(p.Err)
 	}
 	reported := meta.FindStatusCondition(p.Settings.Status.Conditions, v1alpha1.ConditionLoadBalancerReady)
-	if p.ReadErr != nil && reported != nil { // The certificate is not known, and is no worse for that.
+	if p.ReadErr != nil && reported != nil { // The Secret could not be read, so the last verdict stands.
 		return *reported
 	}
 	address := addressOf(p.Stored[plan.StepDashboardRoute])
 	wasReady := reported != nil && reported.Status == metav1.ConditionTrue
-	switch _, problem := p.publicCertificate(); {
+	_, problem := p.publicCertificate()
+	switch {
 	case problem != "":
 		secret := p.Settings.Spec.Exposure.LoadBalancer.CertificateSecretName
 		return conditionFalse(v1alpha1.ReasonCertificateUnusable, fmt.Sprintf(
-			"The Secret %s/%s %s. Put a certificate for *.%s and its key there, as tls.crt and tls.key.", p.Operator.Namespace, secret, problem, p.Settings.Domain))
+			"The Secret %s/%s %s. Put a certificate for *.%s and its key there, as tls.crt and tls.key.",
+			p.Operator.Namespace, secret, problem, p.Settings.Domain))
 	case address == "":
 		return conditionFalse(v1alpha1.ReasonAddressPending, fmt.Sprintf(
-			"Waiting for the load balancer to get an address. If that lasts, see: kubectl describe service %s -n %s", p.Name.LoadBalancer(), p.Operator.Namespace))
+			"Waiting for the load balancer to get an address. If that lasts, see: kubectl describe service %s -n %s",
+			p.Name.LoadBalancer(), p.Operator.Namespace))
 	case !wasReady && !hasCurrentPod(p.Stored[plan.StepProxy]):
 		return conditionFalse(v1alpha1.ReasonProxyUnavailable, "Waiting for the proxy's pods that serve the certificate.")
 	default:
-		return conditionTrue(v1alpha1.ReasonAvailable, fmt.Sprintf("The load balancer has the address %s. DNS for *.%s must point there.", address, p.Settings.Domain))
+		return conditionTrue(v1alpha1.ReasonAvailable,
+			fmt.Sprintf("The load balancer has the address %s. DNS for *.%s must point there.", address, p.Settings.Domain))
 	}
 }
 
@@ -147,7 +152,8 @@ func (c *cluster) frontDoor() metav1.Condition {
 	if !c.Settings.HasFrontDoor() {
 		return noProblem
 	}
-	return ptr.Deref(c.Settings.FrontDoor(), conditionFalse(v1alpha1.ReasonRoutePending, "Waiting for the policy's wildcard route or load balancer."))
+	pending := conditionFalse(v1alpha1.ReasonRoutePending, "Waiting for the policy's wildcard route or load balancer.")
+	return ptr.Deref(c.Settings.FrontDoor(), pending)
 }
 
 // wayIn judges what now leads from outside to the cluster's proxy. own are the cluster's routes.

@@ -22,7 +22,8 @@ const maxNamedPolicies = 5
 
 func (c *cluster) network() metav1.Condition {
 	if !c.Settings.Network {
-		return conditionFalse(v1alpha1.ReasonDisabled, "The policy's network.enabled is false, so any pod can run code on this cluster unless other NetworkPolicies prevent it.")
+		return conditionFalse(v1alpha1.ReasonDisabled,
+			"The policy's network.enabled is false, so any pod can run code on this cluster unless other NetworkPolicies prevent it.")
 	}
 	var changed, local []string
 	var others []isolation.Opening
@@ -41,10 +42,13 @@ func (c *cluster) network() metav1.Condition {
 	}
 	unchecked := c.reach.Incomplete()
 	isolated := conditionTrue(v1alpha1.ReasonIsolated, c.isolationMessage(local))
-	condition := mostSevere(isolated, c.stepOutcome(plan.StepNetwork), c.hostNetwork(), c.enforcement(), changedByAdmission(changed), c.openedBy(others))
+	condition := mostSevere(isolated,
+		c.stepOutcome(plan.StepNetwork), c.hostNetwork(), c.enforcement(), changedByAdmission(changed), c.openedBy(others))
 	if unchecked && condition.Status == metav1.ConditionTrue {
-		return conditionUnknown(v1alpha1.ReasonTooLargeToCheck, "rayguard's NetworkPolicies are in place, but it cannot tell whether another one opens the cluster: "+
-			"the cluster's spec, its pods or the namespace's NetworkPolicies are past the limits of what it reads. Run kubectl rayguard audit, which compares more.")
+		return conditionUnknown(v1alpha1.ReasonTooLargeToCheck,
+			"rayguard's NetworkPolicies are in place, but it cannot tell whether another one opens the cluster: "+
+				"the cluster's spec, its pods or the namespace's NetworkPolicies are past the limits of what it reads. "+
+				"Run kubectl rayguard audit, which compares more.")
 	}
 	return condition
 }
@@ -53,23 +57,29 @@ func (c *cluster) hostNetwork() metav1.Condition {
 	if !c.UsesHostNetwork() {
 		return noProblem
 	}
-	return conditionFalse(v1alpha1.ReasonHostNetwork, "NetworkPolicies do not apply to pods with hostNetwork, so whoever reaches their nodes can run code. Remove hostNetwork and restart those pods.")
+	return conditionFalse(v1alpha1.ReasonHostNetwork,
+		"NetworkPolicies do not apply to pods with hostNetwork, so whoever reaches their nodes can run code. "+
+			"Remove hostNetwork and restart those pods.")
 }
 
 func (c *cluster) enforcement() metav1.Condition {
 	if c.IsolationTest != v1alpha1.IsolationConnected {
 		return noProblem
 	}
-	return conditionFalse(v1alpha1.ReasonNotEnforced, "NetworkPolicies are not enforced: the operator could connect to the head's GCS port, which they block. "+
-		"Any pod may be able to run code on this cluster. Ask an admin for a network plugin that enforces them, and to restart the operator, which then tests again.")
+	return conditionFalse(v1alpha1.ReasonNotEnforced,
+		"NetworkPolicies are not enforced: the operator could connect to the head's GCS port, which they block. "+
+			"Any pod may be able to run code on this cluster. "+
+			"Ask an admin for a network plugin that enforces them, and to restart the operator, which then tests again.")
 }
 
 func changedByAdmission(effects []string) metav1.Condition {
 	if len(effects) == 0 {
 		return noProblem
 	}
-	return conditionFalse(v1alpha1.ReasonChangedByAdmission, fmt.Sprintf("Another admission controller changed rayguard's NetworkPolicies as they were written, and now %s. "+
-		"Ask an admin to exempt objects with the label %s=%s from it, and then to delete those NetworkPolicies, which rayguard writes again.", listed(effects), names.LabelManagedBy, names.ManagedBy))
+	return conditionFalse(v1alpha1.ReasonChangedByAdmission, fmt.Sprintf(
+		"Another admission controller changed rayguard's NetworkPolicies as they were written, and now %s. "+
+			"Ask an admin to exempt objects with the label %s=%s from it, and then to delete those NetworkPolicies, which rayguard writes again.",
+		listed(effects), names.LabelManagedBy, names.ManagedBy))
 }
 
 func (c *cluster) openedBy(openings []isolation.Opening) metav1.Condition {
@@ -82,7 +92,8 @@ func (c *cluster) openedBy(openings []isolation.Opening) metav1.Condition {
 	}
 	message := fmt.Sprintf("NetworkPolicies add up, and %s. To mend that: %s.", listed(descriptions), isolation.RemedyFor(openings...))
 	if rayspec.UnderOpenShiftAI(c.Ray) {
-		message += " OpenShift AI restores its own; where it is installed, give its namespaces a separate policy with network.enabled false and the Dedicated proxy."
+		message += " OpenShift AI restores its own; where it is installed, " +
+			"give its namespaces a separate policy with network.enabled false and the Dedicated proxy."
 	}
 	return conditionFalse(v1alpha1.ReasonOpenedByOtherPolicy, message)
 }
@@ -125,29 +136,32 @@ func listed(clauses []string) string {
 
 func (c *cluster) isolationMessage(localOpenings []string) string {
 	message := "NetworkPolicies admit only the sources that the policy allows." + c.leftClosed()
-	state := func(holds bool, sentence string) {
-		if holds {
+	addIf := func(applies bool, sentence string) {
+		if applies {
 			message += " " + sentence
 		}
 	}
 	network := c.Settings.Spec.Network
-	asked := c.Settings.WithoutRefusedPorts(c.OwnerOptions)
-	state(network.TrustNamespace, "Pods of this namespace reach the dashboard and client ports directly.")
-	state(len(network.Peers.Dashboard) > 0, "The sources in its network.peers.dashboard reach the dashboard directly.")
-	state(len(localOpenings) > 0, "Beside them, "+listed(localOpenings)+".")
-	state(len(asked.NamespacePorts)+len(asked.PublicPorts) > 0, "The ports in "+rayspec.AnnotationOpenPorts+" are open without sign-in.")
-	state(len(asked.Published) > 0, "The ports in "+rayspec.AnnotationPublish+" are closed to the policy's network.peers.serve.")
+	ownerOptions := c.Settings.WithoutRefusedPorts(c.OwnerOptions)
+	addIf(network.TrustNamespace, "Pods of this namespace reach the dashboard and client ports directly.")
+	addIf(len(network.Peers.Dashboard) > 0, "The sources in its network.peers.dashboard reach the dashboard directly.")
+	addIf(len(localOpenings) > 0, "Beside them, "+listed(localOpenings)+".")
+	addIf(len(ownerOptions.NamespacePorts)+len(ownerOptions.PublicPorts) > 0, "The ports in "+rayspec.AnnotationOpenPorts+" are open without sign-in.")
+	addIf(len(ownerOptions.Published) > 0, "The ports in "+rayspec.AnnotationPublish+" are closed to the policy's network.peers.serve.")
 	if risky := c.Ports.AmongWorkers(); len(risky) > 0 {
-		message += fmt.Sprintf(" Port %d is open for Serve or metrics, but Ray may give it to a worker, which runs code; choose one below %d.", risky[0], rayspec.DefaultClientPort)
+		message += fmt.Sprintf(" Port %d is open for Serve or metrics, but Ray may give it to a worker, which runs code; "+
+			"choose one below %d.",
+			risky[0], rayspec.DefaultClientPort)
 	}
 	if c.Settings.LimitsEgress() {
 		wideners := c.reach.EgressWideners()
 		message += " Its network.egress limits what the pods can reach."
-		state(c.Rules.HeadLeftTo.DeniesEgress || c.Rules.WorkersLeftTo.DeniesEgress, "Its rules are left out where another NetworkPolicy denies all egress.")
-		state(len(wideners) > 0, "These NetworkPolicies let them reach more: "+listed(wideners)+".")
-		state(len(c.Settings.Faults.Egress) > 0, "Some of its egress rules are invalid and allow nothing; the policy's condition Ready names them.")
+		addIf(c.Rules.HeadLeftTo.DeniesEgress || c.Rules.WorkersLeftTo.DeniesEgress,
+			"Its rules are left out where another NetworkPolicy denies all egress.")
+		addIf(len(wideners) > 0, "These NetworkPolicies let them reach more: "+listed(wideners)+".")
+		addIf(len(c.Settings.Faults.Egress) > 0, "Some of its egress rules are invalid and allow nothing; the policy's condition Ready names them.")
 	}
-	state(len(c.Settings.Faults.Peers) > 0, "Some of its network.peers are invalid and are not admitted; the policy's condition Ready names them.")
+	addIf(len(c.Settings.Faults.Peers) > 0, "Some of its network.peers are invalid and are not admitted; the policy's condition Ready names them.")
 	switch why := c.WhyNoIsolationTest(c.reach); {
 	case why != "":
 		return message + " rayguard cannot tell whether they are enforced, because " + why + "."
@@ -170,7 +184,8 @@ func (c *cluster) kubeRay() metav1.Condition {
 		return conditionFalse(v1alpha1.ReasonKubeRayNotFound, "KubeRay must call this cluster, but no pod with its label "+
 			names.LabelComponent+"="+names.KubeRayOperator+" and its rights was found."+remedy)
 	case trust.UsesAPIServer:
-		return conditionFalse(v1alpha1.ReasonKubeRayUsesAPIServer, "KubeRay runs with --use-kubernetes-proxy, so its calls to this cluster come from the API server, which is not admitted."+remedy)
+		return conditionFalse(v1alpha1.ReasonKubeRayUsesAPIServer,
+			"KubeRay runs with --use-kubernetes-proxy, so its calls to this cluster come from the API server, which is not admitted."+remedy)
 	default:
 		return conditionTrue(v1alpha1.ReasonAdmitted, "The KubeRay operator may call this cluster.")
 	}

@@ -31,13 +31,20 @@ type policyState struct {
 func Policy(in plan.PolicyInput, outcome plan.Outcome) PolicyStatus {
 	p := &policyState{PolicyInput: in, Outcome: outcome}
 	keys := in.ProxyKeys.After(outcome, plan.StepProxy)
-	result := PolicyStatus{Expiry: keys.Expiry, RecheckAt: keys.RenewAt, Status: v1alpha1.RayGuardPolicyStatus{
-		OperatorVersion: in.Operator.Version,
-		Exposure:        in.Settings.Exposure,
-		Domain:          in.Settings.Domain,
-		AdmittedChanges: outcome.MutationDigests,
-		Conditions:      []metav1.Condition{withType(v1alpha1.ConditionReady, p.ready()), withType(v1alpha1.ConditionBrowserSignIn, p.signIn())},
-	}}
+	result := PolicyStatus{
+		Expiry:    keys.Expiry,
+		RecheckAt: keys.RenewAt,
+		Status: v1alpha1.RayGuardPolicyStatus{
+			OperatorVersion: in.Operator.Version,
+			Exposure:        in.Settings.Exposure,
+			Domain:          in.Settings.Domain,
+			AdmittedChanges: outcome.MutationDigests,
+			Conditions: []metav1.Condition{
+				withType(v1alpha1.ConditionReady, p.ready()),
+				withType(v1alpha1.ConditionBrowserSignIn, p.signIn()),
+			},
+		},
+	}
 	result.Status.LastValidSelector = &in.Settings.Spec.NamespaceSelector
 	if len(in.Settings.Faults.Selector) > 0 {
 		result.Status.LastValidSelector = in.Settings.Status.LastValidSelector
@@ -68,7 +75,8 @@ func (p *policyState) ready() metav1.Condition {
 	usable := conditionTrue(v1alpha1.ReasonReady, "RayClusters in the selected namespaces are protected.")
 	switch {
 	case len(mistakes) > 0:
-		return conditionFalse(v1alpha1.ReasonPolicyInvalid, "The rest of the policy is in force. Correct this: "+clip(strings.Join(mistakes, "; "))+".")
+		return conditionFalse(v1alpha1.ReasonPolicyInvalid,
+			"The rest of the policy is in force. Correct this: "+clip(strings.Join(mistakes, "; "))+".")
 	case p.WebhookProblem != "":
 		return conditionFalse(v1alpha1.ReasonWebhooksUnreachable, p.WebhookProblem)
 	case p.Settings.ExposureProblem != "" || p.Settings.ClientProblem != "":
@@ -78,7 +86,8 @@ func (p *policyState) ready() metav1.Condition {
 	case p.Err != nil || p.GuardErr != nil:
 		return Failure(cmp.Or(p.Err, p.GuardErr))
 	case p.Settings.Shared:
-		return mostSevere(usable, append([]metav1.Condition{classState(p.Settings), ProxyState(p.Stored[plan.StepProxy])}, p.frontDoors()...)...)
+		parts := []metav1.Condition{classState(p.Settings), ProxyState(p.Stored[plan.StepProxy])}
+		return mostSevere(usable, append(parts, p.frontDoors()...)...)
 	default:
 		return mostSevere(usable, classState(p.Settings))
 	}
@@ -89,10 +98,14 @@ func (p *policyState) signIn() metav1.Condition {
 	case p.Settings.SignIn == "":
 		return conditionFalse(v1alpha1.ReasonSignInNotConfigured, p.Settings.SignInProblem)
 	case p.SignInMissing != "":
-		return conditionFalse(v1alpha1.ReasonSignInNotConfigured, fmt.Sprintf("Create the %s in the namespace %s.", p.SignInMissing, p.Operator.Namespace))
+		return conditionFalse(v1alpha1.ReasonSignInNotConfigured,
+			fmt.Sprintf("Create the %s in the namespace %s.", p.SignInMissing, p.Operator.Namespace))
 	case p.Settings.SignIn == proxyconfig.SignInOIDC:
-		return mostSevere(conditionTrue(v1alpha1.ReasonAvailable, "Browsers are sent to the OpenID Connect provider, which must know status.redirectURI."), routesState(p.Stored[plan.StepDashboardRoute]))
+		available := conditionTrue(v1alpha1.ReasonAvailable,
+			"Browsers are sent to the OpenID Connect provider, which must know status.redirectURI.")
+		return mostSevere(available, routesState(p.Stored[plan.StepDashboardRoute]))
 	default:
-		return mostSevere(conditionTrue(v1alpha1.ReasonAvailable, "Browsers are sent to OpenShift's OAuth server."), routesState(p.Stored[plan.StepDashboardRoute]))
+		available := conditionTrue(v1alpha1.ReasonAvailable, "Browsers are sent to OpenShift's OAuth server.")
+		return mostSevere(available, routesState(p.Stored[plan.StepDashboardRoute]))
 	}
 }

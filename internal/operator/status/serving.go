@@ -26,7 +26,8 @@ func ProxyState(objects []client.Object) metav1.Condition {
 		case *corev1.Service:
 			if cause := platform.ServiceCAError(obj); cause != "" {
 				return conditionFalse(v1alpha1.ReasonProxyFailed, fmt.Sprintf(
-					"OpenShift's service-ca cannot issue the proxy's certificate: %s. Remove that cause; rayguard makes it try again every minute.", clip(cause)))
+					"OpenShift's service-ca cannot issue the proxy's certificate: %s. Remove that cause; rayguard makes it try again every minute.",
+					clip(cause)))
 			}
 		}
 	}
@@ -103,21 +104,23 @@ func parentVerdicts(route gatewayv1.RouteStatus) [][]metav1.Condition {
 // acceptance needs only one router that accepts the current generation of the object.
 func acceptance(obj client.Object, verdicts [][]metav1.Condition) metav1.Condition {
 	what := fmt.Sprintf("%s %s/%s", reflect.TypeOf(obj).Elem().Name(), obj.GetNamespace(), obj.GetName())
-	state := conditionFalse(v1alpha1.ReasonRoutePending, fmt.Sprintf("Waiting for a router to accept the %s. If that lasts, check that one serves it, as set in the policy's exposure.", what))
+	state := conditionFalse(v1alpha1.ReasonRoutePending, fmt.Sprintf(
+		"Waiting for a router to accept the %s. If that lasts, check that one serves it, as set in the policy's exposure.", what))
 	for _, conditions := range verdicts {
 		verdict := meta.FindStatusCondition(conditions, accepted)
 		if verdict == nil || (verdict.ObservedGeneration != 0 && verdict.ObservedGeneration < obj.GetGeneration()) {
 			continue
 		}
-		if refs := meta.FindStatusCondition(conditions, string(gatewayv1.RouteConditionResolvedRefs)); refs != nil &&
-			refs.Status == metav1.ConditionFalse && verdict.Status == metav1.ConditionTrue {
+		refs := meta.FindStatusCondition(conditions, string(gatewayv1.RouteConditionResolvedRefs))
+		if refs != nil && refs.Status == metav1.ConditionFalse && verdict.Status == metav1.ConditionTrue {
 			verdict = refs
 		}
 		if verdict.Status == metav1.ConditionTrue {
 			return noProblem
 		}
 		if verdict.Status == metav1.ConditionFalse {
-			state = conditionFalse(v1alpha1.ReasonRouteRejected, fmt.Sprintf("The %s is refused (%s). Ask an admin to check the policy's exposure and the router.",
+			state = conditionFalse(v1alpha1.ReasonRouteRejected, fmt.Sprintf(
+				"The %s is refused (%s). Ask an admin to check the policy's exposure and the router.",
 				what, clip(verdict.Reason+" "+verdict.Message)))
 		}
 	}

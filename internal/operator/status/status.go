@@ -37,7 +37,8 @@ var (
 	}
 	waitingReasons = []string{
 		v1alpha1.ReasonHeadNotReady, v1alpha1.ReasonProxyUnavailable, v1alpha1.ReasonRoutePending, v1alpha1.ReasonAddressPending,
-		v1alpha1.ReasonSuspended, v1alpha1.ReasonManagedElsewhere, v1alpha1.ReasonBlocked, v1alpha1.ReasonTLSUntested, v1alpha1.ReasonPolicyRemoved,
+		v1alpha1.ReasonSuspended, v1alpha1.ReasonManagedElsewhere, v1alpha1.ReasonBlocked,
+		v1alpha1.ReasonTLSUntested, v1alpha1.ReasonPolicyRemoved,
 	}
 )
 
@@ -75,7 +76,8 @@ func NewProblems(previous, current []metav1.Condition) []metav1.Condition {
 			// Ready only repeats the others.
 			return sameReason(old) && (old.Type == condition.Type || old.Message == condition.Message || condition.Type == v1alpha1.ConditionReady)
 		})
-		if !told && !slices.ContainsFunc(problems, sameReason) && (SeverityOf(condition) == Failing || condition.Reason == v1alpha1.ReasonRestartRequired) {
+		needsAction := SeverityOf(condition) == Failing || condition.Reason == v1alpha1.ReasonRestartRequired
+		if needsAction && !told && !slices.ContainsFunc(problems, sameReason) {
 			problems = append(problems, condition)
 		}
 	}
@@ -134,7 +136,8 @@ func Failure(err error) metav1.Condition {
 		return conditionFalse(v1alpha1.ReasonNameConflict, fmt.Sprintf(
 			"The %s %s exists and is not rayguard's, so it is left alone. Delete or rename it.", refused.Kind, refused.Name))
 	}
-	return conditionFalse(v1alpha1.ReasonWriteFailed, fmt.Sprintf("%s. rayguard keeps trying; remove what refuses it, such as a quota or a missing right.", clip(err.Error())))
+	return conditionFalse(v1alpha1.ReasonWriteFailed, fmt.Sprintf(
+		"%s. rayguard keeps trying; remove what refuses it, such as a quota or a missing right.", clip(err.Error())))
 }
 
 func clip(text string) string {
