@@ -40,10 +40,13 @@ func (p *plugin) audit(ctx context.Context, allNamespaces bool) error {
 		return err
 	}
 	report := audit.Of(found)
-	if err := show(p, report, func() { p.printAudit(report) }); err != nil || len(report.Findings) == 0 {
+	if err := show(p, report, func() { p.printAudit(report) }); err != nil {
 		return err
 	}
-	return exitAttention
+	if len(report.Findings) > 0 {
+		return exitAttention
+	}
+	return nil
 }
 
 func (p *plugin) printAudit(report audit.Report) {
@@ -53,5 +56,6 @@ func (p *plugin) printAudit(report audit.Report) {
 	for _, f := range report.Notes {
 		p.print("%s: note: %s: %s", path.Join(f.Namespace, f.Cluster), f.Kind, strings.TrimSuffix(f.Detail+"; "+f.Remedy, "; "))
 	}
-	p.print("%d findings in %d Ray clusters in %s. Pods with Ray's labels: %d.", len(report.Findings), report.Clusters, cmp.Or(p.namespace, "all namespaces"), report.Pods)
+	p.print("%d findings in %d Ray clusters in %s. Pods with Ray's labels: %d.",
+		len(report.Findings), report.Clusters, cmp.Or(p.namespace, "all namespaces"), report.Pods)
 }

@@ -19,7 +19,22 @@ type checkOptions struct {
 	allNamespaces bool
 }
 
-type checked struct {
+func (o checkOptions) validate(args []string) error {
+	scopes := len(args)
+	if len(o.files) > 0 {
+		scopes++
+	}
+	if o.allNamespaces {
+		scopes++
+	}
+	if scopes > 1 {
+		return errors.New("give one NAME, or -A, or -f FILE")
+	}
+	return nil
+}
+
+// checkResult is what check reports on one Ray object.
+type checkResult struct {
 	Kind      string `json:"kind"`
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
@@ -30,7 +45,7 @@ type checked struct {
 	preview.Result
 }
 
-func (c checked) count(severity preview.Severity) (count int) {
+func (c checkResult) count(severity preview.Severity) (count int) {
 	for _, finding := range c.Findings {
 		if finding.Severity == severity {
 			count++
@@ -53,16 +68,12 @@ would break. Notes, on what may be intended, do not count.`,
 		Example: `  kubectl rayguard check -A --policy policy.yaml
   kubectl rayguard check rayservice/model
   kubectl rayguard check -f manifests/ -o json`,
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args)+min(len(o.files), 1) > 1 || (o.allNamespaces && len(args)+len(o.files) > 0) {
-				return errors.New("give one NAME, or -A, or -f FILE")
-			}
-			return nil
-		},
+		Args:              func(_ *cobra.Command, args []string) error { return o.validate(args) },
 		ValidArgsFunction: p.completeCluster,
 		RunE:              func(command *cobra.Command, args []string) error { return p.check(command.Context(), o, args) },
 	}
-	command.Flags().StringArrayVarP(&o.files, "filename", "f", nil, "a manifest in YAML or JSON, a folder of them, or - for standard input; may be repeated")
+	command.Flags().StringArrayVarP(&o.files, "filename", "f", nil,
+		"a manifest in YAML or JSON, a folder of them, or - for standard input; may be repeated")
 	command.Flags().StringVar(&o.policyFile, "policy", "", "a file with the RayGuardPolicies to try")
 	command.Flags().BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "check every namespace")
 	p.addOutputFlag(command)
@@ -70,7 +81,10 @@ would break. Notes, on what may be intended, do not count.`,
 }
 
 func (p *plugin) check(ctx context.Context, o checkOptions, args []string) error {
-	defer debug.SetGCPercent(debug.SetGCPercent(40)) // Most of the memory is a survey that is kept to the end.
+	// Most of the memory is a survey that is kept to the end, so collect garbage before the heap has doubled.
+	previousGCPercent := debug.SetGCPercent(40)
+	defer debug.SetGCPercent(previousGCPercent)
+
 	tried, err := p.policiesToTry(o.policyFile)
 	if err != nil {
 		return err
@@ -98,7 +112,7 @@ func (p *plugin) check(ctx context.Context, o checkOptions, args []string) error
 	if err := show(p, results, func() { p.printChecked(results) }); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(results, func(c checked) bool { return c.count(preview.Breaks) > 0 }) {
+	if slices.ContainsFunc(results, func(c checkResult) bool { return c.count(preview.Breaks) > 0 }) {
 		return exitAttention
 	}
 	return nil

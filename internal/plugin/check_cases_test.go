@@ -28,7 +28,7 @@ func testdata(t *testing.T, name string) string {
 func verdicts(t *testing.T, input string, args ...string) string {
 	t.Helper()
 	code, out := runOn(t, input, append([]string{"check", "-f", "-", "-o", "json"}, args...)...)
-	var results []checked
+	var results []checkResult
 	assert.NilError(t, json.Unmarshal([]byte(out), &results), out)
 	var lines []string
 	for _, result := range results {

@@ -25,7 +25,7 @@ import (
 	"github.com/rayguard/rayguard/internal/shared/rayspec"
 )
 
-// readFile takes - for standard input.
+// readFile reads standard input if path is "-".
 func (p *plugin) readFile(path string) ([]byte, error) {
 	if path == "-" {
 		return manifest.ReadText(p.In)
@@ -110,9 +110,10 @@ func (p *plugin) surveyFor(ctx context.Context, o checkOptions, args []string) (
 	}
 	found, err := p.surveyFiles(o.files...)
 	if err == nil && len(found.Subjects) == 0 {
-		err = errors.New("the files hold no RayCluster, RayJob, RayService or RayCronJob: give the Ray manifests too, since other objects are checked against them")
+		err = errors.New("the files hold no RayCluster, RayJob, RayService or RayCronJob: " +
+			"give the Ray manifests too, since other objects are checked against them")
 	}
-	// Files do not say where they will be applied, and this way the exposure Auto finds no fault with them.
+	// Files do not say where they will be applied. Assume every API, so that the exposure Auto always resolves.
 	all := platform.APIs{Routes: true, HTTPRoutes: true, TLSRoutes: true, BackendTLSPolicies: true}
 	return found, platform.Facts{APIs: all, IngressDomain: "example"}, err
 }
@@ -163,10 +164,12 @@ func keepOnly(found *survey.Survey, text, namespace string) error {
 	found.Subjects = slices.DeleteFunc(found.Subjects, func(s survey.Subject) bool {
 		owner := rayspec.Owner(&s.Meta)
 		isTarget := func(kind, name string) bool { return names.ResourceOf(kind) == target.Resource && name == target.Name }
-		return !isTarget(s.Kind, s.Meta.Name) && (owner == nil || !isTarget(owner.Kind, owner.Name))
+		isOwnedByTarget := owner != nil && isTarget(owner.Kind, owner.Name)
+		return !isTarget(s.Kind, s.Meta.Name) && !isOwnedByTarget
 	})
 	if len(found.Subjects) == 0 {
-		return fmt.Errorf("the namespace %s has no %s with a Ray cluster now or to come; leave out the name to check all that it has", namespace, text)
+		return fmt.Errorf("the namespace %s has no %s with a Ray cluster now or to come; leave out the name to check all that it has",
+			namespace, text)
 	}
 	return nil
 }

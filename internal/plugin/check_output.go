@@ -17,7 +17,7 @@ import (
 // maxNamed keeps a note about many objects to a line.
 const maxNamed = 5
 
-func someOf(all []string) string {
+func abbreviate(all []string) string {
 	if len(all) <= maxNamed {
 		return strings.Join(all, ", ")
 	}
@@ -26,11 +26,11 @@ func someOf(all []string) string {
 
 func (p *plugin) noteNotUnderstood(found *survey.Survey) {
 	for _, kind := range slices.Sorted(maps.Keys(found.NotUnderstood)) {
-		p.note("Not understood, and only searched for addresses, routes and Ray specs: %s %s.", kind, someOf(found.NotUnderstood[kind]))
+		p.note("Not understood, and only searched for addresses, routes and Ray specs: %s %s.", kind, abbreviate(found.NotUnderstood[kind]))
 	}
 }
 
-func (p *plugin) noteAssumed(results []checked) {
+func (p *plugin) noteAssumed(results []checkResult) {
 	namespaces := map[string][]string{}
 	seen := sets.New[string]()
 	for _, result := range results {
@@ -40,13 +40,14 @@ func (p *plugin) noteAssumed(results []checked) {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(namespaces)) {
-		p.note("This assumes that the policy %s selects these namespaces, which are not known to have its labels yet: %s.", name, someOf(namespaces[name]))
+		p.note("This assumes that the policy %s selects these namespaces, which are not known to have its labels yet: %s.",
+			name, abbreviate(namespaces[name]))
 	}
 }
 
 // printChecked starts with the clusters that become more open.
-func (p *plugin) printChecked(results []checked) {
-	var opening, others []checked
+func (p *plugin) printChecked(results []checkResult) {
+	var opening, others []checkResult
 	breaks := 0
 	notes := 0
 	for _, result := range results {
@@ -65,7 +66,7 @@ func (p *plugin) printChecked(results []checked) {
 	p.print("%d findings in %d Ray objects. Notes, which may be intended: %d.", breaks, len(results), notes)
 }
 
-func (p *plugin) printResult(result checked) {
+func (p *plugin) printResult(result checkResult) {
 	name := fmt.Sprintf("%s %s/%s", result.Kind, result.Namespace, result.Name)
 	under := "under the policy " + result.Policy
 	if result.Assumed {
@@ -94,17 +95,25 @@ func (p *plugin) printResult(result checked) {
 	}
 }
 
-// reachRows joins neighbours that read the same.
+// reachRows gives consecutive ports one row if the same sources reach them.
 func reachRows(ports []preview.PortReach) (rows [][]string) {
+	const portColumn = 1
+	const firstSourceColumn = 2
 	who := func(sources []string) string { return cmp.Or(strings.Join(sources, "; "), "only its own pods") }
 	for i, port := range ports {
 		row := []string{"", port.Label(), who(port.Before), who(port.After)}
-		if i == 0 || !slices.Equal(row[2:], rows[len(rows)-1][2:]) {
+		if i == 0 {
 			rows = append(rows, row)
-		} else if previous := rows[len(rows)-1]; port.Name == ports[i-1].Name {
-			previous[1] += fmt.Sprint(", ", port.Port)
-		} else {
-			previous[1] += ", " + port.Label()
+			continue
+		}
+		previous := rows[len(rows)-1]
+		switch {
+		case !slices.Equal(row[firstSourceColumn:], previous[firstSourceColumn:]):
+			rows = append(rows, row)
+		case port.Name == ports[i-1].Name:
+			previous[portColumn] += fmt.Sprint(", ", port.Port)
+		default:
+			previous[portColumn] += ", " + port.Label()
 		}
 	}
 	return rows

@@ -35,7 +35,7 @@ func runOn(t *testing.T, input string, args ...string) (code int, out string) {
 func checkText(t *testing.T, input string, args ...string) string {
 	t.Helper()
 	code, out := runOn(t, input, append([]string{"check", "-f", "-", "-o", "json"}, args...)...)
-	var results []checked
+	var results []checkResult
 	assert.NilError(t, json.Unmarshal([]byte(out), &results), out)
 	var lines strings.Builder
 	breaks := 0
@@ -249,7 +249,7 @@ func TestKubeRaysSamplesRaiseNoFalseAlarm(t *testing.T) {
 			assert.Check(t, is.Contains(out, "hold no RayCluster"), file)
 			continue
 		}
-		var results []checked
+		var results []checkResult
 		assert.NilError(t, json.Unmarshal([]byte(out), &results), out)
 		for _, result := range results {
 			for _, f := range result.Findings {

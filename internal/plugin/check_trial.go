@@ -24,7 +24,7 @@ type trial struct {
 	isNew bool
 }
 
-func (t trial) run(found *survey.Survey, facts platform.Facts) ([]checked, error) {
+func (t trial) run(found *survey.Survey, facts platform.Facts) ([]checkResult, error) {
 	resolved := map[string]*policy.Settings{}
 	for i := range t.policies {
 		settings := policy.Resolve(&t.policies[i], facts)
@@ -34,15 +34,15 @@ func (t trial) run(found *survey.Survey, facts platform.Facts) ([]checked, error
 		resolved[settings.Name] = settings
 	}
 
-	results := []checked{}
+	results := []checkResult{}
 	tables := map[string][]preview.PortReach{}
 	for i, subject := range found.Subjects {
 		found.Subjects[i] = survey.Subject{} // A large file's specs and results need not be in memory at once.
-		result := checked{Kind: subject.Kind, Namespace: subject.Meta.Namespace, Name: subject.Meta.Name}
+		result := checkResult{Kind: subject.Kind, Namespace: subject.Meta.Namespace, Name: subject.Meta.Name}
 		namespaceLabels, _ := found.LabelsOf(result.Namespace)
 		result.Policy, result.Assumed = t.policyFor(result.Namespace, namespaceLabels)
 		result.Result = preview.Of(subject.Object, resolved[result.Policy], found.Around(subject))
-		result.Reach = shared(tables, result.Reach)
+		result.Reach = internTable(tables, result.Reach)
 		if subject.Holder != nil {
 			result.moveInto(*subject.Holder)
 		}
@@ -51,8 +51,8 @@ func (t trial) run(found *survey.Survey, facts platform.Facts) ([]checked, error
 	return results, nil
 }
 
-// shared returns an earlier table that is equal, since most clusters have the same.
-func shared(tables map[string][]preview.PortReach, table []preview.PortReach) []preview.PortReach {
+// internTable returns an earlier table that is equal. That saves memory, since most clusters have the same one.
+func internTable(tables map[string][]preview.PortReach, table []preview.PortReach) []preview.PortReach {
 	key := fmt.Sprintf("%#v", table)
 	if tables[key] == nil {
 		tables[key] = table
@@ -60,7 +60,8 @@ func shared(tables map[string][]preview.PortReach, table []preview.PortReach) []
 	return tables[key]
 }
 
-// policyFor takes nil for labels that are not known.
+// policyFor returns the policy that selects a namespace, or else one that would if the namespace had more labels.
+// known is nil if the namespace's labels are not known.
 func (t trial) policyFor(namespace string, known labels.Set) (name string, assumed bool) {
 	present := labels.Merge(known, labels.Set{corev1.LabelMetadataName: namespace})
 	if winner, _ := policy.Select(t.policies, present); winner != nil {
@@ -69,11 +70,12 @@ func (t trial) policyFor(namespace string, known labels.Set) (name string, assum
 	if known != nil && !t.isNew {
 		return "", false
 	}
-	// A quiet result would mislead.
+	// Reporting that no policy applies would hide what breaks once the namespace is labelled.
 	var best *v1alpha1.RayGuardPolicy
 	for i, candidate := range t.policies {
 		selector := &candidate.Spec.NamespaceSelector
-		if reach.Matches(selector, labels.Merge(labelsFor(selector), present)) && (best == nil || candidate.Spec.Priority > best.Spec.Priority) {
+		couldSelect := reach.Matches(selector, labels.Merge(labelsFor(selector), present))
+		if couldSelect && (best == nil || candidate.Spec.Priority > best.Spec.Priority) {
 			best = &t.policies[i]
 		}
 	}
@@ -98,10 +100,11 @@ func labelsFor(selector *metav1.LabelSelector) labels.Set {
 }
 
 // moveInto names the object that holds the spec, and the places in it.
-func (c *checked) moveInto(holder survey.Holder) {
+func (c *checkResult) moveInto(holder survey.Holder) {
 	c.Kind = holder.Kind
 	c.Name = holder.Name
-	c.Findings = slices.DeleteFunc(c.Findings, func(f preview.Finding) bool { return f.Field == "metadata.name" }) // The holder chooses the name.
+	// The holder chooses the name.
+	c.Findings = slices.DeleteFunc(c.Findings, func(f preview.Finding) bool { return f.Field == "metadata.name" })
 	for i, finding := range c.Findings {
 		if below, inSpec := strings.CutPrefix(finding.Field, "spec"); inSpec {
 			c.Findings[i].Field = holder.Path + below

@@ -1,8 +1,12 @@
 package plugin
 
-import "github.com/spf13/cobra"
+import (
+	"context"
 
-type connected struct {
+	"github.com/spf13/cobra"
+)
+
+type connectResult struct {
 	Via string            `json:"via"`
 	Env map[string]string `json:"env"`
 }
@@ -23,32 +27,38 @@ Other users of this machine cannot use the addresses.`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: p.completeCluster,
 		RunE: func(command *cobra.Command, args []string) error {
-			access, err := p.access(command.Context(), args[0])
-			if err != nil {
-				return err
-			}
-			c, err := p.open(command.Context(), args[0], access, o)
-			if err != nil {
-				return err
-			}
-			defer c.Close()
-			ctx, stopCatching := catchSignals(command.Context())
-			defer stopCatching()
-			env, stop, err := c.servePrivately(ctx)
-			if err != nil {
-				return err
-			}
-			defer stop()
-			p.describe(c)
-			if err := show(p, connected{Via: c.Description, Env: env}, func() { p.printExports(env) }); err != nil {
-				return err
-			}
-			p.note("These variables work until Ctrl-C.")
-			<-ctx.Done()
-			return nil
+			return p.stayConnected(command.Context(), o, args[0])
 		},
 	}
 	o.addFlags(command)
 	p.addOutputFlag(command)
 	return command
+}
+
+func (p *plugin) stayConnected(ctx context.Context, o connectOptions, target string) error {
+	access, err := p.access(ctx, target)
+	if err != nil {
+		return err
+	}
+	c, err := p.open(ctx, target, access, o)
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+
+	ctx, stopCatching := catchSignals(ctx)
+	defer stopCatching()
+	env, stop, err := c.servePrivately(ctx)
+	if err != nil {
+		return err
+	}
+	defer stop()
+
+	p.describe(c)
+	if err := show(p, connectResult{Via: c.Description, Env: env}, func() { p.printExports(env) }); err != nil {
+		return err
+	}
+	p.note("These variables work until Ctrl-C.")
+	<-ctx.Done()
+	return nil
 }

@@ -12,9 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
@@ -25,41 +23,7 @@ import (
 	"github.com/rayguard/rayguard/internal/shared/rayspec"
 )
 
-const defaultValidity = 8 * time.Hour
-
-// connectOptions are the flags that say how to reach a cluster.
-type connectOptions struct {
-	caFile     string
-	validity   time.Duration
-	credential credentialFlag
-}
-
-type credentialFlag endpoint.Credential
-
-var credentialChoices = []string{string(endpoint.Auto), string(endpoint.Token), string(endpoint.Key)}
-
-func (f *credentialFlag) String() string { return cmp.Or(string(*f), string(endpoint.Auto)) }
-func (f *credentialFlag) Type() string   { return "string" }
-
-func (f *credentialFlag) Set(value string) error {
-	if !slices.Contains(credentialChoices, value) {
-		return errors.New("use auto, token or key")
-	}
-	*f = credentialFlag(value)
-	return nil
-}
-
-func (o *connectOptions) addFlags(command *cobra.Command) {
-	command.Flags().Var(&o.credential, "credential", "what the proxy is shown: token is your kubeconfig's, key a short-lived key, and auto the first that works")
-	_ = command.RegisterFlagCompletionFunc("credential", cobra.FixedCompletions(credentialChoices, cobra.ShellCompDirectiveNoFileComp))
-	o.addCAFlag(command)
-}
-
-func (o *connectOptions) addCAFlag(command *cobra.Command) {
-	command.Flags().StringVar(&o.caFile, "dashboard-ca", "", "a file with CAs to trust for the dashboard's URL, beside the system's and the kubeconfig's")
-}
-
-func (p *plugin) cluster(access *v1alpha1.RayAccess, o connectOptions) endpoint.Cluster {
+func (p *plugin) endpointCluster(access *v1alpha1.RayAccess, o connectOptions) endpoint.Cluster {
 	return endpoint.Cluster{
 		Config:     p.config,
 		Client:     p.client,
@@ -81,8 +45,8 @@ type connection struct {
 
 // open finds a way to the cluster. Close the connection when it is no longer needed.
 func (p *plugin) open(ctx context.Context, target string, access *v1alpha1.RayAccess, o connectOptions) (*connection, error) {
-	cluster := p.cluster(access, o)
-	cluster.Target, _ = parseTarget(target, access.Namespace) // It led to access.
+	cluster := p.endpointCluster(access, o)
+	cluster.Target, _ = parseTarget(target, access.Namespace) // It was parsed before, to find access.
 	found, err := cluster.Find(ctx)
 	if err != nil {
 		_, refused := errors.AsType[*connector.Refusal](err)
@@ -92,16 +56,17 @@ func (p *plugin) open(ctx context.Context, target string, access *v1alpha1.RayAc
 		return nil, err
 	}
 	var apps []string
-	for _, app := range access.Status.Apps {
-		if found.ThroughProxy {
+	if found.ThroughProxy {
+		for _, app := range access.Status.Apps {
 			apps = append(apps, app.Name)
 		}
 	}
-	return &connection{Endpoint: found, apps: apps, connector: &connector.Connector{
+	local := &connector.Connector{
 		Locate: func(context.Context) (connector.Remote, error) { return found.Remote, nil },
 		Hosts:  []string{"127.0.0.1", "localhost"},
 		Report: func(err error) { p.note("kubectl rayguard: %v", err) },
-	}}, nil
+	}
+	return &connection{Endpoint: found, connector: local, apps: apps}, nil
 }
 
 // serveDashboard listens on port, or on a free one for 0, and returns the URL.
@@ -133,18 +98,16 @@ func (c *connection) servePrivately(ctx context.Context) (env map[string]string,
 		return nil, nil, fmt.Errorf("%w; set TMPDIR to a folder with a short path", err)
 	}
 	go c.connector.ServeClient(ctx, listener)
-	// RAY_USE_TLS may be left from the command credentials.
-	env = map[string]string{"RAY_ADDRESS": "ray://unix:" + socket, rayspec.EnvUseTLS: "0", rayspec.EnvAuthMode: authMode(c.TokenMode)}
-	if c.RayToken != "" || (c.TokenMode && !hasOwnRayToken()) {
-		env[envAuthToken] = cmp.Or(c.RayToken, "added-by-the-proxy") // Ray's clients insist on one.
-	}
+	env = c.clientEnv(socket)
+
 	c.connector.PathPrefix = "/" + rand.Text()
 	jobAPI, err := c.serveDashboard(ctx, 0)
 	if err != nil {
 		stop()
 		return nil, nil, err
 	}
-	env["RAY_API_SERVER_ADDRESS"], env["RAY_DASHBOARD_ADDRESS"] = jobAPI, jobAPI
+	env["RAY_API_SERVER_ADDRESS"] = jobAPI
+	env["RAY_DASHBOARD_ADDRESS"] = jobAPI
 	if len(c.apps) > 0 {
 		env[names.EnvApps] = jobAPI + strings.TrimSuffix(proxyconfig.AppsPrefix, "/")
 	}
@@ -159,6 +122,19 @@ func (c *connection) servePrivately(ctx context.Context) (env map[string]string,
 		env[names.EnvGRPC] = "unix:" + socket
 	}
 	return env, stop, nil
+}
+
+// clientEnv returns the variables that lead ray:// to socket.
+func (c *connection) clientEnv(socket string) map[string]string {
+	env := map[string]string{
+		"RAY_ADDRESS":       "ray://unix:" + socket,
+		rayspec.EnvUseTLS:   "0", // The command credentials may have left it on in this shell.
+		rayspec.EnvAuthMode: authMode(c.TokenMode),
+	}
+	if c.RayToken != "" || (c.TokenMode && !hasOwnRayToken()) {
+		env[envAuthToken] = cmp.Or(c.RayToken, "added-by-the-proxy") // Ray's clients insist on one.
+	}
+	return env
 }
 
 const envAuthToken = "RAY_AUTH_TOKEN" //nolint:gosec // A variable's name.

@@ -18,22 +18,9 @@ import (
 	"github.com/rayguard/rayguard/internal/shared/rayspec"
 )
 
-// A certificate cannot be revoked.
-const maxValidity = 7 * 24 * time.Hour
-
 type credentials struct {
 	Expires time.Time         `json:"expires"`
 	Env     map[string]string `json:"env"`
-}
-
-func (o *connectOptions) addValidityFlag(command *cobra.Command, usage string) {
-	command.Flags().DurationVar(&o.validity, "valid-for", defaultValidity, usage+", at most 168h")
-	command.PreRunE = func(*cobra.Command, []string) error {
-		if o.validity <= 0 || o.validity > maxValidity {
-			return usageError{fmt.Errorf("--valid-for is %s: use more than 0 and at most 168h", o.validity)}
-		}
-		return nil
-	}
 }
 
 func (p *plugin) credentialsCommand() *cobra.Command {
@@ -51,22 +38,7 @@ Prefer connect or exec, which follow RBAC and need no Secret.`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: p.completeCluster,
 		RunE: func(command *cobra.Command, args []string) error {
-			access, err := p.access(command.Context(), args[0])
-			if err != nil {
-				return err
-			}
-			home, _ := os.UserHomeDir()
-			dir, err = filepath.Abs(cmp.Or(dir, filepath.Join(home, ".rayguard", access.Namespace, access.Name)))
-			if err != nil {
-				return err
-			}
-			issued, err := p.issue(command.Context(), access, dir, o)
-			if err != nil {
-				return err
-			}
-			p.addAddresses(command.Context(), access, issued.Env)
-			p.note("The certificate in %s is valid until %s.", dir, issued.Expires.Format(time.RFC3339))
-			return show(p, issued, func() { p.printExports(issued.Env) })
+			return p.writeCredentials(command.Context(), o, args[0], dir)
 		},
 	}
 	command.Flags().StringVar(&dir, "dir", "", "the folder to write to (default ~/.rayguard/NAMESPACE/NAME)")
@@ -75,20 +47,41 @@ Prefer connect or exec, which follow RBAC and need no Secret.`,
 	return command
 }
 
+func (p *plugin) writeCredentials(ctx context.Context, o connectOptions, target, dir string) error {
+	access, err := p.access(ctx, target)
+	if err != nil {
+		return err
+	}
+	home, _ := os.UserHomeDir()
+	defaultDir := filepath.Join(home, ".rayguard", access.Namespace, access.Name)
+	dir, err = filepath.Abs(cmp.Or(dir, defaultDir))
+	if err != nil {
+		return err
+	}
+	issued, err := p.issue(ctx, access, dir, o)
+	if err != nil {
+		return err
+	}
+	p.addAddresses(ctx, access, issued.Env)
+	p.note("The certificate in %s is valid until %s.", dir, issued.Expires.Format(time.RFC3339))
+	return show(p, issued, func() { p.printExports(issued.Env) })
+}
+
 func (p *plugin) addAddresses(ctx context.Context, access *v1alpha1.RayAccess, env map[string]string) {
 	if access.Status.ClientURL == "" {
 		p.note("The client port is closed. kubectl rayguard status %s -n %s says why.", access.Name, access.Namespace)
 	} else {
 		env["RAY_ADDRESS"] = access.Status.ClientURL
 	}
-	// Beside a ray:// in RAY_ADDRESS alone, JobSubmissionClient ignores the address that it is given, and dials the head's pod.
+	// If only RAY_ADDRESS is set, to a ray:// address, JobSubmissionClient ignores its argument and dials the head's pod.
 	if dashboard := access.Status.DashboardURL; dashboard != "" && access.Status.ClientURL != "" {
 		env["RAY_API_SERVER_ADDRESS"] = dashboard
 		p.note("The job API takes no certificate. Give JobSubmissionClient your token in its headers.")
 	}
 	var cluster rayv1.RayCluster
-	if p.client.Get(ctx, client.ObjectKeyFromObject(access), &cluster) == nil {
-		env[rayspec.EnvAuthMode] = authMode(p.cluster(access, connectOptions{}).AsRunning(ctx, &cluster).Auth.TokenMode)
+	if err := p.client.Get(ctx, client.ObjectKeyFromObject(access), &cluster); err == nil {
+		running := p.endpointCluster(access, connectOptions{}).AsRunning(ctx, &cluster)
+		env[rayspec.EnvAuthMode] = authMode(running.Auth.TokenMode)
 	}
 	if env[rayspec.EnvAuthMode] == "token" && !hasOwnRayToken() {
 		p.note("Ray also demands its own token. Set %s to it, or use kubectl rayguard connect, which needs none.", envAuthToken)
@@ -96,7 +89,7 @@ func (p *plugin) addAddresses(ctx context.Context, access *v1alpha1.RayAccess, e
 }
 
 func (p *plugin) issue(ctx context.Context, access *v1alpha1.RayAccess, dir string, o connectOptions) (credentials, error) {
-	ca, leaf, err := p.cluster(access, o).Certificate(ctx)
+	ca, leaf, err := p.endpointCluster(access, o).Certificate(ctx)
 	if err != nil {
 		return credentials{}, err
 	}

@@ -19,11 +19,15 @@ type dashboardAddress struct {
 	Via string `json:"via"`
 }
 
+type dashboardOptions struct {
+	connectOptions
+	port      uint16
+	noBrowser bool
+	app       string
+}
+
 func (p *plugin) dashboardCommand() *cobra.Command {
-	var port uint16
-	var noBrowser bool
-	var app string
-	var o connectOptions
+	var o dashboardOptions
 	command := &cobra.Command{
 		Use:   "dashboard NAME",
 		Short: "Open the dashboard at a local address that carries your credentials",
@@ -37,51 +41,66 @@ Web pages from elsewhere cannot use the address. Other programs on this machine 
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: p.completeCluster,
 		RunE: func(command *cobra.Command, args []string) error {
-			ctx := command.Context()
-			access, err := p.access(ctx, args[0])
-			if err != nil {
-				return err
-			}
-			c, err := p.open(ctx, args[0], access, o)
-			if err != nil {
-				return err
-			}
-			defer c.Close()
-			what := "dashboard"
-			switch {
-			case app == "" && c.DashboardErr != nil:
-				return c.DashboardErr
-			case app != "" && !c.ThroughProxy:
-				return fmt.Errorf("published ports need the proxy, but the cluster is reached %s", c.Description)
-			case app != "" && !slices.Contains(c.apps, app):
-				return fmt.Errorf("--app: %s publishes %s, not %q; kubectl rayguard status %[1]s tells more", args[0], cmp.Or(strings.Join(c.apps, ", "), "nothing"), app)
-			case app != "":
-				c.connector.App = app
-				what = "port " + app
-			}
-			ctx, stop := catchSignals(ctx)
-			defer stop()
-			url, err := c.serveDashboard(ctx, port)
-			if err != nil {
-				return err
-			}
-			if err := show(p, dashboardAddress{URL: url, Via: c.Description}, func() { p.print("%s", url) }); err != nil {
-				return err
-			}
-			p.note("This is the %s of %s, %s. Ctrl-C ends it.", what, access.Name, c.Description)
-			if !noBrowser && app != rayspec.ServeGRPCApp {
-				go p.openBrowser(ctx, url)
-			}
-			<-ctx.Done()
-			return nil
+			return p.dashboard(command.Context(), o, args[0])
 		},
 	}
-	command.Flags().Uint16Var(&port, "port", 0, "the local port; by default a free one")
-	command.Flags().StringVar(&app, "app", "", "open this published port in place of the dashboard")
-	command.Flags().BoolVar(&noBrowser, "no-browser", false, "only print the address")
+	command.Flags().Uint16Var(&o.port, "port", 0, "the local port; by default a free one")
+	command.Flags().StringVar(&o.app, "app", "", "open this published port in place of the dashboard")
+	command.Flags().BoolVar(&o.noBrowser, "no-browser", false, "only print the address")
 	o.addFlags(command)
 	p.addOutputFlag(command)
 	return command
+}
+
+func (p *plugin) dashboard(ctx context.Context, o dashboardOptions, target string) error {
+	access, err := p.access(ctx, target)
+	if err != nil {
+		return err
+	}
+	c, err := p.open(ctx, target, access, o.connectOptions)
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	if err := c.checkReaches(target, o.app); err != nil {
+		return err
+	}
+	what := "dashboard"
+	if o.app != "" {
+		c.connector.App = o.app
+		what = "port " + o.app
+	}
+
+	ctx, stop := catchSignals(ctx)
+	defer stop()
+	url, err := c.serveDashboard(ctx, o.port)
+	if err != nil {
+		return err
+	}
+	if err := show(p, dashboardAddress{URL: url, Via: c.Description}, func() { p.print("%s", url) }); err != nil {
+		return err
+	}
+	p.note("This is the %s of %s, %s. Ctrl-C ends it.", what, access.Name, c.Description)
+	if !o.noBrowser && o.app != rayspec.ServeGRPCApp {
+		go p.openBrowser(ctx, url)
+	}
+	<-ctx.Done()
+	return nil
+}
+
+// checkReaches fails if the connection does not reach the published port app, or the dashboard if app is empty.
+func (c *connection) checkReaches(target, app string) error {
+	switch {
+	case app == "":
+		return c.DashboardErr
+	case !c.ThroughProxy:
+		return fmt.Errorf("published ports need the proxy, but the cluster is reached %s", c.Description)
+	case !slices.Contains(c.apps, app):
+		published := cmp.Or(strings.Join(c.apps, ", "), "nothing")
+		return fmt.Errorf("--app: %s publishes %s, not %q; kubectl rayguard status %[1]s tells more", target, published, app)
+	default:
+		return nil
+	}
 }
 
 func (p *plugin) openBrowser(ctx context.Context, url string) {

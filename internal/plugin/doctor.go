@@ -41,11 +41,12 @@ The exit code is 3 if a check fails.`,
 			if silence < 0 || silence > proxyconfig.MaxSelfTestSilence {
 				return usageError{fmt.Errorf("--silence is %s: use at most 1h", silence)}
 			}
-			access, err := p.patient(command.Context(), args)
+			access, err := p.clusterToTest(command.Context(), args)
 			if err != nil {
 				return err
 			}
-			return p.diagnose(command.Context(), &doctor.Doctor{Cluster: p.cluster(access, o), Namespace: p.namespace, Silence: silence})
+			d := &doctor.Doctor{Cluster: p.endpointCluster(access, o), Namespace: p.namespace, Silence: silence}
+			return p.diagnose(command.Context(), d)
 		},
 	}
 	command.Flags().DurationVar(&silence, "silence", 0, "also test that a request may wait this long for its answer")
@@ -54,17 +55,17 @@ The exit code is 3 if a check fails.`,
 	return command
 }
 
-// patient returns the cluster that is named, or one of the namespace's, preferably a ready one. It is nil if there is none.
-func (p *plugin) patient(ctx context.Context, args []string) (*v1alpha1.RayAccess, error) {
+// clusterToTest returns the cluster that is named, or one of the namespace's, preferably a ready one. It is nil if there is none.
+func (p *plugin) clusterToTest(ctx context.Context, args []string) (*v1alpha1.RayAccess, error) {
 	if len(args) > 0 {
 		return p.access(ctx, args[0])
 	}
 	if err := p.connect(false); err != nil {
 		return nil, err
 	}
-	const enough = 50
+	const maxCandidates = 50
 	var found v1alpha1.RayAccessList
-	_ = p.client.List(ctx, &found, client.InNamespace(p.namespace), client.Limit(enough)) // The checks say what is wrong.
+	_ = p.client.List(ctx, &found, client.InNamespace(p.namespace), client.Limit(maxCandidates)) // The checks say what is wrong.
 	if len(found.Items) == 0 {
 		return nil, nil
 	}
@@ -89,9 +90,12 @@ func (p *plugin) diagnose(ctx context.Context, d *doctor.Doctor) error {
 			p.print("%25s %s", "remedy:", result.Remedy)
 		}
 	})
-	err := show(p, found, func() {})
-	if err == nil && slices.ContainsFunc(found.Checks, func(result doctor.Result) bool { return result.Verdict == doctor.Fail }) {
+	// As text, each result has been printed already.
+	if err := show(p, found, func() {}); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(found.Checks, func(result doctor.Result) bool { return result.Verdict == doctor.Fail }) {
 		return exitAttention
 	}
-	return err
+	return nil
 }

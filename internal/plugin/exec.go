@@ -43,12 +43,14 @@ The connection ends with the command.`,
 
 func (p *plugin) exec(ctx context.Context, o connectOptions, target string, command []string) error {
 	access, err := p.access(ctx, target)
-	isRayCLI := filepath.Base(command[0]) == "ray"
-	if err == nil && isRayCLI {
-		err = refuseGCSCommand(command[1:], access)
-	}
 	if err != nil {
 		return err
+	}
+	isRayCLI := filepath.Base(command[0]) == "ray"
+	if isRayCLI {
+		if err := refuseGCSCommand(command[1:], access); err != nil {
+			return err
+		}
 	}
 	c, err := p.open(ctx, target, access, o)
 	if err != nil {

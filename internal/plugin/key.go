@@ -28,7 +28,7 @@ type keyRow struct {
 	Problem string `json:"problem,omitempty"`
 }
 
-func rowOf(key *v1alpha1.RayAccessKey) keyRow {
+func newKeyRow(key *v1alpha1.RayAccessKey) keyRow {
 	row := keyRow{
 		Namespace: key.Namespace,
 		Name:      key.Name,
@@ -89,7 +89,7 @@ func (p *plugin) keyListCommand() *cobra.Command {
 	return command
 }
 
-// keysOf takes an empty creator for all.
+// keysOf lists everyone's keys if creator is empty.
 func (p *plugin) keysOf(ctx context.Context, allNamespaces bool, creator string) ([]keyRow, error) {
 	if err := p.connect(allNamespaces); err != nil {
 		return nil, err
@@ -100,7 +100,7 @@ func (p *plugin) keysOf(ctx context.Context, allNamespaces bool, creator string)
 	}
 	rows := []keyRow{}
 	for i := range keys.Items {
-		if row := rowOf(&keys.Items[i]); creator == "" || row.Creator == creator {
+		if row := newKeyRow(&keys.Items[i]); creator == "" || row.Creator == creator {
 			rows = append(rows, row)
 		}
 	}
@@ -177,7 +177,7 @@ func (p *plugin) revokeNamedKeys(ctx context.Context, args []string) error {
 		return err
 	}
 	for _, name := range args {
-		// Whoever finds a leaked secret pastes that, and it must not reach the API server's log.
+		// The user may paste a leaked secret in place of a name. It must not reach the API server's log.
 		name = cmp.Or(accesskey.NameIn(name), name)
 		err = errors.Join(err, p.revokeKey(ctx, p.namespace, name))
 	}
@@ -186,8 +186,9 @@ func (p *plugin) revokeNamedKeys(ctx context.Context, args []string) error {
 
 func (p *plugin) revokeKey(ctx context.Context, namespace, name string) error {
 	err := p.client.Delete(ctx, &v1alpha1.RayAccessKey{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}})
-	if err == nil {
-		p.print("Revoked %s/%s", namespace, name)
+	if err != nil {
+		return err
 	}
-	return err
+	p.print("Revoked %s/%s", namespace, name)
+	return nil
 }

@@ -56,14 +56,15 @@ published ports. Each works only for as long as you have that right yourself.`,
 	flags.StringVar(&o.target, "for", "", "what the key opens: a RayCluster's name, rayjob/NAME or rayservice/NAME")
 	flags.StringSliceVar(&o.access, "access", nil, "any of Read, Run and App (default App for a RayService, and Read for the others)")
 	flags.DurationVar(&o.validity, "valid-for", defaultKeyValidity, "how long the key works")
-	flags.Int32Var(&o.limits.RequestsPerMinute, "requests-per-minute", 0, "how many requests may start in a minute, on each replica of the proxy")
+	flags.Int32Var(&o.limits.RequestsPerMinute, "requests-per-minute", 0,
+		"how many requests may start in a minute, on each replica of the proxy")
 	flags.Int32Var(&o.limits.OpenRequests, "open-requests", 0, "how many requests may be open at once, on each replica of the proxy")
 	p.addOutputFlag(command)
 	return command
 }
 
-// check returns the access that the options ask for.
-func (o keyOptions) check(name string) ([]v1alpha1.KeyAccess, error) {
+// validate checks the key's name and the options, and returns the access that they ask for.
+func (o keyOptions) validate(name string) ([]v1alpha1.KeyAccess, error) {
 	switch {
 	case len(validation.IsDNS1123Subdomain(name)) > 0:
 		return nil, fmt.Errorf("%q cannot name a key: use lower-case letters, digits, dots and dashes", name)
@@ -96,7 +97,7 @@ func defaultAccess(target names.Target) []v1alpha1.KeyAccess {
 }
 
 func (p *plugin) createKey(ctx context.Context, name string, o keyOptions) error {
-	wanted, err := o.check(name)
+	wanted, err := o.validate(name)
 	if err != nil {
 		return usageError{err}
 	}
@@ -125,7 +126,7 @@ func (p *plugin) createKey(ctx context.Context, name string, o keyOptions) error
 		return err
 	}
 	address, testPath := keyAddress(access, key)
-	created := createdKey{keyRow: rowOf(key), Secret: secret, URL: address}
+	created := createdKey{keyRow: newKeyRow(key), Secret: secret, URL: address}
 	p.note("The key %s gives the access %s to %s until %s. Its secret is shown only now.",
 		name, accesskey.FormatAccess(wanted), created.Target, formatTime(created.Expires))
 	p.warnOfMissingRights(ctx, access, key)
@@ -173,11 +174,13 @@ func (p *plugin) warnOfAddress(address string, access *v1alpha1.RayAccess) {
 }
 
 func (p *plugin) warnOfMissingRights(ctx context.Context, access *v1alpha1.RayAccess, key *v1alpha1.RayAccessKey) {
-	objects := whocan.ObjectsOf(access, accesskey.TargetOf(key).Object())
+	target := accesskey.TargetOf(key)
+	objects := whocan.ObjectsOf(access, target.Object())
 	for _, wanted := range key.Spec.Access {
-		if allowed, err := whocan.CallerMay(ctx, p.client, key.Namespace, objects, wanted); err == nil && !allowed {
+		allowed, err := whocan.CallerMay(ctx, p.client, key.Namespace, objects, wanted)
+		if err == nil && !allowed {
 			right := accesskey.RightFor(wanted)
-			p.note("The access %s will not work until you may %s %s/%s yourself.", wanted, right.Verb, accesskey.TargetOf(key).Resource, right.Subresource)
+			p.note("The access %s will not work until you may %s %s/%s yourself.", wanted, right.Verb, target.Resource, right.Subresource)
 		}
 	}
 }

@@ -64,10 +64,10 @@ point. It exits with 3 while running pods keep it from finishing.`,
 
 func (p *plugin) migrateFile(path string) error {
 	text, err := p.readFile(path)
-	var removed []string
-	if err == nil {
-		text, removed, err = migrate.Strip(text)
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
 	}
+	text, removed, err := migrate.Strip(text)
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
@@ -81,7 +81,8 @@ func (p *plugin) migrateFile(path string) error {
 	return err
 }
 
-// asOpenAsBefore are the reasons that hold under CodeFlare too. Its own NetworkPolicies are among the others that open a port.
+// asOpenAsBefore are the reasons for a lack of isolation that migrating does not make worse.
+// CodeFlare's own NetworkPolicies show up as OpenedByOtherPolicy.
 var asOpenAsBefore = []string{v1alpha1.ReasonHostNetwork, v1alpha1.ReasonNotEnforced, v1alpha1.ReasonOpenedByOtherPolicy}
 
 // migratable returns target's cluster, unless that would lose CodeFlare's protection and gain none.
@@ -91,9 +92,11 @@ func (p *plugin) migratable(ctx context.Context, target string) (*rayv1.RayClust
 		return nil, err
 	}
 	cluster := &rayv1.RayCluster{}
-	if err := p.client.Get(ctx, named.ObjectKey, cluster); isAbsent(err) {
-		return nil, named.absent()
-	} else if err != nil || cluster.DeletionTimestamp != nil {
+	err = p.client.Get(ctx, named.ObjectKey, cluster)
+	if isAbsent(err) {
+		return nil, named.notFoundError()
+	}
+	if err != nil || cluster.DeletionTimestamp != nil {
 		return cluster, err
 	}
 	access, err := p.accessOf(ctx, named)
@@ -102,7 +105,8 @@ func (p *plugin) migratable(ctx context.Context, target string) (*rayv1.RayClust
 	}
 	isolation := meta.FindStatusCondition(access.Status.Conditions, v1alpha1.ConditionNetworkIsolated)
 	if isolation == nil || (isolation.Status != metav1.ConditionTrue && !slices.Contains(asOpenAsBefore, isolation.Reason)) {
-		return nil, fmt.Errorf("rayguard has not isolated %s, so it would be left open; see kubectl rayguard status %[1]s -n %s", cluster.Name, cluster.Namespace)
+		return nil, fmt.Errorf("rayguard has not isolated %s, so it would be left open; see kubectl rayguard status %[1]s -n %s",
+			cluster.Name, cluster.Namespace)
 	}
 	return cluster, nil
 }

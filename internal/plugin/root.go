@@ -3,27 +3,21 @@ package plugin
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"os/signal"
 	"strings"
 	"syscall"
-	"text/tabwriter"
-	"time"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
-	"k8s.io/cli-runtime/pkg/printers"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
-	"sigs.k8s.io/yaml"
 
 	"github.com/rayguard/rayguard/internal/shared/scheme"
 	"github.com/rayguard/rayguard/internal/shared/version"
@@ -63,11 +57,14 @@ func Main(args []string, streams genericiooptions.IOStreams) int {
 	root := NewCommand(streams, func() { started = true })
 	root.SetArgs(args)
 	command, err := root.ExecuteC()
-	if code, ok := errors.AsType[exitCode](err); ok || err == nil {
+	if err == nil {
+		return 0
+	}
+	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)
 	}
 	p.note("error: %v", err)
-	if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsForbidden(err) && strings.Contains(refusal.Error(), " cannot ") {
+	if isRBACRefusal(err) {
 		p.note("Ask an admin for a Role or ClusterRole with the verb, resource and API group that are named above.")
 	}
 	if _, misused := errors.AsType[usageError](err); misused || !started {
@@ -75,6 +72,12 @@ func Main(args []string, streams genericiooptions.IOStreams) int {
 		return int(exitUsage)
 	}
 	return int(exitFailure)
+}
+
+// isRBACRefusal tells a missing right from a refusal by an admission controller.
+func isRBACRefusal(err error) bool {
+	refusal, ok := errors.AsType[*apierrors.StatusError](err)
+	return ok && apierrors.IsForbidden(err) && strings.Contains(refusal.Error(), " cannot ")
 }
 
 // NewCommand returns the root command. It calls started once the arguments are accepted.
@@ -113,65 +116,20 @@ something that needs attention. exec ends with the code of what it ran.`,
 	return root
 }
 
-func (p *plugin) addOutputFlag(command *cobra.Command) {
-	command.Flags().StringVarP(&p.output, "output", "o", "", "print json or yaml")
-	_ = command.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"json", "yaml"}, cobra.ShellCompDirectiveNoFileComp))
-}
-
 func (p *plugin) connect(allNamespaces bool) (err error) {
-	if p.config, err = p.flags.ToRESTConfig(); err != nil {
+	p.config, err = p.flags.ToRESTConfig()
+	if err != nil {
 		return err
 	}
 	p.config.QPS = -1
 	p.config.WarningHandler = rest.NewWarningWriter(p.ErrOut, rest.WarningWriterOptions{Deduplicate: true})
 	if !allNamespaces {
-		if p.namespace, _, err = p.flags.ToRawKubeConfigLoader().Namespace(); err != nil {
+		p.namespace, _, err = p.flags.ToRawKubeConfigLoader().Namespace()
+		if err != nil {
 			return err
 		}
 	}
 	p.client, err = client.New(p.config, client.Options{Scheme: scheme.New(), FieldOwner: "kubectl-rayguard"})
-	return err
-}
-
-// print writes a line of the result. Text from the cluster cannot steer the terminal.
-func (p *plugin) print(format string, args ...any) {
-	_, _ = fmt.Fprintln(p.Out, printers.EscapeTerminal(fmt.Sprintf(format, args...)))
-}
-
-// note writes a line that is not part of the result.
-func (p *plugin) note(format string, args ...any) {
-	_, _ = fmt.Fprintln(p.ErrOut, printers.EscapeTerminal(fmt.Sprintf(format, args...)))
-}
-
-// printTable writes rows under a header, in columns.
-func (p *plugin) printTable(header []string, rows [][]string) {
-	table := tabwriter.NewWriter(p.Out, 0, 0, 3, ' ', 0)
-	for _, row := range append([][]string{header}, rows...) {
-		cells := make([]string, len(row))
-		for i, text := range row {
-			cells[i] = printers.EscapeTerminal(strings.Join(strings.Fields(text), " ")) // A name cannot fake a column or a row.
-		}
-		_, _ = fmt.Fprintln(table, strings.Join(cells, "\t"))
-	}
-	_ = table.Flush()
-}
-
-func formatTime(t metav1.Time) string { return t.UTC().Format(time.RFC3339) }
-
-// show prints result as --output says, and otherwise calls printText.
-func show[T any](p *plugin, result T, printText func()) error {
-	if p.output == "" {
-		printText()
-		return nil
-	}
-	encoded, err := json.MarshalIndent(result, "", "  ")
-	encoded = append(encoded, '\n')
-	if err == nil && p.output == "yaml" {
-		encoded, err = yaml.JSONToYAML(encoded)
-	}
-	if err == nil {
-		_, err = p.Out.Write(encoded)
-	}
 	return err
 }
 

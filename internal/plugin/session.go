@@ -76,9 +76,10 @@ The user can sign in again, and their tokens keep working.`,
 	return command
 }
 
-// sessionsOf takes an empty user for all.
+// sessionsOf lists everyone's sessions if user is empty.
 func (p *plugin) sessionsOf(ctx context.Context, user string) ([]sessionRow, error) {
-	if err := p.connect(*p.flags.Namespace == ""); err != nil {
+	allNamespaces := *p.flags.Namespace == ""
+	if err := p.connect(allNamespaces); err != nil {
 		return nil, err
 	}
 	var sessions v1alpha1.RayGuardSessionList

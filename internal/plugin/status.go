@@ -58,20 +58,34 @@ func (p *plugin) status(ctx context.Context, o statusOptions, args []string) err
 	if err := p.connect(o.allNamespaces); err != nil {
 		return err
 	}
-	notReady := func(s clusterStatus) bool { return !s.Ready }
 	statuses, err := p.statuses(ctx, args)
-	for deadline := time.Now().Add(o.timeout); o.wait && time.Now().Before(deadline) && ctx.Err() == nil &&
-		(errors.Is(err, connector.ErrNoCluster) || (err == nil && slices.ContainsFunc(statuses, notReady))); {
+	deadline := time.Now().Add(o.timeout)
+	for o.wait && time.Now().Before(deadline) && ctx.Err() == nil && isPending(statuses, err) {
 		time.Sleep(time.Second)
 		statuses, err = p.statuses(ctx, args)
 	}
-	if err == nil {
-		err = show(p, statuses, func() { p.printStatuses(statuses) })
+	if err != nil {
+		return err
 	}
-	if err == nil && slices.ContainsFunc(statuses, notReady) {
+	if err := show(p, statuses, func() { p.printStatuses(statuses) }); err != nil {
+		return err
+	}
+	if !allReady(statuses) {
 		return exitAttention
 	}
-	return err
+	return nil
+}
+
+// isPending reports whether waiting can help: a cluster does not exist yet, or is not ready yet.
+func isPending(statuses []clusterStatus, err error) bool {
+	if err != nil {
+		return errors.Is(err, connector.ErrNoCluster)
+	}
+	return !allReady(statuses)
+}
+
+func allReady(statuses []clusterStatus) bool {
+	return !slices.ContainsFunc(statuses, func(s clusterStatus) bool { return !s.Ready })
 }
 
 // statuses makes do with RayAccess objects for a user who may not list RayClusters.
@@ -80,7 +94,8 @@ func (p *plugin) statuses(ctx context.Context, args []string) ([]clusterStatus, 
 	var named resolved
 	if len(args) > 0 {
 		var err error
-		if named, err = p.resolve(ctx, args[0]); err != nil {
+		named, err = p.resolve(ctx, args[0])
+		if err != nil {
 			return nil, err
 		}
 		scope = append(scope, client.MatchingFields{metav1.ObjectNameField: named.Name})
@@ -98,8 +113,17 @@ func (p *plugin) statuses(ctx context.Context, args []string) ([]clusterStatus, 
 	if clusterErr != nil && !isAbsent(clusterErr) && !apierrors.IsForbidden(clusterErr) {
 		return nil, clusterErr
 	}
+	statuses := mergeStatuses(clusters.Items, accesses.Items, uncoveredAdvice(accessErr))
+	if len(statuses) == 0 && len(args) > 0 {
+		return nil, named.notFoundError()
+	}
+	return statuses, nil
+}
+
+// mergeStatuses returns a sorted status for each cluster. One on which the operator has not reported gets advice as its message.
+func mergeStatuses(clusters []rayv1.RayCluster, accesses []v1alpha1.RayAccess, advice string) []clusterStatus {
 	found := map[client.ObjectKey]clusterStatus{}
-	for _, cluster := range clusters.Items {
+	for _, cluster := range clusters {
 		found[client.ObjectKeyFromObject(&cluster)] = clusterStatus{
 			Namespace: cluster.Namespace,
 			Name:      cluster.Name,
@@ -108,12 +132,12 @@ func (p *plugin) statuses(ctx context.Context, args []string) ([]clusterStatus, 
 					Type:    v1alpha1.ConditionReady,
 					Status:  metav1.ConditionFalse,
 					Reason:  v1alpha1.ReasonNoPolicy,
-					Message: uncoveredAdvice(accessErr),
+					Message: advice,
 				}},
 			},
 		}
 	}
-	for _, access := range accesses.Items {
+	for _, access := range accesses {
 		if len(access.Status.Conditions) > 0 {
 			found[client.ObjectKeyFromObject(&access)] = clusterStatus{
 				Namespace:       access.Namespace,
@@ -123,14 +147,11 @@ func (p *plugin) statuses(ctx context.Context, args []string) ([]clusterStatus, 
 			}
 		}
 	}
-	if len(found) == 0 && len(args) > 0 {
-		return nil, named.absent()
-	}
 	statuses := slices.AppendSeq([]clusterStatus{}, maps.Values(found))
 	slices.SortFunc(statuses, func(a, b clusterStatus) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
-	return statuses, nil
+	return statuses
 }
 
 func (p *plugin) printStatuses(statuses []clusterStatus) {
@@ -142,29 +163,40 @@ func (p *plugin) printStatuses(statuses []clusterStatus) {
 			p.print("")
 		}
 		p.print("%s/%s", s.Namespace, s.Name)
-		lines := [][2]string{{"Dashboard", s.DashboardURL}, {"Stable address", s.StableURL}}
+		p.printField("Dashboard", s.DashboardURL)
+		p.printField("Stable address", s.StableURL)
 		for _, app := range s.Apps {
-			lines = append(lines, [2]string{"App " + app.Name, app.URL})
+			p.printField("App "+app.Name, app.URL)
 		}
-		for _, line := range append(lines, [][2]string{{"Inside the cluster", s.InternalURL}, {"Ray Client", s.ClientURL}, {"Policy", s.Policy}}...) {
-			if line[1] != "" {
-				p.print("  %-19s %s", line[0], line[1])
-			}
-		}
-		explained := map[string]bool{}
-		for _, condition := range s.Conditions {
-			if condition.Status == metav1.ConditionTrue && condition.Reason != v1alpha1.ReasonRestartRequired {
-				p.print("  %-19s %s", condition.Type, condition.Status)
-				continue
-			}
-			p.print("  %-19s %s (%s)", condition.Type, condition.Status, condition.Reason)
-			if !explained[condition.Message] {
-				explained[condition.Message] = true
-				p.print("      %s", condition.Message)
-			}
-		}
+		p.printField("Inside the cluster", s.InternalURL)
+		p.printField("Ray Client", s.ClientURL)
+		p.printField("Policy", s.Policy)
+		p.printConditions(s.Conditions)
 		for _, finding := range s.Findings {
 			p.print("  %-19s %s\n      %s", "Finding", finding.Reason, finding.Message)
+		}
+	}
+}
+
+// printField prints nothing for an empty value.
+func (p *plugin) printField(label, value string) {
+	if value != "" {
+		p.print("  %-19s %s", label, value)
+	}
+}
+
+// printConditions prints a message only once, since several conditions may share it.
+func (p *plugin) printConditions(conditions []metav1.Condition) {
+	explained := map[string]bool{}
+	for _, condition := range conditions {
+		if condition.Status == metav1.ConditionTrue && condition.Reason != v1alpha1.ReasonRestartRequired {
+			p.print("  %-19s %s", condition.Type, condition.Status)
+			continue
+		}
+		p.print("  %-19s %s (%s)", condition.Type, condition.Status, condition.Reason)
+		if !explained[condition.Message] {
+			explained[condition.Message] = true
+			p.print("      %s", condition.Message)
 		}
 	}
 }

@@ -26,28 +26,31 @@ type resolved struct {
 	target names.Target
 	// job is nil unless the target is a RayJob that the user may read.
 	job *rayv1.RayJob
-	// trouble is a RayService's.
+	// trouble is set only for a RayService.
 	trouble rayspec.Trouble
 }
 
 var errJobEnded = errors.New("it has ended, and its cluster is gone")
 
-// absent allows for KubeRay, which names an owner's cluster before it creates it.
-func (r resolved) absent() error {
+// notFoundError explains why the cluster does not exist. KubeRay names an owner's cluster before it creates it.
+func (r resolved) notFoundError() error {
 	name := strings.TrimSuffix(r.target.Resource, "s") + "/" + r.target.Name
 	logs := fmt.Sprintf("kubectl logs job/%s -n %s", r.target.Name, r.Namespace)
 	ended := r.job != nil && rayspec.JobOutcome(r.job) != ""
 	switch {
 	case r.target.Resource == names.RayClusters:
-		return fmt.Errorf("there is no RayCluster %s in the namespace %s; kubectl rayguard status lists those that there are", r.Name, r.Namespace)
+		return fmt.Errorf("there is no RayCluster %s in the namespace %s; kubectl rayguard status lists those that there are",
+			r.Name, r.Namespace)
 	case ended && !rayspec.JobWasSubmitted(r.job):
-		return fmt.Errorf("%s: %w. It never ran, so it has no output. KubeRay says: %s", name, errJobEnded, cmp.Or(rayspec.JobTrouble(r.job).String(), "nothing more"))
+		return fmt.Errorf("%s: %w. It never ran, so it has no output. KubeRay says: %s",
+			name, errJobEnded, cmp.Or(rayspec.JobTrouble(r.job).String(), "nothing more"))
 	case r.trouble.Reason != "":
 		return fmt.Errorf("%s: %w. KubeRay says: %s", name, connector.ErrNoCluster, r.trouble)
 	case ended && rayspec.HasSubmitter(r.job):
 		return fmt.Errorf("%s: %w. Its output is in the log of the pod that submitted it: %s", name, errJobEnded, logs)
 	case ended:
-		return fmt.Errorf("%s: %w. In its submissionMode no pod keeps its output, so that is only in a log store that your cluster may have", name, errJobEnded)
+		return fmt.Errorf("%s: %w. In its submissionMode no pod keeps its output, so that is only in a log store that your cluster may have",
+			name, errJobEnded)
 	case r.target.Resource == names.RayJobs && r.job == nil:
 		return fmt.Errorf("%s: %w. If it has ended, its output is in: %s", name, connector.ErrNoCluster, logs)
 	default:
@@ -75,14 +78,15 @@ func (p *plugin) resolve(ctx context.Context, text string) (resolved, error) {
 	if err != nil {
 		return cluster, err
 	}
-	owner := map[string]client.Object{names.RayJobs: &rayv1.RayJob{}, names.RayServices: &rayv1.RayService{}}[target.Resource]
+	owner := emptyOwner(target.Resource)
 	if owner == nil {
 		return cluster, nil
 	}
 	err = p.client.Get(ctx, cluster.ObjectKey, owner)
 	if apierrors.IsForbidden(err) {
 		return p.resolveByAccess(ctx, cluster)
-	} else if err != nil {
+	}
+	if err != nil {
 		return cluster, err
 	}
 	cluster.job, _ = owner.(*rayv1.RayJob)
@@ -91,18 +95,31 @@ func (p *plugin) resolve(ctx context.Context, text string) (resolved, error) {
 	}
 	clusters := rayspec.ClustersOf(owner)
 	if len(clusters) == 0 {
-		return cluster, cluster.absent()
+		return cluster, cluster.notFoundError()
 	}
 	cluster.Name = clusters[0]
 	return cluster, nil
+}
+
+// emptyOwner returns a RayJob or RayService to read into, or nil for any other resource.
+func emptyOwner(resource string) client.Object {
+	switch resource {
+	case names.RayJobs:
+		return &rayv1.RayJob{}
+	case names.RayServices:
+		return &rayv1.RayService{}
+	default:
+		return nil
+	}
 }
 
 // resolveByAccess is for a user who has only one of rayguard's roles.
 func (p *plugin) resolveByAccess(ctx context.Context, cluster resolved) (resolved, error) {
 	access, err := connector.AccessOfOwner(ctx, p.client, cluster.target)
 	if errors.Is(err, connector.ErrNoCluster) {
-		return cluster, cluster.absent()
-	} else if err != nil {
+		return cluster, cluster.notFoundError()
+	}
+	if err != nil {
 		return cluster, p.withRemedy(ctx, cluster.target, err)
 	}
 	cluster.Name = access.Name
@@ -115,7 +132,8 @@ func (p *plugin) withRemedy(ctx context.Context, target names.Target, err error)
 		return err
 	}
 	user := cmp.Or(endpoint.UserName(ctx, p.client), "YOUR-NAME")
-	return fmt.Errorf("you are %s, and may not read the RayAccess objects in the namespace %s. %s", user, target.Namespace, connector.GrantAdvice(target, user))
+	return fmt.Errorf("you are %s, and may not read the RayAccess objects in the namespace %s. %s",
+		user, target.Namespace, connector.GrantAdvice(target, user))
 }
 
 func (p *plugin) connectTo(ctx context.Context, target string) (resolved, error) {
@@ -140,11 +158,13 @@ func (p *plugin) accessOf(ctx context.Context, cluster resolved) (*v1alpha1.RayA
 	if !isAbsent(err) {
 		return access, p.withRemedy(ctx, cluster.target, err)
 	}
-	switch err := p.client.Get(ctx, cluster.ObjectKey, &rayv1.RayCluster{}); {
-	case isAbsent(err):
-		return nil, cluster.absent()
-	case apierrors.IsForbidden(err):
-		return nil, fmt.Errorf("the namespace %s has no RayCluster %s that rayguard protects; kubectl rayguard status lists those that it has", cluster.Namespace, cluster.Name)
+	clusterErr := p.client.Get(ctx, cluster.ObjectKey, &rayv1.RayCluster{})
+	switch {
+	case isAbsent(clusterErr):
+		return nil, cluster.notFoundError()
+	case apierrors.IsForbidden(clusterErr):
+		return nil, fmt.Errorf("the namespace %s has no RayCluster %s that rayguard protects; kubectl rayguard status lists those that it has",
+			cluster.Namespace, cluster.Name)
 	}
 	return nil, fmt.Errorf("rayguard does not cover %s: %s", cluster.Name, uncoveredAdvice(err))
 }
@@ -159,12 +179,19 @@ func uncoveredAdvice(accessErr error) string {
 }
 
 func (p *plugin) completeCluster(command *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
-	var candidates []string
+	if len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	if err := p.connect(false); err != nil {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
 	var accesses v1alpha1.RayAccessList
-	if len(args) == 0 && p.connect(false) == nil && p.client.List(command.Context(), &accesses, client.InNamespace(p.namespace)) == nil {
-		for _, access := range accesses.Items {
-			candidates = append(candidates, access.Name)
-		}
+	if err := p.client.List(command.Context(), &accesses, client.InNamespace(p.namespace)); err != nil {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	var candidates []string
+	for _, access := range accesses.Items {
+		candidates = append(candidates, access.Name)
 	}
 	return candidates, cobra.ShellCompDirectiveNoFileComp
 }

@@ -45,20 +45,24 @@ func (p *plugin) whoCan(ctx context.Context, target string) error {
 	if err != nil {
 		return err
 	}
-	report, err := whocan.Find(ctx, p.client, access.Namespace, whocan.ObjectsOf(access, p.ownerOf(ctx, access)))
-	if err == nil {
-		err = show(p, report, func() { p.printHolders(report) })
+	objects := whocan.ObjectsOf(access, p.ownerOf(ctx, access))
+	report, err := whocan.Find(ctx, p.client, access.Namespace, objects)
+	if err != nil {
+		return err
 	}
-	if err == nil && !report.Complete {
+	if err := show(p, report, func() { p.printHolders(report) }); err != nil {
+		return err
+	}
+	if !report.Complete {
 		return exitAttention
 	}
-	return err
+	return nil
 }
 
 // ownerOf also finds the owner of a cluster that is not its active one. It is empty for a user who may not read RayClusters.
 func (p *plugin) ownerOf(ctx context.Context, access *v1alpha1.RayAccess) string {
 	var cluster rayv1.RayCluster
-	if p.client.Get(ctx, client.ObjectKeyFromObject(access), &cluster) != nil {
+	if err := p.client.Get(ctx, client.ObjectKeyFromObject(access), &cluster); err != nil {
 		return ""
 	}
 	if owner := metav1.GetControllerOf(&cluster); owner != nil && names.ResourceOf(owner.Kind) != "" {

@@ -18,7 +18,8 @@ import (
 	"github.com/rayguard/rayguard/internal/shared/rayspec"
 )
 
-// addPods accounts for the pods with Ray's labels that are not the nodes of an existing cluster. It returns the number of all with those labels.
+// addPods accounts for the pods with Ray's labels that are not the nodes of an existing cluster.
+// It returns the number of all with those labels.
 func (r *Report) addPods(found *survey.Survey, namespace string, existing sets.Set[names.Cluster]) (count int) {
 	byCluster := found.Namespaces[namespace].RayPods
 	for _, name := range slices.Sorted(maps.Keys(byCluster)) {
@@ -52,7 +53,7 @@ func (r *Report) addDeleted(found *survey.Survey, name names.Cluster, node *core
 	r.Clusters++
 }
 
-// addStray takes a pod that rayguard's policies do not select.
+// addStray reports a pod that has Ray's labels, but that rayguard's NetworkPolicies do not select.
 func (r *Report) addStray(found *survey.Survey, pod *corev1.Pod) {
 	f := Finding{Namespace: pod.Namespace, Cluster: pod.Labels[names.LabelRayCluster], Kind: NotANode, Object: "Pod/" + pod.Name}
 	switch {

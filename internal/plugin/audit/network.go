@@ -21,26 +21,33 @@ import (
 func (c *cluster) auditIsolation() {
 	c.auditCoverage()
 	if c.around.Status.IsolationTest == v1alpha1.IsolationConnected {
-		c.found(Finding{
+		c.addFinding(Finding{
 			Kind:   NotIsolated,
 			Detail: "NetworkPolicies are not enforced, as the operator's test connection showed",
 			Remedy: "install a network plugin that enforces them",
 		})
 	}
 	// Only the operator knows what it meant to write.
-	if reported := meta.FindStatusCondition(c.around.Status.Conditions, v1alpha1.ConditionNetworkIsolated); reported != nil && reported.Reason == v1alpha1.ReasonChangedByAdmission {
-		c.found(Finding{
+	reported := meta.FindStatusCondition(c.around.Status.Conditions, v1alpha1.ConditionNetworkIsolated)
+	if reported != nil && reported.Reason == v1alpha1.ReasonChangedByAdmission {
+		c.addFinding(Finding{
 			Kind:   NotIsolated,
 			Detail: "another admission controller has changed rayguard's NetworkPolicies",
 			Remedy: "see the condition NetworkIsolated",
 		})
 	}
 	network := isolation.Existing(c.Cluster, c.encryption, c.around.NetworkPolicies)
+	c.auditGrants(network)
+	c.auditClientPort(network)
+}
+
+// auditGrants reports what the NetworkPolicies let in, apart from the callers that Ray and rayguard need.
+func (c *cluster) auditGrants(network isolation.Model) {
 	var unexplained []isolation.Grant
 	for grant := range network.Grants() {
 		switch {
 		case grant.From != nil && isolation.ClustersOf(*grant.From) != nil && isolation.IsManaged(names.Of(c.Ray), grant.Policy):
-			c.note(Finding{
+			c.addNote(Finding{
 				Kind:   OpenToClusters,
 				Detail: "the cluster " + strings.Join(isolation.ClustersOf(*grant.From), ", ") + " reaches all its ports without sign-in",
 				Remedy: "remove the annotation " + rayspec.AnnotationTrustClusters,
@@ -48,6 +55,7 @@ func (c *cluster) auditIsolation() {
 		case !c.isForDashboardOrClient(grant):
 			unexplained = append(unexplained, grant)
 		case isNeeded(grant) && c.isAdmittedByRayguard(grant.From):
+			// Nothing to report.
 		case isolation.IsManaged(names.Of(c.Ray), grant.Policy):
 			c.auditRequested(grant)
 		default:
@@ -63,12 +71,11 @@ func (c *cluster) auditIsolation() {
 		}
 		if opening.OwnNamespace {
 			f.Kind = OpenToNamespace
-			c.note(f)
+			c.addNote(f)
 		} else {
-			c.found(f)
+			c.addFinding(f)
 		}
 	}
-	c.auditClientPort(network)
 }
 
 func (c *cluster) auditCoverage() {
@@ -82,13 +89,13 @@ func (c *cluster) auditCoverage() {
 	for _, pod := range pods {
 		what := "its " + pod.Labels[names.LabelRayNodeType] + " pods"
 		if pod.HostNetwork {
-			c.found(Finding{
+			c.addFinding(Finding{
 				Kind:   NotIsolated,
 				Detail: what + " use hostNetwork, to which NetworkPolicies do not apply",
 				Remedy: "remove hostNetwork",
 			})
 		} else if !network.Isolates(pod) {
-			c.found(Finding{
+			c.addFinding(Finding{
 				Kind:   NotIsolated,
 				Detail: "no NetworkPolicy limits who reaches " + what + ", so any pod can run code on them",
 				Remedy: remedy,
@@ -109,7 +116,8 @@ func isNeeded(grant isolation.Grant) bool {
 	}
 	from := *grant.From
 	if from.NamespaceSelector == nil && from.PodSelector != nil && len(from.PodSelector.MatchExpressions) > 0 {
-		return equality.Semantic.DeepEqual(isolation.PodsOfJobs(from.PodSelector.MatchExpressions[0].Values), []networkingv1.NetworkPolicyPeer{from})
+		submitters := isolation.PodsOfJobs(from.PodSelector.MatchExpressions[0].Values)
+		return equality.Semantic.DeepEqual(submitters, []networkingv1.NetworkPolicyPeer{from})
 	}
 	proxy := reach.Pinned(from.PodSelector, names.LabelProxy)
 	return isolation.NamespacesOf(from, names.LabelProxy, proxy) != nil ||
@@ -143,12 +151,12 @@ func (c *cluster) auditRequested(grant isolation.Grant) {
 	case source == wholeNamespace:
 		f.Kind = OpenToNamespace
 		f.Remedy = "turn off its network.trustNamespace, or narrow its network.peers"
-		c.note(f)
+		c.addNote(f)
 	case broad:
-		c.found(f)
+		c.addFinding(f)
 	default:
 		f.Kind = OpenToListed
-		c.note(f)
+		c.addNote(f)
 	}
 }
 
@@ -157,26 +165,28 @@ func (c *cluster) auditClientPort(network isolation.Model) {
 	if !c.encryption.ClientPortIsSafe() {
 		return
 	}
-	stranger := func(peer networkingv1.NetworkPolicyPeer, _ string) bool {
+	isOtherCaller := func(peer networkingv1.NetworkPolicyPeer, _ string) bool {
 		return !isNeeded(isolation.Grant{From: &peer})
 	}
-	for _, name := range network.Admitting(stranger, c.Ports.Client).Policies {
+	for _, name := range network.Admitting(isOtherCaller, c.Ports.Client).Policies {
 		remedy := "take that port out of the NetworkPolicy, or turn off network.trustNamespace in the RayGuardPolicy"
 		if name == names.Of(c.Ray).Client() {
 			remedy = "set client.expose to false in the RayGuardPolicy"
 		}
-		c.note(Finding{
+		c.addNote(Finding{
 			Kind:   ClientPortOpen,
 			Object: "NetworkPolicy/" + name,
 			Remedy: remedy,
-			Detail: "its head's client port runs code for other pods that have a certificate from its CA, such as a copy of a Ray pod's, outside RBAC and the audit log",
+			Detail: "its head's client port runs code for other pods that have a certificate from its CA, " +
+				"such as a copy of a Ray pod's, outside RBAC and the audit log",
 		})
 	}
 }
 
 const wholeNamespace = "every pod of its namespace"
 
-// describeSource also reports whether a peer is one that no one has singled out. nil stands for anyone.
+// describeSource puts a peer into words, and reports whether it is broad, such as a whole namespace or a range of addresses.
+// A nil peer stands for anyone.
 func describeSource(peer *networkingv1.NetworkPolicyPeer, namespace string) (description string, broad bool) {
 	if peer == nil {
 		return "every namespace", true
@@ -185,10 +195,11 @@ func describeSource(peer *networkingv1.NetworkPolicyPeer, namespace string) (des
 		block, err := netip.ParsePrefix(peer.IPBlock.CIDR)
 		return "the addresses " + peer.IPBlock.CIDR, err != nil || !block.IsSingleIP()
 	}
+	anyPodOfNamespace := reach.Caller{Namespace: namespace}.Source()
 	switch {
 	case reach.Matches(peer.NamespaceSelector, labels.Set{corev1.LabelMetadataName: "any other"}):
 		return "every namespace", true // With a pod selector too, since any tenant can label a pod.
-	case (reach.Caller{Namespace: namespace}).Source()(*peer, namespace):
+	case anyPodOfNamespace(*peer, namespace):
 		return wholeNamespace, true
 	default:
 		return "a listed source", false

@@ -18,8 +18,8 @@ import (
 	"github.com/rayguard/rayguard/internal/shared/proxyconfig"
 )
 
-// soon is how long before its end a certificate gets a note.
-const soon = 14 * 24 * time.Hour
+// expiryWarning is how long before it expires a certificate gets a note.
+const expiryWarning = 14 * 24 * time.Hour
 
 // findSite takes the cluster's address, or else the home page's.
 func (d *Doctor) findSite() {
@@ -37,8 +37,8 @@ func (d *Doctor) findSite() {
 	d.site = site
 }
 
-// stop makes the later checks skip, and returns failure.
-func (d *Doctor) stop(check string, failure Result) Result {
+// abandonSite makes the later checks that need the site skip, and returns failure.
+func (d *Doctor) abandonSite(check string, failure Result) Result {
 	d.site = nil
 	d.noSite = "The check " + check + " must pass first."
 	return failure
@@ -52,7 +52,8 @@ func (d *Doctor) dns(ctx context.Context) Result {
 	addresses, err := net.DefaultResolver.LookupHost(ctx, host)
 	if err != nil {
 		_, domain, _ := strings.Cut(host, ".")
-		return d.stop("dns", failed("Create a DNS record for *."+domain+" that points at your router or load balancer.", "%s has no address.", host))
+		remedy := "Create a DNS record for *." + domain + " that points at your router or load balancer."
+		return d.abandonSite("dns", failed(remedy, "%s has no address.", host))
 	}
 	return passed("%s is %s.", host, strings.Join(addresses, ", "))
 }
@@ -60,15 +61,15 @@ func (d *Doctor) dns(ctx context.Context) Result {
 func (d *Doctor) certificate(ctx context.Context) Result {
 	roots, err := d.Roots()
 	if err != nil {
-		return d.stop("certificate", failed("Give --dashboard-ca a file with certificates in PEM form.", "%v", err))
+		return d.abandonSite("certificate", failed("Give --dashboard-ca a file with certificates in PEM form.", "%v", err))
 	}
-	d.web = &http.Client{Transport: connector.NewTransport(roots), CheckRedirect: stayHere}
-	answer, err := fetch(ctx, d.web, d.at(proxyconfig.HealthPath), nil)
+	d.web = &http.Client{Transport: connector.NewTransport(roots), CheckRedirect: doNotFollowRedirects}
+	answer, err := fetch(ctx, d.web, d.siteURL(proxyconfig.HealthPath), nil)
 	if err != nil {
-		return d.stop("certificate", connectionFailure(d.site.Host, err))
+		return d.abandonSite("certificate", connectionFailure(d.site.Host, err))
 	}
 	expiry := answer.TLS.PeerCertificates[0].NotAfter
-	if time.Until(expiry) < soon {
+	if time.Until(expiry) < expiryWarning {
 		return noted("It is trusted, but expires at %s.", expiry.UTC().Format(time.RFC3339))
 	}
 	return passed("It is trusted, and valid until %s.", expiry.UTC().Format(time.DateOnly))
@@ -85,7 +86,8 @@ func connectionFailure(host string, err error) Result {
 	case isWrongName:
 		return failed(install, "The certificate is for other names than %s: %s.", host, strings.Join(wrongName.Certificate.DNSNames, ", "))
 	case isUntrusted:
-		return failed("If your organization's own CA issued it, give that with --dashboard-ca. "+install, "The certificate of %s is not trusted.", host)
+		return failed("If your organization's own CA issued it, give that with --dashboard-ca. "+install,
+			"The certificate of %s is not trusted.", host)
 	default:
 		return failed("Check that the name points at your router or load balancer, that this has a certificate, and that no firewall is in the way.",
 			"There is no TLS connection to %s: %v", host, err)
@@ -95,18 +97,19 @@ func connectionFailure(host string, err error) Result {
 // address compares the certificate that the proxy names as its own with what the API server says of it.
 func (d *Doctor) address(ctx context.Context) Result {
 	const remedy = "Point the DNS record at the router that serves the policy's exposure, and let that router reach the proxy over HTTPS."
-	answer, err := fetch(ctx, d.web, d.at(proxyconfig.SelfTestIdentity), nil)
+	answer, err := fetch(ctx, d.web, d.siteURL(proxyconfig.SelfTestIdentity), nil)
 	switch {
 	case err != nil:
-		return d.stop("address", failed(remedy, "%v", err))
+		return d.abandonSite("address", failed(remedy, "%v", err))
 	case !answer.isFromProxy():
-		return d.stop("address", failed(remedy, "Something other than rayguard's proxy answers, with %s.", answer.Status))
+		return d.abandonSite("address", failed(remedy, "Something other than rayguard's proxy answers, with %s.", answer.Status))
 	case answer.StatusCode == http.StatusMisdirectedRequest:
-		return d.stop("address", failed(remedy+" The router must keep the Host header.", "A proxy of rayguard answers, but does not know this host name."))
+		return d.abandonSite("address", failed(remedy+" The router must keep the Host header.",
+			"A proxy of rayguard answers, but does not know this host name."))
 	case answer.StatusCode != http.StatusOK:
-		return d.stop("address", skipped("The proxy is busy, or too old to be tested: it answers %s.", answer.Status))
+		return d.abandonSite("address", skipped("The proxy is busy, or too old to be tested: it answers %s.", answer.Status))
 	case !d.isOurProxy(answer.body):
-		return d.stop("address", failed(remedy, "A proxy of another policy or another Kubernetes cluster answers."))
+		return d.abandonSite("address", failed(remedy, "A proxy of another policy or another Kubernetes cluster answers."))
 	default:
 		return passed("%s leads to this proxy.", d.site)
 	}
@@ -130,7 +133,7 @@ func (d *Doctor) isOurProxy(certificatePEM string) bool {
 	return err == nil
 }
 
-func (d *Doctor) at(path string) string { return strings.TrimSuffix(d.site.String(), "/") + path }
+func (d *Doctor) siteURL(path string) string { return strings.TrimSuffix(d.site.String(), "/") + path }
 
 // answer holds the start of a response's body.
 type answer struct {
@@ -159,4 +162,4 @@ func fetch(ctx context.Context, web *http.Client, address string, upload io.Read
 	return answer{Response: response, body: string(body)}, err
 }
 
-func stayHere(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+func doNotFollowRedirects(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }

@@ -66,10 +66,12 @@ type Doctor struct {
 	// Silence is how long a connection is tested without traffic. Zero skips that.
 	Silence time.Duration
 
-	// The rest is what checks find out for later ones. policy is nil if noPolicy says why.
+	// The rest is what checks find out for later ones.
+
+	// policy is nil if none was found, and noPolicy then says why.
 	policy   *v1alpha1.RayGuardPolicy
 	noPolicy Result
-	// site is nil if noSite says why no request can be sent from outside.
+	// site is the address to test from outside. It is nil if there is none, and noSite then says why.
 	site   *url.URL
 	noSite string
 	web    *http.Client
@@ -81,15 +83,30 @@ type Doctor struct {
 
 const checkTimeout = 30 * time.Second
 
+// check is one named test.
+type check struct {
+	name string
+	run  func(context.Context) Result
+	// timeout is zero for checkTimeout.
+	timeout time.Duration
+}
+
 // Run hands each result to report as soon as it is known.
 func (d *Doctor) Run(ctx context.Context, report func(Result)) {
 	d.findPolicy(ctx)
 	d.findSite()
-	for _, check := range []struct {
-		name    string
-		run     func(context.Context) Result
-		timeout time.Duration
-	}{
+	for _, check := range d.checks() {
+		limited, cancel := context.WithTimeout(ctx, cmp.Or(check.timeout, checkTimeout))
+		found := check.run(limited)
+		cancel()
+		found.Check = check.name
+		report(found)
+	}
+}
+
+// checks lists them in the order in which they must run.
+func (d *Doctor) checks() []check {
+	return []check{
 		{name: "kubernetes-version", run: d.kubernetesVersion},
 		{name: "kuberay-version", run: d.kubeRayVersion},
 		{name: "operator-version", run: d.operatorVersion},
@@ -99,28 +116,23 @@ func (d *Doctor) Run(ctx context.Context, report func(Result)) {
 		{name: "guards", run: d.guards},
 		{name: "network-policies", run: d.networkPolicies},
 		{name: "route", run: d.route},
-		{name: "dns", run: d.throughSite(d.dns)},
-		{name: "certificate", run: d.throughSite(d.certificate)},
-		{name: "address", run: d.throughSite(d.address)},
+		{name: "dns", run: d.needsSite(d.dns)},
+		{name: "certificate", run: d.needsSite(d.certificate)},
+		{name: "address", run: d.needsSite(d.address)},
 		{name: "credential", run: d.credential},
 		{name: "rights", run: d.rights},
 		{name: "ray-version", run: d.rayVersion},
-		{name: "sign-in-provider", run: d.throughSite(d.provider)},
-		{name: "sign-in-redirect", run: d.throughSite(d.redirect)},
-		{name: "websocket", run: d.throughSite(d.webSocket)},
-		{name: "upload", run: d.throughSite(d.upload), timeout: 2 * time.Minute},
-		{name: "streaming", run: d.throughSite(d.streaming)},
-		{name: "silence", run: d.throughSite(d.silence), timeout: d.Silence + checkTimeout},
-	} {
-		limited, cancel := context.WithTimeout(ctx, cmp.Or(check.timeout, checkTimeout))
-		found := check.run(limited)
-		cancel()
-		found.Check = check.name
-		report(found)
+		{name: "sign-in-provider", run: d.needsSite(d.provider)},
+		{name: "sign-in-redirect", run: d.needsSite(d.redirect)},
+		{name: "websocket", run: d.needsSite(d.webSocket)},
+		{name: "upload", run: d.needsSite(d.upload), timeout: 2 * time.Minute},
+		{name: "streaming", run: d.needsSite(d.streaming)},
+		{name: "silence", run: d.needsSite(d.silence), timeout: d.Silence + checkTimeout},
 	}
 }
 
-func (d *Doctor) throughSite(check func(context.Context) Result) func(context.Context) Result {
+// needsSite skips a check if there is no site to send requests to.
+func (d *Doctor) needsSite(check func(context.Context) Result) func(context.Context) Result {
 	return func(ctx context.Context) Result {
 		if d.site == nil {
 			return skipped("%s", d.noSite)

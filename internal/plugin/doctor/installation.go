@@ -20,20 +20,23 @@ import (
 	"github.com/rayguard/rayguard/internal/shared/policy"
 )
 
-const operatorIsDown = "Check that the operator's pods run: kubectl get pods -A -l " + names.LabelName + "=" + names.Operator
+const checkOperatorRemedy = "Check that the operator's pods run: kubectl get pods -A -l " + names.LabelName + "=" + names.Operator
 
 // findPolicy goes by the cluster's report where there is one, since few users may read namespaces.
 func (d *Doctor) findPolicy(ctx context.Context) {
 	var policies v1alpha1.RayGuardPolicyList
-	if err := d.Client.List(ctx, &policies); meta.IsNoMatchError(err) {
+	err := d.Client.List(ctx, &policies)
+	if meta.IsNoMatchError(err) {
 		d.noPolicy = failed("Install rayguard.", "The cluster does not serve rayguard's API.")
 		return
-	} else if err != nil {
+	}
+	if err != nil {
 		d.noPolicy = unreadable("the RayGuardPolicies", err)
 		return
 	}
 	if d.Access != nil {
-		if i := slices.IndexFunc(policies.Items, func(p v1alpha1.RayGuardPolicy) bool { return p.Name == d.Access.Status.Policy }); i >= 0 {
+		isReported := func(p v1alpha1.RayGuardPolicy) bool { return p.Name == d.Access.Status.Policy }
+		if i := slices.IndexFunc(policies.Items, isReported); i >= 0 {
 			d.policy = &policies.Items[i]
 			return
 		}
@@ -44,7 +47,8 @@ func (d *Doctor) findPolicy(ctx context.Context) {
 		return
 	}
 	d.policy, _ = policy.Select(policies.Items, namespace.Labels)
-	d.noPolicy = failed("Create a policy that selects it, or name another namespace with -n.", "No RayGuardPolicy selects the namespace %s.", d.Namespace)
+	d.noPolicy = failed("Create a policy that selects it, or name another namespace with -n.",
+		"No RayGuardPolicy selects the namespace %s.", d.Namespace)
 }
 
 func (d *Doctor) policyIsReady(context.Context) Result {
@@ -53,7 +57,7 @@ func (d *Doctor) policyIsReady(context.Context) Result {
 	}
 	switch ready := meta.FindStatusCondition(d.policy.Status.Conditions, v1alpha1.ConditionReady); {
 	case ready == nil || ready.ObservedGeneration != d.policy.Generation:
-		return failed(operatorIsDown, "The operator has not reported on the policy %s as it is now.", d.policy.Name)
+		return failed(checkOperatorRemedy, "The operator has not reported on the policy %s as it is now.", d.policy.Name)
 	case ready.Status != metav1.ConditionTrue:
 		return failed(ready.Message, "The policy %s is not ready: %s.", d.policy.Name, ready.Reason)
 	default:
@@ -63,9 +67,10 @@ func (d *Doctor) policyIsReady(context.Context) Result {
 
 // webhooks has the API server try, as a dry run, an object that only a webhook of ours refuses.
 func (d *Doctor) webhooks(ctx context.Context) Result {
-	const remedy = "Let the API server connect to the webhook port of the operator's pods, and check the webhooks' certificate. " + operatorIsDown
+	const remedy = "Let the API server connect to the webhook port of the operator's pods, and check the webhooks' certificate. " + checkOperatorRemedy
 	for _, trial := range []client.Object{d.invalidCluster(), d.trialKey(time.Now().Add(-time.Hour))} {
-		switch err := d.Client.Create(ctx, trial, client.DryRunAll); {
+		err := d.Client.Create(ctx, trial, client.DryRunAll)
+		switch {
 		case strings.Contains(fmt.Sprint(err), `.rayguard.io" denied the request`):
 			return passed("The API server reaches them.")
 		case strings.Contains(fmt.Sprint(err), "failed calling webhook"):
@@ -80,7 +85,8 @@ func (d *Doctor) webhooks(ctx context.Context) Result {
 
 func (d *Doctor) invalidCluster() *rayv1.RayCluster {
 	template := corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "ray", Image: "none"}}}}
-	cluster := &rayv1.RayCluster{ObjectMeta: metav1.ObjectMeta{Namespace: d.Namespace, GenerateName: "0-doctor-"}} // It is refused with or without a policy.
+	// The webhook refuses this name with or without a policy.
+	cluster := &rayv1.RayCluster{ObjectMeta: metav1.ObjectMeta{Namespace: d.Namespace, GenerateName: "0-doctor-"}}
 	cluster.Spec.HeadGroupSpec = rayv1.HeadGroupSpec{Template: template, RayStartParams: map[string]string{}}
 	return cluster
 }
@@ -92,7 +98,8 @@ func (d *Doctor) guards(ctx context.Context) Result {
 	var missing []string
 	for _, name := range names.PermanentGuards {
 		for _, part := range []client.Object{&admissionv1.ValidatingAdmissionPolicy{}, &admissionv1.ValidatingAdmissionPolicyBinding{}} {
-			if err := d.Client.Get(ctx, client.ObjectKey{Name: name}, part); apierrors.IsNotFound(err) {
+			err := d.Client.Get(ctx, client.ObjectKey{Name: name}, part)
+			if apierrors.IsNotFound(err) {
 				missing = append(missing, name)
 			} else if err != nil {
 				return unreadable("ValidatingAdmissionPolicies and their bindings", err)
@@ -100,7 +107,7 @@ func (d *Doctor) guards(ctx context.Context) Result {
 		}
 	}
 	if missing != nil {
-		return failed("The operator creates them, and the policy's condition Ready says if it cannot. "+operatorIsDown,
+		return failed("The operator creates them, and the policy's condition Ready says if it cannot. "+checkOperatorRemedy,
 			"These are missing: %s.", strings.Join(slices.Compact(missing), ", "))
 	}
 	return passed("They are in force.")
@@ -112,7 +119,7 @@ func (d *Doctor) networkPolicies(context.Context) Result {
 	}
 	switch isolated := meta.FindStatusCondition(d.Access.Status.Conditions, v1alpha1.ConditionNetworkIsolated); {
 	case isolated == nil:
-		return failed(operatorIsDown, "The operator has not reported on %s.", d.Access.Name)
+		return failed(checkOperatorRemedy, "The operator has not reported on %s.", d.Access.Name)
 	case isolated.Reason == v1alpha1.ReasonDisabled:
 		return noted("%s", isolated.Message)
 	case isolated.Status == metav1.ConditionFalse:
@@ -120,7 +127,8 @@ func (d *Doctor) networkPolicies(context.Context) Result {
 	case d.Access.Status.IsolationTest == v1alpha1.IsolationBlocked:
 		return passed("They are enforced: the operator's test connection to the head of %s was blocked.", d.Access.Name)
 	default:
-		return skipped("The operator has made no test connection to the head of %s. It does that 20 seconds after a head is up, where it can.", d.Access.Name)
+		return skipped("The operator has made no test connection to the head of %s. It does that 20 seconds after a head is up, where it can.",
+			d.Access.Name)
 	}
 }
 
@@ -131,7 +139,7 @@ func (d *Doctor) route(context.Context) Result {
 	notAboutTheRoute := []string{v1alpha1.ReasonHeadNotReady, v1alpha1.ReasonSuspended, v1alpha1.ReasonManagedElsewhere, v1alpha1.ReasonDisabled}
 	switch available := meta.FindStatusCondition(d.Access.Status.Conditions, v1alpha1.ConditionDashboardAvailable); {
 	case available == nil:
-		return failed(operatorIsDown, "The operator has not reported on %s.", d.Access.Name)
+		return failed(checkOperatorRemedy, "The operator has not reported on %s.", d.Access.Name)
 	case available.Status == metav1.ConditionTrue:
 		return passed("The operator finds nothing wrong with the way to %s.", d.Access.Name)
 	case slices.Contains(notAboutTheRoute, available.Reason):

@@ -18,7 +18,8 @@ import (
 
 func (d *Doctor) webSocket(ctx context.Context) Result {
 	const remedy = "Let your router or load balancer pass WebSockets. Log streams and ray:// need them."
-	socket, _, err := websocket.Dial(ctx, d.at(proxyconfig.SelfTestSocket), &websocket.DialOptions{HTTPClient: d.web}) //nolint:bodyclose // Dial owns it.
+	options := &websocket.DialOptions{HTTPClient: d.web}
+	socket, _, err := websocket.Dial(ctx, d.siteURL(proxyconfig.SelfTestSocket), options) //nolint:bodyclose // Dial owns it.
 	if err != nil {
 		return failed(remedy, "None can be opened: %v", err)
 	}
@@ -36,7 +37,8 @@ func (d *Doctor) webSocket(ctx context.Context) Result {
 func (d *Doctor) upload(ctx context.Context) Result {
 	const remedy = "Lift your router's limit on the size of requests. A job's working directory may have hundreds of MiB."
 	const mebibytes = proxyconfig.SelfTestUploadBytes >> 20
-	answer, err := fetch(ctx, d.web, d.at(proxyconfig.SelfTestUpload), bytes.NewReader(make([]byte, proxyconfig.SelfTestUploadBytes)))
+	body := bytes.NewReader(make([]byte, proxyconfig.SelfTestUploadBytes))
+	answer, err := fetch(ctx, d.web, d.siteURL(proxyconfig.SelfTestUpload), body)
 	switch {
 	case err != nil:
 		return failed(remedy, "An upload of %d MiB is broken off: %v", mebibytes, errors.Unwrap(err))
@@ -52,7 +54,7 @@ func (d *Doctor) streaming(ctx context.Context) Result {
 	const remedy = "Turn off your router's buffering of answers. A model's tokens would otherwise all arrive at the end."
 	ctx, cancel := context.WithTimeout(ctx, proxyconfig.SelfTestHold/2)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, d.at(proxyconfig.SelfTestStream), nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, d.siteURL(proxyconfig.SelfTestStream), nil)
 	if err != nil {
 		return failed(remedy, "%v", err)
 	}
@@ -72,7 +74,7 @@ func (d *Doctor) silence(ctx context.Context) Result {
 		return skipped("To test how long an answer may take, add a flag such as --silence 5m.")
 	}
 	start := time.Now()
-	answer, err := fetch(ctx, d.web, d.at(proxyconfig.SelfTestSilence)+"?for="+url.QueryEscape(d.Silence.String()), nil)
+	answer, err := fetch(ctx, d.web, d.siteURL(proxyconfig.SelfTestSilence)+"?for="+url.QueryEscape(d.Silence.String()), nil)
 	if err != nil || answer.StatusCode != http.StatusOK || !answer.isFromProxy() {
 		return failed("Raise the idle and request timeouts of your router and load balancer.",
 			"A request that waited for its answer was ended after %s.", time.Since(start).Round(time.Second))

@@ -16,14 +16,16 @@ const maxRedirects = 5
 
 // provider starts a sign-in, and follows it until it leaves rayguard's hosts. The proxy must read the provider's discovery for that.
 func (d *Doctor) provider(ctx context.Context) Result {
-	const remedy = "Check the policy's dashboard.oidc.issuer and its CA, and that the proxy's pods can reach the provider. The proxy's log has the cause."
+	const remedy = "Check the policy's dashboard.oidc.issuer and its CA, and that the proxy's pods can reach the provider. " +
+		"The proxy's log has the cause."
 	browser := d.newBrowser()
 	next := d.site.ResolveReference(&url.URL{Path: proxyconfig.SignInPath})
 	for range maxRedirects {
 		answer, err := fetch(ctx, browser, next.String(), nil)
 		switch {
 		case err != nil:
-			return failed("Let the DNS record and the certificate cover every host under the policy's domain.", "%s does not answer: %v", next.Host, errors.Unwrap(err))
+			return failed("Let the DNS record and the certificate cover every host under the policy's domain.",
+				"%s does not answer: %v", next.Host, errors.Unwrap(err))
 		case answer.StatusCode == http.StatusNotFound && answer.isFromProxy():
 			return skipped("Browser sign-in is not set up.")
 		}
@@ -45,8 +47,9 @@ func (d *Doctor) redirect(ctx context.Context) Result {
 	if d.authorization == nil {
 		return skipped("No sign-in reaches a provider.")
 	}
-	registered := d.authorization.Query().Get("redirect_uri")
-	remedy := fmt.Sprintf("Register %s for the client %s at the provider, and check the policy's scopes.", registered, d.authorization.Query().Get("client_id"))
+	query := d.authorization.Query()
+	registered := query.Get("redirect_uri")
+	remedy := fmt.Sprintf("Register %s for the client %s at the provider, and check the policy's scopes.", registered, query.Get("client_id"))
 	answer, err := fetch(ctx, d.newBrowser(), d.authorization.String(), nil)
 	if err != nil {
 		return failed("Users' browsers must reach the provider too. If it has a private CA, add that to --dashboard-ca.",
@@ -55,7 +58,8 @@ func (d *Doctor) redirect(ctx context.Context) Result {
 	location, err := answer.Location()
 	switch {
 	case err == nil && location.Query().Has("error"):
-		return failed(remedy, "The provider refuses the request: %s %s", location.Query().Get("error"), location.Query().Get("error_description"))
+		return failed(remedy, "The provider refuses the request: %s %s",
+			location.Query().Get("error"), location.Query().Get("error_description"))
 	case err == nil && strings.Contains(location.Path, "error"): // As Google's does.
 		return failed(remedy, "The provider leads to its page for errors.")
 	case answer.StatusCode == http.StatusUnauthorized || answer.StatusCode == http.StatusForbidden:

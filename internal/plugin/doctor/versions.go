@@ -63,7 +63,8 @@ func (d *Doctor) kubernetesVersion(context.Context) Result {
 
 func (d *Doctor) kubeRayVersion(ctx context.Context) Result {
 	const install = "Install KubeRay's operator."
-	if _, err := d.Client.RESTMapper().RESTMapping(rayv1.GroupVersion.WithKind("RayCluster").GroupKind()); meta.IsNoMatchError(err) {
+	rayCluster := rayv1.GroupVersion.WithKind("RayCluster").GroupKind()
+	if _, err := d.Client.RESTMapper().RESTMapping(rayCluster); meta.IsNoMatchError(err) {
 		return failed(install, "The cluster does not serve the RayCluster API.")
 	}
 	var pods corev1.PodList
@@ -108,14 +109,8 @@ func (d *Doctor) rayVersion(ctx context.Context) Result {
 	if d.Access == nil {
 		return d.withoutCluster()
 	}
-	if d.ray != nil {
-		var running struct {
-			Version string `json:"ray_version"`
-		}
-		answer, err := fetch(ctx, &http.Client{Transport: d.ray.Transport, CheckRedirect: stayHere}, d.ray.URL.JoinPath("api", "version").String(), nil)
-		if err == nil && json.Unmarshal([]byte(answer.body), &running) == nil && running.Version != "" {
-			return atLeast("Ray", running.Version, oldestRay)
-		}
+	if running := d.askRayVersion(ctx); running != "" {
+		return atLeast("Ray", running, oldestRay)
 	}
 	var cluster rayv1.RayCluster
 	if err := d.Client.Get(ctx, client.ObjectKeyFromObject(d.Access), &cluster); err != nil {
@@ -127,4 +122,23 @@ func (d *Doctor) rayVersion(ctx context.Context) Result {
 	declared := atLeast("Ray", cluster.Spec.RayVersion, oldestRay)
 	declared.Message += " (by the RayCluster's rayVersion)"
 	return declared
+}
+
+// askRayVersion returns the version that the dashboard reports, or is empty if it cannot be asked.
+func (d *Doctor) askRayVersion(ctx context.Context) string {
+	if d.ray == nil {
+		return ""
+	}
+	web := &http.Client{Transport: d.ray.Transport, CheckRedirect: doNotFollowRedirects}
+	answer, err := fetch(ctx, web, d.ray.URL.JoinPath("api", "version").String(), nil)
+	if err != nil {
+		return ""
+	}
+	var running struct {
+		Version string `json:"ray_version"`
+	}
+	if err := json.Unmarshal([]byte(answer.body), &running); err != nil {
+		return ""
+	}
+	return running.Version
 }

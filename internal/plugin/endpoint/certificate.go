@@ -33,9 +33,12 @@ func (c Cluster) Certificate(ctx context.Context) (*pki.Authority, *pki.Pair, er
 	}
 	var secret corev1.Secret
 	key := client.ObjectKey{Namespace: access.Namespace, Name: names.Of(access).CASecret(owner.UID)}
-	if err := c.Client.Get(ctx, key, &secret); apierrors.IsForbidden(err) {
-		return nil, nil, fmt.Errorf("a client certificate needs the right to get the Secret %s, which the role edit has; with a token, kubectl rayguard connect needs neither", key.Name)
-	} else if err != nil {
+	err := c.Client.Get(ctx, key, &secret)
+	if apierrors.IsForbidden(err) {
+		return nil, nil, fmt.Errorf("a client certificate needs the right to get the Secret %s, which the role edit has; "+
+			"with a token, kubectl rayguard connect needs neither", key.Name)
+	}
+	if err != nil {
 		return nil, nil, err
 	}
 	ca, err := pki.ParseAuthority(secret.Data[pki.CACertFile], secret.Data[pki.CAKeyFile])

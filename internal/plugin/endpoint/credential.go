@@ -28,21 +28,21 @@ const (
 	Key   Credential = "key"
 )
 
-// keyPatience is how long a proxy may take to learn of a new key.
-const keyPatience = 20 * time.Second
+// keyPropagation is how long a proxy may take to learn of a new key.
+const keyPropagation = 20 * time.Second
 
 // googlePrefix starts GKE's tokens, which are also good for all that their user may do in Google Cloud.
 const googlePrefix = "ya29."
 
-// proof is one credential that is ready for use.
-type proof struct {
+// readyCredential is one credential that is ready for use.
+type readyCredential struct {
 	// description completes "with".
 	description string
 	addTo       func(http.RoundTripper) (http.RoundTripper, error)
 	// beforeSending may be nil.
 	beforeSending func()
-	// patience is how long a refusal is not final.
-	patience time.Duration
+	// retryFor is how long to try again while the proxy does not accept it.
+	retryFor time.Duration
 }
 
 // unusableError means that one credential does not work, while another may.
@@ -61,7 +61,7 @@ func (c Cluster) throughProxy(ctx context.Context) (Endpoint, error) {
 	var failures []string
 	for _, attempt := range c.attempts(ctx) {
 		endpoint, err := attempt(ctx)
-		if _, refused := errors.AsType[*connector.Refusal](err); refused || err == nil {
+		if err == nil || isRefusal(err) {
 			return endpoint, err
 		}
 		failures = append(failures, err.Error())
@@ -97,14 +97,14 @@ func (c Cluster) withToken(ctx context.Context) (Endpoint, error) {
 	if _, err := c.token(ctx); err != nil {
 		return Endpoint{}, unusableError{err}
 	}
-	return c.tryEachWay(ctx, proof{
+	return c.tryEachWay(ctx, readyCredential{
 		description: "your token",
 		// These wrappers also refresh a token that expires.
 		addTo: func(next http.RoundTripper) (http.RoundTripper, error) {
 			return rest.HTTPWrappersForConfig(c.Config, next)
 		},
 		beforeSending: sync.OnceFunc(func() {
-			if proxy, _, err := c.internal(ctx); err != nil || proxy.Namespace == c.Access.Namespace {
+			if proxy, _, err := c.proxyService(ctx); err != nil || proxy.Namespace == c.Access.Namespace {
 				c.Warn("Your token goes to a proxy in the namespace %s. Anyone who can read Secrets or run pods there could capture it. "+
 					"With --credential key, it stays here.", c.Access.Namespace)
 			}
@@ -143,9 +143,9 @@ func (c Cluster) withKey(ctx context.Context) (Endpoint, error) {
 		return Endpoint{}, unusableError{fmt.Errorf("no key can be made: %w", err)}
 	}
 
-	endpoint, err := c.tryEachWay(ctx, proof{
+	endpoint, err := c.tryEachWay(ctx, readyCredential{
 		description: "a short-lived key",
-		patience:    keyPatience,
+		retryFor:    keyPropagation,
 		addTo: func(next http.RoundTripper) (http.RoundTripper, error) {
 			return connector.RoundTripperFunc(func(r *http.Request) (*http.Response, error) {
 				r = r.Clone(r.Context())

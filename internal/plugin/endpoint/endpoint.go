@@ -27,8 +27,9 @@ type Cluster struct {
 	// Target is what the user named: the cluster, or its owner.
 	Target     names.Target
 	Credential Credential
-	// CAFile holds more CAs for the dashboard's URL. Validity is the life of a client certificate.
-	CAFile   string
+	// CAFile holds more CAs for the dashboard's URL.
+	CAFile string
+	// Validity is the life of a client certificate.
 	Validity time.Duration
 	// Warn tells the user something before it happens.
 	Warn func(format string, args ...any)
@@ -62,7 +63,7 @@ func (e Endpoint) Close() {
 // forwards ports to the head, which takes a right that amounts to running code there.
 func (c Cluster) Find(ctx context.Context) (Endpoint, error) {
 	endpoint, proxyErr := c.throughProxy(ctx)
-	if _, refused := errors.AsType[*connector.Refusal](proxyErr); refused || proxyErr == nil {
+	if proxyErr == nil || isRefusal(proxyErr) {
 		return endpoint, proxyErr
 	}
 	if c.Credential == Token || c.Credential == Key {
@@ -80,6 +81,13 @@ func (c Cluster) Find(ctx context.Context) (Endpoint, error) {
 	return Endpoint{}, err
 }
 
+// isRefusal reports whether the proxy has refused the user, which no other way or credential would change.
+func isRefusal(err error) bool {
+	_, refused := errors.AsType[*connector.Refusal](err)
+	return refused
+}
+
+// reports says whether a condition of the RayAccess has one of these reasons.
 func (c Cluster) reports(conditionType string, reasons ...string) bool {
 	condition := meta.FindStatusCondition(c.Access.Status.Conditions, conditionType)
 	return condition != nil && slices.Contains(reasons, condition.Reason)

@@ -54,7 +54,7 @@ func (c Cluster) toHead(ctx context.Context) (Endpoint, error) {
 	encrypted := rayspec.HasCertificate(dashboard.pod)
 	transport := &http.Transport{DialContext: dashboard.dial, DisableCompression: true, IdleConnTimeout: time.Minute}
 	rayClient := &portForward{Cluster: c, namespace: cluster.Namespace, labels: head, port: ports.Client}
-	return Endpoint{TokenMode: running.Auth.TokenMode, RayToken: token, Remote: connector.Remote{
+	remote := connector.Remote{
 		URL: &url.URL{Scheme: "http", Host: "localhost"},
 		Transport: connector.RoundTripperFunc(func(r *http.Request) (*http.Response, error) {
 			if token != "" {
@@ -77,14 +77,16 @@ func (c Cluster) toHead(ctx context.Context) (Endpoint, error) {
 			}
 			return tls.Client(conn, config), nil
 		},
-	}}, nil
+	}
+	return Endpoint{Remote: remote, TokenMode: running.Auth.TokenMode, RayToken: token}, nil
 }
 
 // toClientURL reaches only ray://, with a certificate. dashboardErr says why nothing else can be reached.
 func (c Cluster) toClientURL(ctx context.Context, dashboardErr error) (Endpoint, bool) {
 	published, err := url.Parse(c.Access.Status.ClientURL)
 	// A router accepts the connection also where it has no route.
-	if err != nil || published.Host == "" || c.reports(v1alpha1.ConditionClientAvailable, v1alpha1.ReasonRouteRejected, v1alpha1.ReasonRoutePending) {
+	lacksRoute := c.reports(v1alpha1.ConditionClientAvailable, v1alpha1.ReasonRouteRejected, v1alpha1.ReasonRoutePending)
+	if err != nil || published.Host == "" || lacksRoute {
 		return Endpoint{}, false
 	}
 	config, err := c.clientTLS(ctx)
@@ -93,7 +95,8 @@ func (c Cluster) toClientURL(ctx context.Context, dashboardErr error) (Endpoint,
 	}
 	config.ServerName = published.Hostname()
 	dial := func(ctx context.Context) (net.Conn, error) {
-		return (&tls.Dialer{NetDialer: &net.Dialer{Timeout: probeTimeout}, Config: config}).DialContext(ctx, "tcp", published.Host)
+		dialer := &tls.Dialer{NetDialer: &net.Dialer{Timeout: probeTimeout}, Config: config}
+		return dialer.DialContext(ctx, "tcp", published.Host)
 	}
 	conn, err := dial(ctx)
 	if err != nil {

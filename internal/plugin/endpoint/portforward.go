@@ -19,7 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// portForward has no local port: one would lead any web page straight to Ray.
+// portForward dials a pod's port through the API server. It listens on no local port, since that would lead any web page straight to Ray.
 type portForward struct {
 	Cluster
 	namespace string
@@ -33,18 +33,18 @@ type portForward struct {
 }
 
 // connection looks for a pod again when the last connection has ended.
-func (t *portForward) connection(ctx context.Context) (httpstream.Connection, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.current != nil {
+func (f *portForward) connection(ctx context.Context) (httpstream.Connection, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.current != nil {
 		select {
-		case <-t.current.CloseChan():
+		case <-f.current.CloseChan():
 		default:
-			return t.current, nil
+			return f.current, nil
 		}
 	}
 	var pods corev1.PodList
-	if err := t.Client.List(ctx, &pods, client.InNamespace(t.namespace), client.MatchingLabels(t.labels)); err != nil {
+	if err := f.Client.List(ctx, &pods, client.InNamespace(f.namespace), client.MatchingLabels(f.labels)); err != nil {
 		return nil, err
 	}
 	i := slices.IndexFunc(pods.Items, func(pod corev1.Pod) bool {
@@ -53,46 +53,47 @@ func (t *portForward) connection(ctx context.Context) (httpstream.Connection, er
 	if i < 0 {
 		return nil, errors.New("its pod is not running")
 	}
-	t.pod = &pods.Items[i]
-	dialer, err := t.dialer(t.pod.Name)
+	f.pod = &pods.Items[i]
+	dialer, err := f.dialer(f.pod.Name)
 	if err == nil {
-		t.current, _, err = dialer.Dial(portforward.PortForwardProtocolV1Name)
+		f.current, _, err = dialer.Dial(portforward.PortForwardProtocolV1Name)
 	}
 	if err != nil {
-		t.current = nil
+		f.current = nil
 	}
-	return t.current, err
+	return f.current, err
 }
 
-func (t *portForward) dialer(pod string) (httpstream.Dialer, error) {
-	core, err := coreclient.NewForConfig(t.Config)
+func (f *portForward) dialer(pod string) (httpstream.Dialer, error) {
+	core, err := coreclient.NewForConfig(f.Config)
 	if err != nil {
 		return nil, err
 	}
-	address := core.RESTClient().Post().Namespace(t.namespace).Resource("pods").Name(pod).SubResource("portforward").URL()
-	transport, upgrader, spdyErr := spdy.RoundTripperFor(t.Config)
-	overWebSocket, err := portforward.NewSPDYOverWebsocketDialerForStreaming(address, t.Config)
-	return portforward.NewFallbackDialerForStreaming(overWebSocket, spdy.NewDialerForStreaming(upgrader, &http.Client{Transport: transport}, http.MethodPost, address),
-		func(err error) bool { return httpstream.IsUpgradeFailure(err) || httpstream.IsHTTPSProxyError(err) }), errors.Join(spdyErr, err)
+	address := core.RESTClient().Post().Namespace(f.namespace).Resource("pods").Name(pod).SubResource("portforward").URL()
+	transport, upgrader, spdyErr := spdy.RoundTripperFor(f.Config)
+	overWebSocket, err := portforward.NewSPDYOverWebsocketDialerForStreaming(address, f.Config)
+	overSPDY := spdy.NewDialerForStreaming(upgrader, &http.Client{Transport: transport}, http.MethodPost, address)
+	shouldFallBack := func(err error) bool { return httpstream.IsUpgradeFailure(err) || httpstream.IsHTTPSProxyError(err) }
+	return portforward.NewFallbackDialerForStreaming(overWebSocket, overSPDY, shouldFallBack), errors.Join(spdyErr, err)
 }
 
-func (t *portForward) dial(ctx context.Context, _, _ string) (net.Conn, error) {
+func (f *portForward) dial(ctx context.Context, _, _ string) (net.Conn, error) {
 	near, far := net.Pipe()
-	return near, t.carry(ctx, far)
+	return near, f.carry(ctx, far)
 }
 
 // carry connects local to the pod's port until either end closes.
-func (t *portForward) carry(ctx context.Context, local net.Conn) error {
-	connection, err := t.connection(ctx)
+func (f *portForward) carry(ctx context.Context, local net.Conn) error {
+	connection, err := f.connection(ctx)
 	if err != nil {
 		return errors.Join(err, local.Close())
 	}
-	id := strconv.FormatInt(t.requests.Add(1), 10)
+	id := strconv.FormatInt(f.requests.Add(1), 10)
 	var streams []httpstream.Stream
 	for _, streamType := range []string{corev1.StreamTypeError, corev1.StreamTypeData} {
 		headers := http.Header{}
 		headers.Set(corev1.StreamType, streamType)
-		headers.Set(corev1.PortHeader, strconv.Itoa(int(t.port)))
+		headers.Set(corev1.PortHeader, strconv.Itoa(int(f.port)))
 		headers.Set(corev1.PortForwardRequestIDHeader, id)
 		stream, err := connection.CreateStream(headers)
 		if err != nil {
@@ -106,7 +107,7 @@ func (t *portForward) carry(ctx context.Context, local net.Conn) error {
 	go func() {
 		// The pod may be gone for good, so the next connection looks for it again.
 		if problem, _ := io.ReadAll(problems); len(problem) > 0 {
-			t.forget(connection)
+			f.forget(connection)
 		}
 	}()
 	go func() {
@@ -123,10 +124,10 @@ func (t *portForward) carry(ctx context.Context, local net.Conn) error {
 }
 
 // forget leaves the connection open for the streams that still use it.
-func (t *portForward) forget(connection httpstream.Connection) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.current == connection {
-		t.current = nil
+func (f *portForward) forget(connection httpstream.Connection) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.current == connection {
+		f.current = nil
 	}
 }

@@ -32,15 +32,14 @@ type way struct {
 	transport   *connector.Transport
 }
 
-func (c Cluster) tryEachWay(ctx context.Context, with proof) (Endpoint, error) {
+func (c Cluster) tryEachWay(ctx context.Context, credential readyCredential) (Endpoint, error) {
 	var failures []string
 	for _, open := range []func(context.Context) (way, error){c.insideCluster, c.atURL, c.byPortForward} {
 		w, err := open(ctx)
 		if err == nil {
 			var endpoint Endpoint
-			endpoint, err = c.tryPatiently(ctx, w, with)
-			_, isRefused := errors.AsType[*connector.Refusal](err)
-			if err == nil || isRefused || IsUnusableCredential(err) {
+			endpoint, err = c.tryWithRetries(ctx, w, credential)
+			if err == nil || isRefusal(err) || IsUnusableCredential(err) {
 				return endpoint, err
 			}
 		}
@@ -51,13 +50,13 @@ func (c Cluster) tryEachWay(ctx context.Context, with proof) (Endpoint, error) {
 	return Endpoint{}, errors.New(strings.Join(failures, "; "))
 }
 
-func (c Cluster) tryPatiently(ctx context.Context, w way, with proof) (Endpoint, error) {
-	if with.beforeSending != nil {
-		with.beforeSending()
+func (c Cluster) tryWithRetries(ctx context.Context, w way, credential readyCredential) (Endpoint, error) {
+	if credential.beforeSending != nil {
+		credential.beforeSending()
 	}
-	deadline := time.Now().Add(with.patience)
+	deadline := time.Now().Add(credential.retryFor)
 	for {
-		endpoint, err := c.try(ctx, w, with)
+		endpoint, err := c.try(ctx, w, credential)
 		if !IsUnusableCredential(err) || time.Now().After(deadline) {
 			return endpoint, err
 		}
@@ -65,27 +64,38 @@ func (c Cluster) tryPatiently(ctx context.Context, w way, with proof) (Endpoint,
 	}
 }
 
-// internal returns the proxy's Service and a way to it, unless the RayAccess names one that rayguard would not give this cluster.
-func (c Cluster) internal(ctx context.Context) (names.Cluster, way, error) {
+// proxyService returns the proxy's Service and a way to it, unless the RayAccess names one that rayguard would not give this cluster.
+func (c Cluster) proxyService(ctx context.Context) (names.Cluster, way, error) {
 	cluster := names.Of(c.Access)
 	status := c.Access.Status
 	address, err := url.Parse(status.InternalURL)
 	roots := x509.NewCertPool()
-	if err != nil || !roots.AppendCertsFromPEM([]byte(status.CABundle)) {
+	hasRoots := roots.AppendCertsFromPEM([]byte(status.CABundle))
+	if err != nil || !hasRoots {
 		return names.Cluster{}, way{}, errors.New("the RayAccess has no caBundle to verify the proxy's Service with")
 	}
+
 	service := names.Cluster{Namespace: cluster.Namespace, Name: cluster.Proxy()}
-	want := ""
-	if namespace, shared := strings.CutPrefix(address.Host, names.Policy(status.Policy).Proxy()+"."); shared {
-		service = names.Cluster{Namespace: strings.TrimSuffix(namespace, ".svc"), Name: names.Policy(status.Policy).Proxy()}
-		want = proxyconfig.InternalPrefix + cluster.String()
+	expectedPath := ""
+	sharedProxy := names.Policy(status.Policy).Proxy()
+	restOfHost, isShared := strings.CutPrefix(address.Host, sharedProxy+".")
+	if isShared {
+		service = names.Cluster{Namespace: strings.TrimSuffix(restOfHost, ".svc"), Name: sharedProxy}
+		expectedPath = proxyconfig.InternalPrefix + cluster.String()
 	}
-	if status.InternalURL != "https://"+names.ServiceHost(service.Name, service.Namespace)+want || strings.Contains(service.Namespace, ".") ||
-		(want != "" && !c.confirmed(ctx, func(policy v1alpha1.RayGuardPolicy) bool { return policy.Status.SharedProxyHost == address.Host })) {
+	expectedURL := "https://" + names.ServiceHost(service.Name, service.Namespace) + expectedPath
+	if status.InternalURL != expectedURL || strings.Contains(service.Namespace, ".") {
 		return names.Cluster{}, way{}, notOurAddress(address)
 	}
-	if want != "" && connector.FollowsOwner(c.Access, c.Target) {
-		address.Path = proxyconfig.InternalPath(c.Target)
+
+	if isShared {
+		hasThisHost := func(policy v1alpha1.RayGuardPolicy) bool { return policy.Status.SharedProxyHost == address.Host }
+		if !c.confirmed(ctx, hasThisHost) {
+			return names.Cluster{}, way{}, notOurAddress(address)
+		}
+		if connector.FollowsOwner(c.Access, c.Target) {
+			address.Path = proxyconfig.InternalPath(c.Target)
+		}
 	}
 	return service, way{url: address, transport: connector.NewTransport(roots)}, nil
 }
@@ -98,13 +108,13 @@ func (c Cluster) insideCluster(ctx context.Context) (way, error) {
 	if os.Getenv("KUBERNETES_SERVICE_HOST") == "" {
 		return way{}, errNotApplicable
 	}
-	_, w, err := c.internal(ctx)
+	_, w, err := c.proxyService(ctx)
 	w.description = "through " + c.Access.Status.InternalURL
 	return w, err
 }
 
 func (c Cluster) byPortForward(ctx context.Context) (way, error) {
-	service, w, err := c.internal(ctx)
+	service, w, err := c.proxyService(ctx)
 	if err != nil {
 		return w, err
 	}
@@ -146,8 +156,8 @@ func (c Cluster) atURL(ctx context.Context) (way, error) {
 }
 
 // try asks for something that any viewer may read, and that also shows whether Ray demands its token.
-func (c Cluster) try(ctx context.Context, w way, with proof) (Endpoint, error) {
-	transport, err := with.addTo(w.transport)
+func (c Cluster) try(ctx context.Context, w way, credential readyCredential) (Endpoint, error) {
+	transport, err := credential.addTo(w.transport)
 	if err != nil {
 		return Endpoint{}, err
 	}
@@ -156,13 +166,14 @@ func (c Cluster) try(ctx context.Context, w way, with proof) (Endpoint, error) {
 	response, err := get(ctx, transport, w.url.JoinPath("api", "authentication_mode"))
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 		return Endpoint{}, fmt.Errorf("the certificate of %s is not trusted: give its CA with --dashboard-ca", w.url.Host)
-	} else if err != nil {
+	}
+	if err != nil {
 		return Endpoint{}, err
 	}
 	defer response.Body.Close()
 	endpoint := Endpoint{
 		Remote:       connector.Remote{URL: w.url, Transport: transport},
-		Description:  w.description + ", with " + with.description,
+		Description:  w.description + ", with " + credential.description,
 		ThroughProxy: true,
 	}
 	switch result := response.Header.Get(proxyconfig.HeaderResult); {
@@ -179,7 +190,7 @@ func (c Cluster) try(ctx context.Context, w way, with proof) (Endpoint, error) {
 	case result == "forbidden", result == "":
 		return Endpoint{}, connector.FailureOf(response)
 	case result == "unauthenticated":
-		return Endpoint{}, unusableError{errors.New("it does not accept " + with.description)}
+		return Endpoint{}, unusableError{errors.New("it does not accept " + credential.description)}
 	default: // Ray is starting, or is too old to say.
 		return endpoint, nil
 	}
@@ -205,7 +216,8 @@ func (c Cluster) isOurHost(ctx context.Context, host, label string) bool {
 // confirmed checks the RayAccess, which is in a tenant's namespace, against the policies. A user who may not list those has to trust it.
 func (c Cluster) confirmed(ctx context.Context, agrees func(v1alpha1.RayGuardPolicy) bool) bool {
 	var policies v1alpha1.RayGuardPolicyList
-	return apierrors.IsForbidden(c.Client.List(ctx, &policies)) || slices.ContainsFunc(policies.Items, agrees)
+	err := c.Client.List(ctx, &policies)
+	return apierrors.IsForbidden(err) || slices.ContainsFunc(policies.Items, agrees)
 }
 
 func get(ctx context.Context, transport http.RoundTripper, address *url.URL) (*http.Response, error) {

@@ -74,7 +74,8 @@ func explain(err error, key *v1alpha1.RayAccessKey, user string) error {
 	case apierrors.IsAlreadyExists(err):
 		return fmt.Errorf("the namespace %s already has a key %s: choose another name, or revoke that one first", key.Namespace, key.Name)
 	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), " cannot create "):
-		return fmt.Errorf("you may not create keys. Ask an admin of the namespace %s to run: kubectl create rolebinding %s-keys -n %[1]s --clusterrole rayguard-key-creator --user %[3]s",
+		return fmt.Errorf("you may not create keys. Ask an admin of the namespace %s to run: "+
+			"kubectl create rolebinding %s-keys -n %[1]s --clusterrole rayguard-key-creator --user %[3]s",
 			key.Namespace, names.UserBinding(user), connector.ShellQuote(user))
 	default:
 		return err
@@ -100,7 +101,7 @@ func waitUntilAccepted(ctx context.Context, api client.Client, key *v1alpha1.Ray
 	}
 }
 
-// Remove deletes this very key, also after ctx has ended.
+// Remove deletes key, and never a later one of the same name. It works even after ctx has ended.
 func Remove(ctx context.Context, api client.Client, key *v1alpha1.RayAccessKey) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()

@@ -55,7 +55,7 @@ func (t *Temporary) Start(ctx context.Context) (stop func(), err error) {
 	}, nil
 }
 
-// Secret returns that of the current key.
+// Secret returns the current key's secret.
 func (t *Temporary) Secret() string { return *t.secret.Load() }
 
 // replace leaves an earlier key to expire, so that its open streams go on until then.
@@ -64,11 +64,12 @@ func (t *Temporary) replace(ctx context.Context) error {
 	everything := []v1alpha1.KeyAccess{v1alpha1.KeyRun, v1alpha1.KeyApp} // RBAC narrows it at each use.
 	key := New(name, t.Target, everything, t.Clock.Now().Add(temporaryLife))
 	secret, err := Create(ctx, t.API, key)
-	if err == nil {
-		t.key = key
-		t.secret.Store(&secret)
+	if err != nil {
+		return err
 	}
-	return err
+	t.key = key
+	t.secret.Store(&secret)
+	return nil
 }
 
 func (t *Temporary) keepAlive(ctx context.Context) {
@@ -105,8 +106,9 @@ func (t *Temporary) renew(ctx context.Context) error {
 	if apierrors.IsInvalid(err) || apierrors.IsForbidden(err) { // As when the user's groups have changed.
 		return t.replace(ctx)
 	}
-	if err == nil {
-		t.key = renewed
+	if err != nil {
+		return err
 	}
-	return err
+	t.key = renewed
+	return nil
 }

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -24,7 +23,8 @@ const maxFileSize = 32 << 20
 
 // ReadText returns the input as UTF-8 without a byte order mark. PowerShell writes UTF-16.
 func ReadText(input io.Reader) ([]byte, error) {
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(input, unicode.BOMOverride(transform.Nop)), maxFileSize+1))
+	decoded := transform.NewReader(input, unicode.BOMOverride(transform.Nop))
+	text, err := io.ReadAll(io.LimitReader(decoded, maxFileSize+1))
 	if err == nil && len(text) > maxFileSize {
 		err = fmt.Errorf("it is larger than %d MiB: split it", maxFileSize>>20)
 	}
@@ -64,53 +64,6 @@ func Read(raw []byte) (Object, error) {
 // Group is the object's API group.
 func (o Object) Group() string { return o.GroupVersionKind().Group }
 
-// wrapper has the fields in which a List, an AppWrapper or an OpenShift Template holds other objects.
-type wrapper struct {
-	Items, Objects []json.RawMessage
-	Parameters     []struct{ Name, Value string }
-	Spec           struct {
-		Components []struct{ Template json.RawMessage }
-		Resources  struct {
-			GenericItems []struct{ GenericTemplate json.RawMessage }
-		}
-	}
-}
-
-// parameterUse matches a Template's "${{NAME}}", which stands for any JSON, and its ${NAME}, which stands for text.
-var parameterUse = regexp.MustCompile(`"\$\{\{\w+\}\}"|\$\{\w+\}`)
-
-// fillParameters puts the default values of a Template into its objects.
-func (w *wrapper) fillParameters() (err error) {
-	values := map[string]string{}
-	budget := maxFileSize
-	for _, parameter := range w.Parameters {
-		values[parameter.Name] = parameter.Value
-	}
-	for i, object := range w.Objects {
-		w.Objects[i] = parameterUse.ReplaceAllFunc(object, func(use []byte) []byte {
-			name := string(bytes.Trim(use, `"${}`))
-			value, declared := values[name]
-			if !declared || err != nil {
-				return use
-			}
-			budget -= len(value)
-			if value == "" || budget < 0 {
-				err = fmt.Errorf("its parameter %s has no value, or too large a one: give the output of oc process instead", name)
-			}
-			quoted, _ := json.Marshal(value) // Text always encodes.
-			switch {
-			case use[0] != '"':
-				return quoted[1 : len(quoted)-1]
-			case json.Valid([]byte(value)):
-				return []byte(value)
-			default:
-				return quoted
-			}
-		})
-	}
-	return err
-}
-
 // Objects returns the objects in YAML or JSON text, and those that they wrap.
 func Objects(text []byte) ([]Object, error) {
 	parts, err := yamledit.Split(text)
@@ -119,10 +72,12 @@ func Objects(text []byte) ([]Object, error) {
 	}
 	var objects []Object
 	for _, part := range parts {
-		if !part.IsFiller {
-			if objects, err = appendPart(objects, part); err != nil {
-				return nil, err
-			}
+		if part.IsFiller {
+			continue
+		}
+		objects, err = appendPart(objects, part)
+		if err != nil {
+			return nil, err
 		}
 	}
 	return objects, nil
@@ -140,58 +95,60 @@ func appendPart(objects []Object, part yamledit.Part) ([]Object, error) {
 		if errors.Is(err, io.EOF) {
 			return objects, nil
 		}
-		if err == nil {
-			objects, err = unwrap(objects, document, list)
+		if err != nil {
+			return nil, err
 		}
+		objects, err = unwrap(objects, document, list)
 		if err != nil {
 			return nil, err
 		}
 	}
 }
 
-// unwrap takes what an object leaves out from outer.
+// unwrap appends the object in raw, or those that it wraps. outer is the wrapper around raw.
 func unwrap(objects []Object, raw json.RawMessage, outer Object) ([]Object, error) {
-	var inner []json.RawMessage
-	if bytes.HasPrefix(raw, []byte("{")) {
-		object, err := Read(raw)
-		if err != nil {
-			return nil, err
+	if !bytes.HasPrefix(raw, []byte("{")) {
+		var items []json.RawMessage
+		if err := json.Unmarshal(raw, &items); err != nil {
+			return objects, nil //nolint:nilerr // Text that is no object, such as an empty document.
 		}
-		object.Namespace = cmp.Or(object.Namespace, outer.Namespace)
-		if kind, typed := strings.CutSuffix(outer.Kind, "List"); object.Kind == "" && typed { // The API server leaves it out of a list's items.
-			object.Kind = kind
-			object.APIVersion = outer.APIVersion
-		}
-		if object.TypeMeta == (metav1.TypeMeta{}) {
-			return objects, nil
-		}
-		if !strings.HasSuffix(object.Kind, "List") && object.Kind != "AppWrapper" && object.Kind != "Template" {
-			return append(objects, object), nil
-		}
-		var w wrapper
-		err = json.Unmarshal(raw, &w)
-		if err == nil {
-			err = w.fillParameters()
-		}
-		if err != nil {
-			return nil, fmt.Errorf("the %s %s: %w", object.Kind, object.Name, err)
-		}
-		outer = object
-		inner = append(w.Items, w.Objects...)
-		for _, component := range w.Spec.Components {
-			inner = append(inner, component.Template)
-		}
-		for _, item := range w.Spec.Resources.GenericItems {
-			inner = append(inner, item.GenericTemplate)
-		}
-	} else if json.Unmarshal(raw, &inner) != nil {
-		return objects, nil //nolint:nilerr // Text that is no object, such as an empty document.
+		return unwrapAll(objects, items, outer)
 	}
-	for _, item := range inner {
+
+	object, err := Read(raw)
+	if err != nil {
+		return nil, err
+	}
+	object.inheritFrom(outer)
+	if object.TypeMeta == (metav1.TypeMeta{}) {
+		return objects, nil
+	}
+	if !isWrapper(object.Kind) {
+		return append(objects, object), nil
+	}
+	items, err := wrappedIn(raw)
+	if err != nil {
+		return nil, fmt.Errorf("the %s %s: %w", object.Kind, object.Name, err)
+	}
+	return unwrapAll(objects, items, object)
+}
+
+func unwrapAll(objects []Object, items []json.RawMessage, outer Object) ([]Object, error) {
+	for _, item := range items {
 		var err error
-		if objects, err = unwrap(objects, item, outer); err != nil {
+		objects, err = unwrap(objects, item, outer)
+		if err != nil {
 			return nil, err
 		}
 	}
 	return objects, nil
+}
+
+// inheritFrom fills in what an object leaves to its wrapper. The API server leaves the kind out of a list's items.
+func (o *Object) inheritFrom(outer Object) {
+	o.Namespace = cmp.Or(o.Namespace, outer.Namespace)
+	if kind, isList := strings.CutSuffix(outer.Kind, "List"); isList && o.Kind == "" {
+		o.Kind = kind
+		o.APIVersion = outer.APIVersion
+	}
 }

@@ -50,10 +50,14 @@ var (
 	addressKey  = regexp.MustCompile(`(?i)(address|addr|host|url|uri|endpoint|server|broker)s?$`)
 )
 
-// maxExpanded bounds the text in which variables are filled in, and maxValue what each adds.
-const maxExpanded, maxValue = 64 << 10, 253
+const (
+	// maxExpanded is the longest text in which variables are filled in.
+	maxExpanded = 64 << 10
+	// maxValue is the most that one variable adds.
+	maxValue = 253
+)
 
-// expand fills in the variables that have a value. One without that follows a dot mostly holds the pod's namespace.
+// expand fills in the variables that have a value. An unknown one after a dot is taken for the pod's namespace, as it mostly is.
 func expand(text string, variables map[string]string, namespace string) string {
 	if len(text) > maxExpanded || !strings.Contains(text, "$") {
 		return text

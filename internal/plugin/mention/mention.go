@@ -73,8 +73,11 @@ func (p place) child(key string) place {
 	return p
 }
 
-// silentKeys hold names that no one calls.
-var silentKeys = sets.New("name", "host", "hosts", "hostnames", "sniHosts", "dnsNames", "commonName", "serviceName", "subdomain", "description", "status")
+// ignoredKeys hold names that no one calls.
+var ignoredKeys = sets.New(
+	"name", "host", "hosts", "hostnames", "sniHosts", "dnsNames",
+	"commonName", "serviceName", "subdomain", "description", "status",
+)
 
 func scan(object manifest.Object, findsSpecs bool) (Mentions, error) {
 	var fields Fields
@@ -141,7 +144,7 @@ func (s *scanner) visitFields(fields Fields, at place) {
 	}
 	for _, key := range slices.Sorted(maps.Keys(fields)) {
 		isData := at.key == "data"
-		if isData || (key != referenceKey && !silentKeys.Has(key)) {
+		if isData || (key != referenceKey && !ignoredKeys.Has(key)) {
 			s.visit(fields[key], at.child(key))
 		}
 	}
@@ -175,7 +178,8 @@ func (s *scanner) readPodMetadata(podLabels, annotations map[string]string) {
 		s.PodLabels = labels.Set{}
 	}
 	maps.Copy(s.PodLabels, podLabels)
-	if target, err := names.ParseTarget(annotations[names.AnnotationTarget], s.namespace); err == nil && podLabels[names.LabelConnect] == "true" {
+	target, err := names.ParseTarget(annotations[names.AnnotationTarget], s.namespace)
+	if err == nil && podLabels[names.LabelConnect] == "true" {
 		s.Connected = append(s.Connected, target)
 	}
 }

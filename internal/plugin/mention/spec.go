@@ -41,7 +41,9 @@ func rayKindOf(fields Fields) string {
 
 func (s *scanner) addSpec(kind string, spec Fields, at place) {
 	raw, err := json.Marshal(Fields{"metadata": Fields{"annotations": at.annotations}, "spec": spec})
-	s.IsIncomplete = s.IsIncomplete || err != nil
+	if err != nil {
+		s.IsIncomplete = true
+	}
 	typeMeta := metav1.TypeMeta{APIVersion: rayv1.GroupVersion.String(), Kind: kind}
 	s.Specs = append(s.Specs, Spec{
 		Object: manifest.Object{TypeMeta: typeMeta, Name: at.name, Namespace: s.namespace, Raw: raw},
@@ -55,11 +57,13 @@ var placeholder = regexp.MustCompile(`\{\{[^{}]*\}\}`)
 // visitManifest looks into a manifest that is held as text.
 func (s *scanner) visitManifest(text string, at place) {
 	objects, err := manifest.Objects([]byte(placeholder.ReplaceAllLiteralString(text, "templated")))
-	s.IsIncomplete = s.IsIncomplete || err != nil || len(objects) == 0
+	if err != nil || len(objects) == 0 {
+		s.IsIncomplete = true
+	}
 	at.inManifest = true
 	for _, object := range objects {
 		var fields Fields
-		if json.Unmarshal(object.Raw, &fields) == nil {
+		if err := json.Unmarshal(object.Raw, &fields); err == nil {
 			s.visitFields(fields, at)
 		}
 	}

@@ -24,7 +24,9 @@ type leftovers struct {
 	// free can go at once. held must outlast the pods that were started with them.
 	free, held []client.Object
 	// bindingsHidden is set if the user may not list some kind of binding.
-	bindingsHidden, roleBindingsHidden bool
+	bindingsHidden bool
+	// roleBindingsHidden is set if that kind is RoleBinding.
+	roleBindingsHidden bool
 }
 
 func describe(obj client.Object) string {
@@ -32,35 +34,46 @@ func describe(obj client.Object) string {
 }
 
 func findLeftovers(ctx context.Context, c client.Client, cluster *rayv1.RayCluster) (leftovers, error) {
-	n := cluster.Name
+	name := cluster.Name
 	ours := names.Of(cluster)
 	routes := []string{ours.DashboardRoute(), ours.ClientRoute()}
 	var found leftovers
-	for _, kind := range []struct {
+	kinds := []struct {
 		list client.ObjectList
 		// Older versions label nothing, and use these names.
 		oldNames []string
 		into     *[]client.Object
 	}{
-		{&routev1.RouteList{}, routes, &found.free},
-		{&networkingv1.IngressList{}, routes, &found.free},
-		{&networkingv1.NetworkPolicyList{}, []string{n + "-head", n + "-workers"}, &found.free},
+		{list: &routev1.RouteList{}, oldNames: routes, into: &found.free},
+		{list: &networkingv1.IngressList{}, oldNames: routes, into: &found.free},
+		{list: &networkingv1.NetworkPolicyList{}, oldNames: []string{name + "-head", name + "-workers"}, into: &found.free},
 		// OpenShift removes the proxy's certificate along with its Service.
-		{&corev1.ServiceList{}, []string{n + "-oauth"}, &found.held},
-		{&corev1.SecretList{}, []string{"ca-secret-" + n, n + "-oauth-config"}, &found.held},
-		{&corev1.ServiceAccountList{}, []string{n + "-oauth-proxy"}, &found.held},
-	} {
-		if err := each(ctx, c, kind.list, cluster.Namespace, func(obj client.Object) {
-			labels := obj.GetLabels()
-			byOthers := labels[names.LabelManagedBy] == names.ManagedBy || labels["app.kubernetes.io/created-by"] == names.KubeRayOperator || labels[names.LabelRayCluster] != ""
-			if ownedBy(obj, cluster) && !byOthers && (labels[names.LabelClusterName] == n || slices.Contains(kind.oldNames, obj.GetName())) {
+		{list: &corev1.ServiceList{}, oldNames: []string{name + "-oauth"}, into: &found.held},
+		{list: &corev1.SecretList{}, oldNames: []string{"ca-secret-" + name, name + "-oauth-config"}, into: &found.held},
+		{list: &corev1.ServiceAccountList{}, oldNames: []string{name + "-oauth-proxy"}, into: &found.held},
+	}
+	for _, kind := range kinds {
+		err := each(ctx, c, kind.list, cluster.Namespace, func(obj client.Object) {
+			if isMadeByCodeFlare(obj, cluster, kind.oldNames) {
 				*kind.into = append(*kind.into, obj)
 			}
-		}); err != nil && !meta.IsNoMatchError(err) {
+		})
+		if err != nil && !meta.IsNoMatchError(err) {
 			return found, err
 		}
 	}
-	return found, found.addBindings(ctx, c, cluster)
+	err := found.addBindings(ctx, c, cluster)
+	return found, err
+}
+
+func isMadeByCodeFlare(obj client.Object, cluster *rayv1.RayCluster, oldNames []string) bool {
+	labels := obj.GetLabels()
+	byRayguard := labels[names.LabelManagedBy] == names.ManagedBy
+	byKubeRay := labels["app.kubernetes.io/created-by"] == names.KubeRayOperator || labels[names.LabelRayCluster] != ""
+	if !ownedBy(obj, cluster) || byRayguard || byKubeRay {
+		return false
+	}
+	return labels[names.LabelClusterName] == cluster.Name || slices.Contains(oldNames, obj.GetName())
 }
 
 // addBindings includes KubeRay's for the autoscaler. KubeRay never updates that one, but makes it anew for the head's next account.
@@ -110,14 +123,25 @@ func ownedBy(obj metav1.Object, cluster *rayv1.RayCluster) bool {
 
 // podsThatHold counts terminating pods too, since they still run.
 func podsThatHold(ctx context.Context, c client.Client, cluster *rayv1.RayCluster, held []client.Object) (int, error) {
-	isHeld := func(name string) bool {
-		return slices.ContainsFunc(held, func(obj client.Object) bool { return describe(obj) == "Secret "+name })
-	}
 	var pods corev1.PodList
 	err := c.List(ctx, &pods, client.InNamespace(cluster.Namespace), client.MatchingLabels{names.LabelRayCluster: cluster.Name})
-	return len(slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool {
-		uses := isProxyAccount(pod.Spec.ServiceAccountName, cluster.Name) ||
-			slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Secret != nil && isHeld(v.Secret.SecretName) })
-		return !uses || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-	})), err
+	count := 0
+	for _, pod := range pods.Items {
+		finished := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+		if usesHeld(&pod, cluster.Name, held) && !finished {
+			count++
+		}
+	}
+	return count, err
+}
+
+// usesHeld reports whether a pod runs as the proxy's ServiceAccount, or mounts one of the held Secrets.
+func usesHeld(pod *corev1.Pod, cluster string, held []client.Object) bool {
+	isHeldSecret := func(volume corev1.Volume) bool {
+		return volume.Secret != nil && slices.ContainsFunc(held, func(obj client.Object) bool {
+			_, isSecret := obj.(*corev1.Secret)
+			return isSecret && obj.GetName() == volume.Secret.SecretName
+		})
+	}
+	return isProxyAccount(pod.Spec.ServiceAccountName, cluster) || slices.ContainsFunc(pod.Spec.Volumes, isHeldSecret)
 }

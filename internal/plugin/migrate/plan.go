@@ -41,7 +41,7 @@ type Plan struct {
 	Notes   []string `json:"notes,omitempty"`
 }
 
-func (p *Plan) add(needed bool, title string, items []string, do func(context.Context) error) {
+func (p *Plan) addIf(needed bool, title string, items []string, do func(context.Context) error) {
 	if needed {
 		p.Steps = append(p.Steps, Step{Title: title, Items: items, Do: do})
 	}
@@ -70,7 +70,7 @@ func NewPlan(ctx context.Context, c client.Client, cluster *rayv1.RayCluster, op
 		return nil, err
 	}
 	plan := &Plan{Steps: []Step{}}
-	plan.add(len(m.injected) > 0, "Save the original, without its Secrets, to "+m.Backup, nil, m.save)
+	plan.addIf(len(m.injected) > 0, "Save the original, without its Secrets, to "+m.Backup, nil, m.save)
 	if cluster.DeletionTimestamp != nil {
 		m.planRelease(plan)
 		return plan, nil
@@ -112,30 +112,31 @@ func (m *migration) planHandover(plan *Plan, running bool) {
 	suspending := m.Restart && running && !suspended && !m.queued() && metav1.GetControllerOf(m.cluster) == nil
 	finishing := !running || m.Restart || suspended
 
-	plan.add(len(m.free) > 0, "Delete what rayguard replaces. The URLs change.", describeAll(m.free), m.deleting(m.free))
-	plan.add(len(m.injected) > 0, "Remove from the RayCluster:", m.injected, m.clean)
-	plan.add(suspending, "Suspend the cluster. This ends its running jobs.", nil, m.setting(`true`, `"true"`))
-	plan.add(finishing && len(m.held) > 0, "Once no pod uses them, delete:", describeAll(m.held), m.deleteHeld)
-	plan.add(suspending || resuming, "Resume the cluster.", nil, m.setting(`false`, `null`))
+	plan.addIf(len(m.free) > 0, "Delete what rayguard replaces. The URLs change.", describeAll(m.free), m.deleting(m.free))
+	plan.addIf(len(m.injected) > 0, "Remove from the RayCluster:", m.injected, m.clean)
+	plan.addIf(suspending, "Suspend the cluster. This ends its running jobs.", nil, m.suspend)
+	plan.addIf(finishing && len(m.held) > 0, "Once no pod uses them, delete:", describeAll(m.held), m.deleteHeld)
+	plan.addIf(suspending || resuming, "Resume the cluster.", nil, m.resume)
 
 	if !finishing {
 		plan.Waiting = describeAll(m.held)
-		plan.Notes = append(plan.Notes, "Running pods carry on, but no new worker can join them, and ray:// is closed. Run this again with --restart when the work allows.")
+		plan.Notes = append(plan.Notes,
+			"Running pods carry on, but no new worker can join them, and ray:// is closed. Run this again with --restart when the work allows.")
 	}
 	if running && m.changesSpec && m.queued() {
 		plan.Notes = append(plan.Notes, "Kueue stops the cluster when it changes, which ends its running jobs, and starts it when there is quota.")
 	}
 	if m.bindingsHidden && len(m.held) > 0 {
-		plan.Notes = append(plan.Notes, fmt.Sprintf(
-			"You may not list every kind of binding, so some may be left. To remove them, an admin runs: kubectl rayguard migrate %s -n %s --yes", m.cluster.Name, m.cluster.Namespace))
+		plan.Notes = append(plan.Notes, fmt.Sprintf("You may not list every kind of binding, so some may be left. "+
+			"To remove them, an admin runs: kubectl rayguard migrate %s -n %s --yes", m.cluster.Name, m.cluster.Namespace))
 	}
 }
 
 // planRelease is for a cluster whose deletion waits on CodeFlare's finalizer. Garbage collection takes all that is in its namespace.
 func (m *migration) planRelease(plan *Plan) {
 	outside := slices.DeleteFunc(slices.Clone(m.held), func(obj client.Object) bool { return obj.GetNamespace() != "" })
-	plan.add(len(outside) > 0, "Delete what would outlast the cluster:", describeAll(outside), m.deleting(outside))
-	plan.add(len(m.injected) > 0, "Let its deletion go on. Remove from the RayCluster:", m.injected, m.clean)
+	plan.addIf(len(outside) > 0, "Delete what would outlast the cluster:", describeAll(outside), m.deleting(outside))
+	plan.addIf(len(m.injected) > 0, "Let its deletion go on. Remove from the RayCluster:", m.injected, m.clean)
 	if m.bindingsHidden && len(m.injected) > 0 {
 		plan.Notes = append(plan.Notes, "You may not list ClusterRoleBindings, so CodeFlare's stays until an admin deletes it.")
 	}

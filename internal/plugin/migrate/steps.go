@@ -25,21 +25,24 @@ func (m *migration) clean(ctx context.Context) error { return m.strip(ctx) }
 
 // strip reads the cluster, and writes it back without what was injected.
 func (m *migration) strip(ctx context.Context, options ...client.UpdateOption) error {
-	return retry.RetryOnConflict(retry.DefaultRetry, func() (err error) {
+	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		current := &unstructured.Unstructured{}
 		current.SetGroupVersionKind(rayv1.GroupVersion.WithKind("RayCluster"))
 		if err := m.client.Get(ctx, client.ObjectKeyFromObject(m.cluster), current); err != nil {
 			return err
 		}
 		m.original = current.DeepCopy()
-		if m.injected, err = stripObject(current); err != nil || len(m.injected) == 0 {
+		injected, err := stripObject(current)
+		m.injected = injected
+		if err != nil || len(injected) == 0 {
 			return err
 		}
 		m.changesSpec = !reflect.DeepEqual(m.original.Object["spec"], current.Object["spec"])
 		if err := m.client.Update(ctx, current, options...); err != nil {
 			return fmt.Errorf("%w (if that is CodeFlare's webhook, remove the CodeFlare operator first)", err)
 		}
-		if again, err := stripObject(current); err != nil || len(again) > 0 {
+		again, err := stripObject(current)
+		if err != nil || len(again) > 0 {
 			return errors.Join(errors.New("CodeFlare's webhook puts it all back: remove the CodeFlare operator first"), err)
 		}
 		return nil
@@ -78,7 +81,8 @@ func (m *migration) save(context.Context) error {
 		if err := errors.Join(gvkErr, err); err != nil {
 			return err
 		}
-		text = append(append(text, "---\n"...), document...)
+		text = append(text, "---\n"...)
+		text = append(text, document...)
 	}
 	if err := os.WriteFile(m.Backup+".partial", text, 0o600); err != nil {
 		return err
@@ -99,18 +103,22 @@ func (m *migration) deleting(objects []client.Object) func(context.Context) erro
 
 // deleteHeld looks again, since KubeRay may have started a pod after the plan was made.
 func (m *migration) deleteHeld(ctx context.Context) error {
-	if err := wait.PollUntilContextTimeout(ctx, time.Second, m.Timeout, true, func(ctx context.Context) (bool, error) {
+	isReleased := func(ctx context.Context) (bool, error) {
 		pods, err := podsThatHold(ctx, m.client, m.cluster, m.held)
 		return pods == 0, err
-	}); err != nil {
+	}
+	if err := wait.PollUntilContextTimeout(ctx, time.Second, m.Timeout, true, isReleased); err != nil {
 		return fmt.Errorf("waiting for the cluster's pods to end: %w", err)
 	}
 	return m.deleting(m.held)(ctx)
 }
 
-func (m *migration) setting(suspend, resumeMark string) func(context.Context) error {
-	return func(ctx context.Context) error {
-		patch := fmt.Appendf(nil, `{"metadata": {"annotations": {%q: %s}}, "spec": {"suspend": %s}}`, annotationResume, resumeMark, suspend)
-		return m.client.Patch(ctx, m.cluster.DeepCopy(), client.RawPatch(types.MergePatchType, patch))
-	}
+func (m *migration) suspend(ctx context.Context) error { return m.patchSuspend(ctx, `true`, `"true"`) }
+
+func (m *migration) resume(ctx context.Context) error { return m.patchSuspend(ctx, `false`, `null`) }
+
+// patchSuspend sets spec.suspend and annotationResume in one write. Both values are JSON.
+func (m *migration) patchSuspend(ctx context.Context, suspend, resumeMark string) error {
+	patch := fmt.Appendf(nil, `{"metadata": {"annotations": {%q: %s}}, "spec": {"suspend": %s}}`, annotationResume, resumeMark, suspend)
+	return m.client.Patch(ctx, m.cluster.DeepCopy(), client.RawPatch(types.MergePatchType, patch))
 }

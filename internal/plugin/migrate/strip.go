@@ -34,7 +34,7 @@ func isProxyAccount(account, cluster string) bool {
 
 // stripper edits the RayClusters in a file.
 type stripper struct {
-	// These say where it is.
+	// file and cluster are the ones that are being edited.
 	file    *yamledit.File
 	cluster string
 
@@ -52,7 +52,8 @@ func Strip(text []byte) (stripped []byte, removed []string, err error) {
 	s := &stripper{}
 	for _, part := range parts {
 		if !part.IsFiller {
-			if part.Text, err = s.stripPart(part); err != nil {
+			part.Text, err = s.stripPart(part)
+			if err != nil {
 				return nil, nil, err
 			}
 		}
@@ -65,7 +66,8 @@ func Strip(text []byte) (stripped []byte, removed []string, err error) {
 }
 
 func (s *stripper) stripPart(part yamledit.Part) (text []byte, err error) {
-	if s.file, err = yamledit.Parse(part.Text); err != nil {
+	s.file, err = yamledit.Parse(part.Text)
+	if err != nil {
 		return nil, err
 	}
 	s.sawObject = s.sawObject || part.List.APIVersion != ""
@@ -111,13 +113,16 @@ func (s *stripper) report(where, what string) {
 
 func (s *stripper) strip(cluster *yaml.Node) {
 	metadata := yamledit.Get(cluster, "metadata")
-	if annotations := yamledit.Get(metadata, "annotations"); s.file.RemoveKey(annotations, versionAnnotation) {
+	annotations := yamledit.Get(metadata, "annotations")
+	hadVersion := s.file.RemoveKey(annotations, versionAnnotation)
+	if hadVersion {
 		s.report("the metadata", "the annotation "+versionAnnotation)
 		if len(annotations.Content) == 0 && annotations.Anchor == "" {
 			s.file.RemoveKey(metadata, "annotations")
 		}
 	}
-	if len(s.file.RemoveItems(metadata, "finalizers", func(item *yaml.Node) bool { return item.Value == finalizer })) > 0 {
+	finalizers := s.file.RemoveItems(metadata, "finalizers", func(item *yaml.Node) bool { return item.Value == finalizer })
+	if len(finalizers) > 0 {
 		s.report("the metadata", "the finalizer "+finalizer)
 	}
 	s.stripProxy(yamledit.Get(cluster, "spec", "headGroupSpec", "template", "spec"))
@@ -155,7 +160,9 @@ func (s *stripper) removeItems(where, kind string, mapping *yaml.Node, key strin
 
 func (s *stripper) stripProxy(pod *yaml.Node) {
 	const where = "the head"
-	if s.removeItems(where, "the container", pod, "containers", injected(rayspec.CodeFlareProxyContainer, rayspec.CodeFlareProxyVolume)) {
+	isProxy := injected(rayspec.CodeFlareProxyContainer, rayspec.CodeFlareProxyVolume)
+	hadProxy := s.removeItems(where, "the container", pod, "containers", isProxy)
+	if hadProxy {
 		s.removeVolumes(where, pod, rayspec.CodeFlareProxyVolume)
 	}
 	for _, key := range []string{"serviceAccountName", "serviceAccount"} {
@@ -172,9 +179,12 @@ func (s *stripper) stripTLS(group *yaml.Node, where string) {
 	if len(containers) == 0 {
 		return
 	}
+	isIssuer := injected(rayspec.CodeFlareCertContainer, rayspec.CodeFlareCAVolume)
+	hadIssuer := s.removeItems(where, "the init container", pod, "initContainers", isIssuer)
 	// A group that shares its init containers through an anchor may have lost them already.
-	hadIssuer := s.removeItems(where, "the init container", pod, "initContainers", injected(rayspec.CodeFlareCertContainer, rayspec.CodeFlareCAVolume))
-	if issuers := yamledit.Get(pod, "initContainers"); !hadIssuer && (issuers == nil || issuers.Anchor == "" || len(issuers.Content) > 0) {
+	initContainers := yamledit.Get(pod, "initContainers")
+	lostSharedIssuer := initContainers != nil && initContainers.Anchor != "" && len(initContainers.Content) == 0
+	if !hadIssuer && !lostSharedIssuer {
 		s.stripSDKVariables(containers[0], where)
 		return
 	}
@@ -187,23 +197,25 @@ func (s *stripper) stripTLS(group *yaml.Node, where string) {
 		case rayspec.EnvUseTLS:
 			return true
 		default:
-			return rayspec.IsTLSVariable(name) && strings.HasPrefix(yamledit.Text(variable, "value"), certDir)
+			return namesCertFile(variable)
 		}
 	})
 }
 
 // stripSDKVariables is for the template of older CodeFlare SDKs, which turned TLS off and named files that nothing wrote.
 func (s *stripper) stripSDKVariables(container *yaml.Node, where string) {
-	isFile := func(variable *yaml.Node) bool {
-		return rayspec.IsTLSVariable(yamledit.Text(variable, "name")) && strings.HasPrefix(yamledit.Text(variable, "value"), certDir)
-	}
 	variables := yamledit.Items(container, "env")
 	use := slices.IndexFunc(variables, named(rayspec.EnvUseTLS))
-	if slices.ContainsFunc(variables, isFile) && (use < 0 || yamledit.Text(variables[use], "value") == "0") {
+	if slices.ContainsFunc(variables, namesCertFile) && (use < 0 || yamledit.Text(variables[use], "value") == "0") {
 		s.removeItems(where, "the variables", container, "env", func(variable *yaml.Node) bool {
-			return isFile(variable) || named(rayspec.EnvUseTLS)(variable)
+			return namesCertFile(variable) || named(rayspec.EnvUseTLS)(variable)
 		})
 	}
+}
+
+// namesCertFile reports whether a variable points Ray at one of CodeFlare's TLS files.
+func namesCertFile(variable *yaml.Node) bool {
+	return rayspec.IsTLSVariable(yamledit.Text(variable, "name")) && strings.HasPrefix(yamledit.Text(variable, "value"), certDir)
 }
 
 // removeVolumes also removes the volumes' mounts from every container, which would be invalid without them.

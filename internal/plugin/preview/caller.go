@@ -23,8 +23,8 @@ type Caller struct {
 	Name, Namespace string
 	NamespaceLabels labels.Set
 	mention.Mentions
-	// isRay holds the names of the Ray cluster that it is, if it is one. Its owner's comes first.
-	isRay []names.Target
+	// rayNames holds the names of the Ray cluster that it is, if it is one. Its owner's comes first.
+	rayNames []names.Target
 }
 
 // Call is an address that a caller names.
@@ -53,10 +53,10 @@ func NewCaller(object manifest.Object, mentions mention.Mentions) *Caller {
 	return &Caller{Name: fmt.Sprintf("%s %s/%s", kind, object.Namespace, name), Namespace: object.Namespace, Mentions: mentions}
 }
 
-// ClusterAsCaller takes a Ray object of kind.
+// ClusterAsCaller describes the pods of a Ray object as one caller.
 func ClusterAsCaller(kind string, meta *metav1.ObjectMeta, mentions mention.Mentions) *Caller {
-	caller := &Caller{Namespace: meta.Namespace, isRay: targetsOf(kind, meta)}
-	caller.Name = fmt.Sprintf("%s %s/%s", caller.isRay[0].Kind(), meta.Namespace, caller.isRay[0].Name)
+	caller := &Caller{Namespace: meta.Namespace, rayNames: targetsOf(kind, meta)}
+	caller.Name = fmt.Sprintf("%s %s/%s", caller.rayNames[0].Kind(), meta.Namespace, caller.rayNames[0].Name)
 	caller.Addresses = mentions.Addresses
 	caller.ConfigMaps = mentions.ConfigMaps
 	caller.PodLabels = labels.Merge(mentions.PodLabels, labels.Set{names.LabelRayCluster: meta.Name})
@@ -84,7 +84,8 @@ var scraperNames = []string{"prometheus", "prometheus-agent", "vmagent", "alloy"
 
 // IsScraper reports whether it is a well-known reader of metrics.
 func (c *Caller) IsScraper() bool {
-	return slices.Contains(scraperNames, cmp.Or(c.PodLabels[names.LabelName], c.PodLabels["app"])) || c.PodLabels[names.LabelComponent] == "opentelemetry-collector"
+	app := cmp.Or(c.PodLabels[names.LabelName], c.PodLabels["app"])
+	return slices.Contains(scraperNames, app) || c.PodLabels[names.LabelComponent] == "opentelemetry-collector"
 }
 
 // These programs of KubeRay's find a cluster's dashboard by themselves, so no address gives them away.
@@ -93,7 +94,7 @@ const (
 	historyServer = "history server"
 )
 
-// Tool says which of those it is, or is empty.
+// Tool says whether the caller is KubeRay's API server or its history server. It is empty for any other.
 func (c *Caller) Tool() string {
 	words := strings.Join(c.Images, " ") + " " + c.PodLabels[names.LabelName] + " " + c.PodLabels[names.LabelComponent]
 	switch {
@@ -112,5 +113,5 @@ func (c *Caller) source() reach.Source {
 
 // isOneOf reports whether it is a Ray cluster with one of these names.
 func (c *Caller) isOneOf(targets []names.Target) bool {
-	return slices.ContainsFunc(c.isRay, func(own names.Target) bool { return slices.Contains(targets, own) })
+	return slices.ContainsFunc(c.rayNames, func(own names.Target) bool { return slices.Contains(targets, own) })
 }

@@ -84,13 +84,14 @@ func (s scene) whyBlocked(call Call, service string) string {
 
 	calls := fmt.Sprintf("the %s calls port %d of %s", caller.Name, port, service)
 	switch {
-	case len(caller.isRay) > 0 && needsCertificate:
+	case len(caller.rayNames) > 0 && needsCertificate:
 		return calls + ", which demands a certificate that only this cluster's pods have; have it submit a job to the dashboard instead"
-	case len(caller.isRay) > 0 && !s.hasDefaultRule(port):
+	case len(caller.rayNames) > 0 && !s.hasDefaultRule(port):
 		return calls + ", which is blocked; " + s.remedyForCluster(caller)
 	case isProxied:
 		return fmt.Sprintf("the %s calls %s, and would be refused; give its pods the label %s: \"true\" and the annotation %s: %s, "+
-			"and bind the ClusterRole rayguard-dashboard-user to their ServiceAccount", caller.Name, service, names.LabelConnect, names.AnnotationTarget, target)
+			"and bind the ClusterRole rayguard-dashboard-user to their ServiceAccount",
+			caller.Name, service, names.LabelConnect, names.AnnotationTarget, target)
 	case ports.IsRays(port):
 		return calls + ", which only the cluster's own pods may reach; use ray:// or the job API, with the label " + names.LabelConnect
 	default:
@@ -100,7 +101,9 @@ func (s scene) whyBlocked(call Call, service string) string {
 
 // remedyForCluster is for a caller that cannot have the sidecar.
 func (s scene) remedyForCluster(caller *Caller) string {
-	withKey := fmt.Sprintf("have it call the proxy with a key from kubectl rayguard key create --for %s, and publish the port if it is not the dashboard", s.targets[0].Argument())
+	target := s.targets[0].Argument()
+	withKey := fmt.Sprintf("have it call the proxy with a key from kubectl rayguard key create --for %s, "+
+		"and publish the port if it is not the dashboard", target)
 	if caller.Namespace != s.Object.Meta.Namespace {
 		return withKey
 	}
@@ -108,10 +111,11 @@ func (s scene) remedyForCluster(caller *Caller) string {
 		return "the policy forbids " + rayspec.AnnotationTrustClusters + ", so " + withKey
 	}
 	var entries []string
-	for _, target := range append(slices.Clone(s.trusted), caller.isRay[0]) {
+	for _, target := range append(slices.Clone(s.trusted), caller.rayNames[0]) {
 		entries = append(entries, target.Argument())
 	}
-	return fmt.Sprintf("if it may run code here, set the annotation %s: %q on %s", rayspec.AnnotationTrustClusters, strings.Join(entries, ", "), s.targets[0].Argument())
+	return fmt.Sprintf("if it may run code here, set the annotation %s: %q on %s",
+		rayspec.AnnotationTrustClusters, strings.Join(entries, ", "), target)
 }
 
 // blockedTools finds KubeRay's servers, which cannot use the sidecar because they call many clusters.
@@ -120,8 +124,10 @@ func (s scene) blockedTools() (found []Finding) {
 		if !s.blocks(tool.source(), s.Cluster.Ports.Dashboard) {
 			continue
 		}
-		message := fmt.Sprintf("the %s is KubeRay's %s, and could not reach the dashboard; if its users need that, ask an admin to add its namespace and its pods' labels "+
-			"to the policy's network.peers.dashboard, after which all who can call that server reach Ray without sign-in", tool.Name, tool.Tool())
+		message := fmt.Sprintf("the %s is KubeRay's %s, and could not reach the dashboard; "+
+			"if its users need that, ask an admin to add its namespace and its pods' labels "+
+			"to the policy's network.peers.dashboard, after which all who can call that server reach Ray without sign-in",
+			tool.Name, tool.Tool())
 		finding := Finding{Reason: v1alpha1.FindingCallerBlocked, Severity: Note, Message: message}
 		if tool.Tool() == historyServer || s.Object.Meta.Labels[names.LabelManagedBy] == "kuberay-apiserver" {
 			finding.Severity = Breaks
@@ -140,7 +146,9 @@ func (s scene) blockedScrapers() (messages []string) {
 		isBlocked := func(port int32) bool { return s.blocks(scraper.source(), port) }
 		if !seen.Has(scraper.Namespace) && slices.ContainsFunc(s.Cluster.Ports.HeadMetrics, isBlocked) {
 			seen.Insert(scraper.Namespace)
-			messages = append(messages, fmt.Sprintf("the %s could not read Ray's metrics; if it should, add the namespace %s to the policy's network.peers.metrics", scraper.Name, scraper.Namespace))
+			messages = append(messages, fmt.Sprintf("the %s could not read Ray's metrics; "+
+				"if it should, add the namespace %s to the policy's network.peers.metrics",
+				scraper.Name, scraper.Namespace))
 		}
 	}
 	return messages

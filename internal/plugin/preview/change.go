@@ -49,6 +49,9 @@ func (s scene) reachByPort() []PortReach {
 	planned := reach.Network{Policies: isolation.Planned(rules, isolation.RulesFor(rules))}
 	ports := s.Cluster.Ports
 
+	clientNeedsCertificateNow := s.rules.Encryption.HeadUsesOurTLS() && s.Cluster.Pods.Head() != nil
+	clientNeedsCertificateAfter := s.rules.Encryption.InUse
+
 	rows := s.portsOfInterest()
 	for i := range rows {
 		port := cmp.Or(rows[i].Port, anyOtherPort)
@@ -71,12 +74,20 @@ func (s scene) reachByPort() []PortReach {
 				}
 			}
 		}
-		rows[i].Before = summarize(before, port == ports.Client && s.rules.Encryption.HeadUsesOurTLS() && s.Cluster.Pods.Head() != nil)
-		rows[i].After = summarize(after, port == ports.Client && s.rules.Encryption.InUse)
-		rows[i].Opened = summarize(opened, port == ports.Client && s.rules.Encryption.InUse)
+		isClient := port == ports.Client
+		rows[i].Before = summarize(before, isClient && clientNeedsCertificateNow)
+		rows[i].After = summarize(after, isClient && clientNeedsCertificateAfter)
+		rows[i].Opened = summarize(opened, isClient && clientNeedsCertificateAfter)
 	}
-	slices.SortStableFunc(rows, func(a, b PortReach) int { return min(len(b.Opened), 1) - min(len(a.Opened), 1) })
+	slices.SortStableFunc(rows, func(a, b PortReach) int { return cmp.Compare(a.sortRank(), b.sortRank()) })
 	return rows
+}
+
+func (r PortReach) sortRank() int {
+	if len(r.Opened) > 0 {
+		return 0
+	}
+	return 1
 }
 
 // needed stands in for the callers that only the operator knows.
@@ -178,7 +189,8 @@ func summarize(sources sets.Set[string], needCertificate bool) []string {
 func (s scene) moreOpen(rows []PortReach) (messages []string) {
 	for _, row := range rows {
 		if len(row.Opened) > 0 {
-			messages = append(messages, fmt.Sprintf("%s opens to %s; if that is not meant, %s", row.Label(), strings.Join(row.Opened, " and "), s.closingAdvice(row.Port)))
+			messages = append(messages, fmt.Sprintf("%s opens to %s; if that is not meant, %s",
+				row.Label(), strings.Join(row.Opened, " and "), s.closingAdvice(row.Port)))
 		}
 	}
 	return messages

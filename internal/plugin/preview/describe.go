@@ -35,15 +35,14 @@ func (s scene) describeNeeded(policy *networkingv1.NetworkPolicy, peer networkin
 
 // describe puts a peer into words.
 func (s scene) describe(peer networkingv1.NetworkPolicyPeer) string {
-	if block := peer.IPBlock; block != nil {
-		return strings.TrimSuffix("the addresses "+block.CIDR+" except "+strings.Join(block.Except, ", "), " except ")
+	if peer.IPBlock != nil {
+		return describeAddresses(peer.IPBlock)
 	}
 	if clusters := isolation.ClustersOf(peer); clusters != nil {
 		return "the cluster " + strings.Join(clusters, ", ")
 	}
-	if s.Settings.Spec.Network.Peers.Metrics == nil && slices.ContainsFunc(s.Settings.MetricsPeers(), func(usual networkingv1.NetworkPolicyPeer) bool {
-		return equality.Semantic.DeepEqual(usual, peer)
-	}) {
+	isPeer := func(other networkingv1.NetworkPolicyPeer) bool { return equality.Semantic.DeepEqual(other, peer) }
+	if s.Settings.Spec.Network.Peers.Metrics == nil && slices.ContainsFunc(s.Settings.MetricsPeers(), isPeer) {
 		return "the usual monitoring namespaces"
 	}
 	where := s.describeNamespaces(peer)
@@ -51,6 +50,14 @@ func (s scene) describe(peer networkingv1.NetworkPolicyPeer) string {
 		return where
 	}
 	return fmt.Sprintf("pods with %s in %s", metav1.FormatLabelSelector(peer.PodSelector), where)
+}
+
+func describeAddresses(block *networkingv1.IPBlock) string {
+	addresses := "the addresses " + block.CIDR
+	if except := strings.Join(block.Except, ", "); except != "" {
+		return addresses + " except " + except
+	}
+	return addresses
 }
 
 func (s scene) describeNamespaces(peer networkingv1.NetworkPolicyPeer) string {

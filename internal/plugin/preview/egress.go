@@ -56,7 +56,8 @@ func (s scene) cutOffAddresses() (messages []string) {
 		}
 		to := s.destinationOf(address)
 		if slices.ContainsFunc(s.pods, func(pod reach.Pod) bool { return today.MayCall(pod, to) && !planned.MayCall(pod, to) }) {
-			messages = append(messages, fmt.Sprintf("its pods could not reach %s, from %.100s; ask an admin to add this to the policy's network.egress: %s", address, address.Key, egressRuleFor(to)))
+			messages = append(messages, fmt.Sprintf("its pods could not reach %s, from %.100s; ask an admin to add this to the policy's network.egress: %s",
+				address, address.Key, egressRuleFor(to)))
 		}
 	}
 	slices.Sort(messages)

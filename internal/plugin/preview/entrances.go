@@ -53,7 +53,7 @@ func Entrances(cluster rayspec.Cluster, around Surroundings) (found []Entrance) 
 			}
 			routes := routesTo(port, target, backends, cluster.Ray.Namespace)
 			found = append(found, routes...)
-			if entrance, isOne := serviceAsEntrance(service, port, len(backends) > 0); isOne {
+			if entrance, isEntrance := serviceAsEntrance(service, port, len(backends) > 0); isEntrance {
 				entrance.Port = target
 				found = append(found, entrance)
 			}
@@ -95,8 +95,7 @@ func serviceAsEntrance(service *corev1.Service, port corev1.ServicePort, isRoute
 	if len(service.Spec.Ports) > 1 {
 		entrance.Removal = fmt.Sprintf("remove only its port %d, and keep the others", port.Port)
 	}
-	isOperators := service.Labels["app.kubernetes.io/created-by"] == names.KubeRayOperator || service.Labels[names.LabelManagedBy] == names.ManagedBy ||
-		slices.ContainsFunc(service.OwnerReferences, func(o metav1.OwnerReference) bool { return strings.HasPrefix(o.APIVersion, "ray.io/") })
+	isOperators := isMadeByOperator(service)
 	if isOperators {
 		entrance.Removal = "make its type ClusterIP in the Ray object"
 	}
@@ -109,6 +108,14 @@ func serviceAsEntrance(service *corev1.Service, port corev1.ServicePort, isRoute
 	}
 	onlyNamesPods := service.Spec.ClusterIP == corev1.ClusterIPNone
 	return entrance, !isRouted && !isOperators && !onlyNamesPods
+}
+
+// isMadeByOperator reports whether KubeRay or rayguard made a Service.
+func isMadeByOperator(service *corev1.Service) bool {
+	isRayObject := func(owner metav1.OwnerReference) bool { return strings.HasPrefix(owner.APIVersion, "ray.io/") }
+	return service.Labels["app.kubernetes.io/created-by"] == names.KubeRayOperator ||
+		service.Labels[names.LabelManagedBy] == names.ManagedBy ||
+		slices.ContainsFunc(service.OwnerReferences, isRayObject)
 }
 
 // withKubeRaysServices adds those that KubeRay would make, since files do not hold them.
@@ -149,15 +156,18 @@ func (s scene) blockedEntrances() (messages []string) {
 	for _, entrance := range Entrances(s.Cluster, s.around) {
 		from := reach.Someone
 		if entrance.External {
-			from = router
+			from = mayBeRouter
+		}
+		if !s.blocks(from, entrance.Port) {
+			continue
 		}
 		leads := fmt.Sprintf("the %s leads to port %d", entrance, entrance.Port)
 		switch {
-		case !s.blocks(from, entrance.Port):
 		case entrance.Port == ports.Client && s.Settings.Client && s.rules.Encryption.Wanted:
 			messages = append(messages, leads+", which demands a certificate; use kubectl rayguard connect, or the label "+names.LabelConnect)
 		case ports.IsRays(entrance.Port) && findings.SpecialAdvice(s.Subject, entrance.Port) == "":
-			messages = append(messages, fmt.Sprintf("%s, which is blocked; move its callers to the URLs in kubectl get rayaccess, or give them the label %s, and then %s",
+			messages = append(messages, fmt.Sprintf("%s, which is blocked; move its callers to the URLs in kubectl get rayaccess, "+
+				"or give them the label %s, and then %s",
 				leads, names.LabelConnect, entrance.Removal))
 		default:
 			messages = append(messages, leads+", which is blocked; "+s.remedyFor(entrance.Port, entrance.External))

@@ -70,7 +70,7 @@ type Surroundings struct {
 	Directory   Directory
 }
 
-// scene is a subject among its surroundings.
+// scene holds all that is known about one Ray object under one policy.
 type scene struct {
 	findings.Subject
 	around Surroundings
@@ -78,24 +78,26 @@ type scene struct {
 	// today is who reaches the cluster before the policy is applied.
 	today isolation.Model
 	pods  []reach.Pod
-	// targets are the cluster's names, and trusted those that its owner has listed.
-	targets, trusted []names.Target
+	// targets are the names by which others know the cluster, its owner's first.
+	targets []names.Target
+	// trusted are the clusters that its owner has listed as trusted.
+	trusted []names.Target
 }
 
 // Of returns all that settings would mean for an object. settings is nil where no policy applies.
 func Of(object rayobject.Object, settings *policy.Settings, around Surroundings) Result {
 	if settings == nil || object.Spec == nil {
-		return Result{Findings: atAdmission(review.Request{Object: object})}
+		return Result{Findings: admissionFindings(review.Request{Object: object})}
 	}
 	s := newScene(object, settings, around)
 	result := Result{Reach: s.reachByPort()}
-	rest := append(atAdmission(review.Request{Object: object, Subject: &s.Subject}), s.findings()...)
+	rest := append(admissionFindings(review.Request{Object: object, Subject: &s.Subject}), s.findings()...)
 	slices.SortStableFunc(rest, func(a, b Finding) int { return cmp.Compare(a.Severity, b.Severity) })
 	result.Findings = append(findingsOf(v1alpha1.FindingMoreOpen, Note, s.moreOpen(result.Reach)), rest...)
 	return result
 }
 
-func atAdmission(request review.Request) []Finding {
+func admissionFindings(request review.Request) []Finding {
 	found := []Finding{}
 	for _, problem := range review.Refusals(request) {
 		found = append(found, Finding{

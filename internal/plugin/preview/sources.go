@@ -14,8 +14,9 @@ import (
 
 var routerWords = regexp.MustCompile(`ingress|router|gateway|traefik|nginx|istio|envoy|contour|kong|haproxy`)
 
-// router is a router or a load balancer. Nothing says where that runs, so a peer is judged by its words.
-func router(peer networkingv1.NetworkPolicyPeer, _ string) bool {
+// mayBeRouter is the reach.Source for a router or a load balancer.
+// Nothing says where that runs, so it guesses from the words in a peer's selectors.
+func mayBeRouter(peer networkingv1.NetworkPolicyPeer, _ string) bool {
 	anyPod := reach.Matches(peer.NamespaceSelector, nil) && (peer.PodSelector == nil || reach.Matches(peer.PodSelector, nil))
 	words := metav1.FormatLabelSelector(peer.NamespaceSelector) + metav1.FormatLabelSelector(peer.PodSelector)
 	return peer.IPBlock != nil || anyPod || routerWords.MatchString(words)
@@ -26,7 +27,7 @@ func (s scene) blocks(from reach.Source, port int32) bool {
 	if s.Network.Serves(from, port) {
 		return false
 	}
-	// Where rayguard leaves a port to another NetworkPolicy, whomever that one keeps out was never let in.
+	// If rayguard leaves a port to another NetworkPolicy, a source that this keeps out today loses nothing.
 	return !s.hasDefaultRule(port) || s.today.Admits(from, port) || !isolation.RulesFor(s.rules).HeadLeftTo.Applies()
 }
 

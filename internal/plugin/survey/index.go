@@ -1,7 +1,6 @@
 package survey
 
 import (
-	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -9,7 +8,6 @@ import (
 
 	"github.com/rayguard/rayguard/internal/plugin/mention"
 	"github.com/rayguard/rayguard/internal/plugin/preview"
-	"github.com/rayguard/rayguard/internal/shared/reach"
 )
 
 // index files each call and each route under the Service to which it leads, once all objects are known.
@@ -54,47 +52,4 @@ func (s *Survey) resolve(name types.NamespacedName) types.NamespacedName {
 		return mention.Address{Host: alias.Spec.ExternalName}.Service(name.Namespace)
 	}
 	return name
-}
-
-type label struct{ key, value string }
-
-// bySelector finds the objects that may select a pod, without looking at all of them.
-type bySelector[T any] struct {
-	items []T
-	// needing holds indexes of items, each under one label that its selector needs, or else under the zero label.
-	needing map[label][]int
-}
-
-func (b *bySelector[T]) add(item T, needed map[string]string) {
-	if b.needing == nil {
-		b.needing = map[label][]int{}
-	}
-	var rarest label
-	for key, value := range needed {
-		candidate := label{key: key, value: value}
-		if rarest.key == "" || len(b.needing[candidate]) < len(b.needing[rarest]) {
-			rarest = candidate
-		}
-	}
-	b.needing[rarest] = append(b.needing[rarest], len(b.items))
-	b.items = append(b.items, item)
-}
-
-// maySelect keeps the order in which they were added.
-func (b *bySelector[T]) maySelect(pods ...reach.Pod) (found []T) {
-	present := sets.New(label{})
-	for _, pod := range pods {
-		for key, value := range pod.Labels {
-			present.Insert(label{key: key, value: value})
-		}
-	}
-	var indexes []int
-	for has := range present {
-		indexes = append(indexes, b.needing[has]...)
-	}
-	slices.Sort(indexes)
-	for _, i := range indexes {
-		found = append(found, b.items[i])
-	}
-	return found
 }

@@ -24,12 +24,13 @@ func isUnderstood(o manifest.Object) bool {
 	return clientgoscheme.Scheme.Recognizes(o.GroupVersionKind()) || o.Group() == gatewayv1.GroupName
 }
 
-// isOfNoConcern is true for Secrets too, which are never read.
-func isOfNoConcern(o manifest.Object) bool {
+// isIrrelevant is true for Secrets too, which are never read.
+func isIrrelevant(o manifest.Object) bool {
 	isPlumbing := isBuiltIn(o.Group()) && isUnderstood(o) && !withPods.Has(o.Kind)
 	return isPlumbing || o.Kind == "CustomResourceDefinition" || o.Kind == "RayAccessKey" || o.Kind == "RayGuardSession"
 }
 
+// isMisspelt is for an object of no known kind. It reports whether that looks like one of KubeRay's or rayguard's.
 func isMisspelt(o manifest.Object) bool {
 	kind := strings.ToLower(o.Kind)
 	hasOurGroup := o.Group() == v1alpha1.GroupVersion.Group || o.Group() == rayv1.GroupVersion.Group

@@ -39,10 +39,12 @@ func (l Live) ForCheck(ctx context.Context) (*Survey, error) {
 	}
 	r.Subjects = withOwnersOptions(r.Subjects, true)
 	r.readSurroundings(ctx)
-	r.OnlyNearby = !r.read(ctx, kind{resource: "pods", required: true})
-	for _, callers := range []kind{{resource: "configmaps"}, {group: "apps", resource: "deployments"}, {group: "apps", resource: "statefulsets"}, {group: "batch", resource: "cronjobs"}} {
-		r.read(ctx, callers)
-	}
+	sawAllPods := r.read(ctx, kind{resource: "pods", required: true})
+	r.OnlyNearby = !sawAllPods
+	r.read(ctx, kind{resource: "configmaps"})
+	r.read(ctx, kind{group: "apps", resource: "deployments"})
+	r.read(ctx, kind{group: "apps", resource: "statefulsets"})
+	r.read(ctx, kind{group: "batch", resource: "cronjobs"})
 	r.Subjects = slices.DeleteFunc(r.Subjects, func(s Subject) bool { return l.Namespace != "" && s.Meta.Namespace != l.Namespace })
 	return r.finish()
 }
@@ -76,15 +78,16 @@ func (l Live) readSubjects(ctx context.Context) (*reader, error) {
 			return nil, err
 		}
 	}
-	r.noteNearby()
+	r.updateNearby()
 	for _, owners := range []string{names.RayJobs, names.RayServices, "raycronjobs"} {
 		r.read(ctx, kind{group: ray, resource: owners, onlyNearby: true})
 	}
-	r.noteNearby()
+	r.updateNearby()
 	return r, r.err
 }
 
-// withOwnersOptions returns the clusters, each with the annotations of its RayJob or RayService. It can add the owners that have no cluster now and will get one.
+// withOwnersOptions returns the clusters, each with the annotations of its RayJob or RayService.
+// addWaiting adds the owners that have no cluster now and will get one.
 func withOwnersOptions(all []Subject, addWaiting bool) (subjects []Subject) {
 	byOwner := map[types.UID][]int{}
 	for _, subject := range all { // Clusters come first.
@@ -119,8 +122,8 @@ func (r *reader) readSurroundings(ctx context.Context) {
 	}
 }
 
-// largeAndIdle are groups with many objects, none of which calls or routes.
-var largeAndIdle = sets.New(
+// skippedGroups have many objects, none of which is a caller or a route.
+var skippedGroups = sets.New(
 	"operators.coreos.com", "packages.operators.coreos.com", "authorization.openshift.io", "image.openshift.io",
 	"build.openshift.io", "template.openshift.io", "quota.openshift.io", "wgpolicyk8s.io", "reports.kyverno.io", "aquasecurity.github.io",
 )
@@ -129,7 +132,7 @@ var largeAndIdle = sets.New(
 func (r *reader) addedKinds() (kinds []kind) {
 	for name, served := range r.served {
 		isRead := name.Group == rayv1.GroupVersion.Group || name.Group == v1alpha1.GroupVersion.Group
-		if served.Namespaced && !isRead && !isBuiltIn(name.Group) && !largeAndIdle.Has(name.Group) {
+		if served.Namespaced && !isRead && !isBuiltIn(name.Group) && !skippedGroups.Has(name.Group) {
 			kinds = append(kinds, kind{group: name.Group, resource: name.Resource})
 		}
 	}
@@ -138,13 +141,18 @@ func (r *reader) addedKinds() (kinds []kind) {
 }
 
 func (r *reader) readNamespaces(ctx context.Context) {
-	if r.list(ctx, r.served[schema.GroupResource{Resource: "namespaces"}], "") == nil {
+	namespaces := r.served[schema.GroupResource{Resource: "namespaces"}]
+	if err := r.list(ctx, namespaces, ""); err == nil {
 		return
 	}
+	// A user who may not list namespaces may still get their own.
 	for name := range r.nearby {
 		var namespace corev1.Namespace
 		raw, err := r.API.RESTClient().Get().AbsPath("/api/v1/namespaces", name).DoRaw(ctx)
-		if err == nil && json.Unmarshal(raw, &namespace) == nil {
+		if err != nil {
+			continue
+		}
+		if err := json.Unmarshal(raw, &namespace); err == nil {
 			r.namespace(name).Meta = &namespace.ObjectMeta
 		}
 	}

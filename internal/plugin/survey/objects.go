@@ -56,10 +56,11 @@ func (s *Survey) addByKind(o manifest.Object) error {
 		return s.addPod(o)
 	}
 	switch {
-	case isOfNoConcern(o):
+	case isIrrelevant(o):
 		return nil
 	case isMisspelt(o): // Passing over it would make the preview look clean.
-		return fmt.Errorf("there is no kind %q in the apiVersion %q: correct them, as in RayCluster and ray.io/v1, or RayGuardPolicy and %s", o.Kind, o.APIVersion, v1alpha1.GroupVersion)
+		return fmt.Errorf("there is no kind %q in the apiVersion %q: correct them, as in RayCluster and ray.io/v1, or RayGuardPolicy and %s",
+			o.Kind, o.APIVersion, v1alpha1.GroupVersion)
 	default:
 		return s.search(o)
 	}
@@ -142,7 +143,7 @@ func (s *Survey) addPod(o manifest.Object) error {
 	return s.search(o)
 }
 
-// search takes an object of any kind.
+// search looks for addresses, routes and Ray specs in an object of any kind.
 func (s *Survey) search(o manifest.Object) error {
 	mentions, err := mention.In(o)
 	if err != nil {
@@ -151,9 +152,11 @@ func (s *Survey) search(o manifest.Object) error {
 	if !isUnderstood(o) || mentions.IsIncomplete {
 		s.NotUnderstood[o.Kind] = append(s.NotUnderstood[o.Kind], o.Name)
 	}
-	s.monitorsRay = s.monitorsRay || (strings.HasSuffix(o.Kind, "Monitor") && bytes.Contains(o.Raw, []byte("ray.io/")))
-	for _, reference := range mentions.References {
-		if !isBuiltIn(o.Group()) {
+	if strings.HasSuffix(o.Kind, "Monitor") && bytes.Contains(o.Raw, []byte("ray.io/")) {
+		s.monitorsRay = true
+	}
+	if !isBuiltIn(o.Group()) {
+		for _, reference := range mentions.References {
 			s.backends = append(s.backends, preview.Backend{Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, Reference: reference})
 		}
 	}

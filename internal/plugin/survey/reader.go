@@ -16,8 +16,8 @@ import (
 	"github.com/rayguard/rayguard/internal/plugin/manifest"
 )
 
-// page bounds the memory that a listing takes.
-const page = "2000"
+// pageSize bounds the memory that a listing takes.
+const pageSize = "2000"
 
 // reader lists kinds into a survey.
 type reader struct {
@@ -43,7 +43,12 @@ func newReader(live Live) (*reader, error) {
 	if err != nil && !discovery.IsGroupDiscoveryFailedError(err) { // A server that is down serves no routes either.
 		return nil, err
 	}
-	r := &reader{Live: live, Survey: newSurvey(), served: map[schema.GroupResource]metav1.APIResource{}, nearby: sets.New[string]()}
+	r := &reader{
+		Live:   live,
+		Survey: newSurvey(),
+		served: map[schema.GroupResource]metav1.APIResource{},
+		nearby: sets.New[string](),
+	}
 	for _, list := range discovery.FilteredBy(discovery.SupportsAllVerbs{Verbs: []string{"list"}}, lists) {
 		version, _ := schema.ParseGroupVersion(list.GroupVersion)
 		for _, resource := range list.APIResources {
@@ -55,7 +60,7 @@ func newReader(live Live) (*reader, error) {
 	return r, nil
 }
 
-func (r *reader) noteNearby() {
+func (r *reader) updateNearby() {
 	for _, subject := range r.Subjects {
 		r.nearby.Insert(subject.Meta.Namespace)
 	}
@@ -77,7 +82,8 @@ func (r *reader) read(ctx context.Context, k kind) (everywhere bool) {
 		}
 	}
 	for _, namespace := range sets.List(r.nearby) {
-		r.noteFailure(k, resource, r.list(ctx, resource, namespace), namespace)
+		err := r.list(ctx, resource, namespace)
+		r.noteFailure(k, resource, err, namespace)
 	}
 	return false
 }
@@ -106,9 +112,16 @@ func (r *reader) each(ctx context.Context, resource metav1.APIResource, namespac
 		prefix = "/api/v1"
 	}
 	typeMeta := metav1.TypeMeta{APIVersion: path.Join(resource.Group, resource.Version), Kind: resource.Kind}
-	for next := ""; ; {
-		request := r.API.RESTClient().Get().AbsPath(prefix).NamespaceIfScoped(namespace, namespace != "").Resource(resource.Name)
-		result := request.Param("limit", page).Param("continue", next).SetHeader("Accept", runtime.ContentTypeJSON).Do(ctx)
+	next := ""
+	for {
+		result := r.API.RESTClient().Get().
+			AbsPath(prefix).
+			NamespaceIfScoped(namespace, namespace != "").
+			Resource(resource.Name).
+			Param("limit", pageSize).
+			Param("continue", next).
+			SetHeader("Accept", runtime.ContentTypeJSON).
+			Do(ctx)
 		if err := result.Error(); err != nil {
 			return err
 		}
@@ -122,11 +135,11 @@ func (r *reader) each(ctx context.Context, resource metav1.APIResource, namespac
 		}
 		for _, item := range list.Items {
 			object, err := manifest.Read(item)
-			object.TypeMeta = typeMeta
-			if err == nil {
-				err = visit(object)
-			}
 			if err != nil {
+				return err
+			}
+			object.TypeMeta = typeMeta
+			if err := visit(object); err != nil {
 				return err
 			}
 		}

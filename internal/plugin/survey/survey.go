@@ -41,9 +41,11 @@ type Survey struct {
 	// clusters are those among the subjects.
 	clusters sets.Set[types.NamespacedName]
 
+	// monitorsRay is set if some monitor selects by Ray's labels.
+	monitorsRay bool
+
 	// These are filled in by index.
 	scrapers, tools []*preview.Caller
-	monitorsRay     bool
 }
 
 // Subject is a Ray object.
@@ -126,7 +128,8 @@ func (s *Survey) Around(subject Subject) preview.Surroundings {
 	around.NetworkPolicies = n.policies.maySelect(pods...)
 	around.Services = n.services.maySelect(pods...)
 	for _, name := range rayspec.HeadServices(cluster.Ray) { // These count even if they lead elsewhere.
-		if service := s.Service(types.NamespacedName{Namespace: subject.Meta.Namespace, Name: name}); service != nil && !slices.Contains(around.Services, service) {
+		service := s.Service(types.NamespacedName{Namespace: subject.Meta.Namespace, Name: name})
+		if service != nil && !slices.Contains(around.Services, service) {
 			around.Services = append(around.Services, service)
 		}
 	}

@@ -42,7 +42,7 @@ func (s *search) addSubjects(ctx context.Context) error {
 			}
 		}
 	}
-	for subject := range s.found {
+	for subject := range s.waysOf {
 		s.report.Holders = append(s.report.Holders, s.holderOf(subject))
 	}
 	return nil
@@ -83,9 +83,11 @@ func (s *search) addByAsking(ctx context.Context, b binding) error {
 		for _, way := range slices.Concat(directWays, indirectWays) {
 			allowed, err := s.ask(ctx, userOf(s.canonical(subject)), way)
 			if apierrors.IsForbidden(err) {
-				s.report.Unseen = append(s.report.Unseen, fmt.Sprintf("What the %s gives: you may not read the %s %s.", b.name, b.role.Kind, b.role.Name))
+				unseen := fmt.Sprintf("What the %s gives: you may not read the %s %s.", b.name, b.role.Kind, b.role.Name)
+				s.report.Unseen = append(s.report.Unseen, unseen)
 				return nil
-			} else if err != nil {
+			}
+			if err != nil {
 				return err
 			}
 			if allowed {
@@ -118,23 +120,23 @@ func userOf(subject rbacv1.Subject) authnv1.UserInfo {
 func (s *search) add(way Way, through string, subjects ...rbacv1.Subject) {
 	for _, subject := range subjects {
 		subject = s.canonical(subject)
-		if s.found[subject] == nil {
-			s.found[subject] = sets.New[Way]()
-			s.through[subject] = sets.New[string]()
+		if s.waysOf[subject] == nil {
+			s.waysOf[subject] = sets.New[Way]()
+			s.bindingsOf[subject] = sets.New[string]()
 		}
-		s.found[subject].Insert(way)
-		s.through[subject].Insert(through)
+		s.waysOf[subject].Insert(way)
+		s.bindingsOf[subject].Insert(through)
 	}
 }
 
 func (s *search) holderOf(subject rbacv1.Subject) Holder {
-	lacks := func(way Way) bool { return !s.found[subject].Has(way) }
+	lacks := func(way Way) bool { return !s.waysOf[subject].Has(way) }
 	holder := Holder{
 		Kind:     subject.Kind,
 		Name:     subject.Name,
 		Direct:   slices.DeleteFunc(slices.Clone(directWays), lacks),
 		Indirect: slices.DeleteFunc(slices.Clone(indirectWays), lacks),
-		Through:  sets.List(s.through[subject]),
+		Through:  sets.List(s.bindingsOf[subject]),
 	}
 	if subject.Namespace != "" {
 		holder.Name = subject.Namespace + "/" + subject.Name

@@ -47,7 +47,9 @@ var (
 
 // ObjectsOf lists, as RESOURCE/NAME, the objects on which a right opens a cluster. owner may be empty.
 func ObjectsOf(access *v1alpha1.RayAccess, owner string) []string {
-	return sets.List(sets.New(names.RayClusters+"/"+access.Name, access.Status.ActiveFor, owner).Delete(""))
+	objects := sets.New(names.RayClusters+"/"+access.Name, access.Status.ActiveFor, owner)
+	objects.Delete("")
+	return sets.List(objects)
 }
 
 // CallerMay asks the API server whether the caller has an access to any one of objects.
@@ -55,8 +57,11 @@ func CallerMay(ctx context.Context, api client.Client, namespace string, objects
 	for _, object := range objects {
 		var review authzv1.SelfSubjectAccessReview
 		review.Spec.ResourceAttributes = question(namespace, object, accesskey.RightFor(access))
-		if err := api.Create(ctx, &review); err != nil || review.Status.Allowed {
-			return review.Status.Allowed, err
+		if err := api.Create(ctx, &review); err != nil {
+			return false, err
+		}
+		if review.Status.Allowed {
+			return true, nil
 		}
 	}
 	return false, nil

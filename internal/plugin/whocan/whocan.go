@@ -3,23 +3,18 @@ package whocan
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"slices"
 	"strings"
-	"time"
 
 	authnv1 "k8s.io/api/authentication/v1"
 	authzv1 "k8s.io/api/authorization/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/rayguard/rayguard/api/v1alpha1"
-	"github.com/rayguard/rayguard/internal/shared/accesskey"
 	"github.com/rayguard/rayguard/internal/shared/kubeauth"
 )
 
@@ -61,20 +56,19 @@ var neverSeen = []string{
 
 // search is one run of Find.
 type search struct {
-	api    client.Client
-	report Report
-	// found holds the ways, and through the bindings, of each subject.
-	found   map[rbacv1.Subject]sets.Set[Way]
-	through map[rbacv1.Subject]sets.Set[string]
+	api        client.Client
+	report     Report
+	waysOf     map[rbacv1.Subject]sets.Set[Way]
+	bindingsOf map[rbacv1.Subject]sets.Set[string]
 }
 
 // Find reads what the caller may, and says in the report what that leaves out.
 func Find(ctx context.Context, api client.Client, namespace string, objects []string) (Report, error) {
 	s := &search{
-		api:     api,
-		report:  Report{Namespace: namespace, Objects: objects, Holders: []Holder{}},
-		found:   map[rbacv1.Subject]sets.Set[Way]{},
-		through: map[rbacv1.Subject]sets.Set[string]{},
+		api:        api,
+		report:     Report{Namespace: namespace, Objects: objects, Holders: []Holder{}},
+		waysOf:     map[rbacv1.Subject]sets.Set[Way]{},
+		bindingsOf: map[rbacv1.Subject]sets.Set[string]{},
 	}
 	if err := errors.Join(s.addSubjects(ctx), s.addKeys(ctx)); err != nil {
 		return Report{}, err
@@ -88,7 +82,7 @@ func Find(ctx context.Context, api client.Client, namespace string, objects []st
 	return s.report, nil
 }
 
-// list notes a refusal in the report, unless unseen is empty.
+// list does not fail if the caller may not list. It adds unseen to the report instead, unless that is empty.
 func (s *search) list(ctx context.Context, into client.ObjectList, unseen string) error {
 	err := s.api.List(ctx, into, client.InNamespace(s.report.Namespace))
 	if !apierrors.IsForbidden(err) {
@@ -106,50 +100,12 @@ func (s *search) ask(ctx context.Context, user authnv1.UserInfo, way Way) (bool,
 		review := &authzv1.LocalSubjectAccessReview{Spec: kubeauth.AccessReview(user, kubeauth.Action{}).Spec}
 		review.Namespace = s.report.Namespace
 		review.Spec.ResourceAttributes = question
-		if err := s.api.Create(ctx, review); err != nil || review.Status.Allowed {
-			return review.Status.Allowed, err
+		if err := s.api.Create(ctx, review); err != nil {
+			return false, err
+		}
+		if review.Status.Allowed {
+			return true, nil
 		}
 	}
 	return false, nil
-}
-
-func (s *search) addKeys(ctx context.Context) error {
-	var keys v1alpha1.RayAccessKeyList
-	if err := s.list(ctx, &keys, "Keys: you may not list rayaccesskeys in this namespace."); err != nil && !meta.IsNoMatchError(err) {
-		return err
-	}
-	creatorsWays := map[[sha256.Size]byte][]Way{}
-	for i := range keys.Items {
-		key := &keys.Items[i]
-		until := accesskey.ValidUntil(key)
-		if key.Spec.Creator == nil || !until.After(time.Now()) || !slices.Contains(s.report.Objects, accesskey.TargetOf(key).Object()) {
-			continue
-		}
-		creator := kubeauth.NewUser(*key.Spec.Creator)
-		if creatorsWays[creator.Digest()] == nil {
-			creatorsWays[creator.Digest()] = s.directWaysOf(ctx, creator.UserInfo)
-		}
-		ways := slices.DeleteFunc(slices.Clone(creatorsWays[creator.Digest()]), func(way Way) bool {
-			return !accesskey.Allows(key.Spec.Access, accessFor[way])
-		})
-		if len(ways) > 0 {
-			s.report.Holders = append(s.report.Holders, Holder{
-				Kind:     KindKey,
-				Name:     key.Name,
-				Direct:   ways,
-				Indirect: []Way{},
-				Creator:  creator.Username,
-				Expires:  metav1.NewTime(until),
-			})
-		}
-	}
-	return nil
-}
-
-// directWaysOf assumes a way about which the API server says nothing.
-func (s *search) directWaysOf(ctx context.Context, user authnv1.UserInfo) []Way {
-	return slices.DeleteFunc(slices.Clone(directWays), func(way Way) bool {
-		allowed, err := s.ask(ctx, user, way)
-		return err == nil && !allowed
-	})
 }

@@ -66,7 +66,8 @@ func (p *jsonParser) node(depth int) (*yaml.Node, error) {
 		node.Kind = yaml.SequenceNode
 		nodesPerEntry = 1
 	}
-	for previousEnd := p.offset(); p.tokens.More(); {
+	previousEnd := p.offset()
+	for p.tokens.More() {
 		entry := jsonEntry{span: span{start: p.nextToken(previousEnd)}, previousEnd: previousEnd}
 		for range nodesPerEntry {
 			child, err := p.node(depth + 1)

@@ -50,6 +50,7 @@ func lastLine(lines []string, first, column int, isItem bool) int {
 		indent := len(lines[i]) - len(strings.TrimLeft(lines[i], " "))
 		switch {
 		case content == "" || (content[0] == '#' && indent <= column):
+			// It belongs to the entry only if more of the entry follows.
 		case indent > column || (indent == column && !isItem && strings.HasPrefix(content+" ", "- ")):
 			last = i
 		default:

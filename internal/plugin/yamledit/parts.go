@@ -12,7 +12,8 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// Part is a stretch of a file that can be parsed alone. A parsed value takes many times the memory of its text, so a file is read part by part.
+// Part is a stretch of a file that can be parsed alone.
+// A parsed value takes many times the memory of its text, so a file is read part by part.
 type Part struct {
 	Text []byte
 	// IsFiller is set for text between the others, such as a separator or a List's own fields.
@@ -83,7 +84,7 @@ func (c *cutter) takeDocument(whole span, list ListType, items []span) {
 
 func splitJSON(text []byte) ([]Part, error) {
 	c := cutter{text: text}
-	tokens := jsonScanner{json.NewDecoder(bytes.NewReader(text))}
+	tokens := jsonScanner{Decoder: json.NewDecoder(bytes.NewReader(text))}
 	for tokens.More() {
 		bracket, err := tokens.Token()
 		if err != nil {
@@ -125,7 +126,8 @@ func (j jsonScanner) offset() int { return int(j.InputOffset()) }
 func (j jsonScanner) members() (list ListType, items []span, err error) {
 	for err == nil && j.More() {
 		var key json.Token
-		if key, err = j.Token(); err != nil {
+		key, err = j.Token()
+		if err != nil {
 			break
 		}
 		switch key {

@@ -42,7 +42,8 @@ func parse(text []byte, aliased *int) (*File, error) {
 	if err == nil && len(documents) > 0 {
 		return &File{Documents: documents, text: text, jsonEntries: entries}, nil
 	}
-	if documents, err = parseYAML(text); err != nil {
+	documents, err = parseYAML(text)
+	if err != nil {
 		return nil, fmt.Errorf("it is neither YAML nor JSON: %w", err)
 	}
 	return &File{Documents: documents, text: text}, checkLimits(documents, aliased)
@@ -50,11 +51,14 @@ func parse(text []byte, aliased *int) (*File, error) {
 
 func parseYAML(text []byte) ([]*yaml.Node, error) {
 	var documents []*yaml.Node
-	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	for {
 		document := &yaml.Node{}
-		if err := decoder.Decode(document); errors.Is(err, io.EOF) {
+		err := decoder.Decode(document)
+		if errors.Is(err, io.EOF) {
 			return documents, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		documents = append(documents, document)
@@ -76,7 +80,8 @@ func find(mapping *yaml.Node, key string) (*yaml.Node, int) {
 	}
 	var merged []*yaml.Node
 	for i := 0; i < len(mapping.Content); i += 2 {
-		switch value := mapping.Content[i+1]; mapping.Content[i].Value {
+		value := mapping.Content[i+1]
+		switch mapping.Content[i].Value {
 		case key:
 			return mapping, i
 		case "<<":
@@ -124,11 +129,12 @@ func Items(node *yaml.Node, keys ...string) []*yaml.Node {
 // RemoveKey reports whether the key was there.
 func (f *File) RemoveKey(mapping *yaml.Node, key string) bool {
 	holder, i := find(mapping, key)
-	if holder != nil {
-		f.removed = append(f.removed, removal{start: holder.Content[i], parent: holder})
-		holder.Content = slices.Delete(holder.Content, i, i+2)
+	if holder == nil {
+		return false
 	}
-	return holder != nil
+	f.removed = append(f.removed, removal{start: holder.Content[i], parent: holder})
+	holder.Content = slices.Delete(holder.Content, i, i+2)
+	return true
 }
 
 // RemoveItems removes the items that match from the sequence at key, and the key if none is left.
@@ -143,10 +149,11 @@ func (f *File) RemoveItems(mapping *yaml.Node, key string, match func(*yaml.Node
 			kept = append(kept, item)
 		}
 	}
-	if len(gone) > 0 {
-		sequence.Content = kept
+	if len(gone) == 0 {
+		return nil
 	}
-	if len(gone) > 0 && len(kept) == 0 && sequence.Anchor == "" {
+	sequence.Content = kept
+	if len(kept) == 0 && sequence.Anchor == "" {
 		f.RemoveKey(mapping, key)
 	}
 	return gone
@@ -192,7 +199,7 @@ func (f *File) readsBack(text []byte) bool {
 
 func sameContent(a, b *yaml.Node) bool {
 	bothNull := a.ShortTag() == "!!null" && b.ShortTag() == "!!null"
-	return bothNull || a.Kind == b.Kind && a.Value == b.Value && slices.EqualFunc(a.Content, b.Content, sameContent)
+	return bothNull || (a.Kind == b.Kind && a.Value == b.Value && slices.EqualFunc(a.Content, b.Content, sameContent))
 }
 
 func encodeYAML(documents []*yaml.Node) ([]byte, error) {
