@@ -37,7 +37,11 @@ func (r *clusterReconciler) observeIsolation(in plan.ClusterInput, outcome plan.
 		r.Isolation.Forget(key)
 		return in.Reported.IsolationTest
 	}
-	target := probe.Target{Pod: in.Pods.Head().UID, Policy: policies[0].GetUID(), Address: address}
+	head := in.Pods.Head()
+	target := probe.Target{Pod: head.UID, Policy: policies[0].GetUID(), Address: address}
+	if ips := head.Status.PodIPs; len(ips) > 1 {
+		target.SecondAddress = net.JoinHostPort(ips[1].IP, strconv.Itoa(int(in.Ports.GCS)))
+	}
 	return cmp.Or(r.Isolation.Result(key, target), in.Reported.IsolationTest)
 }
 

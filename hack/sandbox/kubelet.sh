@@ -16,6 +16,6 @@ start_node() {
   daemon kube-proxy --kubeconfig "$KUBECONFIG" --proxy-mode iptables --cluster-cidr "$(families "$ALL_PODS_CIDR" "$POD_CIDR6")" \
     --conntrack-max-per-core 0 --oom-score-adj 0
   wait_for 120 kubectl wait --for condition=Ready "node/$(hostname)"
-  daemon "$BIN/netpol" "$KUBECONFIG" "$(families "$SERVICE_CIDR" "$SERVICE_CIDR6")"
+  PATH=$HERE/netpol-path:$PATH daemon "$BIN/netpol" "$KUBECONFIG" "$(families "$SERVICE_CIDR" "$SERVICE_CIDR6")"
   echo $! >netpol.pid
 }

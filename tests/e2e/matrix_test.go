@@ -158,7 +158,8 @@ func TestRayThatTurnsOnTokenMode(t *testing.T) {
 func TestAcrossNodes(t *testing.T) {
 	s := newStage(t)
 	defer s.saveLogs()
-	policy := s.Policy(fixture.Ingress, fixture.Shared)
+	// Before 3.7.5, Traefik's nginx provider goes on sending to a pod that is ending.
+	policy := s.Policy(fixture.Ingress, fixture.Shared, traefiksOwnProvider)
 	cluster := s.Cluster("demo", fixture.Groups(0), forRow)
 	head := s.up(cluster, 1).Head()
 	for _, node := range []string{firstNode, secondNode} {
@@ -189,6 +190,11 @@ func TestAcrossNodes(t *testing.T) {
 	_, err := kubectl("drain", secondNode, "--force", "--delete-emptydir-data", "--timeout=3m", "--pod-selector", names.LabelManagedBy+"="+names.ManagedBy)
 	s.Must(errors.Join(err, rolledOut(harness.OperatorNamespace, proxy)))
 	assert.Equal(t, nodesOfProxy(), firstNode+" "+firstNode)
+	// Each new replica is another chance to get requests before the network plugin lets it reach the head.
+	for range 3 {
+		_, err = kubectl("rollout", "restart", "-n", harness.OperatorNamespace, "deployment/"+proxy)
+		s.Must(errors.Join(err, rolledOut(harness.OperatorNamespace, proxy)))
+	}
 	s.sh(laptop, "touch /tmp/drained")
 	result := <-calls
 	t.Log(result)

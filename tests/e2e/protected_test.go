@@ -174,9 +174,7 @@ func TestProtectedCluster(t *testing.T) {
 	s.sub("TraefiksOwnIngressProvider", func(_ *testing.T, s stage) {
 		s.expose(policy, cluster, func(spec *v1alpha1.RayGuardPolicySpec) {
 			fixture.Ingress(spec)
-			spec.Exposure.Ingress = v1alpha1.IngressExposure{
-				ClassName: "traefik", ServiceAnnotations: map[string]string{"traefik.ingress.kubernetes.io/service.serverstransport": "rayguard@file"},
-			}
+			traefiksOwnProvider(spec)
 		})
 	})
 	s.sub("JobAndClientThroughGateway", func(_ *testing.T, s stage) {

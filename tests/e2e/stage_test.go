@@ -266,3 +266,11 @@ func gateway(spec *v1alpha1.RayGuardPolicySpec) {
 	fixture.Gateway(spec)
 	spec.Exposure.ClientPort = 9443
 }
+
+// traefiksOwnProvider has the settings that the manual gives for it.
+func traefiksOwnProvider(spec *v1alpha1.RayGuardPolicySpec) {
+	spec.Exposure.Ingress = v1alpha1.IngressExposure{
+		ClassName:          "traefik",
+		ServiceAnnotations: map[string]string{"traefik.ingress.kubernetes.io/service.serverstransport": "rayguard@file"},
+	}
+}

@@ -193,11 +193,18 @@ func TestIsolationIsTestedOnceForEachHead(t *testing.T) {
 	}
 	onHost := withHead("host", true, fixture.EveryPod(func(pod *corev1.PodSpec) { pod.HostNetwork = true }))
 	open, blocked := withHead("open", true), withHead("blocked", false)
+	dualStack := withHead("dual-stack", true)
+	head := s.Pods(dualStack, 1).Head()
+	s.EditStatus(head, func() { // Its port listens only at the second address.
+		head.Status.PodIP = "::1"
+		head.Status.PodIPs = []corev1.PodIP{{IP: "::1"}, {IP: "127.0.0.1"}}
+	})
+	s.Is(dualStack, isolated, "False/NotEnforced")
 	assert.Assert(t, is.Contains(s.Is(open, isolated, "False/NotEnforced").Message, "restart the operator"))
 	eventuallyMatches(s, "test connection from the operator was blocked", func() string { return s.Is(blocked, isolated, "True").Message })
 	p.pluginAs(t, s, "cluster-admin").gets(3, "open: NotIsolated: NetworkPolicies are not enforced", "audit")
-	assert.Assert(t, p.settle(t, 0).Sum("rayguard_clusters", `condition="NetworkIsolated"`, `reason="NotEnforced"`) == 1)
-	assert.Assert(t, connections.Load() == 1 && received.Load() == 0 && s.Access(onHost).Status.IsolationTest == "")
+	assert.Assert(t, p.settle(t, 0).Sum("rayguard_clusters", `condition="NetworkIsolated"`, `reason="NotEnforced"`) == 2)
+	assert.Assert(t, connections.Load() == 2 && received.Load() == 0 && s.Access(onHost).Status.IsolationTest == "")
 }
 
 func TestRayCronJobsAreValidated(t *testing.T) {

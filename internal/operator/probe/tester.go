@@ -21,6 +21,8 @@ const (
 type Target struct {
 	Pod, Policy types.UID
 	Address     string
+	// SecondAddress is the same port in the pod's other IP family, if it has one.
+	SecondAddress string
 	// CA is the certificate, in PEM, of the authority that has issued the head's.
 	CA string
 	// Attempts bounds the tries of a test that shows nothing. It is 0 for no bound.

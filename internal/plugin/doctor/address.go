@@ -163,3 +163,11 @@ func fetch(ctx context.Context, web *http.Client, address string, upload io.Read
 }
 
 func doNotFollowRedirects(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+
+// withoutURL shortens an error of fetch for a message that already says what was called.
+func withoutURL(err error) error {
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		return failure.Err
+	}
+	return err
+}

@@ -81,11 +81,14 @@ func (l *leftovers) addBindings(ctx context.Context, c client.Client, cluster *r
 	toProxy := func(subjects []rbacv1.Subject) bool {
 		return len(subjects) == 1 && subjects[0].Namespace == cluster.Namespace && isProxyAccount(subjects[0].Name, cluster.Name)
 	}
-	for namespace, list := range map[string]client.ObjectList{
-		cluster.Namespace: &rbacv1.RoleBindingList{},
-		"":                &rbacv1.ClusterRoleBindingList{},
+	for _, scope := range []struct {
+		namespace string
+		list      client.ObjectList
+	}{
+		{namespace: cluster.Namespace, list: &rbacv1.RoleBindingList{}},
+		{list: &rbacv1.ClusterRoleBindingList{}},
 	} {
-		err := each(ctx, c, list, namespace, func(obj client.Object) {
+		err := each(ctx, c, scope.list, scope.namespace, func(obj client.Object) {
 			switch binding := obj.(type) {
 			case *rbacv1.RoleBinding:
 				if ownedBy(binding, cluster) && toProxy(binding.Subjects) {
@@ -99,7 +102,7 @@ func (l *leftovers) addBindings(ctx context.Context, c client.Client, cluster *r
 		})
 		if apierrors.IsForbidden(err) {
 			l.bindingsHidden = true
-			l.roleBindingsHidden = l.roleBindingsHidden || namespace != ""
+			l.roleBindingsHidden = l.roleBindingsHidden || scope.namespace != ""
 		} else if err != nil {
 			return err
 		}

@@ -36,6 +36,9 @@ func TrimPod(full *corev1.Pod) *corev1.Pod {
 	}
 	pod.Status.Phase = full.Status.Phase
 	pod.Status.PodIP = full.Status.PodIP
+	if isDualStack := len(full.Status.PodIPs) > 1; isDualStack {
+		pod.Status.PodIPs = full.Status.PodIPs
+	}
 	if issuer := IssuerStatus(full); issuer != nil {
 		pod.Status.InitContainerStatuses = []corev1.ContainerStatus{trimStatus(issuer)}
 	}
