@@ -10,6 +10,7 @@ row() {
   case $1 in
   oldest)
     kubernetes=1.30.3 kuberay=v1.4.0 ray=2.39.0 helm=3.19
+    export WITHOUT_GATEWAY=true # The CRD of TLSRoute does not install on 1.30.
     ;;
   middle)
     kubernetes=1.32.3 kuberay=v1.7.0 ray=2.52.1
@@ -52,7 +53,7 @@ run() {
   local kubernetes='' kuberay='' ray='' helm='' extras=() wrapper=() tests=TestStack
   local ray_env=$BIN/env/ray operator=$BIN/kuberay-operator
   row "$1"
-  export SANDBOX_IMAGES=$BIN/matrix/images-$1
+  export SANDBOX_IMAGES=$BIN/matrix/images-$1 RAY_VERSION=${ray:-$RAY_VERSION}
 
   if [[ $kubernetes ]]; then
     export SANDBOX_KUBERNETES=$BIN/env/k8s-$kubernetes
@@ -61,7 +62,7 @@ run() {
   if [[ $ray || ${#extras[@]} -gt 0 ]]; then
     ray_env=$BIN/env/ray-$1
     # Ray's command line fails on click 8.3 before Ray 2.53.
-    "$conda_env" "$ray_env" python=3.11 "ray-default=${ray:-$RAY_VERSION}" 'click<8.3' fastapi starlette uvicorn watchfiles "${extras[@]}"
+    "$conda_env" "$ray_env" python=3.11 "ray-default=$RAY_VERSION" 'click<8.3' fastapi starlette uvicorn watchfiles "${extras[@]}"
   fi
   if [[ $helm ]]; then
     export HELM=$BIN/env/helm-$helm/bin/helm

@@ -62,7 +62,8 @@ bench: build assets conda-ray conda-node $(BIN)/oauth2-proxy ## Measure the oper
 	@KUBEBUILDER_ASSETS="$(ASSETS)" $(BIN)/bench $(BENCH_FLAGS)
 
 SANDBOX := hack/sandbox/sandbox.sh
-E2E_ARGS = -test.v -test.timeout 40m -test.parallel 2 -test.run '$(RUN)'
+# The tests limit by themselves how many run at once.
+E2E_ARGS = -test.v -test.timeout 40m -test.parallel 100 -test.run '$(RUN)'
 # The release that the upgrade test starts from.
 RELEASED_COMMIT := 4fdcdc0
 RELEASED_VERSION := 0.2.0

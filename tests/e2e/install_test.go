@@ -4,7 +4,6 @@
 package e2e
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -146,23 +145,40 @@ func installKubeRay() error {
 	return err
 }
 
-func installTraefik() error {
+// gatewayCRDs returns the Gateway API's standard CRDs, as YAML documents.
+func gatewayCRDs() (string, error) {
 	dir, err := harness.ModuleDir(ctx, harness.GatewayModule)
 	if err != nil {
-		return err
+		return "", err
 	}
 	files, _ := filepath.Glob(filepath.Join(dir, "config/crd/standard/*s.yaml"))
-	var text bytes.Buffer
-	for _, file := range append(files, testdata("traefik.yaml")) {
+	var text strings.Builder
+	for _, file := range files {
 		content, err := os.ReadFile(file)
 		if err != nil {
-			return err
+			return "", err
 		}
 		if !strings.Contains(file, "_vap_") {
-			text.WriteString("\n---\n" + strings.Replace(string(content), "image: traefik", "image: "+traefikImage, 1))
+			text.WriteString(string(content) + "\n---\n")
 		}
 	}
-	if err := applyText(traefikNamespace, text.String()); err != nil {
+	return text.String(), nil
+}
+
+func installTraefik() error {
+	crds, crdsErr := gatewayCRDs()
+	manifest, err := os.ReadFile(testdata("traefik.yaml"))
+	if err := errors.Join(crdsErr, err); err != nil {
+		return err
+	}
+	text := strings.Replace(string(manifest), "image: traefik", "image: "+traefikImage, 1)
+	if os.Getenv("WITHOUT_GATEWAY") == "" {
+		text = crds + text
+	} else {
+		text, _, _ = strings.Cut(text, "---\napiVersion: gateway.networking.k8s.io")
+		text = strings.Replace(text, "kubernetesgateway", "kubernetesgateway=false", 1)
+	}
+	if err := applyText(traefikNamespace, text); err != nil {
 		return err
 	}
 	_, err = keepCertificate(traefikNamespace, "wildcard", "*."+fixture.Domain)

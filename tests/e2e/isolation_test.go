@@ -34,7 +34,7 @@ func openFrom(source, target *corev1.Pod, ports string) (string, error) {
 }
 
 func TestReachModelAgreesWithRealConnections(t *testing.T) {
-	t.Parallel()
+	inParallel(t)
 	s, elsewhere := newStage(t), stageOn(t)
 	defer s.saveLogs()
 	callers := reachcases.Callers(s.Namespace, elsewhere.Namespace)
@@ -85,7 +85,7 @@ func TestReachModelAgreesWithRealConnections(t *testing.T) {
 
 // One head, whose command turns TLS off and which takes long to end, serves all these.
 func TestHeadIsJudgedByWhatItDoesUntilItHasEnded(t *testing.T) {
-	t.Parallel()
+	inParallel(t)
 	s := newStage(t)
 	defer s.saveLogs()
 	s.Policy(fixture.Ingress)

@@ -19,7 +19,7 @@ import (
 )
 
 func TestAutoscalerScalesFromZeroUnderARenewedCA(t *testing.T) {
-	t.Parallel()
+	inParallel(t)
 	s := newStage(t)
 	defer s.saveLogs()
 	policy := s.Policy(fixture.Ingress)
@@ -68,7 +68,7 @@ func (s stage) succeeds(spec rayv1.RayJobSpec) *rayv1.RayJob {
 }
 
 func TestRayJobInItsOwnCluster(t *testing.T) {
-	t.Parallel()
+	inParallel(t)
 	s := newStage(t)
 	defer s.saveLogs()
 	s.Policy(fixture.Ingress)
@@ -89,7 +89,7 @@ func TestRayJobInItsOwnCluster(t *testing.T) {
 }
 
 func TestBesideRaysTokenModeTheUserSignsInOnce(t *testing.T) {
-	t.Parallel()
+	inParallel(t)
 	s := newStage(t)
 	defer s.saveLogs()
 	policy := s.Policy(fixture.Ingress)

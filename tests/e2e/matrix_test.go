@@ -31,6 +31,7 @@ func forRow(c *rayv1.RayCluster) {
 	if os.Getenv("TOKEN_MODE") != "" {
 		fixture.TokenMode(c)
 	}
+	c.Spec.RayVersion = os.Getenv("RAY_VERSION") // KubeRay chooses the probes by it.
 	if os.Getenv("SANDBOX_NODES") == "2" {
 		for i, group := range rayspec.Groups(&c.Spec) {
 			group.Pod.NodeName = []string{firstNode, secondNode}[min(i, 1)]
@@ -42,7 +43,8 @@ const firstNode, secondNode = "sandbox", "second"
 
 // model returns a RayService whose model answers "hello".
 func (s stage) model(edits ...fixture.Edit) *rayv1.RayService {
-	const code = "from ray import serve\n\n@serve.deployment(ray_actor_options={'num_cpus': 0})\ndef hello(request):\n    return 'hello'\n\napp = hello.bind()\n"
+	// It asks for CPU, so that it runs on the worker if there is one. KubeRay calls a worker without a replica unready.
+	const code = "from ray import serve\n\n@serve.deployment(ray_actor_options={'num_cpus': 0.1})\ndef hello(request):\n    return 'hello'\n\napp = hello.bind()\n"
 	named := metav1.ObjectMeta{Namespace: s.Namespace, Name: "model", Annotations: map[string]string{rayspec.AnnotationPublish: "serve"}}
 	withCode := fixture.EveryPod(func(pod *corev1.PodSpec) {
 		source := &corev1.ConfigMapVolumeSource{LocalObjectReference: corev1.LocalObjectReference{Name: named.Name}}
@@ -213,6 +215,7 @@ func TestHeadComesBackWithRedis(t *testing.T) {
 		spec.Network.Egress = append(spec.Network.Egress, networkingv1.NetworkPolicyEgressRule{To: []networkingv1.NetworkPolicyPeer{{NamespaceSelector: storageOnly}}})
 	})
 	service := s.model(runnable, fixture.TokenMode, func(c *rayv1.RayCluster) {
+		c.Spec.WorkerGroupSpecs[0].RayStartParams["num-cpus"] = "2" // The model leaves room for a task.
 		c.Spec.GcsFaultToleranceOptions = &rayv1.GcsFaultToleranceOptions{RedisAddress: "redis." + storage.Namespace + ":6379"}
 	})
 	cluster, _ := s.serving(service)

@@ -104,7 +104,7 @@ func issueWithRayguard(pod *corev1.PodSpec) {
 }
 
 func TestCodeFlareClusterMigratesAndRunsAJob(t *testing.T) {
-	t.Parallel()
+	inParallel(t)
 	s := newStage(t)
 	defer s.saveLogs()
 	var codeFlare fixture.CodeFlare

@@ -20,7 +20,6 @@ import (
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/shared/names"
 	"github.com/rayguard/rayguard/tests/fixture"
-	"github.com/rayguard/rayguard/tests/harness"
 	"github.com/rayguard/rayguard/tests/testenv"
 )
 
@@ -71,8 +70,8 @@ func (s stage) neighbour(namespace string, labels map[string]string) *corev1.Pod
 
 // One cluster serves all these, since starting one is what takes time. Its namespace enforces
 // restricted Pod Security, has a ResourceQuota and denies ingress by default, and Ray has an arbitrary UID.
-// It stops the operator, so no other test may run beside it.
 func TestProtectedCluster(t *testing.T) {
+	inParallelFromTheStart(t)
 	s := newStage(t)
 	defer s.saveLogs()
 	s.lockDown()
@@ -153,21 +152,6 @@ func TestProtectedCluster(t *testing.T) {
 		template := submitter()
 		asOpenShiftWould(&template.Spec)
 		s.succeeds(rayv1.RayJobSpec{ClusterSelector: map[string]string{names.LabelRayCluster: cluster.Name}, SubmitterPodTemplate: template})
-	})
-	s.sub("OperatorOutage", func(_ *testing.T, s stage) {
-		finish := s.longJob(cluster, head, "outage")
-		operator := testenv.GetIn[appsv1.Deployment](s.Env, harness.OperatorNamespace, operatorName)
-		replicas := operator.Spec.Replicas
-		s.Edit(operator, func() { operator.Spec.Replicas = new(int32(0)) })
-		defer func() {
-			s.Edit(operator, func() { operator.Spec.Replicas = replicas })
-			s.Must(rolledOut(harness.OperatorNamespace, operatorName))
-			s.Must(harness.WaitForPodWebhook(ctx, admin))
-		}()
-		_, err := kubectl("wait", "-n", harness.OperatorNamespace, "pods", "-l", "app.kubernetes.io/name="+operatorName, "--for=delete", "--timeout=2m")
-		s.Must(err)
-		s.answers("ray_version", "python get.py %s/api/version %s", s.dashboard(cluster), s.User("newcomer", "view"))
-		finish()
 	})
 	s.sub("UsersWithCertificates", func(t *testing.T, s stage) { s.usersWithCertificates(t, cluster, worker) })
 	s.sub("Plugin", func(_ *testing.T, s stage) { s.usePlugin(policy, cluster, worker) })

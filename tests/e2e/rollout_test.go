@@ -26,7 +26,7 @@ import (
 
 // One cluster has the sidecars, the DNS names and the Ingress of tests/testdata/workloads.yaml.
 func TestWorkloadsThatNeedMoreThanTheDefaults(t *testing.T) {
-	t.Parallel()
+	inParallel(t)
 	s := newStage(t)
 	defer s.saveLogs()
 	s.Policy(fixture.Ingress, func(spec *v1alpha1.RayGuardPolicySpec) { spec.Admission.EnableIngress = v1alpha1.AdmissionWarn })

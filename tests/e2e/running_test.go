@@ -18,7 +18,7 @@ import (
 )
 
 func TestClusterThatWasRunningBeforeAndAfterItsPolicy(t *testing.T) {
-	t.Parallel()
+	inParallel(t)
 	s := newStage(t)
 	defer s.saveLogs()
 	cluster := s.Cluster("demo", runnable, func(c *rayv1.RayCluster) { c.Spec.WorkerGroupSpecs[0].Replicas = new(int32(0)) })

@@ -14,7 +14,7 @@ import (
 )
 
 func TestScorecard(t *testing.T) {
-	t.Parallel()
+	inParallel(t)
 	assert.NilError(t, installed())
 	output, err := run("", []string{"KUBECTL=" + kubectlPath(), "ROOT=" + harness.Root(), "BIN=" + harness.Bin()}, filepath.Join(harness.Root(), "hack", "scorecard.sh"))
 	output = regexp.MustCompile(`(?s)\tLog:.*?\n\n\n`).ReplaceAllString(output, "") // The built-in tests log whole CRDs.

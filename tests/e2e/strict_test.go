@@ -39,7 +39,7 @@ func withTool(s stage) fixture.Edit {
 }
 
 func TestStrictSample(t *testing.T) {
-	t.Parallel()
+	inParallel(t)
 	s := newStage(t)
 	defer s.saveLogs()
 	policy := s.Policy(fixture.Ingress, s.Strict)

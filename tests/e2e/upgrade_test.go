@@ -40,7 +40,7 @@ type oldCluster struct {
 	finishJob   func()
 }
 
-// It replaces the operator, so no other test may run beside it.
+// It replaces and stops the operator, so no other test may run beside it.
 func TestUpgradeFromTheLastRelease(t *testing.T) {
 	dedicated, shared := &oldCluster{stage: newStage(t)}, &oldCluster{stage: newStage(t)}
 	defer dedicated.saveLogs()
@@ -68,6 +68,8 @@ func TestUpgradeFromTheLastRelease(t *testing.T) {
 
 	shared.reaches(laptop, shared.head, headPorts, "")
 	dedicated.reaches(laptop, dedicated.head, headPorts, "10001")
+
+	dedicated.sub("OperatorOutage", func(_ *testing.T, s stage) { s.outlastsAnOutage(dedicated.cluster, dedicated.head) })
 
 	// A worker is ready only once it has joined the head.
 	dedicated.Edit(dedicated.cluster, func() { dedicated.cluster.Spec.WorkerGroupSpecs[0].Replicas = new(int32(1)) })
@@ -134,4 +136,20 @@ func (o *oldCluster) survives() {
 
 	head := o.Pods(o.cluster, 1).Head()
 	assert.Assert(o.T, head.UID == o.head.UID && head.Status.ContainerStatuses[0].RestartCount == 0, "%s was restarted", head.Name)
+}
+
+func (s stage) outlastsAnOutage(cluster *rayv1.RayCluster, head *corev1.Pod) {
+	finish := s.longJob(cluster, head, "outage")
+	operator := testenv.GetIn[appsv1.Deployment](s.Env, harness.OperatorNamespace, operatorName)
+	replicas := operator.Spec.Replicas
+	s.Edit(operator, func() { operator.Spec.Replicas = new(int32(0)) })
+	defer func() {
+		s.Edit(operator, func() { operator.Spec.Replicas = replicas })
+		s.Must(rolledOut(harness.OperatorNamespace, operatorName))
+		s.Must(harness.WaitForPodWebhook(ctx, admin))
+	}()
+	_, err := kubectl("wait", "-n", harness.OperatorNamespace, "pods", "-l", "app.kubernetes.io/name="+operatorName, "--for=delete", "--timeout=2m")
+	s.Must(err)
+	s.answers("ray_version", "python get.py %s/api/version %s", s.dashboard(cluster), s.User("newcomer", "view"))
+	finish()
 }
