@@ -24,6 +24,7 @@ $(eval $(call tool,kueue,kueue,sigs.k8s.io/kueue/cmd/kueue))
 $(eval $(call tool,skipper,skipper,github.com/zalando/skipper/cmd/skipper))
 $(eval $(call tool,oauth2-proxy,peer,github.com/oauth2-proxy/oauth2-proxy/v7))
 $(eval $(call tool,netpol,netpol,.))
+$(BIN)/netpol: hack/tools/netpol/main.go
 $(eval $(call tool,operator-sdk,sdk,$(SDK)/cmd/operator-sdk,$(SDK_FLAGS)))
 $(eval $(call tool,scorecard-test,sdk,$(SDK)/images/scorecard-test,$(SDK_FLAGS)))
 $(eval $(call tool,opm,sdk,github.com/operator-framework/operator-registry/cmd/opm,$(SDK_FLAGS)))

@@ -3,7 +3,9 @@
 HERE=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 export ROOT=${ROOT:-$(cd "$HERE/../.." && pwd)}
 export BIN=${BIN:-$ROOT/bin}
-STATE=$BIN/sandbox
+# Two sandboxes can run at once, if each has its own folder.
+export SANDBOX_STATE=${SANDBOX_STATE:-$BIN/sandbox}
+STATE=$SANDBOX_STATE
 LOGS=$STATE/logs
 
 # A row of the matrix changes these.

@@ -11,4 +11,4 @@ sign wildcard ca /CN=wildcard 'DNS:*.ray.example.com'
 sign provider ca /CN=provider DNS:id.example.com
 ip route replace "$LOAD_BALANCER_IP" dev node
 
-REGISTRY=$REGISTRY SANDBOX_STATE=$STATE "$@"
+REGISTRY=$REGISTRY "$@"

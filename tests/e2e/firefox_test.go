@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 
@@ -23,11 +24,19 @@ type firefox struct {
 	lastID     int
 }
 
-// openFirefox starts one at page. It finds every host name at the address entry.
-func (s stage) openFirefox(entry, page string) (f *firefox, closeBrowser func()) {
+// openFirefox starts one at page. It reaches every host but otherHost at entry.
+func (s stage) openFirefox(entry, otherHost, page string) (f *firefox, closeBrowser func()) {
 	s.T.Helper()
 	profile, port := s.T.TempDir(), harness.FreePort()
-	preferences := fmt.Sprintf("user_pref('network.dns.forceResolve', '%s');\nuser_pref('network.proxy.type', 0);\nuser_pref('network.manage-offline-status', false);\n", entry)
+	resolver := harness.NewResolver(entry)
+	s.T.Cleanup(resolver.Close)
+	_, resolversPort, _ := net.SplitHostPort(resolver.Listener.Addr().String())
+	preferences := fmt.Sprintf(`
+		user_pref("network.proxy.type", 1);
+		user_pref("network.proxy.ssl", "127.0.0.1");
+		user_pref("network.proxy.ssl_port", %s);
+		user_pref("network.proxy.no_proxies_on", %q);
+		user_pref("network.manage-offline-status", false);`, resolversPort, otherHost)
 	s.Must(os.WriteFile(filepath.Join(profile, "user.js"), []byte(preferences), 0o600))
 	browser, err := harness.StartProcess(profile, "firefox-esr", []string{"HOME=" + profile}, "--headless", "--profile", profile, "--remote-debugging-port", fmt.Sprint(port))
 	s.Must(err)

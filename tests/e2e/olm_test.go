@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -21,6 +22,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/shared/names"
 	"github.com/rayguard/rayguard/internal/shared/rayspec"
 	"github.com/rayguard/rayguard/tests/fixture"
@@ -85,6 +87,26 @@ func (s stage) watchRefusals(cluster *rayv1.RayCluster) (report func()) {
 	})
 }
 
+// usesTheNewKinds shows that the upgrade has brought the CRDs, the rights and the webhook for keys and sessions.
+func (s stage) usesTheNewKinds(policy *v1alpha1.RayGuardPolicy, cluster *rayv1.RayCluster) {
+	s.T.Helper()
+	s.Must(admin.List(ctx, &v1alpha1.RayGuardSessionList{}))
+	user := s.certificateUser("erin", "rayguard-dashboard-user")
+	created := user.Run(ctx, "key", "create", "ci", "--for", cluster.Name, "--access", "Read", "-o", "json")
+	var key struct{ Secret string }
+	assert.NilError(s.T, json.Unmarshal([]byte(created.Stdout), &key), created)
+	address := s.dashboard(cluster)
+	s.answers("ray_version", "python get.py %s/api/version %s", address, key.Secret)
+
+	s.expose(policy, cluster, func(spec *v1alpha1.RayGuardPolicySpec) {
+		fixture.Ingress(spec)
+		fixture.Shared(spec)
+	})
+	s.answers("ray_version", "python get.py %s/api/version %s", address, key.Secret)
+	assert.Equal(s.T, user.Run(ctx, "key", "revoke", "ci").Code, 0)
+	s.answers("401 ", "python get.py %s/api/version %s", address, key.Secret)
+}
+
 func TestOLM(t *testing.T) {
 	version, next := os.Getenv("RELEASED_VERSION"), os.Getenv("VERSION")
 	catalog := t.TempDir()
@@ -137,6 +159,8 @@ func TestOLM(t *testing.T) {
 	for i, pod := range s.Pods(cluster, 2) {
 		assert.Assert(t, pod.UID == pods[i].UID && pod.Status.ContainerStatuses[0].RestartCount == 0, "%s was restarted", pod.Name)
 	}
+
+	s.usesTheNewKinds(policy, cluster)
 
 	sdk(t, "cleanup", "rayguard")
 	nothingIsLeft(s)

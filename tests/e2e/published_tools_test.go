@@ -5,7 +5,6 @@ package e2e
 import (
 	"errors"
 	"fmt"
-	"net"
 	"strings"
 	"testing"
 
@@ -62,7 +61,6 @@ func TestPublishedTools(t *testing.T) {
 	jupyter, tensorBoard := apps[0].URL, apps[1].URL
 	s.answers("200 ", "python get.py %s/api %s", s.resolve(jupyter), s.editor)
 	s.answers("200 ", "python get.py %s %s", s.resolve(tensorBoard), s.editor)
-	router := testenv.GetIn[corev1.Service](s.Env, traefikNamespace, "traefik").Spec.ClusterIP
 
 	useTools := func(s stage, evaluate func(script string) (string, error)) {
 		gives := func(script, want string) {
@@ -78,12 +76,12 @@ func TestPublishedTools(t *testing.T) {
 		gives(showsTensorBoard, "/tmp")
 	}
 	s.sub("Chromium", func(_ *testing.T, s stage) {
-		tab, closeTab := s.openTab(net.JoinHostPort(router, "443"), provider, jupyter)
+		tab, closeTab := s.openTab(s.router(), provider, jupyter)
 		defer closeTab()
 		useTools(s, func(script string) (string, error) { return evaluate(tab, "%s", script) })
 	})
 	s.sub("Firefox", func(_ *testing.T, s stage) {
-		browser, closeBrowser := s.openFirefox(router, jupyter)
+		browser, closeBrowser := s.openFirefox(s.router(), provider, jupyter)
 		defer closeBrowser()
 		useTools(s, browser.evaluate)
 	})

@@ -126,7 +126,7 @@ func (r reader) follow(commands []string, notes ...note) {
 			r.T.Logf("not run, because %s: %s", n.skip, command)
 			continue
 		}
-		r.typeIn(strings.NewReplacer(n.fillIn...).Replace(command), n)
+		r.typeIn(command, n)
 	}
 	for _, n := range notes {
 		r.T.Errorf("no command has %q", n.at)
@@ -136,6 +136,7 @@ func (r reader) follow(commands []string, notes ...note) {
 func (r reader) typeIn(command string, n note) {
 	r.T.Helper()
 	r.T.Log("$", command)
+	command = strings.NewReplacer(n.fillIn...).Replace(command)
 	if n.before != nil {
 		n.before()
 	}

@@ -5,6 +5,7 @@ package main
 import (
 	"errors"
 	"log"
+	"maps"
 	"os"
 	"strings"
 	"sync"
@@ -13,6 +14,7 @@ import (
 	"github.com/cloudnativelabs/kube-router/v2/pkg/controllers/netpol"
 	"github.com/cloudnativelabs/kube-router/v2/pkg/healthcheck"
 	"github.com/cloudnativelabs/kube-router/v2/pkg/options"
+	"github.com/cloudnativelabs/kube-router/v2/pkg/utils"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
@@ -24,6 +26,16 @@ func main() {
 		log.Fatal("usage: netpol KUBECONFIG SERVICE_CIDR[,IPV6_SERVICE_CIDR]")
 	}
 	log.Fatal(enforce(os.Args[1], os.Args[2]))
+}
+
+// oneFamily forgets the other IP family's sets, of which kube-router would restore stale copies.
+type oneFamily struct{ utils.IPSetHandler }
+
+func (f oneFamily) Save() error {
+	err := f.IPSetHandler.Save()
+	isIPv6 := func(name string) bool { return strings.HasPrefix(name, utils.IPv6SetPrefix) }
+	maps.DeleteFunc(f.Sets(), func(name string, _ *utils.Set) bool { return isIPv6(name) != isIPv6(f.Name("")) })
+	return err
 }
 
 func enforce(kubeconfig, serviceCIDRs string) error {
@@ -44,6 +56,10 @@ func enforce(kubeconfig, serviceCIDRs string) error {
 	tables, sets, err := netpol.NewIPTablesHandlers(settings)
 	if err != nil {
 		return err
+	}
+
+	for family, handler := range sets {
+		sets[family] = oneFamily{handler}
 	}
 
 	factory := informers.NewSharedInformerFactory(client, 0)

@@ -108,7 +108,7 @@ func (p Proxy) container() corev1.Container {
 			{Name: rayspec.ClientPortName, ContainerPort: proxyconfig.RelayPort, Protocol: corev1.ProtocolTCP},
 		},
 		VolumeMounts:             []corev1.VolumeMount{{Name: secretsVolume, MountPath: secretsMountPath, ReadOnly: true}},
-		ReadinessProbe:           healthProbe(3),
+		ReadinessProbe:           readinessProbe(),
 		LivenessProbe:            p.livenessProbe(),
 		SecurityContext:          restricted(),
 		TerminationMessagePath:   corev1.TerminationMessagePathDefault,
@@ -133,6 +133,13 @@ func healthProbe(failures int32) *corev1.Probe {
 		SuccessThreshold: 1,
 		FailureThreshold: failures,
 	}
+}
+
+// readinessProbe starts late. A pod that is ready as soon as it has an address gets requests before the network plugin lets it reach Ray.
+func readinessProbe() *corev1.Probe {
+	probe := healthProbe(3)
+	probe.InitialDelaySeconds = 3
+	return probe
 }
 
 // livenessProbe allows two minutes, since a Shared proxy answers only once it has listed all Ray pods.

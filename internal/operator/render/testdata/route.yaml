@@ -367,6 +367,7 @@ spec:
             path: /healthz
             port: 9443
             scheme: HTTPS
+          initialDelaySeconds: 3
           periodSeconds: 5
           successThreshold: 1
           timeoutSeconds: 5

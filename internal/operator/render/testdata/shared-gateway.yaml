@@ -179,6 +179,7 @@ spec:
             path: /healthz
             port: 9443
             scheme: HTTPS
+          initialDelaySeconds: 3
           periodSeconds: 5
           successThreshold: 1
           timeoutSeconds: 5
