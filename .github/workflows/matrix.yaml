@@ -21,6 +21,8 @@ jobs:
         go-version-file: go.mod
     - uses: mamba-org/setup-micromamba@v2
     - run: sudo --preserve-env env PATH="$PATH" make test-matrix ROWS=${{ matrix.row }}
+    - if: matrix.row == 'oldest'
+      run: sudo --preserve-env env PATH="$PATH" make test-oldest-kuberay RUN=.
     - uses: actions/upload-artifact@v4
       if: failure()
       with:

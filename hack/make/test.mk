@@ -5,10 +5,10 @@ OLDEST_KUBERAY := v1.4.0
 # These need fields that the oldest CRDs lack, or a check that only those lack.
 NEWEST_ONLY := KubeRaysSamples|EditsOfTheSpec|BringTheirOwn|SharedProxyKeeps
 OLDEST_ONLY := OnKubeRay14
-# These are slow, and are about routers and keys, so a second run would show nothing new.
-ANY_KUBERAY := DoctorNames|FrontDoor|LoadBalancerServes|RoutesFollow|KeysThrough|OnlyItsCreator|KeyThatWas|PluginsKey
+# These depend most on what KubeRay's CRDs keep and default. RUN=. runs all the others too, as the weekly workflow does.
+ON_BOTH_CRDS := EveryProblem|Ordinary|ApplyingAgain|Autoscalers|OwnersAddresses|OwnedCluster|Migrat|PluginAudits|Preview|NewPodsFollow|ReadyNeeds|Examples
 # The API servers that the tests start inherit GOGC, and then spend much less time collecting garbage.
-INTEGRATION = GOGC=300 go test -count=1 -timeout 30m -run '$(RUN)' ./tests/integration
+INTEGRATION = GOGC=300 go test -count=1 -timeout 30m ./tests/integration
 HAVE_CONDA := $(shell command -v micromamba mamba conda)
 ASSETS = $(or $(KUBEBUILDER_ASSETS),$(if $(HAVE_CONDA),$(BIN)/env/k8s/bin,$$($(BIN)/setup-envtest use 1.34.x --bin-dir $(BIN)/envtest -p path)))
 RACE = KUBEBUILDER_ASSETS="$(ASSETS)" RAYGUARD_BINARY=$(BIN)/rayguard-race
@@ -21,10 +21,10 @@ test-unit: need-go ## Run the unit tests, with the race detector.
 
 test-integration: assets race-build $(BIN)/kuberay-operator ## Run the tests on a real API server. RUN=regexp picks some.
 	@echo 'Running the integration suite, which takes a few minutes'
-	$(RACE) $(INTEGRATION) -skip '$(OLDEST_ONLY)'
+	$(RACE) $(INTEGRATION) -run '$(RUN)' -skip '$(OLDEST_ONLY)'
 
-test-oldest-kuberay: assets build $(BIN)/kuberay-operator ## Run them again on the CRDs of the oldest KubeRay.
-	KUBEBUILDER_ASSETS="$(ASSETS)" KUBERAY_VERSION=$(OLDEST_KUBERAY) $(INTEGRATION) -skip '$(NEWEST_ONLY)|$(ANY_KUBERAY)'
+test-oldest-kuberay: assets build $(BIN)/kuberay-operator ## Run some of them again on the CRDs of the oldest KubeRay.
+	KUBEBUILDER_ASSETS="$(ASSETS)" KUBERAY_VERSION=$(OLDEST_KUBERAY) $(INTEGRATION) -run '$(or $(RUN),$(OLDEST_ONLY)|$(ON_BOTH_CRDS))' -skip '$(NEWEST_ONLY)'
 
 COVER := $(BIN)/cover
 PRODUCT = $$(go list . ./cmd/... ./controllers/... ./internal/... | paste -sd, -)
@@ -32,7 +32,7 @@ cover: assets $(BIN)/kuberay-operator ## Report the coverage of the unit and int
 	rm -rf $(COVER) && mkdir -p $(COVER)/data
 	go build -cover -coverpkg $(PRODUCT) -ldflags '$(LDFLAGS)' -o $(COVER)/ . ./cmd/...
 	go test -count=1 -cover -coverpkg $(PRODUCT) ./internal/... -args -test.gocoverdir=$(COVER)/data >/dev/null
-	KUBEBUILDER_ASSETS="$(ASSETS)" RAYGUARD_BINARY=$(COVER)/rayguard PLUGIN_BINARY=$(COVER)/kubectl-rayguard COVER_DIR=$(COVER)/data $(INTEGRATION)
+	KUBEBUILDER_ASSETS="$(ASSETS)" RAYGUARD_BINARY=$(COVER)/rayguard PLUGIN_BINARY=$(COVER)/kubectl-rayguard COVER_DIR=$(COVER)/data $(INTEGRATION) -run '$(RUN)'
 	@go tool covdata percent -i $(COVER)/data
 	@go tool covdata textfmt -i $(COVER)/data -o $(COVER)/profile.out
 	@go tool cover -func $(COVER)/profile.out | tail -n 1

@@ -16,17 +16,17 @@ image() {
   "$BIN/image" --layout "$layout" --name "$name" --arch "$(go env GOARCH)" "$@"
 }
 
-# Busybox, with the bash that KubeRay's commands need and the C library that conda's programs expect.
+# Busybox, with the bash and the wget that KubeRay's commands and probes need, and the C library that conda's programs expect.
 stage_shell() {
   local applet libc library
   rm -rf "$shell_root"
   mkdir -p "$shell_root"/{bin,etc,usr/bin}
   install -d -m 1777 "$shell_root/tmp" "$shell_root/home/ray"
-  cp /bin/busybox /bin/bash "$shell_root/bin/"
-  for applet in $(/bin/busybox --list | grep -vx busybox); do ln -s busybox "$shell_root/bin/$applet"; done
+  cp /bin/busybox /bin/bash /usr/bin/wget "$shell_root/bin/"
+  for applet in $(/bin/busybox --list | grep -vx -e busybox -e wget); do ln -s busybox "$shell_root/bin/$applet"; done
   ln -s /bin/busybox "$shell_root/usr/bin/env"
   libc=$(ldd /bin/bash | grep -o '/[^ ]*/libc\.so\.6')
-  for library in $(ldd /bin/bash | grep -o '/[^ ]*') "${libc%/*}"/lib{dl.so.2,m.so.6,pthread.so.0,resolv.so.2,rt.so.1,util.so.1}; do
+  for library in $({ ldd /bin/bash && ldd /usr/bin/wget; } | grep -o '/[^ ]*') "${libc%/*}"/lib{dl.so.2,m.so.6,pthread.so.0,resolv.so.2,rt.so.1,util.so.1}; do
     install -D "$library" "$shell_root$library"
   done
   printf '%s\n' root:x:0:0::/home/ray:/bin/sh ray:x:1000:100::/home/ray:/bin/bash >"$shell_root/etc/passwd"

@@ -11,7 +11,7 @@ source "$(dirname "$0")/env.sh"
 prepare() {
   [[ $(uname) == Linux && $EUID == 0 ]] || { echo "The sandbox needs Linux and root. To test another cluster, set KUBECONFIG and IMG." >&2; exit 1; }
   local package missing=()
-  for package in busybox-static conntrack containerd containernetworking-plugins iproute2 ipset iptables openssl procps runc "$@"; do
+  for package in busybox-static conntrack containerd containernetworking-plugins iproute2 ipset iptables openssl procps runc wget "$@"; do
     dpkg-query --show --showformat '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")
   done
   ((${#missing[@]} == 0)) && return

@@ -230,7 +230,7 @@ func TestHeadComesBackWithRedis(t *testing.T) {
 	assert.Equal(t, after[1].Status.ContainerStatuses[0].RestartCount, int32(0))
 	s.serving(service)
 	s.Is(cluster, tlsActive, "True/Encrypted")
-	s.submit(cluster, before[1].Name)
+	s.dashboard(cluster) // No job: Ray 2.54 may still place its driver on the head that has gone.
 	s.grant(s.Namespace, "notebook")
 	s.runsATask(s.notebook("notebook", "rayservice/model"), "")
 

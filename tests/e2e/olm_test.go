@@ -163,8 +163,9 @@ func TestOLM(t *testing.T) {
 	s.usesTheNewKinds(policy, cluster)
 
 	sdk(t, "cleanup", "rayguard")
-	nothingIsLeft(s)
+	s.reaches(laptop, pods.Head(), "6379 8265", "") // The operator went before its policy, so the cluster stays isolated.
 	s.Delete(cluster)
 	s.Gone(cluster)
 	s.Pods(cluster, 0)
+	nothingIsLeft(s)
 }

@@ -107,8 +107,7 @@ func (r reader) setsUp(steps []string) {
 		note{at: "get rayguardpolicies", prints: "default +True", repeats: true},
 		note{at: "ray job submit", prints: resources},
 		note{at: "rayguard dashboard", prints: "http://", staysOpen: true},
-		// Debian's busybox crashes on -T.
-		note{at: "run probe", fillIn: []string{"=busybox", "=sandbox.test/busybox:local", "-T 5", ""}, prints: "timed out|refused", exits: 1},
+		note{at: "run probe", fillIn: []string{"=busybox", "=sandbox.test/busybox:local"}, prints: "timed out|refused", exits: 4},
 		note{at: "secret generic ray-oidc", fillIn: []string{"...", "not-secret"}, after: func(string) { r.letsBrowsersSignIn() }},
 		note{at: "homeURL", after: r.opensTheDashboard},
 	)
