@@ -60,9 +60,17 @@ up() {
 
 remove_cgroup() { [[ ! -d $1 ]] || find "$1" -depth -type d -exec rmdir {} +; }
 
+close_browser() {
+  local pid
+  pid=$(cat "$STATE/browser.pid" 2>/dev/null) && grep -qzF "$STATE/chromium" "/proc/$pid/cmdline" 2>/dev/null || return 0
+  kill "$pid"
+  wait_for 30 test ! -e "/proc/$pid/ns/net"
+}
+
 # Every pod, mount, link and firewall rule ends with the node's first process.
 down() {
   local pid dir
+  close_browser
   if pid=$(node_pid); then
     kill -KILL "$pid"
     wait_for 120 test ! -e "/proc/$pid/ns/net"
@@ -86,7 +94,8 @@ browse() {
   local pid home
   pid=$(running_node)
   home=$(enter kubectl get rayguardpolicy default -o 'jsonpath={.status.homeURL}')
-  nsenter --target "$pid" --net "${CHROMIUM:-chromium}" --no-sandbox --test-type --user-data-dir="$STATE/chromium" \
+  echo $$ >"$STATE/browser.pid"
+  exec nsenter --target "$pid" --net "${CHROMIUM:-chromium}" --no-sandbox --test-type --user-data-dir="$STATE/chromium" \
     --no-first-run --disable-background-networking --disable-component-update --no-proxy-server --ignore-certificate-errors \
     --host-resolver-rules="MAP *.ray.example.com $LOAD_BALANCER_IP, MAP id.example.com $INTERNET_IP, MAP * ~NOTFOUND" "$@" "$home"
 }

@@ -11,7 +11,9 @@
 //	authorize  may the caller do this, now and while it lasts?             authorized
 //	record     write an action into the audit log before it is forwarded
 //
-// It then reaches dashboard.go, tunnel.go, app.go or home.go. Every number that limits it is in the package limits.
+// verbs.go says which requests only read, and the package kubeauth asks the API server about tokens and rights.
+// An allowed request then reaches dashboard.go, tunnel.go, app.go or home.go.
+// Every number that limits it is in the package limits.
 package proxy
 
 import (

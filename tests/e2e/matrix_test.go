@@ -106,8 +106,12 @@ func TestStack(t *testing.T) {
 		s.Is(cluster, tlsActive, "True/Encrypted")
 		certificate := s.credentials(cluster)
 		const handshake = "python handshake.py %s:10001 %s/ca.crt %s"
-		s.answers("answered", handshake, head.Status.PodIP, certificate, certificate+"/tls.key "+certificate+"/tls.crt")
-		s.answers("refused", handshake, head.Status.PodIP, certificate, "")
+		accepted := "answered"
+		if os.Getenv("TOKEN_MODE") != "" {
+			accepted = "UNAUTHENTICATED" // Ray itself answers, and asks for its token.
+		}
+		s.answers(accepted, handshake, head.Status.PodIP, certificate, certificate+"/tls.key "+certificate+"/tls.crt")
+		s.answers("UNAVAILABLE", handshake, head.Status.PodIP, certificate, "")
 	})
 	for _, proxy := range []v1alpha1.ProxyPlacement{v1alpha1.ProxyDedicated, v1alpha1.ProxyShared} {
 		s.sub("JobAndClientThrough"+string(proxy), func(_ *testing.T, s stage) {

@@ -61,7 +61,7 @@ func TestInstallsWithCertManager(t *testing.T) {
 		defer s.saveLogs()
 		s.Must(installChart(harness.OperatorNamespace, "webhooks.certificate=cert-manager"))
 		s.protectsACluster()
-		s.survivesANewCertificate("rayguard-webhooks-cert-manager")
+		s.survivesANewCertificate("rayguard-webhooks")
 		_, err := helm("uninstall", "rayguard", "--namespace", harness.OperatorNamespace, "--wait")
 		s.Must(err)
 		nothingIsLeft(s)

@@ -78,6 +78,7 @@ func (r reader) openShell() {
 	variables := slices.Concat(rayEnv, regexp.MustCompile(`(?m)^GO(MOD)?CACHE=.*`).FindAllString(goEnv, -1), []string{
 		"PATH=" + strings.Join([]string{r.home, harness.Bin("env", "ray", "bin"), harness.Bin("env", "helm", "bin"), os.Getenv("PATH")}, ":"),
 		"KUBECONFIG=" + os.Getenv("KUBECONFIG"),
+		"SANDBOX_STATE=" + os.Getenv("SANDBOX_STATE"),
 		"SSL_CERT_FILE=" + ca,
 		"REQUESTS_CA_BUNDLE=" + ca,
 		"LOCALDOMAIN=" + clusterDomain, // As in a pod, names may end in .svc.

@@ -108,6 +108,7 @@ func (r reader) setsUp(steps []string) {
 		note{at: "ray job submit", prints: resources},
 		note{at: "rayguard dashboard", prints: "http://", staysOpen: true},
 		note{at: "run probe", fillIn: []string{"=busybox", "=sandbox.test/busybox:local"}, prints: "timed out|refused", exits: 4},
+		note{at: "secret tls", fillIn: []string{" wildcard.", " $SANDBOX_STATE/pki/wildcard."}},
 		note{at: "secret generic ray-oidc", fillIn: []string{"...", "not-secret"}, after: func(string) { r.letsBrowsersSignIn() }},
 		note{at: "homeURL", after: r.opensTheDashboard},
 	)
@@ -119,9 +120,8 @@ func (r reader) setsUp(steps []string) {
 func (r reader) letsBrowsersSignIn() {
 	state := os.Getenv("SANDBOX_STATE")
 	pki := filepath.Join(state, "pki")
-	r.do("kubectl create secret tls ray-wildcard -n rayguard-system --cert %s/wildcard.crt --key %[1]s/wildcard.key", pki)
 	r.do("kubectl create configmap sandbox-ca -n rayguard-system --from-file %s/ca.crt", pki)
-	adapted := strings.Replace(r.blocks(tutorial, "yaml")[0], "clientID:", "caConfigMapName: sandbox-ca, clientID:", 1)
+	adapted := strings.Replace(r.blocks(tutorial, "yaml")[0], "clientID:", "caConfigMapName: sandbox-ca, scopes: [email, groups], clientID:", 1)
 	r.do("kubectl apply -f - <<END\n%sEND", adapted)
 
 	policy := &v1alpha1.RayGuardPolicy{ObjectMeta: metav1.ObjectMeta{Name: "default"}}
