@@ -44,10 +44,12 @@ up() {
   mkdir -p "$LOGS"
   make_cgroups
   echo "Starting the sandbox"
+  # Read here, so that the node is the only child that the subshell ever has.
+  local settings
+  mapfile -t settings < <(env | grep ^SANDBOX_)
   (
     while read -r dir; do echo $BASHPID >"$dir/cgroup.procs"; done <"$STATE/cgroups"
-    # shellcheck disable=SC2046
-    exec setsid env -i PATH="$PATH" BIN="$BIN" HOME="$STATE" $(env | grep ^SANDBOX_) \
+    exec setsid env -i PATH="$PATH" BIN="$BIN" HOME="$STATE" "${settings[@]}" \
       unshare --net --mount --uts --ipc --cgroup --pid --fork --kill-child --mount-proc --propagation private bash "$HERE/node.sh"
   ) </dev/null >"$LOGS/node.log" 2>&1 &
   local parent=$!
