@@ -77,6 +77,7 @@ func (u pluginUser) createsKey(args ...string) string {
 }
 
 func TestKeysThroughBothProxies(t *testing.T) {
+	firstLane.waitForTurn(t)
 	for name, isShared := range map[string]bool{"dedicated": false, "shared": true} {
 		t.Run(name, func(t *testing.T) {
 			p := plain(t)
