@@ -132,12 +132,15 @@ func (s stage) usersWithCertificates(t *testing.T, cluster *rayv1.RayCluster, wo
 }
 
 // callsFromAPage has Chromium stream from a model, from a page at another address.
-func (s stage) callsFromAPage(page, model, secret string) string {
+func (s stage) callsFromAPage(page, model, secret string) (text string) {
 	s.T.Helper()
 	tab, closeTab := s.openTab(s.router(), "127.0.0.1", page)
 	defer closeTab()
-	text, err := evaluate(tab, `fetch(%q, {method: "POST", headers: {"X-Api-Key": %q, "Content-Type": "application/json"}, body: '{"max_tokens": 2}'})
-		.then(answer => answer.text(), error => "blocked: " + error)`, model+"/v1/chat/completions", secret)
-	s.Must(err)
+	// Chromium drops what is under way whenever a pod's link comes or goes on its node.
+	s.Eventually(func() (err error) {
+		text, err = evaluate(tab, `fetch(%q, {method: "POST", headers: {"X-Api-Key": %q, "Content-Type": "application/json"}, body: '{"max_tokens": 2}'})
+			.then(answer => answer.text())`, model+"/v1/chat/completions", secret)
+		return err
+	})
 	return text
 }
