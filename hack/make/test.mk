@@ -137,7 +137,7 @@ e2e-cert-manager: ## Test the chart, kustomize and install.yaml with the cert-ma
 	$(MAKE) test-matrix ROWS=cert-manager CERT_MANAGER_BIN=$(abspath $(CERT_MANAGER_BIN))
 
 e2e-front-door: $(BIN)/skipper $(BIN)/provider/provider.js ## Test Traefik's wildcard routes, Skipper and the load balancer, in the sandbox.
-	$(MAKE) test-matrix ROWS=front-door
+	$(MAKE) test-matrix ROWS=front-door RUN='TestFrontDoors/$(RUN)'
 
 e2e-manual: $(BIN)/provider/provider.js ## Run the commands of the README, the tutorial and the guides, in the sandbox.
 	$(MAKE) test-matrix ROWS=manual
