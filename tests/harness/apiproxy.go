@@ -16,7 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// Request is one request that passed a APIProxy.
+// Request is one request that passed an APIProxy.
 type Request struct {
 	Method, Path string
 	Query        url.Values
@@ -44,7 +44,7 @@ type APIProxy struct {
 	interceptor Interceptor
 }
 
-// NewAPIProxy starts a APIProxy that Stop will end.
+// NewAPIProxy starts an APIProxy that Stop will end.
 func (c *Cluster) NewAPIProxy() (*APIProxy, error) {
 	transport, err := rest.TransportFor(rest.AnonymousClientConfig(c.Config))
 	if err != nil {

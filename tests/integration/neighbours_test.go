@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	routev1 "github.com/openshift/api/route/v1"
+	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	"gomodules.xyz/jsonpatch/v2"
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"
@@ -135,6 +136,20 @@ func restore(into *testenv.Env, backup []client.Object) {
 	}
 }
 
+// deleteAllOwned stands in for the garbage collector. It repeats itself, because the
+// operator puts a cluster's NetworkPolicies back until it has seen the last pod go.
+func deleteAllOwned(s *testenv.Env, p *platform, cluster *rayv1.RayCluster) {
+	s.T.Helper()
+	s.Eventually(func() error {
+		p.settle(s.T.(*testing.T), 0)
+		left := owned(s, cluster)
+		for _, obj := range left {
+			s.Must(client.IgnoreNotFound(s.Client.Delete(s.Ctx(), obj)))
+		}
+		return testenv.Expect("what is left", census(left), "")
+	})
+}
+
 func TestRestoredClusterKeepsItsCAAndLeavesNothingUnmanaged(t *testing.T) {
 	p := plain(t)
 	for _, target := range []string{"same", "other"} {
@@ -148,10 +163,8 @@ func TestRestoredClusterKeepsItsCAAndLeavesNothingUnmanaged(t *testing.T) {
 			backup := append(slices.DeleteFunc(owned(s, original), func(obj client.Object) bool { return obj.GetNamespace() == "" }), head)
 			if target == "same" {
 				s.Delete(original)
-				p.settle(t, 0)
-				for _, obj := range backup {
-					s.Delete(obj)
-				}
+				s.Delete(head)
+				deleteAllOwned(s, p, original)
 			} else {
 				s = p.env(t)
 				s.Policy(fixture.Ingress)
