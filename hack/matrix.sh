@@ -84,7 +84,7 @@ run() {
   fi
 
   local command=("${wrapper[@]}" "$BIN/e2e-matrix.test" -test.v -test.timeout 40m -test.run "${RUN:-$tests}")
-  if [[ ${KEEP:-} ]]; then
+  if [[ ${KEEP:-0} != 0 ]]; then
     "$sandbox/sandbox.sh" up
     "$sandbox/sandbox.sh" enter "${command[@]}"
   else
