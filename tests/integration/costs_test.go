@@ -24,7 +24,7 @@ import (
 )
 
 func TestWorstTenantStaysIsolatedAndStopsNoOther(t *testing.T) {
-	p := ownPlatform(t, kubeRay())
+	p := platformAlone(t, kubeRay()) // The API server admits an update after 3 s, also if it has itself been starved for that long.
 	worst, other := p.env(t), p.env(t)
 	objects := fixture.WorstTenant(worst.Namespace)
 	worst.Create(slices.Concat(objects[:7], objects[len(objects)-20:])...) // The benchmark has all of them.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -13,6 +14,7 @@ import (
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	authnv1 "k8s.io/api/authentication/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -51,9 +53,15 @@ func clusterKey(s *testenv.Env, name, cluster string, access ...v1alpha1.KeyAcce
 	return keymaker.New(name, names.Target{Namespace: s.Namespace, Resource: names.RayClusters, Name: cluster}, access, time.Now().Add(time.Hour))
 }
 
-// keysWork waits until the guard of keys has been in force for long enough.
+// keysWork waits until the guard of keys has been in force for long enough. A guard that the
+// namespace's policy does not own yet is an earlier test's, and may still go with that test's policy.
 func keysWork(s *testenv.Env) {
 	s.T.Helper()
+	isOurPolicy := func(owner metav1.OwnerReference) bool { return owner.Name == s.Namespace }
+	s.Eventually(func() error {
+		guard := testenv.GetIn[admissionv1.ValidatingAdmissionPolicyBinding](s, "", names.KeysGuard)
+		return testenv.Expect("the policy owns the guard", slices.ContainsFunc(guard.OwnerReferences, isOurPolicy), true)
+	})
 	s.Eventually(func() error {
 		key := clusterKey(s, "first", "none", v1alpha1.KeyRead)
 		_, err := keymaker.Create(s.Ctx(), s.Client, key)

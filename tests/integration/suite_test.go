@@ -95,6 +95,12 @@ func withKubeRay(t *testing.T) *platform {
 func ownPlatform(t *testing.T, apis ...harness.API) *platform {
 	t.Helper()
 	waitForRoom(t)
+	return platformAlone(t, apis...)
+}
+
+// platformAlone is ownPlatform for a test that needs the CPU to itself. Such a test runs before the lanes start.
+func platformAlone(t *testing.T, apis ...harness.API) *platform {
+	t.Helper()
 	p := startPlatform(t, apis...)
 	t.Cleanup(func() {
 		p.checkLogs(t)
