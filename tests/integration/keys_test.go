@@ -200,7 +200,7 @@ func TestOnlyItsCreatorDecidesWhatAKeyIs(t *testing.T) {
 	s.Gone(byHand)
 }
 
-func TestKeyThatWasStoredUncheckedIsRefused(t *testing.T) {
+func TestKeyThatWasStoredUncheckedIsRefusedAndThePluginWaitsForTheGuard(t *testing.T) {
 	p := ownPlatform(t, rayClusters())
 	s := p.env(t)
 	forged := clusterKey(s, "forged", "demo", v1alpha1.KeyRun)
@@ -210,7 +210,11 @@ func TestKeyThatWasStoredUncheckedIsRefused(t *testing.T) {
 
 	p.start(t)
 	s.Policy()
-	keysWork(s)
+	early := clusterKey(s, "early", "demo", v1alpha1.KeyRead)
+	secret, err := keymaker.Create(s.Ctx(), s.Client, early)
+	assert.NilError(t, err, "the plugin must wait for a new guard")
+	assert.Assert(t, accesskey.Matches(secret, testenv.Get[v1alpha1.RayAccessKey](s, early.Name).Spec.SecretHash))
+
 	s.Edit(forged, func() { forged.Spec.Limits.OpenRequests = 1 })
 	p.settle(t, 0)
 	forged = testenv.Get[v1alpha1.RayAccessKey](s, forged.Name)

@@ -21,7 +21,11 @@ import (
 	"github.com/rayguard/rayguard/internal/shared/names"
 )
 
-const acceptTimeout = 30 * time.Second
+const (
+	acceptTimeout = 30 * time.Second
+	// newGuardPatience outlasts the 5 seconds for which the operator refuses keys after it has made their guard.
+	newGuardPatience = 10 * time.Second
+)
 
 // New returns a key for target that is not stored yet.
 func New(name string, target names.Target, access []v1alpha1.KeyAccess, expires time.Time) *v1alpha1.RayAccessKey {
@@ -37,6 +41,26 @@ func New(name string, target names.Target, access []v1alpha1.KeyAccess, expires 
 
 // Create gives key a secret, stores it, and waits until the operator has accepted it. After an error no key is left.
 func Create(ctx context.Context, api client.Client, key *v1alpha1.RayAccessKey) (secret string, err error) {
+	wanted := key.DeepCopy()
+	giveUp := time.Now().Add(newGuardPatience)
+	err = wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (done bool, err error) {
+		wanted.DeepCopyInto(key)
+		secret, err = createOnce(ctx, api, key)
+		if cameBeforeGuard(key) && time.Now().Before(giveUp) {
+			return false, nil
+		}
+		return true, err
+	})
+	return secret, err
+}
+
+// cameBeforeGuard is true of a key that follows the first policy at once. Such a key stays refused, but a later one works.
+func cameBeforeGuard(key *v1alpha1.RayAccessKey) bool {
+	ready := meta.FindStatusCondition(key.Status.Conditions, v1alpha1.ConditionReady)
+	return ready != nil && ready.Reason == v1alpha1.ReasonCreatorUnverified
+}
+
+func createOnce(ctx context.Context, api client.Client, key *v1alpha1.RayAccessKey) (secret string, err error) {
 	secret = accesskey.NewSecret(key.Name)
 	key.Spec.SecretHash = accesskey.Hash(secret)
 	if err := store(ctx, api, key); err != nil {

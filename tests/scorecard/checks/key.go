@@ -7,7 +7,6 @@ import (
 	"time"
 
 	authnv1 "k8s.io/api/authentication/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
@@ -15,17 +14,7 @@ import (
 	"github.com/rayguard/rayguard/internal/shared/names"
 )
 
-// keyNamesItsCreator tries more than once, since keys are refused for the first seconds of the first policy.
 func keyNamesItsCreator(ctx context.Context, c client.Client, namespace string) error {
-	var last error
-	err := wait.PollUntilContextTimeout(ctx, time.Second, 30*time.Second, true, func(ctx context.Context) (bool, error) {
-		last = tryKey(ctx, c, namespace)
-		return last == nil, nil
-	})
-	return errors.Join(last, err)
-}
-
-func tryKey(ctx context.Context, c client.Client, namespace string) error {
 	target := names.Target{Namespace: namespace, Resource: names.RayClusters, Name: "scorecard"}
 	key := keymaker.New("scorecard", target, []v1alpha1.KeyAccess{v1alpha1.KeyRead}, time.Now().Add(time.Minute))
 	forged := key.DeepCopy()
