@@ -21,66 +21,45 @@ linters:
   settings:
     depguard:
       rules:
-        operator:
-          files: ["**/controllers/**", "**/internal/operator/**", "!$test"]
-          deny:
-          - {pkg: github.com/rayguard/rayguard/internal/sidecar, desc: no program imports another}
-          - {pkg: github.com/rayguard/rayguard/internal/proxy$, desc: no program imports another}
-          - {pkg: github.com/rayguard/rayguard/internal/proxy/, desc: no program imports another}
-          - {pkg: github.com/rayguard/rayguard/internal/plugin, desc: no program imports another}
-          - {pkg: github.com/rayguard/rayguard/internal/issuecert, desc: no program imports another}
-          - {pkg: github.com/rayguard/rayguard/internal/dashboardtls, desc: no program imports another}
-        proxy:
-          files: ["**/internal/proxy/**", "!$test"]
-          deny:
-          - {pkg: github.com/rayguard/rayguard/controllers, desc: no program imports another}
-          - {pkg: github.com/rayguard/rayguard/internal/operator, desc: no program imports another}
-          - {pkg: github.com/rayguard/rayguard/internal/sidecar, desc: no program imports another}
-          - {pkg: github.com/rayguard/rayguard/internal/plugin, desc: no program imports another}
-          - {pkg: github.com/rayguard/rayguard/internal/issuecert, desc: no program imports another}
-          - {pkg: github.com/rayguard/rayguard/internal/dashboardtls, desc: no program imports another}
-        plugin:
-          files: ["**/internal/plugin/**", "!$test"]
-          deny:
-          - {pkg: github.com/rayguard/rayguard/controllers, desc: no program imports another}
-          - {pkg: github.com/rayguard/rayguard/internal/operator, desc: no program imports another}
-          - {pkg: github.com/rayguard/rayguard/internal/sidecar, desc: no program imports another}
-          - {pkg: github.com/rayguard/rayguard/internal/proxy$, desc: no program imports another}
-          - {pkg: github.com/rayguard/rayguard/internal/proxy/, desc: no program imports another}
-          - {pkg: github.com/rayguard/rayguard/internal/issuecert, desc: no program imports another}
-          - {pkg: github.com/rayguard/rayguard/internal/dashboardtls, desc: no program imports another}
-        in-ray-pods:
-          files: ["**/internal/issuecert/**", "**/internal/dashboardtls/**", "!$test"]
-          deny:
-          - {pkg: github.com/rayguard/rayguard/controllers, desc: no program imports another}
-          - {pkg: github.com/rayguard/rayguard/internal/operator, desc: no program imports another}
-          - {pkg: github.com/rayguard/rayguard/internal/sidecar, desc: no program imports another}
-          - {pkg: github.com/rayguard/rayguard/internal/proxy$, desc: no program imports another}
-          - {pkg: github.com/rayguard/rayguard/internal/proxy/, desc: no program imports another}
-          - {pkg: github.com/rayguard/rayguard/internal/plugin, desc: no program imports another}
-        sidecar:
-          files: ["**/internal/sidecar/**", "!$test"]
-          deny:
-          - {pkg: github.com/rayguard/rayguard/controllers, desc: no program imports another}
-          - {pkg: github.com/rayguard/rayguard/internal/operator, desc: no program imports another}
-          - {pkg: github.com/rayguard/rayguard/internal/proxy$, desc: no program imports another}
-          - {pkg: github.com/rayguard/rayguard/internal/proxy/, desc: no program imports another}
-          - {pkg: github.com/rayguard/rayguard/internal/plugin, desc: no program imports another}
-          - {pkg: github.com/rayguard/rayguard/internal/issuecert, desc: no program imports another}
-          - {pkg: github.com/rayguard/rayguard/internal/dashboardtls, desc: no program imports another}
+        # Each program may import its own packages and the shared ones. Where allow and deny both match, the longer path wins.
         shared:
           files: ["**/internal/shared/**", "**/api/**", "!$test"]
+          list-mode: lax
+          allow:
+          - github.com/rayguard/rayguard/internal/shared
+          deny: &programs
+          - {pkg: github.com/rayguard/rayguard/controllers, desc: only main imports a program}
+          - {pkg: github.com/rayguard/rayguard/internal, desc: only main imports a program}
+        operator:
+          files: ["**/controllers/**", "**/internal/operator/**", "!$test"]
+          list-mode: lax
+          allow:
+          - github.com/rayguard/rayguard/internal/operator
+          - github.com/rayguard/rayguard/internal/shared
           deny:
-          - {pkg: github.com/rayguard/rayguard/internal/sidecar, desc: shared code depends on no program}
-          - {pkg: github.com/rayguard/rayguard/controllers, desc: shared code depends on no program}
-          - {pkg: github.com/rayguard/rayguard/internal/operator, desc: shared code depends on no program}
-          - {pkg: github.com/rayguard/rayguard/internal/proxy$, desc: shared code depends on no program}
-          - {pkg: github.com/rayguard/rayguard/internal/proxy/, desc: shared code depends on no program}
-          - {pkg: github.com/rayguard/rayguard/internal/plugin, desc: shared code depends on no program}
-          - {pkg: github.com/rayguard/rayguard/internal/issuecert, desc: shared code depends on no program}
-          - {pkg: github.com/rayguard/rayguard/internal/dashboardtls, desc: shared code depends on no program}
+          - {pkg: github.com/rayguard/rayguard/internal, desc: only main imports a program}
+        proxy:
+          files: ["**/internal/proxy/**", "!$test"]
+          list-mode: lax
+          allow:
+          - github.com/rayguard/rayguard/internal/proxy
+          - github.com/rayguard/rayguard/internal/shared
+          deny: *programs
+        plugin:
+          files: ["**/internal/plugin/**", "!$test"]
+          list-mode: lax
+          allow:
+          - github.com/rayguard/rayguard/internal/plugin
+          - github.com/rayguard/rayguard/internal/shared
+          deny: *programs
+        one-package-programs:
+          files: ["**/internal/sidecar/**", "**/internal/issuecert/**", "**/internal/dashboardtls/**", "**/internal/charthooks/**", "!$test"]
+          list-mode: lax
+          allow:
+          - github.com/rayguard/rayguard/internal/shared
+          deny: *programs
         pure:
-          files: ["**/internal/operator/plan/**", "**/internal/operator/status/**", "**/internal/operator/render/**", "**/internal/shared/policy/**", "**/internal/shared/findings/**", "**/internal/shared/review/**", "**/internal/shared/reach/**", "**/internal/shared/isolation/**", "**/internal/shared/encryption/**", "!$test"]
+          files: ["**/internal/operator/plan/**", "**/internal/operator/status/**", "**/internal/operator/render/**", "**/internal/shared/policy/**", "**/internal/shared/rayspec/**", "**/internal/shared/findings/**", "**/internal/shared/review/**", "**/internal/shared/reach/**", "**/internal/shared/isolation/**", "**/internal/shared/encryption/**", "!$test"]
           deny:
           - {pkg: github.com/rayguard/rayguard/internal/operator/cache, desc: these packages do no I/O}
           - {pkg: github.com/rayguard/rayguard/internal/operator/kuberay, desc: these packages do no I/O}
