@@ -11,9 +11,12 @@
 //	authorize  may the caller do this, now and while it lasts?             authorized
 //	record     write an action into the audit log before it is forwarded
 //
-// verbs.go says which requests only read, and the package kubeauth asks the API server about tokens and rights.
+// The yes or no is in authorize.go. verbs.go says which requests only read,
+// and the package kubeauth asks the API server about tokens and rights.
 // An allowed request then reaches dashboard.go, tunnel.go, app.go or home.go.
 // Every number that limits it is in the package limits.
+//
+// ray:// with a client certificate takes none of these steps. relay.go checks its certificate instead.
 package proxy
 
 import (

@@ -17,11 +17,11 @@ import (
 )
 
 func (r reader) connect() []note {
+	r.do("export TOKEN=%s", r.User("scientist", "edit"))
 	return []note{
 		{at: "rayguard dashboard", prints: "http://", staysOpen: true},
 		{at: "ray job submit --working-dir", prints: resources},
 		{at: "exec demo -- python", prints: resources},
-		{at: "oc whoami", fillIn: []string{"oc whoami --show-token", "echo " + r.User("scientist", "edit")}},
 		{at: "ray job submit", prints: resources},
 		{at: "credentials demo", prints: resources},
 	}
@@ -50,7 +50,7 @@ func (r reader) keys() []note {
 		{at: "key create acme", prints: "rayguard_acme_"},
 		{at: "key list", prints: "acme"},
 		{at: "key revoke", after: func(string) { r.do("kubectl delete rayservice hello") }},
-		{at: "key create nightly", after: func(output string) { r.do("export TOKEN=%s", secret.FindString(output)) }},
+		{at: "key create nightly", after: func(output string) { r.do("export RAYGUARD_KEY=%s", secret.FindString(output)) }},
 		{at: "ray job submit", prints: resources},
 	}
 }
