@@ -1,4 +1,4 @@
-VERSION ?= 0.3.0
+VERSION ?= 0.4.0
 # No image is published. Point this at a registry of your own.
 IMAGE_TAG_BASE ?= registry.example/rayguard
 IMG ?= $(IMAGE_TAG_BASE):v$(VERSION)

@@ -138,12 +138,8 @@ func (r *clusterReconciler) observeCA(ctx context.Context, in plan.ClusterInput)
 	})
 }
 
-// observeProxyKeys starts from fallback where there are no keys.
-func (d *deps) observeProxyKeys(ctx context.Context, proxy render.Proxy, cluster types.UID, now time.Time, fallback map[string][]byte) (plan.Keys, error) {
+func (d *deps) observeProxyKeys(ctx context.Context, proxy render.Proxy, cluster types.UID, now time.Time) (plan.Keys, error) {
 	return d.observeKeys(ctx, proxy.Key(), cluster, func(current map[string][]byte) (render.Keys, error) {
-		if current == nil {
-			current = fallback
-		}
 		return proxy.Keys(current, now)
 	})
 }

@@ -9,7 +9,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
@@ -72,23 +71,14 @@ func (r *clusterReconciler) observeHandover(ctx context.Context, in plan.Cluster
 
 func (r *clusterReconciler) observeDedicatedProxy(ctx context.Context, in plan.ClusterInput) (plan.ClusterInput, error) {
 	var err error
-	if in.ProxyKeys, err = r.observeProxyKeys(ctx, in.Renderer().Proxy(), in.Ray.UID, in.Now, nil); err != nil {
+	if in.ProxyKeys, err = r.observeProxyKeys(ctx, in.Renderer().Proxy(), in.Ray.UID, in.Now); err != nil {
 		return in, err
 	}
 	keys := in.ProxyKeys.Next.Secret.Data
 	in.ProxyCA = string(keys[pki.CACertFile])
 	in.IdentityKey = keys[proxyconfig.IdentityKeyFile]
-	in.NeedsKeyReader = r.observeKeyUse(ctx, in)
-	return in, nil
-}
 
-// observeKeyUse stays true after the last key has gone, since the plugin makes and removes one at each run.
-func (r *clusterReconciler) observeKeyUse(ctx context.Context, in plan.ClusterInput) bool {
-	if in.Settings.KeyLifetime == 0 {
-		return false
-	}
-	isBound := r.view.Cache.Get(ctx, in.Renderer().Proxy().Key(), &rbacv1.RoleBinding{}) == nil
-	return isBound || r.view.HasKey(ctx, plan.TargetOf(in.Ray)) || r.view.HasKey(ctx, in.AddressTarget())
+	return in, nil
 }
 
 func (r *clusterReconciler) observeSharedProxy(ctx context.Context, in plan.ClusterInput) (plan.ClusterInput, error) {

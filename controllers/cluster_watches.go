@@ -21,7 +21,6 @@ import (
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/operator/cache"
 	"github.com/rayguard/rayguard/internal/operator/status"
-	"github.com/rayguard/rayguard/internal/shared/accesskey"
 	"github.com/rayguard/rayguard/internal/shared/names"
 	"github.com/rayguard/rayguard/internal/shared/rayspec"
 )
@@ -60,7 +59,7 @@ func (r *clusterReconciler) sources() []source.Source {
 		sources = append(sources, r.watch(kind, handler.EnqueueRequestsFromMapFunc(r.clustersOfOwned), skipRepeatedFailure, skipEchoes))
 	}
 	sources = append(sources, r.watchSharedProxies()...)
-	sources = append(sources, r.watch(&v1alpha1.RayAccessKey{}, handler.Funcs{CreateFunc: r.keyCreated}))
+
 	// Any NetworkPolicy may open or restrict the cluster.
 	selected := handler.EnqueueRequestsFromMapFunc(r.clustersSelectedBy)
 	sources = append(sources, r.watch(&networkingv1.NetworkPolicy{}, selected, skipEchoes), &source.Informer{
@@ -162,13 +161,6 @@ func (r *clusterReconciler) clustersOfTarget(ctx context.Context, target names.T
 	}
 	owner, _ := r.view.Target(ctx, target)
 	return requestFor(target.Namespace, rayspec.ClustersOf(owner)...)
-}
-
-// keyCreated uses high priority, since the key's holder is waiting for a Dedicated proxy to be able to read it.
-func (r *clusterReconciler) keyCreated(ctx context.Context, e event.CreateEvent, q queue) {
-	if !e.IsInInitialList {
-		enqueue(q, newClusterPriority, r.clustersOfTarget(ctx, accesskey.TargetOf(e.Object.(*v1alpha1.RayAccessKey)))...)
-	}
 }
 
 // A reconcile reads all of a cluster's pods. Worker events are therefore batched for longer

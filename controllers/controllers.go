@@ -68,6 +68,7 @@ type deps struct {
 	Config
 	// term ends when these reconcilers stop.
 	term      context.Context
+	started   time.Time
 	view      *cache.View
 	applier   *apply.Applier
 	inventory owned.Inventory
@@ -87,8 +88,6 @@ type deps struct {
 	mutationDigests sync.Map
 	// graceEnds holds, by key, the time until which a cluster without a policy stays protected.
 	graceEnds sync.Map
-	// sharedProxyKeys holds, by a policy's name, the *corev1.Secret that its Shared proxy had last.
-	sharedProxyKeys sync.Map
 	// unreported holds, by key, the UIDs of the clusters whose RayAccess cannot be written.
 	unreported sync.Map
 }
@@ -98,6 +97,7 @@ func Run(ctx context.Context, config Config, v *cache.View) error {
 	d := &deps{
 		Config:          config,
 		term:            ctx,
+		started:         time.Now(),
 		view:            v,
 		applier:         apply.New(v.Client, v.Live),
 		inventory:       owned.Inventory{APIs: v.APIs, OperatorNamespace: config.Operator.Namespace},
@@ -185,6 +185,14 @@ func (d *deps) apply(ctx context.Context, key client.ObjectKey, reported []strin
 func (d *deps) sharedProxyLock(policy string) *sync.RWMutex {
 	lock, _ := d.sharedProxyLocks.LoadOrStore(policy, new(sync.RWMutex))
 	return lock.(*sync.RWMutex)
+}
+
+// unknownGraceEnd is when the grace period ends for a policy that went just before these reconcilers started. It is zero after that.
+func (d *deps) unknownGraceEnd() time.Time {
+	if end := d.started.Add(d.PolicyGrace); time.Now().Before(end) {
+		return end
+	}
+	return time.Time{}
 }
 
 // forget drops all that is remembered of a cluster or policy.

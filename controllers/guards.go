@@ -2,7 +2,9 @@ package controllers
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -15,6 +17,7 @@ import (
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/operator/owned"
 	"github.com/rayguard/rayguard/internal/operator/plan"
+	"github.com/rayguard/rayguard/internal/operator/status"
 	"github.com/rayguard/rayguard/internal/shared/policy"
 )
 
@@ -29,30 +32,44 @@ func (r *guardReconciler) Reconcile(ctx context.Context, request reconcile.Reque
 	if err := r.view.Cache.List(ctx, &policies); err != nil {
 		return reconcile.Result{}, err
 	}
-	var inForce []*policy.Settings
-	for i := range policies.Items {
-		settings, err := r.view.Resolve(ctx, &policies.Items[i])
-		if err != nil {
-			return reconcile.Result{}, err
-		}
-		if settings.DeletionTimestamp == nil {
-			inForce = append(inForce, settings)
-		}
+	gone, graceEnds := r.view.Departed(policies.Items)
+	isDeleted := func(stored v1alpha1.RayGuardPolicy) bool { return stored.DeletionTimestamp != nil }
+	inForce, inForceErr := r.resolveAll(ctx, slices.DeleteFunc(policies.Items, isDeleted))
+	departed, departedErr := r.resolveAll(ctx, gone)
+	if err := errors.Join(inForceErr, departedErr); err != nil {
+		return reconcile.Result{}, err
 	}
-	err := r.apply(ctx, request.NamespacedName, nil, plan.Guards(inForce)).Failure()
+	if end := r.unknownGraceEnd(); len(inForce)+len(departed) == 0 && !end.IsZero() {
+		return requeueAt(end), nil
+	}
+	err := r.apply(ctx, request.NamespacedName, nil, plan.Guards(inForce, departed)).Failure()
 	if !apierrors.IsConflict(err) && fmt.Sprint(err) != fmt.Sprint(*r.guardErr.Load()) {
 		r.guardErr.Store(&err)
 		r.reconcilePolicies()
 	}
-	return reconcile.Result{}, err
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	return requeueAt(status.Earliest(slices.Collect(maps.Values(graceEnds))...)), nil
+}
+
+func (r *guardReconciler) resolveAll(ctx context.Context, policies []v1alpha1.RayGuardPolicy) (resolved []*policy.Settings, err error) {
+	for i := range policies {
+		settings, err := r.view.Resolve(ctx, &policies[i])
+		if err != nil {
+			return nil, err
+		}
+		resolved = append(resolved, settings)
+	}
+	return resolved, nil
 }
 
 func (r *guardReconciler) sources() []source.Source {
 	all := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request {
 		return requestFor("", guardsKey)
 	})
-	sources := r.watchRouters(all)
-	for _, kind := range slices.Concat(owned.GuardKinds(), r.view.APIs.ConfigKinds()) {
+	sources := r.watchPlatform(all)
+	for _, kind := range owned.GuardKinds() {
 		sources = append(sources, r.watch(kind, all))
 	}
 	return append(sources, r.watch(&v1alpha1.RayGuardPolicy{}, all, predicate.GenerationChangedPredicate{}))

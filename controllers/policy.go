@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -54,9 +53,14 @@ func (r *policyReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 	if err != nil {
 		return reconcile.Result{}, err
 	}
+	var graceEnd time.Time
+	if in.Settings == nil {
+		graceEnd = status.Earliest(r.view.GraceEnd(key.Name), r.unknownGraceEnd())
+		in.Held = !graceEnd.IsZero()
+	}
 	lock := r.sharedProxyLock(key.Name)
 	if in.NeedsProxy() {
-		in.ProxyKeys, err = r.observeProxyKeys(ctx, in.Proxy(), "", in.Now, r.keysOfReplacedPolicy(in.Settings))
+		in.ProxyKeys, err = r.observeProxyKeys(ctx, in.Proxy(), "", in.Now)
 		if err != nil {
 			return reconcile.Result{}, err
 		}
@@ -70,7 +74,7 @@ func (r *policyReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 	}
 
 	outcome := r.apply(ctx, key, stored.Status.AdmittedChanges, plan.Policy(in))
-	graceEnd := r.rememberKeys(in, outcome)
+
 	var result status.PolicyStatus
 	if in.Settings == nil {
 		r.forget(key)
@@ -86,32 +90,6 @@ func (r *policyReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 		return requeueAt(in.Now.Add(proxyInUseRecheck)), nil
 	}
 	return requeueAt(status.Earliest(result.RecheckAt, retryAt, graceEnd)), nil
-}
-
-// rememberKeys keeps a Shared proxy's Secret, which is garbage-collected along with its policy, until the
-// end of that policy's grace period. It returns that time for a deleted policy.
-func (r *policyReconciler) rememberKeys(in plan.PolicyInput, outcome plan.Outcome) (graceEnd time.Time) {
-	name := string(in.Name)
-	if in.Settings == nil {
-		graceEnd = r.view.GraceEnd(name)
-	}
-	switch {
-	case in.NeedsProxy() && outcome.Completed(plan.StepProxy):
-		r.sharedProxyKeys.Store(name, in.ProxyKeys.Next.Secret)
-	case !in.NeedsProxy() && graceEnd.IsZero():
-		r.sharedProxyKeys.Delete(name)
-	}
-	return graceEnd
-}
-
-// keysOfReplacedPolicy returns the keys of a deleted policy of the same name, or nil.
-// It returns none of this policy's own, so that deleting the Secret still revokes them.
-func (r *policyReconciler) keysOfReplacedPolicy(settings *policy.Settings) map[string][]byte {
-	remembered, _ := r.sharedProxyKeys.Load(settings.Name)
-	if secret, ok := remembered.(*corev1.Secret); ok && !metav1.IsControlledBy(secret, settings.RayGuardPolicy) {
-		return secret.Data
-	}
-	return nil
 }
 
 func (r *policyReconciler) sources() []source.Source {

@@ -7,6 +7,7 @@ import (
 
 	configv1 "github.com/openshift/api/config/v1"
 	appsv1 "k8s.io/api/apps/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -58,7 +59,7 @@ func (d *deps) watch(kind client.Object, h handler.EventHandler, predicates ...p
 	return source.Kind(termCache{Cache: d.view.Cache, term: d.term}, kind, h, predicates...)
 }
 
-// watchPlatform watches OpenShift's configuration and the routers.
+// watchPlatform watches OpenShift's configuration, the routers, and the role that stands for the installation.
 func (d *deps) watchPlatform(h handler.EventHandler) (sources []source.Source) {
 	for _, kind := range d.view.APIs.ConfigKinds() {
 		if _, readsStatus := kind.(*configv1.Proxy); readsStatus {
@@ -70,6 +71,7 @@ func (d *deps) watchPlatform(h handler.EventHandler) (sources []source.Source) {
 			sources = append(sources, d.watch(kind, h, predicate.GenerationChangedPredicate{}))
 		}
 	}
+	sources = append(sources, d.watch(&rbacv1.ClusterRole{}, h, cachedFieldsChanged))
 	return append(sources, d.watchRouters(h)...)
 }
 
@@ -104,16 +106,12 @@ func enqueue(q queue, priority int, requests ...reconcile.Request) {
 
 // policyOf maps the objects of a Shared proxy to their policy. It ignores a tenant's copies in other namespaces.
 func (d *deps) policyOf(_ context.Context, obj client.Object) []reconcile.Request {
-	owner := metav1.GetControllerOfNoCopy(obj)
-	if owner == nil || owner.Kind != "RayGuardPolicy" {
-		return nil
-	}
 	isForRayObject := obj.GetLabels()[names.LabelClusterName]+obj.GetLabels()[names.LabelAddress] != ""
 	inOtherNamespace := obj.GetNamespace() != "" && obj.GetNamespace() != d.Operator.Namespace
 	if isForRayObject || inOtherNamespace {
 		return nil
 	}
-	return requestFor("", owner.Name)
+	return requestFor("", obj.GetAnnotations()[names.AnnotationPolicy])
 }
 
 func requestFor(namespace string, objectNames ...string) []reconcile.Request {

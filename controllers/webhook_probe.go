@@ -60,7 +60,7 @@ func (d *deps) testWebhooks(ctx context.Context) {
 func faultyPolicy() *v1alpha1.RayGuardPolicy {
 	faulty := &v1alpha1.RayGuardPolicy{ObjectMeta: metav1.ObjectMeta{GenerateName: "webhook-test-"}}
 	faulty.Spec.NamespaceSelector.MatchLabels = map[string]string{corev1.LabelMetadataName: "no.such.namespace"}
-	faulty.Spec.TLS = v1alpha1.TLS{Enabled: new(false), Dashboard: true}
+	faulty.Spec.Dashboard.PriorityClassName = "Not a name"
 	return faulty
 }
 

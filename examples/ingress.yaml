@@ -4,8 +4,6 @@ kind: RayGuardPolicy
 metadata:
   name: default
 spec:
-  dashboard:
-    proxy: Shared
   exposure:
     type: Ingress
     domain: ray.example.com # Point *.ray.example.com at the controller.

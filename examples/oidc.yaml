@@ -8,7 +8,6 @@ spec:
   exposure:
     domain: ray.example.com
   dashboard:
-    proxy: Shared
     oidc:
       issuer: https://id.example.com
       clientID: ray

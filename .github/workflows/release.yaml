@@ -1,4 +1,4 @@
-# Publishes and signs a release when a tag such as v0.3.0 is pushed. This workflow has not been run.
+# Publishes and signs a release when a tag such as v0.4.0 is pushed. This workflow has not been run.
 # It needs the repository variables MAINTAINER_NAME and MAINTAINER_EMAIL.
 name: release
 on:

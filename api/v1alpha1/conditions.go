@@ -30,8 +30,6 @@ const (
 	ReasonTLSExempt         = "TLSExempt"
 	ReasonTLSOff            = "TLSOff"
 	ReasonLeftToOtherPolicy = "LeftToOtherPolicy"
-	// ReasonPortNotDeclared is no longer reported: routes lead to the proxy.
-	ReasonPortNotDeclared = "PortNotDeclared"
 )
 
 // Reasons for a wait that ends by itself.

@@ -8,6 +8,14 @@ type Finding struct {
 	Message string `json:"message"`
 }
 
+// WeakerSetting is a value in a policy that protects less than the default does.
+type WeakerSetting struct {
+	// The field's path below spec, such as client.expose.
+	Field string `json:"field"`
+	// The value, and what it allows.
+	Message string `json:"message"`
+}
+
 // Reasons of findings that follow from a Ray object alone. docs/reference/findings.md explains each.
 const (
 	FindingPortBlocked        = "PortBlocked"
@@ -38,9 +46,9 @@ const (
 	FindingRestartRequired     = "RestartRequired"
 	FindingOpenedByOtherPolicy = "OpenedByOtherPolicy"
 	FindingCallerBlocked       = "CallerBlocked"
-	FindingLeftToOtherPolicy   = "LeftToOtherPolicy"
-	FindingTLSUntested         = "TLSUntested"
-	FindingScraperBlocked      = "ScraperBlocked"
-	FindingEgressBlocked       = "EgressBlocked"
-	FindingMoreOpen            = "MoreOpen"
+
+	FindingTLSUntested    = "TLSUntested"
+	FindingScraperBlocked = "ScraperBlocked"
+	FindingEgressBlocked  = "EgressBlocked"
+	FindingMoreOpen       = "MoreOpen"
 )

@@ -108,6 +108,12 @@ type RayAccessStatus struct {
 	// +operator-sdk:csv:customresourcedefinitions:type=status
 	Findings []Finding `json:"findings,omitempty"`
 
+	// The values of its policy that protect less than the defaults. Absent if there are none.
+	// +optional
+	// +listType=atomic
+	// +operator-sdk:csv:customresourcedefinitions:type=status,displayName="Weaker settings"
+	WeakerSettings []WeakerSetting `json:"weakerSettings,omitempty"`
+
 	// The result of the last isolation test: Blocked or Connected. Absent if none was made.
 	// +optional
 	// +operator-sdk:csv:customresourcedefinitions:type=status,xDescriptors="urn:alm:descriptor:text"

@@ -102,10 +102,10 @@ type Dashboard struct {
 	// +operator-sdk:csv:customresourcedefinitions:type=spec,xDescriptors="urn:alm:descriptor:com.tectonic.ui:booleanSwitch"
 	Enabled *bool `json:"enabled,omitempty"`
 
-	// Shared is recommended: it runs in the operator's namespace, so users' tokens
-	// never enter a tenant's. Dedicated runs one pod beside each RayCluster.
+	// Shared runs in the operator's namespace, so users' tokens never enter a tenant's.
+	// Dedicated runs one pod beside each RayCluster, which the CodeFlare SDK needs.
 	// +optional
-	// +kubebuilder:default=Dedicated
+	// +kubebuilder:default=Shared
 	// +operator-sdk:csv:customresourcedefinitions:type=spec,xDescriptors={"urn:alm:descriptor:com.tectonic.ui:select:Dedicated","urn:alm:descriptor:com.tectonic.ui:select:Shared"}
 	Proxy ProxyPlacement `json:"proxy,omitempty"`
 
@@ -118,9 +118,9 @@ type Dashboard struct {
 	// Whether to hide the values of runtime_env, and Ray's own logs, from viewers.
 	// What jobs print, error messages and entrypoints stay visible.
 	// +optional
-	// +kubebuilder:default=false
+	// +kubebuilder:default=true
 	// +operator-sdk:csv:customresourcedefinitions:type=spec,xDescriptors="urn:alm:descriptor:com.tectonic.ui:booleanSwitch"
-	HideSecrets bool `json:"hideSecrets,omitempty"`
+	HideSecrets *bool `json:"hideSecrets,omitempty"`
 
 	// A link to your log store, which the page of an ended RayJob offers. The
 	// proxy fills in {namespace}, {kind}, {name} and {cluster}.
@@ -269,9 +269,9 @@ type OIDC struct {
 // Client configures the Ray Client port.
 type Client struct {
 	// Whether callers with a client certificate may connect, to the head or through
-	// the proxy's relay. The plugin and the sidecar work without this.
+	// the proxy's relay. Certificates are outside RBAC. The plugin and the sidecar work without this.
 	// +optional
-	// +kubebuilder:default=true
+	// +kubebuilder:default=false
 	// +operator-sdk:csv:customresourcedefinitions:type=spec,xDescriptors="urn:alm:descriptor:com.tectonic.ui:booleanSwitch"
 	Expose *bool `json:"expose,omitempty"`
 }
@@ -285,11 +285,11 @@ type TLS struct {
 	Enabled *bool `json:"enabled,omitempty"`
 
 	// Whether the proxy reaches the dashboard over mutual TLS, through one more
-	// container on the head. A running head changes when it restarts.
+	// container on the head. A running head changes when it restarts. It applies only while TLS is enabled.
 	// +optional
-	// +kubebuilder:default=false
+	// +kubebuilder:default=true
 	// +operator-sdk:csv:customresourcedefinitions:type=spec,displayName="TLS to the dashboard",xDescriptors="urn:alm:descriptor:com.tectonic.ui:booleanSwitch"
-	Dashboard bool `json:"dashboard,omitempty"`
+	Dashboard *bool `json:"dashboard,omitempty"`
 
 	// How long a cluster's CA is valid, such as 8760h. It is renewed with the same
 	// private key when a third is left. A pod stops working when the CA certificate
@@ -360,11 +360,12 @@ type Peers struct {
 	Proxy PeerList `json:"proxy,omitzero"`
 
 	// Who may connect with a certificate, to the head or the proxy's relay.
-	// Absent, anyone. Empty, no one.
+	// It applies only under client.expose. Absent, anyone. Empty, no one.
 	// +optional
 	Client PeerList `json:"client,omitzero"`
 
-	// Who may reach Ray Serve without sign-in, unless it is published. Absent, anyone. Empty, no one.
+	// Who may reach Ray Serve without sign-in, unless it is published.
+	// Absent, the cluster's own namespace. Empty, no one.
 	// +optional
 	Serve PeerList `json:"serve,omitzero"`
 
@@ -416,6 +417,12 @@ type RayGuardPolicyStatus struct {
 	// +optional
 	// +operator-sdk:csv:customresourcedefinitions:type=status,displayName="Redirect URI",xDescriptors="urn:alm:descriptor:text"
 	RedirectURI string `json:"redirectURI,omitempty"`
+
+	// The values in the spec that protect less than the defaults. Absent if there are none.
+	// +optional
+	// +listType=atomic
+	// +operator-sdk:csv:customresourcedefinitions:type=status,displayName="Weaker settings"
+	WeakerSettings []WeakerSetting `json:"weakerSettings,omitempty"`
 
 	// The last valid namespaceSelector, which stands in for an invalid one.
 	// +optional

@@ -42,26 +42,7 @@ metadata:
           "metadata": {
             "name": "default"
           },
-          "spec": {
-            "client": {
-              "expose": true
-            },
-            "dashboard": {
-              "enabled": true,
-              "proxy": "Shared"
-            },
-            "exposure": {
-              "type": "Auto"
-            },
-            "namespaceSelector": {},
-            "network": {
-              "enabled": true,
-              "trustNamespace": false
-            },
-            "tls": {
-              "enabled": true
-            }
-          }
+          "spec": {}
         },
         {
           "apiVersion": "rayguard.io/v1alpha1",
@@ -78,7 +59,7 @@ metadata:
       ]
     capabilities: Seamless Upgrades
     categories: Security,AI/Machine Learning
-    containerImage: registry.example/rayguard:v0.3.0
+    containerImage: registry.example/rayguard:v0.4.0
     createdAt: "2026-12-25T00:00:00Z"
     description: Makes every KubeRay RayCluster isolated, encrypted and reachable
       through sign-in, without changing its manifest.
@@ -103,7 +84,7 @@ metadata:
     operatorframework.io/arch.amd64: supported
     operatorframework.io/arch.arm64: supported
     operatorframework.io/os.linux: supported
-  name: rayguard.v0.3.0
+  name: rayguard.v0.4.0
   namespace: placeholder
 spec:
   apiservicedefinitions: {}
@@ -230,6 +211,10 @@ spec:
         path: tlsTest
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:hidden
+      - description: The values of its policy that protect less than the defaults.
+          Absent if there are none.
+        displayName: Weaker settings
+        path: weakerSettings
       version: v1alpha1
     - description: |-
         RayAccessKey lets the holder of a secret act as the key's creator, on one Ray
@@ -412,7 +397,7 @@ spec:
         - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
       - description: |-
           Whether callers with a client certificate may connect, to the head or through
-          the proxy's relay. The plugin and the sidecar work without this.
+          the proxy's relay. Certificates are outside RBAC. The plugin and the sidecar work without this.
         displayName: Expose
         path: client.expose
         x-descriptors:
@@ -488,8 +473,8 @@ spec:
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:advanced
       - description: |-
-          Shared is recommended: it runs in the operator's namespace, so users' tokens
-          never enter a tenant's. Dedicated runs one pod beside each RayCluster.
+          Shared runs in the operator's namespace, so users' tokens never enter a tenant's.
+          Dedicated runs one pod beside each RayCluster, which the CodeFlare SDK needs.
         displayName: Proxy
         path: dashboard.proxy
         x-descriptors:
@@ -614,7 +599,7 @@ spec:
         - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
       - description: |-
           Whether the proxy reaches the dashboard over mutual TLS, through one more
-          container on the head. A running head changes when it restarts.
+          container on the head. A running head changes when it restarts. It applies only while TLS is enabled.
         displayName: TLS to the dashboard
         path: tls.dashboard
         x-descriptors:
@@ -685,6 +670,10 @@ spec:
         path: sharedProxyHost
         x-descriptors:
         - urn:alm:descriptor:text
+      - description: The values in the spec that protect less than the defaults. Absent
+          if there are none.
+        displayName: Weaker settings
+        path: weakerSettings
       version: v1alpha1
     - description: |-
         RayGuardSession is a browser's sign-in to a Shared proxy, which makes it in
@@ -819,9 +808,11 @@ spec:
           - rayguard-hosts
           - rayguard-keys
           - rayguard-network
+          - rayguard-pod-names
           - rayguard-proxy-pods
           - rayguard-proxy-workloads
           - rayguard-ray-pods
+          - rayguard-rules
           resources:
           - validatingadmissionpolicies
           - validatingadmissionpolicybindings
@@ -990,7 +981,8 @@ spec:
         - apiGroups:
           - rbac.authorization.k8s.io
           resourceNames:
-          - system:auth-delegator
+          - rayguard-dedicated-proxy
+          - rayguard-token-reviewer
           resources:
           - clusterroles
           verbs:
@@ -1060,7 +1052,7 @@ spec:
                     fieldRef:
                       fieldPath: status.hostIP
                 - name: RELATED_IMAGE_RAYGUARD
-                  value: registry.example/rayguard:v0.3.0
+                  value: registry.example/rayguard:v0.4.0
                 - name: GOGC
                   value: "70"
                 - name: GOMEMLIMIT
@@ -1068,7 +1060,7 @@ spec:
                     resourceFieldRef:
                       divisor: "1"
                       resource: limits.memory
-                image: registry.example/rayguard:v0.3.0
+                image: registry.example/rayguard:v0.4.0
                 imagePullPolicy: IfNotPresent
                 lifecycle:
                   preStop:
@@ -1163,9 +1155,9 @@ spec:
   provider:
     name: rayguard
   relatedImages:
-  - image: registry.example/rayguard:v0.3.0
+  - image: registry.example/rayguard:v0.4.0
     name: rayguard
-  version: 0.3.0
+  version: 0.4.0
   webhookdefinitions:
   - admissionReviewVersions:
     - v1

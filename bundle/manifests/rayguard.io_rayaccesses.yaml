@@ -243,6 +243,25 @@ spec:
                 - head
                 - result
                 type: object
+              weakerSettings:
+                description: The values of its policy that protect less than the defaults.
+                  Absent if there are none.
+                items:
+                  description: WeakerSetting is a value in a policy that protects
+                    less than the default does.
+                  properties:
+                    field:
+                      description: The field's path below spec, such as client.expose.
+                      type: string
+                    message:
+                      description: The value, and what it allows.
+                      type: string
+                  required:
+                  - field
+                  - message
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
             type: object
         required:
         - spec

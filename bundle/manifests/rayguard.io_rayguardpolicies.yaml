@@ -141,10 +141,10 @@ spec:
                 description: The port behind ray.init("ray://...").
                 properties:
                   expose:
-                    default: true
+                    default: false
                     description: |-
                       Whether callers with a client certificate may connect, to the head or through
-                      the proxy's relay. The plugin and the sidecar work without this.
+                      the proxy's relay. Certificates are outside RBAC. The plugin and the sidecar work without this.
                     type: boolean
                 type: object
               dashboard:
@@ -181,7 +181,7 @@ spec:
                       is not exposed.
                     type: boolean
                   hideSecrets:
-                    default: false
+                    default: true
                     description: |-
                       Whether to hide the values of runtime_env, and Ray's own logs, from viewers.
                       What jobs print, error messages and entrypoints stay visible.
@@ -329,10 +329,10 @@ spec:
                     description: The PriorityClass of proxy pods.
                     type: string
                   proxy:
-                    default: Dedicated
+                    default: Shared
                     description: |-
-                      Shared is recommended: it runs in the operator's namespace, so users' tokens
-                      never enter a tenant's. Dedicated runs one pod beside each RayCluster.
+                      Shared runs in the operator's namespace, so users' tokens never enter a tenant's.
+                      Dedicated runs one pod beside each RayCluster, which the CodeFlare SDK needs.
                     enum:
                     - Dedicated
                     - Shared
@@ -912,7 +912,7 @@ spec:
                       client:
                         description: |-
                           Who may connect with a certificate, to the head or the proxy's relay.
-                          Absent, anyone. Empty, no one.
+                          It applies only under client.expose. Absent, anyone. Empty, no one.
                         items:
                           description: |-
                             NetworkPolicyPeer describes a peer to allow traffic to/from. Only certain combinations of
@@ -1606,8 +1606,9 @@ spec:
                         type: array
                         x-kubernetes-list-type: atomic
                       serve:
-                        description: Who may reach Ray Serve without sign-in, unless
-                          it is published. Absent, anyone. Empty, no one.
+                        description: |-
+                          Who may reach Ray Serve without sign-in, unless it is published.
+                          Absent, the cluster's own namespace. Empty, no one.
                         items:
                           description: |-
                             NetworkPolicyPeer describes a peer to allow traffic to/from. Only certain combinations of
@@ -1768,10 +1769,10 @@ spec:
                 description: Mutual TLS between Ray's processes, from one CA per RayCluster.
                 properties:
                   dashboard:
-                    default: false
+                    default: true
                     description: |-
                       Whether the proxy reaches the dashboard over mutual TLS, through one more
-                      container on the head. A running head changes when it restarts.
+                      container on the head. A running head changes when it restarts. It applies only while TLS is enabled.
                     type: boolean
                   enabled:
                     default: true
@@ -1944,6 +1945,25 @@ spec:
                 description: The host name of the Shared proxy's Service. The plugin
                   checks a RayAccess against it.
                 type: string
+              weakerSettings:
+                description: The values in the spec that protect less than the defaults.
+                  Absent if there are none.
+                items:
+                  description: WeakerSetting is a value in a policy that protects
+                    less than the default does.
+                  properties:
+                    field:
+                      description: The field's path below spec, such as client.expose.
+                      type: string
+                    message:
+                      description: The value, and what it allows.
+                      type: string
+                  required:
+                  - field
+                  - message
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
             type: object
         type: object
     served: true

@@ -1,5 +1,5 @@
 # The operator's image. Proxies, sidecars and init containers in other namespaces run it too.
-image: registry.example/rayguard:v0.3.0
+image: registry.example/rayguard:v0.4.0
 # For the operator's pods. For the other pods, set dashboard.imagePullSecrets in the policy.
 imagePullSecrets: []
 
@@ -28,6 +28,4 @@ policy:
   # true creates a RayGuardPolicy, and false removes it again. If you already run Ray, preview it first with kubectl rayguard check.
   # create: true
   name: default
-  spec:
-    dashboard:
-      proxy: Shared
+  spec: {}

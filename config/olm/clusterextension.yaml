@@ -7,7 +7,7 @@ spec:
   source:
     type: Image
     image:
-      ref: registry.example/rayguard-catalog:v0.3.0
+      ref: registry.example/rayguard-catalog:v0.4.0
 ---
 apiVersion: v1
 kind: Namespace

@@ -7,7 +7,7 @@ metadata:
 spec:
   sourceType: grpc
   displayName: rayguard
-  image: registry.example/rayguard-catalog:v0.3.0
+  image: registry.example/rayguard-catalog:v0.4.0
   grpcPodConfig:
     securityContextConfig: restricted
 ---

@@ -44,12 +44,24 @@ rules:
   resources: [services]
   verbs: [list, watch]
 ---
-# The operator binds this to a Dedicated proxy in its own namespace, once its cluster has a key.
+# The operator binds these two to each Dedicated proxy: the first everywhere, the second in its own namespace.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: rayguard-key-reader
+  name: rayguard-token-reviewer
 rules:
+- apiGroups: [authentication.k8s.io]
+  resources: [tokenreviews]
+  verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: rayguard-dedicated-proxy
+rules:
+- apiGroups: [authorization.k8s.io]
+  resources: [localsubjectaccessreviews]
+  verbs: [create]
 - apiGroups: [rayguard.io]
   resources: [rayaccesskeys]
   verbs: [get]

@@ -66,9 +66,11 @@ rules:
   - rayguard-hosts
   - rayguard-keys
   - rayguard-network
+  - rayguard-pod-names
   - rayguard-proxy-pods
   - rayguard-proxy-workloads
   - rayguard-ray-pods
+  - rayguard-rules
   resources:
   - validatingadmissionpolicies
   - validatingadmissionpolicybindings
@@ -237,7 +239,8 @@ rules:
 - apiGroups:
   - rbac.authorization.k8s.io
   resourceNames:
-  - system:auth-delegator
+  - rayguard-dedicated-proxy
+  - rayguard-token-reviewer
   resources:
   - clusterroles
   verbs:

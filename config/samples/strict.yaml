@@ -1,4 +1,4 @@
-# Turns on every protection. Preview it first: kubectl rayguard check -A --policy strict.yaml
+# Adds to the defaults what some workloads cannot run under. Preview it first: kubectl rayguard check -A --policy strict.yaml
 # Every cluster must use Ray's token mode, which needs Ray 2.52 or later and a KubeRay that has authOptions.
 # Outside OpenShift, add exposure.domain, and dashboard.oidc for browsers.
 apiVersion: rayguard.io/v1alpha1
@@ -7,13 +7,6 @@ metadata:
   name: default
 spec:
   namespaceSelector: {}
-  dashboard:
-    proxy: Shared
-    hideSecrets: true
-  client:
-    expose: false
-  tls:
-    dashboard: true
   network:
     peers:
       serve: [] # Closed, unless rayguard.io/publish puts it behind sign-in.

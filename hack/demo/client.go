@@ -9,11 +9,10 @@ import (
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 
 	"github.com/rayguard/rayguard/tests/fixture"
-	"github.com/rayguard/rayguard/tests/harness"
 )
 
 // runNotebooks needs the ServiceAccounts viewer and editor.
-func (d *demo) runNotebooks(ctx context.Context, cluster *rayv1.RayCluster, proxy *harness.Proxy) error {
+func (d *demo) runNotebooks(ctx context.Context, cluster *rayv1.RayCluster) error {
 	d.step("Calling ray.init() from two pods that have the label rayguard.io/connect")
 	fmt.Println("The webhook gives each pod a sidecar, which runs here as a local process with that pod's tokens.")
 	for _, caller := range []struct{ account, role, want string }{
@@ -24,7 +23,7 @@ func (d *demo) runNotebooks(ctx context.Context, cluster *rayv1.RayCluster, prox
 		if err := d.Client.Create(ctx, pod); err != nil {
 			return err
 		}
-		sidecar, err := d.RunSidecar(ctx, pod, d.ResolveTo(proxy.Address))
+		sidecar, err := d.RunSidecar(ctx, pod, d.ResolveTo(d.proxy.Address))
 		if err != nil {
 			return err
 		}

@@ -28,6 +28,7 @@ const (
 
 type demo struct {
 	*harness.Cluster
+	proxy *harness.Proxy
 	steps int
 }
 
@@ -56,6 +57,12 @@ func run(ctx context.Context, ownManifest string, keep bool) error {
 	if err != nil {
 		return err
 	}
+	ray := harness.Ray{DashboardPort: harness.FreePort(), ClientPort: harness.FreePort()}
+	if ownManifest == "" {
+		if err := moveToPorts(objects[0], ray); err != nil {
+			return err
+		}
+	}
 	d := &demo{}
 	d.step("Starting etcd, the API server, the controller manager, KubeRay and rayguard")
 	if d.Cluster, err = harness.Start(ctx, harness.KubeRay); err != nil {
@@ -79,7 +86,7 @@ func run(ctx context.Context, ownManifest string, keep bool) error {
 		}
 	}
 	if ownManifest == "" {
-		if err := d.runJobs(ctx, &clusters[0]); err != nil {
+		if err := d.runJobs(ctx, &clusters[0], ray); err != nil {
 			return err
 		}
 	}

@@ -90,11 +90,10 @@ func (d *demo) applyPolicy(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// A Shared proxy dials a head at its pod's address, and here there are no pods.
-	if err := unstructured.SetNestedField(sample[0].Object, string(v1alpha1.ProxyDedicated), "spec", "dashboard", "proxy"); err != nil {
+	if err := harness.Apply(ctx, d.Client, "", sample...); err != nil {
 		return err
 	}
-	if err := harness.Apply(ctx, d.Client, "", sample...); err != nil {
+	if err := d.runProxy(ctx, names.Policy(sample[0].GetName())); err != nil {
 		return err
 	}
 	return harness.Wait(ctx, patience, func() error {
@@ -125,7 +124,7 @@ func (d *demo) show(ctx context.Context, cluster *rayv1.RayCluster) error {
 	}
 	if err := errors.Join(
 		d.kubectl(ctx, "get", "rayaccess", cluster.Name, "-n", cluster.Namespace),
-		d.kubectl(ctx, "get", "networkpolicy,secret,serviceaccount,clusterrolebinding,service,deployment", "-n", cluster.Namespace, "-o", "name",
+		d.kubectl(ctx, "get", "networkpolicy,secret,service", "--all-namespaces", "-o", "name",
 			"-l", names.LabelClusterName+"="+cluster.Name+","+names.LabelClusterNamespace+"="+cluster.Namespace),
 	); err != nil {
 		return err

@@ -65,8 +65,8 @@ SANDBOX := hack/sandbox/sandbox.sh
 # The tests limit by themselves how many run at once.
 E2E_ARGS = -test.v -test.timeout 40m -test.parallel 100 -test.run '$(RUN)'
 # The release that the upgrade test starts from.
-RELEASED_COMMIT := 4fdcdc0
-RELEASED_VERSION := 0.2.0
+RELEASED_COMMIT := 8b47ac7
+RELEASED_VERSION := 0.3.0
 RELEASED_IMG ?= $(IMAGE_TAG_BASE):v$(RELEASED_VERSION)
 E2E_ENV = IMG=$(IMG) SCORECARD_IMG=$(SCORECARD_IMG) RELEASED_IMG=$(RELEASED_IMG) VERSION=$(VERSION) RELEASED_VERSION=$(RELEASED_VERSION)
 SANDBOX_ENV = $(E2E_ENV) RAY_IMAGE=sandbox.test/ray:local KUBERAY_IMAGE=sandbox.test/kuberay:local TRAEFIK_IMAGE=sandbox.test/traefik:local INTERNET_ADDRESS=203.0.113.10:6443 \
@@ -96,7 +96,7 @@ sandbox-down: ## End the sandbox.
 released: need-go
 	@hack/released.sh $(RELEASED_COMMIT) $(RELEASED_VERSION)
 
-e2e-tools: build released conda-k8s conda-ray conda-helm $(BIN)/kustomize $(BIN)/operator-sdk
+e2e-tools: build released conda-k8s conda-ray conda-helm $(BIN)/kustomize $(BIN)/operator-sdk $(BIN)/provider/provider.js
 	@go mod download github.com/ray-project/kuberay/ray-operator sigs.k8s.io/gateway-api github.com/operator-framework/api
 	go test -c -tags e2e -o $(BIN)/e2e.test ./tests/e2e
 

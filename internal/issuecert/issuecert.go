@@ -21,6 +21,7 @@ import (
 
 type options struct {
 	caDir, outDir, receipt, resolvConf string
+	namespace, subdomain               string
 	hosts, services                    []string
 }
 
@@ -32,6 +33,8 @@ func Run(args []string, out io.Writer) error {
 	flags.StringVar(&o.outDir, "out-dir", names.TLSMountPath, "folder for tls.crt, tls.key and ca.crt")
 	flags.StringVar(&o.receipt, "receipt", "", "file that receives the CA's key ID and the expiry")
 	flags.StringVar(&o.resolvConf, "resolv-conf", "/etc/resolv.conf", "where to find the cluster's DNS domain")
+	flags.StringVar(&o.namespace, "namespace", "", "the pod's namespace, for its own DNS names")
+	flags.StringVar(&o.subdomain, "subdomain", "", "the pod's spec.subdomain")
 	flags.Func("host", "a further DNS name; may be repeated", appendTo(&o.hosts))
 	flags.Func("service", "a Service, as NAME.NAMESPACE, whose names to include; may be repeated", appendTo(&o.services))
 	if err := flags.Parse(args); err != nil {
@@ -98,8 +101,8 @@ func (o options) allHosts(podIPs string) ([]string, error) {
 		hosts = append(hosts, name, service)
 		hosts = append(hosts, withDomains(service+".svc", domains)...)
 	}
-	if namespace := os.Getenv(names.EnvPodNamespace); namespace != "" {
-		hosts = append(hosts, podDNSNames(podIPs, namespace, domains)...)
+	if o.namespace != "" {
+		hosts = append(hosts, o.podDNSNames(podIPs, domains)...)
 	}
 	hosts = append(hosts, o.hosts...)
 	slices.Sort(hosts)
@@ -107,10 +110,10 @@ func (o options) allHosts(podIPs string) ([]string, error) {
 }
 
 // podDNSNames returns the names that Kubernetes derives from the pod's addresses, host name and subdomain.
-func podDNSNames(podIPs, namespace string, domains []string) (hosts []string) {
+func (o options) podDNSNames(podIPs string, domains []string) (hosts []string) {
 	toDashes := strings.NewReplacer(".", "-", ":", "-")
 	for ip := range strings.SplitSeq(podIPs, ",") {
-		hosts = append(hosts, withDomains(toDashes.Replace(ip)+"."+namespace+".pod", domains)...)
+		hosts = append(hosts, withDomains(toDashes.Replace(ip)+"."+o.namespace+".pod", domains)...)
 	}
 	hostname, _ := os.Hostname() // The pod's name, unless it chose another.
 	hostname, _, _ = strings.Cut(strings.ToLower(hostname), ".")
@@ -118,10 +121,10 @@ func podDNSNames(podIPs, namespace string, domains []string) (hosts []string) {
 		return hosts
 	}
 	hosts = append(hosts, hostname)
-	if subdomain := os.Getenv(names.EnvPodSubdomain); subdomain != "" {
-		name := hostname + "." + subdomain
-		hosts = append(hosts, name, name+"."+namespace)
-		hosts = append(hosts, withDomains(names.ServiceHost(name, namespace), domains)...)
+	if o.subdomain != "" {
+		name := hostname + "." + o.subdomain
+		hosts = append(hosts, name, name+"."+o.namespace)
+		hosts = append(hosts, withDomains(names.ServiceHost(name, o.namespace), domains)...)
 	}
 	return hosts
 }

@@ -23,13 +23,12 @@ func TestCertificateNamesThePodAndLeavesTheCAKeyBehind(t *testing.T) {
 	in := fs.NewDir(t, "ca", fs.WithFile("ca.crt", string(ca.CertPEM)), fs.WithFile("ca.key", string(ca.KeyPEM)),
 		fs.WithFile("resolv.conf", "# generated\r\nsearch team.svc.corp.internal svc.corp.internal. corp.internal\r\n"))
 	out := t.TempDir()
-	args := []string{"--ca-dir", in.Path(), "--out-dir", out, "--resolv-conf", in.Join("resolv.conf"), "--receipt", in.Join("receipt"), "--service=head.team", "--host=client.example"}
+	args := []string{"--ca-dir", in.Path(), "--out-dir", out, "--resolv-conf", in.Join("resolv.conf"), "--receipt", in.Join("receipt"), "--namespace=team", "--subdomain=nodes", "--service=head.team", "--host=client.example"}
 
 	t.Setenv(names.EnvPodIPs, "")
 	assert.ErrorContains(t, Run(args, io.Discard), "status.podIPs")
 	t.Setenv(names.EnvPodIPs, "10.1.2.3,fd00::7")
-	t.Setenv(names.EnvPodNamespace, "team")
-	t.Setenv(names.EnvPodSubdomain, "nodes")
+
 	hostname, _ := os.Hostname()
 	hostname, _, _ = strings.Cut(hostname, ".")
 	for range 2 { // The kubelet runs init containers again when it makes the pod's sandbox anew.

@@ -54,7 +54,8 @@ func (p *plugin) printAudit(report audit.Report) {
 		p.print("%s: %s: %s; %s", path.Join(f.Namespace, f.Cluster), f.Kind, f.Detail, f.Remedy)
 	}
 	for _, f := range report.Notes {
-		p.print("%s: note: %s: %s", path.Join(f.Namespace, f.Cluster), f.Kind, strings.TrimSuffix(f.Detail+"; "+f.Remedy, "; "))
+		about := cmp.Or(path.Join(f.Namespace, f.Cluster), f.Object)
+		p.print("%s: note: %s: %s", about, f.Kind, strings.TrimSuffix(f.Detail+"; "+f.Remedy, "; "))
 	}
 	p.print("%d findings in %d Ray clusters in %s. Pods with Ray's labels: %d.",
 		len(report.Findings), report.Clusters, cmp.Or(p.namespace, "all namespaces"), report.Pods)

@@ -110,7 +110,7 @@ func TestCallersAndRoutesOfAnyKind(t *testing.T) {
 		"a backend elsewhere":           {fmt.Sprintf(custom, "edge", "{rules: [{backendRefs: [{name: c-head-svc, namespace: default, port: 8265}]}]}"), "the Thing edge/t leads"},
 		"the same name elsewhere":       {fmt.Sprintf(custom, "edge", "{rules: [{backendRefs: [{name: c-head-svc, port: 8265}]}]}"), "^$"},
 		"an alias":                      {alias + fmt.Sprintf(custom, "edge", "{backend: {name: ray, port: 8265}}"), "the Thing edge/t leads"},
-		"a route to Serve":              {fmt.Sprintf(custom, "default", "{destination: {host: c-head-svc, port: {number: 8000}}}"), "^$"},
+		"a route to Serve":              {fmt.Sprintf(custom, "default", "{destination: {host: c-head-svc, port: {number: 8000}}}"), "the Thing t leads to port 8000.*rayguard.io/publish"},
 		"a name that no one calls":      {fmt.Sprintf(custom, "default", "{host: c-head-svc, dnsNames: [c-head-svc.default.svc]}"), "^$"},
 		"KubeRay's API server":          {fmt.Sprintf(pod, "containers: [{image: 'kuberay/apiserver:v1'}]"), "^Note c CallerBlocked .* is KubeRay's API server.*network.peers.dashboard"},
 		"a manifest as text": {
@@ -130,8 +130,8 @@ func TestRemediesFit(t *testing.T) {
 		"a rule for others":         {fmt.Sprintf(plainCluster+rule, "", "", "", "app: ci"), "{}", "rayguard.io/connect, and then .* since it would open all$"},
 		"a debugger":                {fmt.Sprintf(plainCluster, "", "ports: [{containerPort: 5678}]", ""), "{}", "Note .* leave it closed and use kubectl port-forward[^\n]*$"},
 		"its own sign-in":           {fmt.Sprintf(plainCluster, "", "", ", {name: gate, image: oauth2-proxy, ports: [{containerPort: 4180}]}"), "{}", `gate does its own sign-in, so .*"4180=anyone"$`},
-		"only Serve, and Shared":    {onlyServe, "{dashboard: {proxy: Shared}}", "^$"},
-		"only Serve, and Dedicated": {onlyServe, "{}", "^Note c Unreachable .* Dedicated proxy fails unless that Service is headless"},
+		"only Serve, and Shared":    {onlyServe, "{}", "^$"},
+		"only Serve, and Dedicated": {onlyServe, "{dashboard: {proxy: Dedicated}}", "^Note c Unreachable .* Dedicated proxy fails unless that Service is headless"},
 		"trust is forbidden":        {testdata(t, "cluster-calls-cluster"), "{admission: {openPorts: Refuse}}", "forbids rayguard.io/trust-clusters, so .* key create --for scorer"},
 		"trust is given":            {strings.Replace(testdata(t, "cluster-calls-cluster"), "{name: scorer}", "{name: scorer, annotations: {rayguard.io/trust-clusters: trainer}}", 1), "{}", "^$"},
 		"trust across namespaces":   {fmt.Sprintf(plainCluster, "rayguard.io/trust-clusters: team-b/trainer", "", ""), "{}", "^Breaks c Refused .* another namespace needs a key$"},
@@ -149,7 +149,7 @@ func TestReachBeforeAndAfter(t *testing.T) {
 	// The cluster that opens comes before the one that is listed first.
 	_, out = runOn(t, testdata(t, "own-port")+testdata(t, "owners-policy"), "check", "-f", "-", policyFile(t, "{network: {trustNamespace: true}}"))
 	assert.Check(t, is.Regexp(`^RayCluster default/model, .*\n  note: MoreOpen: dashboard 8265 opens to this namespace; .*network.trustNamespace\n`, out))
-	assert.Check(t, is.Regexp(`(?s)default/torch.*dashboard 8265 +anyone +rayguard; this namespace\n`, out))
+	assert.Check(t, is.Regexp(`(?s)default/torch.*dashboard 8265, client 10001 +anyone +rayguard; this namespace\n`, out))
 }
 
 func TestPolicyIsTriedOnNamespacesThatLackItsLabel(t *testing.T) {

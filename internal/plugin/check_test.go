@@ -17,7 +17,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/rayguard/rayguard/internal/plugin/preview"
-	"github.com/rayguard/rayguard/internal/shared/names"
 	"github.com/rayguard/rayguard/tests/harness"
 )
 
@@ -95,7 +94,7 @@ func TestCheckLooksAtWhatSurroundsACluster(t *testing.T) {
 		fmt.Sprintf(job, "default", "driver-head-svc:6379"):                                                          `CallerBlocked .*port 6379`,
 		fmt.Sprintf(job, "ci", "http://driver-head-svc:8265"):                                                        "^$",
 		fmt.Sprintf(job, "default", "http://my-driver-head-svc:8265"):                                                "^$",
-		fmt.Sprintf(job, "ci", "http://driver-head-svc.default:8000"):                                                "^$",
+		fmt.Sprintf(job, "ci", "http://driver-head-svc.default:8000"):                                                `CallerBlocked .*network.peers.serve`,
 		fmt.Sprintf(job, "default", "http://driver-head-svc.$(NAMESPACE).svc:8000"):                                  "^$",
 		fmt.Sprintf(job, "ci", "http://driver-head-svc.default:8080"):                                                `CallerBlocked .*network.peers.metrics`,
 		strings.Replace(service, "spec: {", "spec: {clusterIP: None, ", 1) + fmt.Sprintf(job, "default", "ray://ui"): `CallerBlocked the Job default/step calls ui,`,
@@ -117,8 +116,8 @@ func TestCheckAsksWhoIsAdmitted(t *testing.T) {
 	)
 	for _, c := range []struct{ around, policy, want string }{
 		{fmt.Sprintf(balancer, 7000) + local, "{}", `PortBlocked the LoadBalancer Service lb .*"7000=anyone"`},
-		{fmt.Sprintf(balancer, 8000), "{}", "^$"},
-		{fmt.Sprintf(balancer, 8000), "{network: {peers: {serve: []}}}", "PortBlocked .*network.peers.serve"},
+		{fmt.Sprintf(balancer, 8000), "{network: {peers: {serve: [{ipBlock: {cidr: 0.0.0.0/0}}]}}}", "^$"},
+		{fmt.Sprintf(balancer, 8000), "{}", "PortBlocked .*network.peers.serve"},
 		{ingress, fmt.Sprintf(peers, "history"), "PortBlocked the Ingress in"},
 		{ingress, fmt.Sprintf(peers, "ingress-nginx"), "^$"},
 		{local + fmt.Sprintf(caller, "http"), "{}", "^$"},
@@ -215,22 +214,14 @@ func TestCheckShowsWhatClosesBesideAnOwnersPolicy(t *testing.T) {
 			"ingress: [{from: [{podSelector: {matchLabels: {app: gateway}}}], ports: [{port: 8000}]}]}}\n---\n"
 		caller = "{apiVersion: v1, kind: Pod, metadata: {name: p, namespace: elsewhere}, spec: {containers: [{args: ['http://model-head-svc.default:8000']}]}}\n---\n"
 	)
-	// As release 0.2 wrote them, whatever other policies there were.
-	released := func(name string, port int) string {
-		return fmt.Sprintf("{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: %s, labels: {app.kubernetes.io/managed-by: rayguard, "+
-			"ray.openshift.ai/cluster-name: model, ray.openshift.ai/cluster-namespace: default}}, "+
-			"spec: {podSelector: {matchLabels: {ray.io/cluster: model}}, ingress: [{ports: [{port: %d}]}]}}\n---\n", name, port)
-	}
-	cluster, plain := names.Cluster{Namespace: "default", Name: "model"}, fmt.Sprintf(model, "", "")
+	plain := fmt.Sprintf(model, "", "")
 	for name, c := range map[string]struct{ input, want string }{
 		"nothing changes":              {plain + gateway + caller, "^$"},
-		"nothing restricts it":         {plain + released(cluster.HeadPolicy(), 8000) + caller, "^(model MoreOpen (client|metrics) .*\n)+$"},
-		"an upgrade closes Serve":      {plain + gateway + released(cluster.HeadPolicy(), 8000) + caller, "^model LeftToOtherPolicy .*Ray Serve.*only-the-gateway.*peers.serve\nmodel CallerBlocked .*\n$"},
+		"nothing restricts it":         {plain + caller, "^model CallerBlocked .*network.peers.serve\n$"},
 		"the rule outlives publishing": {fmt.Sprintf(model, "rayguard.io/publish: serve", "") + gateway, "^model BypassesSignIn the NetworkPolicy only-the-gateway .*\n$"},
-		"an upgrade tests a command":   {fmt.Sprintf(model, "", "./start.sh") + released(cluster.Client(), 10001), "^(model MoreOpen .*\n)+model TLSUntested .*\n$"},
 		"a command turns TLS off":      {fmt.Sprintf(model, "", "export RAY_USE_TLS=0"), "^model TLSOff .*\n$"},
 	} {
-		assert.Check(t, is.Regexp(c.want, checkText(t, c.input, policyFile(t, "{dashboard: {proxy: Shared}}"))), name)
+		assert.Check(t, is.Regexp(c.want, checkText(t, c.input)), name)
 	}
 }
 

@@ -19,6 +19,7 @@ type connectOptions struct {
 	caFile     string
 	validity   time.Duration
 	credential credentialFlag
+	direct     bool
 }
 
 type credentialFlag endpoint.Credential
@@ -38,7 +39,9 @@ func (f *credentialFlag) Set(value string) error {
 
 func (o *connectOptions) addFlags(command *cobra.Command) {
 	command.Flags().Var(&o.credential, "credential",
-		"what the proxy is shown: token is your kubeconfig's, key a short-lived key, and auto the first that works")
+		"what the proxy is shown: token is your kubeconfig's, which only a Shared proxy gets, key a short-lived key, and auto the first that works")
+	command.Flags().BoolVar(&o.direct, "direct", false, "go round the proxy, by a port-forward to the head; nothing that you do is audited")
+	command.MarkFlagsMutuallyExclusive("credential", "direct")
 	_ = command.RegisterFlagCompletionFunc("credential", cobra.FixedCompletions(credentialChoices, cobra.ShellCompDirectiveNoFileComp))
 	o.addCAFlag(command)
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/rayguard/rayguard/internal/shared/connector"
 	"github.com/rayguard/rayguard/internal/shared/names"
 	"github.com/rayguard/rayguard/internal/shared/proxyconfig"
+	"github.com/rayguard/rayguard/internal/shared/rayaddress"
 	"github.com/rayguard/rayguard/internal/shared/rayspec"
 )
 
@@ -29,6 +30,7 @@ func (p *plugin) endpointCluster(access *v1alpha1.RayAccess, o connectOptions) e
 		Client:     p.client,
 		Access:     access,
 		Credential: endpoint.Credential(o.credential),
+		Direct:     o.direct,
 		CAFile:     o.caFile,
 		Validity:   cmp.Or(o.validity, defaultValidity),
 		Warn:       p.note,
@@ -69,14 +71,15 @@ func (p *plugin) open(ctx context.Context, target string, access *v1alpha1.RayAc
 	return &connection{Endpoint: found, connector: local, apps: apps}, nil
 }
 
-// serveDashboard listens on port, or on a free one for 0, and returns the URL.
-func (c *connection) serveDashboard(ctx context.Context, port uint16) (string, error) {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", fmt.Sprint("127.0.0.1:", port))
-	if err != nil {
-		return "", fmt.Errorf("%w; choose another --port", err)
-	}
+// listenLocally takes a free port for 0.
+func listenLocally(ctx context.Context, port uint16) (net.Listener, error) {
+	return new(net.ListenConfig).Listen(ctx, "tcp", fmt.Sprint("127.0.0.1:", port))
+}
+
+// serveDashboard returns the URL.
+func (c *connection) serveDashboard(ctx context.Context, listener net.Listener) string {
 	go c.connector.ServeDashboard(ctx, listener)
-	return "http://" + listener.Addr().String() + c.connector.PathPrefix, nil
+	return "http://" + listener.Addr().String() + c.connector.PathPrefix
 }
 
 // servePrivately returns the variables that lead Ray's clients to the cluster, and a function that stops serving. Other users
@@ -101,13 +104,14 @@ func (c *connection) servePrivately(ctx context.Context) (env map[string]string,
 	env = c.clientEnv(socket)
 
 	c.connector.PathPrefix = "/" + rand.Text()
-	jobAPI, err := c.serveDashboard(ctx, 0)
+	listener, err = listenLocally(ctx, 0)
 	if err != nil {
 		stop()
 		return nil, nil, err
 	}
-	env["RAY_API_SERVER_ADDRESS"] = jobAPI
-	env["RAY_DASHBOARD_ADDRESS"] = jobAPI
+	jobAPI := c.serveDashboard(ctx, listener)
+	env[rayaddress.EnvAPIServer] = jobAPI
+	env[rayaddress.EnvDashboard] = jobAPI
 	if len(c.apps) > 0 {
 		env[names.EnvApps] = jobAPI + strings.TrimSuffix(proxyconfig.AppsPrefix, "/")
 	}
@@ -127,9 +131,9 @@ func (c *connection) servePrivately(ctx context.Context) (env map[string]string,
 // clientEnv returns the variables that lead ray:// to socket.
 func (c *connection) clientEnv(socket string) map[string]string {
 	env := map[string]string{
-		"RAY_ADDRESS":       "ray://unix:" + socket,
-		rayspec.EnvUseTLS:   "0", // The command credentials may have left it on in this shell.
-		rayspec.EnvAuthMode: authMode(c.TokenMode),
+		rayaddress.EnvAddress: "ray://unix:" + socket,
+		rayspec.EnvUseTLS:     "0", // The command credentials may have left it on in this shell.
+		rayspec.EnvAuthMode:   authMode(c.TokenMode),
 	}
 	if c.RayToken != "" || (c.TokenMode && !hasOwnRayToken()) {
 		env[envAuthToken] = cmp.Or(c.RayToken, "added-by-the-proxy") // Ray's clients insist on one.

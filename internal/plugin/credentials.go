@@ -15,6 +15,7 @@ import (
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/shared/pki"
+	"github.com/rayguard/rayguard/internal/shared/rayaddress"
 	"github.com/rayguard/rayguard/internal/shared/rayspec"
 )
 
@@ -71,11 +72,11 @@ func (p *plugin) addAddresses(ctx context.Context, access *v1alpha1.RayAccess, e
 	if access.Status.ClientURL == "" {
 		p.note("The client port is closed. kubectl rayguard status %s -n %s says why.", access.Name, access.Namespace)
 	} else {
-		env["RAY_ADDRESS"] = access.Status.ClientURL
+		env[rayaddress.EnvAddress] = access.Status.ClientURL
 	}
 	// If only RAY_ADDRESS is set, to a ray:// address, JobSubmissionClient ignores its argument and dials the head's pod.
 	if dashboard := access.Status.DashboardURL; dashboard != "" && access.Status.ClientURL != "" {
-		env["RAY_API_SERVER_ADDRESS"] = dashboard
+		env[rayaddress.EnvAPIServer] = dashboard
 		p.note("The job API takes no certificate. Give JobSubmissionClient your token in its headers.")
 	}
 	var cluster rayv1.RayCluster

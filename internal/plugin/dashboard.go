@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rayguard/rayguard/internal/plugin/sameuser"
 	"github.com/rayguard/rayguard/internal/shared/rayspec"
 )
 
@@ -33,7 +34,7 @@ func (p *plugin) dashboardCommand() *cobra.Command {
 		Short: "Open the dashboard at a local address that carries your credentials",
 		Long: `Open the dashboard at a local address that carries your credentials, until Ctrl-C.
 
-Web pages from elsewhere cannot use the address. Other programs on this machine can.`,
+Your own programs can use the address. Other users of this machine, and web pages from elsewhere, cannot.`,
 		Example: `  kubectl rayguard dashboard demo
   kubectl rayguard dashboard demo --app tensorboard
   kubectl rayguard dashboard demo --port 8265 --no-browser &
@@ -73,10 +74,11 @@ func (p *plugin) dashboard(ctx context.Context, o dashboardOptions, target strin
 
 	ctx, stop := catchSignals(ctx)
 	defer stop()
-	url, err := c.serveDashboard(ctx, o.port)
+	listener, err := listenLocally(ctx, o.port)
 	if err != nil {
-		return err
+		return fmt.Errorf("%w; choose another --port", err)
 	}
+	url := c.serveDashboard(ctx, sameuser.Only(ctx, listener))
 	if err := show(p, dashboardAddress{URL: url, Via: c.Description}, func() { p.print("%s", url) }); err != nil {
 		return err
 	}

@@ -3,13 +3,20 @@ package plugin
 import (
 	"context"
 	"errors"
+	"fmt"
+	"net/url"
 	"os"
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/shared/names"
+	"github.com/rayguard/rayguard/internal/shared/rayaddress"
 )
 
 func (p *plugin) execCommand() *cobra.Command {
@@ -37,13 +44,16 @@ The connection ends with the command.`,
 		},
 	}
 	o.addFlags(command)
-	o.addValidityFlag(command, "the life of the client certificate that is used where the proxy cannot be")
+	o.addValidityFlag(command, "the life of the client certificate that --direct uses for ray://")
 	return command
 }
 
 func (p *plugin) exec(ctx context.Context, o connectOptions, target string, command []string) error {
 	access, err := p.access(ctx, target)
 	if err != nil {
+		return err
+	}
+	if err := refuseOtherCluster(command, access); err != nil {
 		return err
 	}
 	isRayCLI := filepath.Base(command[0]) == "ray"
@@ -67,11 +77,27 @@ func (p *plugin) exec(ctx context.Context, o connectOptions, target string, comm
 		return err
 	}
 	defer stop()
-	if isRayCLI { // Older versions read no other variable.
-		env["RAY_ADDRESS"] = env["RAY_API_SERVER_ADDRESS"]
+	if isRayCLI { // Older versions of Ray read no other variable.
+		env[rayaddress.EnvAddress] = env[rayaddress.EnvAPIServer]
 	}
 	p.describe(c)
 	return p.runChild(ctx, command, env)
+}
+
+// refuseOtherCluster finds an address that our variables would replace with that of the cluster in access.
+func refuseOtherCluster(command []string, access *v1alpha1.RayAccess) error {
+	cluster := names.Target{Namespace: access.Namespace, Resource: names.RayClusters, Name: access.Name}
+	owner, _ := names.ParseTarget(access.Status.ActiveFor, access.Namespace)
+	internal, _ := url.Parse(access.Status.InternalURL)
+	for _, host := range rayaddress.InCommand(command) {
+		// A Shared proxy's host is the same for all clusters.
+		isInternal := internal != nil && host == internal.Host && strings.Contains(strings.Join(command, " "), access.Status.InternalURL)
+		if !rayaddress.IsOf(host, cluster) && !rayaddress.IsOf(host, owner) && !isInternal {
+			return usageError{fmt.Errorf("the command names %s, but exec would send its jobs to %s: "+
+				"remove that address, and give exec the NAME of the cluster that you mean", host, access.Name)}
+		}
+	}
+	return nil
 }
 
 // runChild waits for the child whatever signal comes, so that the connection outlasts it.

@@ -96,7 +96,11 @@ something that needs attention. exec ends with the code of what it ran.`,
 		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
-		PersistentPreRunE: func(*cobra.Command, []string) error {
+		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
+			// Cobra checks these only later, when an error would no longer count as misuse.
+			if err := errors.Join(command.ValidateRequiredFlags(), command.ValidateFlagGroups()); err != nil {
+				return err
+			}
 			if p.output != "" && p.output != "json" && p.output != "yaml" {
 				return fmt.Errorf("--output is %q: use json or yaml", p.output)
 			}

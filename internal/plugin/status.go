@@ -172,6 +172,9 @@ func (p *plugin) printStatuses(statuses []clusterStatus) {
 		p.printField("Ray Client", s.ClientURL)
 		p.printField("Policy", s.Policy)
 		p.printConditions(s.Conditions)
+		for _, setting := range s.WeakerSettings {
+			p.print("  %-19s %s: %s", "Weaker setting", setting.Field, setting.Message)
+		}
 		for _, finding := range s.Findings {
 			p.print("  %-19s %s\n      %s", "Finding", finding.Reason, finding.Message)
 		}

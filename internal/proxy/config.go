@@ -35,7 +35,7 @@ func newConfig(ctx context.Context, flags proxyconfig.Config, budget *limits.Bud
 	if err != nil {
 		return config, fmt.Errorf("finding the API server: %w", err)
 	}
-	config.Reviewer, err = kubeauth.New(api, config.Clock, kubeauth.Options{OutageGrace: flags.OutageGrace})
+	config.Reviewer, err = kubeauth.New(api, config.Clock, kubeauth.Options{OutageGrace: flags.OutageGrace, OneNamespace: !isShared(flags)})
 	if err != nil {
 		return config, err
 	}

@@ -60,6 +60,8 @@ func (f forwarder) forward(w http.ResponseWriter, call authorized, request *http
 			}
 			if call.mount != "" {
 				keepRedirectBelow(call.mount, call.r, response.Header)
+			} else {
+				keepRedirectOnHTTPS(call.r, response.Header)
 			}
 			response.Header[proxyconfig.HeaderResult] = []string{string(audit.Allowed)}
 			call.audit.Record(entry, audit.Allowed, response.StatusCode)

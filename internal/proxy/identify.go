@@ -25,7 +25,7 @@ type credentials struct {
 	session *signin.Session
 	// secret is the secret of a RayAccessKey.
 	secret string
-	// leavesAuthorization is set if the secret came in a header of its own, so that Authorization is the application's.
+	// leavesAuthorization is set if Authorization is the application's.
 	leavesAuthorization bool
 }
 
@@ -84,7 +84,8 @@ func isUnauthenticated(err error) bool {
 // credentialsOf never falls back from a bad Authorization header to a cookie.
 func (i identifier) credentialsOf(call located) credentials {
 	if secret := accesskey.InOwnHeader(call.r.Header); secret != "" {
-		return credentials{secret: secret, leavesAuthorization: true}
+		// Connectors call published ports below a mount, and put their user's credential into Authorization.
+		return credentials{secret: secret, leavesAuthorization: call.mount == ""}
 	}
 	if _, hasHeader := call.r.Header["Authorization"]; hasHeader {
 		bearer := kubeauth.BearerToken(call.r)

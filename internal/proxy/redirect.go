@@ -4,9 +4,27 @@ import (
 	"net/http"
 	"net/url"
 	"path"
+	"regexp"
 	"strings"
 	"unicode"
 )
+
+// keepRedirectOnHTTPS rewrites a redirect to plain HTTP on the request's own host. An application behind us
+// believes that it is called over HTTP, and clients would follow it there with their key.
+func keepRedirectOnHTTPS(r *http.Request, header http.Header) {
+	for i, location := range header["Location"] {
+		parts := plainLocation.FindStringSubmatch(location)
+		if parts == nil {
+			continue
+		}
+		if host, err := url.PathUnescape(parts[1]); err == nil && plainHost(host) == hostOf(r) {
+			header["Location"][i] = "https://" + r.Host + parts[2]
+		}
+	}
+}
+
+// plainLocation takes the host and the rest. Unlike url.Parse it reads all that lenient clients follow, and re-encodes nothing.
+var plainLocation = regexp.MustCompile(`(?is)^\s*http:[/\\]*(?:[^/\\?#]*@)?([^/\\?#]*)(.*)$`)
 
 // keepRedirectBelow rewrites a redirect to the request's own host, on which other sites are mounted too.
 // Clients follow such a redirect with their token. r has the path as the site saw it, without mount.

@@ -62,3 +62,25 @@ func FuzzRedirect(f *testing.F) {
 		}
 	})
 }
+
+func TestRedirectToTheSitesOwnHostStaysOnHTTPS(t *testing.T) {
+	r := newRig(t, func(w http.ResponseWriter, request *http.Request) {
+		w.Header()["Location"] = request.URL.Query()["to"]
+		w.WriteHeader(http.StatusTemporaryRedirect)
+	})
+	for to, want := range map[string]string{
+		"http://app/items/?a=%zz#b": "https://app:8443/items/?a=%zz#b",
+		"HTTP://APP.:80":            "https://app:8443",
+		"http://user@app:8443/a":    "https://app:8443/a",
+		`http:\\app\a`:              `https://app:8443\a`,
+		"/items/":                   "/items/",
+		"https://app/items/":        "https://app/items/",
+		"http://app.example/":       "http://app.example/",
+		"http://app@other/":         "http://app@other/",
+	} {
+		response, err := http.DefaultTransport.RoundTrip(r.request(t, http.MethodGet, "app:8443/items?to="+url.QueryEscape(to), "good", nil))
+		assert.NilError(t, err)
+		assert.NilError(t, response.Body.Close())
+		assert.Check(t, is.Equal(response.Header.Get("Location"), want))
+	}
+}

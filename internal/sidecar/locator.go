@@ -51,7 +51,7 @@ type locator struct {
 	transport *connector.Transport
 }
 
-func newLocator(target names.Target, tokenDir string) (*locator, error) {
+func newLocator(target names.Target, tokenDir, proxyToken string) (*locator, error) {
 	host := os.Getenv("KUBERNETES_SERVICE_HOST")
 	port := os.Getenv("KUBERNETES_SERVICE_PORT")
 	if host == "" || port == "" {
@@ -70,7 +70,7 @@ func newLocator(target names.Target, tokenDir string) (*locator, error) {
 		QPS:             -1,
 		TLSClientConfig: rest.TLSClientConfig{CAFile: filepath.Join(tokenDir, names.SidecarAPICA)},
 	}, client.Options{Scheme: scheme, Mapper: mapper})
-	return &locator{target: target, api: api, tokenFile: filepath.Join(tokenDir, names.SidecarProxyToken)}, err
+	return &locator{target: target, api: api, tokenFile: filepath.Join(tokenDir, proxyToken)}, err
 }
 
 func (l *locator) locate(ctx context.Context) (connector.Remote, error) {

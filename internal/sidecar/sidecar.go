@@ -1,4 +1,4 @@
-// Package sidecar is `rayguard connect`, the container that lets a pod reach one Ray cluster under its ServiceAccount.
+// Package sidecar is `rayguard connect`, the container that lets a pod reach Ray clusters under its ServiceAccount.
 package sidecar
 
 import (
@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net"
 	"net/netip"
+	"slices"
 	"strconv"
 	"sync"
 
@@ -21,11 +22,11 @@ import (
 func Run(ctx context.Context, args []string, log *slog.Logger) error {
 	address := func(port int) string { return net.JoinHostPort(names.SidecarAddress, strconv.Itoa(port)) }
 	flags := flag.NewFlagSet("rayguard connect", flag.ContinueOnError)
-	cluster := flags.String("cluster", "", "the Ray cluster, as NAMESPACE/[rayjob/|rayservice/]NAME")
+	clusters := flags.String("clusters", "", "the Ray clusters, each as NAMESPACE/[rayjob/|rayservice/]NAME, separated by commas")
 	domain := flags.String("cluster-domain", names.DefaultClusterDomain, "the DNS domain of Services")
 	tokens := flags.String("token-dir", names.SidecarMountPath, "folder with the ServiceAccount's tokens")
-	dashboardAddress := flags.String("dashboard-listen", address(rayspec.DefaultDashboardPort), "loopback address for the job API")
-	clientAddress := flags.String("client-listen", address(rayspec.DefaultClientPort), "loopback address for ray://")
+	dashboardAddress := flags.String("dashboard-listen", address(rayspec.DefaultDashboardPort), "loopback address for the first cluster's job API")
+	clientAddress := flags.String("client-listen", address(rayspec.DefaultClientPort), "loopback address for the first cluster's ray://")
 	probe := flags.Bool("probe", false, "only check that a running sidecar has opened its ports")
 	if err := flags.Parse(args); err != nil {
 		return err
@@ -33,29 +34,31 @@ func Run(ctx context.Context, args []string, log *slog.Logger) error {
 	if *probe {
 		return checkListening(ctx, *dashboardAddress)
 	}
-	target, err := names.ParseTarget(*cluster, "")
+	targets, err := names.ParseTargets(*clusters, "")
 	if err != nil {
-		return fmt.Errorf("--cluster: %w", err)
+		return fmt.Errorf("--clusters: %w", err)
 	}
-	locator, err := newLocator(target, *tokens)
-	if err != nil {
-		return err
-	}
-	rayClient, clientErr := listen(ctx, *clientAddress)
-	dashboard, dashboardErr := listen(ctx, *dashboardAddress) // Last, since the probe looks at it.
-	if err := errors.Join(clientErr, dashboardErr); err != nil {
-		return err
-	}
-	host, _, _ := net.SplitHostPort(*dashboardAddress)
-	c := &connector.Connector{
-		Locate: locator.locate,
-		Hosts:  append(target.HeadServiceHosts(*domain), host),
-		Report: func(err error) { log.Error("cannot connect", "cluster", target.String(), "error", err) },
-	}
-	log.Info("serving", "cluster", target.String(), "dashboard", *dashboardAddress, "client", *clientAddress)
 	var serving sync.WaitGroup
-	serving.Go(func() { c.ServeDashboard(ctx, dashboard) })
-	serving.Go(func() { c.ServeClient(ctx, rayClient) })
+	for i, target := range slices.Backward(targets) { // The probe looks at the first one's job API, so that opens last.
+		locator, err := newLocator(target, *tokens, names.SidecarProxyToken(i))
+		if err != nil {
+			return err
+		}
+		rayClient, clientErr := listen(ctx, *clientAddress, i)
+		dashboard, dashboardErr := listen(ctx, *dashboardAddress, i)
+		if err := errors.Join(clientErr, dashboardErr); err != nil {
+			return err
+		}
+		host, _, _ := net.SplitHostPort(dashboard.Addr().String())
+		c := &connector.Connector{
+			Locate: locator.locate,
+			Hosts:  append(target.HeadServiceHosts(*domain), host),
+			Report: func(err error) { log.Error("cannot connect", "cluster", target.String(), "error", err) },
+		}
+		log.Info("serving", "cluster", target.String(), "dashboard", dashboard.Addr().String(), "client", rayClient.Addr().String())
+		serving.Go(func() { c.ServeDashboard(ctx, dashboard) })
+		serving.Go(func() { c.ServeClient(ctx, rayClient) })
+	}
 	serving.Wait()
 	return nil
 }
@@ -68,10 +71,13 @@ func checkListening(ctx context.Context, address string) error {
 	return conn.Close()
 }
 
-func listen(ctx context.Context, address string) (net.Listener, error) {
-	if parsed, err := netip.ParseAddrPort(address); err != nil || !parsed.Addr().IsLoopback() {
+// listen opens the port of the target at index, given the address of the first.
+func listen(ctx context.Context, address string, index int) (net.Listener, error) {
+	first, err := netip.ParseAddrPort(address)
+	own := netip.AddrPortFrom(names.AddressOfTarget(first.Addr(), index), first.Port())
+	if err != nil || !own.Addr().IsLoopback() {
 		return nil, fmt.Errorf("whoever reaches %q could use this pod's access to Ray: listen on a loopback address, such as %s:8265",
 			address, names.SidecarAddress)
 	}
-	return new(net.ListenConfig).Listen(ctx, "tcp", address)
+	return new(net.ListenConfig).Listen(ctx, "tcp", own.String())
 }

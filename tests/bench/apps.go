@@ -40,7 +40,7 @@ func (b bench) measureApps(ctx context.Context) error {
 // withModel publishes a local port through the Shared proxy of a fleet.
 func withModel(ctx context.Context, size int, port int32, use func(f *fleet, proxy *harness.Proxy, url string) error) error {
 	return withFleet(ctx, size, func(f *fleet) error {
-		if _, err := f.secure(ctx, "", fixture.Shared); err != nil {
+		if _, err := f.secure(ctx, "", fixture.PlainDashboard); err != nil {
 			return err
 		}
 		cluster := fixture.Cluster(namespaceOf(0), "model", fixture.Annotation(rayspec.AnnotationPublish, rayspec.ServeApp),

@@ -35,7 +35,7 @@ const (
 // measureClient compares ray:// through the sidecar and the proxy with a direct TLS connection: first for bare bytes, then for Ray's own client.
 func measureClient(ctx context.Context) error {
 	return withFleet(ctx, 1, func(f *fleet) error {
-		if _, err := f.secure(ctx, ""); err != nil {
+		if _, err := f.secure(ctx, "", fixture.Dedicated, fixture.PlainDashboard); err != nil {
 			return err
 		}
 		var cluster rayv1.RayCluster

@@ -22,6 +22,7 @@ import (
 
 	"github.com/rayguard/rayguard/internal/shared/names"
 	"github.com/rayguard/rayguard/internal/shared/pki"
+	"github.com/rayguard/rayguard/tests/fixture"
 	"github.com/rayguard/rayguard/tests/harness"
 )
 
@@ -54,7 +55,7 @@ func startUpstream() (*httptest.Server, int32) {
 // withDedicatedProxy secures one cluster, and passes on its proxy's Deployment and the token of a user who may use it.
 func withDedicatedProxy(ctx context.Context, measure func(f *fleet, deployment *appsv1.Deployment, token string) error) error {
 	return withFleet(ctx, 1, func(f *fleet) error {
-		if _, err := f.secure(ctx, ""); err != nil {
+		if _, err := f.secure(ctx, "", fixture.Dedicated, fixture.PlainDashboard); err != nil {
 			return err
 		}
 		var deployment appsv1.Deployment

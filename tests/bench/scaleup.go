@@ -17,7 +17,7 @@ import (
 func measureScaleUp(ctx context.Context) error {
 	const perSecond = 100
 	return withFleet(ctx, 3, func(f *fleet) error {
-		if _, err := f.secure(ctx, "", fixture.Shared); err != nil {
+		if _, err := f.secure(ctx, ""); err != nil {
 			return err
 		}
 		err := f.RegisterWebhooks(ctx, f.Certificate.CA.CertPEM)

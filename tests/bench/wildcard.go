@@ -15,7 +15,7 @@ import (
 func (b bench) measureWildcard(ctx context.Context) error {
 	for _, routing := range []v1alpha1.Routing{v1alpha1.RoutingPerHost, v1alpha1.RoutingWildcard} {
 		err := withFleet(ctx, b.clusters, func(f *fleet) error {
-			used, err := f.secure(ctx, "", fixture.Ingress, fixture.Shared, func(spec *v1alpha1.RayGuardPolicySpec) { spec.Exposure.Routing = routing })
+			used, err := f.secure(ctx, "", fixture.Ingress, func(spec *v1alpha1.RayGuardPolicySpec) { spec.Exposure.Routing = routing })
 			var ingresses networkingv1.IngressList
 			if err := errors.Join(err, f.Client.List(ctx, &ingresses)); err != nil {
 				return err

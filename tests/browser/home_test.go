@@ -17,7 +17,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
-	"github.com/rayguard/rayguard/internal/shared/names"
 	"github.com/rayguard/rayguard/internal/shared/rayspec"
 	"github.com/rayguard/rayguard/tests/fixture"
 	"github.com/rayguard/rayguard/tests/harness"
@@ -31,7 +30,7 @@ func (b *tab) click(selector string) {
 
 func TestHomePageLeadsToDashboardsAndTools(t *testing.T) {
 	s := testenv.Named(t, platform.Client, "vision")
-	policy := s.Policy(fixture.Shared, func(spec *v1alpha1.RayGuardPolicySpec) { spec.Dashboard.LogsURL = "https://logs.example/?job={name}" })
+	policy := s.Policy(func(spec *v1alpha1.RayGuardPolicySpec) { spec.Dashboard.LogsURL = "https://logs.example/?job={name}" })
 	tool, port := harness.ServeApp(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		http.SetCookie(w, &http.Cookie{Name: "theme", Value: "dark"})
 		_, _ = fmt.Fprintf(w, "the tool sees %s with [%s]", r.Header.Get("X-Forwarded-User"), r.Header.Get("Cookie"))
@@ -41,9 +40,7 @@ func TestHomePageLeadsToDashboardsAndTools(t *testing.T) {
 		corev1.ContainerPort{Name: "tensorboard", ContainerPort: port})}
 	start := func(name string, edits ...fixture.Edit) *rayv1.RayCluster {
 		cluster := s.Cluster(name, append(edits, onPorts...)...)
-		head := fixture.Pod(cluster, names.NodeHead, name+"-head")
-		s.Create(head)
-		s.Must(platform.MarkRunning(s.Ctx(), head))
+		runHead(s, cluster)
 		return cluster
 	}
 	experiments := start("experiments")

@@ -50,7 +50,7 @@ func newOIDCScene(t *testing.T) oidcScene {
 	meta := metav1.ObjectMeta{Namespace: harness.OperatorNamespace, Name: s.Namespace}
 	s.Create(&corev1.Secret{ObjectMeta: meta, StringData: map[string]string{"clientSecret": "not-secret\n"}},
 		&corev1.ConfigMap{ObjectMeta: meta, Data: map[string]string{"ca.crt": string(certificate.CA.CertPEM)}})
-	scene.policy = s.Policy(fixture.Shared, func(spec *v1alpha1.RayGuardPolicySpec) {
+	scene.policy = s.Policy(func(spec *v1alpha1.RayGuardPolicySpec) {
 		spec.Exposure = v1alpha1.Exposure{Type: v1alpha1.ExposureIngress, Domain: harness.IngressDomain}
 		spec.Dashboard.OIDC = &v1alpha1.OIDC{
 			Issuer: scene.issuer, ClientID: "ray", SecretName: "typo", CAConfigMapName: meta.Name,
@@ -208,9 +208,7 @@ func TestSignInThatGoesWrongHasAWayOn(t *testing.T) {
 	b.Edit(sleeper, func() { sleeper.Spec.Suspend = nil })
 	b.shows("This Ray cluster has not started") // The page reloads by itself.
 	b.screenshot("not-started")
-	head := fixture.Pod(sleeper, names.NodeHead, "sleeper-head")
-	b.Create(head)
-	b.Must(platform.MarkRunning(b.Ctx(), head))
+	runHead(b.Env, sleeper)
 	b.shows("loss is falling")
 
 	// A session outlasts every replica.
@@ -246,7 +244,7 @@ func TestSignInThatGoesWrongHasAWayOn(t *testing.T) {
 // A browser that restores its tabs has them all at the provider before any has come back.
 func TestTabsThatSignedInTogetherSignOutTogether(t *testing.T) {
 	s := testenv.New(t, platform.Client)
-	s.Policy(fixture.Shared)
+	s.Policy()
 	_, api := startOAuth(s)
 	_, first := onRay(s, "first")
 	_, second := onRay(s, "second")

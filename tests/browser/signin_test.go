@@ -18,7 +18,6 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/shared/names"
 	"github.com/rayguard/rayguard/tests/fixture"
 	"github.com/rayguard/rayguard/tests/harness"
@@ -37,12 +36,19 @@ func sharedProxy(s *testenv.Env) *appsv1.Deployment {
 	return testenv.GetIn[appsv1.Deployment](s, harness.OperatorNamespace, names.Policy(s.Namespace).Proxy())
 }
 
+// runHead starts a head whose ports lead to the same ones at 127.0.0.1.
+func runHead(s *testenv.Env, cluster *rayv1.RayCluster) {
+	s.T.Helper()
+	head := fixture.Pod(cluster, names.NodeHead, cluster.Name+"-head")
+	s.Create(head)
+	_, _, err := platform.RunHead(s.T.Context(), head)
+	s.Must(err)
+}
+
 // onRay makes a cluster whose head, to a Shared proxy, is the local Ray.
 func onRay(s *testenv.Env, name string, edits ...fixture.Edit) (*rayv1.RayCluster, string) {
 	cluster := s.Cluster(name, slices.Insert(edits, 0, fixture.Param("dashboard-port", fmt.Sprint(ray.DashboardPort)))...)
-	head := fixture.Pod(cluster, names.NodeHead, name+"-head")
-	s.Create(head)
-	s.Must(platform.MarkRunning(s.Ctx(), head))
+	runHead(s, cluster)
 	return cluster, s.Access(cluster).Status.DashboardURL
 }
 
@@ -107,7 +113,7 @@ func (b *tab) implicitFlow(oauth *oauthServer, client, redirect, shows string) s
 
 func TestOpenShiftViewerLooksButCannotAct(t *testing.T) {
 	s := testenv.New(t, platform.Client)
-	s.Policy(func(spec *v1alpha1.RayGuardPolicySpec) { spec.Dashboard.HideSecrets = true })
+	s.Policy(fixture.Dedicated, fixture.PlainDashboard)
 	cluster, url := onRay(s, "demo")
 	oauth, api := startOAuth(s)
 	proxy := runProxy(s, api.Config, testenv.Get[appsv1.Deployment](s, names.Of(cluster).Proxy()), "--upstream="+harness.Loopback(ray.DashboardPort))
@@ -176,7 +182,7 @@ func TestOpenShiftViewerLooksButCannotAct(t *testing.T) {
 
 func TestOpenShiftThroughTheSharedProxy(t *testing.T) {
 	s := testenv.New(t, platform.Client)
-	s.Policy(fixture.Shared)
+	s.Policy()
 	_, url := onRay(s, "demo")
 	_, neighbour := onRay(s, "neighbour")
 	oauth, api := startOAuth(s)

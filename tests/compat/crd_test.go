@@ -6,6 +6,7 @@ package compat
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -78,9 +79,23 @@ func unsafeFieldChanges(path string, old, next schema) []string {
 	return problems
 }
 
-func TestCRDsAreASafeUpgrade(t *testing.T) {
-	next := crds(t, harness.Root())
-	for name, old := range crds(t, harness.Released()) {
+// changedDefaults are the fields below spec for which CHANGELOG.md gives OLM v1's step.
+var changedDefaults = []string{"client.expose", "dashboard.hideSecrets", "dashboard.proxy", "tls.dashboard"}
+
+func TestCRDsAreASafeUpgradeApartFromTheAnnouncedDefaults(t *testing.T) {
+	const policies = "rayguardpolicies.rayguard.io"
+	released, next := crds(t, harness.Released()), crds(t, harness.Root())
+	for _, path := range changedDefaults {
+		block, name, _ := strings.Cut(path, ".")
+		fieldsOf := func(definition *crd) map[string]schema {
+			return definition.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"].Properties[block].Properties
+		}
+		if old, existed := fieldsOf(released[policies])[name]; existed {
+			old.Default = fieldsOf(next[policies])[name].Default
+			fieldsOf(released[policies])[name] = old
+		}
+	}
+	for name, old := range released {
 		assert.Check(t, is.Len(unsafeChanges(old, next[name]), 0))
 	}
 }

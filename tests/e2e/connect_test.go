@@ -51,7 +51,7 @@ func (s stage) notebook(account, target string) *corev1.Pod {
 	pod := s.connected(account, target)
 	s.Create(pod)
 	s.running(pod)
-	for _, name := range []string{"connect.py", "session.py"} {
+	for _, name := range []string{"connect.py", "session.py", "submit.py"} {
 		script, err := os.ReadFile(testdata("work", name))
 		s.Must(errors.Join(err, put(pod, workDir+"/"+name, string(script))))
 	}

@@ -65,7 +65,7 @@ func TestFrontDoors(t *testing.T) {
 	_, err := kubectl("apply", "-n", traefikNamespace, "-f", testdata("skipper.yaml"))
 	s.Must(errors.Join(err, rolledOut(traefikNamespace, "skipper")))
 
-	policy, name := s.Policy(fixture.Ingress, fixture.Shared), names.Policy(s.Namespace)
+	policy, name := s.Policy(fixture.Ingress, fixture.Certificates), names.Policy(s.Namespace)
 	provider, providersCA := s.signInThrough(policy)
 	cluster := s.Cluster("demo", fixture.Groups(0), runnable, fixture.Annotation(rayspec.AnnotationPublish, "ticker"),
 		fixture.HeadPorts(corev1.ContainerPort{Name: "ticker", ContainerPort: 7000}, corev1.ContainerPort{Name: "gcs-server", ContainerPort: 6379},

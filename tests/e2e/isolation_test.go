@@ -88,7 +88,7 @@ func TestHeadIsJudgedByWhatItDoesUntilItHasEnded(t *testing.T) {
 	inParallel(t)
 	s := newStage(t)
 	defer s.saveLogs()
-	s.Policy(fixture.Ingress)
+	s.Policy(fixture.Ingress, fixture.Certificates)
 	cluster := s.Cluster("demo", fixture.Groups(0), runnable, fixture.Command("export RAY_USE_TLS=0"), fixture.Head(func(pod *corev1.PodSpec) {
 		pod.TerminationGracePeriodSeconds = new(int64(150))
 		pod.Containers[0].Lifecycle = &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{Exec: &corev1.ExecAction{

@@ -110,7 +110,7 @@ func (s stage) usersWithCertificates(t *testing.T, cluster *rayv1.RayCluster, wo
 	outcome = user.Run(ctx, "exec", cluster.Name, caFlag, "--", "python", testdata("work", "connect.py"))
 	assert.Assert(t, strings.Contains(outcome.Stdout, "the answer is 42"), outcome)
 
-	log, err := kubectl("logs", "-n", s.Namespace, "deployment/"+names.Of(cluster).Proxy())
+	log, err := kubectl("logs", "-n", harness.OperatorNamespace, "--tail=-1", "-l", names.LabelProxy+"="+names.Policy(s.Namespace).Proxy())
 	s.Must(err)
 	assert.Check(t, is.Regexp(`"user":"carol".*"submission_id":"carols","key":"kubectl-rayguard-`, log))
 	assert.Check(t, is.Regexp(`"user":"carol".*"via":"tunnel","result":"opened"`, log))

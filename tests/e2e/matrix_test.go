@@ -14,7 +14,6 @@ import (
 	is "gotest.tools/v3/assert/cmp"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
@@ -62,12 +61,7 @@ func (s stage) model(edits ...fixture.Edit) *rayv1.RayService {
 // serving waits until the model answers at its published address, which it returns with the cluster.
 func (s stage) serving(service *rayv1.RayService) (*rayv1.RayCluster, string) {
 	s.T.Helper()
-	s.Eventually(func() error {
-		service = testenv.Get[rayv1.RayService](s.Env, service.Name)
-		return testenv.Expect("the service is ready", meta.IsStatusConditionTrue(service.Status.Conditions, string(rayv1.RayServiceReady)), true)
-	})
-	cluster := testenv.Get[rayv1.RayCluster](s.Env, service.Status.ActiveServiceStatus.RayClusterName)
-	s.Is(cluster, ready, "True")
+	cluster := s.activeCluster(service)
 	address := s.resolve(s.Access(cluster).Status.Apps[0].URL)
 	s.answers("200 hello", "python get.py %s %s", address, s.editor)
 	s.answers("401 ", "python get.py %s", address)
@@ -88,7 +82,7 @@ func TestStack(t *testing.T) {
 		stranger := s.neighbour(s.Namespace, nil)
 		s.running(stranger)
 		s.reaches(worker, head, headPorts, headPorts)
-		s.reaches(stranger, head, headPorts, "10001")
+		s.reaches(stranger, head, headPorts, "")
 		s.reaches(stranger, worker, workerPorts, "")
 		s.Eventually(func() error {
 			return testenv.Expect("the test", s.Access(cluster).Status.IsolationTest, v1alpha1.IsolationBlocked)
@@ -104,6 +98,7 @@ func TestStack(t *testing.T) {
 	})
 	s.sub("TLS", func(_ *testing.T, s stage) {
 		s.Is(cluster, tlsActive, "True/Encrypted")
+		s.EditPolicy(policy, fixture.Certificates)
 		certificate := s.credentials(cluster)
 		const handshake = "python handshake.py %s:10001 %s/ca.crt %s"
 		accepted := "answered"
@@ -138,7 +133,7 @@ func TestStack(t *testing.T) {
 func TestRayThatTurnsOnTokenMode(t *testing.T) {
 	s := newStage(t)
 	defer s.saveLogs()
-	s.Policy(fixture.Ingress, fixture.Shared)
+	s.Policy(fixture.Ingress)
 	cluster := s.Cluster("demo", fixture.Groups(0), runnable, func(c *rayv1.RayCluster) {
 		c.Spec.RayVersion = "2.61.0"
 		rayspec.Head(&c.Spec).Ray().Image = "sandbox.test/ray-with-token:local"
@@ -165,7 +160,7 @@ func TestAcrossNodes(t *testing.T) {
 	s := newStage(t)
 	defer s.saveLogs()
 	// Before 3.7.5, Traefik's nginx provider goes on sending to a pod that is ending.
-	policy := s.Policy(fixture.Ingress, fixture.Shared, traefiksOwnProvider)
+	policy := s.Policy(fixture.Ingress, traefiksOwnProvider)
 	cluster := s.Cluster("demo", fixture.Groups(0), forRow)
 	head := s.up(cluster, 1).Head()
 	for _, node := range []string{firstNode, secondNode} {
@@ -173,7 +168,7 @@ func TestAcrossNodes(t *testing.T) {
 		stranger.Spec.NodeName = node
 		s.Create(stranger)
 		s.running(stranger)
-		s.reaches(stranger, head, headPorts, "10001")
+		s.reaches(stranger, head, headPorts, "")
 	}
 
 	proxy := names.Policy(policy.Name).Proxy()

@@ -117,7 +117,7 @@ func TestOLM(t *testing.T) {
 
 	s := stageOn(t)
 	defer s.saveLogs()
-	policy := s.Policy(fixture.Ingress)
+	policy := s.Policy(fixture.Ingress, fixture.Dedicated)
 	if err := admin.List(ctx, &rayv1.RayClusterList{}); err != nil { // Always so in the sandbox.
 		s.PolicyIs(policy, ready, "False/KubeRayNotInstalled")
 		t.Log("the CSV succeeded with KubeRay absent")

@@ -170,7 +170,7 @@ func TestOpenShift(t *testing.T) {
 	assert.NilError(t, harness.WaitForPodWebhook(ctx, admin))
 	r := newRouted(t)
 	defer r.saveLogs()
-	policy, cluster := r.Policy(), r.sample()
+	policy, cluster := r.Policy(r.CodeFlareSample), r.sample()
 	sub := func(name string, test func(routed)) {
 		r.sub(name, func(_ *testing.T, s stage) { test(routed{s, r.plugin, r.client}) })
 	}

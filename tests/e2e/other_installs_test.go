@@ -34,7 +34,7 @@ func TestKustomizeInstall(t *testing.T) {
 	defer s.saveLogs()
 	s.deploy("install")
 	s.deploy("deploy")
-	policy := s.Policy(fixture.Shared, fixture.Unexposed)
+	policy := s.Policy(fixture.Unexposed)
 	cluster := s.Cluster("demo", fixture.Groups(0), runnable)
 	head, stranger := s.up(cluster, 1).Head(), s.neighbour(s.Namespace, nil)
 	s.running(stranger)
@@ -42,7 +42,7 @@ func TestKustomizeInstall(t *testing.T) {
 	s.Is(cluster, v1alpha1.ConditionDashboardAvailable, "True")
 	s.reaches(stranger, head, headPorts, "")
 	s.Must(rolledOut(harness.OperatorNamespace, names.Policy(policy.Name).Proxy()))
-	s.jobByPlugin(s.plugin(), cluster, "port-forward", head.Name)
+	s.jobByPlugin(s.proxyAdmin(), cluster, "port-forward", head.Name)
 
 	s.Delete(cluster)
 	s.Gone(head)
@@ -93,12 +93,12 @@ func TestInstallsWithCertManager(t *testing.T) {
 func (s stage) protectsACluster() {
 	s.T.Helper()
 	s.Must(harness.WaitForPodWebhook(ctx, admin))
-	policy := s.Policy(fixture.Shared, fixture.Unexposed)
+	policy := s.Policy(fixture.Unexposed)
 	cluster := s.Cluster("demo", fixture.Groups(0), runnable)
 	head := s.up(cluster, 1).Head()
 	s.Is(cluster, tlsActive, "True/Encrypted")
 	s.Must(rolledOut(harness.OperatorNamespace, names.Policy(policy.Name).Proxy()))
-	s.jobByPlugin(s.plugin(), cluster, "port-forward", head.Name)
+	s.jobByPlugin(s.proxyAdmin(), cluster, "port-forward", head.Name)
 
 	s.Delete(cluster)
 	s.Gone(&v1alpha1.RayAccess{ObjectMeta: cluster.ObjectMeta})

@@ -4,9 +4,9 @@ package e2e
 
 import (
 	"fmt"
-	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -41,6 +41,16 @@ func (s stage) plugin() harness.Plugin {
 	return harness.Plugin{Kubeconfig: kubeconfig, Namespace: s.Namespace, Dir: dir, Env: env}
 }
 
+// proxyAdmin is plugin for a user who may also forward a port to the Shared proxy.
+func (s stage) proxyAdmin() harness.Plugin {
+	s.T.Helper()
+	plugin := s.plugin()
+	binding := harness.Binding(harness.OperatorNamespace, "edit", rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: s.Namespace, Name: "scientist"})
+	binding.Name = s.Namespace
+	s.Create(binding)
+	return plugin
+}
+
 func (s stage) jobByPlugin(plugin harness.Plugin, cluster *rayv1.RayCluster, wantWay, wantHost string) {
 	s.T.Helper()
 	outcome := plugin.Run(ctx, "exec", cluster.Name, "--", "ray", "job", "submit", "--working-dir", testdata("work"), "--", "python", "job.py")
@@ -49,7 +59,7 @@ func (s stage) jobByPlugin(plugin harness.Plugin, cluster *rayv1.RayCluster, wan
 
 // usePlugin does so where nothing is exposed. tests/integration has the way through a URL.
 func (s stage) usePlugin(policy *v1alpha1.RayGuardPolicy, cluster *rayv1.RayCluster, worker *corev1.Pod) {
-	t, plugin := s.T, s.plugin()
+	t, plugin := s.T, s.proxyAdmin()
 	s.EditPolicy(policy, fixture.Unexposed)
 	defer s.EditPolicy(policy, fixture.Ingress)
 	s.Eventually(func() error {
@@ -58,7 +68,7 @@ func (s stage) usePlugin(policy *v1alpha1.RayGuardPolicy, cluster *rayv1.RayClus
 		}
 		return nil
 	})
-	s.Must(rolledOut(s.Namespace, names.Of(cluster).Proxy()))
+	s.Must(rolledOut(harness.OperatorNamespace, names.Policy(policy.Name).Proxy()))
 	outcome := plugin.Run(ctx, "audit")
 	assert.Equal(t, outcome.Code, 0, outcome)
 	s.jobByPlugin(plugin, cluster, "by a port-forward to its proxy, with your token", worker.Name)
@@ -75,24 +85,6 @@ func (s stage) usePlugin(policy *v1alpha1.RayGuardPolicy, cluster *rayv1.RayClus
 	left, _ := filepath.Glob(filepath.Join(plugin.Dir, "rayguard-*"))
 	assert.Assert(t, is.Len(left, 0))
 
-	// With neither a token nor a key, the last resort is to go round the proxy.
-	const wantWay = "past the proxy, so nothing that you do is audited (your kubeconfig has no token; no key can be made"
-	s.EditPolicy(policy, func(spec *v1alpha1.RayGuardPolicySpec) { spec.Keys.MaxLifetime = &metav1.Duration{} })
-	defer s.EditPolicy(policy, func(spec *v1alpha1.RayGuardPolicySpec) { spec.Keys.MaxLifetime = nil })
-	plugin = s.certificateUser("dana", "edit", s.Namespace)
-	outcome = plugin.Run(ctx, "exec", cluster.Name, "--", "python", testdata("work", "connect.py"))
-	assert.Assert(t, strings.Contains(outcome.Stderr, wantWay) && strings.Contains(outcome.Stdout, "the answer is 42"), outcome)
-	port := harness.FreePort()
-	dashboard, err := plugin.Start("dashboard", cluster.Name, "--no-browser", fmt.Sprint("--port=", port))
-	s.Must(err)
-	defer dashboard.Stop()
-	s.Must(dashboard.WaitUntil(ctx, patience, func() error {
-		answer, err := harness.Fetch(ctx, http.DefaultClient, http.MethodGet, "http://"+harness.Loopback(port), "", "")
-		if err == nil && (!strings.Contains(answer.Body, "Ray Dashboard") || !strings.Contains(dashboard.Log(), wantWay)) {
-			err = fmt.Errorf("unexpected: %d %s", answer.Status, answer.Body)
-		}
-		return err
-	}))
 }
 
 // issueWithRayguard lets the stand-in for CodeFlare's init container make a certificate that Ray can run on.
@@ -126,7 +118,7 @@ func TestCodeFlareClusterMigratesAndRunsAJob(t *testing.T) {
 	assert.Equal(t, outcome.Code, 0, outcome)
 	s.Gone(held[0])
 	head = s.up(cluster, 1).Head()
-	assert.Assert(t, rayspec.HasCertificate(head) && len(head.Spec.Containers) == 1)
+	assert.Assert(t, rayspec.HasCertificate(head) && !slices.ContainsFunc(head.Spec.Containers, func(c corev1.Container) bool { return c.Name == "oauth-proxy" }))
 	assert.Equal(t, plugin.Run(ctx, "status", "demo", "--wait").Code, 0)
 	s.submit(cluster, head.Name)
 }

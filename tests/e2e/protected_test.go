@@ -4,13 +4,13 @@ package e2e
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -77,34 +77,17 @@ func TestProtectedCluster(t *testing.T) {
 	s.lockDown()
 	policy := s.Policy(fixture.Ingress)
 	cluster := s.Cluster("demo", runnable, fixture.EveryPod(asOpenShiftWould))
-	other := s.Cluster("other", fixture.Suspended)
+
 	pods := s.up(cluster, 2)
 	head, worker := pods[0], pods[1]
 	s.Is(cluster, ready, "True")
-	certificate := s.credentials(cluster)
 
 	s.sub("JobThroughIngress", func(_ *testing.T, s stage) {
 		s.submit(cluster, worker.Name)
 		s.answers("401 ", "python get.py %s", s.dashboard(cluster))
 		s.answers("403 ", "python get.py %s/worker/traceback %s", s.dashboard(cluster), s.User("viewer", "view"))
 	})
-	s.sub("ClientNeedsThisClustersCertificate", func(_ *testing.T, s stage) {
-		s.connects(cluster, certificate)
-		address, foreign := strings.TrimPrefix(s.Access(cluster).Status.ClientURL, "ray://"), s.credentials(other)
-		for _, own := range []string{"", foreign + "/tls.key " + foreign + "/tls.crt"} {
-			assert.Assert(s.T, is.Contains(s.sh(laptop, "python %s/handshake.py %s %s/ca.crt %s", workDir, address, certificate, own), "refused"))
-		}
-	})
-	s.sub("PodsKeyOpensNothing", func(_ *testing.T, s stage) { s.podsKeyOpensNothing(cluster, head, certificate) })
-	s.sub("PodsConnect", func(t *testing.T, s stage) {
-		s.podsConnect(t, cluster, "dedicated")
-		s.pluginInAPod(cluster)
-	})
-	s.sub("CertificateSignedTheSDKsWay", func(_ *testing.T, s stage) {
-		s.Must(put(laptop, "/tmp/sdk/ca.key", string(s.ca(cluster).KeyPEM)))
-		s.sh(laptop, "cp %s/ca.crt /tmp/sdk/ && python %s/sdk_certificate.py /tmp/sdk", certificate, workDir)
-		s.connects(cluster, "/tmp/sdk")
-	})
+	s.sub("PodsConnect", func(t *testing.T, s stage) { s.podsConnect(t, cluster, "shared") })
 	s.sub("RayCannotReadTheCAKey", func(_ *testing.T, s stage) {
 		for _, pod := range pods {
 			s.cannotReadCAKey(cluster, pod)
@@ -123,16 +106,14 @@ func TestProtectedCluster(t *testing.T) {
 
 		// Without the namespace's own policy, what is open on any cluster is open again.
 		s.Delete(defaultDeny(s.Namespace))
-		s.reaches(monitor, head, headPorts, "8080 10001")
+		s.reaches(monitor, head, headPorts, "8080")
 		s.reaches(monitor, worker, workerPorts, "8080")
 		for _, stranger := range []*corev1.Pod{inside, outside} {
-			s.reaches(stranger, head, headPorts, "10001")
+			s.reaches(stranger, head, headPorts, "")
 			s.reaches(stranger, worker, workerPorts, "")
 		}
 
-		s.EditPolicy(policy, func(spec *v1alpha1.RayGuardPolicySpec) {
-			spec.Network.TrustNamespace, spec.Client.Expose = true, new(false)
-		})
+		s.EditPolicy(policy, fixture.TrustNamespace)
 		s.reaches(inside, head, headPorts, "8265 10001")
 		s.reaches(outside, head, headPorts, "")
 		s.reaches(inside, worker, workerPorts, "")
@@ -140,12 +121,9 @@ func TestProtectedCluster(t *testing.T) {
 		notebook := s.notebook("closed", cluster.Name)
 		s.runsATask(notebook, "")
 		s.answersIn(notebook, "ALIVE", "ray list nodes")
-		s.EditPolicy(policy, func(spec *v1alpha1.RayGuardPolicySpec) {
-			spec.Network.TrustNamespace, spec.Client.Expose = false, new(true)
-		})
-		s.reaches(inside, head, headPorts, "10001")
-		s.Must(admin.Create(ctx, defaultDeny(s.Namespace)))
+		s.EditPolicy(policy, func(spec *v1alpha1.RayGuardPolicySpec) { spec.Network.TrustNamespace = false })
 		s.reaches(inside, head, headPorts, "")
+		s.Must(admin.Create(ctx, defaultDeny(s.Namespace)))
 	})
 	s.sub("TenantElsewhere", func(t *testing.T, s stage) { s.tenantElsewhere(t, cluster) })
 	s.sub("RayJobByClusterSelector", func(_ *testing.T, s stage) {
@@ -161,19 +139,11 @@ func TestProtectedCluster(t *testing.T) {
 			traefiksOwnProvider(spec)
 		})
 	})
-	s.sub("JobAndClientThroughGateway", func(_ *testing.T, s stage) {
-		s.expose(policy, cluster, gateway)
+	s.sub("JobAndRelayThroughGateway", func(_ *testing.T, s stage) {
+		s.expose(policy, cluster, func(spec *v1alpha1.RayGuardPolicySpec) { gateway(spec); fixture.Certificates(spec) })
 		s.Is(cluster, ready, "True")
 		s.submit(cluster, worker.Name)
-		s.connects(cluster, certificate)
-	})
-	s.sub("SharedProxy", func(t *testing.T, s stage) {
-		s.expose(policy, cluster, func(spec *v1alpha1.RayGuardPolicySpec) { gateway(spec); fixture.Shared(spec) })
-		s.Gone(&appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: names.Of(cluster).Proxy()}})
-		s.submit(cluster, worker.Name)
-		s.connects(cluster, certificate)
-		s.podsKeyOpensNothing(cluster, head, certificate)
-		s.podsConnect(t, cluster, "shared")
+		s.usesTheRelay(cluster, head)
 	})
 	s.sub("SharedProxyPassesNoCredential", func(t *testing.T, s stage) {
 		// This head is a mirror in place of Ray.
@@ -191,9 +161,37 @@ func TestProtectedCluster(t *testing.T) {
 		seen := s.answers("User-Agent: python-requests", "python get.py %s %s", address, s.editor)
 		assert.Assert(t, !strings.Contains(seen, s.editor) && !strings.Contains(seen, "Authorization") && !strings.Contains(seen, "Cookie"), seen)
 	})
+	s.sub("SampleForCodeFlare", func(t *testing.T, s stage) {
+		s.expose(policy, cluster, func(spec *v1alpha1.RayGuardPolicySpec) { s.CodeFlareSample(spec); fixture.Ingress(spec) })
+		s.Must(rolledOut(s.Namespace, names.Of(cluster).Proxy()))
+		s.submit(cluster, worker.Name)
+		certificate := s.usesTheRelay(cluster, head)
+		s.podsConnect(t, cluster, "dedicated")
+		s.pluginInAPod(cluster)
+
+		// The SDK signs its own certificate.
+		s.Must(put(laptop, "/tmp/sdk/ca.key", string(s.ca(cluster).KeyPEM)))
+		s.sh(laptop, "cp %s/ca.crt /tmp/sdk/ && python %s/sdk_certificate.py /tmp/sdk", certificate, workDir)
+		s.connects(cluster, "/tmp/sdk")
+
+		other := s.Cluster("other", fixture.Suspended)
+		address, foreign := strings.TrimPrefix(s.Access(cluster).Status.ClientURL, "ray://"), s.credentials(other)
+		for _, own := range []string{"", foreign + "/tls.key " + foreign + "/tls.crt"} {
+			assert.Assert(t, is.Contains(s.sh(laptop, "python %s/handshake.py %s %s/ca.crt %s", workDir, address, certificate, own), "refused"))
+		}
+	})
 	for i, pod := range s.Pods(cluster, 2) {
 		assert.Assert(t, pod.UID == pods[i].UID && pod.Status.ContainerStatuses[0].RestartCount == 0, "%s was restarted", pod.Name)
 	}
+}
+
+// usesTheRelay runs a task with a user's certificate, whose folder it returns. A pod's certificate must fail.
+func (s stage) usesTheRelay(cluster *rayv1.RayCluster, head *corev1.Pod) string {
+	s.T.Helper()
+	certificate := s.credentials(cluster)
+	s.connects(cluster, certificate)
+	s.podsKeyOpensNothing(cluster, head, certificate)
+	return certificate
 }
 
 // expose changes the way in. It waits for the old one to close first, so that what then answers is the new one.
@@ -214,6 +212,10 @@ func (s stage) cannotReadCAKey(cluster *rayv1.RayCluster, pod *corev1.Pod) {
 	// The lines that all P-256 keys share come first, and the last is short.
 	needle := strings.Split(string(s.ca(cluster).KeyPEM), "\n")[2]
 	for _, container := range pod.Spec.Containers {
+		if container.Image != rayImage { // rayguard's image has no shell.
+			assert.Assert(s.T, !slices.ContainsFunc(container.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == names.CAVolume }), container.Name)
+			continue
+		}
 		output, err := run(needle, nil, kubectlPath(), "exec", "-i", "-n", pod.Namespace, pod.Name, "-c", container.Name, "--", "bash", "-c",
 			`ls /etc/rayguard/*; grep rayguard /proc/mounts | cut -d' ' -f2; grep -rlsF -f /dev/stdin /etc /var/run/ /home /proc/1/environ; true`)
 		s.Must(err)

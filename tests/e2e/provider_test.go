@@ -1,15 +1,12 @@
-//go:build e2e && matrix
+//go:build e2e
 
 package e2e
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"net"
 	"os"
 	"path/filepath"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -18,7 +15,6 @@ import (
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/shared/pki"
 	"github.com/rayguard/rayguard/tests/harness"
-	"github.com/rayguard/rayguard/tests/testenv"
 )
 
 // signInThrough starts a real OpenID Connect provider on the sandbox's node, and returns its host and its CA.
@@ -42,26 +38,4 @@ func (s stage) signInThrough(policy *v1alpha1.RayGuardPolicy) (host string, ca [
 	s.Must(err)
 	s.T.Cleanup(provider.Stop)
 	return host, certificate.CA.CertPEM
-}
-
-// signInAs returns a script for the provider's page.
-func signInAs(user string) string {
-	return fmt.Sprintf(`{const form = document.forms[0]; form.login.value = %q; form.password.value = "any"; setTimeout(() => form.submit()); ""}`, user)
-}
-
-// inPage waits for a page in which the script runs.
-func (s stage) inPage(tab context.Context, script string) {
-	s.T.Helper()
-	s.Eventually(func() error {
-		_, err := evaluate(tab, "%s", script)
-		return err
-	})
-}
-
-func (s stage) showsTheDashboard(tab context.Context, user string) {
-	s.T.Helper()
-	s.Eventually(func() error {
-		shown, err := evaluate(tab, `document.title + document.querySelector("rayguard-banner").shadowRoot.textContent`)
-		return errors.Join(err, testenv.Expect(shown, strings.HasPrefix(shown, "Ray Dashboard") && strings.Contains(shown, user), true))
-	})
 }

@@ -42,7 +42,7 @@ const showsTensorBoard = `(async () => {
 func TestPublishedTools(t *testing.T) {
 	s := newStage(t)
 	defer s.saveLogs()
-	policy := s.Policy(fixture.Ingress, fixture.Shared)
+	policy := s.Policy(fixture.Ingress)
 	provider, _ := s.signInThrough(policy)
 	s.Create(harness.Binding(s.Namespace, "rayguard-app-user", rbacv1.Subject{Kind: rbacv1.GroupKind, Name: "staff"}))
 	tool := func(name string, port int32, command string) corev1.Container {

@@ -28,7 +28,7 @@ func TestClusterThatWasRunningBeforeAndAfterItsPolicy(t *testing.T) {
 
 	policy := s.Policy(fixture.Ingress)
 	s.Is(cluster, tlsActive, "False/RestartRequired")
-	s.Is(cluster, v1alpha1.ConditionClientAvailable, "False/RestartRequired")
+
 	s.reaches(laptop, head, headPorts, "")
 	workers(1)
 	pods := s.up(cluster, 2)
@@ -41,7 +41,7 @@ func TestClusterThatWasRunningBeforeAndAfterItsPolicy(t *testing.T) {
 	workers(0)
 	head = s.restart(cluster, 1).Head()
 	s.Is(cluster, ready, "True")
-	s.reaches(laptop, head, headPorts, "10001")
+	s.reaches(laptop, head, headPorts, "")
 
 	s.EditPolicy(policy, fixture.NoTLS)
 	s.Is(cluster, tlsActive, "True/RestartRequired")

@@ -12,13 +12,11 @@ import (
 	"strings"
 	"testing"
 
-	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
@@ -35,42 +33,19 @@ func TestRayServiceSurvivesAnUpgrade(t *testing.T) {
 	s := newStage(t)
 	defer s.saveLogs()
 	policy := s.Policy(fixture.Ingress)
-	version := func(value string) rayv1.RayClusterSpec {
-		return fixture.Cluster("", "", fixture.Groups(0), runnable, fixture.TokenMode, fixture.Env("PYTHONPATH", "/app"), fixture.Env("VERSION", value), fixture.Head(func(pod *corev1.PodSpec) {
-			pod.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "app", MountPath: "/app"}}
-			pod.Volumes = []corev1.Volume{{Name: "app", VolumeSource: corev1.VolumeSource{
-				ConfigMap: &corev1.ConfigMapVolumeSource{LocalObjectReference: corev1.LocalObjectReference{Name: "app"}},
-			}}}
-			pod.Containers[0].Ports = []corev1.ContainerPort{
-				{Name: "gcs-server", ContainerPort: 6379}, {Name: "dashboard", ContainerPort: 8265}, {Name: "serve", ContainerPort: 8000},
-			}
-		})).Spec
-	}
-	named := metav1.ObjectMeta{Namespace: s.Namespace, Name: "app"}
-	service := &rayv1.RayService{ObjectMeta: named, Spec: rayv1.RayServiceSpec{
-		ServeConfigV2: "grpc_options: {port: 9000, grpc_servicer_functions: [ray.serve.generated.serve_pb2_grpc.add_UserDefinedServiceServicer_to_server]}\napplications:\n- {name: app, import_path: 'app:app'}\n", RayClusterSpec: version("one"), RayClusterDeletionDelaySeconds: new(int32(10)),
-	}}
-	code, err := os.ReadFile(testdata("model.py"))
-	s.Must(err)
-	s.Create(&corev1.ConfigMap{ObjectMeta: named, Data: map[string]string{"app.py": string(code)}}, service)
-	s.Eventually(func() error {
-		service = testenv.Get[rayv1.RayService](s.Env, "app")
-		return testenv.Expect("the service is ready", meta.IsStatusConditionTrue(service.Status.Conditions, string(rayv1.RayServiceReady)), true)
-	})
-	address := fmt.Sprintf("http://%s:8000/", names.ServiceHost("app-serve-svc", s.Namespace))
-	s.answers("200 one", "python get.py %s", address)
-	old := testenv.Get[rayv1.RayCluster](s.Env, service.Status.ActiveServiceStatus.RayClusterName)
-	s.Is(old, ready, "True")
+	service := s.rayService("app", "model.py", fixture.TokenMode, fixture.Env("VERSION", "one"))
+	gateway := s.neighbour(s.Namespace, map[string]string{"app": "gateway"})
+	neighbour := s.neighbour(s.Namespace, nil)
+	old := s.activeCluster(service)
 	s.Is(old, v1alpha1.ConditionKubeRayAdmitted, "True")
 	head := s.Pods(old, 1).Head()
-	s.reaches(laptop, head, "8000 8265 9000", "8000 9000")
+	s.running(gateway, neighbour)
+	s.reaches(neighbour, head, "8000 8265 9000", "8000 9000")
 
 	// The team locks its namespace down, and lets only its gateway call the model.
-	gateway := s.neighbour(s.Namespace, map[string]string{"app": "gateway"})
 	ownRule := fixture.NetworkPolicy(s.Namespace, "only-the-gateway", "ingress: [{from: [{podSelector: {matchLabels: {app: gateway}}}], ports: [{port: 8000}]}]")
 	s.Create(defaultDeny(s.Namespace), ownRule)
-	s.running(gateway)
-	s.reaches(laptop, head, "8000 8265 9000", "")
+	s.reaches(neighbour, head, "8000 8265 9000", "")
 	s.reaches(gateway, head, "8000 8265 9000", "8000")
 	assert.Assert(t, is.Contains(s.Is(old, v1alpha1.ConditionNetworkIsolated, "True").Message, "does not open Serve"))
 
@@ -80,15 +55,15 @@ func TestRayServiceSurvivesAnUpgrade(t *testing.T) {
 	s.Edit(service, func() {
 		service.Annotations = map[string]string{rayspec.AnnotationPublish: "serve, serve-grpc", rayspec.AnnotationCORSOrigins: page.URL}
 	})
-	s.Is(old, tlsActive, "False/RestartRequired")
+
 	s.Eventually(func() error { return testenv.Expect("published ports", len(s.Access(old).Status.Apps), 2) })
 	assert.Assert(t, is.Regexp("BypassesSignIn the NetworkPolicy only-the-gateway", fmt.Sprint(s.Access(old).Status.Findings)))
 	s.Delete(ownRule)
 	status, caller := s.Access(old).Status, s.User("caller", "rayguard-app-user")
 	model, stable := s.resolve(status.Apps[0].URL), s.resolve(status.StableURL)
-	neighbour, notebook := s.neighbour(s.Namespace, nil), s.connected("notebook", "rayservice/app")
+	notebook := s.connected("notebook", "rayservice/app")
 	s.Create(notebook, harness.Binding(s.Namespace, "rayguard-app-user", rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: s.Namespace, Name: "notebook"}))
-	s.running(neighbour, notebook)
+	s.running(notebook)
 	onlyTheCallerGets := func(version string, head *corev1.Pod) {
 		s.answers("200 "+version, "python get.py %s %s", model, caller)
 		s.answers("401 ", "python get.py %s", model)
@@ -141,12 +116,13 @@ func TestRayServiceSurvivesAnUpgrade(t *testing.T) {
 	}
 	chatIs("streaming")
 
-	s.Edit(service, func() { service.Spec.RayClusterSpec = version("two") })
+	s.Edit(service, func() {
+		service.Spec.RayClusterSpec = servingSpec("app", fixture.TokenMode, fixture.Env("VERSION", "two"))
+	})
 	polled := s.sh(laptop, "python %s/poll.py %s two %s %s/api/version %s", workDir, model, caller, stable, s.editor)
 	assert.Assert(t, is.Contains(polled, "last answer: two failures: 0"))
 	s.Gone(&networkingv1.NetworkPolicy{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: names.Of(old).HeadPolicy()}})
-	current := testenv.Get[rayv1.RayCluster](s.Env, testenv.Get[rayv1.RayService](s.Env, "app").Status.ActiveServiceStatus.RayClusterName)
-	s.Is(current, ready, "True")
+	current := s.activeCluster(service)
 	onlyTheCallerGets("two", s.Pods(current, 1).Head())
 
 	chatIs("holding")

@@ -62,7 +62,7 @@ func (s stage) joinMesh() {
 func (s stage) tenantElsewhere(t *testing.T, victim *rayv1.RayCluster) {
 	tenant := stageOn(t)
 	defer tenant.saveLogs()
-	tenant.Policy(fixture.Ingress)
+	tenant.Policy(fixture.Ingress, fixture.Certificates)
 	tenant.joinMesh()
 	own := tenant.Cluster("own", fixture.Groups(0), runnable)
 	head := tenant.up(own, 1).Head()

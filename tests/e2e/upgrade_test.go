@@ -4,18 +4,22 @@ package e2e
 
 import (
 	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	"gotest.tools/v3/assert"
+	is "gotest.tools/v3/assert/cmp"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
@@ -48,27 +52,25 @@ func TestUpgradeFromTheLastRelease(t *testing.T) {
 	t.Cleanup(func() { assert.Check(t, installRayguard(harness.Root(), os.Getenv("IMG"))) })
 	assert.NilError(t, installRayguard(harness.Released(), os.Getenv("RELEASED_IMG")))
 
-	dedicated.create(fixture.Ingress)
+	dedicated.create(fixture.Ingress) // The last release stores its own defaults.
 	dedicated.proxy = client.ObjectKey{Namespace: dedicated.Namespace, Name: names.Of(dedicated.cluster).Proxy()}
 	shared.create(fixture.Ingress, fixture.Shared)
 	shared.proxy = client.ObjectKey{Namespace: harness.OperatorNamespace, Name: names.Policy(shared.policy.Name).Proxy()}
 	for _, old := range []*oldCluster{dedicated, shared} {
 		old.use()
 	}
-	// The last release opens the client port in spite of the team's own policy, and check says beforehand that this ends.
-	shared.Create(defaultDeny(shared.Namespace))
-	outcome := harness.Plugin{Kubeconfig: os.Getenv("KUBECONFIG"), Namespace: shared.Namespace, Dir: t.TempDir()}.Run(ctx, "check")
-	assert.Assert(t, outcome.Code == 3 && strings.Contains(outcome.Stdout, "LeftToOtherPolicy: rayguard opens the client port"), outcome)
-	shared.reaches(laptop, shared.head, headPorts, "10001")
+	stillSignedIn := func() {}
+	if os.Getenv("RELEASED_VERSION") != "0.1.0" { // That had neither keys nor sessions.
+		stillSignedIn = shared.signsIn()
+	}
 
 	assert.NilError(t, installRayguard(harness.Root(), os.Getenv("IMG")))
 	for _, old := range []*oldCluster{dedicated, shared} {
 		old.survives()
 	}
 
-	shared.reaches(laptop, shared.head, headPorts, "")
-	dedicated.reaches(laptop, dedicated.head, headPorts, "10001")
-
+	stillSignedIn()
+	dedicated.movesToTheNewDefaults()
 	dedicated.sub("OperatorOutage", func(_ *testing.T, s stage) { s.outlastsAnOutage(dedicated.cluster, dedicated.head) })
 
 	// A worker is ready only once it has joined the head.
@@ -99,6 +101,45 @@ func (o *oldCluster) use() {
 		o.Must(errors.Join(err, put(laptop, o.certificate+"/"+name, string(content))))
 	}
 	o.stored = o.keysAndURLs()
+}
+
+// signsIn gets a key and a browser's session. The function that it returns checks that both still work.
+func (o *oldCluster) signsIn() (stillSignedIn func()) {
+	o.T.Helper()
+	_, providersCA := o.signInThrough(o.policy)
+	o.Must(put(laptop, "/tmp/browser-ca.crt", o.sh(laptop, "cat /tmp/router-ca.crt")+string(providersCA)))
+	o.resolve(o.policy.Status.RedirectURI)
+	address := o.dashboard(o.cluster) + "/api/version"
+	const browse = "REQUESTS_CA_BUNDLE=/tmp/browser-ca.crt python browse.py %s /tmp/cookies %s"
+	o.Must(rolledOut(o.proxy.Namespace, o.proxy.Name))
+	o.answers("ray_version", browse, address, "carol")
+
+	created := o.plugin.Run(ctx, "key", "create", "ci", "--for", o.cluster.Name, "--access", "Read", "-o", "json")
+	var key struct{ Secret string }
+	assert.NilError(o.T, json.Unmarshal([]byte(created.Stdout), &key), created)
+	stillSignedIn = func() {
+		o.answers("ray_version", "python get.py %s %s", address, key.Secret)
+		o.answers("ray_version", browse, address, "")
+	}
+	stillSignedIn()
+	return stillSignedIn
+}
+
+var defaultsPatch = regexp.MustCompile(`kubectl patch rayguardpolicy \S+ --type merge -p '([^']*)'`)
+
+// movesToTheNewDefaults applies the changelog's patch.
+func (o *oldCluster) movesToTheNewDefaults() {
+	o.T.Helper()
+	o.reaches(laptop, o.head, headPorts, "10001")
+	assert.Check(o.T, is.Contains(fmt.Sprint(o.Access(o.cluster).Status.WeakerSettings), "dashboard.proxy: Dedicated"))
+	changelog, err := os.ReadFile(filepath.Join(harness.Root(), "CHANGELOG.md"))
+	o.Must(err)
+	_, err = kubectl("patch", "rayguardpolicy", o.policy.Name, "--type", "merge", "-p", string(defaultsPatch.FindSubmatch(changelog)[1]))
+	o.Must(err)
+	o.reaches(laptop, o.head, headPorts, "")
+	o.Gone(&appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: o.proxy.Namespace, Name: o.proxy.Name}})
+	assert.Check(o.T, is.Len(o.Access(o.cluster).Status.WeakerSettings, 0))
+	assert.Equal(o.T, o.dashboard(o.cluster), o.stored["dashboard"])
 }
 
 func (o *oldCluster) keysAndURLs() map[string]string {

@@ -124,9 +124,17 @@ func (c *Cluster) Mount(ctx context.Context, namespace string, volume corev1.Vol
 // IssueCert runs the init container that the webhook put into pod, for the address
 // 127.0.0.1. It marks the pod as running, and returns the folder with its certificate.
 func (c *Cluster) IssueCert(ctx context.Context, pod *corev1.Pod) (dir, output string, err error) {
+	dir, output, receipt, err := c.issueCert(ctx, pod)
+	if err != nil {
+		return "", "", err
+	}
+	return dir, output, c.MarkRunning(ctx, pod, receipt)
+}
+
+func (c *Cluster) issueCert(ctx context.Context, pod *corev1.Pod) (dir, output string, status corev1.ContainerStatus, err error) {
 	issuer := rayspec.Container(pod.Spec.InitContainers, names.IssuerContainer)
 	if issuer == nil {
-		return "", "", fmt.Errorf("the pod %s has no container %s", pod.Name, names.IssuerContainer)
+		return "", "", status, fmt.Errorf("the pod %s has no container %s", pod.Name, names.IssuerContainer)
 	}
 	var ca corev1.Secret
 	for _, volume := range pod.Spec.Volumes {
@@ -143,25 +151,28 @@ func (c *Cluster) IssueCert(ctx context.Context, pod *corev1.Pod) (dir, output s
 		err = errors.Join(err, os.WriteFile(filepath.Join(caDir, name), content, 0o600))
 	}
 	if err != nil {
-		return "", "", err
+		return "", "", status, err
 	}
 	receipt := filepath.Join(caDir, "receipt")
 	command := exec.CommandContext(ctx, Rayguard(), append(expand(issuer.Args), "--ca-dir="+caDir, "--out-dir="+dir, "--receipt="+receipt)...)
 	command.Env = []string{names.EnvPodIPs + "=127.0.0.1", coverageEnv()}
 	printed, err := command.CombinedOutput()
 	if err != nil {
-		return "", "", fmt.Errorf("issue-cert: %w: %s", err, printed)
+		return "", "", status, fmt.Errorf("issue-cert: %w: %s", err, printed)
 	}
 	message, err := os.ReadFile(receipt)
-	return dir, string(printed), errors.Join(err, c.MarkRunning(ctx, pod, corev1.ContainerStatus{
-		Name: issuer.Name, State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Message: string(message)}},
-	}))
+	ended := corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Message: string(message)}}
+	return dir, string(printed), corev1.ContainerStatus{Name: issuer.Name, State: ended}, err
 }
 
 // MarkRunning reports pod as ready at 127.0.0.1.
 func (c *Cluster) MarkRunning(ctx context.Context, pod *corev1.Pod, initStatuses ...corev1.ContainerStatus) error {
+	return c.markRunningAt(ctx, pod, "127.0.0.1", initStatuses...)
+}
+
+func (c *Cluster) markRunningAt(ctx context.Context, pod *corev1.Pod, address string, initStatuses ...corev1.ContainerStatus) error {
 	return EditStatus(ctx, c.Client, pod, func() {
-		pod.Status.Phase, pod.Status.PodIP, pod.Status.InitContainerStatuses = corev1.PodRunning, "127.0.0.1", initStatuses
+		pod.Status.Phase, pod.Status.PodIP, pod.Status.InitContainerStatuses = corev1.PodRunning, address, initStatuses
 		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
 	})
 }

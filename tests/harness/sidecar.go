@@ -55,13 +55,7 @@ func (c *Cluster) RunSidecar(ctx context.Context, pod *corev1.Pod, env ...string
 	if err != nil {
 		return nil, err
 	}
-	return sidecar, sidecar.WaitUntil(ctx, time.Minute, func() error {
-		conn, err := new(net.Dialer).DialContext(ctx, "tcp", dashboard)
-		if err != nil {
-			return err
-		}
-		return conn.Close()
-	})
+	return sidecar, sidecar.WaitUntil(ctx, time.Minute, func() error { return accepts(ctx, dashboard) })
 }
 
 func (c *Cluster) project(ctx context.Context, pod *corev1.Pod, source corev1.VolumeProjection, dir string) error {

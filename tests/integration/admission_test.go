@@ -177,10 +177,10 @@ func TestNewPodsFollowTheLiveOnes(t *testing.T) {
 	s := p.env(t)
 	cluster := s.Cluster("demo")
 	head := newPod(s, cluster, names.NodeHead, "plain-head")
-	policy := s.Policy()
+	policy := s.Policy(fixture.Certificates)
 	assert.Assert(t, is.Contains(s.Is(cluster, tlsActive, "False/RestartRequired").Message, "plain-head"))
 	s.Is(cluster, rayClient, "False/RestartRequired")
-	owns(s, cluster, "ClusterRoleBinding Deployment NetworkPolicy×3 RayAccess Route Secret×2 Service ServiceAccount")
+	owns(s, cluster, onRoutes)
 	worker := newPod(s, cluster, names.NodeWorker, "plain-worker")
 	assert.Assert(t, !rayspec.HasCertificate(worker))
 
@@ -192,6 +192,6 @@ func TestNewPodsFollowTheLiveOnes(t *testing.T) {
 	s.EditPolicy(policy, fixture.NoTLS)
 	s.Is(cluster, tlsActive, "True/RestartRequired")
 	assert.Assert(t, rayspec.HasCertificate(newPod(s, cluster, names.NodeWorker, "worker")))
-	owns(s, cluster, onRoutes)
+	owns(s, cluster, sharedWithRelay)
 	s.Eventually(func() error { return testenv.Expect("events", eventsWith(s, "RestartRequired"), 2) })
 }

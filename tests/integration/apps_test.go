@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/plugin/keymaker"
 	"github.com/rayguard/rayguard/internal/shared/names"
 	"github.com/rayguard/rayguard/internal/shared/proxyconfig"
 	"github.com/rayguard/rayguard/internal/shared/rayspec"
@@ -62,7 +63,7 @@ func application(t *testing.T, name string) int32 {
 func runningHead(s *testenv.Env, p *platform, cluster *rayv1.RayCluster) {
 	s.T.Helper()
 	s.Access(cluster)
-	s.Must(p.MarkRunning(s.Ctx(), newPod(s, cluster, names.NodeHead, cluster.Name+"-head")))
+	p.runHead(s, cluster, cluster.Name+"-head")
 }
 
 func appsOf(s *testenv.Env, cluster client.Object, count int) (status v1alpha1.RayAccessStatus) {
@@ -77,7 +78,7 @@ func appsOf(s *testenv.Env, cluster client.Object, count int) (status v1alpha1.R
 func TestPublishedPort(t *testing.T) {
 	p := plain(t)
 	s := p.env(t)
-	policy, port := s.Policy(fixture.Ingress), application(t, "model")
+	policy, port := s.Policy(fixture.Ingress, fixture.Dedicated), application(t, "model")
 	cluster := s.Cluster("demo", fixture.HeadPorts(corev1.ContainerPort{Name: "serve", ContainerPort: port}, corev1.ContainerPort{Name: "dashboard", ContainerPort: 8265}),
 		fixture.Annotation(rayspec.AnnotationPublish, "serve"))
 	assert.Equal(t, s.Access(cluster).Status.Findings[0].Reason, v1alpha1.FindingNeedsSharedProxy)
@@ -111,6 +112,17 @@ func TestPublishedPort(t *testing.T) {
 		assert.Check(t, !strings.Contains(answer.Body, "forged") && !strings.Contains(answer.Body, token), answer.Body)
 		assert.Check(t, is.Regexp(`(?s)PUT /a%2Fb\?x=1;y=2.*Cookie: own=1\r.*Groups: system:serviceaccounts,.*User: system:serviceaccount:[^:]+:caller\r.*X-Own: kept`, answer.Body))
 		assert.Equal(t, fmt.Sprint(answer.Header["Set-Cookie"], answer.Header["Clear-Site-Data"], answer.Header["X-Model"]), "[own=1] [] [model]")
+	})
+
+	t.Run("a connector's Authorization never reaches it", func(t *testing.T) {
+		keysWork(s)
+		secret, err := keymaker.Create(s.Ctx(), s.Client, clusterKey(s, "local", "demo", v1alpha1.KeyApp))
+		s.Must(err)
+		app.gets(200, "GET", "/", secret)
+		assert.Check(t, is.Contains(app.do("GET", "/", "the-apps-own", "X-Api-Key", secret).Body, "Bearer the-apps-own"))
+		// This is what a connector sends if it lets a local caller's key through.
+		answer := board.do("GET", proxyconfig.AppsPrefix+"serve/", token, "X-Api-Key", secret)
+		assert.Check(t, answer.Status == http.StatusOK && !strings.Contains(answer.Body, token), answer.Body)
 	})
 
 	t.Run("streams", func(t *testing.T) {
@@ -159,7 +171,7 @@ func TestPublishedPort(t *testing.T) {
 func TestOwnersAddressesFollowItsClusters(t *testing.T) {
 	p := plain(t)
 	s := p.env(t)
-	policy := s.Policy(fixture.Ingress, fixture.Shared)
+	policy := s.Policy(fixture.Ingress)
 	proxy, service, token := p.proxyFor(s, echoHead{}, true), servedBy(s, "first"), s.User("user", userRole, appRole)
 	s.Edit(service, func() { service.Annotations = map[string]string{rayspec.AnnotationPublish: "serve"} })
 	start := func(name string) v1alpha1.RayAccessStatus {
@@ -219,7 +231,7 @@ func TestOwnersAddressesFollowItsClusters(t *testing.T) {
 func TestHomePageShowsOnlyWhatTheCallerMayOpen(t *testing.T) {
 	p := plain(t)
 	s, tenant := p.env(t), p.env(t)
-	policy := s.Policy(fixture.Ingress, fixture.Shared, func(spec *v1alpha1.RayGuardPolicySpec) {
+	policy := s.Policy(fixture.Ingress, func(spec *v1alpha1.RayGuardPolicySpec) {
 		spec.NamespaceSelector = metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
 			{Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpIn, Values: []string{s.Namespace, tenant.Namespace}},
 		}}

@@ -17,7 +17,6 @@ import (
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/shared/names"
-	"github.com/rayguard/rayguard/tests/fixture"
 	"github.com/rayguard/rayguard/tests/harness"
 	"github.com/rayguard/rayguard/tests/testenv"
 )
@@ -32,7 +31,7 @@ func admits(s *testenv.Env, cluster *rayv1.RayCluster, want string) {
 				switch pods := metav1.FormatLabelSelector(peer.PodSelector); {
 				case strings.Contains(pods, names.KubeRayOperator):
 					found = append(found, fmt.Sprint("KubeRay in ", peer.NamespaceSelector.MatchExpressions[0].Values))
-				case peer.PodSelector != nil && !strings.Contains(pods, names.LabelProxy) && !strings.Contains(pods, names.LabelRayCluster):
+				case pods != "<none>" && !strings.Contains(pods, names.LabelProxy) && !strings.Contains(pods, names.LabelRayCluster):
 					found = append(found, pods)
 				}
 			}
@@ -61,7 +60,7 @@ func TestKubeRayIsTrustedByItsRightsAndOnlyWhereItIsNeeded(t *testing.T) {
 	p := ownPlatform(t, kubeRay())
 	p.start(t)
 	s, genuine := p.env(t), p.env(t)
-	s.Policy(fixture.Shared, func(spec *v1alpha1.RayGuardPolicySpec) { spec.NamespaceSelector = metav1.LabelSelector{} })
+	s.Policy(func(spec *v1alpha1.RayGuardPolicySpec) { spec.NamespaceSelector = metav1.LabelSelector{} })
 	role := &rbacv1.ClusterRole{
 		ObjectMeta: metav1.ObjectMeta{Name: "status-writer"},
 		Rules:      []rbacv1.PolicyRule{{APIGroups: []string{"ray.io"}, Resources: []string{"rayclusters/status"}, Verbs: []string{"update"}}},

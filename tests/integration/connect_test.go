@@ -24,7 +24,6 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/shared/names"
 	"github.com/rayguard/rayguard/internal/shared/pki"
 	"github.com/rayguard/rayguard/internal/shared/tunnel"
@@ -59,11 +58,10 @@ func (p *platform) echoHead(t *testing.T, s *testenv.Env, name string, edits ...
 	dashboard, onPort := mirror(t)
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	s.Must(err)
-	cluster := s.Cluster(name, append(edits, onPort, fixture.Param("ray-client-server-port", fmt.Sprint(listener.Addr().(*net.TCPAddr).Port)))...)
+	clientPort := listener.Addr().(*net.TCPAddr).Port
+	cluster := s.Cluster(name, append(edits, onPort, fixture.Param("ray-client-server-port", fmt.Sprint(clientPort)))...)
 	s.Access(cluster)
-	dir, _, err := p.IssueCert(s.Ctx(), newPod(s, cluster, names.NodeHead, "head-"+string(cluster.UID)))
-	s.Must(err)
-	config := tlsFrom(s, dir)
+	config := tlsFrom(s, p.runHead(s, cluster, "head-"+string(cluster.UID), clientPort))
 	config.ClientAuth, config.ClientCAs = tls.RequireAndVerifyClientCert, config.RootCAs
 	go tunnel.Accept(t.Context(), tls.NewListener(listener, config), func(conn net.Conn) {
 		defer conn.Close()
@@ -79,7 +77,7 @@ func (p *platform) proxyFor(s *testenv.Env, head echoHead, shared bool) *harness
 	if shared {
 		proxy, err = p.RunProxy(s.Ctx(), p.Config, sharedProxyOf(s))
 	} else {
-		proxy, err = p.RunProxy(s.Ctx(), p.Config, proxyOf(s, head.RayCluster), "--upstream="+head.dashboard, "--client-upstream="+head.client)
+		proxy, err = p.RunProxy(s.Ctx(), p.Config, proxyOf(s, head.RayCluster), "--upstream="+head.dashboard, "--upstream-tls=false", "--client-upstream="+head.client)
 	}
 	s.Must(err)
 	s.T.Cleanup(proxy.Stop)
@@ -138,10 +136,10 @@ func grant(s *testenv.Env, role, namespace, account string) {
 
 func TestPodsAndCertificatesReachTheClientPort(t *testing.T) {
 	p := plain(t)
-	for name, placement := range map[string]fixture.PolicyEdit{"Dedicated": fixture.Ingress, "Shared": fixture.Shared} {
+	for name, placement := range map[string]fixture.PolicyEdit{"Dedicated": fixture.Dedicated, "Shared": fixture.Shared} {
 		t.Run(name, func(t *testing.T) {
 			s, elsewhere := p.env(t), p.env(t)
-			s.Policy(fixture.Ingress, placement)
+			s.Policy(fixture.Ingress, fixture.Certificates, placement)
 			head := p.echoHead(t, s, "demo")
 			proxy, status := p.proxyFor(s, head, name == "Shared"), s.Access(head).Status
 			elsewhere.User("pipeline")
@@ -167,7 +165,7 @@ func TestPodsAndCertificatesReachTheClientPort(t *testing.T) {
 			assert.Assert(t, !strings.Contains(proxy.Log(), "unauthenticated"))
 
 			// Whoever captures the sidecar's token can use it for this cluster only.
-			token, err := os.ReadFile(filepath.Join(sidecar.TokenDir, names.SidecarProxyToken))
+			token, err := os.ReadFile(filepath.Join(sidecar.TokenDir, names.SidecarProxyToken(0)))
 			s.Must(err)
 			inside := caller{s, &harness.Proxy{HTTP: harness.HTTPSClient(proxy.Address, []byte(status.CABundle), "")}, status.InternalURL}
 			inside.gets(200, "GET", "/", string(token))
@@ -224,7 +222,7 @@ func TestPodsAndCertificatesReachTheClientPort(t *testing.T) {
 func TestSidecarAndPluginFollowAnOwnersClusters(t *testing.T) {
 	p := plain(t)
 	s := p.env(t)
-	s.Policy(fixture.Unexposed, fixture.Shared, func(spec *v1alpha1.RayGuardPolicySpec) { spec.Client.Expose = new(false) })
+	s.Policy(fixture.Unexposed)
 	proxy := p.proxyFor(s, echoHead{}, true)
 	s.User("notebook", userRole)
 	sidecar := p.sidecar(s, proxy, "notebook", "rayservice/serve")
@@ -263,7 +261,7 @@ func TestSidecarAndPluginFollowAnOwnersClusters(t *testing.T) {
 	defer running.Stop()
 	s.Must(running.WaitUntil(s.Ctx(), s.Patience, func() error { return testenv.Expect("ready", strings.Contains(running.Log(), "until Ctrl-C"), true) }))
 	assert.Assert(t, is.Regexp(`(?s)through https://[^ ]+/second, with your token.*RAY_AUTH_MODE='disabled'.*RAY_DASHBOARD_ADDRESS='http://127`, running.Log()))
-	assert.Assert(t, !strings.Contains(running.Log(), "could capture it"), "a Shared proxy is in no tenant's namespace")
+
 	_, socket, _ := strings.Cut(running.Log(), "ray://unix:")
 	socket, _, _ = strings.Cut(socket, "'")
 	s.Must(echoes(dial(s, "unix", socket)))

@@ -40,7 +40,7 @@ func TestWorstTenantStaysIsolatedAndStopsNoOther(t *testing.T) {
 		patch := func(spec string) error {
 			return worst.Client.Patch(worst.Ctx(), cluster, client.RawPatch(types.MergePatchType, []byte(`{"spec": `+spec+`}`)), client.DryRunAll)
 		}
-		assert.Check(t, is.ErrorContains(patch(`{"headGroupSpec": {"template": {"spec": {"hostNetwork": true}}}}`), "denied the request"), name)
+		assert.Check(t, is.ErrorContains(patch(`{"headGroupSpec": {"template": {"spec": {"hostNetwork": true}}}}`), "hostNetwork"), name)
 		worst.Eventually(func() error { return patch(`{"suspend": true}`) })
 	}
 	for _, rules := range objects[len(objects)-20:] {
@@ -71,7 +71,7 @@ func TestPodsOfALargeClusterShareOneReadOfIt(t *testing.T) {
 func TestStatusOfASharedProxyRequeuesOnlyItsOwnClusters(t *testing.T) {
 	p := plain(t)
 	s, other := p.env(t), p.env(t)
-	s.Policy(fixture.Shared)
+	s.Policy()
 	other.Policy()
 	s.Access(s.Cluster("own"))
 	for i := range 5 {
@@ -91,7 +91,7 @@ func TestStatusOfASharedProxyRequeuesOnlyItsOwnClusters(t *testing.T) {
 func TestNamespaceHasABoundedNumberOfRoutes(t *testing.T) {
 	p := plain(t)
 	s := p.env(t)
-	policy := s.Policy(fixture.Ingress, fixture.Shared, func(spec *v1alpha1.RayGuardPolicySpec) { spec.Dashboard.RoutesPerNamespace = new(int32(2)) })
+	policy := s.Policy(fixture.Ingress, func(spec *v1alpha1.RayGuardPolicySpec) { spec.Dashboard.RoutesPerNamespace = new(int32(2)) })
 	for i := range 5 {
 		job := &rayv1.RayJob{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: fmt.Sprint("job-", i)}}
 		job.Spec.RayClusterSpec = &fixture.Cluster("", "").Spec

@@ -86,7 +86,7 @@ func TestDoctorNamesWhatIsBroken(t *testing.T) {
 	otherName, err := harness.NewCertificate("*.other.test")
 	s.Must(err)
 	elsewhere := p.env(t)
-	elsewhere.Policy(fixture.Ingress, fixture.Shared)
+	elsewhere.Policy(fixture.Ingress)
 	buffering := func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Upgrade") == "" {
 			w = struct{ http.ResponseWriter }{w} // It cannot be flushed.

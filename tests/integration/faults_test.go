@@ -38,7 +38,7 @@ type churn struct {
 }
 
 func newChurn(s *testenv.Env, seed uint64) *churn {
-	return &churn{Env: s, random: rand.New(rand.NewPCG(seed, seed)), policy: s.Policy()}
+	return &churn{Env: s, random: rand.New(rand.NewPCG(seed, seed)), policy: s.Policy(fixture.ForCodeFlare)}
 }
 
 func (c *churn) round() {
@@ -62,7 +62,7 @@ func (c *churn) converges() {
 		if !rayspec.Suspended(&cluster.Spec) {
 			setAvailable(c.Env, proxyOf(c.Env, cluster), 1) // The Shared proxy stays until then.
 		}
-		owns(c.Env, cluster, onRoutes)
+		owns(c.Env, cluster, dedicatedOnRoutes)
 		c.Is(cluster, ready, map[bool]string{true: "False/Suspended", false: "False/HeadNotReady"}[rayspec.Suspended(&cluster.Spec)])
 	}
 	for _, cluster := range c.gone {

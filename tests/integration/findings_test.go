@@ -97,7 +97,7 @@ func TestFindingsAreShownAndCanBeMended(t *testing.T) {
 
 func TestAdminCanExemptAClusterAndLabelItsProxy(t *testing.T) {
 	s := plain(t).env(t)
-	policy := s.Policy(fixture.Ingress)
+	policy := s.Policy(fixture.Ingress, fixture.Dedicated)
 	assert.ErrorContains(t, s.Client.Create(s.Ctx(), workload(s, "leftover")), "RAY_USE_TLS, RAY_TLS_SERVER_CERT, RAY_TLS_SERVER_KEY, RAY_TLS_CA_CERT")
 	s.EditPolicy(policy, func(spec *v1alpha1.RayGuardPolicySpec) {
 		spec.Admission.TLSOff, spec.Dashboard.PriorityClassName = v1alpha1.AdmissionAllow, "high"
@@ -115,7 +115,9 @@ func TestAdminCanExemptAClusterAndLabelItsProxy(t *testing.T) {
 	eventuallyMatches(s, "^ml,ml,platform,platform,high,$", marks)
 	edited := proxy()
 	s.Edit(edited, func() { edited.Labels["theirs"] = "kept" })
-	s.EditPolicy(policy, func(spec *v1alpha1.RayGuardPolicySpec) { spec.Dashboard = v1alpha1.Dashboard{} })
+	s.EditPolicy(policy, func(spec *v1alpha1.RayGuardPolicySpec) {
+		spec.Dashboard = v1alpha1.Dashboard{Proxy: v1alpha1.ProxyDedicated}
+	})
 	eventuallyMatches(s, "^,,,,,kept$", marks)
 	assert.ErrorContains(t, harness.Edit(s.Ctx(), s.Client, policy, func() { policy.Spec.Dashboard.Labels = map[string]string{names.LabelRayCluster: "demo"} }), "spec.dashboard.labels[ray.io/cluster]")
 }
@@ -131,20 +133,20 @@ func TestOwnedClusterFollowsItsOwnersAnnotationsAndServeConfig(t *testing.T) {
 		service.Annotations = map[string]string{rayspec.AnnotationOpenPorts: "6006", rayspec.AnnotationTLSHosts: "*.nodes.example", rayspec.AnnotationTLSContainers: "agent"}
 		service.Spec.ServeConfigV2 = "http_options: {port: 8001}\ngrpc_options: {grpc_servicer_functions: [a]}"
 	})
-	eventuallyMatches(s, "; 1 source: 6006;.*0 source: 8000 8001 9000;", openPorts(s, cluster))
+	eventuallyMatches(s, "; 1 source: 6006;.*1 source: 8000 8001 9000;", openPorts(s, cluster))
 	pod := fixture.Pod(cluster, names.NodeWorker, "worker")
 	pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{Name: "agent", Image: "agent"}, corev1.Container{Name: "injected", Image: pod.Spec.Containers[0].Image})
 	s.Create(pod)
 	assert.Assert(t, slices.Contains(pod.Spec.InitContainers[0].Args, "--host=*.nodes.example"))
 	assert.Assert(t, rayspec.ContainerTLS(&pod.Spec.Containers[1]) == rayspec.TLSOwn && rayspec.ContainerTLS(&pod.Spec.Containers[2]) == rayspec.TLSUnset)
 	s.Edit(service, func() { service.Annotations = nil })
-	eventuallyMatches(s, "^1 source:; 1 source: 8265;", openPorts(s, cluster))
+	eventuallyMatches(s, "^1 source:; 1 source: 8264;", openPorts(s, cluster))
 }
 
 func TestOtherPoliciesAreNamedByTheConditionAndByAudit(t *testing.T) {
 	p := plain(t)
 	s := p.env(t)
-	s.Policy(fixture.Ingress)
+	s.Policy(fixture.Ingress, fixture.Certificates)
 	owner, cluster := p.pluginAs(t, s, "cluster-admin"), s.Cluster("demo")
 	s.Is(cluster, isolated, "True")
 	owner.gets(0, "note: ClientPortOpen.*client.expose.*0 findings", "audit")

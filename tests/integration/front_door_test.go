@@ -76,7 +76,7 @@ func wildcardCertificate(s *testenv.Env) harness.Certificate {
 func TestChangingTheFrontDoorKeepsClustersReachable(t *testing.T) {
 	p := plain(t)
 	s := p.env(t)
-	policy, name := s.Policy(fixture.Ingress, fixture.Shared), names.Policy(s.Namespace)
+	policy, name := s.Policy(fixture.Ingress, fixture.Certificates), names.Policy(s.Namespace)
 	setAvailable(s, sharedProxyOf(s), 1)
 	head := p.echoHead(t, s, "demo", fixture.Annotation(rayspec.AnnotationPublish, "serve"),
 		fixture.HeadPorts(corev1.ContainerPort{Name: "serve", ContainerPort: application(t, "model")}))
@@ -154,7 +154,7 @@ func TestLoadBalancerServesTheAdminsCertificateAndTheRelay(t *testing.T) {
 	first, renewed := wildcardCertificate(s), wildcardCertificate(s)
 	secret := first.Secret(harness.OperatorNamespace, s.Namespace)
 	s.Create(secret)
-	policy := s.Policy(fixture.LoadBalancer(s.Namespace), func(spec *v1alpha1.RayGuardPolicySpec) {
+	policy := s.Policy(fixture.Certificates, fixture.LoadBalancer(s.Namespace), func(spec *v1alpha1.RayGuardPolicySpec) {
 		spec.Exposure.LoadBalancer.SourceRanges = []string{"192.0.2.0/24"}
 	})
 	s.PolicyIs(policy, v1alpha1.ConditionLoadBalancerReady, "False/AddressPending")
@@ -220,7 +220,7 @@ func TestFrontDoorThatCannotWorkIsRefused(t *testing.T) {
 		"exposure.domain: Require": {fixture.Wildcard},
 		"name a TLS Secret":        {fixture.LoadBalancer("")},
 		"sourceRanges[0]":          {fixture.LoadBalancer("tls"), func(s *spec) { s.Exposure.LoadBalancer.SourceRanges = []string{"office"} }},
-		"set it to another port":   {fixture.LoadBalancer("tls"), func(s *spec) { s.Network.Peers.Client = v1alpha1.PeerList{} }},
+		"set it to another port":   {fixture.LoadBalancer("tls"), fixture.Certificates, func(s *spec) { s.Network.Peers.Client = v1alpha1.PeerList{} }},
 		"already takes all":        {fixture.LoadBalancer("tls")},
 	} {
 		assert.Check(t, is.ErrorContains(s.Client.Create(s.Ctx(), fixture.Policy("second", edits...), client.DryRunAll), reason))
@@ -231,7 +231,7 @@ func TestRoutesFollowTheClassesThatExist(t *testing.T) {
 	p := ownPlatform(t, rayClusters(), harness.Gateway)
 	p.start(t)
 	s := p.env(t)
-	policy, cluster := s.Policy(fixture.Ingress), s.Cluster("demo")
+	policy, cluster := s.Policy(fixture.Ingress, fixture.ForCodeFlare), s.Cluster("demo")
 	usesClass := func(want string) {
 		t.Helper()
 		s.Eventually(func() error {

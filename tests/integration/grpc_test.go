@@ -88,7 +88,7 @@ func (c grpcCall) chats(t *testing.T) {
 func TestServesGRPCPort(t *testing.T) {
 	p := plain(t)
 	s := p.env(t)
-	s.Policy(fixture.Ingress, fixture.Shared)
+	s.Policy(fixture.Ingress)
 	cluster := s.Cluster("demo", fixture.Annotation(rayspec.AnnotationPublish, rayspec.ServeGRPCApp),
 		fixture.HeadPorts(corev1.ContainerPort{Name: rayspec.ServeGRPCApp, ContainerPort: grpcEcho(t)}))
 	runningHead(s, p, cluster)

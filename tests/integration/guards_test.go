@@ -58,11 +58,11 @@ func refusedBy(guard string, err error) error {
 	return nil
 }
 
-func TestGuardsHoldWhileTheOperatorIsDownAndGoWithTheLastPolicy(t *testing.T) {
+func TestGuardsHoldWhileTheOperatorIsDownAndGoWithRayguard(t *testing.T) {
 	p := ownPlatform(t, rayClusters(), harness.OpenShift, harness.Gateway)
 	p.start(t)
 	s, elsewhere := p.env(t), p.env(t)
-	policy, second := s.Policy(), p.env(t).Policy(fixture.Ingress)
+	policy, second := s.Policy(fixture.ForCodeFlare), p.env(t).Policy(fixture.Ingress)
 	cluster := s.Cluster("demo")
 	s.Access(cluster)
 	head, proxy := newPod(s, cluster, names.NodeHead, "head"), proxyOf(s, cluster)
@@ -180,16 +180,18 @@ func TestGuardsHoldWhileTheOperatorIsDownAndGoWithTheLastPolicy(t *testing.T) {
 	_, err := p.StartControllerManager()
 	s.Must(err)
 	s.Delete(policy)
-	s.Gone(proxy)
-	guards(14)
 	s.Delete(second)
+	s.Gone(proxy)
+	guards(2 * (len(names.PermanentGuards) + 1))
+	s.Delete(&rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: names.SharedProxyRole}}) // As any uninstall does.
 	guards(0)
+	s.Gone(&appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: harness.OperatorNamespace, Name: names.Policy(second.Name).Proxy()}})
 }
 
 func TestRoutesLeadOnlyToOurOwnServices(t *testing.T) {
 	p := openShift(t)
 	s := p.env(t)
-	s.Policy()
+	s.Policy(fixture.ForCodeFlare)
 	cluster := s.Cluster("demo")
 	s.Access(cluster)
 	route := testenv.Get[routev1.Route](s, "rayclient-demo")

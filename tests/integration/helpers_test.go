@@ -103,13 +103,19 @@ func census(objects []client.Object) string {
 	return strings.Join(kinds, " ")
 }
 
+// What a cluster owns under the defaults, and under fixture.ForCodeFlare.
 const (
-	onRoutes  = "ClusterRoleBinding Deployment NetworkPolicy×4 RayAccess Route×2 Secret×2 Service ServiceAccount"
-	onIngress = "ClusterRoleBinding Deployment Ingress×2 NetworkPolicy×4 RayAccess Secret×2 Service ServiceAccount"
-	onGateway = "BackendTLSPolicy ClusterRoleBinding ConfigMap Deployment HTTPRoute NetworkPolicy×4 RayAccess Secret×2 Service ServiceAccount TLSRoute"
-	unexposed = "ClusterRoleBinding Deployment NetworkPolicy×4 RayAccess Secret×2 Service ServiceAccount"
+	onRoutes  = "NetworkPolicy×2 RayAccess Route Secret"
+	onIngress = "Ingress NetworkPolicy×2 RayAccess Secret"
+	onGateway = "HTTPRoute NetworkPolicy×2 RayAccess Secret"
+	unexposed = "NetworkPolicy×2 RayAccess Secret Service"
 
-	sharedOnRoutes = "NetworkPolicy×3 RayAccess Route×2 Secret"
+	dedicatedOnRoutes  = "ClusterRoleBinding Deployment NetworkPolicy×4 RayAccess RoleBinding Route×2 Secret×2 Service×2 ServiceAccount"
+	dedicatedOnIngress = "ClusterRoleBinding Deployment Ingress×2 NetworkPolicy×4 RayAccess RoleBinding Secret×2 Service×2 ServiceAccount"
+	dedicatedOnGateway = "BackendTLSPolicy ClusterRoleBinding ConfigMap Deployment HTTPRoute NetworkPolicy×4 RayAccess RoleBinding Secret×2 Service×2 ServiceAccount TLSRoute"
+	dedicatedUnexposed = "ClusterRoleBinding Deployment NetworkPolicy×4 RayAccess RoleBinding Secret×2 Service×2 ServiceAccount"
+
+	sharedWithRelay = "NetworkPolicy×3 RayAccess Route×2 Secret"
 )
 
 func owns(s *testenv.Env, cluster *rayv1.RayCluster, want string) {
@@ -175,6 +181,15 @@ func newPod(s *testenv.Env, cluster *rayv1.RayCluster, nodeType, name string) *c
 	pod := fixture.Pod(cluster, nodeType, name)
 	s.Create(pod)
 	return pod
+}
+
+// runHead starts a head whose dashboard, declared ports and given ports the test serves at 127.0.0.1. It returns the folder with its certificate.
+func (p *platform) runHead(s *testenv.Env, cluster *rayv1.RayCluster, name string, ports ...int) string {
+	s.T.Helper()
+
+	dir, _, err := p.RunHead(s.T.Context(), newPod(s, cluster, names.NodeHead, name), ports...)
+	s.Must(err)
+	return dir
 }
 
 // about keeps the requests that are not the operator's own upkeep: its watches, its test of the webhooks, and reviews of the tests' scrapes.

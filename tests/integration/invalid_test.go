@@ -7,6 +7,7 @@ import (
 
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"
+	appsv1 "k8s.io/api/apps/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -34,12 +35,12 @@ func policyWith(s *testenv.Env, name, spec string) *unstructured.Unstructured {
 
 const (
 	byIngress = "type: Ingress, domain: a.example, "
-	withOIDC  = `dashboard: {proxy: Shared, oidc: {issuer: "https://id.example", clientID: a, `
+	withOIDC  = `dashboard: {oidc: {issuer: "https://id.example", clientID: a, `
 )
 
 // typos are mistakes that the schema lets through, by the field that the refusal must name.
 var typos = map[string]string{
-	"peers.client[0].ipBlock.cidr":       `network: {peers: {client: [{ipBlock: {cidr: 10.0.0.1}}]}}`,
+	"peers.client[0].ipBlock.cidr":       `client: {expose: true}, network: {peers: {client: [{ipBlock: {cidr: 10.0.0.1}}]}}`,
 	"peers.serve[0].ipBlock.except[0]":   `network: {peers: {serve: [{ipBlock: {cidr: 10.0.0.0/8, except: [192.0.2.0/24]}}]}}`,
 	"peers.proxy[1]":                     `network: {peers: {proxy: [{podSelector: {}}, {}]}}`,
 	"peers.kuberay[0].podSelector":       `network: {peers: {kuberay: [{podSelector: {matchLabels: {"a b": c}}}]}}`,
@@ -131,5 +132,6 @@ func TestUnreadableSelectorKeepsItsNamespacesAndOutranksNothing(t *testing.T) {
 	valid := fixture.Policy(s.Namespace)
 	valid.Name = "valid"
 	s.Create(valid)
+	setAvailable(s, testenv.GetIn[appsv1.Deployment](s, harness.OperatorNamespace, names.Policy(valid.Name).Proxy()), 2)
 	owns(s, cluster, unexposed)
 }

@@ -90,10 +90,7 @@ func TestKeysThroughBothProxies(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			p := plain(t)
 			s := p.env(t)
-			policy := s.Policy(fixture.Ingress)
-			if isShared {
-				s.EditPolicy(policy, fixture.Shared)
-			}
+			policy := s.Policy(fixture.Ingress, map[bool]fixture.PolicyEdit{true: fixture.Shared, false: fixture.Dedicated}[isShared])
 			head := p.echoHead(t, s, "demo")
 			s.Access(s.Cluster("other"))
 			proxy := p.proxyFor(s, head, isShared)
@@ -134,7 +131,7 @@ func TestKeysThroughBothProxies(t *testing.T) {
 			alice.gets(0, `kubectl-rayguard-\w+ +alice +demo.*through `+board.url+`, with a short-lived key`,
 				"exec", "demo", caFlag, "--", harness.Bin("kubectl-rayguard"), "--kubeconfig="+alice.Kubeconfig, "-n", s.Namespace, "key", "list")
 			assert.Check(t, is.Len(storedKeys(s), 0))
-			alice.gets(1, "--credential token: your kubeconfig has no token", "exec", "demo", caFlag, "--credential=token", "--", "true")
+			alice.gets(1, "your kubeconfig has no token|your token is not sent to a proxy in the namespace", "exec", "demo", caFlag, "--credential=token", "--", "true")
 			alice.gets(2, "use auto, token or key", "exec", "demo", "--credential=cert", "--", "true")
 
 			viewer, _ := p.certificateUser(s, "viewer", viewerRole, keyRole)
@@ -256,7 +253,7 @@ func TestPluginsKeyIsRenewedUntilItIsRevoked(t *testing.T) {
 func TestWhoCanListsEveryWayIn(t *testing.T) {
 	p := plain(t)
 	s := p.env(t)
-	s.Policy(fixture.Shared)
+	s.Policy()
 	service := servedBy(s, "demo")
 	s.Access(s.Cluster("demo", func(c *rayv1.RayCluster) {
 		c.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(service, rayv1.GroupVersion.WithKind("RayService"))}

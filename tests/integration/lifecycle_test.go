@@ -17,7 +17,6 @@ import (
 	is "gotest.tools/v3/assert/cmp"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
@@ -90,7 +89,7 @@ func TestEndsOfAClusterAndOfAPolicy(t *testing.T) {
 		assert.Equal(t, headPolicyOf(s, second).UID, isolating.UID)
 		assert.Assert(t, !strings.Contains(openPorts(s, second)(), "9265"), "the old head's dashboard")
 		s.Delete(head)
-		eventuallyMatches(s, "0 source: 9265", openPorts(s, second))
+		eventuallyMatches(s, "1 source: 9265", openPorts(s, second))
 	})
 	t.Run("NamespaceIsDeleted", func(t *testing.T) {
 		s := p.env(t)
@@ -115,7 +114,7 @@ func TestEndsOfAClusterAndOfAPolicy(t *testing.T) {
 		eventuallyMatches(s, "1 source: 8265 10001$", openPorts(s, cluster))
 		s.EditPolicy(policy, func(spec *v1alpha1.RayGuardPolicySpec) { spec.Network.TrustNamespace = false })
 		eventuallyMatches(s, "8080 44217 44227$", openPorts(s, cluster))
-		testenv.GetIn[rbacv1.ClusterRoleBinding](s, "", names.Of(cluster).Binding())
+		testenv.GetIn[corev1.Service](s, harness.OperatorNamespace, names.Of(cluster).DashboardLabel())
 		s.Edit(cluster, func() { cluster.Finalizers = nil })
 	})
 	t.Run("PolicyIsReplaced", func(t *testing.T) {
@@ -123,7 +122,7 @@ func TestEndsOfAClusterAndOfAPolicy(t *testing.T) {
 		weaker := fixture.Policy(s.Namespace, fixture.NoTLS, func(spec *v1alpha1.RayGuardPolicySpec) { spec.Network.Enabled = new(false) })
 		weaker.Name = "z-weaker"
 		s.Create(weaker)
-		policy := s.Policy(fixture.Shared)
+		policy := s.Policy()
 		cluster := s.Cluster("demo")
 		s.Access(cluster)
 		proxyKeys := testenv.GetIn[corev1.Secret](s, harness.OperatorNamespace, names.Policy(policy.Name).Proxy())
@@ -131,9 +130,12 @@ func TestEndsOfAClusterAndOfAPolicy(t *testing.T) {
 
 		s.Delete(policy)
 		s.Is(cluster, ready, "False/PolicyRemoved")
-		s.Gone(proxyKeys)
+		s.Eventually(func() error {
+			kept := testenv.GetIn[corev1.Secret](s, harness.OperatorNamespace, proxyKeys.Name)
+			return testenv.Expect("the garbage collector has been there", kept.UID == proxyKeys.UID && metav1.GetControllerOf(kept) == nil, true)
+		})
 		assert.Assert(t, rayspec.HasCertificate(slowHead(s, cluster)), "a head that starts in between")
-		policy = s.Policy(fixture.Shared)
+		policy = s.Policy()
 		s.Is(cluster, ready, "False/HeadNotReady")
 		s.Eventually(func() error {
 			return testenv.Expect("the second owner", headPolicyOf(s, cluster).OwnerReferences[len(headPolicyOf(s, cluster).OwnerReferences)-1].UID, policy.UID)
@@ -169,7 +171,7 @@ func TestAuditFindsPodsWhoseClusterIsGone(t *testing.T) {
 
 func TestEditsOfTheSpecDoNotChangeWhatARunningHeadDoes(t *testing.T) {
 	s := withKubeRay(t).env(t)
-	s.Policy(func(spec *v1alpha1.RayGuardPolicySpec) { spec.Admission.NoRayToken = v1alpha1.AdmissionWarn })
+	s.Policy(fixture.Dedicated, fixture.PlainDashboard, func(spec *v1alpha1.RayGuardPolicySpec) { spec.Admission.NoRayToken = v1alpha1.AdmissionWarn })
 	cluster := s.Cluster("demo", fixture.Groups(0), fixture.Param("dashboard-port", "9265"))
 	head := s.Pods(cluster, 1).Head()
 	assert.Assert(t, head.Labels[names.LabelCommand] == "", "KubeRay's own command is taken for the owner's")
@@ -180,17 +182,17 @@ func TestEditsOfTheSpecDoNotChangeWhatARunningHeadDoes(t *testing.T) {
 	})
 	findings := func() string { return fmt.Sprint(s.Access(cluster).Status.Findings) }
 	eventuallyMatches(s, "NoRayToken .*checks no token.*PortBlocked .*7000", findings)
-	assert.Assert(t, is.Regexp("^1 source:; 1 source: 9265; 1 source: 10001; 0 source: 8000;", openPorts(s, cluster)()))
+	assert.Assert(t, is.Regexp("^1 source:; 1 source: 9265; 1 source: 10001; 1 source: 8000;", openPorts(s, cluster)()))
 	assert.Assert(t, !strings.Contains(fmt.Sprint(proxyOf(s, cluster).Spec.Template.Spec.Volumes), proxyconfig.RayTokenFile))
 
 	s.Delete(head)
-	eventuallyMatches(s, "^1 source:; 1 source: 9300; 1 source: 10001; 0 source: 9265;", openPorts(s, cluster))
+	eventuallyMatches(s, "^1 source:; 1 source: 9300; 1 source: 10001; 1 source: 9265;", openPorts(s, cluster))
 }
 
 func TestHeadWithItsOwnCommandIsTestedBeforeItsClientPortOpens(t *testing.T) {
 	p := plain(t)
 	s := p.env(t)
-	s.Policy()
+	s.Policy(fixture.Certificates)
 	withHead := func(name string, start func(*httptest.Server, *tls.Config)) (*rayv1.RayCluster, *networkingv1.NetworkPolicy) {
 		server := httptest.NewUnstartedServer(http.NotFoundHandler())
 		server.Config.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)

@@ -79,8 +79,8 @@ func TestWhatAdmissionMakesOfOurWritesStaysAndEditsByHandDoNot(t *testing.T) {
 	mutateEveryWrite(s, p)
 	p.start(t)
 	requests := p.apiProxy.Mark()
-	policy := s.Policy()
-	shared.Policy(fixture.Shared)
+	policy := s.Policy(fixture.Dedicated)
+	shared.Policy()
 	cluster := s.Cluster("demo")
 	s.Access(cluster)
 	shared.Access(shared.Cluster("demo"))
@@ -155,9 +155,9 @@ func TestRestoredClusterKeepsItsCAAndLeavesNothingUnmanaged(t *testing.T) {
 	for _, target := range []string{"same", "other"} {
 		t.Run(target, func(t *testing.T) {
 			s := p.env(t)
-			s.Policy(fixture.Ingress)
+			s.Policy(fixture.ForCodeFlare, fixture.Ingress)
 			original := s.Cluster("demo")
-			owns(s, original, onIngress)
+			owns(s, original, dedicatedOnIngress)
 			oldCA := caOf(s, original)
 			head := newPod(s, original, names.NodeHead, "head")
 			backup := append(slices.DeleteFunc(owned(s, original), func(obj client.Object) bool { return obj.GetNamespace() == "" }), head)
@@ -167,7 +167,7 @@ func TestRestoredClusterKeepsItsCAAndLeavesNothingUnmanaged(t *testing.T) {
 				deleteAllOwned(s, p, original)
 			} else {
 				s = p.env(t)
-				s.Policy(fixture.Ingress)
+				s.Policy(fixture.ForCodeFlare, fixture.Ingress)
 			}
 			copied := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "my-copy", Labels: oldCA.Labels}}
 			restore(s, append(backup, copied))
@@ -203,7 +203,7 @@ func TestRestoredClusterKeepsItsCAAndLeavesNothingUnmanaged(t *testing.T) {
 			s.Delete(head)
 			notControlled("my-copy with 0 owners")
 			s.Delete(copied)
-			owns(s, cluster, onIngress)
+			owns(s, cluster, dedicatedOnIngress)
 		})
 	}
 }

@@ -90,7 +90,7 @@ func TestOpenShiftAIKeepsItsOwnTLS(t *testing.T) {
 	s := openShift(t).env(t)
 	s.Policy()
 	annotated := fixture.Annotation(rayspec.AnnotationOpenShiftAI, "true")
-	const withoutCA = "ClusterRoleBinding Deployment NetworkPolicy×3 RayAccess Route Secret Service ServiceAccount"
+	const withoutCA = "NetworkPolicy×2 RayAccess Route"
 	for _, cluster := range []*rayv1.RayCluster{s.Cluster("annotated", annotated), s.Cluster("by-a-webhook")} {
 		if rayspec.UnderOpenShiftAI(cluster) {
 			s.Is(cluster, tlsActive, "Unknown/OwnTLS")
@@ -134,7 +134,7 @@ func TestRoutesTakeAndLoseAnAdminsLabelsAndAnnotations(t *testing.T) {
 	p := openShift(t)
 	for _, placement := range []v1alpha1.ProxyPlacement{v1alpha1.ProxyDedicated, v1alpha1.ProxyShared} {
 		s := p.env(t)
-		policy := s.Policy(func(spec *v1alpha1.RayGuardPolicySpec) {
+		policy := s.Policy(fixture.Certificates, func(spec *v1alpha1.RayGuardPolicySpec) {
 			spec.Dashboard.Proxy, spec.Exposure.DashboardPort = placement, 8443
 			spec.Exposure.Route = v1alpha1.RouteExposure{Labels: map[string]string{"shard": "a"}, Annotations: map[string]string{hsts: "max-age=1", timeout: ""}}
 		})
@@ -164,7 +164,7 @@ func TestRoutesTakeAndLoseAnAdminsLabelsAndAnnotations(t *testing.T) {
 func TestServiceCAIsMadeToTryAgain(t *testing.T) {
 	const failure = "service.beta.openshift.io/serving-cert-generation-error"
 	s := openShift(t).env(t)
-	s.Policy()
+	s.Policy(fixture.ForCodeFlare)
 	cluster := s.Cluster("demo")
 	service := testenv.Get[corev1.Service](s, names.Of(cluster).Proxy())
 	restored := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: names.ServiceCASecret(service.Name), Annotations: map[string]string{
@@ -202,7 +202,7 @@ func TestSignInGoesThroughTheClustersHTTPProxy(t *testing.T) {
 
 	config := &configv1.Proxy{ObjectMeta: metav1.ObjectMeta{Name: "cluster"}, Spec: configv1.ProxySpec{TrustedCA: configv1.ConfigMapNameReference{Name: "company"}}}
 	s.Create(config, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: harness.OperatorNamespace, Name: "proxied"}, StringData: map[string]string{"clientSecret": "a"}})
-	s.Policy(fixture.Shared, func(spec *v1alpha1.RayGuardPolicySpec) {
+	s.Policy(func(spec *v1alpha1.RayGuardPolicySpec) {
 		spec.Dashboard.OIDC = &v1alpha1.OIDC{Issuer: issuer, ClientID: "ray", SecretName: "proxied"}
 	})
 	address := s.Access(s.Cluster("demo")).Status.DashboardURL

@@ -72,9 +72,9 @@ func TestLongAndAmbiguousNamesDoNotCollide(t *testing.T) {
 	hosts := map[string]bool{}
 	for namespace, name := range map[string]string{strings.Repeat("n", 63): strings.Repeat("c", 53), "c": "a-b", "b-c": "a"} {
 		s := testenv.Named(t, p.Client, namespace)
-		s.Policy()
+		s.Policy(fixture.Certificates)
 		cluster := s.Cluster(name)
-		owns(s, cluster, onRoutes)
+		owns(s, cluster, sharedWithRelay)
 		assert.Assert(t, rayspec.HasCertificate(newPod(s, cluster, names.NodeHead, "head")))
 		status := s.Access(cluster).Status
 		hosts[status.DashboardURL], hosts[status.ClientURL] = true, true
@@ -84,7 +84,7 @@ func TestLongAndAmbiguousNamesDoNotCollide(t *testing.T) {
 
 func TestSuspendedClusterHasItsCAAndNoProxyPod(t *testing.T) {
 	s := withKubeRay(t).env(t)
-	s.Policy()
+	s.Policy(fixture.ForCodeFlare)
 	cluster := s.Cluster("demo", fixture.Suspended)
 	s.Is(cluster, ready, "False/Suspended")
 	ca := caOf(s, cluster).Data
@@ -147,7 +147,7 @@ func TestApplyingAgainChangesNothingAndRecreateDoesNotLoop(t *testing.T) {
 func TestClustersThatBringTheirOwn(t *testing.T) {
 	s := openShift(t).env(t)
 	refusing := s.Cluster("refusing", fixture.Env("RAY_USE_TLS", "0")) // From before the policy.
-	s.Policy()
+	s.Policy(fixture.Certificates)
 	s.Is(refusing, ready, "False/TLSRefused")
 	for name, c := range map[string]struct {
 		edit            fixture.Edit
@@ -170,7 +170,7 @@ func TestClustersThatBringTheirOwn(t *testing.T) {
 		assert.Equal(t, rayspec.HasCertificate(newPod(s, cluster, names.NodeHead, name)), c.injected, name)
 		if !c.injected {
 			s.Is(cluster, rayClient, "False/TLSOff")
-			owns(s, cluster, "ClusterRoleBinding Deployment NetworkPolicy×3 RayAccess Route Secret Service ServiceAccount")
+			owns(s, cluster, "NetworkPolicy×2 RayAccess Route")
 		}
 	}
 }

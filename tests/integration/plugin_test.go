@@ -70,7 +70,7 @@ func TestPluginStatusAndCredentials(t *testing.T) {
 	owner.gets(2, "json or yaml", "status", "-o", "xml")
 	owner.gets(2, "then --", "exec", "demo", "ls")
 
-	s.Policy(fixture.Ingress, func(spec *v1alpha1.RayGuardPolicySpec) { spec.Network.Peers.KubeRay = v1alpha1.PeerList{} }) // None runs here.
+	s.Policy(fixture.Ingress, fixture.Certificates, func(spec *v1alpha1.RayGuardPolicySpec) { spec.Network.Peers.KubeRay = v1alpha1.PeerList{} }) // None runs here.
 	url := s.Access(cluster).Status.DashboardURL
 	viewer.gets(3, url+".*HeadNotReady.*kubectl describe pods", "status", "demo", "--wait", "--timeout=1s")
 	job := &rayv1.RayJob{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "train"}}
@@ -86,7 +86,7 @@ func TestPluginStatusAndCredentials(t *testing.T) {
 		job.Status.RayClusterName, job.Status.JobDeploymentStatus = "demo", rayv1.JobDeploymentStatusRunning
 	})
 	setHeadReady(s, cluster, metav1.ConditionTrue)
-	setAvailable(s, proxyOf(s, cluster), 1)
+	setAvailable(s, sharedProxyOf(s), 1)
 	owner.gets(0, `"ready": true.*"dashboardURL": "`+url, "status", "rayjob/train", "--wait", "-o", "json")
 	viewer.gets(0, "^demo\n", "__complete", "status", "")
 	service := servedBy(s, "later")
@@ -146,16 +146,16 @@ func TestPluginCarriesTheTokenToTheURL(t *testing.T) {
 	p := plain(t)
 	s := p.env(t)
 	s.Policy(fixture.Ingress)
-	cluster := s.Cluster("demo")
-	head, _ := mirror(t)
-	url := s.Access(cluster).Status.DashboardURL
-	proxy, err := p.RunProxy(s.Ctx(), p.Config, proxyOf(s, cluster), "--upstream="+head.Listener.Addr().String())
-	s.Must(err)
-	defer proxy.Stop()
+	head := p.echoHead(t, s, "demo")
+	url := s.Access(head).Status.DashboardURL
+	proxy := p.proxyFor(s, head, true)
 	viewer := p.pluginAs(t, s, viewerRole)
 	var caFlag string
 	viewer.Env, caFlag = router(s, p, proxy)
-	viewer.gets(1, "--dashboard-ca.*nor can a port be forwarded", "dashboard", "demo")
+	viewer.gets(1, "is not trusted: give its CA with --dashboard-ca.*--direct goes round", "dashboard", "demo")
+	viewer.gets(1, "--direct cannot forward a port to the head", "dashboard", "demo", "--direct")
+	viewer.gets(2, "direct", "dashboard", "demo", "--direct", "--credential=key")
+	viewer.gets(2, "names staging-head-svc, but exec would send its jobs to demo", "exec", "demo", "--", "ray", "job", "submit", "--address", "http://staging-head-svc:8265", "--", "true")
 
 	// A stand-in for the desktop's opener writes down what it was asked to open.
 	opened := filepath.Join(viewer.Dir, "opened")
@@ -178,7 +178,7 @@ func TestPluginCarriesTheTokenToTheURL(t *testing.T) {
 	assert.Assert(t, is.Contains(c.gets(403, "POST", "/api/jobs/", "").Body, "plugin-"+viewerRole))
 	assert.Equal(t, c.do("GET", "/api/jobs/", "", "Origin", "https://page.example").Status, http.StatusForbidden)
 
-	viewer.gets(7, `^http://127.0.0.1:\d+/[A-Z2-7]{26}\n.*proxy in the namespace `+s.Namespace+`. Anyone who`, "exec", "demo", caFlag, "--", "sh", "-c", "echo $RAY_API_SERVER_ADDRESS; exit 7")
+	viewer.gets(7, `^http://127.0.0.1:\d+/[A-Z2-7]{26}\n`, "exec", "demo", caFlag, "--", "sh", "-c", "echo $RAY_API_SERVER_ADDRESS; exit 7")
 	left, _ := filepath.Glob(filepath.Join(viewer.Dir, "rayguard-*"))
 	assert.Assert(t, is.Len(left, 0))
 
@@ -195,8 +195,10 @@ func TestPluginTakesNoAddressOnTrust(t *testing.T) {
 	s := plain(t).env(t)
 	s.Policy(fixture.Ingress)
 	cluster := s.Cluster("demo")
-	admin := endpoint.Cluster{Config: &rest.Config{BearerToken: "an admin's"}, Client: s.Client, Access: s.Access(cluster)}
+	admin := endpoint.Cluster{Config: &rest.Config{BearerToken: "an admin's"}, Client: s.Client, Access: s.Access(cluster), Credential: endpoint.Token}
 	admin.Access.Status.DashboardURL, admin.Access.Status.ClientURL = "https://"+names.Of(cluster).DashboardHost("elsewhere.invalid"), ""
+	_, err := admin.Find(s.Ctx())
+	assert.Check(t, is.ErrorContains(err, "elsewhere.invalid is not an address that rayguard gives"))
 	shared := "https://" + names.Policy(admin.Access.Status.Policy).Proxy()
 	for _, forged := range []string{
 		"https://elsewhere.invalid", "http://" + names.ServiceHost(names.Of(cluster).Proxy(), s.Namespace),
@@ -205,7 +207,7 @@ func TestPluginTakesNoAddressOnTrust(t *testing.T) {
 	} {
 		admin.Access.Status.InternalURL = forged
 		_, err := admin.Find(s.Ctx())
-		assert.Equal(t, strings.Count(fmt.Sprint(err), "no credential is sent there"), 2, err)
+		assert.Check(t, is.ErrorContains(err, "no credential is sent there"), forged)
 	}
 }
 

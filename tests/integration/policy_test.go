@@ -9,6 +9,7 @@ import (
 	configv1 "github.com/openshift/api/config/v1"
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -39,7 +40,7 @@ func TestSchemaRefusesContradictoryPolicies(t *testing.T) {
 		`{tls: {validity: 1h}}`:                                                "number of hours",
 		`{network: {enabled: false, trustNamespace: true}}`:                    "have no effect",
 		`{namespaceSelector: {matchExpressions: [{key: a, operator: In}]}}`:    "with values",
-		`{dashboard: {` + oidc + `}}}`:                                         "needs proxy: Shared",
+		`{dashboard: {proxy: Dedicated, ` + oidc + `}}}`:                       "needs proxy: Shared",
 		`{dashboard: {proxy: Shared, ` + oidc + `, groupsPrefix: "system:"}}}`: "Kubernetes reserves",
 
 		`{dashboard: {proxy: Shared, oidc: {issuer: "http://id.example", clientID: a, secretName: b}}}`: "https://",
@@ -56,8 +57,8 @@ func TestSchemaRefusesContradictoryPolicies(t *testing.T) {
 	empty := &v1alpha1.RayGuardPolicy{ObjectMeta: metav1.ObjectMeta{Name: "trial"}}
 	assert.NilError(t, p.Client.Create(t.Context(), empty, client.DryRunAll))
 	spec := empty.Spec
-	assert.Assert(t, *spec.TLS.Enabled && *spec.Network.Enabled && *spec.Dashboard.Enabled && *spec.Client.Expose && *spec.Autoscaler.CreateServiceAccount)
-	assert.Equal(t, string(spec.Exposure.Type)+" "+string(spec.Dashboard.Proxy)+" "+spec.TLS.Validity.Duration.String(), "Auto Dedicated 87600h0m0s")
+	assert.Assert(t, *spec.TLS.Enabled && *spec.Network.Enabled && *spec.Dashboard.Enabled && !*spec.Client.Expose && *spec.TLS.Dashboard && *spec.Dashboard.HideSecrets && *spec.Autoscaler.CreateServiceAccount)
+	assert.Equal(t, string(spec.Exposure.Type)+" "+string(spec.Dashboard.Proxy)+" "+spec.TLS.Validity.Duration.String(), "Auto Shared 87600h0m0s")
 }
 
 func TestOverlappingPoliciesGoByPriorityThenName(t *testing.T) {
@@ -71,6 +72,9 @@ func TestOverlappingPoliciesGoByPriorityThenName(t *testing.T) {
 	first, last := fixture.Policy(s.Namespace, fixture.Ingress), fixture.Policy(s.Namespace, fixture.Gateway)
 	first.Name, last.Name = "a-first", "z-last"
 	s.Create(last, first)
+	for _, policy := range []string{first.Name, last.Name} {
+		setAvailable(s, testenv.GetIn[appsv1.Deployment](s, harness.OperatorNamespace, names.Policy(policy).Proxy()), 2)
+	}
 	under("a-first")
 	owns(s, cluster, onIngress)
 	s.EditPolicy(last, func(spec *v1alpha1.RayGuardPolicySpec) { spec.Priority = 1 })
@@ -92,6 +96,7 @@ func TestAPIsMayComeAndGoWithoutARestart(t *testing.T) {
 	}
 
 	s.Must(p.Install(s.Ctx(), rayClusters()))
+	setAvailable(s, sharedProxyOf(s), 2)
 	s.PolicyIs(policy, ready, "True")
 	cluster := s.Cluster("demo")
 	owns(s, cluster, unexposed)
@@ -113,7 +118,7 @@ func TestAPIsMayComeAndGoWithoutARestart(t *testing.T) {
 	s.Gone(crd)
 	s.PolicyIs(policy, ready, "False/KubeRayNotInstalled")
 	s.Eventually(func() error {
-		return testenv.Expect("a binding is left", strings.Contains(census(owned(s, cluster)), "Binding"), false)
+		return testenv.Expect("a route is left", strings.Contains(census(owned(s, cluster)), "Route"), false)
 	})
 	s.Must(p.Install(s.Ctx(), rayClusters()))
 	owns(s, s.Cluster("again"), onRoutes)
@@ -123,7 +128,7 @@ func TestAPIsMayComeAndGoWithoutARestart(t *testing.T) {
 func TestOpenShiftsConfigurationIsFollowed(t *testing.T) {
 	p := openShift(t)
 	s := p.env(t)
-	policy := s.Policy()
+	policy := s.Policy(fixture.Dedicated)
 	cluster := s.Cluster("demo")
 	assert.Equal(t, s.Access(cluster).Status.DashboardURL, "https://"+names.Of(cluster).DashboardHost(harness.IngressDomain))
 	s.PolicyIs(policy, v1alpha1.ConditionBrowserSignIn, "True")
@@ -158,12 +163,12 @@ func TestWithoutWebhooksClustersAreIsolatedAndProxiedButTheClientPortIsClosed(t 
 	p.operator, err = p.StartOperator(t.Context(), p.WebhookPort, []string{"ENABLE_WEBHOOKS=false", "HTTPS_PROXY=http://user:password@127.0.0.1:9"}, "--webhook-cert-path=/nonexistent")
 	assert.NilError(t, err)
 	s := p.env(t)
-	s.Policy()
+	s.Policy(fixture.ForCodeFlare)
 	cluster := s.Cluster("demo")
 	assert.Assert(t, is.Contains(s.Is(cluster, tlsActive, "False/WebhooksDisabled").Message, "ENABLE_WEBHOOKS=false"))
 	s.Is(cluster, isolated, "True")
 	s.Is(cluster, rayClient, "False/TLSOff")
-	owns(s, cluster, "ClusterRoleBinding Deployment NetworkPolicy×3 RayAccess Route Secret Service ServiceAccount")
+	owns(s, cluster, "ClusterRoleBinding Deployment NetworkPolicy×3 RayAccess RoleBinding Route Secret Service ServiceAccount")
 	assert.Equal(t, proxyOf(s, cluster).Spec.Template.Spec.Containers[0].Env[0].Value, "http://127.0.0.1:9")
 }
 
@@ -178,7 +183,7 @@ func TestTemplateCannotOpenTheClientPortWithoutWebhooks(t *testing.T) {
 		var err error
 		p.operator, err = p.StartOperator(t.Context(), p.WebhookPort, []string{"ENABLE_WEBHOOKS=" + webhooks, "CLUSTER_DOMAIN=corp.example"})
 		s.Must(err)
-		policy := fixture.Policy(s.Namespace, fixture.Shared)
+		policy := fixture.Policy(s.Namespace, fixture.Certificates)
 		s.Must(client.IgnoreAlreadyExists(s.Client.Create(s.Ctx(), policy)))
 		s.Is(cluster, tlsActive, map[string]string{"false": "False/WebhooksDisabled", "true": "False/RestartRequired"}[webhooks])
 		assert.Equal(t, s.Access(cluster).Status.ClientURL, "")

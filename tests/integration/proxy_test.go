@@ -19,10 +19,15 @@ import (
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"
+	authnv1 "k8s.io/api/authentication/v1"
+	authzv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 
+	"github.com/rayguard/rayguard/internal/shared/kubeauth"
 	"github.com/rayguard/rayguard/internal/shared/names"
 	"github.com/rayguard/rayguard/internal/shared/pki"
 	"github.com/rayguard/rayguard/internal/shared/proxyconfig"
@@ -97,7 +102,7 @@ func (zeros) Read(p []byte) (int, error) { clear(p); return len(p), nil }
 func TestDedicatedProxy(t *testing.T) {
 	p := plain(t)
 	s := p.env(t)
-	s.Policy(fixture.Ingress)
+	s.Policy(fixture.Ingress, fixture.Dedicated, fixture.PlainDashboard)
 	cluster := s.Cluster("demo")
 	head, _ := mirror(t)
 	front, err := p.NewAPIProxy()
@@ -218,6 +223,17 @@ func TestDedicatedProxy(t *testing.T) {
 		}
 		assert.Assert(t, harness.Metrics(admin.gets(200, "GET", "/metrics", token).Body).Sum("rayguard_proxy_requests_total", `result="forbidden"`) >= 3)
 	})
+	t.Run("its account reviews access in its own namespace only", func(t *testing.T) {
+		config := rest.CopyConfig(p.Config)
+		config.Impersonate.UserName = "system:serviceaccount:" + s.Namespace + ":" + names.Of(cluster).Proxy()
+		asProxy, err := harness.NewClient(config)
+		assert.NilError(t, err)
+		question := kubeauth.AccessReview(authnv1.UserInfo{Username: "anyone"}, kubeauth.Action{Verb: "get", Resource: "secrets", Namespace: "kube-system"})
+		local := &authzv1.LocalSubjectAccessReview{ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system"}, Spec: question.Spec}
+		assert.Check(t, apierrors.IsForbidden(asProxy.Create(t.Context(), question)))
+		assert.Check(t, apierrors.IsForbidden(asProxy.Create(t.Context(), local)))
+	})
+
 	t.Run("a renewed certificate needs no restart", func(t *testing.T) {
 		secret := testenv.Get[corev1.Secret](s, names.Of(cluster).Proxy())
 		old := string(secret.Data[pki.CertFile])
@@ -253,7 +269,7 @@ func TestSharedProxyKeepsClustersApart(t *testing.T) {
 	for name, exposure := range map[string]fixture.PolicyEdit{"Ingress": fixture.Ingress, "None": fixture.Unexposed} {
 		t.Run(name, func(t *testing.T) {
 			s := p.env(t)
-			s.Policy(exposure, fixture.Shared)
+			s.Policy(exposure)
 			heads := map[string]string{}
 			onMirror := func(c *rayv1.RayCluster) {
 				head, onPort := mirror(t)
@@ -285,14 +301,14 @@ func TestSharedProxyKeepsClustersApart(t *testing.T) {
 
 			assert.Assert(t, is.Contains(at(owned).gets(503, "GET", "/", user).Body, "has no head pod yet"))
 			assert.Assert(t, is.Contains(at(suspended).gets(503, "GET", "/", user).Body, "suspended"))
-			s.Must(p.MarkRunning(s.Ctx(), newPod(s, owned, names.NodeHead, "owned-head")))
-			s.Must(p.MarkRunning(s.Ctx(), newPod(s, pretender, names.NodeHead, "pretender-head")))
+			p.runHead(s, owned, "owned-head")
+			p.runHead(s, pretender, "pretender-head")
 			s.Eventually(func() error {
 				return testenv.Expect("Ray gets its token", strings.Contains(at(owned).do("GET", "/", jobOwner).Body, "X-Ray-Authorization: Bearer rays-own"), true)
 			})
 			assert.Assert(t, !strings.Contains(at(pretender).gets(200, "GET", "/", user).Body, "rays-own"))
 			at(pretender).gets(403, "GET", "/", jobOwner)
-			s.Must(p.MarkRunning(s.Ctx(), newPod(s, served, names.NodeHead, "served-head")))
+			p.runHead(s, served, "served-head")
 			at(served).gets(200, "GET", "/", jobOwner)
 			for _, cluster := range []*rayv1.RayCluster{owned, pretender, served} {
 				assert.Assert(t, is.Contains(at(cluster).gets(200, "GET", "/", user).Body, heads[cluster.Name]))

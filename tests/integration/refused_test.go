@@ -21,6 +21,7 @@ import (
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/shared/names"
 	"github.com/rayguard/rayguard/internal/shared/pki"
+	"github.com/rayguard/rayguard/tests/fixture"
 	"github.com/rayguard/rayguard/tests/harness"
 	"github.com/rayguard/rayguard/tests/testenv"
 )
@@ -55,7 +56,7 @@ func (a *attempts) backOff() error {
 func TestRefusedObjectIsNamedAndOthersCarryOn(t *testing.T) {
 	p := openShift(t)
 	s, other := p.env(t), p.env(t)
-	s.Policy()
+	s.Policy(fixture.ForCodeFlare)
 	other.Policy()
 	none := corev1.ResourceList{"services": resource.MustParse("0")}
 	quota := &corev1.ResourceQuota{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "no-services"}, Spec: corev1.ResourceQuotaSpec{Hard: none}}
@@ -70,12 +71,12 @@ func TestRefusedObjectIsNamedAndOthersCarryOn(t *testing.T) {
 	tries := p.follow(t, http.MethodPost, s.Namespace+"/services", false)
 	cluster := s.Cluster("demo")
 	assert.Assert(t, is.Regexp("^Service demo-proxy-.*exceeded quota: no-services", s.Is(cluster, ready, "False/WriteFailed").Message))
-	owns(s, cluster, "ClusterRoleBinding NetworkPolicy×4 RayAccess Secret×2 ServiceAccount")
+	owns(s, cluster, "ClusterRoleBinding NetworkPolicy×4 RayAccess RoleBinding Secret×2 ServiceAccount")
 	owns(other, other.Cluster("demo"), onRoutes)
 	s.Eventually(tries.backOff)
 	assert.Equal(t, eventsWith(s, v1alpha1.ReasonWriteFailed), int32(1))
 	s.Delete(quota)
-	owns(s, cluster, onRoutes)
+	owns(s, cluster, dedicatedOnRoutes)
 }
 
 func TestMissingRightIsNamedAndOpensNothing(t *testing.T) {
@@ -86,7 +87,7 @@ func TestMissingRightIsNamedAndOpensNothing(t *testing.T) {
 	shipped := role.DeepCopy()
 	shipped.ObjectMeta = metav1.ObjectMeta{Name: "as-shipped"}
 	account := rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: harness.OperatorNamespace, Name: p.Bundle.Deployment().Spec.Template.Spec.ServiceAccountName}
-	s.Create(shipped, harness.Binding(other.Namespace, shipped.Name, account))
+	s.Create(shipped, harness.Binding(other.Namespace, shipped.Name, account), harness.Binding(harness.OperatorNamespace, shipped.Name, account))
 	s.Edit(role, func() {
 		for i, rule := range role.Rules {
 			if slices.Contains(rule.Resources, "networkpolicies") {
@@ -109,7 +110,7 @@ func TestMissingRightIsNamedAndOpensNothing(t *testing.T) {
 func TestRefusedRenewalHidesNoExpiryAndKeepsNoPortOpen(t *testing.T) {
 	p := plain(t)
 	s := p.env(t)
-	policy := s.Policy()
+	policy := s.Policy(fixture.Certificates)
 	cluster := s.Cluster("demo")
 	s.Access(cluster)
 	secret, opening := caOf(s, cluster), testenv.Get[networkingv1.NetworkPolicy](s, names.Of(cluster).Client())

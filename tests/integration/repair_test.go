@@ -40,10 +40,11 @@ var variants = []struct {
 	census   string
 }{
 	{"Route", openShift, nil, onRoutes},
-	{"Ingress", plain, []fixture.PolicyEdit{fixture.Ingress}, onIngress},
-	{"Gateway", plain, []fixture.PolicyEdit{fixture.Gateway}, onGateway},
-	{"SharedRoute", openShift, []fixture.PolicyEdit{fixture.Shared}, sharedOnRoutes},
-	{"SharedUnexposed", plain, []fixture.PolicyEdit{fixture.Shared}, "NetworkPolicy×3 RayAccess Secret Service"},
+	{"Unexposed", plain, nil, unexposed},
+	{"RouteWithRelay", openShift, []fixture.PolicyEdit{fixture.Certificates}, sharedWithRelay},
+	{"DedicatedRoute", openShift, []fixture.PolicyEdit{fixture.ForCodeFlare}, dedicatedOnRoutes},
+	{"DedicatedIngress", plain, []fixture.PolicyEdit{fixture.ForCodeFlare, fixture.Ingress}, dedicatedOnIngress},
+	{"DedicatedGateway", plain, []fixture.PolicyEdit{fixture.ForCodeFlare, fixture.Gateway}, dedicatedOnGateway},
 }
 
 // tamper makes the kind of edit that would weaken obj. Most add a field, which a comparison of our own fields would miss.
@@ -151,7 +152,7 @@ func TestEachOwnedObjectReturns(t *testing.T) {
 func TestWhatOthersMayAddStays(t *testing.T) {
 	p := openShift(t)
 	s := p.env(t)
-	s.Policy()
+	s.Policy(fixture.ForCodeFlare)
 	cluster := s.Cluster("demo")
 	account, route := testenv.Get[corev1.ServiceAccount](s, names.Of(cluster).Proxy()), testenv.Get[routev1.Route](s, "ray-dashboard-demo")
 	s.Edit(account, func() {
@@ -182,7 +183,7 @@ func TestRestartWritesNothingAndRemovesWhatIsOrphaned(t *testing.T) {
 	p.start(t)
 	keys := map[*rayv1.RayCluster]map[string]string{}
 	var s *testenv.Env
-	for _, edits := range [][]fixture.PolicyEdit{{fixture.Ingress}, {fixture.Gateway, fixture.Shared}, {fixture.Unexposed, fixture.Shared}, {fixture.Shared}, nil} {
+	for _, edits := range [][]fixture.PolicyEdit{{fixture.Ingress, fixture.ForCodeFlare}, {fixture.Gateway}, {fixture.Unexposed}, nil, {fixture.ForCodeFlare}} {
 		s = p.env(t)
 		s.Policy(edits...)
 		cluster := s.Cluster("demo")
@@ -231,9 +232,9 @@ func TestRestartWritesNothingAndRemovesWhatIsOrphaned(t *testing.T) {
 
 func TestRecreatedClusterInheritsNoKey(t *testing.T) {
 	s := plain(t).env(t)
-	s.Policy()
+	s.Policy(fixture.ForCodeFlare)
 	first := s.Cluster("demo")
-	owns(s, first, unexposed)
+	owns(s, first, dedicatedUnexposed)
 	cookieKey := testenv.Get[corev1.Secret](s, names.Of(first).Proxy()).Data["cookie.key"]
 	s.Delete(first) // No garbage collector runs here, so all its objects stay.
 	second := s.Cluster("demo")

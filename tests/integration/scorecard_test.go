@@ -25,7 +25,7 @@ func TestLiveScorecardChecksFailOnABrokenBundle(t *testing.T) {
 	assert.Equal(t, states(), "pass pass pass")
 
 	annotations := p.Bundle.CSV.Annotations
-	annotations["alm-examples"] = strings.ReplaceAll(annotations["alm-examples"], `"enabled": true`, `"enabled": false`)
+	annotations["alm-examples"] = strings.ReplaceAll(annotations["alm-examples"], `"spec": {}`, `"spec": {"tls": {"enabled": false}}`)
 	s := p.env(t)
 	s.Delete(testenv.GetIn[admissionv1.ValidatingWebhookConfiguration](s, "", "rayguard"))
 	s.Must(harness.Wait(s.Ctx(), s.Patience, func() error {

@@ -25,18 +25,18 @@ import (
 	"github.com/rayguard/rayguard/tests/testenv"
 )
 
-func TestNewClusterIsClosedBeforeItIsOpenedInSixteenRequests(t *testing.T) {
+func TestNewClusterWithADedicatedProxyIsClosedBeforeItIsOpened(t *testing.T) {
 	p := openShift(t)
 	s := p.env(t)
-	s.Policy()
+	s.Policy(fixture.ForCodeFlare)
 	p.settle(t, 0)
 
 	requests := p.apiProxy.Mark()
 	cluster := s.Cluster("demo")
 	created := cluster.ResourceVersion
 	s.Is(cluster, ready, "False/HeadNotReady")
-	owns(s, cluster, onRoutes)
-	assert.Equal(t, order(requests(), "POST"), "networkpolicies secrets serviceaccounts clusterrolebindings secrets services deployments routes rayaccesses")
+	owns(s, cluster, dedicatedOnRoutes)
+	assert.Equal(t, order(requests(), "POST"), "networkpolicies secrets serviceaccounts clusterrolebindings rolebindings secrets services deployments services routes rayaccesses")
 	assert.Equal(t, testenv.Get[rayv1.RayCluster](s, "demo").ResourceVersion, created)
 
 	newPod(s, cluster, names.NodeHead, "head")
@@ -48,7 +48,7 @@ func TestNewClusterIsClosedBeforeItIsOpenedInSixteenRequests(t *testing.T) {
 	s.Is(cluster, ready, "True")
 	s.Eventually(func() error { return testenv.Expect("events", eventsWith(s, v1alpha1.ReasonHeadNotReady), 1) })
 	before := p.settle(t, 0)
-	assert.Assert(t, len(about(requests())) <= 16, "from creation to Ready: %v", about(requests()))
+	assert.Assert(t, len(about(requests())) <= 18, "from creation to Ready: %v", about(requests()))
 	assert.Assert(t, before.Sum("rayguard_time_to_ready_seconds_count") >= 1)
 	assert.Assert(t, before.Sum("rayguard_clusters", `condition="Ready"`, `status="True"`) >= 1)
 	assert.Assert(t, before.Sum("rayguard_admissions_total", `result="patched"`) >= 1)
@@ -65,7 +65,7 @@ func TestNewClusterIsClosedBeforeItIsOpenedInSixteenRequests(t *testing.T) {
 
 func TestCABundleFollowsServiceCA(t *testing.T) {
 	s := openShift(t).env(t)
-	s.Policy()
+	s.Policy(fixture.ForCodeFlare)
 	cluster := s.Cluster("demo")
 	assert.Equal(t, s.Access(cluster).Status.InternalURL, "https://"+names.ServiceHost(names.Of(cluster).Proxy(), s.Namespace))
 	bundle := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: harness.OperatorNamespace, Name: "openshift-service-ca.crt"}}
@@ -79,7 +79,7 @@ func TestCABundleFollowsServiceCA(t *testing.T) {
 // These are the CodeFlare SDK's look-ups, one by one.
 func TestCodeFlareSDKFindsWhatItLooksFor(t *testing.T) {
 	s := openShift(t).env(t)
-	s.Policy()
+	s.Policy(fixture.ForCodeFlare)
 	cluster := s.Cluster("demo", fixture.Suspended)
 	access := s.Access(cluster)
 
@@ -110,7 +110,7 @@ func TestCodeFlareSDKFindsWhatItLooksFor(t *testing.T) {
 
 func TestReadyNeedsHeadProxyAndRoutes(t *testing.T) {
 	s := openShift(t).env(t)
-	s.Policy()
+	s.Policy(fixture.ForCodeFlare)
 	cluster := s.Cluster("demo")
 	setHeadReady(s, cluster, metav1.ConditionTrue)
 	s.Is(cluster, ready, "False/ProxyUnavailable")
@@ -141,7 +141,7 @@ func TestReadyNeedsHeadProxyAndRoutes(t *testing.T) {
 
 func TestGatewayVerdictsFeedTheConditions(t *testing.T) {
 	s := plain(t).env(t)
-	s.Policy(fixture.Gateway)
+	s.Policy(fixture.ForCodeFlare, fixture.Gateway)
 	cluster := s.Cluster("demo")
 	setHeadReady(s, cluster, metav1.ConditionTrue)
 	setAvailable(s, proxyOf(s, cluster), 1)
@@ -170,11 +170,11 @@ func TestGatewayVerdictsFeedTheConditions(t *testing.T) {
 
 func TestPolicyEditsRemoveWhatIsNoLongerWanted(t *testing.T) {
 	s := plain(t).env(t)
-	policy := s.Policy(fixture.Ingress, func(spec *v1alpha1.RayGuardPolicySpec) {
+	policy := s.Policy(fixture.ForCodeFlare, fixture.Ingress, func(spec *v1alpha1.RayGuardPolicySpec) {
 		spec.Exposure.Ingress.Annotations = map[string]string{"example.com/mine": "{namespace}", "nginx.ingress.kubernetes.io/proxy-body-size": ""}
 	})
 	cluster := s.Cluster("demo")
-	owns(s, cluster, onIngress)
+	owns(s, cluster, dedicatedOnIngress)
 	keys := keysOf(s, cluster)
 	ingress := testenv.Get[networkingv1.Ingress](s, "ray-dashboard-demo")
 	assert.Equal(t, ingress.Annotations["example.com/mine"], s.Namespace)
@@ -187,16 +187,16 @@ func TestPolicyEditsRemoveWhatIsNoLongerWanted(t *testing.T) {
 		return testenv.Expect("annotations", annotations["example.com/mine"]+annotations["example.com/theirs"], "kept")
 	})
 	s.EditPolicy(policy, fixture.Gateway)
-	owns(s, cluster, onGateway)
+	owns(s, cluster, dedicatedOnGateway)
 	s.EditPolicy(policy, fixture.Unexposed)
-	owns(s, cluster, unexposed)
+	owns(s, cluster, dedicatedUnexposed)
 	unexposedKeys, identity := keysOf(s, cluster), names.Of(cluster).Proxy()+"/"+proxyconfig.IdentityCertFile
 	assert.Assert(t, unexposedKeys[identity] != keys[identity], "it still names the client host")
 	keys[identity] = unexposedKeys[identity]
 	assert.DeepEqual(t, unexposedKeys, keys)
 
 	s.EditPolicy(policy, fixture.NoTLS)
-	owns(s, cluster, "ClusterRoleBinding Deployment NetworkPolicy×3 RayAccess Secret Service ServiceAccount")
+	owns(s, cluster, "ClusterRoleBinding Deployment NetworkPolicy×3 RayAccess RoleBinding Secret Service ServiceAccount")
 	s.Is(cluster, rayClient, "False/TLSOff")
 	s.EditPolicy(policy, func(spec *v1alpha1.RayGuardPolicySpec) { spec.Dashboard.Enabled = new(false) })
 	owns(s, cluster, "NetworkPolicy×2 RayAccess")
@@ -208,21 +208,21 @@ func TestLosingThePolicyRemovesRoutesFirstAndTheCALast(t *testing.T) {
 	p := openShift(t)
 	s := p.env(t)
 	namespace := testenv.GetIn[corev1.Namespace](s, "", s.Namespace)
-	policy := s.Policy(func(spec *v1alpha1.RayGuardPolicySpec) { spec.NamespaceSelector.MatchLabels["guarded"] = "true" })
+	policy := s.Policy(fixture.ForCodeFlare, func(spec *v1alpha1.RayGuardPolicySpec) { spec.NamespaceSelector.MatchLabels["guarded"] = "true" })
 	cluster := s.Cluster("demo")
 	s.Edit(namespace, func() { namespace.Labels["guarded"] = "true" })
-	owns(s, cluster, onRoutes)
+	owns(s, cluster, dedicatedOnRoutes)
 	p.settle(t, 0)
 
 	requests := p.apiProxy.Mark()
 	s.Edit(namespace, func() { delete(namespace.Labels, "guarded") })
 	owns(s, cluster, "")
 	assert.Equal(t, order(requests(), "DELETE"),
-		"routes deployments services secrets serviceaccounts networkpolicies clusterrolebindings networkpolicies secrets rayaccesses")
+		"routes deployments services secrets serviceaccounts networkpolicies rolebindings services clusterrolebindings networkpolicies secrets rayaccesses")
 	s.Eventually(func() error { return testenv.Expect("events", eventsWith(s, v1alpha1.ReasonNoPolicy), 1) })
 
 	s.Edit(namespace, func() { namespace.Labels["guarded"] = "true" })
-	owns(s, cluster, onRoutes)
+	owns(s, cluster, dedicatedOnRoutes)
 	head := newPod(s, cluster, names.NodeHead, "head")
 	p.settle(t, 0)
 	ca := caOf(s, cluster)
@@ -241,9 +241,9 @@ func TestLosingThePolicyRemovesRoutesFirstAndTheCALast(t *testing.T) {
 func TestSwitchingPlacementLeavesNothingAndOpensNoGap(t *testing.T) {
 	p := openShift(t)
 	s := p.env(t)
-	policy := s.Policy()
+	policy := s.Policy(fixture.ForCodeFlare)
 	cluster := s.Cluster("demo")
-	owns(s, cluster, onRoutes)
+	owns(s, cluster, dedicatedOnRoutes)
 	url := s.Access(cluster).Status.DashboardURL
 	defer watchInvariant(t, p)()
 
@@ -259,14 +259,14 @@ func TestSwitchingPlacementLeavesNothingAndOpensNoGap(t *testing.T) {
 		s.Is(cluster, dashboard, "True")
 		owns(s, cluster, old)
 		assert.Equal(t, s.Access(cluster).Status.InternalURL, internalURL)
-		assert.Assert(t, is.Contains(openPorts(s, cluster)(), "2 source: 8265; 2 source: 10001"))
+		assert.Assert(t, is.Contains(openPorts(s, cluster)(), "2 source: 8264; 2 source: 10001"))
 		setAvailable(s, next, 1)
 	}
 
 	s.EditPolicy(policy, fixture.Shared)
-	staysWhileRefused(sharedProxyOf(s), onRoutes)
-	owns(s, cluster, sharedOnRoutes)
-	eventuallyMatches(s, "1 source: 8265; 1 source: 10001", openPorts(s, cluster))
+	staysWhileRefused(sharedProxyOf(s), dedicatedOnRoutes)
+	owns(s, cluster, sharedWithRelay)
+	eventuallyMatches(s, "1 source: 8264; 1 source: 10001", openPorts(s, cluster))
 	internalURL = s.Access(cluster).Status.InternalURL
 	assert.Equal(t, census(sharedProxyObjects(s)), "ClusterRoleBinding Deployment NetworkPolicy PodDisruptionBudget RoleBinding Route×2 Secret Service ServiceAccount")
 	assert.Equal(t, s.Access(cluster).Status.DashboardURL, url)
@@ -284,14 +284,14 @@ func TestSwitchingPlacementLeavesNothingAndOpensNoGap(t *testing.T) {
 	s.Gone(route)
 
 	s.EditPolicy(policy, func(spec *v1alpha1.RayGuardPolicySpec) { spec.Dashboard.Proxy = v1alpha1.ProxyDedicated })
-	staysWhileRefused(proxyOf(s, cluster), onRoutes)
+	staysWhileRefused(proxyOf(s, cluster), dedicatedOnRoutes)
 	testenv.Get[routev1.Route](s, "ray-dashboard-demo")
 	s.Eventually(func() error { return testenv.Expect("the Shared proxy", census(sharedProxyObjects(s)), "") })
 }
 
 func TestStrangersObjectIsReportedAndStopsLaterSteps(t *testing.T) {
 	s := openShift(t).env(t)
-	s.Policy()
+	s.Policy(fixture.ForCodeFlare)
 	theirs := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: names.Cluster{Namespace: s.Namespace, Name: "demo"}.Proxy()}}
 	s.Create(theirs)
 	cluster := s.Cluster("demo")
@@ -301,5 +301,5 @@ func TestStrangersObjectIsReportedAndStopsLaterSteps(t *testing.T) {
 	owns(s, cluster, "NetworkPolicy×4 RayAccess Secret")
 	assert.Equal(t, testenv.Get[corev1.ServiceAccount](s, theirs.Name).ResourceVersion, theirs.ResourceVersion)
 	s.Delete(theirs)
-	owns(s, cluster, onRoutes)
+	owns(s, cluster, dedicatedOnRoutes)
 }

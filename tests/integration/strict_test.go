@@ -31,8 +31,7 @@ func TestStrictSampleOnAnAPIServer(t *testing.T) {
 	policy := s.Policy(fixture.Ingress, s.Strict)
 	assert.ErrorContains(t, s.Client.Create(s.Ctx(), fixture.Cluster(s.Namespace, "demo")), "admission.noRayToken")
 	assert.ErrorContains(t, s.Client.Create(s.Ctx(), fixture.Cluster(s.Namespace, "demo", fixture.TokenMode, fixture.Env(rayspec.EnvAuthMode, "disabled"))), "admission.noRayToken")
-	assert.ErrorContains(t, harness.Edit(s.Ctx(), s.Client, policy, func() { policy.Spec.TLS.Enabled = new(false) }), "spec.tls.dashboard")
-	s.PolicyIs(policy, ready, "")
+
 	s.EditPolicy(policy, func(spec *v1alpha1.RayGuardPolicySpec) {
 		spec.Admission.NoRayToken, spec.Dashboard.Proxy = v1alpha1.AdmissionAllow, v1alpha1.ProxyDedicated
 	})

@@ -16,7 +16,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/shared/names"
 	"github.com/rayguard/rayguard/internal/shared/rayspec"
 	"github.com/rayguard/rayguard/tests/fixture"
@@ -27,11 +26,11 @@ import (
 func TestObjectsTooLargeForTheCacheAreReadWhenNeeded(t *testing.T) {
 	p := plain(t)
 	s := p.env(t)
-	s.Policy()
+	s.Policy(fixture.Certificates)
 	cluster := s.Cluster("demo", func(c *rayv1.RayCluster) {
 		c.Spec.HeadGroupSpec.HeadService = &corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: "large"}, Spec: corev1.ServiceSpec{ExternalIPs: make([]string, 5000)}}
 	})
-	owns(s, cluster, unexposed)
+	s.Is(cluster, isolated, "True")
 	assert.Assert(t, rayspec.HasCertificate(newPod(s, cluster, names.NodeHead, "head")))
 	assert.Assert(t, strings.HasPrefix(s.Access(cluster).Status.ClientURL, "ray://large."))
 	policy := testenv.Get[networkingv1.NetworkPolicy](s, names.Of(cluster).HeadPolicy())
@@ -54,7 +53,7 @@ func TestObjectsTooLargeForTheCacheAreReadWhenNeeded(t *testing.T) {
 func TestOnePolicysSlowWriteHoldsUpNoOther(t *testing.T) {
 	p := plain(t)
 	slow, other := p.env(t), p.env(t)
-	slow.Policy(fixture.Shared)
+	slow.Policy()
 	var stuck atomic.Bool
 	release := make(chan struct{})
 	defer p.apiProxy.Intercept(nil)
@@ -71,12 +70,12 @@ func TestOnePolicysSlowWriteHoldsUpNoOther(t *testing.T) {
 	slow.Create(fixture.Policy("stuck"))
 
 	other.Patience /= 2 // Less than the minute after which the operator gives up on a write.
-	policy := other.Policy(fixture.Shared)
+	policy := other.Policy()
 	cluster := other.Cluster("demo")
 	other.Access(cluster)
-	other.EditPolicy(policy, func(spec *v1alpha1.RayGuardPolicySpec) { spec.Dashboard.Proxy = v1alpha1.ProxyDedicated })
+	other.EditPolicy(policy, fixture.ForCodeFlare)
 	setAvailable(other, proxyOf(other, cluster), 1)
-	owns(other, cluster, unexposed)
+	owns(other, cluster, dedicatedUnexposed)
 	other.Eventually(func() error { return testenv.Expect("the Shared proxy", census(sharedProxyObjects(other)), "") })
 }
 

@@ -28,7 +28,7 @@ type Edit func(*plan.ClusterInput)
 // OpenShift is the platform of every input.
 var OpenShift = platform.Facts{APIs: platform.APIs{RayClusters: true, Routes: true}, IngressDomain: "apps.example", OAuth: true}
 
-// Cluster returns a cluster without pods, under the default policy.
+// Cluster returns a cluster without pods, under Policy().
 func Cluster(t testing.TB, edits ...Edit) plan.ClusterInput {
 	t.Helper()
 	in := plan.ClusterInput{
@@ -55,8 +55,13 @@ func Cluster(t testing.TB, edits ...Edit) plan.ClusterInput {
 	return in
 }
 
-// Policy replaces the policy.
+// Policy replaces the policy. It starts from the settings under which a cluster has the most objects of its own.
 func Policy(edits ...fixture.PolicyEdit) Edit {
+	return Defaults(append([]fixture.PolicyEdit{fixture.ForCodeFlare, fixture.PlainDashboard}, edits...)...)
+}
+
+// Defaults is Policy, but starts from an empty spec.
+func Defaults(edits ...fixture.PolicyEdit) Edit {
 	return func(in *plan.ClusterInput) {
 		in.Settings = policy.Resolve(fixture.Policy("default", edits...), OpenShift)
 	}

@@ -144,10 +144,15 @@ func (s *Env) Policy(edits ...fixture.PolicyEdit) *v1alpha1.RayGuardPolicy {
 }
 
 // Strict gives a policy the settings of config/samples/strict.yaml, and keeps its selector and exposure.
-func (s *Env) Strict(spec *v1alpha1.RayGuardPolicySpec) {
+func (s *Env) Strict(spec *v1alpha1.RayGuardPolicySpec) { s.useSample(spec, "strict.yaml") }
+
+// CodeFlareSample does the same with codeflare.yaml.
+func (s *Env) CodeFlareSample(spec *v1alpha1.RayGuardPolicySpec) { s.useSample(spec, "codeflare.yaml") }
+
+func (s *Env) useSample(spec *v1alpha1.RayGuardPolicySpec, file string) {
 	s.T.Helper()
 	var sample v1alpha1.RayGuardPolicy
-	content, err := os.ReadFile(filepath.Join(harness.Root(), "config", "samples", "strict.yaml"))
+	content, err := os.ReadFile(filepath.Join(harness.Root(), "config", "samples", file))
 	s.Must(errors.Join(err, yaml.UnmarshalStrict(content, &sample)))
 	sample.Spec.NamespaceSelector, sample.Spec.Exposure = spec.NamespaceSelector, spec.Exposure
 	*spec = sample.Spec

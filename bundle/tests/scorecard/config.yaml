@@ -68,7 +68,7 @@ stages:
   - entrypoint:
     - /rayguard-scorecard
     - static
-    image: registry.example/rayguard-scorecard:v0.3.0
+    image: registry.example/rayguard-scorecard:v0.4.0
     labels:
       suite: rayguard
       test: rayguard-static-test
@@ -78,7 +78,7 @@ stages:
   - entrypoint:
     - /rayguard-scorecard
     - live
-    image: registry.example/rayguard-scorecard:v0.3.0
+    image: registry.example/rayguard-scorecard:v0.4.0
     labels:
       suite: rayguard
       test: rayguard-live-test

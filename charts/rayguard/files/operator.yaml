@@ -141,6 +141,24 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  name: rayguard-dedicated-proxy
+rules:
+- apiGroups:
+  - authorization.k8s.io
+  resources:
+  - localsubjectaccessreviews
+  verbs:
+  - create
+- apiGroups:
+  - rayguard.io
+  resources:
+  - rayaccesskeys
+  verbs:
+  - get
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
   name: rayguard-key-creator
 rules:
 - apiGroups:
@@ -155,18 +173,6 @@ rules:
   - update
   - patch
   - delete
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: rayguard-key-reader
-rules:
-- apiGroups:
-  - rayguard.io
-  resources:
-  - rayaccesskeys
-  verbs:
-  - get
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -245,9 +251,11 @@ rules:
   - rayguard-hosts
   - rayguard-keys
   - rayguard-network
+  - rayguard-pod-names
   - rayguard-proxy-pods
   - rayguard-proxy-workloads
   - rayguard-ray-pods
+  - rayguard-rules
   resources:
   - validatingadmissionpolicies
   - validatingadmissionpolicybindings
@@ -416,7 +424,8 @@ rules:
 - apiGroups:
   - rbac.authorization.k8s.io
   resourceNames:
-  - system:auth-delegator
+  - rayguard-dedicated-proxy
+  - rayguard-token-reviewer
   resources:
   - clusterroles
   verbs:
@@ -538,6 +547,18 @@ rules:
   verbs:
   - list
   - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: rayguard-token-reviewer
+rules:
+- apiGroups:
+  - authentication.k8s.io
+  resources:
+  - tokenreviews
+  verbs:
+  - create
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

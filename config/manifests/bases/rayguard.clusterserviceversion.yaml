@@ -155,6 +155,10 @@ spec:
         path: tlsTest
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:hidden
+      - description: The values of its policy that protect less than the defaults.
+          Absent if there are none.
+        displayName: Weaker settings
+        path: weakerSettings
       version: v1alpha1
     - description: |-
         RayAccessKey lets the holder of a secret act as the key's creator, on one Ray
@@ -337,7 +341,7 @@ spec:
         - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
       - description: |-
           Whether callers with a client certificate may connect, to the head or through
-          the proxy's relay. The plugin and the sidecar work without this.
+          the proxy's relay. Certificates are outside RBAC. The plugin and the sidecar work without this.
         displayName: Expose
         path: client.expose
         x-descriptors:
@@ -413,8 +417,8 @@ spec:
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:advanced
       - description: |-
-          Shared is recommended: it runs in the operator's namespace, so users' tokens
-          never enter a tenant's. Dedicated runs one pod beside each RayCluster.
+          Shared runs in the operator's namespace, so users' tokens never enter a tenant's.
+          Dedicated runs one pod beside each RayCluster, which the CodeFlare SDK needs.
         displayName: Proxy
         path: dashboard.proxy
         x-descriptors:
@@ -539,7 +543,7 @@ spec:
         - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
       - description: |-
           Whether the proxy reaches the dashboard over mutual TLS, through one more
-          container on the head. A running head changes when it restarts.
+          container on the head. A running head changes when it restarts. It applies only while TLS is enabled.
         displayName: TLS to the dashboard
         path: tls.dashboard
         x-descriptors:
@@ -610,6 +614,10 @@ spec:
         path: sharedProxyHost
         x-descriptors:
         - urn:alm:descriptor:text
+      - description: The values in the spec that protect less than the defaults. Absent
+          if there are none.
+        displayName: Weaker settings
+        path: weakerSettings
       version: v1alpha1
     - description: |-
         RayGuardSession is a browser's sign-in to a Shared proxy, which makes it in

@@ -4,15 +4,19 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"gomodules.xyz/jsonpatch/v2"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/rayguard/rayguard/internal/operator/cache"
 	"github.com/rayguard/rayguard/internal/operator/render"
 	"github.com/rayguard/rayguard/internal/shared/names"
+	"github.com/rayguard/rayguard/internal/shared/rayaddress"
+	"github.com/rayguard/rayguard/internal/shared/rayobject"
 	"github.com/rayguard/rayguard/internal/shared/rayspec"
 	"github.com/rayguard/rayguard/internal/shared/review"
 )
@@ -23,21 +27,22 @@ func (w *Webhooks) connectPod(ctx context.Context, v *cache.View, request admiss
 	if pod == nil {
 		return validationResponse(request, tooLarge), err
 	}
-	target, refusals := connectTarget(pod, request.Namespace)
+	pod.Namespace = request.Namespace
+	targets, refusals := connectTargets(pod)
 	if len(refusals) > 0 {
 		return validationResponse(request, refusals), nil
 	}
 	coverage, err := v.PolicyFor(ctx, request.Namespace)
-	sidecar := render.SidecarFor(w.Operator, target, coverage.Settings, pod)
+	sidecar := render.SidecarFor(w.Operator, targets, coverage.Settings, pod)
 	return admission.Patched("", SidecarPatch(pod, sidecar)...), err
 }
 
-func connectTarget(pod *corev1.Pod, namespace string) (names.Target, field.ErrorList) {
+func connectTargets(pod *corev1.Pod) (names.Targets, field.ErrorList) {
 	var refusals field.ErrorList
 	annotation := field.NewPath("metadata", "annotations").Key(names.AnnotationTarget)
 	spec := field.NewPath("spec")
 	text, given := pod.Annotations[names.AnnotationTarget]
-	target, err := names.ParseTarget(text, namespace)
+	targets, err := names.ParseTargets(text, pod.Namespace)
 	if !given {
 		refusals = append(refusals, field.Required(annotation,
 			"the label "+names.LabelConnect+" needs it; name a Ray cluster as [NAMESPACE/][rayjob/|rayservice/]NAME"))
@@ -52,7 +57,31 @@ func connectTarget(pod *corev1.Pod, namespace string) (names.Target, field.Error
 		refusals = append(refusals, field.Forbidden(field.NewPath("metadata", "labels").Key(names.LabelConnect),
 			"a Ray pod needs the sidecar's ports and variables for its own cluster; remove the label"))
 	}
-	return target, append(refusals, sidecarNameClashes(pod, spec)...)
+	if len(targets) == 1 {
+		refusals = append(refusals, callsToOtherClusters(pod, targets[0], spec)...)
+	}
+	return targets, append(refusals, sidecarNameClashes(pod, spec)...)
+}
+
+// callsToOtherClusters finds the addresses that the sidecar's variables would replace with that of target.
+func callsToOtherClusters(pod *corev1.Pod, target names.Target, spec *field.Path) (refusals field.ErrorList) {
+	for container, at := range rayobject.Containers(&pod.Spec, spec) {
+		refuse := func(at *field.Path, hosts []string) {
+			for _, host := range hosts {
+				if !rayaddress.IsOf(host, target) {
+					refusals = append(refusals, field.Invalid(at, host, fmt.Sprintf(
+						"the pod is connected to %s alone, so a job for this address would run there; "+
+							"list both clusters in the annotation %s, separated by a comma, or remove the address",
+						target, names.AnnotationTarget)))
+				}
+			}
+		}
+		refuse(at.Child("command"), rayaddress.InCommand(slices.Concat(container.Command, container.Args)))
+		for i, variable := range container.Env {
+			refuse(at.Child("env").Index(i), rayaddress.InVariable(variable.Name, variable.Value))
+		}
+	}
+	return refusals
 }
 
 // sidecarNameClashes refuses a container or volume of the pod's own that has the sidecar's name.
@@ -71,6 +100,10 @@ func sidecarNameClashes(pod *corev1.Pod, spec *field.Path) (refusals field.Error
 }
 
 func isSidecarVolume(volume corev1.Volume) bool { return volume.Name == names.SidecarVolume }
+
+func isSidecarAlias(alias corev1.HostAlias) bool {
+	return strings.HasPrefix(alias.IP, "127.") && len(alias.Hostnames) > 0 && strings.Contains(alias.Hostnames[0], "-head-svc")
+}
 
 // SidecarPatch returns what pod lacks. A variable that a container sets itself stays, and a second call changes nothing.
 func SidecarPatch(pod *corev1.Pod, sidecar render.Sidecar) []jsonpatch.Operation {
@@ -92,16 +125,20 @@ func SidecarPatch(pod *corev1.Pod, sidecar render.Sidecar) []jsonpatch.Operation
 	case sidecarIndex < 0:
 		ops.add("/spec/initContainers/0", sidecar.Container) // First, so that init containers can use it too.
 	case !slices.Equal(pod.Spec.InitContainers[sidecarIndex].Args, sidecar.Container.Args):
-		// It is a copy of a pod, or was restored into another namespace.
-		ops.add(fmt.Sprintf("/spec/initContainers/%d/args", sidecarIndex), sidecar.Container.Args)
+		// It is a copy of a pod, or was restored into another namespace or under a later release.
+		ops.replace(fmt.Sprintf("/spec/initContainers/%d", sidecarIndex), sidecar.Container)
 		if volume := slices.IndexFunc(pod.Spec.Volumes, isSidecarVolume); volume >= 0 {
-			ops = append(ops, jsonpatch.NewOperation("replace", fmt.Sprintf("/spec/volumes/%d", volume), sidecar.Volume))
+			ops.replace(fmt.Sprintf("/spec/volumes/%d", volume), sidecar.Volume)
 		}
 	}
 	addMissing(&ops, "/spec/volumes", pod.Spec.Volumes, []corev1.Volume{sidecar.Volume}, volumeName)
-	addMissing(&ops, "/spec/hostAliases", pod.Spec.HostAliases, sidecar.HostAliases, func(a corev1.HostAlias) string {
-		return fmt.Sprint(a.IP, a.Hostnames)
-	})
+	own := pod.Spec.HostAliases
+	if sidecarIndex >= 0 { // The name of an earlier target would lead to another cluster now.
+		own = slices.DeleteFunc(slices.Clone(own), isSidecarAlias)
+	}
+	if aliases := slices.Concat(own, sidecar.HostAliases); !equality.Semantic.DeepEqual(aliases, pod.Spec.HostAliases) {
+		ops.add("/spec/hostAliases", append([]corev1.HostAlias{}, aliases...))
+	}
 	addMissing(&ops, "/spec/imagePullSecrets", pod.Spec.ImagePullSecrets, sidecar.ImagePullSecrets, pullSecretName)
 	return ops
 }

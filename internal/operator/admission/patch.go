@@ -65,11 +65,12 @@ func PodPatch(pod *corev1.Pod, target Target) []jsonpatch.Operation {
 	return ops
 }
 
-// repoint gives a restored pod the CA and the names that it has now. Its image stays, since another webhook may have chosen that.
+// repoint gives a restored pod the CA and the names that it has now. New arguments come with the image that takes them.
+// Otherwise the image stays, since another webhook may have chosen it.
 func (p *patch) repoint(pod *corev1.Pod, injection *render.Injection) {
 	issuer := slices.IndexFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == names.IssuerContainer })
 	if !slices.Equal(pod.Spec.InitContainers[issuer].Args, injection.Issuer.Args) {
-		p.add(fmt.Sprintf("/spec/initContainers/%d/args", issuer), injection.Issuer.Args)
+		p.replace(fmt.Sprintf("/spec/initContainers/%d", issuer), injection.Issuer)
 	}
 	if secret := injection.Volumes[0].Secret.SecretName; secret != rayspec.CASecretOf(pod) {
 		volume := slices.IndexFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == names.CAVolume })
@@ -85,6 +86,10 @@ func (p *patch) addTLS(path string, container *corev1.Container, injection *rend
 
 func (p *patch) add(path string, value any) {
 	*p = append(*p, jsonpatch.NewOperation("add", path, value))
+}
+
+func (p *patch) replace(path string, value any) {
+	*p = append(*p, jsonpatch.NewOperation("replace", path, value))
 }
 
 func (p *patch) setKey(path string, current map[string]string, key, value string) {

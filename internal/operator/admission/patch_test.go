@@ -111,9 +111,10 @@ func TestSidecarPatchIsIdempotentKeepsThePodsOwnAndHidesTheTokens(t *testing.T) 
 	connect := func(t *rapid.T, raw []byte, namespace string) ([]byte, *corev1.Pod, int) {
 		var pod corev1.Pod
 		assert.NilError(t, json.Unmarshal(raw, &pod))
-		target, refusals := connectTarget(&pod, namespace)
+		pod.Namespace = namespace
+		targets, refusals := connectTargets(&pod)
 		assert.Assert(t, is.Len(refusals, 0))
-		return applied(t, raw, SidecarPatch(&pod, render.SidecarFor(render.Operator{ClusterDomain: "example"}, target, nil, &pod)))
+		return applied(t, raw, SidecarPatch(&pod, render.SidecarFor(render.Operator{ClusterDomain: "example"}, targets, nil, &pod)))
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		pod := fixture.Connected("team-a", "default", rapid.SampledFrom([]string{"demo", "rayjob/train", "with.dot"}).Draw(t, "target"))
@@ -139,6 +140,6 @@ func TestSidecarPatchIsIdempotentKeepsThePodsOwnAndHidesTheTokens(t *testing.T) 
 
 		restored, _, _ := connect(t, once, "team-b")
 		assert.Assert(t, is.Regexp(`"audience":"rayguard.io/team-b/`, string(restored)))
-		assert.Assert(t, !strings.Contains(string(restored), "team-a/"))
+		assert.Assert(t, !strings.Contains(string(restored), "team-a/") && !strings.Contains(string(restored), "svc.team-a"))
 	})
 }

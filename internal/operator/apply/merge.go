@@ -20,10 +20,6 @@ import (
 	"github.com/rayguard/rayguard/internal/shared/names"
 )
 
-// annotationOwned lists the annotations that we set, so that we can remove them
-// again without touching those of other controllers.
-const annotationOwned = "rayguard.io/annotations"
-
 // merge returns current with everything that we own taken from want. It shares memory with both.
 func merge(current, want client.Object) client.Object {
 	next := mergeContent(current, want)
@@ -71,13 +67,13 @@ func replacesOwner(wanted, current metav1.OwnerReference) bool {
 func mergeAnnotations(current, want map[string]string) map[string]string {
 	next := map[string]string{}
 	maps.Copy(next, current)
-	for key := range strings.SplitSeq(current[annotationOwned], ",") {
+	for key := range strings.SplitSeq(current[names.AnnotationOwnAnnotations], ",") {
 		delete(next, key)
 	}
-	delete(next, annotationOwned)
+	delete(next, names.AnnotationOwnAnnotations)
 	if len(want) > 0 {
 		maps.Copy(next, want)
-		next[annotationOwned] = strings.Join(slices.Sorted(maps.Keys(want)), ",")
+		next[names.AnnotationOwnAnnotations] = strings.Join(slices.Sorted(maps.Keys(want)), ",")
 	}
 	return next
 }

@@ -10,6 +10,7 @@ import (
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -109,6 +110,7 @@ func sources(apis platform.APIs) []source {
 	all := []source{
 		{Empty: &v1alpha1.RayGuardPolicy{}, SmallObjects: true},
 		{Empty: &v1alpha1.RayAccessKey{}},
+		{Empty: &rbacv1.ClusterRole{}, FieldSelector: metav1.ObjectNameField + "=" + names.SharedProxyRole},
 		{Empty: &corev1.Pod{}, LabelSelector: names.LabelRayNodeType + " in (head, worker)"},
 	}
 	for _, kind := range rayKinds(apis) {

@@ -84,6 +84,11 @@ func (d *departures) inGrace(stored []v1alpha1.RayGuardPolicy) (policies []v1alp
 	return policies, until
 }
 
+// Departed returns the deleted policies that still count beside stored, with the time until which each does.
+func (v *View) Departed(stored []v1alpha1.RayGuardPolicy) ([]v1alpha1.RayGuardPolicy, map[string]time.Time) {
+	return v.departures.inGrace(stored)
+}
+
 // GraceEnd returns the time until which the deleted policy of this name still counts, or zero.
 func (v *View) GraceEnd(policy string) time.Time {
 	_, until := v.departures.inGrace(nil)

@@ -5,16 +5,10 @@ import (
 	"sync"
 
 	toolscache "k8s.io/client-go/tools/cache"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
-	"github.com/rayguard/rayguard/internal/shared/accesskey"
-	"github.com/rayguard/rayguard/internal/shared/names"
 	"github.com/rayguard/rayguard/internal/shared/rayspec"
 )
-
-// byKeyTarget indexes keys by their target, as RESOURCE/NAME.
-const byKeyTarget = "key-target"
 
 // trimKey leaves out what only the proxies read.
 func trimKey(key *v1alpha1.RayAccessKey) *v1alpha1.RayAccessKey {
@@ -51,12 +45,7 @@ func (v *View) watchKeys(ctx context.Context) error {
 		AddFunc:    func(obj any) { v.keys.add(obj, 1) },
 		DeleteFunc: func(obj any) { v.keys.add(obj, -1) },
 	})
-	if err != nil {
-		return err
-	}
-	return v.Cache.IndexField(ctx, &v1alpha1.RayAccessKey{}, byKeyTarget, func(key client.Object) []string {
-		return []string{accesskey.TargetOf(key.(*v1alpha1.RayAccessKey)).Object()}
-	})
+	return err
 }
 
 // CountKeys returns how many keys a namespace has.
@@ -64,11 +53,4 @@ func (v *View) CountKeys(namespace string) int {
 	v.keys.mu.Lock()
 	defer v.keys.mu.Unlock()
 	return v.keys.byNamespace[namespace]
-}
-
-// HasKey reports whether a key names target.
-func (v *View) HasKey(ctx context.Context, target names.Target) bool {
-	var keys v1alpha1.RayAccessKeyList
-	err := v.Cache.List(ctx, &keys, client.InNamespace(target.Namespace), client.MatchingFields{byKeyTarget: target.Object()}, client.Limit(1))
-	return err == nil && len(keys.Items) > 0
 }

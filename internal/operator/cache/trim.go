@@ -9,6 +9,7 @@ import (
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -31,6 +32,8 @@ func trim(item client.Object) client.Object {
 		return rayspec.TrimPod(obj)
 	case *v1alpha1.RayAccessKey:
 		item = trimKey(obj)
+	case *rbacv1.ClusterRole:
+		return &rbacv1.ClusterRole{ObjectMeta: rayspec.TrimMeta(obj)}
 	case *rayv1.RayJob:
 		return rayspec.TrimJob(obj)
 	case *rayv1.RayService:
@@ -56,7 +59,7 @@ func placeholder(obj client.Object) client.Object {
 		names.LabelManagedBy, names.LabelClusterName, names.LabelClusterNamespace,
 		names.LabelProxy, names.LabelComponent, names.LabelAddress)
 	meta.Annotations = map[string]string{names.AnnotationOversized: meta.ResourceVersion} // So that each update counts as a change.
-	maps.Copy(meta.Annotations, rayspec.Pick(obj.GetAnnotations(), names.AnnotationAddressOf))
+	maps.Copy(meta.Annotations, rayspec.Pick(obj.GetAnnotations(), names.AnnotationAddressOf, names.AnnotationPolicy))
 	if published := rayspec.PublishedNames(obj); published != nil {
 		meta.Annotations[rayspec.AnnotationPublish] = strings.Join(published, ",")
 	}

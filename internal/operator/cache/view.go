@@ -11,6 +11,7 @@ import (
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -72,10 +73,20 @@ type Coverage struct {
 // Facts returns what is known of the platform.
 func (v *View) Facts(ctx context.Context) (platform.Facts, error) {
 	facts, err := platform.Read(ctx, v.Cache, v.APIs)
+	facts.Installation = v.installation(ctx)
 	if err == nil {
 		facts.HTTPProxy.TrustedCA, err = v.trustedCA(ctx, facts.HTTPProxy.TrustedCAName)
 	}
 	return facts, err
+}
+
+// installation is nil while the role does not exist.
+func (v *View) installation(ctx context.Context) *metav1.OwnerReference {
+	var role rbacv1.ClusterRole
+	if v.Cache.Get(ctx, client.ObjectKey{Name: names.SharedProxyRole}, &role) != nil || role.DeletionTimestamp != nil {
+		return nil
+	}
+	return &metav1.OwnerReference{APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: "ClusterRole", Name: role.Name, UID: role.UID}
 }
 
 // PolicyFor finds the policy for a namespace.

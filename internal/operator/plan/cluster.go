@@ -124,9 +124,7 @@ func (p *ClusterPlan) planWaysIn(in ClusterInput, want *wanted) {
 	if renderer.WantsProxy() && !renderer.UsesSharedProxy() {
 		keys := in.ProxyKeys.Next.WithIdentity(identity)
 		want.proxy = append(proxyObjects(renderer.Proxy(), keys), listOf(renderer.ClientService())...)
-		if in.NeedsKeyReader {
-			want.proxy = append(want.proxy, renderer.Proxy().KeyReader())
-		}
+
 	}
 }
 

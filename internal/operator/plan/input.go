@@ -70,8 +70,6 @@ type ClusterInput struct {
 	RayToken      RayToken
 	// Addresses are the routes of AddressTarget.
 	Addresses []client.Object
-	// NeedsKeyReader is set once a key has named a cluster with a Dedicated proxy, or its owner.
-	NeedsKeyReader bool
 	// IdentityKey is the proxy's key for all heads.
 	IdentityKey []byte
 	// ProxyCA verifies the proxy's serving certificate.

@@ -59,7 +59,7 @@ func TestWhatIsWrittenAndInWhichOrder(t *testing.T) {
 		closed    = isolation + "NetworkPolicy/demo-proxy "
 		open      = closed + "NetworkPolicy/demo-client "
 		ca        = "Secret/demo-ca-secret "
-		proxy     = "ServiceAccount/demo-proxy ClusterRoleBinding/rayguard-demo-team Secret/demo-proxy Service/demo-proxy Deployment/demo-proxy "
+		proxy     = "ServiceAccount/demo-proxy ClusterRoleBinding/rayguard-demo-team RoleBinding/demo-proxy Secret/demo-proxy Service/demo-proxy Deployment/demo-proxy "
 		dashboard = "Route/ray-dashboard-demo "
 		rayClient = "Route/rayclient-demo "
 	)
@@ -68,7 +68,8 @@ func TestWhatIsWrittenAndInWhichOrder(t *testing.T) {
 		edits []given.Edit
 		want  string
 	}{
-		"the default":    {nil, open + ca + proxy + dashboard + rayClient},
+		"the defaults":   {[]given.Edit{given.Defaults(), sharedProxyExists}, isolation + ca + "Route/ray-dashboard-demo-team"},
+		"for CodeFlare":  {nil, open + ca + proxy + dashboard + rayClient},
 		"not exposed":    {[]given.Edit{given.Policy(fixture.Unexposed)}, open + ca + proxy},
 		"TLS off":        {[]given.Edit{given.Policy(fixture.NoTLS)}, closed + proxy + dashboard},
 		"its own TLS":    {[]given.Edit{given.Spec(fixture.Env("RAY_USE_TLS", "1"))}, closed + proxy + dashboard},
@@ -151,16 +152,21 @@ func TestSharedProxyGoesOnlyAfterItsRoutes(t *testing.T) {
 	assert.Assert(t, is.Regexp("Route/ray-sign-in-default .*Deployment/", describe(deleted)))
 }
 
-func TestGuardsGoWithTheLastPolicy(t *testing.T) {
-	for _, c := range []struct {
-		policies         []*policy.Settings
-		written, deleted int
+func TestGuardsGoAfterTheGraceOfTheLastPolicy(t *testing.T) {
+	exposed := []*policy.Settings{given.Cluster(t).Settings}
+	unexposed := []*policy.Settings{given.Cluster(t, given.Policy(fixture.Unexposed)).Settings}
+	all := 2 * (len(names.PermanentGuards) + 1)
+	for name, c := range map[string]struct {
+		policies, departed []*policy.Settings
+		written            int
 	}{
-		{[]*policy.Settings{given.Cluster(t).Settings}, 14, 0},
-		{[]*policy.Settings{given.Cluster(t, given.Policy(fixture.Unexposed)).Settings}, 12, 2},
-		{nil, 0, 14},
+		"a policy with a domain":           {policies: exposed, written: all},
+		"no domain":                        {policies: unexposed, written: all - 2},
+		"the only policy has just gone":    {departed: exposed, written: all},
+		"the one with a domain just went":  {policies: unexposed, departed: exposed, written: all},
+		"its grace period has ended since": {},
 	} {
-		written, deleted := writesAndDeletes(plan.Guards(c.policies))
-		assert.Check(t, len(written) == c.written && len(deleted) == c.deleted, describe(written))
+		written, deleted := writesAndDeletes(plan.Guards(c.policies, c.departed))
+		assert.Check(t, len(written) == c.written && len(deleted) == all-c.written, name)
 	}
 }

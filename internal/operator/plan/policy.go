@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
@@ -25,6 +26,8 @@ type PolicyInput struct {
 	Name names.Policy
 	// Settings is nil for a policy that is deleted.
 	Settings *policy.Settings
+	// Held is set during the grace period after its deletion.
+	Held bool
 	// GuardErr is why the guards, which all policies share, are not as they should be.
 	GuardErr error
 
@@ -56,7 +59,7 @@ func (in PolicyInput) Proxy() render.Proxy { return render.SharedProxy(in.Operat
 func Policy(in PolicyInput) []Stage {
 	inventory := owned.Inventory{APIs: in.APIs, OperatorNamespace: in.Operator.Namespace}
 	all := inventory.SharedProxy(in.Name)
-	if in.ProxyInUse {
+	if in.ProxyInUse || in.Held {
 		return nil
 	}
 	if !in.NeedsProxy() {
@@ -73,6 +76,9 @@ func Policy(in PolicyInput) []Stage {
 		in.Proxy().WildcardRoutes(),
 		listOf(in.Proxy().LoadBalancer()),
 	)
+	for _, obj := range slices.Concat(network, proxy, routes) {
+		obj.SetAnnotations(labels.Merge(obj.GetAnnotations(), labels.Set{names.AnnotationPolicy: string(in.Name)}))
+	}
 	return []Stage{
 		{Step: StepNetwork, Ensure: network},
 		{Step: StepProxy, Ensure: proxy},
@@ -95,10 +101,11 @@ func stillServing(in PolicyInput, inventory owned.Inventory) []client.Object {
 	}
 }
 
-// Guards plans the guards for all policies. One that is refused does not keep the others from being written.
-func Guards(policies []*policy.Settings) []Stage {
+// Guards plans the guards for all policies, and for the departed ones that still count.
+// One that is refused does not keep the others from being written.
+func Guards(policies, departed []*policy.Settings) []Stage {
 	var stages []Stage
-	guards := render.Guards(policies)
+	guards := render.Guards(policies, departed)
 	for _, guard := range guards {
 		stages = append(stages, Stage{Step: StepNetwork, Optional: true, Ensure: listOf(guard)})
 	}

@@ -76,21 +76,32 @@ func ClusterOwner(cluster *rayv1.RayCluster) metav1.OwnerReference {
 	return metav1.OwnerReference{APIVersion: rayv1.GroupVersion.String(), Kind: "RayCluster", Name: cluster.Name, UID: cluster.UID}
 }
 
-func policyOwner(settings *policy.Settings) []metav1.OwnerReference {
-	return []metav1.OwnerReference{{
-		APIVersion: v1alpha1.GroupVersion.String(),
-		Kind:       "RayGuardPolicy",
-		Name:       settings.Name,
-		UID:        settings.UID,
-		Controller: new(true),
-	}}
+// policyAsOneOwner keeps the garbage collector from deleting an object along with its other owner.
+func policyAsOneOwner(settings *policy.Settings) metav1.OwnerReference {
+	return metav1.OwnerReference{APIVersion: v1alpha1.GroupVersion.String(), Kind: "RayGuardPolicy", Name: settings.Name, UID: settings.UID}
+}
+
+// installationOwner keeps an object while its policy is being replaced. The operator deletes it after the
+// grace period, and the garbage collector does once both the policy and rayguard are gone.
+func installationOwner(settings *policy.Settings) []metav1.OwnerReference {
+	if settings.Installation == nil {
+		return nil
+	}
+	return []metav1.OwnerReference{*settings.Installation}
+}
+
+// policyOwners are the owners of an object that is outside tenants' namespaces.
+func policyOwners(settings *policy.Settings) []metav1.OwnerReference {
+	controller := policyAsOneOwner(settings)
+	controller.Controller = new(true)
+	return append([]metav1.OwnerReference{controller}, installationOwner(settings)...)
 }
 
 func (c Cluster) meta(name string) metav1.ObjectMeta { return ClusterMeta(c.Ray, name) }
 
 // outsideMeta is for an object outside the cluster's namespace, which the cluster cannot own.
 func (c Cluster) outsideMeta(namespace, name string) metav1.ObjectMeta {
-	return metav1.ObjectMeta{Name: name, Namespace: namespace, Labels: c.names().Labels(), OwnerReferences: policyOwner(c.Settings)}
+	return metav1.ObjectMeta{Name: name, Namespace: namespace, Labels: c.names().Labels(), OwnerReferences: policyOwners(c.Settings)}
 }
 
 // withAdminMetadata adds an admin's labels and annotations below ours. It records the labels, so that they can be removed again.

@@ -9,6 +9,7 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/internal/operator/owned"
@@ -18,13 +19,16 @@ import (
 
 // guard is a ValidatingAdmissionPolicy. The API server enforces it, so it holds while the operator is down.
 type guard struct {
-	name    string
-	rules   []admissionv1.NamedRuleWithOperations
-	objects *metav1.LabelSelector
-	// refuse is a CEL expression. Its requests are refused, unless an admin or the operator makes them.
+	name      string
+	rules     []admissionv1.NamedRuleWithOperations
+	objects   *metav1.LabelSelector
+	variables []admissionv1.Variable
+	// refuse is a CEL expression, or is empty. Its requests are refused, unless an admin or the operator makes them.
 	refuse, message string
 	// forEveryone holds further rules, from which no admin is exempt.
 	forEveryone []admissionv1.Validation
+	// isAdvice is set for a guard that only catches mistakes, and so admits what it cannot evaluate.
+	isAdvice bool
 }
 
 // Parts of the guards' expressions.
@@ -179,34 +183,36 @@ c.?envFrom.orValue([]).exists(e, e.?secretRef.?name` + isCA + `) || c.?env.orVal
 // AllGuards names every object that Guards can return.
 func AllGuards() []client.Object {
 	var objects []client.Object
-	for _, g := range append(fixedGuards(), hostsGuard(nil)) {
-		objects = append(objects, owned.Named("", g.name, owned.GuardKinds()...)...)
+	for _, name := range append([]string{names.HostsGuard}, names.PermanentGuards...) {
+		objects = append(objects, owned.Named("", name, owned.GuardKinds()...)...)
 	}
 	return objects
 }
 
-func fixedGuards() []guard {
-	return []guard{headServicesGuard(), networkGuard(), proxyWorkloadsGuard(), proxyPodsGuard(), rayPodsGuard(), keysGuard()}
-}
-
-// Guards returns the guards for all policies. Each policy owns them, so they go with the last one, also while the operator is down.
-func Guards(policies []*policy.Settings) []client.Object {
-	if len(policies) == 0 {
+// Guards returns the guards for all policies. The departed ones have been deleted, and count for their grace period.
+func Guards(policies, departed []*policy.Settings) []client.Object {
+	all := slices.Concat(policies, departed)
+	if len(all) == 0 {
 		return nil
 	}
 	var owners []metav1.OwnerReference
-	var domains []string
 	for _, settings := range policies {
 		owners = append(owners, policyAsOneOwner(settings))
-		if settings.Exposed() {
-			domains = append(domains, settings.Domain)
-		}
 	}
 	slices.SortFunc(owners, func(a, b metav1.OwnerReference) int { return strings.Compare(a.Name, b.Name) })
-	slices.Sort(domains)
-	guards := fixedGuards()
+	owners = append(owners, installationOwner(all[0])...)
+	guards := []guard{
+		headServicesGuard(), networkGuard(), proxyWorkloadsGuard(), proxyPodsGuard(), rayPodsGuard(), keysGuard(),
+		rulesGuard(all), podNamesGuard(),
+	}
+	domains := sets.New[string]()
+	for _, settings := range all {
+		if settings.Exposed() {
+			domains.Insert(settings.Domain)
+		}
+	}
 	if len(domains) > 0 {
-		guards = append(guards, hostsGuard(slices.Compact(domains)))
+		guards = append(guards, hostsGuard(sets.List(domains)))
 	}
 	var objects []client.Object
 	for _, g := range guards {
@@ -217,17 +223,25 @@ func Guards(policies []*policy.Settings) []client.Object {
 
 func (g guard) render(owners []metav1.OwnerReference) []client.Object {
 	meta := metav1.ObjectMeta{Name: g.name, Labels: map[string]string{names.LabelManagedBy: names.ManagedBy}, OwnerReferences: owners}
+	validations := g.forEveryone
+	if g.refuse != "" { // The authorizer is asked only about a request that would be refused.
+		validations = append([]admissionv1.Validation{validation("!("+g.refuse+") ||\n"+isAdmin, g.message)}, validations...)
+	}
+	onFailure := admissionv1.Fail
+	if g.isAdvice {
+		onFailure = admissionv1.Ignore
+	}
 	return []client.Object{
 		&admissionv1.ValidatingAdmissionPolicy{ObjectMeta: meta, Spec: admissionv1.ValidatingAdmissionPolicySpec{
-			FailurePolicy: new(admissionv1.Fail),
+			FailurePolicy: &onFailure,
 			MatchConstraints: &admissionv1.MatchResources{
 				ResourceRules:     g.rules,
 				ObjectSelector:    cmp.Or(g.objects, selector(nil)),
 				NamespaceSelector: selector(nil),
 				MatchPolicy:       new(admissionv1.Equivalent),
 			},
-			// The authorizer is asked only about a request that would be refused.
-			Validations: append([]admissionv1.Validation{validation("!("+g.refuse+") ||\n"+isAdmin, g.message)}, g.forEveryone...),
+			Variables:   g.variables,
+			Validations: validations,
 		}},
 		&admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: meta, Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{
 			PolicyName:        g.name,

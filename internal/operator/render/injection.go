@@ -72,7 +72,10 @@ func inject(image string, cluster metav1.Object, caSecret string, services, host
 	if settings != nil {
 		injection.ImagePullSecrets = settings.Spec.Dashboard.ImagePullSecrets
 	}
-	args := []string{"issue-cert", "--receipt=" + corev1.TerminationMessagePathDefault}
+	args := []string{"issue-cert", "--receipt=" + corev1.TerminationMessagePathDefault, "--namespace=" + cluster.GetNamespace()}
+	if pod.Spec.Subdomain != "" {
+		args = append(args, literal("--subdomain="+pod.Spec.Subdomain))
+	}
 	if rayspec.IsHead(pod) {
 		for _, service := range services {
 			args = append(args, literal(serviceFlag+service+"."+cluster.GetNamespace()))
@@ -105,12 +108,7 @@ func issuer(image string, args []string, pod *corev1.Pod) corev1.Container {
 		Image:           image,
 		ImagePullPolicy: corev1.PullIfNotPresent,
 		Args:            args,
-		// Variables, not flags, since a restored pod may run an image that is older than these.
-		Env: []corev1.EnvVar{
-			fromField(names.EnvPodIPs, "status.podIPs"),
-			fromField(names.EnvPodNamespace, "metadata.namespace"),
-			{Name: names.EnvPodSubdomain, Value: literal(pod.Spec.Subdomain)},
-		},
+		Env:             []corev1.EnvVar{fromField(names.EnvPodIPs, "status.podIPs")},
 		VolumeMounts: []corev1.VolumeMount{
 			{Name: names.CAVolume, MountPath: names.CAMountPath, ReadOnly: true},
 			{Name: names.TLSVolume, MountPath: names.TLSMountPath},

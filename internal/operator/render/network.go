@@ -57,7 +57,7 @@ func (c Cluster) NetworkPolicies(rules isolation.Rules) []client.Object {
 	var policies []client.Object
 	for _, isolating := range []*networkingv1.NetworkPolicy{rules.Head, rules.Workers} {
 		meta := c.meta(isolating.Name)
-		if !c.PolicyIsGone {
+		if !c.PolicyIsGone { // A cluster's pods may outlive that cluster by minutes, and must stay isolated.
 			meta.OwnerReferences = append(meta.OwnerReferences, policyAsOneOwner(c.Settings))
 		}
 		policies = append(policies, &networkingv1.NetworkPolicy{ObjectMeta: meta, Spec: isolating.Spec})
@@ -69,14 +69,6 @@ func (c Cluster) NetworkPolicies(rules isolation.Rules) []client.Object {
 		policies = append(policies, &networkingv1.NetworkPolicy{ObjectMeta: c.meta(rules.Client.Name), Spec: rules.Client.Spec})
 	}
 	return policies
-}
-
-// policyAsOneOwner keeps the garbage collector from deleting an object along with its other owner.
-// A cluster's pods may outlive that cluster by minutes, and must stay isolated.
-func policyAsOneOwner(settings *policy.Settings) metav1.OwnerReference {
-	owner := policyOwner(settings)[0]
-	owner.Controller = nil
-	return owner
 }
 
 // ClosedPolicies isolate the pods of a cluster that is gone.

@@ -27,11 +27,10 @@ const (
 	// Beside the reference, this narrows the redirect URI from the whole host to one path.
 	annotationOAuthPath = "serviceaccounts.openshift.io/oauth-redirecturi.dashboard"
 
-	// The last three are shipped with the operator.
-	roleAuthDelegator = "system:auth-delegator"
-	roleSharedProxy   = "rayguard-shared-proxy"
-	roleRouteReader   = "rayguard-route-reader"
-	roleKeyReader     = "rayguard-key-reader"
+	// These are shipped with the operator, as is names.SharedProxyRole.
+	roleRouteReader    = "rayguard-route-reader"
+	roleTokenReviewer  = "rayguard-token-reviewer" //nolint:gosec // A name.
+	roleDedicatedProxy = "rayguard-dedicated-proxy"
 )
 
 // Proxy is a Dedicated or a Shared proxy. Its objects all have its name.
@@ -64,7 +63,7 @@ func (p Proxy) meta() metav1.ObjectMeta {
 	meta := metav1.ObjectMeta{
 		Name:            p.Name,
 		Namespace:       p.Namespace,
-		OwnerReferences: policyOwner(p.settings),
+		OwnerReferences: policyOwners(p.settings),
 		Labels:          map[string]string{names.LabelManagedBy: names.ManagedBy},
 	}
 	if p.cluster != nil {
@@ -121,31 +120,23 @@ func (p Proxy) Identity() []client.Object {
 		reference := fmt.Sprintf(`{"kind":"OAuthRedirectReference","apiVersion":"v1","reference":{"kind":"Route","name":%q}}`, route)
 		account.Annotations = map[string]string{annotationOAuthPath: redirect, annotationOAuthRedirect: reference}
 	}
-	subjects := p.subjects()
+	subjects := []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Name: p.Name, Namespace: p.Namespace}}
 	if p.cluster != nil {
-		meta := p.cluster.outsideMeta("", p.cluster.names().Binding())
-		return []client.Object{account, &rbacv1.ClusterRoleBinding{
-			ObjectMeta: meta,
-			Subjects:   subjects,
-			RoleRef:    clusterRole(roleAuthDelegator),
-		}}
+		// Its namespace's editors can act as this account, so it may review access in that namespace only.
+		clusterWide := p.cluster.outsideMeta("", p.cluster.names().Binding())
+		return []client.Object{
+			account,
+			&rbacv1.ClusterRoleBinding{ObjectMeta: clusterWide, Subjects: subjects, RoleRef: clusterRole(roleTokenReviewer)},
+			&rbacv1.RoleBinding{ObjectMeta: p.meta(), Subjects: subjects, RoleRef: clusterRole(roleDedicatedProxy)},
+		}
 	}
 	clusterWide := p.meta()
 	clusterWide.Namespace = ""
 	return []client.Object{
 		account,
-		&rbacv1.ClusterRoleBinding{ObjectMeta: clusterWide, Subjects: subjects, RoleRef: clusterRole(roleSharedProxy)},
+		&rbacv1.ClusterRoleBinding{ObjectMeta: clusterWide, Subjects: subjects, RoleRef: clusterRole(names.SharedProxyRole)},
 		&rbacv1.RoleBinding{ObjectMeta: p.meta(), Subjects: subjects, RoleRef: clusterRole(roleRouteReader)},
 	}
-}
-
-// KeyReader lets a Dedicated proxy read the keys of its own namespace.
-func (p Proxy) KeyReader() *rbacv1.RoleBinding {
-	return &rbacv1.RoleBinding{ObjectMeta: p.meta(), Subjects: p.subjects(), RoleRef: clusterRole(roleKeyReader)}
-}
-
-func (p Proxy) subjects() []rbacv1.Subject {
-	return []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Name: p.Name, Namespace: p.Namespace}}
 }
 
 func clusterRole(name string) rbacv1.RoleRef {

@@ -16,7 +16,7 @@ func (p Proxy) config() proxyconfig.Config {
 		TLS:             p.settings.TLSProfile,
 		SignIn:          p.signIn(),
 		MemoryLimit:     limits.Memory().Value(),
-		HideSecrets:     p.settings.Spec.Dashboard.HideSecrets,
+		HideSecrets:     p.settings.HideSecrets,
 	}
 	if p.relays() {
 		config.RelayListen = fmt.Sprint(":", proxyconfig.RelayPort)

@@ -59,10 +59,10 @@ func TestGoldenObjects(t *testing.T) {
 	ways := func(c Cluster) []client.Object {
 		return []client.Object{c.ClientRoute(), c.DashboardRoute(c.Backend())}
 	}
-	route, shared := input(openShift, cluster), input(kubernetes, cluster, fixture.Gateway, fixture.Shared, oidc)
+	route, shared := input(openShift, cluster, fixture.ForCodeFlare), input(kubernetes, cluster, fixture.Gateway, fixture.Certificates, oidc)
 	for name, objects := range map[string][]client.Object{
 		"route":          slices.Concat(networkPolicies(route), route.Proxy().Identity(), route.Proxy().Workload(nil), ways(route)),
-		"ingress":        ways(input(kubernetes, cluster, fixture.Ingress)),
+		"ingress":        ways(input(kubernetes, cluster, fixture.Ingress, fixture.ForCodeFlare)),
 		"shared-gateway": slices.Concat(shared.Proxy().Identity(), shared.Proxy().Workload([]byte("CA")), ways(shared), []client.Object{shared.Proxy().SignInRoute()}),
 	} {
 		var text bytes.Buffer
@@ -81,7 +81,7 @@ func TestWhatWeRunIsRestrictedFitsAQuotaAndFixesNoUID(t *testing.T) {
 	cluster := fixture.Cluster("team-a", "demo")
 	head := fixture.Pod(cluster, names.NodeHead, "head")
 	injection := Inject("rayguard:test", cluster, nil, nil, head)
-	sidecar := SidecarFor(Operator{}, names.Target{}, nil, head)
+	sidecar := SidecarFor(Operator{}, names.Targets{{}}, nil, head)
 	for _, pod := range []corev1.PodSpec{
 		{Containers: []corev1.Container{sidecar.Container}, Volumes: []corev1.Volume{sidecar.Volume}},
 		input(openShift, cluster).Proxy().Deployment().Spec.Template.Spec,
@@ -133,13 +133,11 @@ func TestNoNamingOfPortsOpensOneThatRunsCode(t *testing.T) {
 	})
 }
 
-func TestServeIsOpenUnlessSomeoneSaysOtherwise(t *testing.T) {
+func TestServeIsOpenToAnyoneOnlyOnRequest(t *testing.T) {
 	cluster := fixture.Cluster("team-a", "demo")
+	assert.Assert(t, openToAnyone(networkPolicies(input(openShift, cluster))) == nil)
+	cluster.Annotations = map[string]string{rayspec.AnnotationOpenPorts: "8000=anyone"}
 	assert.DeepEqual(t, openToAnyone(networkPolicies(input(openShift, cluster))), []int32{8000, 8000})
-	nobody := func(spec *v1alpha1.RayGuardPolicySpec) { spec.Network.Peers.Serve = v1alpha1.PeerList{} }
-	assert.Assert(t, openToAnyone(networkPolicies(input(openShift, cluster, nobody))) == nil)
-	cluster.Spec.NetworkPolicy = &rayv1.NetworkPolicyConfig{}
-	assert.Assert(t, openToAnyone(networkPolicies(input(openShift, rayspec.TrimCluster(cluster)))) == nil)
 }
 
 func TestProxyKeysAreKeptAndRenewedUnderTheSameCA(t *testing.T) {

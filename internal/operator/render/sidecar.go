@@ -1,6 +1,7 @@
 package render
 
 import (
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -9,13 +10,14 @@ import (
 	"github.com/rayguard/rayguard/internal/shared/names"
 	"github.com/rayguard/rayguard/internal/shared/policy"
 	"github.com/rayguard/rayguard/internal/shared/proxyconfig"
+	"github.com/rayguard/rayguard/internal/shared/rayaddress"
 	"github.com/rayguard/rayguard/internal/shared/rayspec"
 )
 
 // programPath is where the image has the binary.
 const programPath = "/rayguard"
 
-// Sidecar is what a pod needs to reach a Ray cluster under its ServiceAccount.
+// Sidecar is what a pod needs to reach Ray clusters under its ServiceAccount.
 type Sidecar struct {
 	Container corev1.Container
 	// Volume holds the tokens. No other container mounts it.
@@ -27,21 +29,14 @@ type Sidecar struct {
 }
 
 // SidecarFor returns the additions for pod. settings is nil where no policy applies to the pod's own namespace.
-func SidecarFor(operator Operator, target names.Target, settings *policy.Settings, pod *corev1.Pod) Sidecar {
-	jobAPI := "http://" + hostPort(names.SidecarAddress, rayspec.DefaultDashboardPort)
-	sidecar := Sidecar{Volume: sidecarTokens(target), Env: []corev1.EnvVar{
-		{Name: "RAY_ADDRESS", Value: "ray://" + hostPort(names.SidecarAddress, rayspec.DefaultClientPort)},
-		{Name: "RAY_API_SERVER_ADDRESS", Value: jobAPI},
-		{Name: "RAY_DASHBOARD_ADDRESS", Value: jobAPI},
-		{Name: names.EnvApps, Value: jobAPI + strings.TrimSuffix(proxyconfig.AppsPrefix, "/")},
-		{Name: names.EnvGRPC, Value: hostPort(names.SidecarAddress, rayspec.DefaultDashboardPort)},
-		// The proxy adds Ray's token where a cluster demands one.
-		{Name: rayspec.EnvAuthMode, Value: "disabled"},
-	}}
-	args := []string{"connect", "--cluster=" + target.String()}
-	if hosts := target.HeadServiceHosts(operator.ClusterDomain); hosts != nil {
-		sidecar.HostAliases = []corev1.HostAlias{{IP: names.SidecarAddress, Hostnames: hosts}}
-		args = append(args, "--cluster-domain="+operator.ClusterDomain)
+func SidecarFor(operator Operator, targets names.Targets, settings *policy.Settings, pod *corev1.Pod) Sidecar {
+	sidecar := Sidecar{Volume: sidecarTokens(targets), Env: sidecarEnv(targets)}
+	args := []string{"connect", "--clusters=" + targets.String(), "--cluster-domain=" + operator.ClusterDomain}
+	for i := range targets {
+		if hosts := targets.Hosts(i, pod.Namespace, operator.ClusterDomain); hosts != nil {
+			address := names.AddressOfTarget(netip.MustParseAddr(names.SidecarAddress), i)
+			sidecar.HostAliases = append(sidecar.HostAliases, corev1.HostAlias{IP: address.String(), Hostnames: hosts})
+		}
 	}
 	if settings != nil {
 		sidecar.ImagePullSecrets = settings.Spec.Dashboard.ImagePullSecrets
@@ -67,8 +62,27 @@ func SidecarFor(operator Operator, target names.Target, settings *policy.Setting
 	return sidecar
 }
 
+// sidecarEnv sets Ray's addresses only for a single target. They outrank any address in the code, so they would send every job to one cluster.
+func sidecarEnv(targets names.Targets) []corev1.EnvVar {
+	jobAPI := "http://" + hostPort(names.SidecarAddress, rayspec.DefaultDashboardPort)
+	var addresses []corev1.EnvVar
+	if len(targets) == 1 {
+		addresses = []corev1.EnvVar{
+			{Name: rayaddress.EnvAddress, Value: "ray://" + hostPort(names.SidecarAddress, rayspec.DefaultClientPort)},
+			{Name: rayaddress.EnvAPIServer, Value: jobAPI},
+			{Name: rayaddress.EnvDashboard, Value: jobAPI},
+		}
+	}
+	return append(addresses,
+		corev1.EnvVar{Name: names.EnvApps, Value: jobAPI + strings.TrimSuffix(proxyconfig.AppsPrefix, "/")},
+		corev1.EnvVar{Name: names.EnvGRPC, Value: hostPort(names.SidecarAddress, rayspec.DefaultDashboardPort)},
+		// The proxy adds Ray's token where a cluster demands one.
+		corev1.EnvVar{Name: rayspec.EnvAuthMode, Value: "disabled"},
+	)
+}
+
 // sidecarTokens has its own token for the API server, so that it also works in a pod that mounts none.
-func sidecarTokens(target names.Target) corev1.Volume {
+func sidecarTokens(targets names.Targets) corev1.Volume {
 	token := func(path, audience string) corev1.VolumeProjection {
 		return corev1.VolumeProjection{ServiceAccountToken: &corev1.ServiceAccountTokenProjection{
 			Path:              path,
@@ -76,17 +90,15 @@ func sidecarTokens(target names.Target) corev1.Volume {
 			ExpirationSeconds: new(int64(3600)),
 		}}
 	}
-	return corev1.Volume{
-		Name: names.SidecarVolume,
-		VolumeSource: corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{Sources: []corev1.VolumeProjection{
-			token(names.SidecarProxyToken, names.Audience(target.Namespace, target.Object())),
-			token(names.SidecarAPIToken, ""),
-			{ConfigMap: &corev1.ConfigMapProjection{
-				LocalObjectReference: corev1.LocalObjectReference{Name: "kube-root-ca.crt"},
-				Items:                []corev1.KeyToPath{{Key: corev1.ServiceAccountRootCAKey, Path: names.SidecarAPICA}},
-			}},
-		}}},
+	var sources []corev1.VolumeProjection
+	for i, target := range targets {
+		sources = append(sources, token(names.SidecarProxyToken(i), names.Audience(target.Namespace, target.Object())))
 	}
+	sources = append(sources, token(names.SidecarAPIToken, ""), corev1.VolumeProjection{ConfigMap: &corev1.ConfigMapProjection{
+		LocalObjectReference: corev1.LocalObjectReference{Name: "kube-root-ca.crt"},
+		Items:                []corev1.KeyToPath{{Key: corev1.ServiceAccountRootCAKey, Path: names.SidecarAPICA}},
+	}})
+	return corev1.Volume{Name: names.SidecarVolume, VolumeSource: corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{Sources: sources}}}
 }
 
 func sidecarResources(pod *corev1.Pod, memoryLimit string) corev1.ResourceRequirements {

@@ -68,7 +68,7 @@ func Cluster(in plan.ClusterInput, planned plan.ClusterPlan, outcome plan.Outcom
 // Held returns the status of a cluster whose policy has just gone. All that it does not touch stays as it was reported.
 func Held(in plan.ClusterInput) ClusterStatus {
 	const message = "The cluster's RayGuardPolicy was deleted, or no longer selects this namespace. " +
-		"The cluster stays protected for a grace period, in case the policy returns. Its proxy may be out of service meanwhile."
+		"The cluster stays protected for a grace period, in case the policy returns.  Its proxy and routes stay meanwhile, but are not checked."
 	access := *in.Reported.DeepCopy()
 	access.TLSTest = in.TLSTest
 	meta.SetStatusCondition(&access.Conditions, withType(v1alpha1.ConditionReady, conditionFalse(v1alpha1.ReasonPolicyRemoved, message)))
@@ -93,6 +93,7 @@ func (c *cluster) access() v1alpha1.RayAccessStatus {
 		return access
 	}
 	access.Policy = c.Settings.Name
+	access.WeakerSettings = c.Settings.Weaker()
 	access.IsolationTest = c.IsolationTest
 	access.Findings = findings.ForStatus(findings.Subject{
 		Object:    rayobject.OfCluster(c.Ray),

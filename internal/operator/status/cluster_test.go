@@ -156,16 +156,16 @@ func TestConditionsOfAPolicy(t *testing.T) {
 		edit   func(*plan.PolicyInput)
 		want   string
 	}{
-		"the default":     {want: "Ready Available"},
-		"not exposed":     {policy: fixture.Unexposed, want: "Ready !SignInNotConfigured"},
-		"no Gateway API":  {policy: fixture.Gateway, want: "!ExposureUnavailable !SignInNotConfigured"},
-		"no Shared proxy": {policy: fixture.Shared, want: "!ProxyUnavailable Available"},
-		"a typo":          {policy: func(s *v1alpha1.RayGuardPolicySpec) { s.Network.Peers.Serve = v1alpha1.PeerList{{}} }, want: "!PolicyInvalid Available"},
-		"no KubeRay":      {edit: func(in *plan.PolicyInput) { in.APIs.RayClusters = false }, want: "!KubeRayNotInstalled Available"},
-		"a refused guard": {edit: func(in *plan.PolicyInput) { in.GuardErr = errors.New("forbidden") }, want: "!WriteFailed Available"},
-		"no OIDC Secret":  {edit: func(in *plan.PolicyInput) { in.SignInMissing = "Secret oidc" }, want: "Ready !SignInNotConfigured"},
+		"Dedicated proxies": {want: "Ready Available"},
+		"not exposed":       {policy: fixture.Unexposed, want: "Ready !SignInNotConfigured"},
+		"no Gateway API":    {policy: fixture.Gateway, want: "!ExposureUnavailable !SignInNotConfigured"},
+		"no Shared proxy":   {policy: fixture.Shared, want: "!ProxyUnavailable Available"},
+		"a typo":            {policy: func(s *v1alpha1.RayGuardPolicySpec) { s.Network.Peers.Serve = v1alpha1.PeerList{{}} }, want: "!PolicyInvalid Available"},
+		"no KubeRay":        {edit: func(in *plan.PolicyInput) { in.APIs.RayClusters = false }, want: "!KubeRayNotInstalled Available"},
+		"a refused guard":   {edit: func(in *plan.PolicyInput) { in.GuardErr = errors.New("forbidden") }, want: "!WriteFailed Available"},
+		"no OIDC Secret":    {edit: func(in *plan.PolicyInput) { in.SignInMissing = "Secret oidc" }, want: "Ready !SignInNotConfigured"},
 	} {
-		stored := fixture.Policy("default")
+		stored := fixture.Policy("default", fixture.Dedicated)
 		if c.policy != nil {
 			c.policy(&stored.Spec)
 		}

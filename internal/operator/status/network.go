@@ -135,7 +135,7 @@ func listed(clauses []string) string {
 }
 
 func (c *cluster) isolationMessage(localOpenings []string) string {
-	message := "NetworkPolicies admit only the sources that the policy allows." + c.leftClosed()
+	message := "NetworkPolicies admit only the sources that the policy allows." + weakerNote(c.Settings.WeakerIsolation()) + c.leftClosed()
 	addIf := func(applies bool, sentence string) {
 		if applies {
 			message += " " + sentence
@@ -147,7 +147,7 @@ func (c *cluster) isolationMessage(localOpenings []string) string {
 	addIf(len(network.Peers.Dashboard) > 0, "The sources in its network.peers.dashboard reach the dashboard directly.")
 	addIf(len(localOpenings) > 0, "Beside them, "+listed(localOpenings)+".")
 	addIf(len(ownerOptions.NamespacePorts)+len(ownerOptions.PublicPorts) > 0, "The ports in "+rayspec.AnnotationOpenPorts+" are open without sign-in.")
-	addIf(len(ownerOptions.Published) > 0, "The ports in "+rayspec.AnnotationPublish+" are closed to the policy's network.peers.serve.")
+	addIf(len(ownerOptions.Published) > 0, "The ports in "+rayspec.AnnotationPublish+" are closed to callers who have not signed in.")
 	if risky := c.Ports.AmongWorkers(); len(risky) > 0 {
 		message += fmt.Sprintf(" Port %d is open for Serve or metrics, but Ray may give it to a worker, which runs code; "+
 			"choose one below %d.",
@@ -189,4 +189,16 @@ func (c *cluster) kubeRay() metav1.Condition {
 	default:
 		return conditionTrue(v1alpha1.ReasonAdmitted, "The KubeRay operator may call this cluster.")
 	}
+}
+
+// weakerNote is a sentence to add to a message, or is empty.
+func weakerNote(weaker []v1alpha1.WeakerSetting) string {
+	if len(weaker) == 0 {
+		return ""
+	}
+	var fields []string
+	for _, setting := range weaker {
+		fields = append(fields, setting.Field)
+	}
+	return " The policy protects less than the defaults in " + strings.Join(fields, ", ") + "; status.weakerSettings says how."
 }

@@ -38,6 +38,7 @@ func Policy(in plan.PolicyInput, outcome plan.Outcome) PolicyStatus {
 			OperatorVersion: in.Operator.Version,
 			Exposure:        in.Settings.Exposure,
 			Domain:          in.Settings.Domain,
+			WeakerSettings:  in.Settings.Weaker(),
 			AdmittedChanges: outcome.MutationDigests,
 			Conditions: []metav1.Condition{
 				withType(v1alpha1.ConditionReady, p.ready()),
@@ -72,7 +73,7 @@ func (p *policyState) ready() metav1.Condition {
 	for _, err := range p.Settings.Faults.All() {
 		mistakes = append(mistakes, err.Error())
 	}
-	usable := conditionTrue(v1alpha1.ReasonReady, "RayClusters in the selected namespaces are protected.")
+	usable := conditionTrue(v1alpha1.ReasonReady, "RayClusters in the selected namespaces are protected."+weakerNote(p.Settings.Weaker()))
 	switch {
 	case len(mistakes) > 0:
 		return conditionFalse(v1alpha1.ReasonPolicyInvalid,

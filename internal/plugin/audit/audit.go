@@ -30,6 +30,7 @@ const (
 	OpenToClusters  = "OpenToClusters"
 	NotANode        = "NotANode"
 	NoPolicy        = "NoPolicy"
+	WeakerSetting   = "WeakerSetting"
 )
 
 // Finding is one way in which a cluster is open.
@@ -69,5 +70,6 @@ func Of(found *survey.Survey) Report {
 			report.addCoverage(found, name)
 		}
 	}
+	report.addWeakerSettings(found)
 	return report
 }

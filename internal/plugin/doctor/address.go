@@ -107,7 +107,7 @@ func (d *Doctor) address(ctx context.Context) Result {
 		return d.abandonSite("address", failed(remedy+" The router must keep the Host header.",
 			"A proxy of rayguard answers, but does not know this host name."))
 	case answer.StatusCode != http.StatusOK:
-		return d.abandonSite("address", skipped("The proxy is busy, or too old to be tested: it answers %s.", answer.Status))
+		return d.abandonSite("address", skipped("The proxy is busy: it answers %s.", answer.Status))
 	case !d.isOurProxy(answer.body):
 		return d.abandonSite("address", failed(remedy, "A proxy of another policy or another Kubernetes cluster answers."))
 	default:

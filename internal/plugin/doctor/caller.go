@@ -20,7 +20,7 @@ func (d *Doctor) credential(ctx context.Context) Result {
 	if d.Access == nil {
 		return d.withoutCluster()
 	}
-	whyAKey := "Your kubeconfig has no token that the plugin would send"
+	whyAKey := "The plugin would send no token of yours to this proxy"
 	if d.PrefersToken(ctx) {
 		d.Credential = endpoint.Token
 		found, err := d.Find(ctx)

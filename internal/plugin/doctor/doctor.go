@@ -112,6 +112,7 @@ func (d *Doctor) checks() []check {
 		{name: "operator-version", run: d.operatorVersion},
 		{name: "plugin-version", run: d.pluginVersion},
 		{name: "policy", run: d.policyIsReady},
+		{name: "policy-settings", run: d.policySettings},
 		{name: "webhooks", run: d.webhooks},
 		{name: "guards", run: d.guards},
 		{name: "network-policies", run: d.networkPolicies},

@@ -17,6 +17,7 @@ import (
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/shared/names"
+	"github.com/rayguard/rayguard/internal/shared/platform"
 	"github.com/rayguard/rayguard/internal/shared/policy"
 )
 
@@ -63,6 +64,27 @@ func (d *Doctor) policyIsReady(context.Context) Result {
 	default:
 		return passed("The policy %s is ready.", d.policy.Name)
 	}
+}
+
+// policySettings goes by the cluster's report for a user who may not list policies.
+func (d *Doctor) policySettings(context.Context) Result {
+	var weaker []v1alpha1.WeakerSetting
+	switch {
+	case d.policy != nil:
+		weaker = policy.Resolve(d.policy, platform.Facts{}).Weaker()
+	case d.Access != nil && d.Access.Status.Policy != "":
+		weaker = d.Access.Status.WeakerSettings
+	default:
+		return skipped("No policy was found.")
+	}
+	if len(weaker) == 0 {
+		return passed("No value of the policy protects less than its default.")
+	}
+	var sentences []string
+	for _, setting := range weaker {
+		sentences = append(sentences, setting.Field+": "+setting.Message+".")
+	}
+	return noted("These protect less than their defaults. %s", strings.Join(sentences, " "))
 }
 
 // webhooks has the API server try, as a dry run, an object that only a webhook of ours refuses.

@@ -87,7 +87,7 @@ func (d *Doctor) operatorVersion(context.Context) Result {
 	case d.policy == nil:
 		return skipped("The operator reports its version in a policy. %s", d.noPolicy.Message)
 	case d.policy.Status.OperatorVersion == "":
-		return noted("The operator is older than 0.3, or has not run yet.")
+		return noted("The operator has not reported its version yet.")
 	default:
 		return passed("rayguard %s", d.policy.Status.OperatorVersion)
 	}

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"sync"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -39,8 +38,6 @@ type readyCredential struct {
 	// description completes "with".
 	description string
 	addTo       func(http.RoundTripper) (http.RoundTripper, error)
-	// beforeSending may be nil.
-	beforeSending func()
 	// retryFor is how long to try again while the proxy does not accept it.
 	retryFor time.Duration
 }
@@ -74,7 +71,7 @@ func (c Cluster) throughProxy(ctx context.Context) (Endpoint, error) {
 
 // PrefersToken reports whether the plugin would start with the kubeconfig's token.
 func (c Cluster) PrefersToken(ctx context.Context) bool {
-	token, err := c.token(ctx)
+	token, err := c.tokenForProxy(ctx)
 	return err == nil && !strings.HasPrefix(token, googlePrefix)
 }
 
@@ -94,7 +91,7 @@ func (c Cluster) attempts(ctx context.Context) []attempt {
 }
 
 func (c Cluster) withToken(ctx context.Context) (Endpoint, error) {
-	if _, err := c.token(ctx); err != nil {
+	if _, err := c.tokenForProxy(ctx); err != nil {
 		return Endpoint{}, unusableError{err}
 	}
 	return c.tryEachWay(ctx, readyCredential{
@@ -103,13 +100,19 @@ func (c Cluster) withToken(ctx context.Context) (Endpoint, error) {
 		addTo: func(next http.RoundTripper) (http.RoundTripper, error) {
 			return rest.HTTPWrappersForConfig(c.Config, next)
 		},
-		beforeSending: sync.OnceFunc(func() {
-			if proxy, _, err := c.proxyService(ctx); err != nil || proxy.Namespace == c.Access.Namespace {
-				c.Warn("Your token goes to a proxy in the namespace %s. Anyone who can read Secrets or run pods there could capture it. "+
-					"With --credential key, it stays here.", c.Access.Namespace)
-			}
-		}),
 	})
+}
+
+// tokenForProxy fails unless the proxy is a Shared one. Editors of the cluster's namespace can read the private keys of any other.
+func (c Cluster) tokenForProxy(ctx context.Context) (string, error) {
+	proxy, _, err := c.proxyService(ctx)
+	if err != nil {
+		return "", err
+	}
+	if proxy.Namespace == c.Access.Namespace {
+		return "", fmt.Errorf("your token is not sent to a proxy in the namespace %s, whose editors could capture it", proxy.Namespace)
+	}
+	return c.token(ctx)
 }
 
 // token asks client-go what it would send, which covers every way in which a kubeconfig can provide a token.

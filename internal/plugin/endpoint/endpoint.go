@@ -27,6 +27,8 @@ type Cluster struct {
 	// Target is what the user named: the cluster, or its owner.
 	Target     names.Target
 	Credential Credential
+	// Direct goes round the proxy.
+	Direct bool
 	// CAFile holds more CAs for the dashboard's URL.
 	CAFile string
 	// Validity is the life of a client certificate.
@@ -40,7 +42,7 @@ type Endpoint struct {
 	connector.Remote
 	// Description completes "the cluster is reached".
 	Description string
-	// DashboardErr is set if only ray://, or only the published ports, can be reached.
+	// DashboardErr is set if only the published ports can be reached.
 	DashboardErr error
 	// ThroughProxy is false for a way that leads to no published port.
 	ThroughProxy bool
@@ -59,26 +61,21 @@ func (e Endpoint) Close() {
 	}
 }
 
-// Find prefers the proxy, which checks and logs each request. Else it
-// forwards ports to the head, which takes a right that amounts to running code there.
+// Find goes through the proxy, which checks and logs each request. It goes round it only under Direct.
 func (c Cluster) Find(ctx context.Context) (Endpoint, error) {
-	endpoint, proxyErr := c.throughProxy(ctx)
-	if proxyErr == nil || isRefusal(proxyErr) {
-		return endpoint, proxyErr
-	}
-	if c.Credential == Token || c.Credential == Key {
-		return Endpoint{}, fmt.Errorf("the proxy cannot be used with --credential %s: %w", c.Credential, proxyErr)
-	}
-	endpoint, headErr := c.toHead(ctx)
-	if headErr == nil {
-		endpoint.Description = fmt.Sprintf("by a port-forward to the head, past the proxy, so nothing that you do is audited (%v)", proxyErr)
+	if c.Direct {
+		endpoint, err := c.toHead(ctx)
+		if err != nil {
+			return Endpoint{}, fmt.Errorf("--direct cannot forward a port to the head: %w", err)
+		}
 		return endpoint, nil
 	}
-	err := fmt.Errorf("the proxy cannot be used: %w\nnor can a port be forwarded to the head: %w", proxyErr, headErr)
-	if endpoint, ok := c.toClientURL(ctx, err); ok {
-		return endpoint, nil
+	endpoint, err := c.throughProxy(ctx)
+	if err == nil || isRefusal(err) {
+		return endpoint, err
 	}
-	return Endpoint{}, err
+	return Endpoint{}, fmt.Errorf("the proxy cannot be used: %w\n"+
+		"If you may forward ports to the head, --direct goes round the proxy. Nothing that you do is audited then", err)
 }
 
 // isRefusal reports whether the proxy has refused the user, which no other way or credential would change.

@@ -14,13 +14,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/shared/connector"
 	"github.com/rayguard/rayguard/internal/shared/names"
 	"github.com/rayguard/rayguard/internal/shared/rayspec"
 )
-
-// These ways are for a user who has no token and can make no key, and for a cluster whose proxy cannot be reached.
 
 // AsRunning goes by the spec alone for a user who may not list pods.
 func (c Cluster) AsRunning(ctx context.Context, cluster *rayv1.RayCluster) rayspec.Cluster {
@@ -32,6 +29,7 @@ func (c Cluster) AsRunning(ctx context.Context, cluster *rayv1.RayCluster) raysp
 	return rayspec.NewCluster(cluster, heads.Items, rayspec.Options{})
 }
 
+// toHead forwards ports to the head, which takes a right that amounts to running code there.
 func (c Cluster) toHead(ctx context.Context) (Endpoint, error) {
 	var cluster rayv1.RayCluster
 	if err := c.Client.Get(ctx, client.ObjectKeyFromObject(c.Access), &cluster); err != nil {
@@ -78,41 +76,10 @@ func (c Cluster) toHead(ctx context.Context) (Endpoint, error) {
 			return tls.Client(conn, config), nil
 		},
 	}
-	return Endpoint{Remote: remote, TokenMode: running.Auth.TokenMode, RayToken: token}, nil
-}
-
-// toClientURL reaches only ray://, with a certificate. dashboardErr says why nothing else can be reached.
-func (c Cluster) toClientURL(ctx context.Context, dashboardErr error) (Endpoint, bool) {
-	published, err := url.Parse(c.Access.Status.ClientURL)
-	// A router accepts the connection also where it has no route.
-	lacksRoute := c.reports(v1alpha1.ConditionClientAvailable, v1alpha1.ReasonRouteRejected, v1alpha1.ReasonRoutePending)
-	if err != nil || published.Host == "" || lacksRoute {
-		return Endpoint{}, false
-	}
-	config, err := c.clientTLS(ctx)
-	if err != nil {
-		return Endpoint{}, false
-	}
-	config.ServerName = published.Hostname()
-	dial := func(ctx context.Context) (net.Conn, error) {
-		dialer := &tls.Dialer{NetDialer: &net.Dialer{Timeout: probeTimeout}, Config: config}
-		return dialer.DialContext(ctx, "tcp", published.Host)
-	}
-	conn, err := dial(ctx)
-	if err != nil {
-		return Endpoint{}, false
-	}
-	_ = conn.Close()
-	var cluster rayv1.RayCluster
-	_ = c.Client.Get(ctx, client.ObjectKeyFromObject(c.Access), &cluster) // Only for Ray's token mode.
 	return Endpoint{
-		Description:  "at " + published.String() + ", with a certificate",
-		DashboardErr: dashboardErr,
-		TokenMode:    c.AsRunning(ctx, &cluster).Auth.TokenMode,
-		Remote: connector.Remote{
-			URL:        published,
-			DialClient: dial,
-			Transport:  connector.RoundTripperFunc(func(*http.Request) (*http.Response, error) { return nil, dashboardErr }),
-		},
-	}, true
+		Remote:      remote,
+		Description: "by a port-forward to the head, past the proxy, so nothing that you do is audited",
+		TokenMode:   running.Auth.TokenMode,
+		RayToken:    token,
+	}, nil
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -51,9 +52,7 @@ func (c Cluster) tryEachWay(ctx context.Context, credential readyCredential) (En
 }
 
 func (c Cluster) tryWithRetries(ctx context.Context, w way, credential readyCredential) (Endpoint, error) {
-	if credential.beforeSending != nil {
-		credential.beforeSending()
-	}
+
 	deadline := time.Now().Add(credential.retryFor)
 	for {
 		endpoint, err := c.try(ctx, w, credential)
@@ -145,7 +144,7 @@ func (c Cluster) atURL(ctx context.Context) (way, error) {
 	case err != nil:
 		return way{}, err
 	case strings.HasSuffix(address.Hostname(), ".svc"):
-		return way{}, errors.New("it is not exposed")
+		return way{}, errors.New("it has no address outside Kubernetes, so ask an admin to set the policy's exposure.domain")
 	case c.reports(v1alpha1.ConditionDashboardAvailable, v1alpha1.ReasonRouteRejected):
 		return way{}, errors.New("its route is rejected, so someone else may hold its host name")
 	case address.Scheme != "https" || !c.isOurHost(ctx, address.Hostname(), label):
@@ -166,6 +165,9 @@ func (c Cluster) try(ctx context.Context, w way, credential readyCredential) (En
 	response, err := get(ctx, transport, w.url.JoinPath("api", "authentication_mode"))
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 		return Endpoint{}, fmt.Errorf("the certificate of %s is not trusted: give its CA with --dashboard-ca", w.url.Host)
+	}
+	if lookup, hasNoAddress := errors.AsType[*net.DNSError](err); hasNoAddress {
+		return Endpoint{}, fmt.Errorf("the name %s has no address here, so ask an admin for its DNS record", lookup.Name)
 	}
 	if err != nil {
 		return Endpoint{}, err

@@ -93,8 +93,7 @@ func store(ctx context.Context, api client.Client, key *v1alpha1.RayAccessKey, o
 // explain replaces the API server's words where they give no remedy.
 func explain(err error, key *v1alpha1.RayAccessKey, user string) error {
 	switch {
-	case meta.IsNoMatchError(err):
-		return errors.New("the operator is too old to know keys: ask an admin to upgrade rayguard")
+
 	case apierrors.IsAlreadyExists(err):
 		return fmt.Errorf("the namespace %s already has a key %s: choose another name, or revoke that one first", key.Namespace, key.Name)
 	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), " cannot create "):

@@ -178,9 +178,9 @@ func (s *scanner) readPodMetadata(podLabels, annotations map[string]string) {
 		s.PodLabels = labels.Set{}
 	}
 	maps.Copy(s.PodLabels, podLabels)
-	target, err := names.ParseTarget(annotations[names.AnnotationTarget], s.namespace)
+	targets, err := names.ParseTargets(annotations[names.AnnotationTarget], s.namespace)
 	if err == nil && podLabels[names.LabelConnect] == "true" {
-		s.Connected = append(s.Connected, target)
+		s.Connected = append(s.Connected, targets...)
 	}
 }
 

@@ -13,11 +13,9 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/rayguard/rayguard/internal/shared/names"
 	"github.com/rayguard/rayguard/internal/shared/rayspec"
 )
-
-// annotationResume marks a cluster that --restart suspended, so that a run after an interruption resumes it.
-const annotationResume = "rayguard.io/resume-after-migration"
 
 // Options are the user's choices.
 type Options struct {
@@ -107,7 +105,7 @@ func (m *migration) obstacle(running bool) error {
 }
 
 func (m *migration) planHandover(plan *Plan, running bool) {
-	resuming := m.cluster.Annotations[annotationResume] != ""
+	resuming := m.cluster.Annotations[names.AnnotationResume] != ""
 	suspended := rayspec.Suspended(&m.cluster.Spec)
 	suspending := m.Restart && running && !suspended && !m.queued() && metav1.GetControllerOf(m.cluster) == nil
 	finishing := !running || m.Restart || suspended

@@ -19,6 +19,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/yaml"
+
+	"github.com/rayguard/rayguard/internal/shared/names"
 )
 
 func (m *migration) clean(ctx context.Context) error { return m.strip(ctx) }
@@ -117,8 +119,8 @@ func (m *migration) suspend(ctx context.Context) error { return m.patchSuspend(c
 
 func (m *migration) resume(ctx context.Context) error { return m.patchSuspend(ctx, `false`, `null`) }
 
-// patchSuspend sets spec.suspend and annotationResume in one write. Both values are JSON.
+// patchSuspend sets spec.suspend and names.AnnotationResume in one write. Both values are JSON.
 func (m *migration) patchSuspend(ctx context.Context, suspend, resumeMark string) error {
-	patch := fmt.Appendf(nil, `{"metadata": {"annotations": {%q: %s}}, "spec": {"suspend": %s}}`, annotationResume, resumeMark, suspend)
+	patch := fmt.Appendf(nil, `{"metadata": {"annotations": {%q: %s}}, "spec": {"suspend": %s}}`, names.AnnotationResume, resumeMark, suspend)
 	return m.client.Patch(ctx, m.cluster.DeepCopy(), client.RawPatch(types.MergePatchType, patch))
 }

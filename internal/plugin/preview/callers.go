@@ -88,6 +88,10 @@ func (s scene) whyBlocked(call Call, service string) string {
 		return calls + ", which demands a certificate that only this cluster's pods have; have it submit a job to the dashboard instead"
 	case len(caller.rayNames) > 0 && !s.hasDefaultRule(port):
 		return calls + ", which is blocked; " + s.remedyForCluster(caller)
+	case isProxied && len(caller.Connected) > 0:
+		return fmt.Sprintf("the %s calls %s, but is connected only to %s; set its pods' annotation %s: %q, "+
+			"and bind the ClusterRole rayguard-dashboard-user to their ServiceAccount",
+			caller.Name, service, names.Targets(caller.Connected), names.AnnotationTarget, slices.Concat(names.Targets(caller.Connected), names.Targets{target}))
 	case isProxied:
 		return fmt.Sprintf("the %s calls %s, and would be refused; give its pods the label %s: \"true\" and the annotation %s: %s, "+
 			"and bind the ClusterRole rayguard-dashboard-user to their ServiceAccount",

@@ -97,7 +97,7 @@ func (s scene) needed() isolation.Needed {
 	if s.Settings.Dashboard && s.Cluster.DashboardBlocker == "" {
 		needed.DashboardPort = s.Cluster.Ports.Dashboard
 	}
-	if s.Settings.Client {
+	if s.Settings.TLS || s.Settings.Shared {
 		needed.ClientPort = s.Cluster.Ports.Client
 	}
 	if s.targets[0].Resource != names.RayClusters {

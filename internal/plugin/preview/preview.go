@@ -157,8 +157,7 @@ func (s scene) findings() []Finding {
 	return slices.Concat(
 		restarts,
 		findingsOf(v1alpha1.FindingOpenedByOtherPolicy, Note, s.openings()),
-		findingsOf(v1alpha1.FindingLeftToOtherPolicy, Breaks, s.closingDefaults()),
-		findingsOf(v1alpha1.FindingTLSUntested, Note, s.closingClientPort()),
+
 		findingsOf(v1alpha1.FindingPortBlocked, Breaks, s.blockedEntrances()),
 		findingsOf(v1alpha1.FindingCallerBlocked, Breaks, s.blockedCallers()),
 		s.blockedTools(),

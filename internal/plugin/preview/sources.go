@@ -9,6 +9,7 @@ import (
 
 	"github.com/rayguard/rayguard/internal/shared/findings"
 	"github.com/rayguard/rayguard/internal/shared/isolation"
+	"github.com/rayguard/rayguard/internal/shared/rayspec"
 	"github.com/rayguard/rayguard/internal/shared/reach"
 )
 
@@ -33,7 +34,7 @@ func (s scene) blocks(from reach.Source, port int32) bool {
 
 func (s scene) hasDefaultRule(port int32) bool {
 	ports := s.Cluster.Ports
-	return slices.Contains(ports.Metrics(), port) || slices.Contains(s.Cluster.OwnerOptions.Unpublished(ports.WorkerServe), port)
+	return slices.Contains(ports.Metrics(), port) || slices.Contains(s.Cluster.OwnerOptions.OpenServePorts(ports.WorkerServe), port)
 }
 
 // remedyFor says how to let a caller reach a port that is not one of Ray's own.
@@ -45,8 +46,10 @@ func (s scene) remedyFor(port int32, fromElsewhere bool) string {
 	switch obstacle := ports.CannotOpen(port); {
 	case slices.Contains(s.Cluster.OwnerOptions.PublishedPorts(), port):
 		return "it is published, so call its address in status.apps with a token, or " + findings.OpenAdvice(s.Subject, []int32{port}, fromElsewhere)
+	case slices.Contains(s.Cluster.OwnerOptions.OpenServePorts(ports.WorkerServe), port):
+		return "put Serve behind sign-in with the annotation " + rayspec.AnnotationPublish + ", or ask an admin to add the caller to the policy's network.peers.serve"
 	case slices.Contains(ports.WorkerServe, port):
-		return "ask an admin to add the caller to the policy's network.peers.serve"
+		return "publishing one of Serve's ports closes all of them, so publish both serve and serve-grpc, and call their addresses in status.apps"
 	case slices.Contains(ports.Metrics(), port):
 		return "ask an admin to add the caller to the policy's network.peers.metrics"
 	case obstacle != "":

@@ -71,7 +71,7 @@ func (p *polled) read(ctx context.Context, namespace, name string, last reading)
 		key := From(stored)
 		p.known.Add(id, reading{key: key, askedAt: now, answeredAt: now})
 		return key, nil
-	case apierrors.IsNotFound(err) || apierrors.IsForbidden(err): // The proxy gets the right with its cluster's first key.
+	case apierrors.IsNotFound(err):
 		p.known.Remove(id)
 		return nil, nil
 	case canUseLast:

@@ -60,6 +60,9 @@ func (f *Flow) Current(ctx context.Context, brought Session) (Session, error) {
 	switch {
 	case !f.Clock.Now().Before(brought.Expires):
 		return Session{}, ErrEnded
+	case f.Store == nil && brought.Token == "":
+		// A Dedicated proxy's tenant can read the key that seals its cookies, so a name in one proves nothing.
+		return Session{}, ErrEnded
 	case f.Store == nil:
 		return brought, nil
 	}

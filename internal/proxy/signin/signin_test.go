@@ -51,7 +51,7 @@ func next(t *testing.T, target string, previous *httptest.ResponseRecorder) *htt
 func TestSessionIsBoundToBrowserClusterAndTime(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(w, "access_token=x") }))
 	defer server.Close()
-	user := Session{Username: "alice"}
+	user := Session{Username: "alice", Token: "hers"}
 	for range 200 {
 		user.Groups = append(user.Groups, rand.Text()+rand.Text()) // These hardly compress.
 	}
@@ -185,4 +185,11 @@ func FuzzLocalPath(f *testing.F) {
 		assert.Equal(t, resolved.Host, home.Host)
 		assert.Assert(t, len(local) == 1 || local[1] > ' ' && local[1] != '\\' && local[1] != '/')
 	})
+}
+
+func TestCookieThatATenantSealedHerselfIsNoSession(t *testing.T) {
+	flow := &Flow{Clock: clocktesting.NewFakeClock(time.Now())}
+	forged := Session{Username: "admin", Groups: []string{"system:masters"}, Expires: time.Now().Add(time.Hour)}
+	_, err := flow.Current(t.Context(), forged)
+	assert.ErrorIs(t, err, ErrEnded)
 }

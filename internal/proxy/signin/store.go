@@ -170,9 +170,7 @@ func (s *Store) change(ctx context.Context, id string, edit func(*Session) bool)
 
 // Delete ends a session on every replica.
 func (s *Store) Delete(ctx context.Context, id string) error {
-	if id == "" { // A cookie from release 0.2.
-		return nil
-	}
+
 	err := s.request(http.MethodDelete).Name(id).Do(ctx).Error()
 	if err != nil && !apierrors.IsNotFound(err) {
 		return err

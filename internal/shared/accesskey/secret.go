@@ -8,7 +8,6 @@ import (
 	"encoding/hex"
 	"net/http"
 	"regexp"
-	"slices"
 	"strings"
 	"unicode"
 
@@ -47,8 +46,11 @@ const Header = "X-Api-Key"
 
 // InOwnHeader returns the secret in Header, or is empty.
 func InOwnHeader(header http.Header) string {
-	if i := slices.IndexFunc(header[Header], IsOurs); i >= 0 {
-		return header[Header][i]
+	for _, value := range header[Header] {
+		// HTTP/2 keeps the spaces around a value, and HTTP/1.1 drops them.
+		if secret := strings.TrimSpace(value); IsOurs(secret) {
+			return secret
+		}
 	}
 	return ""
 }

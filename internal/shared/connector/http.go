@@ -78,7 +78,7 @@ func (c *Connector) forward(w http.ResponseWriter, r *http.Request) {
 func removeCredentials(header http.Header) {
 	header.Del("Cookie") // Browsers share cookies among all ports of a host, so those are other local programs'.
 	header.Del("Authorization")
-	if accesskey.InOwnHeader(header) != "" { // With it, the proxy would hand our Authorization to the application.
+	if accesskey.InOwnHeader(header) != "" { // It would outrank the credential that we add.
 		header.Del(accesskey.Header)
 	}
 }

@@ -68,6 +68,9 @@ func Refusals(s Subject) Problems {
 // ForStatus returns the findings about a stored cluster. They have no field, since a trimmed cluster's groups are not the stored ones.
 func ForStatus(s Subject) []v1alpha1.Finding {
 	var found []v1alpha1.Finding
+	for _, key := range s.Cluster.OwnerOptions.StrayAnnotations {
+		found = append(found, v1alpha1.Finding{Reason: v1alpha1.FindingInvalidAnnotation, Message: key + ": " + rayspec.StrayNameRemedy(key)})
+	}
 	for _, problem := range append(Refusals(s), Warnings(s)...) {
 		message := problem.Err.Detail
 		if problem.Reason == v1alpha1.FindingInvalidAnnotation {

@@ -65,10 +65,13 @@ func bypasses(s Subject, at *field.Path) (found Problems) {
 	if !asked.Publishes(rayspec.ServeApp) && !asked.Publishes(rayspec.ServeGRPCApp) {
 		return found
 	}
-	for _, port := range asked.Unpublished(s.Cluster.Ports.WorkerServe) {
+	for _, port := range s.Cluster.Ports.WorkerServe {
+		if slices.Contains(asked.PublishedPorts(), port) {
+			continue
+		}
 		for _, policy := range s.Network.StrangersAt(port).Policies {
-			found.Add(at, fmt.Sprintf("Serve's port %d stays open without sign-in; publish both serve and serve-grpc, or %s",
-				port, closingAdvice(s, policy, port)))
+			found.Add(at, fmt.Sprintf("the NetworkPolicy %s lets callers reach Serve's port %d without sign-in; %s",
+				policy, port, closingAdvice(s, policy, port)))
 		}
 	}
 	return found
@@ -86,9 +89,7 @@ func closingAdvice(s Subject, policy string, port int32) string {
 		return "take it out of " + rayspec.AnnotationOpenPorts
 	case len(s.Settings.WithoutRefusedPorts(asked).Trusted) > 0:
 		return "remove " + rayspec.AnnotationTrustClusters + ", and give those clusters a key"
-	case slices.Contains(s.Cluster.Ports.Metrics(), port):
-		return "choose a port that is not Ray's for metrics"
 	default:
-		return "ask an admin to narrow the policy's network.peers.serve"
+		return "choose a port that is not Ray's for metrics"
 	}
 }

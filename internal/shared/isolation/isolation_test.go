@@ -56,14 +56,14 @@ func TestDefaultRulesGiveWayToAnotherPolicy(t *testing.T) {
 		caller reach.Caller
 		want   []int32
 	}{
-		"no other policy":                   {nil, scraper, []int32{8000, 8080, 10001}},
+		"no other policy":                   {nil, scraper, []int32{8080, 10001}},
 		"default deny":                      {edits{given.Beside("{}")}, scraper, nil},
 		"only the gateway, for a stranger":  {edits{given.Beside(onlyTheGateway)}, stranger, nil},
 		"only the gateway, for the gateway": {edits{given.Beside(onlyTheGateway)}, gateway, []int32{8000}},
-		"a policy for other pods":           {edits{given.Beside("podSelector: {matchLabels: {app: database}}")}, stranger, []int32{8000, 10001}},
-		"a policy for another group's name": {edits{given.Beside("podSelector: {matchLabels: {ray.io/group: gpu}}")}, stranger, []int32{8000, 10001}},
-		"a policy for egress":               {edits{given.Beside("policyTypes: [Egress]")}, stranger, []int32{8000, 10001}},
-		"a policy for the head":             {edits{given.Beside("podSelector: {matchLabels: {ray.io/node-type: head}}")}, stranger, []int32{8000}},
+		"a policy for other pods":           {edits{given.Beside("podSelector: {matchLabels: {app: database}}")}, gateway, []int32{8000, 10001}},
+		"a policy for another group's name": {edits{given.Beside("podSelector: {matchLabels: {ray.io/group: gpu}}")}, gateway, []int32{8000, 10001}},
+		"a policy for egress":               {edits{given.Beside("policyTypes: [Egress]")}, gateway, []int32{8000, 10001}},
+		"a policy for the head":             {edits{given.Beside("podSelector: {matchLabels: {ray.io/node-type: head}}")}, gateway, []int32{8000}},
 		"KubeRay's own policies":            {edits{asksKubeRay}, scraper, nil},
 		"listed peers always apply":         {edits{given.Beside("{}"), listsServe}, stranger, []int32{8000}},
 		"an annotation always applies":      {edits{given.Beside("{}"), given.Spec(fixture.Annotation(rayspec.AnnotationOpenPorts, "9000=anyone"))}, stranger, []int32{9000}},

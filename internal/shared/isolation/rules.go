@@ -2,7 +2,7 @@
 // all other policies. Rendering, the conditions, admission, check and audit share it. It does no I/O.
 //
 // A rule is of one of three kinds. Needed rules let Ray and the proxy work. Requested rules are those that an admin or the
-// owner asked for by name. Default rules keep open what is open without any NetworkPolicy, so they are left out where another one applies.
+// owner asked for by name. Default rules keep open some of what is open without any NetworkPolicy, so they are left out where another one applies.
 package isolation
 
 import (
@@ -191,11 +191,15 @@ func (in Input) trustedNamespace() []rule {
 
 func (in Input) serveAndMetrics(serve, metrics []int32, restriction Restriction) []rule {
 	listed := in.Settings.Spec.Network.Peers
-	serve = in.OwnerOptions.Unpublished(serve)
+	serve = in.OwnerOptions.OpenServePorts(serve)
 	if restriction.Applies() {
 		return slices.Concat(Allow(listed.Serve, serve...), Allow(listed.Metrics, metrics...))
 	}
-	return slices.Concat(AllowOrAnyone(listed.Serve, serve...), Allow(in.Settings.MetricsPeers(), metrics...))
+	callers := listed.Serve
+	if callers == nil {
+		callers = wholeNamespace()
+	}
+	return slices.Concat(Allow(callers, serve...), Allow(in.Settings.MetricsPeers(), metrics...))
 }
 
 // clientPolicy selects a head only if it has a certificate and runs the command that is known to use it.

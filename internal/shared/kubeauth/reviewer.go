@@ -12,6 +12,7 @@ import (
 	"time"
 
 	authnv1 "k8s.io/api/authentication/v1"
+	authzv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/cache"
 	authnclient "k8s.io/client-go/kubernetes/typed/authentication/v1"
@@ -58,14 +59,18 @@ type Options struct {
 	OutageGrace time.Duration
 	// ManyRefusals lifts the limit on refused questions, for a caller that limits its own.
 	ManyRefusals bool
+	// OneNamespace is for an account that may review access only in its own namespace.
+	OneNamespace bool
 }
 
 // Reviewer answers from bounded caches, else from the API server. It never caches a failure to answer.
 type Reviewer struct {
 	options Options
 	tokens  authnclient.TokenReviewInterface
-	access  authzclient.SubjectAccessReviewInterface
-	clock   clock.PassiveClock
+	access  authzclient.AuthorizationV1Interface
+	// anonymous reaches the API server without our own credentials.
+	anonymous *rest.Config
+	clock     clock.PassiveClock
 
 	// Refusals have a cache of their own, so that a flood of them evicts no one.
 	goodTokens, allowed, refused *cache.LRUExpireCache
@@ -85,7 +90,8 @@ func New(config *rest.Config, clk clock.PassiveClock, options Options) (*Reviewe
 	return &Reviewer{
 		options:      options,
 		tokens:       authn.TokenReviews(),
-		access:       authz.SubjectAccessReviews(),
+		access:       authz,
+		anonymous:    rest.AnonymousClientConfig(config),
 		clock:        clk,
 		goodTokens:   cache.NewLRUExpireCacheWithClock(limits.Remembered, clk),
 		allowed:      cache.NewLRUExpireCacheWithClock(limits.Remembered, clk),
@@ -216,17 +222,28 @@ func (r *Reviewer) Allowed(ctx context.Context, user *User, action Action) (bool
 }
 
 func (r *Reviewer) reviewAccess(ctx context.Context, user *User, action Action) (*confirmation, error) {
-	review, err := r.access.Create(ctx, AccessReview(user.UserInfo, action), metav1.CreateOptions{})
+	verdict, err := r.verdictOn(ctx, AccessReview(user.UserInfo, action))
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("SubjectAccessReview: %w", err)
-	case review.Status.Allowed:
+	case verdict.Allowed:
 		return &confirmation{at: r.clock.Now()}, nil
-	case !review.Status.Denied && isOutage(review.Status.EvaluationError):
-		return nil, fmt.Errorf("SubjectAccessReview: %.200s", review.Status.EvaluationError)
+	case !verdict.Denied && isOutage(verdict.EvaluationError):
+		return nil, fmt.Errorf("SubjectAccessReview: %.200s", verdict.EvaluationError)
 	default:
 		return nil, errDenied
 	}
+}
+
+func (r *Reviewer) verdictOn(ctx context.Context, question *authzv1.SubjectAccessReview) (authzv1.SubjectAccessReviewStatus, error) {
+	if !r.options.OneNamespace {
+		review, err := r.access.SubjectAccessReviews().Create(ctx, question, metav1.CreateOptions{})
+		return review.Status, err
+	}
+	namespace := question.Spec.ResourceAttributes.Namespace
+	local := &authzv1.LocalSubjectAccessReview{ObjectMeta: metav1.ObjectMeta{Namespace: namespace}, Spec: question.Spec}
+	review, err := r.access.LocalSubjectAccessReviews(namespace).Create(ctx, local, metav1.CreateOptions{})
+	return review.Status, err
 }
 
 func (r *Reviewer) isFresh(earlier *confirmation) bool {

@@ -17,9 +17,6 @@ import (
 	"github.com/rayguard/rayguard/internal/shared/names"
 )
 
-// annotationDropped exists in memory only. It lists what Decode left out of an object.
-const annotationDropped = "rayguard.io/unreadable"
-
 const maxListed = 10
 
 // Decode is Unmarshal for an object, which then carries what was left out.
@@ -28,7 +25,7 @@ func Decode(data []byte, obj runtime.Object) error {
 	if meta, ok := obj.(metav1.Object); ok && len(dropped) > 0 {
 		encoded, _ := json.Marshal(dropped[:min(len(dropped), maxListed)]) //nolint:errchkjson // Each value is a string.
 		holder := metav1.ObjectMeta{Annotations: meta.GetAnnotations()}
-		metav1.SetMetaDataAnnotation(&holder, annotationDropped, string(encoded))
+		metav1.SetMetaDataAnnotation(&holder, names.AnnotationDropped, string(encoded))
 		if SpecWasDropped(dropped) {
 			metav1.SetMetaDataAnnotation(&holder, names.AnnotationPastLimits, "true")
 		}
@@ -40,7 +37,7 @@ func Decode(data []byte, obj runtime.Object) error {
 // Dropped returns what Decode left out of obj.
 func Dropped(obj metav1.Object) field.ErrorList {
 	var dropped field.ErrorList
-	encoded := obj.GetAnnotations()[annotationDropped]
+	encoded := obj.GetAnnotations()[names.AnnotationDropped]
 	if encoded == "" {
 		return nil
 	}

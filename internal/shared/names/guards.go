@@ -9,7 +9,11 @@ const (
 	ProxyPodsGuard      = "rayguard-proxy-pods"
 	RayPodsGuard        = "rayguard-ray-pods"
 	KeysGuard           = "rayguard-keys"
+	RulesGuard          = "rayguard-rules"
+	PodNamesGuard       = "rayguard-pod-names"
 )
 
 // PermanentGuards exist under any policy. HostsGuard needs one with a domain.
-var PermanentGuards = []string{HeadServicesGuard, NetworkGuard, ProxyWorkloadsGuard, ProxyPodsGuard, RayPodsGuard, KeysGuard}
+var PermanentGuards = []string{
+	HeadServicesGuard, NetworkGuard, ProxyWorkloadsGuard, ProxyPodsGuard, RayPodsGuard, KeysGuard, RulesGuard, PodNamesGuard,
+}

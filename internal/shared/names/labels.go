@@ -2,6 +2,9 @@ package names
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+// Prefix starts the names of rayguard's own labels and annotations.
+const Prefix = "rayguard.io/"
+
 // Labels on the objects that rayguard owns.
 const (
 	LabelClusterName      = "ray.openshift.ai/cluster-name"
@@ -24,11 +27,23 @@ const (
 	AnnotationAddressOf = "rayguard.io/address-of"
 )
 
+// AnnotationPolicy names the policy of a Shared proxy's object, also after that policy has been deleted.
+const AnnotationPolicy = "rayguard.io/policy"
+
 // FinalizerPods holds a NetworkPolicy in a namespace that is being deleted, until the pods that it isolates have ended.
 const FinalizerPods = "rayguard.io/pods"
 
 // AnnotationOwnLabels lists the labels that a policy gave an object, so that they can be removed again.
 const AnnotationOwnLabels = "rayguard.io/labels"
+
+// AnnotationOwnAnnotations lists the annotations that we set, so that we can remove them again without touching those of other controllers.
+const AnnotationOwnAnnotations = "rayguard.io/annotations"
+
+// AnnotationResume marks a cluster that migrate --restart suspended, so that a run after an interruption resumes it.
+const AnnotationResume = "rayguard.io/resume-after-migration"
+
+// AnnotationDropped exists in memory only. It lists what could not be read of an object.
+const AnnotationDropped = "rayguard.io/unreadable"
 
 // AnnotationLoadBalancerClass tells a class that the policy names from one that a cloud has filled in.
 const AnnotationLoadBalancerClass = "rayguard.io/load-balancer-class"
@@ -56,13 +71,12 @@ const (
 	LabelCommand    = "rayguard.io/command"
 	IssuerContainer = "rayguard-issue-cert"
 	// EnvPodIPs gives that container the pod's addresses, separated by commas.
-	EnvPodIPs       = "POD_IPS"
-	EnvPodNamespace = "POD_NAMESPACE"
-	EnvPodSubdomain = "POD_SUBDOMAIN"
-	CAVolume        = "rayguard-ca"
-	TLSVolume       = "rayguard-tls"
-	CAMountPath     = "/etc/rayguard/ca"
-	TLSMountPath    = "/etc/rayguard/tls"
+	EnvPodIPs = "POD_IPS"
+
+	CAVolume     = "rayguard-ca"
+	TLSVolume    = "rayguard-tls"
+	CAMountPath  = "/etc/rayguard/ca"
+	TLSMountPath = "/etc/rayguard/tls"
 )
 
 // The sidecar that a head gets under tls.dashboard.

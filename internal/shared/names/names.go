@@ -104,6 +104,9 @@ func (c Cluster) ClientLabel() string { return c.global("rayclient") }
 // ClientHost is the client port's host under domain.
 func (c Cluster) ClientHost(domain string) string { return c.ClientLabel() + "." + domain }
 
+// SharedProxyRole is a ClusterRole that is installed and removed along with the operator.
+const SharedProxyRole = "rayguard-shared-proxy"
+
 // Policy names the things that belong to the RayGuardPolicy of this name.
 type Policy string
 

@@ -10,19 +10,20 @@ import (
 
 // What asks for the sidecar, and what the webhook then adds.
 const (
-	LabelConnect      = "rayguard.io/connect"
-	AnnotationTarget  = "rayguard.io/cluster"
-	SidecarContainer  = "rayguard-connect"
-	SidecarVolume     = "rayguard-connect"
-	SidecarMountPath  = "/var/run/secrets/rayguard.io"
-	SidecarProxyToken = "proxy-token"
-	SidecarAPIToken   = "api-token"
-	SidecarAPICA      = "api-ca.crt"
+	LabelConnect     = "rayguard.io/connect"
+	AnnotationTarget = "rayguard.io/cluster"
+	SidecarContainer = "rayguard-connect"
+	SidecarVolume    = "rayguard-connect"
+	SidecarMountPath = "/var/run/secrets/rayguard.io"
+
+	SidecarAPIToken = "api-token"
+	SidecarAPICA    = "api-ca.crt"
 	// EnvApps, followed by a slash and a name, is the local URL of a published port.
 	EnvApps = "RAYGUARD_APPS_URL"
 	// EnvGRPC is the local address of Serve's gRPC port.
 	EnvGRPC = "RAYGUARD_GRPC_ADDRESS"
-	// SidecarAddress is not 127.0.0.1, so that the pod's own programs can still use Ray's ports there.
+	// SidecarAddress leads to a pod's first target, and the addresses after it to the others.
+	// It is not 127.0.0.1, so that the pod's own programs can still use Ray's ports there.
 	SidecarAddress = "127.0.0.2"
 )
 

@@ -8,6 +8,7 @@ import (
 
 	configv1 "github.com/openshift/api/config/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/internal/shared/pki"
@@ -25,6 +26,8 @@ type Facts struct {
 	TLS       pki.TLSProfile
 	HTTPProxy HTTPProxy
 
+	// Installation refers to an object that goes when rayguard is uninstalled. Only the operator fills it in.
+	Installation *metav1.OwnerReference
 	// These concern the router of one policy, and Read leaves them to its caller. IngressClasses is nil where they are not known.
 	IngressClasses *IngressClasses
 	GatewayClass   GatewayClass

@@ -54,10 +54,6 @@ func Check(policy *v1alpha1.RayGuardPolicy) (*v1alpha1.RayGuardPolicy, Faults) {
 		Other:    lenient.Dropped(policy),
 	}
 	checkNetwork(&spec.Network, root.Child("network"), &faults)
-	if spec.TLS.Dashboard && !ptr.Deref(spec.TLS.Enabled, true) {
-		faults.Other = append(faults.Other,
-			field.Forbidden(root.Child("tls", "dashboard"), "it has no effect while tls.enabled is false; remove one of them"))
-	}
 	checkAdmission(&spec.Admission, root.Child("admission"), &faults)
 	checkExposure(&spec.Exposure, root.Child("exposure"), &faults)
 	faults.FrontDoor = checkFrontDoor(spec, root)
@@ -151,7 +147,7 @@ func checkExposure(exposure *v1alpha1.Exposure, path *field.Path, faults *Faults
 	checkAnnotation := func(entry map[string]string, path *field.Path) field.ErrorList {
 		found := apivalidation.ValidateAnnotations(entry, path)
 		for key, value := range entry {
-			if strings.HasPrefix(key, "rayguard.io/") {
+			if strings.HasPrefix(key, names.Prefix) {
 				found = append(found, field.Forbidden(path, "rayguard sets the annotations under rayguard.io itself; remove it"))
 			} else if key == annotationIngressClass && value != "" && value != cmp.Or(ingress.ClassName, DefaultIngressClass) {
 				found = append(found, field.Invalid(path, value, "it contradicts className; set that instead"))

@@ -23,7 +23,7 @@ func checkFrontDoor(spec *v1alpha1.RayGuardPolicySpec, root *field.Path) field.E
 	}
 
 	var found field.ErrorList
-	if spec.Dashboard.Proxy != v1alpha1.ProxyShared || !ptr.Deref(spec.Dashboard.Enabled, true) {
+	if spec.Dashboard.Proxy == v1alpha1.ProxyDedicated || !ptr.Deref(spec.Dashboard.Enabled, true) {
 		found = append(found, field.Invalid(root.Child("dashboard", "proxy"), spec.Dashboard.Proxy,
 			"a wildcard route or a load balancer leads to one proxy for all clusters; set it to Shared, and keep dashboard.enabled"))
 	}
@@ -61,7 +61,7 @@ func checkLoadBalancer(spec *v1alpha1.RayGuardPolicySpec, root *field.Path) fiel
 			found = append(found, field.Invalid(at.Child("sourceRanges").Index(i), text, cidrRemedy))
 		}
 	}
-	if spec.Network.Peers.Client != nil && ptr.Deref(spec.Client.Expose, true) && sharesOnePort(spec.Exposure) {
+	if spec.Network.Peers.Client != nil && ptr.Deref(spec.Client.Expose, false) && sharesOnePort(spec.Exposure) {
 		found = append(found, field.Invalid(root.Child("exposure", "clientPort"), spec.Exposure.ClientPort,
 			"network.peers.client cannot restrict a port that dashboards use too; set it to another port, such as 10001"))
 	}

@@ -40,7 +40,7 @@ func TestWhatAPolicyMeansOnEachPlatform(t *testing.T) {
 	openShift := platform.Facts{APIs: platform.APIs{Routes: true}, IngressDomain: "apps.example", OAuth: true}
 	externalOIDC, noDomain := openShift, openShift
 	externalOIDC.OAuth, noDomain.IngressDomain = false, ""
-	const oidc = `dashboard: {proxy: Shared, oidc: {issuer: "https://id.example", clientID: a, secretName: `
+	const oidc = `dashboard: {oidc: {issuer: "https://id.example", clientID: a, secretName: `
 	for _, c := range []struct {
 		facts      platform.Facts
 		spec, want string
@@ -52,15 +52,15 @@ func TestWhatAPolicyMeansOnEachPlatform(t *testing.T) {
 		{plain, `exposure: {domain: a.example}, ` + oidc + `Not A Name}}`, "Ingress a.example"},
 		{plain, `exposure: {domain: a.example, ingress: {className: Not A Name}}`, "None unavailable"},
 		{plain, `exposure: {type: Gateway, domain: a.example}`, "None unavailable"},
-		{gateways, `exposure: {type: Gateway, domain: a.example}`, "Gateway a.example no-client"},
-		{gateways, `exposure: {type: Gateway, domain: a.example}, client: {expose: false}`, "Gateway a.example"},
+		{gateways, `exposure: {type: Gateway, domain: a.example}, client: {expose: true}`, "Gateway a.example no-client"},
+		{gateways, `exposure: {type: Gateway, domain: a.example}`, "Gateway a.example"},
 		{openShift, ``, "Route apps.example openshift service-ca"},
 		{openShift, `exposure: {domain: a.example}`, "Route a.example openshift service-ca"},
-		{openShift, `exposure: {type: None}`, "None service-ca"},
-		{openShift, `exposure: {type: None}, dashboard: {proxy: Shared}`, "None"},
+		{openShift, `exposure: {type: None}, dashboard: {proxy: Dedicated}`, "None service-ca"},
+		{openShift, `exposure: {type: None}`, "None"},
 		{openShift, `dashboard: {enabled: false}`, "Route apps.example service-ca"},
 		{externalOIDC, ``, "Route apps.example service-ca"},
-		{noDomain, ``, "None service-ca unavailable"},
+		{noDomain, ``, "None unavailable"},
 	} {
 		var stored v1alpha1.RayGuardPolicy
 		assert.NilError(t, yaml.UnmarshalStrict([]byte("spec: {"+c.spec+"}"), &stored))

@@ -2,6 +2,7 @@
 package policy
 
 import (
+	"cmp"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -48,6 +49,9 @@ func StillInForce(
 	return winner
 }
 
-func outranks(a, b *v1alpha1.RayGuardPolicy) bool {
-	return b == nil || a.Spec.Priority > b.Spec.Priority || (a.Spec.Priority == b.Spec.Priority && a.Name < b.Name)
+func outranks(a, b *v1alpha1.RayGuardPolicy) bool { return b == nil || ByRank(a, b) < 0 }
+
+// ByRank sorts first the policy that wins where both select a namespace.
+func ByRank(a, b *v1alpha1.RayGuardPolicy) int {
+	return cmp.Or(cmp.Compare(b.Spec.Priority, a.Spec.Priority), cmp.Compare(a.Name, b.Name))
 }

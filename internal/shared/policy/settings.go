@@ -42,8 +42,8 @@ type Settings struct {
 	IngressClass, ClassProblem string
 	GatewayClass               platform.GatewayClass
 
-	Dashboard, Shared, Client, TLS, Network, CreateAccount bool
-	Validity                                               time.Duration
+	Dashboard, Shared, HideSecrets, Client, TLS, Network, CreateAccount bool
+	Validity                                                            time.Duration
 
 	RoutesPerNamespace int
 	// Drain and OutageGrace are the proxy's.
@@ -61,6 +61,8 @@ type Settings struct {
 	SignIn, SignInProblem string
 	TLSProfile            pki.TLSProfile
 	HTTPProxy             platform.HTTPProxy
+	// Installation is nil where it is not known.
+	Installation *metav1.OwnerReference
 }
 
 // Resolve works out what a policy means on a platform.
@@ -72,7 +74,8 @@ func Resolve(policy *v1alpha1.RayGuardPolicy, facts platform.Facts) *Settings {
 		Faults:             faults,
 		APIs:               facts.APIs,
 		Dashboard:          ptr.Deref(spec.Dashboard.Enabled, true),
-		Client:             ptr.Deref(spec.Client.Expose, true),
+		Client:             ptr.Deref(spec.Client.Expose, false),
+		HideSecrets:        ptr.Deref(spec.Dashboard.HideSecrets, true),
 		TLS:                ptr.Deref(spec.TLS.Enabled, true),
 		Network:            ptr.Deref(spec.Network.Enabled, true),
 		CreateAccount:      ptr.Deref(spec.Autoscaler.CreateServiceAccount, true),
@@ -80,6 +83,7 @@ func Resolve(policy *v1alpha1.RayGuardPolicy, facts platform.Facts) *Settings {
 		RoutesPerNamespace: int(ptr.Deref(spec.Dashboard.RoutesPerNamespace, defaultRoutesPerNamespace)),
 		TLSProfile:         facts.TLS,
 		HTTPProxy:          facts.HTTPProxy,
+		Installation:       facts.Installation,
 		Admission: v1alpha1.Admission{
 			EnableIngress: cmp.Or(spec.Admission.EnableIngress, v1alpha1.AdmissionRefuse),
 			TLSOff:        cmp.Or(spec.Admission.TLSOff, v1alpha1.AdmissionRefuse),
@@ -89,7 +93,7 @@ func Resolve(policy *v1alpha1.RayGuardPolicy, facts platform.Facts) *Settings {
 			NoRayToken:    cmp.Or(spec.Admission.NoRayToken, v1alpha1.AdmissionAllow),
 		},
 	}
-	s.Shared = s.Dashboard && spec.Dashboard.Proxy == v1alpha1.ProxyShared
+	s.Shared = s.Dashboard && spec.Dashboard.Proxy != v1alpha1.ProxyDedicated
 	s.OutageGrace = ptr.Deref(spec.Dashboard.APIOutageGrace, metav1.Duration{}).Duration
 	if s.Dashboard {
 		s.KeyLifetime = ptr.Deref(spec.Keys.MaxLifetime, metav1.Duration{Duration: defaultKeyLifetime}).Duration
@@ -115,7 +119,9 @@ func (s *Settings) Exposed() bool { return s.Exposure != v1alpha1.ExposureNone }
 func (s *Settings) OffersTLS() bool { return s != nil && s.TLS }
 
 // DashboardTLS reports whether a new head with a certificate gets the sidecar for its dashboard.
-func (s *Settings) DashboardTLS() bool { return s.TLS && s.Dashboard && s.Spec.TLS.Dashboard }
+func (s *Settings) DashboardTLS() bool {
+	return s.TLS && s.Dashboard && ptr.Deref(s.Spec.TLS.Dashboard, true)
+}
 
 // LimitsEgress reports whether Ray's pods may reach only what the policy lists.
 func (s *Settings) LimitsEgress() bool { return s.Network && s.Spec.Network.Egress != nil }
@@ -162,6 +168,6 @@ func (s *Settings) resolveSignIn(facts platform.Facts) {
 		s.SignIn = proxyconfig.SignInOpenShift
 	default:
 		s.SignInProblem = "Without OpenShift's OAuth server and Routes, browsers need OpenID Connect: " +
-			"set dashboard.proxy to Shared and fill in dashboard.oidc. Tokens work already."
+			"fill in dashboard.oidc, which needs the Shared proxy. Tokens work already."
 	}
 }

@@ -25,6 +25,8 @@ type Object struct {
 	// Spec is nil for a RayJob that only selects a cluster.
 	Spec    *rayv1.RayClusterSpec
 	Options rayspec.Options
+	// JobMeta is the metadata in the template of a RayCronJob.
+	JobMeta metav1.ObjectMeta
 	// Ended is set for a RayJob that will start no more clusters.
 	Ended bool
 	// Unreadable are the values that were left out.
@@ -135,7 +137,8 @@ func (o *Object) readCronJob(raw []byte) (err error) {
 	o.Spec = cron.Spec.JobTemplate.Spec.RayClusterSpec
 	o.Path = template.Child("spec", "rayClusterSpec")
 	o.metaPath = template.Child("metadata")
-	o.Options.Annotations = cron.Spec.JobTemplate.Annotations
+	o.JobMeta = cron.Spec.JobTemplate.ObjectMeta
+	o.Options.Annotations = o.JobMeta.Annotations
 	if o.Spec == nil && err == nil && !lenient.SpecWasDropped(o.Unreadable) {
 		var flat flatCronJob
 		o.Unreadable, err = lenient.Unmarshal(raw, &flat)

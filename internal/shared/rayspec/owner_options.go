@@ -11,6 +11,7 @@ import (
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -39,12 +40,12 @@ type OwnerOptions struct {
 	Trusted []names.Target
 	// CORSOrigins are the web pages that may call the published ports.
 	CORSOrigins []string
-	// closed holds the ports at which Serve may take HTTP or gRPC, if the owner asked to publish it, even where that fails.
-	closed []int32
-	// mayPublish is set where it is not known what the owner asked for.
-	mayPublish bool
+	// closesServe is set if the owner asked to publish Serve, even where that fails, or if it is not known what the owner asked for.
+	closesServe bool
 	// ServePorts come from a RayService's serveConfigV2.
 	ServePorts []int32
+	// StrayAnnotations are under rayguard.io, and mean nothing.
+	StrayAnnotations []string
 	// Mistakes are left out of the above.
 	Mistakes []Mistake
 }
@@ -81,12 +82,13 @@ func TLSOptionsOf(options Options) OwnerOptions {
 
 func readOwnerOptions(named namedPorts, ports Ports, options Options) OwnerOptions {
 	serve := readServeConfig(options.ServeConfig)
-	asked := OwnerOptions{ServePorts: serve.ports(), mayPublish: options.OwnerIsGone}
+	asked := OwnerOptions{ServePorts: serve.ports(), closesServe: options.OwnerIsGone}
 	asked.readEach(options, AnnotationOpenPorts, func(entry string) string { return asked.openPort(entry, ports) })
 	asked.readEach(options, AnnotationPublish, func(name string) string { return asked.publish(name, named, serve, ports) })
 	asked.readEach(options, AnnotationCORSOrigins, asked.allowOrigin)
 	asked.readEach(options, AnnotationTrustClusters, asked.trust)
 	asked.readTLS(options)
+	asked.StrayAnnotations = StrayAnnotations(options.Annotations)
 	asked.NamespacePorts = distinct(asked.NamespacePorts)
 	asked.PublicPorts = distinct(asked.PublicPorts)
 	return asked
@@ -170,11 +172,12 @@ func parsePort(text string) int32 {
 
 // trimAnnotations keeps those that rayguard reads. One that is too long is cut to one byte over the limit, so it stays too long.
 func trimAnnotations(all map[string]string) map[string]string {
-	kept := Pick(all,
-		AnnotationOpenPorts, AnnotationPublish, AnnotationCORSOrigins, AnnotationTrustClusters,
-		AnnotationTLSContainers, AnnotationTLSHosts, AnnotationOpenShiftAI, names.AnnotationPastLimits)
+	kept := Pick(all, append([]string{AnnotationOpenShiftAI, names.AnnotationPastLimits}, OwnerAnnotations...)...)
 	for key := range kept {
 		kept[key] = strings.Clone(all[key][:min(len(all[key]), maxAnnotation+1)])
+	}
+	for _, key := range StrayAnnotations(all) {
+		kept = labels.Merge(kept, labels.Set{key: ""})
 	}
 	return kept
 }

@@ -32,13 +32,12 @@ type Published struct {
 func (o *OwnerOptions) publish(name string, named namedPorts, serve serveConfig, ports Ports) (remedy string) {
 	declared := named.inSpec[name]
 	if IsServe(name) {
-		standard, configured := serve.portsOf(name)
-		o.closed = slices.Concat(o.closed, []int32{standard, configured}, declared, named.inPods[name])
+		o.closesServe = true
 		// A declared port comes first, as for KubeRay. During an upgrade, serveConfigV2 is already the next cluster's.
 		if onHead := named.onHead[name]; len(onHead) > 0 {
 			declared = onHead
 		} else if len(declared) == 0 {
-			declared = []int32{configured}
+			declared = []int32{serve.portOf(name)}
 		}
 	}
 	switch {
@@ -103,13 +102,13 @@ func (o OwnerOptions) Publishes(app string) bool {
 	return slices.ContainsFunc(o.Published, func(p Published) bool { return p.Name == app })
 }
 
-// Unpublished returns those of ports that stay open without sign-in.
-func (o OwnerOptions) Unpublished(ports []int32) []int32 {
-	if o.mayPublish {
+// OpenServePorts returns those of Serve's ports that stay open without sign-in.
+// Serve runs the same applications behind each, so publishing one closes all.
+func (o OwnerOptions) OpenServePorts(ports []int32) []int32 {
+	if o.closesServe {
 		return nil
 	}
-	closed := sets.New(o.PublishedPorts()...).Insert(o.closed...)
-	return slices.DeleteFunc(slices.Clone(ports), closed.Has)
+	return slices.DeleteFunc(slices.Clone(ports), sets.New(o.PublishedPorts()...).Has)
 }
 
 // PublishedNames returns the names in an object's annotation, whether or not a cluster has such ports.

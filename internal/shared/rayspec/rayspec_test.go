@@ -83,16 +83,24 @@ func TestPublishedServePortStaysClosedAfterAnEditOfTheSpec(t *testing.T) {
 	ray.Spec = fixture.Cluster("team", "demo", serveAt(8200)).Spec
 
 	cluster := rayspec.NewCluster(ray, []corev1.Pod{*head}, rayspec.OptionsOf(ray))
-	assert.Check(t, is.Len(cluster.OwnerOptions.Unpublished(slices.Concat(cluster.Ports.HeadServe, cluster.Ports.WorkerServe)), 0))
+	assert.Check(t, is.Len(cluster.OwnerOptions.OpenServePorts(slices.Concat(cluster.Ports.HeadServe, cluster.Ports.WorkerServe)), 0))
 	assert.DeepEqual(t, cluster.OwnerOptions.PublishedPorts(), []int32{8100})
 }
 
 func TestServeIsNotOpenedOnceTheOwnerThatMayHavePublishedItIsGone(t *testing.T) {
 	cluster := rayspec.NewCluster(fixture.Cluster("team", "demo"), nil, rayspec.Options{OwnerIsGone: true})
-	assert.Assert(t, is.Len(cluster.OwnerOptions.Unpublished(cluster.Ports.HeadServe), 0))
+	assert.Assert(t, is.Len(cluster.OwnerOptions.OpenServePorts(cluster.Ports.HeadServe), 0))
 }
 
 func TestClientPortFollowsTheHeadsOwnCommand(t *testing.T) {
 	ray := fixture.Cluster("team", "demo", fixture.Command("ray start --head --ray-client-server-port=20001"))
 	assert.Equal(t, rayspec.Declared(ray).Ports.Client, int32(20001))
+}
+
+func TestPublishingEitherOfServesPortsClosesBoth(t *testing.T) {
+	for published, want := range map[string][]int32{"": {8000, 9000}, "serve": nil, "serve-grpc": nil, "serve, serve-grpc": nil} {
+		options := rayspec.Options{Annotations: map[string]string{rayspec.AnnotationPublish: published}, ServeConfig: "grpc_options: {port: 9000}"}
+		cluster := rayspec.NewCluster(fixture.Cluster("team", "demo"), nil, options)
+		assert.Check(t, is.DeepEqual(cluster.OwnerOptions.OpenServePorts(cluster.Ports.WorkerServe), want), published)
+	}
 }

@@ -83,18 +83,18 @@ func (c serveConfig) ports() (ports []int32) {
 	return ports
 }
 
-// portsOf returns Ray's default for ServeApp or ServeGRPCApp, and the port that is in force.
-func (c serveConfig) portsOf(app string) (standard, configured int32) {
-	standard = int32(DefaultServePort)
+// portOf returns the port of ServeApp or ServeGRPCApp.
+func (c serveConfig) portOf(app string) int32 {
+	standard := int32(DefaultServePort)
 	listener := c.HTTP
 	if app == ServeGRPCApp {
 		standard = defaultServeGRPCPort
 		listener = c.GRPC
 	}
 	if listener == nil || listener.Port == 0 {
-		return standard, standard
+		return standard
 	}
-	return standard, int32(listener.Port)
+	return int32(listener.Port)
 }
 
 func trimServeConfig(text string) string {

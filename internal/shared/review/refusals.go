@@ -22,7 +22,7 @@ const (
 
 // specRefusals finds what KubeRay would accept and then never run.
 func specRefusals(o rayobject.Object) findings.Problems {
-	found := nameRefusals(o)
+	found := append(nameRefusals(o), strayNameRefusals(o)...)
 	for _, unreadable := range o.Unreadable { // KubeRay could not read it either, and would stop for every tenant.
 		found = append(found, findings.Problem{Err: unreadable, ID: unreadable.ErrorBody()})
 	}

@@ -25,7 +25,8 @@ import (
 	"github.com/rayguard/rayguard/tests/fixture"
 )
 
-var underPolicy = policy.Resolve(fixture.Policy("default"), platform.Facts{})
+// More rules apply to the Dedicated proxy and the relay than to the defaults.
+var underPolicy = policy.Resolve(fixture.Policy("default", fixture.ForCodeFlare), platform.Facts{})
 
 func subject(t *testing.T, edits ...fixture.Edit) rayobject.Object {
 	t.Helper()

@@ -69,18 +69,16 @@ func secures(ctx context.Context, c client.Client, policy *v1alpha1.RayGuardPoli
 	var access v1alpha1.RayAccess
 	if err := wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, 2*time.Minute, true, func(ctx context.Context) (bool, error) {
 		err := c.Get(ctx, client.ObjectKeyFromObject(cluster), &access)
-		return access.Status.Policy == policy.Name, client.IgnoreNotFound(err)
+		return access.Status.Policy == policy.Name && access.Status.DashboardURL != "", client.IgnoreNotFound(err)
 	}); err != nil {
-		return fmt.Errorf("the cluster got no RayAccess: %w", err)
+		return fmt.Errorf("the cluster got no RayAccess with a dashboard URL: %w", err)
 	}
 	for _, conditionType := range []string{v1alpha1.ConditionNetworkIsolated, v1alpha1.ConditionTLSActive} {
 		if !meta.IsStatusConditionTrue(access.Status.Conditions, conditionType) {
 			return fmt.Errorf("%s is not true: %v", conditionType, meta.FindStatusCondition(access.Status.Conditions, conditionType))
 		}
 	}
-	if access.Status.DashboardURL == "" {
-		return errors.New("the cluster got no dashboard URL")
-	}
+
 	return headGetsCertificate(ctx, c, cluster)
 }
 

@@ -13,7 +13,7 @@ import (
 )
 
 // The right to bind any other role would let the operator grant what it does not hold.
-const bindableRole = "system:auth-delegator"
+var bindableRoles = []string{"rayguard-dedicated-proxy", "rayguard-token-reviewer"}
 
 // right is one verb on one resource, for a role or ServiceAccount.
 type right struct{ holder, group, resource, verb string }
@@ -63,8 +63,8 @@ func grantedRights(bundle *manifests.Bundle) ([]right, error) {
 func appendRights(rights []right, holder string, rules []rbacv1.PolicyRule) []right {
 	for _, rule := range rules {
 		for _, verb := range rule.Verbs {
-			if verb == "bind" && !slices.Equal(rule.ResourceNames, []string{bindableRole}) {
-				verb = "bind more than " + bindableRole + " among the"
+			if verb == "bind" && !slices.Equal(rule.ResourceNames, bindableRoles) {
+				verb = "bind more than " + strings.Join(bindableRoles, " and ") + " among the"
 			}
 			for _, url := range rule.NonResourceURLs {
 				rights = append(rights, right{holder, "none", url, verb})

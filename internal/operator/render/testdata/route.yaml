@@ -29,6 +29,10 @@ spec:
           operator: In
           values:
           - job
+    ports:
+    - port: 8265
+      protocol: TCP
+  - from:
     - namespaceSelector:
         matchExpressions:
         - key: kubernetes.io/metadata.name
@@ -39,7 +43,7 @@ spec:
         matchLabels:
           rayguard.io/proxy: demo-proxy-dfqog7hjve5b
     ports:
-    - port: 8265
+    - port: 8264
       protocol: TCP
   - from:
     - namespaceSelector:
@@ -69,7 +73,9 @@ spec:
       protocol: TCP
     - port: 8000
       protocol: TCP
-  - ports:
+  - from:
+    - podSelector: {}
+    ports:
     - port: 8000
       protocol: TCP
   - from:
@@ -122,7 +128,9 @@ spec:
     - podSelector:
         matchLabels:
           ray.io/cluster: demo
-  - ports:
+  - from:
+    - podSelector: {}
+    ports:
     - port: 8000
       protocol: TCP
   - from:
@@ -254,7 +262,30 @@ metadata:
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
-  name: system:auth-delegator
+  name: rayguard-token-reviewer
+subjects:
+- kind: ServiceAccount
+  name: demo-proxy-dfqog7hjve5b
+  namespace: team-a
+--- # *v1.RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: rayguard
+    ray.openshift.ai/cluster-name: demo
+    ray.openshift.ai/cluster-namespace: team-a
+    rayguard.io/proxy: demo-proxy-dfqog7hjve5b
+  name: demo-proxy-dfqog7hjve5b
+  namespace: team-a
+  ownerReferences:
+  - apiVersion: ray.io/v1
+    controller: true
+    kind: RayCluster
+    name: demo
+    uid: ""
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: rayguard-dedicated-proxy
 subjects:
 - kind: ServiceAccount
   name: demo-proxy-dfqog7hjve5b
@@ -340,6 +371,7 @@ spec:
         - --client-upstream=demo-head-svc.team-a.svc:10001
         - --cluster=team-a/demo
         - --drain=5s
+        - --hide-secrets=true
         - --hosts=demo-proxy-dfqog7hjve5b,demo-proxy-dfqog7hjve5b.team-a,demo-proxy-dfqog7hjve5b.team-a.svc,demo-proxy-dfqog7hjve5b.team-a.svc.cluster.local,localhost,127.0.0.1,ray-dashboard-demo-team-a-dfqog7hjve5b.apps.example
         - --memory-limit=134217728
         - --relay-host=rayclient-demo-team-a-dfqog7hjve5b.apps.example
@@ -347,7 +379,8 @@ spec:
         - --secrets-dir=/etc/rayguard/proxy
         - --shutdown-timeout=30s
         - --sign-in=openshift
-        - --upstream=demo-head-svc.team-a.svc:8265
+        - --upstream=demo-client-dfqog7hjve5b.team-a.svc:8264
+        - --upstream-tls=true
         image: rayguard:test
         imagePullPolicy: IfNotPresent
         name: proxy

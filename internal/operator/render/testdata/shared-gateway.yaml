@@ -138,6 +138,7 @@ spec:
         - --client-id=ray
         - --drain=5s
         - --earlier-routes=ingresses.v1.networking.k8s.io,services.v1.
+        - --hide-secrets=true
         - --home-host=ray-home-default-g6uo5qoodfuh.ray.rayguard.test
         - --hosts=rayguard-default-proxy-g6uo5qoodfuh,rayguard-default-proxy-g6uo5qoodfuh.rayguard-system,rayguard-default-proxy-g6uo5qoodfuh.rayguard-system.svc,rayguard-default-proxy-g6uo5qoodfuh.rayguard-system.svc.cluster.local
         - --memory-limit=536870912
@@ -338,7 +339,7 @@ status:
 --- # *v1.HTTPRoute
 metadata:
   annotations:
-    rayguard.io/cluster: '{"host":"ray-dashboard-demo-team-a-dfqog7hjve5b.ray.rayguard.test","namespace":"team-a","name":"demo","uid":"","port":8265,"client":{"port":10001,"tls":true,"relayHost":"rayclient-demo-team-a-dfqog7hjve5b.ray.rayguard.test"}}'
+    rayguard.io/cluster: '{"host":"ray-dashboard-demo-team-a-dfqog7hjve5b.ray.rayguard.test","namespace":"team-a","name":"demo","uid":"","port":8264,"tls":true,"client":{"port":10001,"tls":true,"relayHost":"rayclient-demo-team-a-dfqog7hjve5b.ray.rayguard.test"}}'
   labels:
     app.kubernetes.io/managed-by: rayguard
     ray.openshift.ai/cluster-name: demo

@@ -2,11 +2,11 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   creationTimestamp: null
-  name: rayguard-key-reader
+  name: rayguard-token-reviewer
 rules:
 - apiGroups:
-  - rayguard.io
+  - authentication.k8s.io
   resources:
-  - rayaccesskeys
+  - tokenreviews
   verbs:
-  - get
+  - create

@@ -1,0 +1,34 @@
+//go:build e2e && matrix
+
+package e2e
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/rayguard/rayguard/tests/testenv"
+)
+
+// signInAs returns a script for the provider's page.
+func signInAs(user string) string {
+	return fmt.Sprintf(`{const form = document.forms[0]; form.login.value = %q; form.password.value = "any"; setTimeout(() => form.submit()); ""}`, user)
+}
+
+// inPage waits for a page in which the script runs.
+func (s stage) inPage(tab context.Context, script string) {
+	s.T.Helper()
+	s.Eventually(func() error {
+		_, err := evaluate(tab, "%s", script)
+		return err
+	})
+}
+
+func (s stage) showsTheDashboard(tab context.Context, user string) {
+	s.T.Helper()
+	s.Eventually(func() error {
+		shown, err := evaluate(tab, `document.title + document.querySelector("rayguard-banner").shadowRoot.textContent`)
+		return errors.Join(err, testenv.Expect(shown, strings.HasPrefix(shown, "Ray Dashboard") && strings.Contains(shown, user), true))
+	})
+}
