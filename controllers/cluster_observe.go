@@ -53,6 +53,7 @@ func (r *clusterReconciler) observe(ctx context.Context, cluster rayspec.Cluster
 		in.TLSTest = newer
 		in.Encryption = in.DecideEncryption()
 	}
+	in.TokenTest = r.observeTokenTest(in)
 	err = r.observeOptional(ctx, &in)
 	return in, heldUntil, err
 }
@@ -81,6 +82,8 @@ func (r *clusterReconciler) observeCommon(ctx context.Context, in *plan.ClusterI
 // observeOptional reads what only some clusters need.
 func (r *clusterReconciler) observeOptional(ctx context.Context, in *plan.ClusterInput) (err error) {
 	in.Accounts = r.observeAccounts(ctx, *in)
+	in.Rights = r.observeRights(*in)
+	in.SharedToken = r.observeSharedToken(ctx, *in)
 	if in.KubeRay, err = r.observeKubeRay(ctx, *in); err != nil {
 		return fmt.Errorf("reading whom the head admits: %w", err)
 	}
@@ -183,4 +186,21 @@ func (r *clusterReconciler) observeAccounts(ctx context.Context, in plan.Cluster
 		accounts.Err = cmp.Or(accounts.Err, err)
 	}
 	return accounts
+}
+
+func (r *clusterReconciler) observeRights(in plan.ClusterInput) (rights plan.Rights) {
+	if in.Settings == nil {
+		return rights
+	}
+	rights.Bindings = r.view.Rights.Bindings(in.Ray.Namespace)
+	if !in.Autoscales() {
+		return rights
+	}
+	autoscaler := client.ObjectKey{Namespace: in.Ray.Namespace, Name: rayspec.HeadAccount(in.Ray)}
+	for _, binding := range rights.Bindings {
+		if binding.Grants(autoscaler) {
+			rights.OfAutoscaler = append(rights.OfAutoscaler, r.view.Rights.GuardedPatches(in.Ray.Namespace, binding.Role)...)
+		}
+	}
+	return rights
 }

@@ -135,7 +135,7 @@ func (r *clusterReconciler) observeSharedProxy(ctx context.Context, in plan.Clus
 func (r *clusterReconciler) observeRayToken(ctx context.Context, in plan.ClusterInput, cookieKey []byte, stored proxyconfig.BackendSpec) plan.RayToken {
 	head := in.Pods.Head()
 	name := in.Auth.TokenSecret
-	if head == nil || name == "" {
+	if head == nil || name == "" || in.SharedToken != (plan.SharedToken{}) { // In the last case, the token is about to change.
 		return plan.RayToken{}
 	}
 	box, err := seal.New(cookieKey)

@@ -46,7 +46,7 @@ func (r *clusterReconciler) observeIsolation(in plan.ClusterInput, outcome plan.
 }
 
 // observeTLSTest returns the newest result that is worth keeping. It needs in.Encryption as it follows from the reported one.
-func (r *clusterReconciler) observeTLSTest(in plan.ClusterInput) *v1alpha1.TLSTest {
+func (r *clusterReconciler) observeTLSTest(in plan.ClusterInput) *v1alpha1.HeadTest {
 	key := in.Names().Key()
 	known := in.Reported.TLSTest
 	head := in.Pods.Head()
@@ -69,9 +69,28 @@ func (r *clusterReconciler) observeTLSTest(in plan.ClusterInput) *v1alpha1.TLSTe
 	switch result := r.TLS.Result(key, target); {
 	case result == "":
 		return known
-	case result == v1alpha1.TLSTestRefused && !in.HeadRunsOwnCommand():
+	case result == v1alpha1.HeadRefused && !in.HeadRunsOwnCommand():
 		return nil
 	default:
-		return &v1alpha1.TLSTest{Head: head.UID, Result: result}
+		return &v1alpha1.HeadTest{Head: head.UID, Result: result}
 	}
+}
+
+// observeTokenTest returns the result for the head that runs now, or nil. A spec says only what Ray is asked to do.
+func (r *clusterReconciler) observeTokenTest(in plan.ClusterInput) *v1alpha1.HeadTest {
+	key := in.Names().Key()
+	head := in.Pods.Head()
+	if known := in.Reported.TokenTest; known != nil && head != nil && known.Head == head.UID {
+		r.Token.Forget(key)
+		return known
+	}
+	address := headAddress(in, in.Ports.Dashboard)
+	if address == "" || in.Settings == nil || !in.Auth.TokenMode || in.WhyNoTokenTest() != "" {
+		r.Token.Forget(key)
+		return nil
+	}
+	if result := r.Token.Result(key, probe.Target{Pod: head.UID, Address: address}); result != "" {
+		return &v1alpha1.HeadTest{Head: head.UID, Result: result}
+	}
+	return nil
 }

@@ -66,6 +66,15 @@ func (r *clusterReconciler) sources() []source.Source {
 		Informer: termInformer{Informer: r.view.UnlabelledPolicies, term: r.term},
 		Handler:  selected,
 	})
+	// A binding or a role may give rights to the cluster's jobs.
+	for _, informer := range r.view.Rights.Informers() {
+		sources = append(sources, &source.Informer{
+			Informer:   termInformer{Informer: informer, term: r.term},
+			Handler:    r.clustersWithRights(),
+			Predicates: []predicate.Predicate{cachedFieldsChanged},
+		})
+	}
+
 	return append(sources, r.watchNamespaces(r.namespaceChanged), source.Func(r.watchBackgroundChecks))
 }
 
@@ -75,6 +84,7 @@ func (r *clusterReconciler) watchBackgroundChecks(_ context.Context, q queue) er
 	r.KubeRay.OnChange(changed)
 	r.Isolation.OnResult(changed)
 	r.TLS.OnResult(changed)
+	r.Token.OnResult(changed)
 	return nil
 }
 
@@ -135,6 +145,26 @@ func (r *clusterReconciler) clustersSelectedBy(ctx context.Context, obj client.O
 		return r.requestsForAll(ctx, &rayv1.RayClusterList{}, obj.GetNamespace())
 	}
 	return requestFor(obj.GetNamespace(), clusters...)
+}
+
+func (r *clusterReconciler) clustersWithRights() handler.EventHandler {
+	add := func(ctx context.Context, obj client.Object, q queue) {
+		for _, namespace := range cache.NamespacesWithRights(obj) {
+			enqueue(q, handler.LowPriority, r.requestsForAll(ctx, &rayv1.RayClusterList{}, namespace)...)
+		}
+	}
+	return handler.Funcs{
+		CreateFunc: func(ctx context.Context, e event.CreateEvent, q queue) {
+			if !e.IsInInitialList {
+				add(ctx, e.Object, q)
+			}
+		},
+		UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q queue) {
+			add(ctx, e.ObjectOld, q)
+			add(ctx, e.ObjectNew, q)
+		},
+		DeleteFunc: func(ctx context.Context, e event.DeleteEvent, q queue) { add(ctx, e.Object, q) },
+	}
 }
 
 // clustersOfOwned uses labels, because objects outside the cluster's namespace cannot

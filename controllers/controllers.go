@@ -56,7 +56,7 @@ type Config struct {
 	ServesWebhooks bool
 	KubeRay        *kuberay.Tracker
 	Isolation      *probe.Tester[v1alpha1.IsolationTest]
-	TLS            *probe.Tester[v1alpha1.TLSTestResult]
+	TLS, Token     *probe.Tester[v1alpha1.HeadTestResult]
 	Events         record.EventRecorder
 	Metrics        *metrics.Metrics
 	// PolicyGrace is how long a cluster stays protected without a policy.
@@ -201,6 +201,7 @@ func (d *deps) forget(key client.ObjectKey) {
 	d.KubeRay.Forget(key)
 	d.Isolation.Forget(key)
 	d.TLS.Forget(key)
+	d.Token.Forget(key)
 	d.mutationDigests.Delete(key)
 	d.unreported.Delete(key)
 	d.serviceCARetries.Delete(key)

@@ -21,11 +21,13 @@ package controllers
 // +kubebuilder:rbac:groups=route.openshift.io,resources=routes,verbs=get;list;watch;create;update;delete
 // +kubebuilder:rbac:groups=route.openshift.io,resources=routes/custom-host,verbs=create;update
 // +kubebuilder:rbac:groups=config.openshift.io,resources=apiservers;authentications;ingresses;proxies,resourceNames=cluster,verbs=list;watch
-// +kubebuilder:rbac:groups=rbac.authorization.k8s.io,resources=clusterrolebindings;rolebindings,verbs=get;list;watch;create;update;delete
-// +kubebuilder:rbac:groups=rbac.authorization.k8s.io,resources=clusterroles;roles,verbs=list;watch
+// +kubebuilder:rbac:groups=rbac.authorization.k8s.io,resources=clusterrolebindings;rolebindings;roles,verbs=get;list;watch;create;update;delete
+// +kubebuilder:rbac:groups=rbac.authorization.k8s.io,resources=clusterroles,verbs=list;watch
+// +kubebuilder:rbac:groups="",resources=pods;pods/resize,verbs=patch-as-granted
+// +kubebuilder:rbac:groups=ray.io,resources=rayclusters,verbs=patch-as-granted
 // +kubebuilder:rbac:groups=rbac.authorization.k8s.io,resources=clusterroles,resourceNames=rayguard-dedicated-proxy;rayguard-token-reviewer,verbs=bind
 // +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=validatingadmissionpolicies;validatingadmissionpolicybindings,verbs=list;watch;create
-// +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=validatingadmissionpolicies;validatingadmissionpolicybindings,resourceNames=rayguard-head-services;rayguard-hosts;rayguard-keys;rayguard-network;rayguard-pod-names;rayguard-proxy-pods;rayguard-proxy-workloads;rayguard-ray-pods;rayguard-rules,verbs=get;update;delete
+// +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=validatingadmissionpolicies;validatingadmissionpolicybindings,resourceNames=rayguard-autoscalers;rayguard-head-services;rayguard-hosts;rayguard-keys;rayguard-network;rayguard-pod-names;rayguard-proxy-pods;rayguard-proxy-workloads;rayguard-ray-pods;rayguard-rules,verbs=get;update;delete
 // +kubebuilder:rbac:groups="",resources=endpoints,resourceNames=kube-dns;kubernetes,verbs=list;watch
 // +kubebuilder:rbac:groups=authentication.k8s.io,resources=tokenreviews,verbs=create
 // +kubebuilder:rbac:groups=authorization.k8s.io,resources=subjectaccessreviews,verbs=create

@@ -15,7 +15,6 @@ row() {
   middle)
     kubernetes=1.32.3 kuberay=v1.7.0 ray=2.52.1
     tests='TestStack|TestRayThatTurnsOnTokenMode'
-    export TOKEN_MODE=true
     ;;
   two-nodes)
     tests='TestStack|TestAcrossNodes'
@@ -76,7 +75,7 @@ run() {
   fi
 
   "$sandbox/images.sh" stack "$ray_env" "$operator"
-  if [[ ${TOKEN_MODE:-} ]]; then
+  if [[ $1 == middle ]]; then
     "$sandbox/images.sh" ray ray-with-token sandbox.test/ray-with-token:local "$BIN/env/ray" --env RAY_AUTH_MODE=token --env RAY_AUTH_TOKEN=made-up
   fi
   if [[ $1 == front-door ]]; then

@@ -4,6 +4,7 @@ package v1alpha1
 const (
 	ConditionReady              = "Ready"
 	ConditionNetworkIsolated    = "NetworkIsolated"
+	ConditionRayTokenRequired   = "RayTokenRequired"
 	ConditionTLSActive          = "TLSActive"
 	ConditionDashboardAvailable = "DashboardAvailable"
 	ConditionClientAvailable    = "ClientAvailable"
@@ -15,11 +16,12 @@ const (
 
 // Reasons of conditions that are true.
 const (
-	ReasonReady     = "Ready"
-	ReasonIsolated  = "Isolated"
-	ReasonEncrypted = "Encrypted"
-	ReasonAvailable = "Available"
-	ReasonAdmitted  = "Admitted"
+	ReasonReady         = "Ready"
+	ReasonIsolated      = "Isolated"
+	ReasonEncrypted     = "Encrypted"
+	ReasonAvailable     = "Available"
+	ReasonAdmitted      = "Admitted"
+	ReasonTokenDemanded = "TokenDemanded"
 )
 
 // Reasons for a feature that is off by someone's choice. They do not hold back Ready.
@@ -30,6 +32,7 @@ const (
 	ReasonTLSExempt         = "TLSExempt"
 	ReasonTLSOff            = "TLSOff"
 	ReasonLeftToOtherPolicy = "LeftToOtherPolicy"
+	ReasonOneBarrier        = "OneBarrier"
 )
 
 // Reasons for a wait that ends by itself.
@@ -41,6 +44,7 @@ const (
 	ReasonSuspended        = "Suspended"
 	ReasonManagedElsewhere = "ManagedElsewhere"
 	ReasonTLSUntested      = "TLSUntested"
+	ReasonTokenUntested    = "TokenUntested"
 	ReasonPolicyRemoved    = "PolicyRemoved"
 )
 
@@ -48,6 +52,9 @@ const (
 const (
 	ReasonRestartRequired      = "RestartRequired"
 	ReasonHostNetwork          = "HostNetwork"
+	ReasonSecondNetwork        = "SecondNetwork"
+	ReasonTokenIgnored         = "TokenIgnored"
+	ReasonKubeRayNeedsToken    = "KubeRayNeedsToken"
 	ReasonOpenedByOtherPolicy  = "OpenedByOtherPolicy"
 	ReasonChangedByAdmission   = "ChangedByAdmission"
 	ReasonTooLargeToCheck      = "TooLargeToCheck"

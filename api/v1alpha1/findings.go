@@ -35,6 +35,7 @@ const (
 	FindingOwnTLS             = "OwnTLS"
 	FindingHostNetwork        = "HostNetwork"
 	FindingOpenPorts          = "OpenPorts"
+	FindingInheritedRights    = "InheritedRights"
 	FindingNoRayToken         = "NoRayToken"
 	FindingTokenModeByDefault = "TokenModeByDefault" //nolint:gosec // A name.
 )

@@ -23,21 +23,21 @@ const (
 	IsolationConnected IsolationTest = "Connected"
 )
 
-// TLSTestResult is what a head answered to a caller without a certificate.
-type TLSTestResult string
+// HeadTestResult is what a head answered to a caller without a credential.
+type HeadTestResult string
 
 // The results.
 const (
-	TLSTestRefused  TLSTestResult = "Refused"
-	TLSTestAccepted TLSTestResult = "Accepted"
+	HeadRefused  HeadTestResult = "Refused"
+	HeadAccepted HeadTestResult = "Accepted"
 )
 
-// TLSTest is a test connection to a head's client port.
-type TLSTest struct {
+// HeadTest is a test of whether a head demands a credential.
+type HeadTest struct {
 	// The UID of the head pod that was tested.
 	Head types.UID `json:"head"`
-	// Refused if that head demands a certificate, and Accepted if it does not.
-	Result TLSTestResult `json:"result"`
+	// Refused if that head demands it, and Accepted if it does not.
+	Result HeadTestResult `json:"result"`
 }
 
 // App is a port that the annotation rayguard.io/publish names.
@@ -122,7 +122,12 @@ type RayAccessStatus struct {
 	// The result of the last TLS test. It is set only for a head that runs its own command, or has failed.
 	// +optional
 	// +operator-sdk:csv:customresourcedefinitions:type=status,displayName="TLS test",xDescriptors="urn:alm:descriptor:com.tectonic.ui:hidden"
-	TLSTest *TLSTest `json:"tlsTest,omitempty"`
+	TLSTest *HeadTest `json:"tlsTest,omitempty"`
+
+	// The result of the last call to the dashboard without Ray's token. It is set only in token mode.
+	// +optional
+	// +operator-sdk:csv:customresourcedefinitions:type=status,displayName="Token test",xDescriptors="urn:alm:descriptor:com.tectonic.ui:hidden"
+	TokenTest *HeadTest `json:"tokenTest,omitempty"`
 
 	// Digests of admission controllers' changes, which rayguard leaves alone. Absent if there are none.
 	// +optional
@@ -130,7 +135,7 @@ type RayAccessStatus struct {
 	// +operator-sdk:csv:customresourcedefinitions:type=status,xDescriptors="urn:alm:descriptor:com.tectonic.ui:hidden"
 	AdmittedChanges []string `json:"admittedChanges,omitempty"`
 
-	// Ready, NetworkIsolated, TLSActive, DashboardAvailable and ClientAvailable,
+	// Ready, NetworkIsolated, RayTokenRequired, TLSActive, DashboardAvailable and ClientAvailable,
 	// and KubeRayAdmitted while a RayJob or RayService uses the cluster.
 	// Each message says what to do, if anything.
 	// +optional

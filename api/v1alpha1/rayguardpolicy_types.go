@@ -69,6 +69,22 @@ type RayGuardPolicySpec struct {
 	// +optional
 	// +operator-sdk:csv:customresourcedefinitions:type=spec,order=10
 	Keys Keys `json:"keys,omitzero"`
+
+	// Ray's own token, which is the second barrier behind the NetworkPolicies.
+	// +optional
+	// +kubebuilder:default={}
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,order=11
+	RayToken RayToken `json:"rayToken,omitzero"`
+}
+
+// RayToken says whether new clusters get Ray's token mode.
+type RayToken struct {
+	// Gives each new RayCluster authOptions with the mode token. No token is added under
+	// network.trustNamespace or network.peers.dashboard, because those callers have none.
+	// +optional
+	// +kubebuilder:default=true
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,xDescriptors="urn:alm:descriptor:com.tectonic.ui:booleanSwitch"
+	Enabled *bool `json:"enabled,omitempty"`
 }
 
 // Keys limits the RayAccessKeys in the policy's namespaces.

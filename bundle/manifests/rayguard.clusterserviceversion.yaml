@@ -165,7 +165,7 @@ spec:
         x-descriptors:
         - urn:alm:descriptor:text
       - description: |-
-          Ready, NetworkIsolated, TLSActive, DashboardAvailable and ClientAvailable,
+          Ready, NetworkIsolated, RayTokenRequired, TLSActive, DashboardAvailable and ClientAvailable,
           and KubeRayAdmitted while a RayJob or RayService uses the cluster.
           Each message says what to do, if anything.
         displayName: Conditions
@@ -209,6 +209,12 @@ spec:
           runs its own command, or has failed.
         displayName: TLS test
         path: tlsTest
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:hidden
+      - description: The result of the last call to the dashboard without Ray's token.
+          It is set only in token mode.
+        displayName: Token test
+        path: tokenTest
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:hidden
       - description: The values of its policy that protect less than the defaults.
@@ -343,6 +349,9 @@ spec:
       - description: Limits on RayAccessKeys.
         displayName: Keys
         path: keys
+      - description: Ray's own token, which is the second barrier behind the NetworkPolicies.
+        displayName: Ray Token
+        path: rayToken
       - description: A head with enableIngress. The NetworkPolicies block KubeRay's
           Ingress in any case.
         displayName: Enable Ingress
@@ -351,17 +360,21 @@ spec:
         - urn:alm:descriptor:com.tectonic.ui:select:Allow
         - urn:alm:descriptor:com.tectonic.ui:select:Warn
         - urn:alm:descriptor:com.tectonic.ui:select:Refuse
-      - description: A group with hostNetwork, to which NetworkPolicies do not apply.
+      - description: A group with hostNetwork or a second network interface, to which
+          NetworkPolicies do not apply.
         displayName: Host Network
         path: admission.hostNetwork
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:select:Allow
         - urn:alm:descriptor:com.tectonic.ui:select:Warn
         - urn:alm:descriptor:com.tectonic.ui:select:Refuse
-      - description: A cluster that does not use Ray's own token mode.
+      - description: |-
+          A cluster that cannot have Ray's own token, or turns it off. Auto refuses it where the token would be
+          its only barrier, as for a RayJob, a RayService or hostNetwork, and otherwise warns.
         displayName: No Ray Token
         path: admission.noRayToken
         x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:select:Auto
         - urn:alm:descriptor:com.tectonic.ui:select:Allow
         - urn:alm:descriptor:com.tectonic.ui:select:Warn
         - urn:alm:descriptor:com.tectonic.ui:select:Refuse
@@ -598,6 +611,13 @@ spec:
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
       - description: |-
+          Gives each new RayCluster authOptions with the mode token. No token is added under
+          network.trustNamespace or network.peers.dashboard, because those callers have none.
+        displayName: Enabled
+        path: rayToken.enabled
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
+      - description: |-
           Whether the proxy reaches the dashboard over mutual TLS, through one more
           container on the head. A running head changes when it restarts. It applies only while TLS is enabled.
         displayName: TLS to the dashboard
@@ -791,7 +811,14 @@ spec:
           - pods
           verbs:
           - list
+          - patch-as-granted
           - watch
+        - apiGroups:
+          - ""
+          resources:
+          - pods/resize
+          verbs:
+          - patch-as-granted
         - apiGroups:
           - admissionregistration.k8s.io
           resources:
@@ -804,6 +831,7 @@ spec:
         - apiGroups:
           - admissionregistration.k8s.io
           resourceNames:
+          - rayguard-autoscalers
           - rayguard-head-services
           - rayguard-hosts
           - rayguard-keys
@@ -917,6 +945,14 @@ spec:
           - ray.io
           resources:
           - rayclusters
+          verbs:
+          - get
+          - list
+          - patch-as-granted
+          - watch
+        - apiGroups:
+          - ray.io
+          resources:
           - rayjobs
           verbs:
           - get
@@ -971,12 +1007,20 @@ spec:
           resources:
           - clusterrolebindings
           - rolebindings
+          - roles
           verbs:
           - create
           - delete
           - get
           - list
           - update
+          - watch
+        - apiGroups:
+          - rbac.authorization.k8s.io
+          resources:
+          - clusterroles
+          verbs:
+          - list
           - watch
         - apiGroups:
           - rbac.authorization.k8s.io
@@ -987,14 +1031,6 @@ spec:
           - clusterroles
           verbs:
           - bind
-        - apiGroups:
-          - rbac.authorization.k8s.io
-          resources:
-          - clusterroles
-          - roles
-          verbs:
-          - list
-          - watch
         - apiGroups:
           - route.openshift.io
           resources:
@@ -1164,6 +1200,26 @@ spec:
     containerPort: 443
     deploymentName: rayguard-operator
     failurePolicy: Fail
+    generateName: add-token.rayguard.io
+    rules:
+    - apiGroups:
+      - ray.io
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      resources:
+      - rayclusters
+    sideEffects: None
+    targetPort: 9443
+    timeoutSeconds: 10
+    type: MutatingAdmissionWebhook
+    webhookPath: /add-token
+  - admissionReviewVersions:
+    - v1
+    containerPort: 443
+    deploymentName: rayguard-operator
+    failurePolicy: Fail
     generateName: connect.rayguard.io
     objectSelector:
       matchLabels:
@@ -1206,6 +1262,26 @@ spec:
     timeoutSeconds: 10
     type: ValidatingAdmissionWebhook
     webhookPath: /validate-ray
+  - admissionReviewVersions:
+    - v1
+    containerPort: 443
+    deploymentName: rayguard-operator
+    failurePolicy: Ignore
+    generateName: keep-token.rayguard.io
+    rules:
+    - apiGroups:
+      - ray.io
+      apiVersions:
+      - v1
+      operations:
+      - UPDATE
+      resources:
+      - rayclusters
+    sideEffects: None
+    targetPort: 9443
+    timeoutSeconds: 3
+    type: MutatingAdmissionWebhook
+    webhookPath: /keep-token
   - admissionReviewVersions:
     - v1
     containerPort: 443

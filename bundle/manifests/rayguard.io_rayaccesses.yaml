@@ -123,7 +123,7 @@ spec:
                 type: string
               conditions:
                 description: |-
-                  Ready, NetworkIsolated, TLSActive, DashboardAvailable and ClientAvailable,
+                  Ready, NetworkIsolated, RayTokenRequired, TLSActive, DashboardAvailable and ClientAvailable,
                   and KubeRayAdmitted while a RayJob or RayService uses the cluster.
                   Each message says what to do, if anything.
                 items:
@@ -236,8 +236,23 @@ spec:
                     description: The UID of the head pod that was tested.
                     type: string
                   result:
-                    description: Refused if that head demands a certificate, and Accepted
-                      if it does not.
+                    description: Refused if that head demands it, and Accepted if
+                      it does not.
+                    type: string
+                required:
+                - head
+                - result
+                type: object
+              tokenTest:
+                description: The result of the last call to the dashboard without
+                  Ray's token. It is set only in token mode.
+                properties:
+                  head:
+                    description: The UID of the head pod that was tested.
+                    type: string
+                  result:
+                    description: Refused if that head demands it, and Accepted if
+                      it does not.
                     type: string
                 required:
                 - head

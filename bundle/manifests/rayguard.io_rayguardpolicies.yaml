@@ -82,20 +82,23 @@ spec:
                     type: string
                   hostNetwork:
                     default: Warn
-                    description: A group with hostNetwork, to which NetworkPolicies
-                      do not apply.
+                    description: A group with hostNetwork or a second network interface,
+                      to which NetworkPolicies do not apply.
                     enum:
                     - Allow
                     - Warn
                     - Refuse
                     type: string
                   noRayToken:
-                    default: Allow
-                    description: A cluster that does not use Ray's own token mode.
+                    default: Auto
+                    description: |-
+                      A cluster that cannot have Ray's own token, or turns it off. Auto refuses it where the token would be
+                      its only barrier, as for a RayJob, a RayService or hostNetwork, and otherwise warns.
                     enum:
                     - Allow
                     - Warn
                     - Refuse
+                    - Auto
                     type: string
                   openPorts:
                     default: Allow
@@ -1764,6 +1767,18 @@ spec:
                   the name that sorts first. Policies are never merged.
                 format: int32
                 type: integer
+              rayToken:
+                default: {}
+                description: Ray's own token, which is the second barrier behind the
+                  NetworkPolicies.
+                properties:
+                  enabled:
+                    default: true
+                    description: |-
+                      Gives each new RayCluster authOptions with the mode token. No token is added under
+                      network.trustNamespace or network.peers.dashboard, because those callers have none.
+                    type: boolean
+                type: object
               tls:
                 default: {}
                 description: Mutual TLS between Ray's processes, from one CA per RayCluster.

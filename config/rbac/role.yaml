@@ -49,7 +49,14 @@ rules:
   - pods
   verbs:
   - list
+  - patch-as-granted
   - watch
+- apiGroups:
+  - ""
+  resources:
+  - pods/resize
+  verbs:
+  - patch-as-granted
 - apiGroups:
   - admissionregistration.k8s.io
   resources:
@@ -62,6 +69,7 @@ rules:
 - apiGroups:
   - admissionregistration.k8s.io
   resourceNames:
+  - rayguard-autoscalers
   - rayguard-head-services
   - rayguard-hosts
   - rayguard-keys
@@ -175,6 +183,14 @@ rules:
   - ray.io
   resources:
   - rayclusters
+  verbs:
+  - get
+  - list
+  - patch-as-granted
+  - watch
+- apiGroups:
+  - ray.io
+  resources:
   - rayjobs
   verbs:
   - get
@@ -229,12 +245,20 @@ rules:
   resources:
   - clusterrolebindings
   - rolebindings
+  - roles
   verbs:
   - create
   - delete
   - get
   - list
   - update
+  - watch
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resources:
+  - clusterroles
+  verbs:
+  - list
   - watch
 - apiGroups:
   - rbac.authorization.k8s.io
@@ -245,14 +269,6 @@ rules:
   - clusterroles
   verbs:
   - bind
-- apiGroups:
-  - rbac.authorization.k8s.io
-  resources:
-  - clusterroles
-  - roles
-  verbs:
-  - list
-  - watch
 - apiGroups:
   - route.openshift.io
   resources:

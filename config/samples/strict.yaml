@@ -1,5 +1,5 @@
 # Adds to the defaults what some workloads cannot run under. Preview it first: kubectl rayguard check -A --policy strict.yaml
-# Every cluster must use Ray's token mode, which needs Ray 2.52 or later and a KubeRay that has authOptions.
+# Every cluster must be able to have Ray's token, which needs Ray 2.52 and KubeRay 1.5.1 or later.
 # Outside OpenShift, add exposure.domain, and dashboard.oidc for browsers.
 apiVersion: rayguard.io/v1alpha1
 kind: RayGuardPolicy

@@ -10,6 +10,26 @@ webhooks:
     service:
       name: rayguard-webhooks
       namespace: rayguard-system
+      path: /add-token
+  failurePolicy: Fail
+  name: add-token.rayguard.io
+  rules:
+  - apiGroups:
+    - ray.io
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - rayclusters
+  sideEffects: None
+  timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: rayguard-webhooks
+      namespace: rayguard-system
       path: /connect-pods
   failurePolicy: Fail
   name: connect.rayguard.io
@@ -25,6 +45,26 @@ webhooks:
     - pods
   sideEffects: None
   timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: rayguard-webhooks
+      namespace: rayguard-system
+      path: /keep-token
+  failurePolicy: Ignore
+  name: keep-token.rayguard.io
+  rules:
+  - apiGroups:
+    - ray.io
+    apiVersions:
+    - v1
+    operations:
+    - UPDATE
+    resources:
+    - rayclusters
+  sideEffects: None
+  timeoutSeconds: 3
 - admissionReviewVersions:
   - v1
   clientConfig:

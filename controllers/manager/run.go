@@ -127,6 +127,7 @@ func wire(mgr manager.Manager, views *supervisor, o options) error {
 		Metrics:        operatorMetrics,
 		Isolation:      probe.NewIsolation(),
 		TLS:            probe.NewTLS(),
+		Token:          probe.NewToken(),
 		PolicyGrace:    o.policyGrace,
 		Events:         events.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: names.ManagedBy}),
 	}

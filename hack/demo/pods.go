@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/internal/shared/names"
+	"github.com/rayguard/rayguard/internal/shared/rayspec"
 	"github.com/rayguard/rayguard/tests/harness"
 	"github.com/rayguard/rayguard/tests/testenv"
 )
@@ -53,9 +54,19 @@ func (d *demo) runHead(ctx context.Context, cluster *rayv1.RayCluster, ray harne
 		return err
 	}
 	fmt.Print("\nissue-cert: ", issued)
-	if _, err := d.StartRay(ctx, tlsDir, ray.DashboardPort, fmt.Sprint("--ray-client-server-port=", ray.ClientPort)); err != nil {
+	var secret corev1.Secret
+	if name := rayspec.Declared(cluster).Auth.TokenSecret; name != "" {
+		if err := d.Client.Get(ctx, client.ObjectKey{Namespace: cluster.Namespace, Name: name}, &secret); err != nil {
+			return err
+		}
+	}
+	token := string(secret.Data[rayspec.AuthTokenKey])
+	if _, err := d.StartRay(ctx, tlsDir, token, ray.DashboardPort, fmt.Sprint("--ray-client-server-port=", ray.ClientPort)); err != nil {
 		return err
 	}
 	fmt.Println("Ray is up under that certificate.")
+	if token != "" {
+		fmt.Println("It also demands the token that KubeRay made for it. The proxy adds that, so no user handles it.")
+	}
 	return nil
 }

@@ -3,7 +3,7 @@
 # The integration suite runs on the CRDs of the newest and the oldest KubeRay that we support.
 OLDEST_KUBERAY := v1.4.0
 # These need fields that the oldest CRDs lack, or a check that only those lack.
-NEWEST_ONLY := KubeRaysSamples|EditsOfTheSpec|BringTheirOwn|SharedProxyKeeps
+NEWEST_ONLY := KubeRaysSamples|EditsOfTheSpec|BringTheirOwn|SharedProxyKeeps|RaysToken
 OLDEST_ONLY := OnKubeRay14
 # These depend most on what KubeRay's CRDs keep and default. RUN=. runs all the others too, as the weekly workflow does.
 ON_BOTH_CRDS := EveryProblem|Ordinary|ApplyingAgain|Autoscalers|OwnersAddresses|OwnedCluster|Migrat|PluginAudits|Preview|NewPodsFollow|ReadyNeeds|Examples

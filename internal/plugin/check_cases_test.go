@@ -74,7 +74,7 @@ func TestEgressRuleInTheRemedyMendsTheFinding(t *testing.T) {
 	assert.Equal(t, verdicts(t, testdata(t, "egress"), policyFile(t, "{network: {egress: ["+strings.Join(rules, ", ")+"]}}")), "")
 }
 
-const plainCluster = "{apiVersion: ray.io/v1, kind: RayCluster, metadata: {name: c, annotations: {%s}}, spec: {headGroupSpec: {template: {spec: {containers: [{name: head, image: 'ray:2.9', %s}%s]}}}}}\n---\n"
+const plainCluster = "{apiVersion: ray.io/v1, kind: RayCluster, metadata: {name: c, annotations: {%s}}, spec: {headGroupSpec: {template: {spec: {containers: [{name: head, image: 'rayproject/ray:2.54.0', %s}%s]}}}}}\n---\n"
 
 func TestEgressNamesOnlyWhatIsCutOff(t *testing.T) {
 	const internet = "{network: {egress: [{to: [{ipBlock: {cidr: 0.0.0.0/0, except: [10.0.0.0/8]}}]}]}}"
@@ -181,4 +181,27 @@ func TestCheckSaysWhatItDidNotUnderstand(t *testing.T) {
 	t.Setenv("KUBECONFIG", filepath.Join(t.TempDir(), "none"))
 	Main([]string{"check", "-f", "-", policyFile(t, "{}")}, genericiooptions.IOStreams{In: strings.NewReader(input), Out: io.Discard, ErrOut: &notes})
 	assert.Check(t, is.Regexp(`^Not understood, .*: Workflow nightly.\n$`, notes.String()))
+}
+
+func TestCheckPreviewsRaysToken(t *testing.T) {
+	const (
+		spec    = "{headGroupSpec: {template: {metadata: {annotations: {%s}}, spec: {containers: [{name: head, image: 'rayproject/ray:%s'}]}}}}"
+		cluster = "{apiVersion: ray.io/v1, kind: RayCluster, metadata: {name: c, uid: '%s'}, spec: " + spec + "}\n---\n"
+		job     = "{apiVersion: ray.io/v1, kind: RayJob, metadata: {name: j}, spec: {rayClusterSpec: " + spec + "}}\n---\n"
+		selects = "{apiVersion: ray.io/v1, kind: RayJob, metadata: {name: j}, spec: {clusterSelector: {ray.io/cluster: c}}}"
+		multus  = "k8s.v1.cni.cncf.io/networks: fabric"
+	)
+	for name, c := range map[string]struct{ input, policy, want string }{
+		"a job gets one":          {fmt.Sprintf(job, "", "2.54.0"), "{}", "^$"},
+		"a job on an old Ray":     {fmt.Sprintf(job, "", "2.46.0"), "{}", "^Breaks j Refused .*use Ray 2.52 or later.*noRayToken to Warn"},
+		"the admin's way round":   {fmt.Sprintf(job, "", "2.46.0"), "{admission: {noRayToken: Warn}}", "^Note j NoRayToken"},
+		"direct callers":          {fmt.Sprintf(job, "", "2.54.0"), "{network: {trustNamespace: true}}", "Breaks j Refused .*network.trustNamespace"},
+		"a selected new cluster":  {fmt.Sprintf(cluster, "", "", "2.54.0") + selects, "{}", "^$"},
+		"a selected older one":    {fmt.Sprintf(cluster, "stored", "", "2.54.0") + selects, "{}", "^Note c NoRayToken .*\nBreaks j Refused .*create it again"},
+		"a second network":        {fmt.Sprintf(cluster, "", multus, "2.54.0"), "{}", "^Note c HostNetwork .*token is the only barrier[^\n]*$"},
+		"that with an old Ray":    {fmt.Sprintf(cluster, "", multus, "2.46.0"), "{}", "^Breaks c Refused .*second network"},
+		"that, and it is running": {fmt.Sprintf(cluster, "stored", multus, "2.46.0"), "{}", "^Note .*\nNote [^\n]*$"},
+	} {
+		assert.Check(t, is.Regexp(c.want, verdicts(t, c.input, policyFile(t, c.policy))), name)
+	}
 }

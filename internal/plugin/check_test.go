@@ -120,7 +120,8 @@ func TestCheckAsksWhoIsAdmitted(t *testing.T) {
 		{fmt.Sprintf(balancer, 8000), "{}", "PortBlocked .*network.peers.serve"},
 		{ingress, fmt.Sprintf(peers, "history"), "PortBlocked the Ingress in"},
 		{ingress, fmt.Sprintf(peers, "ingress-nginx"), "^$"},
-		{local + fmt.Sprintf(caller, "http"), "{}", "^$"},
+		{local + fmt.Sprintf(caller, "http"), "{rayToken: {enabled: false}}", "^$"},
+		{local + fmt.Sprintf(caller, "http"), "{}", "CallerBlocked"},
 		{fmt.Sprintf(caller, "http"), "{network: {trustNamespace: true}}", "^$"},
 		{fmt.Sprintf(caller, "ray"), "{network: {trustNamespace: true}}", "CallerBlocked"},
 		{fmt.Sprintf(caller, "ray"), "{network: {trustNamespace: true}, tls: {enabled: false}}", "^$"},
@@ -209,7 +210,7 @@ func TestPolicyWithoutANameIsNotTakenForNoPolicy(t *testing.T) {
 
 func TestCheckShowsWhatClosesBesideAnOwnersPolicy(t *testing.T) {
 	const (
-		model   = "{apiVersion: ray.io/v1, kind: RayCluster, metadata: {name: model, annotations: {%s}}, spec: {headGroupSpec: {template: {spec: {containers: [{name: head, image: ray, args: [%s]}]}}}}}\n---\n"
+		model   = "{apiVersion: ray.io/v1, kind: RayCluster, metadata: {name: model, annotations: {%s}}, spec: {headGroupSpec: {template: {spec: {containers: [{name: head, image: 'rayproject/ray:2.54.0', args: [%s]}]}}}}}\n---\n"
 		gateway = "{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: only-the-gateway}, spec: {podSelector: {matchLabels: {ray.io/cluster: model}}, " +
 			"ingress: [{from: [{podSelector: {matchLabels: {app: gateway}}}], ports: [{port: 8000}]}]}}\n---\n"
 		caller = "{apiVersion: v1, kind: Pod, metadata: {name: p, namespace: elsewhere}, spec: {containers: [{args: ['http://model-head-svc.default:8000']}]}}\n---\n"
@@ -258,5 +259,9 @@ func TestKubeRaysSamplesRaiseNoFalseAlarm(t *testing.T) {
 		"ray-cluster.separate-ingress.yaml PortBlocked",
 		"ray-cluster.tpu-v4-multihost.yaml TLSDropsMetrics",
 		"ray-cluster.tpu-v4-singlehost.yaml TLSDropsMetrics",
+		"ray-service.incremental-upgrade-gateway-ref.yaml Refused", // These have a Ray that is too old for its token, or do not say which.
+		"ray-service.incremental-upgrade.yaml Refused",
+		"ray-service.text-summarizer.yaml Refused",
+		"ray-service.vllm-tpu-v6e-singlehost.yaml Refused",
 	})
 }

@@ -8,12 +8,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/plugin/preview"
 	"github.com/rayguard/rayguard/internal/plugin/survey"
 	"github.com/rayguard/rayguard/internal/shared/platform"
 	"github.com/rayguard/rayguard/internal/shared/policy"
+	"github.com/rayguard/rayguard/internal/shared/rayobject"
+	"github.com/rayguard/rayguard/internal/shared/rayspec"
 	"github.com/rayguard/rayguard/internal/shared/reach"
 )
 
@@ -34,6 +37,7 @@ func (t trial) run(found *survey.Survey, facts platform.Facts) ([]checkResult, e
 		resolved[settings.Name] = settings
 	}
 
+	selected := selectedClusters(found.Subjects)
 	results := []checkResult{}
 	tables := map[string][]preview.PortReach{}
 	for i, subject := range found.Subjects {
@@ -41,7 +45,9 @@ func (t trial) run(found *survey.Survey, facts platform.Facts) ([]checkResult, e
 		result := checkResult{Kind: subject.Kind, Namespace: subject.Meta.Namespace, Name: subject.Meta.Name}
 		namespaceLabels, _ := found.LabelsOf(result.Namespace)
 		result.Policy, result.Assumed = t.policyFor(result.Namespace, namespaceLabels)
-		result.Result = preview.Of(subject.Object, resolved[result.Policy], found.Around(subject))
+		around := found.Around(subject)
+		around.Selected = selected[types.NamespacedName{Namespace: result.Namespace, Name: subject.Selected}]
+		result.Result = preview.Of(subject.Object, resolved[result.Policy], around)
 		result.Reach = internTable(tables, result.Reach)
 		if subject.Holder != nil {
 			result.moveInto(*subject.Holder)
@@ -49,6 +55,23 @@ func (t trial) run(found *survey.Survey, facts platform.Facts) ([]checkResult, e
 		results = append(results, result)
 	}
 	return results, nil
+}
+
+// selectedClusters finds the RayClusters that RayJobs select.
+func selectedClusters(subjects []survey.Subject) map[types.NamespacedName]*rayobject.Object {
+	selected := map[types.NamespacedName]*rayobject.Object{}
+	for _, job := range subjects {
+		if job.Selected != "" {
+			selected[types.NamespacedName{Namespace: job.Meta.Namespace, Name: job.Selected}] = nil
+		}
+	}
+	for _, cluster := range subjects {
+		key := types.NamespacedName{Namespace: cluster.Meta.Namespace, Name: cluster.Meta.Name}
+		if _, isSelected := selected[key]; isSelected && cluster.Kind == rayspec.KindRayCluster && cluster.Spec != nil {
+			selected[key] = &cluster.Object
+		}
+	}
+	return selected
 }
 
 // internTable returns an earlier table that is equal. That saves memory, since most clusters have the same one.

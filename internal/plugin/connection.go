@@ -136,12 +136,12 @@ func (c *connection) clientEnv(socket string) map[string]string {
 		rayspec.EnvAuthMode:   authMode(c.TokenMode),
 	}
 	if c.RayToken != "" || (c.TokenMode && !hasOwnRayToken()) {
-		env[envAuthToken] = cmp.Or(c.RayToken, "added-by-the-proxy") // Ray's clients insist on one.
+		env[rayspec.EnvAuthToken] = cmp.Or(c.RayToken, "added-by-the-proxy") // Ray's clients insist on one.
 	}
 	return env
 }
 
-const envAuthToken = "RAY_AUTH_TOKEN" //nolint:gosec // A variable's name.
+const envAuthTokenPath = "RAY_AUTH_TOKEN_PATH" //nolint:gosec // A variable's name.
 
 func authMode(tokenMode bool) string {
 	if tokenMode {
@@ -154,7 +154,7 @@ func authMode(tokenMode bool) string {
 func hasOwnRayToken() bool {
 	home, _ := os.UserHomeDir()
 	_, err := os.Stat(filepath.Join(home, ".ray", "auth_token"))
-	return err == nil || os.Getenv(envAuthToken) != "" || os.Getenv("RAY_AUTH_TOKEN_PATH") != ""
+	return err == nil || os.Getenv(rayspec.EnvAuthToken) != "" || os.Getenv(envAuthTokenPath) != ""
 }
 
 func (p *plugin) describe(c *connection) {

@@ -11,6 +11,7 @@ import (
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
@@ -63,12 +64,15 @@ func (p *plugin) writeCredentials(ctx context.Context, o connectOptions, target,
 	if err != nil {
 		return err
 	}
-	p.addAddresses(ctx, access, issued.Env)
+	p.addAddresses(access, issued.Env)
+	if err := p.addRayToken(ctx, access, dir, issued.Env); err != nil {
+		return err
+	}
 	p.note("The certificate in %s is valid until %s.", dir, issued.Expires.Format(time.RFC3339))
 	return show(p, issued, func() { p.printExports(issued.Env) })
 }
 
-func (p *plugin) addAddresses(ctx context.Context, access *v1alpha1.RayAccess, env map[string]string) {
+func (p *plugin) addAddresses(access *v1alpha1.RayAccess, env map[string]string) {
 	if access.Status.ClientURL == "" {
 		p.note("The client port is closed. kubectl rayguard status %s -n %s says why.", access.Name, access.Namespace)
 	} else {
@@ -79,14 +83,30 @@ func (p *plugin) addAddresses(ctx context.Context, access *v1alpha1.RayAccess, e
 		env[rayaddress.EnvAPIServer] = dashboard
 		p.note("The job API takes no certificate. Give JobSubmissionClient your token in its headers.")
 	}
+}
+
+// addRayToken writes the token beside the certificate, so that it is never printed.
+func (p *plugin) addRayToken(ctx context.Context, access *v1alpha1.RayAccess, dir string, env map[string]string) error {
 	var cluster rayv1.RayCluster
-	if err := p.client.Get(ctx, client.ObjectKeyFromObject(access), &cluster); err == nil {
-		running := p.endpointCluster(access, connectOptions{}).AsRunning(ctx, &cluster)
-		env[rayspec.EnvAuthMode] = authMode(running.Auth.TokenMode)
+	if err := p.client.Get(ctx, client.ObjectKeyFromObject(access), &cluster); apierrors.IsForbidden(err) {
+		return nil // The relay adds the token.
+	} else if err != nil {
+		return err
 	}
-	if env[rayspec.EnvAuthMode] == "token" && !hasOwnRayToken() {
-		p.note("Ray also demands its own token. Set %s to it, or use kubectl rayguard connect, which needs none.", envAuthToken)
+	reader := p.endpointCluster(access, connectOptions{})
+	running := reader.AsRunning(ctx, &cluster)
+	token, err := reader.RayToken(ctx, running)
+	env[rayspec.EnvAuthMode] = authMode(running.Auth.TokenMode && err == nil)
+	switch {
+	case err != nil:
+		p.note("Only an exposed ray:// address will work, where the proxy adds Ray's token. The cause: %v", err)
+	case token != "":
+		env[envAuthTokenPath] = filepath.Join(dir, "ray-token")
+		return os.WriteFile(env[envAuthTokenPath], []byte(token), 0o600)
+	case running.Auth.TokenMode && !hasOwnRayToken():
+		p.note("The cluster sets up Ray's token mode by hand. Set %s to its token.", rayspec.EnvAuthToken)
 	}
+	return nil
 }
 
 func (p *plugin) issue(ctx context.Context, access *v1alpha1.RayAccess, dir string, o connectOptions) (credentials, error) {

@@ -4,16 +4,16 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/plugin/whocan"
 	"github.com/rayguard/rayguard/internal/shared/names"
+	"github.com/rayguard/rayguard/internal/shared/rayspec"
 )
 
 func (p *plugin) whoCanCommand() *cobra.Command {
@@ -30,6 +30,8 @@ The column INDIRECT lists rights that lead round the proxy. Each can be turned i
   read-secrets   read Secrets, among which is the key of the cluster's CA
   edit-object    change the RayCluster or its owner
 
+It also lists the Kubernetes rights that every job inherits from the ServiceAccounts of the cluster's pods.
+
 The exit code is 3 if you may not read enough for a complete list.`,
 		Example:           "  kubectl rayguard who-can demo\n  kubectl rayguard who-can rayservice/chat -o json",
 		Args:              cobra.ExactArgs(1),
@@ -45,8 +47,13 @@ func (p *plugin) whoCan(ctx context.Context, target string) error {
 	if err != nil {
 		return err
 	}
-	objects := whocan.ObjectsOf(access, p.ownerOf(ctx, access))
-	report, err := whocan.Find(ctx, p.client, access.Namespace, objects)
+	var running *rayspec.Cluster
+	var owner string
+	if cluster := new(rayv1.RayCluster); p.client.Get(ctx, client.ObjectKeyFromObject(access), cluster) == nil {
+		running = new(p.endpointCluster(access, connectOptions{}).AsRunning(ctx, cluster))
+		owner = ownerOf(cluster)
+	}
+	report, err := whocan.Find(ctx, p.client, access.Namespace, whocan.ObjectsOf(access, owner), running)
 	if err != nil {
 		return err
 	}
@@ -59,13 +66,9 @@ func (p *plugin) whoCan(ctx context.Context, target string) error {
 	return nil
 }
 
-// ownerOf also finds the owner of a cluster that is not its active one. It is empty for a user who may not read RayClusters.
-func (p *plugin) ownerOf(ctx context.Context, access *v1alpha1.RayAccess) string {
-	var cluster rayv1.RayCluster
-	if err := p.client.Get(ctx, client.ObjectKeyFromObject(access), &cluster); err != nil {
-		return ""
-	}
-	if owner := metav1.GetControllerOf(&cluster); owner != nil && names.ResourceOf(owner.Kind) != "" {
+// ownerOf also finds the owner of a cluster that is not its active one.
+func ownerOf(cluster *rayv1.RayCluster) string {
+	if owner := rayspec.Owner(cluster); owner != nil {
 		return names.ResourceOf(owner.Kind) + "/" + owner.Name
 	}
 	return ""
@@ -81,6 +84,7 @@ func (p *plugin) printHolders(report whocan.Report) {
 		rows = append(rows, []string{holder.Kind, holder.Name, formatWays(holder.Direct), formatWays(holder.Indirect), through})
 	}
 	p.printTable([]string{"KIND", "NAME", "DIRECT", "INDIRECT", "THROUGH"}, rows)
+	p.printInherited(report.Inherited)
 	p.print("\nThis list does not show:")
 	for _, unseen := range report.Unseen {
 		p.print("- %s", unseen)
@@ -93,4 +97,21 @@ func formatWays(ways []whocan.Way) string {
 		words[i] = string(way)
 	}
 	return cmp.Or(strings.Join(words, ","), "-")
+}
+
+func (p *plugin) printInherited(all []whocan.Inherited) {
+	const shownRules = 12
+	for _, inherited := range all {
+		p.print("\nEvery job also has the %s, through the %s to the ServiceAccount %s:", inherited.Role, inherited.Through, inherited.ServiceAccount)
+		for _, rule := range inherited.Rules[:min(len(inherited.Rules), shownRules)] {
+			objects := strings.Join(slices.Concat(rule.Resources, rule.NonResourceURLs), ", ")
+			if len(rule.ResourceNames) > 0 {
+				objects += " named " + strings.Join(rule.ResourceNames, ", ")
+			}
+			p.print("- %s: %s", strings.Join(rule.Verbs, ", "), objects)
+		}
+		if more := len(inherited.Rules) - shownRules; more > 0 {
+			p.print("- and %d more rules, which -o json lists", more)
+		}
+	}
 }

@@ -68,9 +68,10 @@ func (d dashboard) serve(w http.ResponseWriter, call authorized) {
 	}
 	switch {
 	case call.verb == directory.VerbRead && asksForDatasets(call.r):
-		call.record(audit.Allowed, http.StatusOK)
-		w.Header().Set("Content-Type", "application/json")
-		_, _ = io.WriteString(w, `{"datasets": []}`)
+		answerForRay(w, call, `{"datasets": []}`)
+	case backend.RayToken != "" && call.r.Method == http.MethodGet && call.r.URL.Path == "/api/authentication_mode":
+		// Callers need no token of Ray's. If its page thought so, it would ask for one after each refusal by the proxy.
+		answerForRay(w, call, `{"authentication_mode": "disabled"}`)
 	case call.hidesSecrets && readsRaysOwnLog(call.r):
 		call.refuse(w, audit.Forbidden, page.HiddenLog)
 	case call.r.ContentLength > limit:
@@ -82,6 +83,12 @@ func (d dashboard) serve(w http.ResponseWriter, call authorized) {
 	default:
 		d.pass(w, call, outgoing(w, call, limit), tooLarge)
 	}
+}
+
+func answerForRay(w http.ResponseWriter, call authorized, body string) {
+	call.record(audit.Allowed, http.StatusOK)
+	w.Header().Set("Content-Type", "application/json")
+	_, _ = io.WriteString(w, body)
 }
 
 func (d dashboard) pass(w http.ResponseWriter, call authorized, request *http.Request, tooLarge page.Page) {

@@ -11,7 +11,6 @@ import (
 	"github.com/rayguard/rayguard/internal/proxy/directory"
 	"github.com/rayguard/rayguard/internal/shared/limits"
 	"github.com/rayguard/rayguard/internal/shared/pki"
-	"github.com/rayguard/rayguard/internal/shared/tunnel"
 )
 
 // relay takes the connections of the TLS passthrough routes. Ray accepts any certificate from a cluster's
@@ -43,7 +42,7 @@ func (r relay) serve(ctx context.Context, conn net.Conn) {
 	}
 	session.User = caller.ConnectionState().PeerCertificates[0].Subject.CommonName
 	// Whoever has the CA's key can choose any name, so all of a cluster's certificates count as one caller.
-	ticket, hasRoom := r.Budget.Open(backend.Namespace, "certificates of "+session.Cluster, limits.SessionCost)
+	ticket, hasRoom := r.Budget.Open(backend.Namespace, "certificates of "+session.Cluster, sessionCost(backend))
 	if !hasRoom {
 		r.Audit.Refuse(session, audit.Throttled, errNoRoom)
 		return
@@ -58,7 +57,7 @@ func (r relay) serve(ctx context.Context, conn net.Conn) {
 	}
 	logEnd := r.Audit.Open(session)
 	defer logEnd()
-	tunnel.Pipe(ctx, caller, head)
+	carrySession(ctx, caller, head, backend, ticket)
 }
 
 // requireUserCertificate returns a server's configuration that accepts only a user's certificate from the cluster's CA.

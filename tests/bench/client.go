@@ -173,7 +173,7 @@ print("times", median(5, lambda: ray.put(data)), median(5, lambda: ray.get(held)
 `
 
 func (f *fleet) measureRay(ctx context.Context, cluster *rayv1.RayCluster, tlsDir string) error {
-	ray, err := f.StartRay(ctx, tlsDir, harness.FreePort(), "--object-store-memory=1500000000")
+	ray, err := f.StartRay(ctx, tlsDir, "", harness.FreePort(), "--object-store-memory=1500000000")
 	if err != nil {
 		return err
 	}

@@ -49,6 +49,9 @@ func run(m *testing.M) int {
 	return m.Run()
 }
 
+// rayToken is what the local Ray demands.
+const rayToken = "rays-own-token"
+
 func start(ctx context.Context, cluster *harness.Cluster) (err error) {
 	if platform, err = cluster.InstallRayguard(ctx); err != nil {
 		return err
@@ -56,10 +59,10 @@ func start(ctx context.Context, cluster *harness.Cluster) (err error) {
 	if _, err = platform.Start(ctx); err != nil {
 		return err
 	}
-	if ray, err = cluster.StartRay(ctx, platform.CertDir, harness.FreePort(), "--redis-password="+redisPassword); err != nil {
+	if ray, err = cluster.StartRay(ctx, platform.CertDir, rayToken, harness.FreePort(), "--redis-password="+redisPassword); err != nil {
 		return err
 	}
-	output, err := harness.RunRayTool(ctx, cluster.Dir, nil, "ray", "job", "submit", "--address=http://"+harness.Loopback(ray.DashboardPort),
+	output, err := harness.RunRayTool(ctx, cluster.Dir, harness.TokenEnv(rayToken), "ray", "job", "submit", "--address=http://"+harness.Loopback(ray.DashboardPort),
 		"--submission-id=training", `--runtime-env-json={"env_vars": {"API_KEY": "`+apiKey+`"}}`, "--", "python", "-c", "import ray; ray.init(); print('loss', 'is falling')")
 	if err != nil {
 		return fmt.Errorf("%w: %s", err, output)

@@ -39,6 +39,7 @@ func sharedProxy(s *testenv.Env) *appsv1.Deployment {
 // runHead starts a head whose ports lead to the same ones at 127.0.0.1.
 func runHead(s *testenv.Env, cluster *rayv1.RayCluster) {
 	s.T.Helper()
+	s.KeepToken(cluster, rayToken)
 	head := fixture.Pod(cluster, names.NodeHead, cluster.Name+"-head")
 	s.Create(head)
 	_, _, err := platform.RunHead(s.T.Context(), head)
@@ -66,7 +67,7 @@ func (b *tab) openLogStream(dashboard string) string {
 
 func (b *tab) cannotLearnOrStartAnything() {
 	b.T.Helper()
-	direct, err := harness.Fetch(b.Ctx(), http.DefaultClient, http.MethodGet, "http://"+harness.Loopback(ray.DashboardPort)+"/nodes?view=summary", "", "")
+	direct, err := harness.Fetch(b.Ctx(), http.DefaultClient, http.MethodGet, "http://"+harness.Loopback(ray.DashboardPort)+"/nodes?view=summary", rayToken, "")
 	b.Must(err)
 	assert.Assert(b.T, is.Contains(direct.Body, redisPassword))
 	node := b.eval(`fetch("/nodes?view=summary").then(r => r.json()).then(j => j.data.summary[0].raylet.nodeId)`)

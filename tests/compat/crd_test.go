@@ -80,7 +80,7 @@ func unsafeFieldChanges(path string, old, next schema) []string {
 }
 
 // changedDefaults are the fields below spec for which CHANGELOG.md gives OLM v1's step.
-var changedDefaults = []string{"client.expose", "dashboard.hideSecrets", "dashboard.proxy", "tls.dashboard"}
+var changedDefaults = []string{"admission.noRayToken", "client.expose", "dashboard.hideSecrets", "dashboard.proxy", "tls.dashboard"}
 
 func TestCRDsAreASafeUpgradeApartFromTheAnnouncedDefaults(t *testing.T) {
 	const policies = "rayguardpolicies.rayguard.io"

@@ -86,7 +86,7 @@ func BenchmarkPods(b *testing.B) {
 	c.stages[1].Policy(fixture.Ingress)
 	strict := c.stages[2].Policy(fixture.Ingress, c.stages[2].Strict)
 	c.stages[2].PolicyIs(strict, ready, "True")
-	// The strict policy demands Ray's token mode, so all three have it.
+	// A policy adds Ray's token mode, so the first stage gets it too.
 	headOnly := []fixture.Edit{fixture.Groups(0), runnable, fixture.TokenMode}
 
 	b.Run("Start", func(b *testing.B) {

@@ -32,7 +32,10 @@ func TestPolicyWithAnEmptySpec(t *testing.T) {
 	s.PolicyIs(policy, ready, "True")
 	assert.Check(t, is.Len(policy.Status.WeakerSettings, 0))
 
-	prod := s.Cluster("prod", fixture.Groups(0), runnable)
+	prodsManifest := []fixture.Edit{fixture.Groups(0), runnable, func(c *rayv1.RayCluster) {
+		c.Spec.UpgradeStrategy = &rayv1.RayClusterUpgradeStrategy{Type: new(rayv1.RayClusterRecreate)}
+	}}
+	prod := s.Cluster("prod", prodsManifest...)
 	shop := s.rayService("shop", "shop.py")
 	s.grant(s.Namespace, "notebook")
 	notebook := s.notebook("notebook", prod.Name)
@@ -52,6 +55,27 @@ func TestPolicyWithAnEmptySpec(t *testing.T) {
 		s.answersIn(notebook, "succeeded", `ray job submit --runtime-env-json '{"env_vars": {"HF_TOKEN": "only-for-users"}}' -- true`)
 		s.runsATask(notebook, "ray://prod-head-svc:10001")
 		s.succeeds(rayv1.RayJobSpec{ClusterSelector: map[string]string{names.LabelRayCluster: prod.Name}, SubmitterPodTemplate: submitter()})
+	})
+	s.sub("RayJobInHTTPMode", func(_ *testing.T, s stage) {
+		s.succeeds(rayv1.RayJobSpec{ClusterSelector: map[string]string{names.LabelRayCluster: prod.Name}, SubmissionMode: rayv1.HTTPMode})
+	})
+	s.sub("RayJobInInteractiveMode", func(_ *testing.T, s stage) {
+		s.sh(notebook, "ray job submit --submission-id by-hand -- true")
+		s.succeeds(rayv1.RayJobSpec{ClusterSelector: map[string]string{names.LabelRayCluster: prod.Name}, SubmissionMode: rayv1.InteractiveMode, JobId: "by-hand"})
+	})
+	s.sub("ReplacingAManifestRestartsNothing", func(t *testing.T, s stage) {
+		s.Edit(prod, func() { prod.Spec = fixture.Cluster("", "", prodsManifest...).Spec })
+		assert.Check(t, prod.Generation == 1 && prod.Spec.RayVersion != "", "generation %d", prod.Generation)
+
+		// KubeRay writes this into the running cluster, with a spec that has no token.
+		idle := fixture.Group("idle")
+		idle.Replicas = new(int32(0))
+		s.Edit(shop, func() { shop.Spec.RayClusterSpec.WorkerGroupSpecs = []rayv1.WorkerGroupSpec{idle} })
+		s.Eventually(func() error {
+			shopsCluster = testenv.Get[rayv1.RayCluster](s.Env, shopsCluster.Name)
+			return testenv.Expect("worker groups", len(shopsCluster.Spec.WorkerGroupSpecs), 1)
+		})
+		assert.Check(t, rayspec.AuthOf(shopsCluster).TokenMode)
 	})
 	s.sub("ViewerSeesNoSecret", func(t *testing.T, s stage) {
 		get(s, "only-for-users", prod, "/api/jobs/", s.editor)
@@ -83,6 +107,7 @@ func TestPolicyWithAnEmptySpec(t *testing.T) {
 		misdirected := s.connected("misdirected", prod.Name)
 		misdirected.Spec.Containers[0].Command = strings.Fields("ray job submit --address http://shop-head-svc:8265 -- true")
 		assert.Check(t, is.ErrorContains(admin.Create(ctx, misdirected), "shop-head-svc"))
+		s.grant(laptop.Namespace, "default")
 		s.answers("shop-head-svc", "! /tmp/kubectl-rayguard -n %s exec prod -- ray job list --address http://shop-head-svc:8265", s.Namespace)
 	})
 	s.sub("PublishingServeClosesItsGRPCPortToo", func(_ *testing.T, s stage) {
@@ -90,13 +115,22 @@ func TestPolicyWithAnEmptySpec(t *testing.T) {
 		s.reaches(notebook, shopsHead, "8000 9000", "")
 		get(s, "a book", shopsCluster, proxyconfig.AppsPrefix+"serve/items", s.editor)
 	})
+	s.sub("DoubleRedirectRunsNothing", func(t *testing.T, s stage) {
+		s.Is(shopsCluster, tokenRequired, "True")
+		tenant := stageOn(t)
+		defer tenant.saveLogs()
+		tenant.misdirectsKubeRay(shopsCluster)
+	})
 	// Only a domain gives an application a host of its own.
 	s.sub("RedirectStaysOnHTTPS", func(_ *testing.T, s stage) {
 		s.EditPolicy(policy, fixture.Ingress)
 		s.dashboard(shopsCluster)
 		address := s.resolve(s.Access(shopsCluster).Status.Apps[0].URL)
-		s.answers(address+"/items/", `python -c "import requests; print(requests.get('%s/items', headers={'X-Api-Key': '%s'}, allow_redirects=False).headers.get('Location'))"`, address, s.editor)
+		key := s.newKey(s.certificateUser("erin", "rayguard-app-user"), "acme", "--for", "rayservice/shop")
+		const call = `python -c "import requests; r = requests.get('%s/items', headers={'X-Api-Key': '%s'}, allow_redirects=False); print(r.status_code, r.headers.get('Location'))"`
+		s.answers("307 "+address+"/items/", call, address, key)
 	})
+	s.neverRestarted(head, shopsHead)
 }
 
 // goesDirect is a user with the role edit on a machine that cannot reach the proxy.

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"crypto/x509/pkix"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -143,4 +144,13 @@ func (s stage) callsFromAPage(page, model, secret string) (text string) {
 		return err
 	})
 	return text
+}
+
+// newKey returns the secret of a key that user creates.
+func (s stage) newKey(user harness.Plugin, args ...string) string {
+	s.T.Helper()
+	created := user.Run(ctx, append([]string{"key", "create", "-o", "json"}, args...)...)
+	var key struct{ Secret string }
+	assert.NilError(s.T, json.Unmarshal([]byte(created.Stdout), &key), created)
+	return key.Secret
 }

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -10,11 +11,13 @@ import (
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/shared/rayspec"
 	"github.com/rayguard/rayguard/tests/fixture"
+	"github.com/rayguard/rayguard/tests/harness"
 	"github.com/rayguard/rayguard/tests/testenv"
 )
 
@@ -23,10 +26,7 @@ func TestAutoscalerScalesFromZeroUnderARenewedCA(t *testing.T) {
 	s := newStage(t)
 	defer s.saveLogs()
 	policy := s.Policy(fixture.Ingress)
-	cluster := s.Cluster("demo", runnable, fixture.Autoscaling("mine"), func(c *rayv1.RayCluster) {
-		c.Spec.AutoscalerOptions = &rayv1.AutoscalerOptions{Resources: new(small())}
-		c.Spec.WorkerGroupSpecs[0].Replicas, c.Spec.WorkerGroupSpecs[0].MaxReplicas = new(int32(0)), new(int32(1))
-	})
+	cluster := s.Cluster("demo", runnable, fixture.Autoscaling("mine"), fromZero(rayv1.AutoscalerVersionV1))
 	second := s.Cluster("second", fixture.Suspended, fixture.Autoscaling("mine"))
 	head := s.up(cluster, 1).Head()
 	assert.Equal(t, head.Spec.ServiceAccountName, "mine")
@@ -40,6 +40,7 @@ func TestAutoscalerScalesFromZeroUnderARenewedCA(t *testing.T) {
 	s.submit(cluster, "demo-workers-worker-")
 	assert.Assert(t, rayspec.HasCertificate(s.Pods(cluster, 2)[1]))
 	s.Is(cluster, tlsActive, "True/Encrypted")
+	s.staysInside(cluster, "the API server answered 403 403")
 
 	account := testenv.Get[corev1.ServiceAccount](s.Env, "mine")
 	s.Delete(cluster)
@@ -49,6 +50,23 @@ func TestAutoscalerScalesFromZeroUnderARenewedCA(t *testing.T) {
 	assert.Equal(t, testenv.Get[corev1.ServiceAccount](s.Env, "mine").UID, account.UID)
 	s.Delete(second)
 	s.Gone(account)
+}
+
+// fromZero scales between no worker and one.
+func fromZero(version rayv1.AutoscalerVersion) fixture.Edit {
+	return func(c *rayv1.RayCluster) {
+		c.Spec.AutoscalerOptions = &rayv1.AutoscalerOptions{Version: &version, Resources: new(small()), IdleTimeoutSeconds: new(int32(20))}
+		c.Spec.WorkerGroupSpecs[0].Replicas, c.Spec.WorkerGroupSpecs[0].MaxReplicas = new(int32(0)), new(int32(1))
+	}
+}
+
+// staysInside runs a job that tries to use its head's ServiceAccount, and then waits for the idle worker to go.
+func (s stage) staysInside(cluster *rayv1.RayCluster, want string) {
+	s.T.Helper()
+	other := s.neighbour(s.Namespace, nil)
+	assert.Check(s.T, is.Contains(s.rayJob(s.dashboard(cluster), "submit --working-dir . -- python escape.py "+cluster.Name+" "+other.Name), want))
+	s.Pods(cluster, 1)
+	assert.Check(s.T, is.Len(testenv.Get[rayv1.RayCluster](s.Env, cluster.Name).Spec.WorkerGroupSpecs[0].Template.Spec.Volumes, 0))
 }
 
 func submitter() *corev1.PodTemplateSpec {
@@ -72,7 +90,7 @@ func TestRayJobInItsOwnCluster(t *testing.T) {
 	s := newStage(t)
 	defer s.saveLogs()
 	s.Policy(fixture.Ingress)
-	job := s.succeeds(rayv1.RayJobSpec{RayClusterSpec: &fixture.Cluster("", "", fixture.Groups(0), runnable).Spec, SubmitterPodTemplate: submitter()})
+	job := s.succeeds(rayv1.RayJobSpec{RayClusterSpec: &fixture.Cluster("", "", fixture.Groups(0), runnable).Spec, SubmissionMode: rayv1.SidecarMode})
 	cluster := testenv.Get[rayv1.RayCluster](s.Env, job.Status.RayClusterName)
 	s.Is(cluster, ready, "True")
 	assert.Assert(t, rayspec.HasCertificate(s.Pods(cluster, 1).Head()))
@@ -88,15 +106,15 @@ func TestRayJobInItsOwnCluster(t *testing.T) {
 	s.answersIn(s.notebook("notebook", "rayjob/job"), "SUCCEEDED", "ray job list --address http://job-head-svc:8265")
 }
 
-func TestBesideRaysTokenModeTheUserSignsInOnce(t *testing.T) {
+func TestHeadWithItsOwnCommandAndAHandWrittenTokenMode(t *testing.T) {
 	inParallel(t)
 	s := newStage(t)
 	defer s.saveLogs()
-	s.Policy(fixture.Ingress)
+	policy := s.Policy(fixture.Ingress)
 	cluster := s.Cluster("demo", fixture.Groups(0), runnable, fixture.TokenMode, fixture.Command("echo a command that leaves TLS on"))
 	head := s.up(cluster, 1).Head()
 	s.Is(cluster, tlsActive, "True/Encrypted")
-	assert.Equal(t, s.Access(cluster).Status.TLSTest.Result, v1alpha1.TLSTestRefused)
+	assert.Equal(t, s.Access(cluster).Status.TLSTest.Result, v1alpha1.HeadRefused)
 	s.reaches(laptop, head, headPorts, "")
 	assert.Assert(t, is.Contains(s.sh(head, `python -c "import requests; print(requests.get('http://127.0.0.1:8265/api/jobs/').status_code)"`), "401"))
 	s.submit(cluster, head.Name)
@@ -106,5 +124,11 @@ func TestBesideRaysTokenModeTheUserSignsInOnce(t *testing.T) {
 
 	s.answers("SUCCEEDED", "python get.py %s/api/jobs/ %s", s.dashboard(cluster), s.editor)
 	s.pluginInAPod(cluster)
-	s.answers("mode=token", `/tmp/kubectl-rayguard -n %s exec demo -- bash -c 'echo mode=$RAY_AUTH_MODE'`, s.Namespace)
+
+	s.EditPolicy(policy, func(spec *v1alpha1.RayGuardPolicySpec) { fixture.Unexposed(spec); fixture.Certificates(spec) })
+	s.Create(harness.Binding(s.Namespace, "cluster-admin", rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: laptop.Namespace, Name: "default"}))
+	s.Eventually(func() error {
+		return testenv.Expect("the head's own port", strings.Contains(s.Access(cluster).Status.ClientURL, "-head-svc"), true)
+	})
+	s.answers("the answer is 42", `eval "$(/tmp/kubectl-rayguard -n %s credentials demo)" && python connect.py`, s.Namespace)
 }

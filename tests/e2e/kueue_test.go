@@ -70,6 +70,7 @@ func TestKueueAdmitsPreemptsAndResumes(t *testing.T) {
 		jobIs(rayv1.JobDeploymentStatusRunning, rayv1.JobStatusRunning)
 		its := testenv.Get[rayv1.RayCluster](s.Env, job.Status.RayClusterName)
 		s.Is(its, ready, "True")
+		s.Is(its, tokenRequired, "True")
 		head := s.Pods(its, 1).Head()
 		assert.Assert(t, rayspec.HasCertificate(head))
 		return head

@@ -27,9 +27,7 @@ import (
 // forRow fits a cluster to the row of hack/matrix.sh.
 func forRow(c *rayv1.RayCluster) {
 	runnable(c)
-	if os.Getenv("TOKEN_MODE") != "" {
-		fixture.TokenMode(c)
-	}
+
 	c.Spec.RayVersion = os.Getenv("RAY_VERSION") // KubeRay chooses the probes by it.
 	if os.Getenv("SANDBOX_NODES") == "2" {
 		for i, group := range rayspec.Groups(&c.Spec) {
@@ -77,6 +75,18 @@ func TestStack(t *testing.T) {
 	pods := s.up(cluster, 2)
 	head, worker := pods[0], pods[1]
 	s.Is(cluster, ready, "True")
+	hasTokens := rayspec.IsAtLeast(os.Getenv("RAY_VERSION"), rayspec.FirstWithTokenMode)
+	if hasTokens {
+		s.Is(cluster, tokenRequired, "True")
+	} else {
+		s.Is(cluster, tokenRequired, "False/OneBarrier")
+		job := &rayv1.RayJob{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "refused"}}
+		job.Spec.RayClusterSpec = &fixture.Cluster("", "", forRow).Spec
+		refusal := admin.Create(ctx, job)
+		t.Log(refusal)
+		assert.ErrorContains(t, refusal, "admission.noRayToken to Warn")
+		s.EditPolicy(policy, func(spec *v1alpha1.RayGuardPolicySpec) { spec.Admission.NoRayToken = v1alpha1.AdmissionWarn })
+	}
 
 	s.sub("Isolation", func(t *testing.T, s stage) {
 		stranger := s.neighbour(s.Namespace, nil)
@@ -102,7 +112,7 @@ func TestStack(t *testing.T) {
 		certificate := s.credentials(cluster)
 		const handshake = "python handshake.py %s:10001 %s/ca.crt %s"
 		accepted := "answered"
-		if os.Getenv("TOKEN_MODE") != "" {
+		if hasTokens {
 			accepted = "UNAUTHENTICATED" // Ray itself answers, and asks for its token.
 		}
 		s.answers(accepted, handshake, head.Status.PodIP, certificate, certificate+"/tls.key "+certificate+"/tls.crt")
@@ -133,7 +143,7 @@ func TestStack(t *testing.T) {
 func TestRayThatTurnsOnTokenMode(t *testing.T) {
 	s := newStage(t)
 	defer s.saveLogs()
-	s.Policy(fixture.Ingress)
+	s.Policy(fixture.Ingress, func(spec *v1alpha1.RayGuardPolicySpec) { spec.RayToken.Enabled = new(false) })
 	cluster := s.Cluster("demo", fixture.Groups(0), runnable, func(c *rayv1.RayCluster) {
 		c.Spec.RayVersion = "2.61.0"
 		rayspec.Head(&c.Spec).Ray().Image = "sandbox.test/ray-with-token:local"
@@ -213,7 +223,7 @@ func TestHeadComesBackWithRedis(t *testing.T) {
 		storageOnly := &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: storage.Namespace}}
 		spec.Network.Egress = append(spec.Network.Egress, networkingv1.NetworkPolicyEgressRule{To: []networkingv1.NetworkPolicyPeer{{NamespaceSelector: storageOnly}}})
 	})
-	service := s.model(runnable, fixture.TokenMode, func(c *rayv1.RayCluster) {
+	service := s.model(runnable, func(c *rayv1.RayCluster) {
 		c.Spec.WorkerGroupSpecs[0].RayStartParams["num-cpus"] = "2" // The model leaves room for a task.
 		c.Spec.GcsFaultToleranceOptions = &rayv1.GcsFaultToleranceOptions{RedisAddress: "redis." + storage.Namespace + ":6379"}
 	})
@@ -228,6 +238,7 @@ func TestHeadComesBackWithRedis(t *testing.T) {
 	assert.Equal(t, after[1].UID, before[1].UID)
 	assert.Equal(t, after[1].Status.ContainerStatuses[0].RestartCount, int32(0))
 	s.serving(service)
+	s.Is(cluster, tokenRequired, "True")
 	s.Is(cluster, tlsActive, "True/Encrypted")
 	s.dashboard(cluster) // No job: Ray 2.54 may still place its driver on the head that has gone.
 	s.grant(s.Namespace, "notebook")

@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -92,19 +91,17 @@ func (s stage) usesTheNewKinds(policy *v1alpha1.RayGuardPolicy, cluster *rayv1.R
 	s.T.Helper()
 	s.Must(admin.List(ctx, &v1alpha1.RayGuardSessionList{}))
 	user := s.certificateUser("erin", "rayguard-dashboard-user")
-	created := user.Run(ctx, "key", "create", "ci", "--for", cluster.Name, "--access", "Read", "-o", "json")
-	var key struct{ Secret string }
-	assert.NilError(s.T, json.Unmarshal([]byte(created.Stdout), &key), created)
+	key := s.newKey(user, "ci", "--for", cluster.Name, "--access", "Read")
 	address := s.dashboard(cluster)
-	s.answers("ray_version", "python get.py %s/api/version %s", address, key.Secret)
+	s.answers("ray_version", "python get.py %s/api/version %s", address, key)
 
 	s.expose(policy, cluster, func(spec *v1alpha1.RayGuardPolicySpec) {
 		fixture.Ingress(spec)
 		fixture.Shared(spec)
 	})
-	s.answers("ray_version", "python get.py %s/api/version %s", address, key.Secret)
+	s.answers("ray_version", "python get.py %s/api/version %s", address, key)
 	assert.Equal(s.T, user.Run(ctx, "key", "revoke", "ci").Code, 0)
-	s.answers("401 ", "python get.py %s/api/version %s", address, key.Secret)
+	s.answers("401 ", "python get.py %s/api/version %s", address, key)
 }
 
 func TestOLM(t *testing.T) {

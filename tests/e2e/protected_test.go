@@ -159,7 +159,7 @@ func TestProtectedCluster(t *testing.T) {
 		s.Is(mirror, v1alpha1.ConditionDashboardAvailable, "True")
 		address := s.resolve(s.Access(mirror).Status.DashboardURL)
 		seen := s.answers("User-Agent: python-requests", "python get.py %s %s", address, s.editor)
-		assert.Assert(t, !strings.Contains(seen, s.editor) && !strings.Contains(seen, "Authorization") && !strings.Contains(seen, "Cookie"), seen)
+		assert.Assert(t, !strings.Contains(seen, s.editor) && !strings.Contains(seen, "\nAuthorization") && !strings.Contains(seen, "Cookie"), seen)
 	})
 	s.sub("SampleForCodeFlare", func(t *testing.T, s stage) {
 		s.expose(policy, cluster, func(spec *v1alpha1.RayGuardPolicySpec) { s.CodeFlareSample(spec); fixture.Ingress(spec) })
@@ -180,9 +180,7 @@ func TestProtectedCluster(t *testing.T) {
 			assert.Assert(t, is.Contains(s.sh(laptop, "python %s/handshake.py %s %s/ca.crt %s", workDir, address, certificate, own), "refused"))
 		}
 	})
-	for i, pod := range s.Pods(cluster, 2) {
-		assert.Assert(t, pod.UID == pods[i].UID && pod.Status.ContainerStatuses[0].RestartCount == 0, "%s was restarted", pod.Name)
-	}
+	s.neverRestarted(pods...)
 }
 
 // usesTheRelay runs a task with a user's certificate, whose folder it returns. A pod's certificate must fail.

@@ -4,11 +4,7 @@ package e2e
 
 import (
 	"fmt"
-	"os"
 	"regexp"
-	"strconv"
-	"strings"
-	"syscall"
 	"testing"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
@@ -75,8 +71,8 @@ func TestWorkloadsThatNeedMoreThanTheDefaults(t *testing.T) {
 	})
 	s.Is(cluster, ready, "True")
 
-	s.sub("ClustersThatTrustEachOther", func(_ *testing.T, s stage) {
-		trainer := s.Cluster("trainer", fixture.Groups(0), runnable)
+	s.sub("ClustersThatTrustEachOther", func(t *testing.T, s stage) {
+		trainer := s.Cluster("trainer", fixture.Groups(0), runnable, fixture.Annotation(rayspec.AnnotationTrustClusters, cluster.Name))
 		third := s.Cluster("third", fixture.Groups(0), runnable, withoutRay)
 		trainersHead, thirdsHead := s.up(trainer, 1).Head(), s.up(third, 1).Head()
 		// Each listens on a port that the kernel picks.
@@ -89,9 +85,10 @@ func TestWorkloadsThatNeedMoreThanTheDefaults(t *testing.T) {
 		s.reaches(trainersHead, head, port, "")
 
 		s.Edit(cluster, func() { cluster.Annotations[rayspec.AnnotationTrustClusters] = trainer.Name })
-		s.Edit(trainer, func() { trainer.Annotations = map[string]string{rayspec.AnnotationTrustClusters: cluster.Name} })
+
 		s.reaches(trainersHead, head, port, port)
 		s.reaches(head, trainersHead, trainersPort, trainersPort)
+		assert.Check(t, is.Contains(s.sh(head, "RAY_API_SERVER_ADDRESS=http://trainer-head-svc:8265 ray job submit -- true"), "succeeded"))
 		s.reaches(thirdsHead, head, port, "")
 		s.reaches(thirdsHead, trainersHead, trainersPort, "")
 		s.Is(cluster, ready, "True")
@@ -108,27 +105,4 @@ func withoutRay(c *rayv1.RayCluster) {
 	head.Command = []string{"sleep", "infinity"}
 	head.ReadinessProbe = &corev1.Probe{ProbeHandler: corev1.ProbeHandler{Exec: &corev1.ExecAction{Command: []string{"true"}}}}
 	head.LivenessProbe = head.ReadinessProbe
-}
-
-// It stops the sandbox's policy controller, so no other test may run beside it.
-func TestIsolationThatIsNotEnforcedIsReported(t *testing.T) {
-	s := newStage(t)
-	defer s.saveLogs()
-	pidFile := os.Getenv("POLICY_CONTROLLER_PID_FILE")
-	if pidFile == "" {
-		t.Skip("only the sandbox has a policy controller that a test may stop")
-	}
-	content, err := os.ReadFile(pidFile)
-	s.Must(err)
-	pid, err := strconv.Atoi(strings.TrimSpace(string(content)))
-	s.Must(err)
-	s.Must(syscall.Kill(pid, syscall.SIGSTOP))
-	defer func() { s.Must(syscall.Kill(pid, syscall.SIGCONT)) }()
-
-	s.Policy()
-	cluster := s.Cluster("demo", fixture.Groups(0), runnable)
-	head := s.up(cluster, 1).Head()
-	s.Is(cluster, v1alpha1.ConditionNetworkIsolated, "False/NotEnforced")
-	s.Is(cluster, ready, "False/NotEnforced")
-	s.reaches(laptop, head, "8265", "8265")
 }

@@ -33,7 +33,7 @@ func TestRayServiceSurvivesAnUpgrade(t *testing.T) {
 	s := newStage(t)
 	defer s.saveLogs()
 	policy := s.Policy(fixture.Ingress)
-	service := s.rayService("app", "model.py", fixture.TokenMode, fixture.Env("VERSION", "one"))
+	service := s.rayService("app", "model.py", fixture.Env("VERSION", "one"))
 	gateway := s.neighbour(s.Namespace, map[string]string{"app": "gateway"})
 	neighbour := s.neighbour(s.Namespace, nil)
 	old := s.activeCluster(service)
@@ -117,7 +117,7 @@ func TestRayServiceSurvivesAnUpgrade(t *testing.T) {
 	chatIs("streaming")
 
 	s.Edit(service, func() {
-		service.Spec.RayClusterSpec = servingSpec("app", fixture.TokenMode, fixture.Env("VERSION", "two"))
+		service.Spec.RayClusterSpec = servingSpec("app", fixture.Env("VERSION", "two"))
 	})
 	polled := s.sh(laptop, "python %s/poll.py %s two %s %s/api/version %s", workDir, model, caller, stable, s.editor)
 	assert.Assert(t, is.Contains(polled, "last answer: two failures: 0"))

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -30,9 +31,10 @@ import (
 )
 
 const (
-	ready     = v1alpha1.ConditionReady
-	tlsActive = v1alpha1.ConditionTLSActive
-	workDir   = "/tmp/work"
+	ready         = v1alpha1.ConditionReady
+	tlsActive     = v1alpha1.ConditionTLSActive
+	tokenRequired = v1alpha1.ConditionRayTokenRequired
+	workDir       = "/tmp/work"
 )
 
 // laptop is a pod that stands for a user's machine: it has Ray's CLI, and reaches clusters through Traefik only.
@@ -272,5 +274,14 @@ func traefiksOwnProvider(spec *v1alpha1.RayGuardPolicySpec) {
 	spec.Exposure.Ingress = v1alpha1.IngressExposure{
 		ClassName:          "traefik",
 		ServiceAnnotations: map[string]string{"traefik.ingress.kubernetes.io/service.serverstransport": "rayguard@file"},
+	}
+}
+
+func (s stage) neverRestarted(pods ...*corev1.Pod) {
+	s.T.Helper()
+	for _, pod := range pods {
+		now := testenv.GetIn[corev1.Pod](s.Env, pod.Namespace, pod.Name)
+		hasRestarted := slices.ContainsFunc(now.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool { return c.RestartCount > 0 })
+		assert.Check(s.T, now.UID == pod.UID && now.DeletionTimestamp == nil && !hasRestarted, "%s was restarted", pod.Name)
 	}
 }

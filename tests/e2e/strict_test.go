@@ -45,10 +45,7 @@ func TestStrictSample(t *testing.T) {
 	policy := s.Policy(fixture.Ingress, s.Strict)
 	script, err := os.ReadFile(testdata("work", "capture.py"))
 	s.Must(err)
-	cluster := s.Cluster("demo", runnable, fixture.TokenMode, fixture.Autoscaling(""), withTool(s), func(c *rayv1.RayCluster) {
-		c.Spec.AutoscalerOptions = &rayv1.AutoscalerOptions{Resources: new(small())}
-		c.Spec.WorkerGroupSpecs[0].Replicas, c.Spec.WorkerGroupSpecs[0].MaxReplicas = new(int32(0)), new(int32(1))
-	}, fixture.Head(func(pod *corev1.PodSpec) {
+	cluster := s.Cluster("demo", runnable, fixture.Autoscaling(""), withTool(s), fromZero(rayv1.AutoscalerVersionV2), fixture.Head(func(pod *corev1.PodSpec) {
 		pod.Containers = append(pod.Containers, corev1.Container{
 			Name: "capture", Image: rayImage, Command: []string{"python", "-c", string(script), "/tmp/capture"},
 			SecurityContext: &corev1.SecurityContext{RunAsUser: new(int64(0)), Capabilities: &corev1.Capabilities{Add: []corev1.Capability{"NET_RAW"}}},
@@ -57,6 +54,10 @@ func TestStrictSample(t *testing.T) {
 	head := s.up(cluster, 1).Head()
 	s.Is(cluster, ready, "True")
 	s.submit(cluster, "demo-workers-worker-")
+	keepWorkers := func(s stage, count int32) {
+		s.Edit(cluster, func() { cluster.Spec.WorkerGroupSpecs[0].MinReplicas = &count })
+	}
+	keepWorkers(s, 1)
 	worker, address := s.Pods(cluster, 2)[1], s.dashboard(cluster)
 
 	s.sub("Client", func(_ *testing.T, s stage) {
@@ -108,10 +109,14 @@ func TestStrictSample(t *testing.T) {
 		s.reaches(worker, at(host), port, port)
 	})
 
+	s.sub("JobStaysInsideItsCluster", func(_ *testing.T, s stage) {
+		keepWorkers(s, 0)
+		s.staysInside(cluster, "the job has no token")
+	})
 	s.sub("RayJob", func(_ *testing.T, s stage) {
 		s.Delete(cluster)
 		s.succeeds(rayv1.RayJobSpec{
-			RayClusterSpec: &fixture.Cluster("", "", fixture.Groups(0), runnable, fixture.TokenMode).Spec, ShutdownAfterJobFinishes: true, SubmitterPodTemplate: submitter(),
+			RayClusterSpec: &fixture.Cluster("", "", fixture.Groups(0), runnable).Spec, ShutdownAfterJobFinishes: true, SubmitterPodTemplate: submitter(),
 		})
 		s.PolicyIs(policy, ready, "True")
 		s.resolve("https://" + names.Target{Namespace: s.Namespace, Resource: names.RayJobs, Name: "job"}.AddressLabel("") + "." + fixture.Domain)

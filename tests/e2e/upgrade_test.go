@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -114,11 +113,9 @@ func (o *oldCluster) signsIn() (stillSignedIn func()) {
 	o.Must(rolledOut(o.proxy.Namespace, o.proxy.Name))
 	o.answers("ray_version", browse, address, "carol")
 
-	created := o.plugin.Run(ctx, "key", "create", "ci", "--for", o.cluster.Name, "--access", "Read", "-o", "json")
-	var key struct{ Secret string }
-	assert.NilError(o.T, json.Unmarshal([]byte(created.Stdout), &key), created)
+	key := o.newKey(o.plugin, "ci", "--for", o.cluster.Name, "--access", "Read")
 	stillSignedIn = func() {
-		o.answers("ray_version", "python get.py %s %s", address, key.Secret)
+		o.answers("ray_version", "python get.py %s %s", address, key)
 		o.answers("ray_version", browse, address, "")
 	}
 	stillSignedIn()
@@ -164,6 +161,7 @@ func (o *oldCluster) survives() {
 	o.PolicyIs(o.policy, ready, "True")
 	o.Is(o.cluster, ready, "True")
 	o.Is(o.cluster, tlsActive, "True/Encrypted")
+	o.Is(o.cluster, tokenRequired, "False/OneBarrier")
 	o.finishJob()
 	now := o.keysAndURLs()
 	maps.DeleteFunc(now, func(name, _ string) bool { return o.stored[name] == "" }) // A release may add keys.

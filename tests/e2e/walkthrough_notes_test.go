@@ -114,7 +114,7 @@ func (r reader) upgrade() []note {
 }
 
 func (r reader) strict() []note {
-	return []note{{at: "rayguard check", prints: "noRayToken", exits: 3}}
+	return []note{{at: "rayguard check", prints: "demo"}}
 }
 
 func (r reader) install() []note {

@@ -8,9 +8,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/rayguard/rayguard/internal/shared/pki"
+	"github.com/rayguard/rayguard/internal/shared/rayspec"
 )
 
 // Ray is a real Ray head on loopback.
@@ -38,8 +40,16 @@ func TLSEnv(dir string) []string {
 	return env
 }
 
-// StartRay runs a head under the certificate in tlsDir, and waits until it takes jobs.
-func (c *Cluster) StartRay(ctx context.Context, tlsDir string, dashboardPort int, flags ...string) (*Ray, error) {
+// TokenEnv makes Ray use a token, unless that is empty.
+func TokenEnv(token string) []string {
+	if token == "" {
+		return nil
+	}
+	return []string{rayspec.EnvAuthMode + "=token", rayspec.EnvAuthToken + "=" + token}
+}
+
+// StartRay runs a head under the certificate in tlsDir and a token, which may be empty. It waits until that takes jobs.
+func (c *Cluster) StartRay(ctx context.Context, tlsDir, token string, dashboardPort int, flags ...string) (*Ray, error) {
 	// Ray keeps sockets here, whose paths must be short.
 	home, err := os.MkdirTemp("/tmp", "ray-")
 	if err != nil {
@@ -51,7 +61,7 @@ func (c *Cluster) StartRay(ctx context.Context, tlsDir string, dashboardPort int
 		return nil, err
 	}
 	ray, agentPort := &Ray{DashboardPort: dashboardPort, ClientPort: FreePort()}, FreePort()
-	ray.Process, err = c.Run(Bin("env", "ray", "bin", "ray"), append(env, TLSEnv(tlsDir)...), append([]string{"start", "--head", "--block",
+	ray.Process, err = c.Run(Bin("env", "ray", "bin", "ray"), slices.Concat(env, TLSEnv(tlsDir), TokenEnv(token)), append([]string{"start", "--head", "--block",
 		"--node-ip-address=127.0.0.1", "--dashboard-host=127.0.0.1", "--num-cpus=1", "--object-store-memory=100000000", "--temp-dir=" + home,
 		"--disable-usage-stats", "--min-worker-port=0", "--max-worker-port=0",
 		fmt.Sprint("--port=", FreePort()), fmt.Sprint("--dashboard-port=", dashboardPort),
@@ -60,8 +70,11 @@ func (c *Cluster) StartRay(ctx context.Context, tlsDir string, dashboardPort int
 		return nil, err
 	}
 	return ray, ray.WaitUntil(ctx, 3*time.Minute, func() error {
-		return errors.Join(
-			expectOK(ctx, http.DefaultClient, "http://"+Loopback(dashboardPort)+"/api/jobs/"),
+		jobs, err := Fetch(ctx, http.DefaultClient, http.MethodGet, "http://"+Loopback(dashboardPort)+"/api/jobs/", token, "")
+		if err == nil && jobs.Status != http.StatusOK {
+			err = fmt.Errorf("the job API answers %d", jobs.Status)
+		}
+		return errors.Join(err,
 			expectOK(ctx, http.DefaultClient, "http://"+Loopback(agentPort)+"/api/local_raylet_healthz"))
 	})
 }

@@ -61,6 +61,7 @@ func (p *platform) echoHead(t *testing.T, s *testenv.Env, name string, edits ...
 	clientPort := listener.Addr().(*net.TCPAddr).Port
 	cluster := s.Cluster(name, append(edits, onPort, fixture.Param("ray-client-server-port", fmt.Sprint(clientPort)))...)
 	s.Access(cluster)
+	s.KeepToken(cluster, "") // The proxy can add a token only to gRPC, and this head only echoes.
 	config := tlsFrom(s, p.runHead(s, cluster, "head-"+string(cluster.UID), clientPort))
 	config.ClientAuth, config.ClientCAs = tls.RequireAndVerifyClientCert, config.RootCAs
 	go tunnel.Accept(t.Context(), tls.NewListener(listener, config), func(conn net.Conn) {

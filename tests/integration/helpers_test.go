@@ -178,6 +178,7 @@ func sharedProxyOf(s *testenv.Env) *appsv1.Deployment {
 
 func newPod(s *testenv.Env, cluster *rayv1.RayCluster, nodeType, name string) *corev1.Pod {
 	s.T.Helper()
+	s.KeepToken(cluster, "rays-own-token")
 	pod := fixture.Pod(cluster, nodeType, name)
 	s.Create(pod)
 	return pod

@@ -172,7 +172,7 @@ func TestAuditFindsPodsWhoseClusterIsGone(t *testing.T) {
 func TestEditsOfTheSpecDoNotChangeWhatARunningHeadDoes(t *testing.T) {
 	s := withKubeRay(t).env(t)
 	s.Policy(fixture.Dedicated, fixture.PlainDashboard, func(spec *v1alpha1.RayGuardPolicySpec) { spec.Admission.NoRayToken = v1alpha1.AdmissionWarn })
-	cluster := s.Cluster("demo", fixture.Groups(0), fixture.Param("dashboard-port", "9265"))
+	cluster := s.Cluster("demo", fixture.NoToken, fixture.Groups(0), fixture.Param("dashboard-port", "9265"))
 	head := s.Pods(cluster, 1).Head()
 	assert.Assert(t, head.Labels[names.LabelCommand] == "", "KubeRay's own command is taken for the owner's")
 	s.Edit(cluster, func() {
@@ -181,12 +181,12 @@ func TestEditsOfTheSpecDoNotChangeWhatARunningHeadDoes(t *testing.T) {
 		fixture.TokenMode(cluster)
 	})
 	findings := func() string { return fmt.Sprint(s.Access(cluster).Status.Findings) }
-	eventuallyMatches(s, "NoRayToken .*checks no token.*PortBlocked .*7000", findings)
+	eventuallyMatches(s, "NoRayToken .*running head started without.*PortBlocked .*7000", findings)
 	assert.Assert(t, is.Regexp("^1 source:; 1 source: 9265; 1 source: 10001; 1 source: 8000;", openPorts(s, cluster)()))
 	assert.Assert(t, !strings.Contains(fmt.Sprint(proxyOf(s, cluster).Spec.Template.Spec.Volumes), proxyconfig.RayTokenFile))
 
 	s.Delete(head)
-	eventuallyMatches(s, "^1 source:; 1 source: 9300; 1 source: 10001; 1 source: 9265;", openPorts(s, cluster))
+	eventuallyMatches(s, "^1 source:; 1 source: 9300; 1 source: 10001; 1 source: 9300; 1 source: 9265;", openPorts(s, cluster))
 }
 
 func TestHeadWithItsOwnCommandIsTestedBeforeItsClientPortOpens(t *testing.T) {

@@ -29,7 +29,7 @@ func TestStrictSampleOnAnAPIServer(t *testing.T) {
 	p := plain(t)
 	s := p.env(t)
 	policy := s.Policy(fixture.Ingress, s.Strict)
-	assert.ErrorContains(t, s.Client.Create(s.Ctx(), fixture.Cluster(s.Namespace, "demo")), "admission.noRayToken")
+	assert.ErrorContains(t, s.Client.Create(s.Ctx(), fixture.Cluster(s.Namespace, "demo", fixture.Ray("rayproject/ray:2.46.0", ""))), "admission.noRayToken")
 	assert.ErrorContains(t, s.Client.Create(s.Ctx(), fixture.Cluster(s.Namespace, "demo", fixture.TokenMode, fixture.Env(rayspec.EnvAuthMode, "disabled"))), "admission.noRayToken")
 
 	s.EditPolicy(policy, func(spec *v1alpha1.RayGuardPolicySpec) {

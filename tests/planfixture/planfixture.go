@@ -119,8 +119,8 @@ func Beside(spec string) Edit {
 }
 
 // Tested gives the head a result of the TLS test.
-func Tested(result v1alpha1.TLSTestResult) Edit {
-	return func(in *plan.ClusterInput) { in.TLSTest = &v1alpha1.TLSTest{Head: in.Pods[0].UID, Result: result} }
+func Tested(result v1alpha1.HeadTestResult) Edit {
+	return func(in *plan.ClusterInput) { in.TLSTest = &v1alpha1.HeadTest{Head: in.Pods[0].UID, Result: result} }
 }
 
 // HandingOver has the proxy earlier/previous serve the cluster, while the wanted one is not available.

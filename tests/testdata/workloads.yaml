@@ -7,7 +7,7 @@ spec:
     template:
       spec:
         containers:
-        - {name: head, image: ray, ports: [{name: dashboard, containerPort: 8265}, {name: client, containerPort: 10001}, {name: tensorboard, containerPort: 6006}]}
+        - {name: head, image: 'rayproject/ray:2.54.0', ports: [{name: dashboard, containerPort: 8265}, {name: client, containerPort: 10001}, {name: tensorboard, containerPort: 6006}]}
         - {name: gate, image: gate, ports: [{name: gate, containerPort: 8081}]}
 ---
 # A second container that is a Ray driver.
@@ -19,8 +19,8 @@ spec:
     template:
       spec:
         containers:
-        - {name: head, image: ray}
-        - {name: driver, image: ray, command: [sh, -c, "until ray health-check --address 127.0.0.1:6379; do sleep 2; done; sleep infinity"]}
+        - {name: head, image: 'rayproject/ray:2.54.0'}
+        - {name: driver, image: 'rayproject/ray:2.54.0', command: [sh, -c, "until ray health-check --address 127.0.0.1:6379; do sleep 2; done; sleep infinity"]}
 ---
 # Serve over gRPC, on a port whose name does not start with serve.
 apiVersion: ray.io/v1
@@ -35,7 +35,7 @@ spec:
       template:
         spec:
           containers:
-          - {name: head, image: ray, ports: [{name: dashboard, containerPort: 8265}, {name: client, containerPort: 10001}, {name: serve, containerPort: 8000}, {name: grpc, containerPort: 9000}]}
+          - {name: head, image: 'rayproject/ray:2.54.0', ports: [{name: dashboard, containerPort: 8265}, {name: client, containerPort: 10001}, {name: serve, containerPort: 8000}, {name: grpc, containerPort: 9000}]}
 ---
 # Nodes that advertise a DNS name.
 apiVersion: ray.io/v1
@@ -44,7 +44,7 @@ metadata: {name: named}
 spec:
   headGroupSpec:
     rayStartParams: {node-ip-address: "$(hostname).nodes.team.svc.cluster.local"}
-    template: {spec: {subdomain: nodes, containers: [{name: head, image: ray}]}}
+    template: {spec: {subdomain: nodes, containers: [{name: head, image: 'rayproject/ray:2.54.0'}]}}
 ---
 # A workflow engine's job, whose users cannot change these fields.
 apiVersion: ray.io/v1
@@ -56,7 +56,7 @@ spec:
     headGroupSpec:
       enableIngress: true
       serviceType: NodePort
-      template: {spec: {containers: [{name: head, image: ray}]}}
+      template: {spec: {containers: [{name: head, image: 'rayproject/ray:2.54.0'}]}}
 ---
 # Variables from an old template of the CodeFlare SDK.
 apiVersion: ray.io/v1
@@ -68,7 +68,7 @@ spec:
       spec:
         containers:
         - name: head
-          image: ray
+          image: 'rayproject/ray:2.54.0'
           env:
           - {name: RAY_USE_TLS, value: "0"}
           - {name: RAY_TLS_SERVER_CERT, value: /home/ray/workspace/tls/server.crt}
@@ -82,7 +82,7 @@ metadata: {name: pipeline}
 spec:
   restartPolicy: Never
   containers:
-  - {name: submit, image: ray, command: [ray, job, submit, --address, "http://sidecars-head-svc:8265", --, "true"]}
+  - {name: submit, image: 'rayproject/ray:2.54.0', command: [ray, job, submit, --address, "http://sidecars-head-svc:8265", --, "true"]}
 ---
 # A NetworkPolicy that lets that pipeline in.
 apiVersion: networking.k8s.io/v1

@@ -246,3 +246,11 @@ func Expect[T comparable](what string, got, want T) error {
 	}
 	return nil
 }
+
+// KeepToken does KubeRay's part for a cluster in token mode, unless its Secret exists.
+func (s *Env) KeepToken(cluster *rayv1.RayCluster, token string) {
+	s.T.Helper()
+	if rayspec.AuthOf(cluster).TokenSecret != "" {
+		s.Must(client.IgnoreAlreadyExists(s.Client.Create(s.Ctx(), fixture.TokenSecret(cluster, token))))
+	}
+}

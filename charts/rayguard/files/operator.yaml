@@ -234,7 +234,14 @@ rules:
   - pods
   verbs:
   - list
+  - patch-as-granted
   - watch
+- apiGroups:
+  - ""
+  resources:
+  - pods/resize
+  verbs:
+  - patch-as-granted
 - apiGroups:
   - admissionregistration.k8s.io
   resources:
@@ -247,6 +254,7 @@ rules:
 - apiGroups:
   - admissionregistration.k8s.io
   resourceNames:
+  - rayguard-autoscalers
   - rayguard-head-services
   - rayguard-hosts
   - rayguard-keys
@@ -360,6 +368,14 @@ rules:
   - ray.io
   resources:
   - rayclusters
+  verbs:
+  - get
+  - list
+  - patch-as-granted
+  - watch
+- apiGroups:
+  - ray.io
+  resources:
   - rayjobs
   verbs:
   - get
@@ -414,12 +430,20 @@ rules:
   resources:
   - clusterrolebindings
   - rolebindings
+  - roles
   verbs:
   - create
   - delete
   - get
   - list
   - update
+  - watch
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resources:
+  - clusterroles
+  verbs:
+  - list
   - watch
 - apiGroups:
   - rbac.authorization.k8s.io
@@ -430,14 +454,6 @@ rules:
   - clusterroles
   verbs:
   - bind
-- apiGroups:
-  - rbac.authorization.k8s.io
-  resources:
-  - clusterroles
-  - roles
-  verbs:
-  - list
-  - watch
 - apiGroups:
   - route.openshift.io
   resources:
@@ -794,6 +810,46 @@ webhooks:
     - pods
   sideEffects: None
   timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: rayguard-webhooks
+      namespace: rayguard-system
+      path: /add-token
+  failurePolicy: Fail
+  name: add-token.rayguard.io
+  rules:
+  - apiGroups:
+    - ray.io
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - rayclusters
+  sideEffects: None
+  timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: rayguard-webhooks
+      namespace: rayguard-system
+      path: /keep-token
+  failurePolicy: Ignore
+  name: keep-token.rayguard.io
+  rules:
+  - apiGroups:
+    - ray.io
+    apiVersions:
+    - v1
+    operations:
+    - UPDATE
+    resources:
+    - rayclusters
+  sideEffects: None
+  timeoutSeconds: 3
 - admissionReviewVersions:
   - v1
   clientConfig:

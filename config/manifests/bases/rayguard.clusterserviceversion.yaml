@@ -109,7 +109,7 @@ spec:
         x-descriptors:
         - urn:alm:descriptor:text
       - description: |-
-          Ready, NetworkIsolated, TLSActive, DashboardAvailable and ClientAvailable,
+          Ready, NetworkIsolated, RayTokenRequired, TLSActive, DashboardAvailable and ClientAvailable,
           and KubeRayAdmitted while a RayJob or RayService uses the cluster.
           Each message says what to do, if anything.
         displayName: Conditions
@@ -153,6 +153,12 @@ spec:
           runs its own command, or has failed.
         displayName: TLS test
         path: tlsTest
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:hidden
+      - description: The result of the last call to the dashboard without Ray's token.
+          It is set only in token mode.
+        displayName: Token test
+        path: tokenTest
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:hidden
       - description: The values of its policy that protect less than the defaults.
@@ -287,6 +293,9 @@ spec:
       - description: Limits on RayAccessKeys.
         displayName: Keys
         path: keys
+      - description: Ray's own token, which is the second barrier behind the NetworkPolicies.
+        displayName: Ray Token
+        path: rayToken
       - description: A head with enableIngress. The NetworkPolicies block KubeRay's
           Ingress in any case.
         displayName: Enable Ingress
@@ -295,17 +304,21 @@ spec:
         - urn:alm:descriptor:com.tectonic.ui:select:Allow
         - urn:alm:descriptor:com.tectonic.ui:select:Warn
         - urn:alm:descriptor:com.tectonic.ui:select:Refuse
-      - description: A group with hostNetwork, to which NetworkPolicies do not apply.
+      - description: A group with hostNetwork or a second network interface, to which
+          NetworkPolicies do not apply.
         displayName: Host Network
         path: admission.hostNetwork
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:select:Allow
         - urn:alm:descriptor:com.tectonic.ui:select:Warn
         - urn:alm:descriptor:com.tectonic.ui:select:Refuse
-      - description: A cluster that does not use Ray's own token mode.
+      - description: |-
+          A cluster that cannot have Ray's own token, or turns it off. Auto refuses it where the token would be
+          its only barrier, as for a RayJob, a RayService or hostNetwork, and otherwise warns.
         displayName: No Ray Token
         path: admission.noRayToken
         x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:select:Auto
         - urn:alm:descriptor:com.tectonic.ui:select:Allow
         - urn:alm:descriptor:com.tectonic.ui:select:Warn
         - urn:alm:descriptor:com.tectonic.ui:select:Refuse
@@ -539,6 +552,13 @@ spec:
           ports directly, without signing in.
         displayName: Trust Namespace
         path: network.trustNamespace
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
+      - description: |-
+          Gives each new RayCluster authOptions with the mode token. No token is added under
+          network.trustNamespace or network.peers.dashboard, because those callers have none.
+        displayName: Enabled
+        path: rayToken.enabled
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
       - description: |-

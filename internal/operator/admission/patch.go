@@ -100,16 +100,20 @@ func (p *patch) setKey(path string, current map[string]string, key, value string
 	}
 }
 
-func addMissing[T any](p *patch, path string, current, wanted []T, key func(T) string) {
+// addMissing returns the list as it is after the patch.
+func addMissing[T any](p *patch, path string, current, wanted []T, key func(T) string) []T {
 	if len(current) == 0 && len(wanted) > 0 {
 		p.add(path, wanted)
-		return
+		return wanted
 	}
+	result := slices.Clip(current)
 	for _, item := range wanted {
 		if !slices.ContainsFunc(current, func(have T) bool { return key(have) == key(item) }) {
 			p.add(path+"/-", item)
+			result = append(result, item)
 		}
 	}
+	return result
 }
 
 // These are keys for addMissing.

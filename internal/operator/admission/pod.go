@@ -50,10 +50,14 @@ func (w *Webhooks) mutatePod(ctx context.Context, v *cache.View, request admissi
 			return admission.Denied(refusals[0].Error()), nil
 		}
 	}
-	if target == nil {
-		return admission.Patched("", withoutLabel(pod)...), nil
+	var ops patch
+	if cluster != nil && (target != nil || coverage.Settings != nil) {
+		ops, err = credentialsPatch(ctx, v, cluster, ownerOptions, pod)
 	}
-	return admission.Patched("", PodPatch(pod, *target)...), nil
+	if target == nil {
+		return admission.Patched("", append(ops, withoutLabel(pod)...)...), err
+	}
+	return admission.Patched("", append(ops, PodPatch(pod, *target)...)...), err
 }
 
 // Target is a pod that is to have a certificate.
@@ -95,8 +99,11 @@ func (w *Webhooks) targetFor(
 		target.CommandDigest = rayspec.CommandDigest(ray)
 	}
 	target.DashboardSidecar = render.DashboardSidecar(w.Operator.Image, cluster, settings, pod)
-	certified := rayspec.CertifiedContainers(pod, ray, &cluster.Spec, ownerOptions)
-	target.Containers = append(target.Containers, slices.DeleteFunc(certified, isInjected)...)
+	for _, container := range rayspec.RayClients(pod, ray, &cluster.Spec, ownerOptions) {
+		if rayspec.ContainerTLS(container) == rayspec.TLSUnset && !isInjected(container.Name) {
+			target.Containers = append(target.Containers, container.Name)
+		}
+	}
 	return target
 }
 

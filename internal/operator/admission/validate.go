@@ -13,6 +13,8 @@ import (
 	"github.com/rayguard/rayguard/internal/shared/findings"
 	"github.com/rayguard/rayguard/internal/shared/isolation"
 	"github.com/rayguard/rayguard/internal/shared/rayobject"
+	"github.com/rayguard/rayguard/internal/shared/rayspec"
+	"github.com/rayguard/rayguard/internal/shared/raytoken"
 	"github.com/rayguard/rayguard/internal/shared/review"
 )
 
@@ -47,8 +49,23 @@ func (w *Webhooks) reviewRequest(ctx context.Context, v *cache.View, coverage ca
 	request := &review.Request{Object: object, IsCA: func(secret string) bool {
 		return v.IsCASecret(ctx, client.ObjectKey{Namespace: coverage.Namespace.Name, Name: secret})
 	}}
-	if coverage.Settings == nil || object.Spec == nil {
+	if coverage.Settings == nil {
 		return request, nil
+	}
+	if object.Selected != "" {
+		selected, err := v.Cluster(ctx, client.ObjectKey{Namespace: coverage.Namespace.Name, Name: object.Selected})
+		if err == nil { // For a cluster that comes later, the operator reports the same.
+			request.Selection = findings.SelectionRefusals(rayspec.Declared(selected), coverage.Settings)
+		}
+		if client.IgnoreNotFound(err) != nil {
+			return nil, err
+		}
+	}
+	if object.Spec == nil {
+		return request, nil
+	}
+	if kind != rayspec.KindRayCluster { // That has been through addToken.
+		object = raytoken.Predict(object, coverage.Settings)
 	}
 	in := isolation.Input{Cluster: object.Cluster(nil), Settings: coverage.Settings, Steps: isolation.OperatorSteps}
 	in.Encryption = encryption.Decide(encryption.Offer{Policy: in.Settings.TLS, Webhooks: true}, in.Cluster, v1alpha1.RayAccessStatus{})

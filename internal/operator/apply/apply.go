@@ -25,6 +25,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/internal/operator/plan"
+	"github.com/rayguard/rayguard/internal/shared/names"
 )
 
 // Applier reads from a cache that holds only labelled objects.
@@ -107,6 +108,9 @@ func (a *Applier) write(ctx context.Context, obj client.Object) error {
 	if obj.GetDeletionTimestamp() != nil {
 		// Removing the last finalizer deletes it, and the cached client would wait for a version that never arrives.
 		return client.IgnoreNotFound(a.Live.Update(ctx, obj))
+	}
+	if obj.GetLabels()[names.LabelManagedBy] != names.ManagedBy { // The cache will never hold it.
+		return a.Live.Update(ctx, obj)
 	}
 	return a.Client.Update(ctx, obj)
 }

@@ -91,6 +91,8 @@ func mergeContent(current, want client.Object) client.Object {
 			next.Subjects = want.Subjects
 			next.RoleRef = want.RoleRef
 		})
+	case *rbacv1.Role:
+		return editedCopy(current, func(next *rbacv1.Role) { next.Rules = want.Rules })
 	case *rbacv1.RoleBinding:
 		return editedCopy(current, func(next *rbacv1.RoleBinding) {
 			next.Subjects = want.Subjects

@@ -181,6 +181,7 @@ func (v *View) addInformers(ctx context.Context) error {
 		v.watchDepartures(ctx),
 		v.watchTrustedCAs(),
 		v.watchKeys(ctx),
+		v.watchRights(),
 	)
 	pods, podsErr := v.Cache.GetInformer(ctx, &corev1.Pod{})
 	if err := errors.Join(err, podsErr); err != nil {
@@ -213,7 +214,9 @@ func clusterOf(obj client.Object) []string {
 
 // Start fills the view, and keeps it current until ctx ends.
 func (v *View) Start(ctx context.Context) error {
-	go v.UnlabelledPolicies.RunWithContext(ctx)
+	for _, informer := range v.ofOthers() {
+		go informer.RunWithContext(ctx)
+	}
 	lazy := []LazyInformer{v.TrustedCAs, v.APIEndpoints, v.APIService, v.DNSEndpoints, v.IngressClasses, v.Gateways, v.GatewayClasses}
 	for _, informer := range lazy {
 		go informer.runOnceWanted(ctx)
@@ -223,7 +226,16 @@ func (v *View) Start(ctx context.Context) error {
 
 // WaitForSync reports whether the view became complete before ctx ended.
 func (v *View) WaitForSync(ctx context.Context) bool {
-	return v.Cache.WaitForCacheSync(ctx) && toolscache.WaitForCacheSync(ctx.Done(), v.podsCounted.HasSynced, v.UnlabelledPolicies.HasSynced)
+	synced := []toolscache.InformerSynced{v.podsCounted.HasSynced}
+	for _, informer := range v.ofOthers() {
+		synced = append(synced, informer.HasSynced)
+	}
+	return v.Cache.WaitForCacheSync(ctx) && toolscache.WaitForCacheSync(ctx.Done(), synced...)
+}
+
+// ofOthers returns the informers for objects that are not ours, of kinds that the main cache holds by our label.
+func (v *View) ofOthers() []toolscache.SharedIndexInformer {
+	return append(v.Rights.Informers(), v.UnlabelledPolicies)
 }
 
 // SourceOf returns where the cache gets the objects of a kind.

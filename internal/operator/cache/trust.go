@@ -11,23 +11,21 @@ import (
 	"github.com/rayguard/rayguard/internal/shared/rayspec"
 )
 
-// byTrustedOwner finds the Ray objects that trust a RayJob or a RayService, by its RESOURCE/NAME.
-const byTrustedOwner = "trustedOwner"
+// byTrusted finds the Ray objects that trust another, by its RESOURCE/NAME.
+const byTrusted = "trusted"
 
 func (v *View) indexTrust(ctx context.Context) (err error) {
 	for _, kind := range v.RayKinds() {
-		err = errors.Join(err, v.Cache.IndexField(ctx, kind, byTrustedOwner, trustedOwners))
+		err = errors.Join(err, v.Cache.IndexField(ctx, kind, byTrusted, trustedObjects))
 	}
 	return err
 }
 
-func trustedOwners(obj client.Object) (owners []string) {
+func trustedObjects(obj client.Object) (objects []string) {
 	for _, target := range rayspec.TrustedBy(obj.GetAnnotations()) {
-		if target.Resource != names.RayClusters {
-			owners = append(owners, target.Object())
-		}
+		objects = append(objects, target.Object())
 	}
-	return owners
+	return objects
 }
 
 // ClustersOfTrusted names the clusters of the RayJobs and RayServices that a cluster trusts.
@@ -41,12 +39,31 @@ func (v *View) ClustersOfTrusted(ctx context.Context, cluster rayspec.Cluster) (
 }
 
 // ClustersThatTrust names the clusters whose rules follow those that a RayJob or RayService has.
-func (v *View) ClustersThatTrust(ctx context.Context, owner client.Object) (clusters []string) {
+func (v *View) ClustersThatTrust(ctx context.Context, owner client.Object) []string {
 	target := names.Target{Resource: names.RayServices, Name: owner.GetName()}
 	if _, isJob := owner.(*rayv1.RayJob); isJob {
 		target.Resource = names.RayJobs
 	}
-	trusting, _ := v.listKinds(ctx, v.RayKinds(), owner.GetNamespace(), client.MatchingFields{byTrustedOwner: target.Object()})
+	return v.clustersThatTrust(ctx, owner.GetNamespace(), target)
+}
+
+// TrustPartners names the clusters that a cluster trusts, and those that trust it or its owner.
+func (v *View) TrustPartners(ctx context.Context, cluster rayspec.Cluster) []string {
+	namespace := cluster.Ray.Namespace
+	partners := v.ClustersOfTrusted(ctx, cluster)
+	for _, target := range cluster.OwnerOptions.Trusted {
+		if target.Resource == names.RayClusters {
+			partners = append(partners, target.Name)
+		}
+	}
+	if owner := v.claimedOwner(ctx, cluster.Ray); owner != nil {
+		partners = append(partners, v.ClustersThatTrust(ctx, owner)...)
+	}
+	return append(partners, v.clustersThatTrust(ctx, namespace, names.Target{Resource: names.RayClusters, Name: cluster.Ray.Name})...)
+}
+
+func (v *View) clustersThatTrust(ctx context.Context, namespace string, target names.Target) (clusters []string) {
+	trusting, _ := v.listKinds(ctx, v.RayKinds(), namespace, client.MatchingFields{byTrusted: target.Object()})
 	for _, obj := range trusting {
 		if _, isCluster := obj.(*rayv1.RayCluster); isCluster {
 			clusters = append(clusters, obj.GetName())

@@ -42,6 +42,7 @@ type View struct {
 
 	// UnlabelledPolicies holds the NetworkPolicies without our label.
 	UnlabelledPolicies toolscache.SharedIndexInformer
+	Rights             Rights
 	// TrustedCAs holds the CA bundles in OpenShift's configuration. It is unset elsewhere.
 	TrustedCAs LazyInformer
 	// These say where the API server and DNS are.

@@ -33,7 +33,7 @@ func (i Inventory) Kinds() []client.Object {
 	if i.APIs.TLSRoutes {
 		kinds = append(kinds, &gatewayv1.TLSRoute{})
 	}
-	return append(kinds, &rbacv1.ClusterRoleBinding{}, &policyv1.PodDisruptionBudget{}, &v1alpha1.RayAccess{})
+	return append(kinds, &rbacv1.Role{}, &rbacv1.ClusterRoleBinding{}, &policyv1.PodDisruptionBudget{}, &v1alpha1.RayAccess{})
 }
 
 // SharedRouteKinds returns an empty object of each kind that can lead to a Shared proxy.
@@ -78,6 +78,11 @@ func (i Inventory) Proxy(cluster names.Cluster) []client.Object {
 	)
 }
 
+// OwnRights names the objects that record what the owner lets the autoscaler's account patch.
+func (i Inventory) OwnRights(cluster names.Cluster) []client.Object {
+	return Named(cluster.Namespace, cluster.OwnRights(), &rbacv1.RoleBinding{}, &rbacv1.Role{})
+}
+
 // Network names the NetworkPolicies of a cluster's pods.
 func (i Inventory) Network(cluster names.Cluster) []client.Object {
 	var objects []client.Object
@@ -104,7 +109,7 @@ func IsLeftOver(obj client.Object, cluster names.Cluster, uid types.UID) bool {
 	}
 	earlier, _ := names.FromLabels(obj)
 	return earlier != cluster && earlier.Name == cluster.Name &&
-		slices.Contains([]string{earlier.HeadPolicy(), earlier.WorkersPolicy(), earlier.Client(), earlier.Proxy()}, obj.GetName())
+		slices.Contains([]string{earlier.HeadPolicy(), earlier.WorkersPolicy(), earlier.Client(), earlier.Proxy(), earlier.OwnRights()}, obj.GetName())
 }
 
 // SharedProxy names the objects of a policy's Shared proxy.

@@ -63,6 +63,7 @@ func Cluster(in ClusterInput) ClusterPlan {
 	}
 	protection := []Stage{
 		{Step: StepNetwork, Ensure: want.network, Delete: stalePolicies},
+		in.SharedToken.stage(),
 		{Step: StepCA, Ensure: want.ca}, // Pods mount it, so none starts before it is isolated.
 	}
 	if in.Held { // The policy may be back in a moment, so nothing is withdrawn and nothing is exposed.
@@ -86,6 +87,7 @@ func Cluster(in ClusterInput) ClusterPlan {
 	}
 	var accounts []client.Object
 	accounts, result.CreatedAccount, result.MissingAccount = planAccounts(in)
+	ownRights := render.OwnRights(in.Ray, in.Rights.OfAutoscaler)
 	mountedCAs, staleRestored := planLeftovers(in)
 	caSecret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: name.Namespace, Name: name.CASecret(in.Ray.UID)}}
 	allOthers := slices.Concat(inventory.Proxy(name), inventory.Network(name), listOf(caSecret))
@@ -94,6 +96,7 @@ func Cluster(in ClusterInput) ClusterPlan {
 	withdrawal := []Stage{{Step: StepNetwork, Delete: staleRoutes}}
 	result.Stages = slices.Concat(withdrawal, protection, []Stage{
 		{Step: StepAccounts, Optional: true, Err: in.Accounts.Err, Write: accounts},
+		{Step: StepAccounts, Optional: true, Ensure: ownRights, Delete: except(inventory.OwnRights(name), ownRights)},
 		{Step: StepProxy, Ensure: want.proxy, RoutesToService: slices.Concat(want.dashboardRoute, want.clientRoute)},
 		{Step: StepDashboardRoute, Err: in.RayToken.Err, Ensure: want.dashboardRoute},
 		{Step: StepClientRoute, Err: want.identityErr, Ensure: want.clientRoute},

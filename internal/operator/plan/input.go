@@ -8,6 +8,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -16,6 +17,7 @@ import (
 	"github.com/rayguard/rayguard/internal/operator/render"
 	"github.com/rayguard/rayguard/internal/shared/encryption"
 	"github.com/rayguard/rayguard/internal/shared/isolation"
+	"github.com/rayguard/rayguard/internal/shared/jobrights"
 	"github.com/rayguard/rayguard/internal/shared/names"
 	"github.com/rayguard/rayguard/internal/shared/platform"
 	"github.com/rayguard/rayguard/internal/shared/policy"
@@ -51,8 +53,13 @@ type ClusterInput struct {
 	Ownerless []client.Object
 
 	// TLSTest is the newest result, and Encryption what DecideEncryption makes of it.
-	TLSTest    *v1alpha1.TLSTest
+	TLSTest    *v1alpha1.HeadTest
 	Encryption encryption.State
+
+	// TokenTest is the result for the head that runs now, or nil.
+	TokenTest   *v1alpha1.HeadTest
+	SharedToken SharedToken
+	Rights      Rights
 
 	KubeRay       KubeRay
 	System        isolation.System
@@ -100,6 +107,13 @@ type Accounts struct {
 	Err               error
 }
 
+// Rights is what RBAC gives to the ServiceAccounts of the cluster's namespace.
+type Rights struct {
+	Bindings []jobrights.Binding
+	// OfAutoscaler holds the patches that the owner's roles allow to the autoscaler's account.
+	OfAutoscaler []rbacv1.PolicyRule
+}
+
 // RayToken is the token of Ray's token mode, sealed for a Shared proxy. It was read for the head pod Head.
 type RayToken struct {
 	Sealed string
@@ -128,11 +142,14 @@ func (in ClusterInput) Renderer() render.Cluster {
 		Owner:             in.Owner,
 		ClustersOfTrusted: in.ClustersOfTrusted,
 	}
+	if in.WithholdsKubeRay() {
+		cluster.KubeRayNamespaces = nil
+	}
 	if in.Handover.From != nil {
 		cluster.PreviousProxy = new(client.ObjectKeyFromObject(in.Handover.From))
 	}
 	for i := range in.Jobs {
-		if rayspec.HasSubmitter(&in.Jobs[i]) {
+		if rayspec.HasSubmitter(&in.Jobs[i]) && !in.WithholdsKubeRay() {
 			cluster.Submitters = append(cluster.Submitters, in.Jobs[i].Name)
 		}
 	}

@@ -1,5 +1,5 @@
 // Package probe tests by a real connection what no object can tell:
-// whether NetworkPolicies are enforced, and whether a head demands a certificate.
+// whether NetworkPolicies are enforced, and whether a head demands a certificate and a token.
 package probe
 
 import (

@@ -17,11 +17,11 @@ import (
 const greeting = http2.ClientPreface + "\x00\x00\x00\x04\x00\x00\x00\x00\x00"
 
 // NewTLS returns a tester that greets a head's client port without a certificate. It makes no call.
-func NewTLS() *Tester[v1alpha1.TLSTestResult] { return newTester(0, tryWithoutCertificate) }
+func NewTLS() *Tester[v1alpha1.HeadTestResult] { return newTester(0, tryWithoutCertificate) }
 
-func tryWithoutCertificate(ctx context.Context, target Target) v1alpha1.TLSTestResult {
+func tryWithoutCertificate(ctx context.Context, target Target) v1alpha1.HeadTestResult {
 	if greet(ctx, new(net.Dialer).DialContext, target.Address) == nil {
-		return v1alpha1.TLSTestAccepted
+		return v1alpha1.HeadAccepted
 	}
 	askedForCertificate := false
 	isRay := false
@@ -41,9 +41,9 @@ func tryWithoutCertificate(ctx context.Context, target Target) v1alpha1.TLSTestR
 	err := greet(ctx, dialer.DialContext, target.Address)
 	switch {
 	case err == nil:
-		return v1alpha1.TLSTestAccepted
+		return v1alpha1.HeadAccepted
 	case askedForCertificate && isRay && ctx.Err() == nil: // Silence is no refusal.
-		return v1alpha1.TLSTestRefused
+		return v1alpha1.HeadRefused
 	default:
 		return ""
 	}

@@ -28,17 +28,17 @@ func TestWhatAClientPortAnswersWithoutACertificate(t *testing.T) {
 	}
 	for name, c := range map[string]struct {
 		start func(*httptest.Server)
-		want  v1alpha1.TLSTestResult
+		want  v1alpha1.HeadTestResult
 	}{
-		"it demands a certificate":       {serve(tls.RequireAnyClientCert, tls.VersionTLS13), v1alpha1.TLSTestRefused},
-		"it demands one under TLS 1.2":   {serve(tls.RequireAnyClientCert, tls.VersionTLS12), v1alpha1.TLSTestRefused},
-		"it only asks for a certificate": {serve(tls.RequestClientCert, tls.VersionTLS13), v1alpha1.TLSTestAccepted},
-		"it asks for none":               {serve(tls.NoClientCert, tls.VersionTLS13), v1alpha1.TLSTestAccepted},
+		"it demands a certificate":       {serve(tls.RequireAnyClientCert, tls.VersionTLS13), v1alpha1.HeadRefused},
+		"it demands one under TLS 1.2":   {serve(tls.RequireAnyClientCert, tls.VersionTLS12), v1alpha1.HeadRefused},
+		"it only asks for a certificate": {serve(tls.RequestClientCert, tls.VersionTLS13), v1alpha1.HeadAccepted},
+		"it asks for none":               {serve(tls.NoClientCert, tls.VersionTLS13), v1alpha1.HeadAccepted},
 		"it has no TLS": {func(server *httptest.Server) {
 			server.Config.Protocols = new(http.Protocols)
 			server.Config.Protocols.SetUnencryptedHTTP2(true)
 			server.Start()
-		}, v1alpha1.TLSTestAccepted},
+		}, v1alpha1.HeadAccepted},
 		"it is no gRPC server": {(*httptest.Server).Start, ""},
 		"nothing listens":      {(*httptest.Server).Close, ""},
 	} {
@@ -48,8 +48,8 @@ func TestWhatAClientPortAnswersWithoutACertificate(t *testing.T) {
 			defer server.Close()
 			c.start(server)
 			target := Target{Address: server.Listener.Addr().String()}
-			if c.want == v1alpha1.TLSTestRefused {
-				assert.Equal(t, tryWithoutCertificate(t.Context(), target), v1alpha1.TLSTestResult(""), "another CA's server, such as a mesh's sidecar, shows nothing")
+			if c.want == v1alpha1.HeadRefused {
+				assert.Equal(t, tryWithoutCertificate(t.Context(), target), v1alpha1.HeadTestResult(""), "another CA's server, such as a mesh's sidecar, shows nothing")
 				target.CA = string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
 			}
 			assert.Equal(t, tryWithoutCertificate(t.Context(), target), c.want)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -23,6 +24,9 @@ type guard struct {
 	rules     []admissionv1.NamedRuleWithOperations
 	objects   *metav1.LabelSelector
 	variables []admissionv1.Variable
+	// bindings selects RoleBindings in a request's namespace. The guard runs once for each, with that as params, if conditions hold.
+	bindings   *metav1.LabelSelector
+	conditions []admissionv1.MatchCondition
 	// refuse is a CEL expression, or is empty. Its requests are refused, unless an admin or the operator makes them.
 	refuse, message string
 	// forEveryone holds further rules, from which no admin is exempt.
@@ -203,7 +207,7 @@ func Guards(policies, departed []*policy.Settings) []client.Object {
 	owners = append(owners, installationOwner(all[0])...)
 	guards := []guard{
 		headServicesGuard(), networkGuard(), proxyWorkloadsGuard(), proxyPodsGuard(), rayPodsGuard(), keysGuard(),
-		rulesGuard(all), podNamesGuard(),
+		rulesGuard(all), podNamesGuard(), autoscalersGuard(all),
 	}
 	domains := sets.New[string]()
 	for _, settings := range all {
@@ -231,9 +235,17 @@ func (g guard) render(owners []metav1.OwnerReference) []client.Object {
 	if g.isAdvice {
 		onFailure = admissionv1.Ignore
 	}
+	var paramKind *admissionv1.ParamKind
+	var paramRef *admissionv1.ParamRef
+	if g.bindings != nil {
+		paramKind = &admissionv1.ParamKind{APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: "RoleBinding"}
+		paramRef = &admissionv1.ParamRef{Selector: g.bindings, ParameterNotFoundAction: new(admissionv1.AllowAction)}
+	}
 	return []client.Object{
 		&admissionv1.ValidatingAdmissionPolicy{ObjectMeta: meta, Spec: admissionv1.ValidatingAdmissionPolicySpec{
-			FailurePolicy: &onFailure,
+			FailurePolicy:   &onFailure,
+			ParamKind:       paramKind,
+			MatchConditions: g.conditions,
 			MatchConstraints: &admissionv1.MatchResources{
 				ResourceRules:     g.rules,
 				ObjectSelector:    cmp.Or(g.objects, selector(nil)),
@@ -245,6 +257,7 @@ func (g guard) render(owners []metav1.OwnerReference) []client.Object {
 		}},
 		&admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: meta, Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{
 			PolicyName:        g.name,
+			ParamRef:          paramRef,
 			ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny},
 		}},
 	}

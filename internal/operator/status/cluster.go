@@ -82,6 +82,7 @@ func Held(in plan.ClusterInput) ClusterStatus {
 
 func (c *cluster) access() v1alpha1.RayAccessStatus {
 	access := v1alpha1.RayAccessStatus{CreatedServiceAccount: c.CreatedAccount, AdmittedChanges: c.MutationDigests, TLSTest: c.TLSTest}
+	access.TokenTest = c.TokenTest
 	if c.OptionalErr != nil || !c.Completed(plan.StepAccounts) {
 		access.CreatedServiceAccount = c.Reported.CreatedServiceAccount
 	}
@@ -101,6 +102,7 @@ func (c *cluster) access() v1alpha1.RayAccessStatus {
 		Settings:  c.Settings,
 		Namespace: c.Namespace,
 		Network:   c.reach,
+		Bindings:  c.Rights.Bindings,
 	})
 	if c.IsActiveCluster {
 		access.ActiveFor = c.Owner
@@ -132,11 +134,13 @@ func (c *cluster) conditions() []metav1.Condition {
 	uncovered := conditionFalse(v1alpha1.ReasonNoPolicy,
 		"No RayGuardPolicy selects this namespace any more, so rayguard no longer isolates the cluster. Ask an admin for one.")
 	network := uncovered
+	token := conditionUnknown(uncovered.Reason, uncovered.Message)
 	dashboard := uncovered
 	rayClient := uncovered
 	var kubeRay metav1.Condition
 	if c.Settings != nil {
 		network = c.network()
+		token = c.token()
 		kubeRay = c.kubeRay()
 		dashboard = c.dashboard()
 		rayClient = c.client(tls)
@@ -146,13 +150,14 @@ func (c *cluster) conditions() []metav1.Condition {
 		rayClient = mostSevere(rayClient, dashboard)
 	}
 	ready := mostSevere(conditionTrue(v1alpha1.ReasonReady, "The cluster is up, and protected as its policy asks."),
-		c.selector(), network, c.head(), tls, c.account(), cmp.Or(kubeRay, noProblem), c.handover(), dashboard, rayClient)
+		c.selector(), network, c.ignoredToken(), c.head(), tls, c.account(), cmp.Or(kubeRay, noProblem), c.handover(), dashboard, rayClient)
 	if c.Err != nil {
 		ready = Failure(c.Err)
 	}
 	conditions := []metav1.Condition{
 		withType(v1alpha1.ConditionReady, ready),
 		withType(v1alpha1.ConditionNetworkIsolated, network),
+		withType(v1alpha1.ConditionRayTokenRequired, token),
 		withType(v1alpha1.ConditionTLSActive, tls),
 		withType(v1alpha1.ConditionDashboardAvailable, dashboard),
 		withType(v1alpha1.ConditionClientAvailable, rayClient),

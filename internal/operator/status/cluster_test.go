@@ -55,6 +55,9 @@ func headUp(in *plan.ClusterInput) {
 func reasons(conditions []metav1.Condition) string {
 	var words []string
 	for _, condition := range conditions {
+		if condition.Type == v1alpha1.ConditionRayTokenRequired { // It has a test of its own.
+			continue
+		}
 		words = append(words, map[metav1.ConditionStatus]string{metav1.ConditionFalse: "!", metav1.ConditionUnknown: "?"}[condition.Status]+condition.Reason)
 	}
 	return strings.Join(words, " ")
@@ -100,8 +103,8 @@ func TestConditionsOfEachKindOfCluster(t *testing.T) {
 			both(given.MissingAccount, given.Policy(func(s *v1alpha1.RayGuardPolicySpec) { s.Autoscaler.CreateServiceAccount = new(false) })), "!ServiceAccountAbsent Isolated Encrypted Available Available",
 		},
 		"an untested command":          {both(script, given.EncryptedHead), "!TLSUntested Isolated ?TLSUntested Available !TLSUntested"},
-		"a command that keeps TLS":     {both(both(script, given.EncryptedHead), given.Tested(v1alpha1.TLSTestRefused)), "Ready Isolated Encrypted Available Available"},
-		"a command that turns TLS off": {both(both(script, given.EncryptedHead), given.Tested(v1alpha1.TLSTestAccepted)), "!TLSRefused Isolated !TLSRefused Available !TLSOff"},
+		"a command that keeps TLS":     {both(both(script, given.EncryptedHead), given.Tested(v1alpha1.HeadRefused)), "Ready Isolated Encrypted Available Available"},
+		"a command that turns TLS off": {both(both(script, given.EncryptedHead), given.Tested(v1alpha1.HeadAccepted)), "!TLSRefused Isolated !TLSRefused Available !TLSOff"},
 		"own variables added later":    {both(given.PlainHead, given.Spec(fixture.Env("RAY_USE_TLS", "1"))), "!RestartRequired Isolated !RestartRequired Available !RestartRequired"},
 		"locked down, not exposed":     {both(given.Beside("{}"), given.Policy(fixture.Unexposed)), "Ready Isolated Encrypted Available !LeftToOtherPolicy"},
 		"the old proxy still serves":   {both(given.Policy(fixture.Shared), given.HandingOver), "!ProxyUnavailable Isolated Encrypted Available Available"},

@@ -23,7 +23,7 @@ const maxNamedPolicies = 5
 func (c *cluster) network() metav1.Condition {
 	if !c.Settings.Network {
 		return conditionFalse(v1alpha1.ReasonDisabled,
-			"The policy's network.enabled is false, so any pod can run code on this cluster unless other NetworkPolicies prevent it.")
+			"The policy's network.enabled is false, so "+c.withoutNetworkPolicies("any pod that other NetworkPolicies admit")+".")
 	}
 	var changed, local []string
 	var others []isolation.Opening
@@ -43,7 +43,7 @@ func (c *cluster) network() metav1.Condition {
 	unchecked := c.reach.Incomplete()
 	isolated := conditionTrue(v1alpha1.ReasonIsolated, c.isolationMessage(local))
 	condition := mostSevere(isolated,
-		c.stepOutcome(plan.StepNetwork), c.hostNetwork(), c.enforcement(), changedByAdmission(changed), c.openedBy(others))
+		c.stepOutcome(plan.StepNetwork), c.uncoveredNetwork(), c.enforcement(), changedByAdmission(changed), c.openedBy(others))
 	if unchecked && condition.Status == metav1.ConditionTrue {
 		return conditionUnknown(v1alpha1.ReasonTooLargeToCheck,
 			"rayguard's NetworkPolicies are in place, but it cannot tell whether another one opens the cluster: "+
@@ -53,13 +53,17 @@ func (c *cluster) network() metav1.Condition {
 	return condition
 }
 
-func (c *cluster) hostNetwork() metav1.Condition {
-	if !c.UsesHostNetwork() {
+func (c *cluster) uncoveredNetwork() metav1.Condition {
+	switch {
+	case c.UsesHostNetwork():
+		return conditionFalse(v1alpha1.ReasonHostNetwork, "NetworkPolicies do not apply to pods with hostNetwork, so "+
+			c.withoutNetworkPolicies("whoever reaches their nodes")+". Remove hostNetwork and restart those pods.")
+	case c.SecondNetwork() != "":
+		return conditionFalse(v1alpha1.ReasonSecondNetwork, "NetworkPolicies do not cover the pods' second network, so "+
+			c.withoutNetworkPolicies("whoever reaches that network")+". Remove the annotation "+c.SecondNetwork()+" and restart those pods.")
+	default:
 		return noProblem
 	}
-	return conditionFalse(v1alpha1.ReasonHostNetwork,
-		"NetworkPolicies do not apply to pods with hostNetwork, so whoever reaches their nodes can run code. "+
-			"Remove hostNetwork and restart those pods.")
 }
 
 func (c *cluster) enforcement() metav1.Condition {
@@ -68,7 +72,7 @@ func (c *cluster) enforcement() metav1.Condition {
 	}
 	return conditionFalse(v1alpha1.ReasonNotEnforced,
 		"NetworkPolicies are not enforced: the operator could connect to the head's GCS port, which they block. "+
-			"Any pod may be able to run code on this cluster. "+
+			"So "+c.withoutNetworkPolicies("any pod")+". "+
 			"Ask an admin for a network plugin that enforces them, and to restart the operator, which then tests again.")
 }
 
@@ -178,6 +182,10 @@ func (c *cluster) kubeRay() metav1.Condition {
 	switch trust := c.KubeRay; {
 	case !c.NeedsKubeRay():
 		return metav1.Condition{}
+	case c.WithholdsKubeRay():
+		return conditionFalse(v1alpha1.ReasonKubeRayNeedsToken, "KubeRay, which another tenant can misdirect, may not call a head that checks no token. "+
+			"The RayJob or RayService that needs it cannot start. See the condition "+v1alpha1.ConditionRayTokenRequired+
+			", or ask an admin to set the policy's admission.noRayToken to Warn.")
 	case !trust.Settled:
 		return ptr.Deref(meta.FindStatusCondition(c.Reported.Conditions, v1alpha1.ConditionKubeRayAdmitted), metav1.Condition{})
 	case len(trust.Namespaces) == 0:

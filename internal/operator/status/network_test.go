@@ -100,7 +100,7 @@ func TestPoliciesAreJudgedByTheirContent(t *testing.T) {
 
 func TestFindingsFollowWhatExists(t *testing.T) {
 	ray261 := func(c *rayv1.RayCluster) { rayspec.Head(&c.Spec).Ray().Image = "rayproject/ray:2.61.0" }
-	published := []given.Edit{given.Policy(fixture.Shared), given.Spec(fixture.Annotation(rayspec.AnnotationPublish, "serve"))}
+	published := []given.Edit{given.Policy(fixture.Shared), given.Spec(fixture.TokenMode), given.Spec(fixture.Annotation(rayspec.AnnotationPublish, "serve"))}
 	demandsToken := given.Policy(func(spec *v1alpha1.RayGuardPolicySpec) { spec.Admission.NoRayToken = v1alpha1.AdmissionRefuse })
 	for name, c := range map[string]struct {
 		edits []given.Edit
@@ -114,8 +114,8 @@ func TestFindingsFollowWhatExists(t *testing.T) {
 		"an annotation that opens it":     {append(published, given.Spec(fixture.Annotation(rayspec.AnnotationOpenPorts, "8000"))), `BypassesSignIn .*take it out of rayguard.io/open-ports`},
 		"token mode from the start":       {[]given.Edit{demandsToken, given.Spec(fixture.TokenMode), given.EncryptedHead}, `^\[\]$`},
 		"Ray 2.61 under an older KubeRay": {[]given.Edit{given.Spec(ray261), given.EncryptedHead}, `TokenModeByDefault .*RAY_AUTH_MODE=disabled`},
-		"Ray 2.61 with token mode off":    {[]given.Edit{given.Spec(ray261), given.Spec(fixture.Env(rayspec.EnvAuthMode, "disabled")), given.EncryptedHead}, `^\[\]$`},
-		"token mode added later":          {[]given.Edit{demandsToken, given.EncryptedHead, given.Spec(fixture.TokenMode)}, `NoRayToken the running head .*checks no token`},
+		"Ray 2.61 with token mode off":    {[]given.Edit{given.Spec(ray261), given.Spec(fixture.Env(rayspec.EnvAuthMode, "disabled")), given.EncryptedHead}, `^\[\{NoRayToken [^}]*\}\]$`},
+		"token mode added later":          {[]given.Edit{demandsToken, given.EncryptedHead, given.Spec(fixture.TokenMode)}, `NoRayToken .*checks no token: the running head`},
 	} {
 		assert.Check(t, is.Regexp(c.want, fmt.Sprint(reported(t, unchanged, c.edits...).Findings)), name)
 	}

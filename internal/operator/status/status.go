@@ -33,12 +33,12 @@ const (
 var (
 	disabledReasons = []string{
 		v1alpha1.ReasonDisabled, v1alpha1.ReasonWebhooksDisabled, v1alpha1.ReasonOwnTLS, v1alpha1.ReasonTLSOff, v1alpha1.ReasonTLSExempt,
-		v1alpha1.ReasonLeftToOtherPolicy,
+		v1alpha1.ReasonLeftToOtherPolicy, v1alpha1.ReasonOneBarrier,
 	}
 	waitingReasons = []string{
 		v1alpha1.ReasonHeadNotReady, v1alpha1.ReasonProxyUnavailable, v1alpha1.ReasonRoutePending, v1alpha1.ReasonAddressPending,
 		v1alpha1.ReasonSuspended, v1alpha1.ReasonManagedElsewhere, v1alpha1.ReasonBlocked,
-		v1alpha1.ReasonTLSUntested, v1alpha1.ReasonPolicyRemoved,
+		v1alpha1.ReasonTLSUntested, v1alpha1.ReasonTokenUntested, v1alpha1.ReasonPolicyRemoved,
 	}
 )
 

@@ -85,6 +85,13 @@ func (c *cluster) auditCoverage() {
 		pods = pods[:len(c.AllPods())]
 		remedy = "its RayCluster is gone, so delete those pods"
 	}
+	if annotation := c.SecondNetwork(); annotation != "" {
+		c.addFinding(Finding{
+			Kind:   NotIsolated,
+			Detail: "its pods have a second network, which NetworkPolicies do not cover",
+			Remedy: "remove the annotation " + annotation,
+		})
+	}
 	network := reach.Network{Policies: c.around.NetworkPolicies}
 	for _, pod := range pods {
 		what := "its " + pod.Labels[names.LabelRayNodeType] + " pods"

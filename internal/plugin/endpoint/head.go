@@ -29,6 +29,17 @@ func (c Cluster) AsRunning(ctx context.Context, cluster *rayv1.RayCluster) raysp
 	return rayspec.NewCluster(cluster, heads.Items, rayspec.Options{})
 }
 
+// RayToken reads the token that the head demands. It is empty if KubeRay keeps none.
+func (c Cluster) RayToken(ctx context.Context, running rayspec.Cluster) (string, error) {
+	var secret corev1.Secret
+	if name := running.Auth.TokenSecret; name != "" {
+		if err := c.Client.Get(ctx, client.ObjectKey{Namespace: c.Access.Namespace, Name: name}, &secret); err != nil {
+			return "", fmt.Errorf("reading the token that Ray demands: %w", err)
+		}
+	}
+	return strings.TrimSpace(string(secret.Data[rayspec.AuthTokenKey])), nil
+}
+
 // toHead forwards ports to the head, which takes a right that amounts to running code there.
 func (c Cluster) toHead(ctx context.Context) (Endpoint, error) {
 	var cluster rayv1.RayCluster
@@ -42,13 +53,10 @@ func (c Cluster) toHead(ctx context.Context) (Endpoint, error) {
 	if _, err := dashboard.connection(ctx); err != nil {
 		return Endpoint{}, err
 	}
-	var secret corev1.Secret
-	if name := running.Auth.TokenSecret; name != "" {
-		if err := c.Client.Get(ctx, client.ObjectKey{Namespace: cluster.Namespace, Name: name}, &secret); err != nil {
-			return Endpoint{}, fmt.Errorf("reading the token that Ray demands: %w", err)
-		}
+	token, err := c.RayToken(ctx, running)
+	if err != nil {
+		return Endpoint{}, err
 	}
-	token := strings.TrimSpace(string(secret.Data[rayspec.AuthTokenKey]))
 	encrypted := rayspec.HasCertificate(dashboard.pod)
 	transport := &http.Transport{DialContext: dashboard.dial, DisableCompression: true, IdleConnTimeout: time.Minute}
 	rayClient := &portForward{Cluster: c, namespace: cluster.Namespace, labels: head, port: ports.Client}

@@ -17,6 +17,7 @@ import (
 	"github.com/rayguard/rayguard/internal/shared/policy"
 	"github.com/rayguard/rayguard/internal/shared/rayobject"
 	"github.com/rayguard/rayguard/internal/shared/rayspec"
+	"github.com/rayguard/rayguard/internal/shared/raytoken"
 	"github.com/rayguard/rayguard/internal/shared/reach"
 	"github.com/rayguard/rayguard/internal/shared/review"
 )
@@ -62,6 +63,8 @@ type Surroundings struct {
 	// These come from any namespace, and are filed by the name of a Service in the cluster's.
 	Backends map[string][]Backend
 	Calls    map[string][]Call
+	// Selected is the RayCluster that a RayJob's clusterSelector names, if it was found.
+	Selected *rayobject.Object
 	// Self is the cluster as a caller.
 	Self            *Caller
 	Scrapers, Tools []*Caller
@@ -82,16 +85,22 @@ type scene struct {
 	targets []names.Target
 	// trusted are the clusters that its owner has listed as trusted.
 	trusted []names.Target
+	// getsToken is set if admission would add the token mode.
+	getsToken bool
 }
 
 // Of returns all that settings would mean for an object. settings is nil where no policy applies.
 func Of(object rayobject.Object, settings *policy.Settings, around Surroundings) Result {
 	if settings == nil || object.Spec == nil {
-		return Result{Findings: admissionFindings(review.Request{Object: object})}
+		request := review.Request{Object: object}
+		if settings != nil && around.Selected != nil && !object.Ended {
+			request.Selection = findings.SelectionRefusals(asAdmitted(*around.Selected, settings).Cluster(nil), settings)
+		}
+		return Result{Findings: admissionFindings(request)}
 	}
 	s := newScene(object, settings, around)
 	result := Result{Reach: s.reachByPort()}
-	rest := append(admissionFindings(review.Request{Object: object, Subject: &s.Subject}), s.findings()...)
+	rest := append(admissionFindings(review.Request{Object: s.Object, Subject: &s.Subject}), s.findings()...)
 	slices.SortStableFunc(rest, func(a, b Finding) int { return cmp.Compare(a.Severity, b.Severity) })
 	result.Findings = append(findingsOf(v1alpha1.FindingMoreOpen, Note, s.moreOpen(result.Reach)), rest...)
 	return result
@@ -125,7 +134,20 @@ func findingsOf(reason string, severity Severity, messages []string) []Finding {
 	return found
 }
 
-func newScene(object rayobject.Object, settings *policy.Settings, around Surroundings) scene {
+func isStoredCluster(object rayobject.Object) bool {
+	return object.Kind == rayspec.KindRayCluster && object.Meta.UID != ""
+}
+
+// asAdmitted adds the token mode where admission would.
+func asAdmitted(object rayobject.Object, settings *policy.Settings) rayobject.Object {
+	if isStoredCluster(object) {
+		return object
+	}
+	return raytoken.Predict(object, settings)
+}
+
+func newScene(written rayobject.Object, settings *policy.Settings, around Surroundings) scene {
+	object := asAdmitted(written, settings)
 	cluster := object.Cluster(around.Pods)
 	state := encryption.Decide(encryption.Offer{Policy: settings.TLS, Webhooks: true}, cluster, around.Status)
 	s := scene{
@@ -141,6 +163,8 @@ func newScene(object rayobject.Object, settings *policy.Settings, around Surroun
 		s.rules.ClustersOfTrusted = append(s.rules.ClustersOfTrusted, target.Name) // It stands for the generated names.
 	}
 	s.Subject = findings.Predict(object, s.rules, around.Namespace)
+	s.IsStoredCluster = isStoredCluster(object)
+	s.getsToken = object.Spec != written.Spec
 	s.Monitored = len(around.Scrapers) > 0
 	return s
 }

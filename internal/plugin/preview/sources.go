@@ -23,10 +23,10 @@ func mayBeRouter(peer networkingv1.NetworkPolicyPeer, _ string) bool {
 	return peer.IPBlock != nil || anyPod || routerWords.MatchString(words)
 }
 
-// blocks reports whether the policy keeps a source without a certificate from using a port.
+// blocks reports whether the policy keeps a source without a certificate or a token from using a port.
 func (s scene) blocks(from reach.Source, port int32) bool {
 	if s.Network.Serves(from, port) {
-		return false
+		return s.getsToken && s.Cluster.Ports.IsRays(port) && !s.Network.Trusts(from)
 	}
 	// If rayguard leaves a port to another NetworkPolicy, a source that this keeps out today loses nothing.
 	return !s.hasDefaultRule(port) || s.today.Admits(from, port) || !isolation.RulesFor(s.rules).HeadLeftTo.Applies()

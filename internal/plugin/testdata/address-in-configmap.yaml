@@ -2,7 +2,7 @@ apiVersion: ray.io/v1
 kind: RayCluster
 metadata: {name: batch}
 spec:
-  headGroupSpec: {template: {spec: {containers: [{name: head, image: ray}]}}}
+  headGroupSpec: {template: {spec: {containers: [{name: head, image: 'rayproject/ray:2.54.0'}]}}}
 ---
 apiVersion: v1
 kind: ConfigMap

@@ -2,10 +2,10 @@ apiVersion: ray.io/v1
 kind: RayCluster
 metadata: {name: trainer}
 spec:
-  headGroupSpec: {template: {spec: {containers: [{name: head, image: ray, env: [{name: SCORER_URL, value: "http://scorer-head-svc:9090"}]}]}}}
+  headGroupSpec: {template: {spec: {containers: [{name: head, image: 'rayproject/ray:2.54.0', env: [{name: SCORER_URL, value: "http://scorer-head-svc:9090"}]}]}}}
 ---
 apiVersion: ray.io/v1
 kind: RayCluster
 metadata: {name: scorer}
 spec:
-  headGroupSpec: {template: {spec: {containers: [{name: head, image: ray}]}}}
+  headGroupSpec: {template: {spec: {containers: [{name: head, image: 'rayproject/ray:2.54.0'}]}}}

@@ -2,5 +2,5 @@ apiVersion: ray.io/v1
 kind: RayCluster
 metadata: {name: torch}
 spec:
-  headGroupSpec: {template: {spec: {containers: [{name: head, image: ray}]}}}
-  workerGroupSpecs: [{groupName: w, template: {spec: {containers: [{name: w, image: ray, ports: [{name: rendezvous, containerPort: 29500}]}]}}}]
+  headGroupSpec: {template: {spec: {containers: [{name: head, image: 'rayproject/ray:2.54.0'}]}}}
+  workerGroupSpecs: [{groupName: w, template: {spec: {containers: [{name: w, image: 'rayproject/ray:2.54.0', ports: [{name: rendezvous, containerPort: 29500}]}]}}}]

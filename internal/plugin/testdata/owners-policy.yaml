@@ -9,4 +9,4 @@ apiVersion: ray.io/v1
 kind: RayCluster
 metadata: {name: model}
 spec:
-  headGroupSpec: {template: {spec: {containers: [{name: head, image: ray}]}}}
+  headGroupSpec: {template: {spec: {containers: [{name: head, image: 'rayproject/ray:2.54.0'}]}}}

@@ -5,4 +5,4 @@ spec:
   headGroupSpec:
     template:
       metadata: {labels: {rayguard.io/connect: "true"}, annotations: {rayguard.io/cluster: scorer}}
-      spec: {containers: [{name: head, image: ray}]}
+      spec: {containers: [{name: head, image: 'rayproject/ray:2.54.0'}]}

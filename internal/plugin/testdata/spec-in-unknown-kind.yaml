@@ -4,4 +4,4 @@ metadata: {name: fleet}
 spec:
   template:
     spec:
-      headGroupSpec: {template: {spec: {hostNetwork: true, containers: [{name: head, image: ray}]}}}
+      headGroupSpec: {template: {spec: {hostNetwork: true, containers: [{name: head, image: 'rayproject/ray:2.54.0'}]}}}

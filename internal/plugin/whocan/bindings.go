@@ -12,14 +12,9 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/sets"
-)
 
-// binding is a RoleBinding or a ClusterRoleBinding.
-type binding struct {
-	name     string
-	role     rbacv1.RoleRef
-	subjects []rbacv1.Subject
-}
+	"github.com/rayguard/rayguard/internal/shared/jobrights"
+)
 
 func (s *search) addSubjects(ctx context.Context) error {
 	bindings, bindingsErr := s.readBindings(ctx)
@@ -27,8 +22,12 @@ func (s *search) addSubjects(ctx context.Context) error {
 	if err := errors.Join(bindingsErr, rolesErr); err != nil {
 		return err
 	}
+	s.addInherited(bindings, roles)
 	for _, b := range bindings {
-		rules, isRead := roles[b.role]
+		if b.IsAutoscalers { // The guard lets it do no more than scale.
+			continue
+		}
+		rules, isRead := roles[b.Role]
 		if !isRead {
 			if err := s.addByAsking(ctx, b); err != nil {
 				return err
@@ -38,7 +37,7 @@ func (s *search) addSubjects(ctx context.Context) error {
 		for _, way := range slices.Concat(directWays, indirectWays) {
 			isCovered := func(question *authzv1.ResourceAttributes) bool { return covers(rules, question) }
 			if slices.ContainsFunc(way.questions(s.report.Namespace, s.report.Objects), isCovered) {
-				s.add(way, b.name, b.subjects...)
+				s.add(way, b.Name, b.Subjects...)
 			}
 		}
 	}
@@ -48,17 +47,17 @@ func (s *search) addSubjects(ctx context.Context) error {
 	return nil
 }
 
-func (s *search) readBindings(ctx context.Context) (bindings []binding, _ error) {
+func (s *search) readBindings(ctx context.Context) (bindings []jobrights.Binding, _ error) {
 	var local rbacv1.RoleBindingList
 	var global rbacv1.ClusterRoleBindingList
 	err := errors.Join(
 		s.list(ctx, &local, "Rights in this namespace: you may not list its rolebindings."),
 		s.list(ctx, &global, "Rights that hold in every namespace, such as those of the cluster's admins: you may not list clusterrolebindings."))
 	for _, b := range local.Items {
-		bindings = append(bindings, binding{name: "RoleBinding/" + b.Name, role: b.RoleRef, subjects: b.Subjects})
+		bindings = append(bindings, jobrights.OfRoleBinding(&b))
 	}
 	for _, b := range global.Items {
-		bindings = append(bindings, binding{name: "ClusterRoleBinding/" + b.Name, role: b.RoleRef, subjects: b.Subjects})
+		bindings = append(bindings, jobrights.OfClusterRoleBinding(&b))
 	}
 	return bindings, err
 }
@@ -78,12 +77,12 @@ func (s *search) readRoles(ctx context.Context) (map[rbacv1.RoleRef][]rbacv1.Pol
 }
 
 // addByAsking is for a binding whose role does not exist, or may not be read. Its subjects' ways may then come from another binding.
-func (s *search) addByAsking(ctx context.Context, b binding) error {
-	for _, subject := range b.subjects {
+func (s *search) addByAsking(ctx context.Context, b jobrights.Binding) error {
+	for _, subject := range b.Subjects {
 		for _, way := range slices.Concat(directWays, indirectWays) {
 			allowed, err := s.ask(ctx, userOf(s.canonical(subject)), way)
 			if apierrors.IsForbidden(err) {
-				unseen := fmt.Sprintf("What the %s gives: you may not read the %s %s.", b.name, b.role.Kind, b.role.Name)
+				unseen := fmt.Sprintf("What the %s gives: you may not read the %s %s.", b.Name, b.Role.Kind, b.Role.Name)
 				s.report.Unseen = append(s.report.Unseen, unseen)
 				return nil
 			}
@@ -91,7 +90,7 @@ func (s *search) addByAsking(ctx context.Context, b binding) error {
 				return err
 			}
 			if allowed {
-				s.add(way, b.name, subject)
+				s.add(way, b.Name, subject)
 			}
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/internal/shared/kubeauth"
+	"github.com/rayguard/rayguard/internal/shared/rayspec"
 )
 
 // KindKey is the kind of a Holder that is a RayAccessKey. The others are RBAC's.
@@ -41,6 +42,8 @@ type Report struct {
 	// Objects are the cluster and its owner, as RESOURCE/NAME.
 	Objects []string `json:"objects"`
 	Holders []Holder `json:"holders"`
+	// Inherited is what each holder who may run code can also do in Kubernetes.
+	Inherited []Inherited `json:"inherited"`
 	// Complete is false if the caller may not read all that RBAC and the keys could show.
 	Complete bool `json:"complete"`
 	// Unseen says what the list leaves out.
@@ -50,6 +53,7 @@ type Report struct {
 var neverSeen = []string{
 	"Who is in each group, and rights that come from outside RBAC, such as a cloud's IAM.",
 	"Who can act as one of these, or give themselves a right: by impersonation, a ServiceAccount's token, or the verbs bind and escalate.",
+	"What its jobs may do by RoleBindings in other namespaces, or with a cloud identity or a mounted Secret.",
 	"Who holds a key's secret, or a client certificate from the cluster's CA.",
 	"Pods that reach the cluster's ports over the network. kubectl rayguard check shows those.",
 }
@@ -57,16 +61,18 @@ var neverSeen = []string{
 // search is one run of Find.
 type search struct {
 	api        client.Client
+	cluster    *rayspec.Cluster
 	report     Report
 	waysOf     map[rbacv1.Subject]sets.Set[Way]
 	bindingsOf map[rbacv1.Subject]sets.Set[string]
 }
 
-// Find reads what the caller may, and says in the report what that leaves out.
-func Find(ctx context.Context, api client.Client, namespace string, objects []string) (Report, error) {
+// Find reads what the caller may, and says in the report what that leaves out. cluster is nil if it may not be read.
+func Find(ctx context.Context, api client.Client, namespace string, objects []string, cluster *rayspec.Cluster) (Report, error) {
 	s := &search{
 		api:        api,
-		report:     Report{Namespace: namespace, Objects: objects, Holders: []Holder{}},
+		cluster:    cluster,
+		report:     Report{Namespace: namespace, Objects: objects, Holders: []Holder{}, Inherited: []Inherited{}},
 		waysOf:     map[rbacv1.Subject]sets.Set[Way]{},
 		bindingsOf: map[rbacv1.Subject]sets.Set[string]{},
 	}

@@ -73,13 +73,13 @@ func Decide(offer Offer, cluster rayspec.Cluster, known v1alpha1.RayAccessStatus
 		return State{Plan: Plan{Foreign: true}, Verdict: Unknown}
 	}
 	state := State{Plan: PlanFor(offer, spec, cluster.Pods.Tally())}
-	test := ptr.Deref(known.TLSTest, v1alpha1.TLSTest{})
+	test := ptr.Deref(known.TLSTest, v1alpha1.HeadTest{})
 	head := cluster.Pods.Head()
 	tested := head != nil && known.TLSTest != nil && head.UID == test.Head
 	if state.InUse {
 		// What turned TLS off in one head, such as its image, may do so in the next.
 		state.NeedsTest = cluster.HeadRunsOwnCommand() || known.TLSTest != nil
-		state.FailedTest = tested && test.Result == v1alpha1.TLSTestAccepted
+		state.FailedTest = tested && test.Result == v1alpha1.HeadAccepted
 		state.Certified = !state.FailedTest && headsAreCertified(cluster)
 	}
 	state.Verdict = byVariables(state.Plan, cluster)

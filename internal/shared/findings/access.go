@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/shared/rayspec"
 )
@@ -34,7 +32,7 @@ func exposedService(s Subject) (found Problems) {
 	if serviceType != s.Object.Spec.HeadGroupSpec.ServiceType {
 		at = head.Child("headService", "spec", "type")
 	}
-	found.AddIf(serviceType == corev1.ServiceTypeNodePort || serviceType == corev1.ServiceTypeLoadBalancer, at,
+	found.AddIf(rayspec.OpensNodePorts(s.Object.Spec), at,
 		fmt.Sprintf("traffic to a %s Service may get past NetworkPolicies and sign-in; "+
 			"use ClusterIP and the URLs in kubectl get rayaccess", serviceType))
 	if !s.Settings.Network {

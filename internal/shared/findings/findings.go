@@ -11,6 +11,7 @@ import (
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/shared/isolation"
+	"github.com/rayguard/rayguard/internal/shared/jobrights"
 	"github.com/rayguard/rayguard/internal/shared/policy"
 	"github.com/rayguard/rayguard/internal/shared/rayobject"
 	"github.com/rayguard/rayguard/internal/shared/rayspec"
@@ -34,6 +35,10 @@ type Subject struct {
 	Network isolation.Model
 	// Monitored is set where something is known to read metrics.
 	Monitored bool
+	// IsStoredCluster is set for a RayCluster that exists, and so keeps running.
+	IsStoredCluster bool
+	// Bindings are those that may name its pods' ServiceAccounts, where they are known.
+	Bindings []jobrights.Binding
 }
 
 // Predict returns the subject for an object whose NetworkPolicies are yet to be written.
@@ -67,7 +72,8 @@ func Refusals(s Subject) Problems {
 
 // ForStatus returns the findings about a stored cluster. They have no field, since a trimmed cluster's groups are not the stored ones.
 func ForStatus(s Subject) []v1alpha1.Finding {
-	var found []v1alpha1.Finding
+	s.IsStoredCluster = true
+	found := inheritedRights(s)
 	for _, key := range s.Cluster.OwnerOptions.StrayAnnotations {
 		found = append(found, v1alpha1.Finding{Reason: v1alpha1.FindingInvalidAnnotation, Message: key + ": " + rayspec.StrayNameRemedy(key)})
 	}

@@ -34,7 +34,7 @@ func breaches(s Subject, action v1alpha1.AdmissionAction) Problems {
 		{name: "ownTLS", reason: v1alpha1.FindingOwnTLS, action: admission.OwnTLS, check: bringsTLS, needsTLS: true},
 		{name: "hostNetwork", reason: v1alpha1.FindingHostNetwork, action: admission.HostNetwork, check: usesHostNetwork},
 		{name: "openPorts", reason: v1alpha1.FindingOpenPorts, action: admission.OpenPorts, check: opensPorts},
-		{name: "noRayToken", reason: v1alpha1.FindingNoRayToken, action: admission.NoRayToken, check: lacksRayToken},
+		{name: "noRayToken", reason: v1alpha1.FindingNoRayToken, action: tokenAction(s), check: lacksRayToken},
 	}
 	var found Problems
 	for _, rule := range rules {
@@ -107,15 +107,27 @@ func bringsTLS(s Subject) Problems {
 func usesHostNetwork(s Subject) Problems {
 	found := PerGroup(s.Object, func(g rayobject.Group) (found Problems) {
 		found.AddIf(g.Pod.HostNetwork, g.PodPath().Child("hostNetwork"),
-			"NetworkPolicies do not apply, so whoever reaches the node can run code; remove hostNetwork")
+			"NetworkPolicies do not apply, so "+withoutNetworkPolicies(s, "the node")+"; remove hostNetwork")
 		return found
 	})
 	// Such a pod calls from its node's address, which the policies of the cluster's other pods do not admit.
 	cutsOffOwnPods := s.Settings.Network && len(found) < len(s.Object.Groups())
-	if cutsOffOwnPods {
-		return found
+	if !cutsOffOwnPods {
+		found = found.AsNotes()
 	}
-	return found.AsNotes()
+	return append(found, PerGroup(s.Object, func(g rayobject.Group) (found Problems) {
+		annotation := rayspec.SecondNetwork(g.Meta)
+		found.AddIf(annotation != "", g.Path.Child("template", "metadata", "annotations").Key(annotation),
+			"NetworkPolicies do not cover a second network, so "+withoutNetworkPolicies(s, "it")+"; remove that annotation")
+		return found.AsNotes()
+	})...)
+}
+
+func withoutNetworkPolicies(s Subject, where string) string {
+	if s.Cluster.Auth.TokenMode {
+		return "Ray's token is the only barrier against whoever reaches " + where
+	}
+	return "whoever reaches " + where + " can run code"
 }
 
 func opensPorts(s Subject) (found Problems) {
@@ -126,20 +138,6 @@ func opensPorts(s Subject) (found Problems) {
 	for _, trusted := range s.Cluster.OwnerOptions.Trusted {
 		found.Add(s.Object.AnnotationPath(rayspec.AnnotationTrustClusters),
 			fmt.Sprintf("%s would reach every port without sign-in; remove it from %s", trusted.Argument(), rayspec.AnnotationTrustClusters))
-	}
-	return found.AsNotes()
-}
-
-func lacksRayToken(s Subject) (found Problems) {
-	overrides := func(env corev1.EnvVar) bool { return env.Name == rayspec.EnvAuthMode && env.Value != "token" }
-	at := s.Object.Path.Child("authOptions")
-	switch {
-	case !rayspec.AuthOf(s.Cluster.Ray).TokenMode:
-		found.Add(at, "Ray itself checks no token; set authOptions.mode to token, which needs Ray 2.52 or later")
-	case slices.ContainsFunc(rayspec.Head(s.Object.Spec).Ray().Env, overrides):
-		found.Add(s.Object.Path.Child("headGroupSpec", "template"), "a variable may turn Ray's token mode off again; remove "+rayspec.EnvAuthMode)
-	case !s.Cluster.Auth.TokenMode:
-		found.Add(at, "the running head started without Ray's token mode, and checks no token; restart the cluster when its work allows")
 	}
 	return found.AsNotes()
 }

@@ -94,10 +94,10 @@ func TestClientPortOpensOnlyOnTheHeadThatWasTested(t *testing.T) {
 	script := given.Spec(fixture.Command("source ./setup.sh"))
 	assert.Assert(t, !predicted(t, script).Admits(stranger.Source(), 10001))
 	assert.Assert(t, !predicted(t, script, given.EncryptedHead).Admits(stranger.Source(), 10001))
-	assert.Assert(t, !predicted(t, given.EncryptedHead, given.Tested(v1alpha1.TLSTestAccepted)).Admits(stranger.Source(), 10001))
+	assert.Assert(t, !predicted(t, given.EncryptedHead, given.Tested(v1alpha1.HeadAccepted)).Admits(stranger.Source(), 10001))
 
 	for name, edits := range map[string][]given.Edit{
-		"a tested command":  {script, given.EncryptedHead, given.Tested(v1alpha1.TLSTestRefused), given.Spec(fixture.Command("another"))},
+		"a tested command":  {script, given.EncryptedHead, given.Tested(v1alpha1.HeadRefused), given.Spec(fixture.Command("another"))},
 		"KubeRay's command": {given.EncryptedHead, script},
 	} {
 		in := given.Cluster(t, edits...)

@@ -99,6 +99,11 @@ func (m Model) Serves(from reach.Source, port int32) bool {
 	return !demandsCertificate && m.Admits(from, port)
 }
 
+// Trusts reports whether a source is among the clusters that the owner has named.
+func (m Model) Trusts(from reach.Source) bool {
+	return slices.ContainsFunc(m.trusted, func(trusted peer) bool { return from(trusted, m.cluster.Ray.Namespace) })
+}
+
 // Strangers says who, beside the cluster's own pods and the callers that it needs, can connect to a port.
 type Strangers struct {
 	// Anyone is set if no policy applies to some pod.

@@ -66,10 +66,10 @@ func PodOf(pod *corev1.Pod) reach.Pod {
 
 func futurePod(cluster rayspec.Cluster, state encryption.State, group rayspec.Group, nodeType, groupName string) reach.Pod {
 	podLabels := labels.Set{
-		names.LabelName:                "kuberay",
-		"app.kubernetes.io/created-by": names.KubeRayOperator,
-		names.LabelRayNode:             "yes",
-		"ray.io/identifier":            cluster.Ray.Name + "-" + nodeType,
+		names.LabelName:      "kuberay",
+		names.LabelCreatedBy: names.KubeRayOperator,
+		names.LabelRayNode:   "yes",
+		"ray.io/identifier":  cluster.Ray.Name + "-" + nodeType,
 	}
 	if owner := rayspec.Owner(cluster.Ray); owner != nil && owner.Kind == rayspec.KindRayService {
 		podLabels[names.LabelRayServe] = "true"

@@ -53,7 +53,7 @@ type Needed struct {
 	Apps                      bool
 
 	KubeRay, Submitters []peer
-	// Operator tests the client port.
+	// Operator tests whether the head demands a certificate and a token.
 	Operator []peer
 }
 
@@ -170,6 +170,9 @@ func (in Input) onHeadOnly() []rule {
 	rules = append(rules, Allow(needed.Proxies, needed.ClientPort)...)
 	if in.Encryption.NeedsTest {
 		rules = append(rules, Allow(needed.Operator, in.Ports.Client)...)
+	}
+	if in.Auth.TokenMode {
+		rules = append(rules, Allow(needed.Operator, in.Ports.Dashboard)...)
 	}
 	kubeRayPorts := append([]int32{in.Ports.Dashboard}, in.Ports.HeadServe...)
 	return append(rules, Allow(in.kubeRay(), kubeRayPorts...)...)

@@ -11,9 +11,14 @@ const (
 	KeysGuard           = "rayguard-keys"
 	RulesGuard          = "rayguard-rules"
 	PodNamesGuard       = "rayguard-pod-names"
+	AutoscalersGuard    = "rayguard-autoscalers"
 )
 
 // PermanentGuards exist under any policy. HostsGuard needs one with a domain.
 var PermanentGuards = []string{
 	HeadServicesGuard, NetworkGuard, ProxyWorkloadsGuard, ProxyPodsGuard, RayPodsGuard, KeysGuard, RulesGuard, PodNamesGuard,
+	AutoscalersGuard,
 }
+
+// VerbPatchAsGranted tells AutoscalersGuard that an account may patch an object by a right that is not from KubeRay.
+const VerbPatchAsGranted = "patch-as-granted"

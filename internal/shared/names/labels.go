@@ -94,6 +94,7 @@ const (
 	LabelRayGroup    = "ray.io/group"
 	LabelRayServe    = "ray.io/serve"
 	LabelComponent   = "app.kubernetes.io/component"
+	LabelCreatedBy   = "app.kubernetes.io/created-by"
 	KubeRayOperator  = "kuberay-operator"
 	NodeHead         = "head"
 	NodeWorker       = "worker"

@@ -72,6 +72,9 @@ func (c Cluster) Client() string { return c.local("client") }
 // Proxy names every object of the Dedicated proxy in the cluster's namespace.
 func (c Cluster) Proxy() string { return c.local("proxy") }
 
+// OwnRights names the Role and RoleBinding that record what the owner lets the autoscaler's account patch.
+func (c Cluster) OwnRights() string { return c.local("rights") }
+
 // Binding names the Dedicated proxy's ClusterRoleBinding.
 func (c Cluster) Binding() string { return c.global("rayguard") }
 

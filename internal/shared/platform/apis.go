@@ -2,6 +2,7 @@
 package platform
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -21,6 +22,8 @@ type APIs struct {
 	ProxyConfig                                          bool
 	HTTPRoutes, TLSRoutes, BackendTLSPolicies            bool
 	Gateways, GatewayClasses                             bool
+	// LacksTokenMode is set if KubeRay is known to be older than its field authOptions.
+	LacksTokenMode bool
 }
 
 // byGroup maps each optional group to its resources. All are used at version v1.
@@ -78,5 +81,18 @@ func Discover(ctx context.Context, client rest.Interface) (APIs, error) {
 			*served = slices.ContainsFunc(list.APIResources, func(r metav1.APIResource) bool { return r.Name == name })
 		}
 	}
-	return apis, nil
+	var err error
+	if apis.RayClusters {
+		apis.LacksTokenMode, err = lacksTokenMode(ctx, client)
+	}
+	return apis, err
+}
+
+// lacksTokenMode searches KubeRay's published schema, which any user may read. That appears a moment after its CRDs.
+func lacksTokenMode(ctx context.Context, client rest.Interface) (bool, error) {
+	schema, err := client.Get().AbsPath("/openapi/v3/apis/ray.io/v1").DoRaw(ctx)
+	if err != nil && !apierrors.IsNotFound(err) {
+		return false, fmt.Errorf("reading the schema of ray.io/v1: %w", err)
+	}
+	return bytes.Contains(schema, []byte(`"headGroupSpec"`)) && !bytes.Contains(schema, []byte(`"authOptions"`)), nil
 }

@@ -82,7 +82,7 @@ func checkNetwork(network *v1alpha1.Network, path *field.Path, faults *Faults) {
 
 // checkAdmission repeats a check of the schema, because a policy that is previewed from a file has not passed that.
 func checkAdmission(rules *v1alpha1.Admission, path *field.Path, faults *Faults) {
-	actions := []v1alpha1.AdmissionAction{v1alpha1.AdmissionAllow, v1alpha1.AdmissionWarn, v1alpha1.AdmissionRefuse}
+
 	for name, action := range map[string]*v1alpha1.AdmissionAction{
 		"enableIngress": &rules.EnableIngress,
 		"tlsOff":        &rules.TLSOff,
@@ -91,6 +91,10 @@ func checkAdmission(rules *v1alpha1.Admission, path *field.Path, faults *Faults)
 		"openPorts":     &rules.OpenPorts,
 		"noRayToken":    &rules.NoRayToken,
 	} {
+		actions := []v1alpha1.AdmissionAction{v1alpha1.AdmissionAllow, v1alpha1.AdmissionWarn, v1alpha1.AdmissionRefuse}
+		if action == &rules.NoRayToken {
+			actions = append(actions, v1alpha1.AdmissionAuto)
+		}
 		if *action != "" && !slices.Contains(actions, *action) {
 			faults.Other = append(faults.Other, field.NotSupported(path.Child(name), *action, actions))
 			*action = ""

@@ -90,7 +90,7 @@ func Resolve(policy *v1alpha1.RayGuardPolicy, facts platform.Facts) *Settings {
 			OwnTLS:        cmp.Or(spec.Admission.OwnTLS, v1alpha1.AdmissionAllow),
 			HostNetwork:   cmp.Or(spec.Admission.HostNetwork, v1alpha1.AdmissionWarn),
 			OpenPorts:     cmp.Or(spec.Admission.OpenPorts, v1alpha1.AdmissionAllow),
-			NoRayToken:    cmp.Or(spec.Admission.NoRayToken, v1alpha1.AdmissionAllow),
+			NoRayToken:    cmp.Or(spec.Admission.NoRayToken, v1alpha1.AdmissionAuto),
 		},
 	}
 	s.Shared = s.Dashboard && spec.Dashboard.Proxy != v1alpha1.ProxyDedicated
@@ -121,6 +121,28 @@ func (s *Settings) OffersTLS() bool { return s != nil && s.TLS }
 // DashboardTLS reports whether a new head with a certificate gets the sidecar for its dashboard.
 func (s *Settings) DashboardTLS() bool {
 	return s.TLS && s.Dashboard && ptr.Deref(s.Spec.TLS.Dashboard, true)
+}
+
+// TokenTurnedOffBy names the field for which new clusters get no token of Ray's, or is empty.
+func (s *Settings) TokenTurnedOffBy() string {
+	switch {
+	case !ptr.Deref(s.Spec.RayToken.Enabled, true):
+		return "rayToken.enabled"
+	case s.Spec.Network.TrustNamespace:
+		return "network.trustNamespace"
+	case len(s.Spec.Network.Peers.Dashboard) > 0:
+		return "network.peers.dashboard"
+	default:
+		return ""
+	}
+}
+
+// AddsRayToken reports whether new clusters get Ray's token mode, where they can have it.
+func (s *Settings) AddsRayToken() bool { return s.TokenTurnedOffBy() == "" }
+
+// KubeRayNeedsToken reports whether KubeRay may call only heads that demand Ray's token.
+func (s *Settings) KubeRayNeedsToken() bool {
+	return s.Admission.NoRayToken == v1alpha1.AdmissionAuto || s.Admission.NoRayToken == v1alpha1.AdmissionRefuse
 }
 
 // LimitsEgress reports whether Ray's pods may reach only what the policy lists.

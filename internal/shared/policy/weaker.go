@@ -66,6 +66,9 @@ func (s *Settings) weakerAdmission() (found weakerSettings) {
 	found.addIf(rules.EnableIngress != v1alpha1.AdmissionRefuse, "admission.enableIngress",
 		string(rules.EnableIngress)+" admits a cluster that asks KubeRay for an Ingress without sign-in")
 	found.addIf(s.TLS && rules.TLSOff != v1alpha1.AdmissionRefuse, "admission.tlsOff", string(rules.TLSOff)+" admits a cluster that turns TLS off")
+	found.addIf(s.TokenTurnedOffBy() == "rayToken.enabled", "rayToken.enabled", "false leaves new clusters with the network as their only barrier")
+	found.addIf(!s.KubeRayNeedsToken(), "admission.noRayToken",
+		string(rules.NoRayToken)+" admits a cluster without Ray's token that a misdirected KubeRay, or its own node, can run code on")
 	found.addIf(rules.HostNetwork == v1alpha1.AdmissionAllow, "admission.hostNetwork", "Allow admits a cluster with hostNetwork without a warning")
 	return found
 }

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/rayguard/rayguard/internal/shared/lenient"
+	"github.com/rayguard/rayguard/internal/shared/names"
 	"github.com/rayguard/rayguard/internal/shared/rayspec"
 )
 
@@ -27,6 +28,8 @@ type Object struct {
 	Options rayspec.Options
 	// JobMeta is the metadata in the template of a RayCronJob.
 	JobMeta metav1.ObjectMeta
+	// Selected names the cluster in a RayJob's clusterSelector.
+	Selected string
 	// Ended is set for a RayJob that will start no more clusters.
 	Ended bool
 	// Unreadable are the values that were left out.
@@ -106,6 +109,7 @@ func (o *Object) readJob(raw []byte) (err error) {
 	o.Unreadable, err = lenient.Unmarshal(raw, &job)
 	o.Meta = job.ObjectMeta
 	o.Spec = job.Spec.RayClusterSpec
+	o.Selected = job.Spec.ClusterSelector[names.LabelRayCluster]
 	o.Path = o.Path.Child("rayClusterSpec")
 	o.Options = rayspec.OptionsOf(&job)
 	o.Ended = rayv1.IsJobDeploymentTerminal(job.Status.JobDeploymentStatus)

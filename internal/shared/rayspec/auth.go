@@ -5,15 +5,20 @@ import (
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/utils/ptr"
 )
 
 // Ray's variables for its token mode.
 const (
 	EnvAuthMode         = "RAY_AUTH_MODE"
-	envAuthToken        = "RAY_AUTH_TOKEN"            //nolint:gosec // A name.
+	EnvAuthToken        = "RAY_AUTH_TOKEN"            //nolint:gosec // A name.
 	envKubernetesTokens = "RAY_ENABLE_K8S_TOKEN_AUTH" //nolint:gosec // A name.
+)
+
+// Versions of Ray.
+const (
+	FirstWithTokenMode       = "2.52.0"
+	firstWithTokensByDefault = "2.61"
 )
 
 // AuthTokenKey is the key of Ray's own token in the Secret that Auth names.
@@ -37,13 +42,13 @@ func AuthOf(cluster *rayv1.RayCluster) Auth {
 		KubernetesTokens: ptr.Deref(options.EnableK8sTokenAuth, false),
 	}
 	if byKubeRay && !auth.KubernetesTokens {
-		auth.TokenSecret = cmp.Or(ptr.Deref(options.SecretName, ""), defaultTokenSecret(cluster.Name))
+		auth.TokenSecret = cmp.Or(ptr.Deref(options.SecretName, ""), KubeRaysName(cluster.Name))
 	}
 	return auth
 }
 
-// defaultTokenSecret keeps the last 50 characters, and makes the first a letter, as KubeRay does.
-func defaultTokenSecret(cluster string) string {
+// KubeRaysName is that of a cluster's Secret and ServiceAccount. KubeRay keeps the last 50 characters, and makes the first a letter.
+func KubeRaysName(cluster string) string {
 	name := cluster[max(0, len(cluster)-50):]
 	if name != "" && name[0] < 'a' {
 		name = "r" + name[1:]
@@ -59,7 +64,7 @@ func authOfPod(pod *corev1.Pod) Auth {
 		KubernetesTokens: envValue(ray, envKubernetesTokens) == "true",
 	}
 	if auth.TokenMode && !auth.KubernetesTokens {
-		auth.TokenSecret = tokenSecretOf(lastEnv(ray, envAuthToken))
+		auth.TokenSecret = tokenSecretOf(lastEnv(ray, EnvAuthToken))
 	}
 	return auth
 }
@@ -72,7 +77,14 @@ func tokenSecretOf(variable corev1.EnvVar) string {
 	return ""
 }
 
-var firstWithTokensByDefault = version.MustParseGeneric("2.61")
+// TokenVariables returns those with which KubeRay gives its token to a Ray container, or none.
+func TokenVariables(ray *corev1.Container) []corev1.EnvVar {
+	token := lastEnv(ray, EnvAuthToken)
+	if envValue(ray, EnvAuthMode) != "token" || tokenSecretOf(token) == "" {
+		return nil
+	}
+	return []corev1.EnvVar{lastEnv(ray, EnvAuthMode), token}
+}
 
 // MakesUpAToken reports whether the running head has turned token mode on by itself, with a token that no one else has.
 // KubeRay prevents that from 1.8, by setting the variable.
@@ -81,6 +93,5 @@ func (c Cluster) MakesUpAToken() bool {
 	if head == nil || startedByKubeRay(head) == nil || envValue(startedByKubeRay(head), EnvAuthMode) != "" {
 		return false
 	}
-	ray, err := version.ParseGeneric(Version(&c.Ray.Spec))
-	return err == nil && ray.AtLeast(firstWithTokensByDefault)
+	return IsAtLeast(Version(&c.Ray.Spec), firstWithTokensByDefault)
 }

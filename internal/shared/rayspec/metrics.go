@@ -13,16 +13,6 @@ const (
 	envPrometheusHost = "RAY_PROMETHEUS_HOST"
 )
 
-var imageVersion = regexp.MustCompile(`/ray(?:-\w+)?:(\d+\.\d+\.\d+)`)
-
-// Version is Ray's, by the tag of one of Ray's own images or else by the spec. It is empty if neither says.
-func Version(spec *rayv1.RayClusterSpec) string {
-	if match := imageVersion.FindStringSubmatch(Head(spec).Ray().Image); match != nil {
-		return match[1]
-	}
-	return spec.RayVersion
-}
-
 var dropsMetrics = regexp.MustCompile(`^2\.5[23](\.|$)`)
 
 // TLSDropsMetrics reports whether the cluster runs a version of Ray that exports few of its metrics under TLS (Ray's issue 59968).

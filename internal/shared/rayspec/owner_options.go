@@ -182,9 +182,9 @@ func trimAnnotations(all map[string]string) map[string]string {
 	return kept
 }
 
-// CertifiedContainers names the containers of a pod, beside Ray's own, that may talk to Ray. Each must use Ray's image in a
-// template, so that nothing that another webhook adds gets the key, or else be named by the cluster's owner.
-func CertifiedContainers(pod *corev1.Pod, ray *corev1.Container, spec *rayv1.RayClusterSpec, asked OwnerOptions) (certified []string) {
+// RayClients returns the containers of a pod that may talk to Ray. Each must use Ray's image in a template, so that
+// nothing that another webhook adds gets a credential, or else be named by the cluster's owner.
+func RayClients(pod *corev1.Pod, ray *corev1.Container, spec *rayv1.RayClusterSpec, asked OwnerOptions) (clients []*corev1.Container) {
 	withRaysImage := sets.New[string]()
 	for _, group := range Groups(spec) {
 		for container := range group.Containers() {
@@ -195,9 +195,9 @@ func CertifiedContainers(pod *corev1.Pod, ray *corev1.Container, spec *rayv1.Ray
 	}
 	for container := range ContainersOf(&pod.Spec) {
 		fromTemplate := withRaysImage.Has(container.Name) && container.Image == ray.Image
-		if ContainerTLS(container) == TLSUnset && (fromTemplate || slices.Contains(asked.TLSContainers, container.Name)) {
-			certified = append(certified, container.Name)
+		if fromTemplate || slices.Contains(asked.TLSContainers, container.Name) {
+			clients = append(clients, container)
 		}
 	}
-	return certified
+	return clients
 }

@@ -3,6 +3,7 @@
 package rayspec
 
 import (
+	"cmp"
 	"iter"
 	"net"
 	"slices"
@@ -219,4 +220,9 @@ func CollectsDependents(cluster metav1.Object) bool {
 	return cluster.GetDeletionTimestamp() != nil && slices.ContainsFunc(cluster.GetFinalizers(), func(finalizer string) bool {
 		return finalizer == metav1.FinalizerDeleteDependents || finalizer == metav1.FinalizerOrphanDependents
 	})
+}
+
+// HeadAccount names the ServiceAccount of an autoscaling head, to which KubeRay binds its Role.
+func HeadAccount(cluster *rayv1.RayCluster) string {
+	return cmp.Or(AutoscalerAccount(&cluster.Spec), KubeRaysName(cluster.Name))
 }

@@ -28,7 +28,7 @@ func TrimCluster(full *rayv1.RayCluster) *rayv1.RayCluster {
 	cluster := &rayv1.RayCluster{
 		ObjectMeta: TrimMeta(full),
 		Spec: rayv1.RayClusterSpec{
-			RayVersion:              clip(Version(spec)),
+			RayVersion:              clip(spec.RayVersion),
 			AuthOptions:             spec.AuthOptions,
 			Suspend:                 spec.Suspend,
 			IdleSuspend:             spec.IdleSuspend,
@@ -90,24 +90,25 @@ func trimWorkerGroups(groups []Group) []rayv1.WorkerGroupSpec {
 	return slices.Clone(kept) // Without spare capacity.
 }
 
-// trimTemplate returns the part of a group's template that this package reads. Of an image, it keeps only whether it is Ray's.
+// trimTemplate returns the part of a group's template that this package reads. Of an image, it keeps only whether it is Ray's, and which version.
 func trimTemplate(group Group) corev1.PodTemplateSpec {
 	full := group.Pod
 	trimContainers := func(containers []corev1.Container) (kept []corev1.Container) {
 		for i := range containers {
 			container := corev1.Container{Name: containers[i].Name, Ports: containers[i].Ports, Command: trimCommand(&containers[i])}
 			if containers[i].Image == group.Ray().Image {
-				container.Image = "ray"
+				container.Image = "ray:" + ImageVersion(group.Ray().Image)
 			}
 			kept = append(kept, container)
 		}
 		return slices.Clip(kept)
 	}
 	pod := corev1.PodSpec{
-		HostNetwork:        full.HostNetwork,
-		ServiceAccountName: full.ServiceAccountName,
-		Containers:         trimContainers(full.Containers),
-		InitContainers:     trimContainers(full.InitContainers),
+		HostNetwork:                  full.HostNetwork,
+		ServiceAccountName:           full.ServiceAccountName,
+		AutomountServiceAccountToken: full.AutomountServiceAccountToken,
+		Containers:                   trimContainers(full.Containers),
+		InitContainers:               trimContainers(full.InitContainers),
 	}
 	if len(pod.Containers) > 0 {
 		pod.Containers[0].Env = trimEnv(group.Ray().Env)
@@ -120,7 +121,7 @@ func trimTemplate(group Group) corev1.PodTemplateSpec {
 	// Others' NetworkPolicies may select pods by any label.
 	return corev1.PodTemplateSpec{Spec: pod, ObjectMeta: metav1.ObjectMeta{
 		Labels:      group.PodLabels(),
-		Annotations: Pick(group.Meta.Annotations, AnnotationLinkerd, istioInject, annotationScrape),
+		Annotations: Pick(group.Meta.Annotations, append([]string{AnnotationLinkerd, istioInject, annotationScrape}, NetworkAnnotations...)...),
 	}}
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rayguard/rayguard/internal/shared/names"
 )
@@ -22,7 +23,9 @@ const AutoscalerContainer = "autoscaler"
 func TrimPod(full *corev1.Pod) *corev1.Pod {
 	pod := &corev1.Pod{ObjectMeta: TrimMeta(full)}
 	pod.Labels = full.Labels // A NetworkPolicy may select by any of them.
+	pod.Annotations = Pick(full.Annotations, NetworkAnnotations...)
 	pod.Spec.HostNetwork = full.Spec.HostNetwork
+	pod.Spec.AutomountServiceAccountToken = full.Spec.AutomountServiceAccountToken
 	pod.Spec.ServiceAccountName = full.Spec.ServiceAccountName
 	pod.Spec.Containers = trimPodContainers(full.Spec.Containers)
 	pod.Spec.InitContainers = trimPodContainers(full.Spec.InitContainers)
@@ -89,8 +92,8 @@ func trimPodEnv(ray *corev1.Container) (kept []corev1.EnvVar) {
 			kept = append(kept, corev1.EnvVar{Name: name, Value: clip(value)})
 		}
 	}
-	if token := lastEnv(ray, envAuthToken); tokenSecretOf(token) != "" {
-		kept = append(kept, corev1.EnvVar{Name: envAuthToken, ValueFrom: token.ValueFrom})
+	if token := lastEnv(ray, EnvAuthToken); tokenSecretOf(token) != "" {
+		kept = append(kept, corev1.EnvVar{Name: EnvAuthToken, ValueFrom: token.ValueFrom})
 	}
 	return slices.Clip(kept)
 }
@@ -106,7 +109,7 @@ func isOversized(pod *corev1.Pod) bool {
 
 // shrink keeps what says whose pod it is, and how Ray was started in it.
 func shrink(pod *corev1.Pod) {
-	pod.Annotations = map[string]string{names.AnnotationOversized: "true"}
+	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, names.AnnotationOversized, "true")
 	pod.Labels = Pick(pod.Labels, names.LabelRayCluster, names.LabelRayNodeType, names.LabelTLS, names.LabelCommand)
 	essential := func(all []corev1.Container) (kept []corev1.Container) {
 		for _, container := range all {

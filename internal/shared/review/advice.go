@@ -7,7 +7,6 @@ import (
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/utils/ptr"
 
 	"github.com/rayguard/rayguard/internal/shared/findings"
@@ -43,11 +42,6 @@ func featureGateWarnings(o rayobject.Object) findings.Problems {
 
 const rejects = "KubeRay may reject this, depending on its version: "
 
-func rayBefore(o rayobject.Object, minimum string) bool {
-	stated, err := version.ParseGeneric(o.Spec.RayVersion)
-	return err != nil || stated.LessThan(version.MustParseGeneric(minimum))
-}
-
 func versionWarnings(o rayobject.Object) findings.Problems {
 	var found findings.Problems
 	spec := o.Spec
@@ -57,9 +51,9 @@ func versionWarnings(o rayobject.Object) findings.Problems {
 	}
 	env := o.Path.Child("headGroupSpec", "template", "spec", "containers").Index(0).Child("env")
 	tokenMode := spec.AuthOptions != nil && spec.AuthOptions.Mode == rayv1.AuthModeToken
-	found.AddIf(tokenMode && rayBefore(o, "2.52.0"), o.Path.Child("rayVersion"), rejects+"token mode needs it set to 2.52.0 or later")
+	found.AddIf(tokenMode && !rayspec.IsAtLeast(spec.RayVersion, rayspec.FirstWithTokenMode), o.Path.Child("rayVersion"), rejects+"token mode needs it set to 2.52.0 or later")
 	kubernetesTokens := rayspec.AuthOf(&rayv1.RayCluster{Spec: *spec}).KubernetesTokens
-	found.AddIf(kubernetesTokens && (!tokenMode || rayBefore(o, "2.55.0")), o.Path.Child("authOptions"),
+	found.AddIf(kubernetesTokens && (!tokenMode || !rayspec.IsAtLeast(spec.RayVersion, "2.55.0")), o.Path.Child("authOptions"),
 		rejects+"enableK8sTokenAuth needs mode token and rayVersion 2.55.0 or later")
 
 	tolerant := spec.GcsFaultToleranceOptions != nil

@@ -25,6 +25,7 @@ import (
 )
 
 func inStatus(cluster *rayv1.RayCluster) []v1alpha1.Finding {
+
 	return findings.ForStatus(*request(rayobject.OfCluster(cluster), underPolicy).Subject)
 }
 

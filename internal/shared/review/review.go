@@ -21,6 +21,8 @@ type Request struct {
 	Object rayobject.Object
 	// Subject is nil where no policy applies, and for an object without a cluster's spec.
 	Subject *findings.Subject
+	// Selection holds the refusals of a RayJob's clusterSelector.
+	Selection findings.Problems
 	// IsCA is nil where Secrets are not known.
 	IsCA IsCA
 }
@@ -82,7 +84,7 @@ func Refusals(request Request) findings.Problems {
 	if request.Object.UnreadSpec != "" {
 		return found
 	}
-	found = append(found, specRefusals(request.Object)...)
+	found = slices.Concat(found, specRefusals(request.Object), request.Selection)
 	if request.Subject != nil {
 		found = slices.Concat(found, injectionRefusals(request), findings.Refusals(*request.Subject))
 	}

@@ -26,7 +26,7 @@ import (
 )
 
 // More rules apply to the Dedicated proxy and the relay than to the defaults.
-var underPolicy = policy.Resolve(fixture.Policy("default", fixture.ForCodeFlare), platform.Facts{})
+var underPolicy = policy.Resolve(fixture.Policy("default", fixture.ForCodeFlare, fixture.NoTokenNeeded), platform.Facts{})
 
 func subject(t *testing.T, edits ...fixture.Edit) rayobject.Object {
 	t.Helper()

@@ -14,6 +14,9 @@ browser.cookies = cookies = http.cookiejar.MozillaCookieJar(file)
 if os.path.exists(file):
     cookies.load(ignore_discard=True)
 page = browser.get(url, timeout=30, allow_redirects=bool(user))
+link = re.search(r'id="next" href="([^"]*)"', page.text)
+if user and link:
+    page = browser.get(urllib.parse.urljoin(page.url, link[1]), timeout=30)
 form = re.search(r'<form[^>]* action="([^"]*)"', page.text)
 if user and form:
     fields = {"prompt": "login", "login": user[0], "password": "any"}

@@ -1,0 +1,137 @@
+package cache
+
+import (
+	"errors"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rayguard/rayguard/internal/shared/jobrights"
+	"github.com/rayguard/rayguard/internal/shared/names"
+)
+
+// maxBoundAccounts bounds what one binding can make the cache hold.
+const maxBoundAccounts = 64
+
+// byAccounts indexes bindings by the namespaces of the ServiceAccounts that they name.
+const byAccounts = "accounts"
+
+// Rights holds what others' bindings and roles give to ServiceAccounts, and so to jobs.
+// A RoleBinding counts only for the accounts of its own namespace, so that no tenant can add to another's report.
+type Rights struct {
+	bindings, globalBindings, roles, globalRoles toolscache.SharedIndexInformer
+}
+
+func (v *View) watchRights() error {
+	var errs []error
+	watch := func(kind client.Object) toolscache.SharedIndexInformer {
+		source := v.SourceOf(kind)
+		source.LabelSelector = names.LabelManagedBy + "!=" + names.ManagedBy
+		source.FieldSelector = ""
+		source.SmallObjects = false
+		source.Trim = trimRights
+		informer, err := source.Informer(toolscache.Indexers{byAccounts: func(item any) ([]string, error) {
+			return NamespacesWithRights(item.(client.Object)), nil
+		}})
+		errs = append(errs, err)
+		return informer
+	}
+	v.Rights = Rights{
+		bindings:       watch(&rbacv1.RoleBinding{}),
+		globalBindings: watch(&rbacv1.ClusterRoleBinding{}),
+		roles:          watch(&rbacv1.Role{}),
+		globalRoles:    watch(&rbacv1.ClusterRole{}),
+	}
+	return errors.Join(errs...)
+}
+
+// Informers returns all four.
+func (r Rights) Informers() []toolscache.SharedIndexInformer {
+	return []toolscache.SharedIndexInformer{r.bindings, r.globalBindings, r.roles, r.globalRoles}
+}
+
+func trimRights(obj client.Object) client.Object {
+	meta := metav1.ObjectMeta{Namespace: obj.GetNamespace(), Name: obj.GetName(), ResourceVersion: obj.GetResourceVersion()}
+	switch obj := obj.(type) {
+	case *rbacv1.RoleBinding:
+		binding := jobrights.OfRoleBinding(obj)
+		if binding.IsAutoscalers || len(obj.RoleRef.Name) > validation.DNS1123SubdomainMaxLength {
+			return &rbacv1.RoleBinding{ObjectMeta: meta}
+		}
+		return &rbacv1.RoleBinding{ObjectMeta: meta, RoleRef: obj.RoleRef, Subjects: accountsAmong(binding.Subjects, obj.Namespace)}
+	case *rbacv1.ClusterRoleBinding:
+		return &rbacv1.ClusterRoleBinding{ObjectMeta: meta, RoleRef: obj.RoleRef, Subjects: accountsAmong(obj.Subjects, metav1.NamespaceAll)}
+	case *rbacv1.Role:
+		return &rbacv1.Role{ObjectMeta: meta, Rules: jobrights.GuardedPatches(obj.Rules)}
+	case *rbacv1.ClusterRole:
+		return &rbacv1.ClusterRole{ObjectMeta: meta, Rules: jobrights.GuardedPatches(obj.Rules)}
+	default:
+		return obj
+	}
+}
+
+// accountsAmong bounds only those of one namespace, since only an admin can bind a role in all.
+func accountsAmong(subjects []rbacv1.Subject, namespace string) (kept []rbacv1.Subject) {
+	for _, subject := range subjects {
+		account, found := jobrights.AccountOf(subject)
+		isLocal := account.Namespace == namespace && len(kept) < maxBoundAccounts && len(account.Name) <= validation.DNS1123SubdomainMaxLength
+		if found && (isLocal || namespace == metav1.NamespaceAll) {
+			kept = append(kept, subject)
+		}
+	}
+	return kept
+}
+
+// NamespacesWithRights names those whose jobs a trimmed binding or role may bear on. The empty name stands for all.
+func NamespacesWithRights(obj client.Object) []string {
+	var subjects []rbacv1.Subject
+	var rules []rbacv1.PolicyRule
+	switch obj := obj.(type) {
+	case *rbacv1.RoleBinding:
+		subjects = obj.Subjects
+	case *rbacv1.ClusterRoleBinding:
+		subjects = obj.Subjects
+	case *rbacv1.Role:
+		rules = obj.Rules
+	case *rbacv1.ClusterRole:
+		rules = obj.Rules
+	}
+	namespaces := sets.New[string]()
+	for _, subject := range subjects {
+		account, _ := jobrights.AccountOf(subject)
+		namespaces.Insert(account.Namespace)
+	}
+	if len(rules) > 0 {
+		namespaces.Insert(obj.GetNamespace())
+	}
+	return namespaces.UnsortedList()
+}
+
+// Bindings returns those that name a ServiceAccount of the namespace.
+func (r Rights) Bindings(namespace string) (found []jobrights.Binding) {
+	local, _ := r.bindings.GetIndexer().ByIndex(byAccounts, namespace) // The index exists.
+	for _, item := range local {
+		found = append(found, jobrights.OfRoleBinding(item.(*rbacv1.RoleBinding)))
+	}
+	global, _ := r.globalBindings.GetIndexer().ByIndex(byAccounts, namespace)
+	for _, item := range global {
+		found = append(found, jobrights.OfClusterRoleBinding(item.(*rbacv1.ClusterRoleBinding)))
+	}
+	return found
+}
+
+// GuardedPatches returns that part of a role.
+func (r Rights) GuardedPatches(namespace string, role rbacv1.RoleRef) []rbacv1.PolicyRule {
+	if role.Kind == "ClusterRole" {
+		if item, found, _ := r.globalRoles.GetStore().GetByKey(role.Name); found {
+			return item.(*rbacv1.ClusterRole).Rules
+		}
+	} else if item, found, _ := r.roles.GetStore().GetByKey(namespace + "/" + role.Name); found {
+		return item.(*rbacv1.Role).Rules
+	}
+	return nil
+}
