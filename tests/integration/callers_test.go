@@ -21,7 +21,7 @@ import (
 	"github.com/rayguard/rayguard/tests/testenv"
 )
 
-// admits waits until the head's policy lets in exactly want, beside its own pods, its proxy and the scrapers.
+// admits waits until the head's policy lets in exactly want, beside its own pods, its proxy, the operator and the scrapers.
 func admits(s *testenv.Env, cluster *rayv1.RayCluster, want string) {
 	s.T.Helper()
 	s.Eventually(func() error {
@@ -31,6 +31,7 @@ func admits(s *testenv.Env, cluster *rayv1.RayCluster, want string) {
 				switch pods := metav1.FormatLabelSelector(peer.PodSelector); {
 				case strings.Contains(pods, names.KubeRayOperator):
 					found = append(found, fmt.Sprint("KubeRay in ", peer.NamespaceSelector.MatchExpressions[0].Values))
+				case strings.Contains(pods, "rayguard-operator"): // It tests Ray's token.
 				case pods != "<none>" && !strings.Contains(pods, names.LabelProxy) && !strings.Contains(pods, names.LabelRayCluster):
 					found = append(found, pods)
 				}

@@ -190,7 +190,7 @@ func TestPodsAndCertificatesReachTheClientPort(t *testing.T) {
 				return echoes((&tls.Dialer{Config: config}).DialContext(s.Ctx(), "tcp", proxy.RelayAddress))
 			}
 			user := p.pluginAs(t, s, "cluster-admin")
-			user.gets(0, "RAY_API_SERVER_ADDRESS='"+status.DashboardURL+"'.*RAY_AUTH_MODE='disabled'", "credentials", "demo", "--dir", "own")
+			user.gets(0, "RAY_API_SERVER_ADDRESS='"+status.DashboardURL+"'.*RAY_AUTH_MODE='token'", "credentials", "demo", "--dir", "own")
 			user.gets(0, "", "credentials", "other", "--dir", "foreign")
 			s.Must(relay(head, tlsFrom(s, filepath.Join(user.Dir, "own"))))
 			logs(`"user":"system:serviceaccount:[^"]+:plugin-cluster-admin"[^\n]*"via":"relay","result":"opened"`)

@@ -74,7 +74,7 @@ func TestFindingsAreShownAndCanBeMended(t *testing.T) {
 	owner.gets(3, "CallerBlocked: the Pod [^ ]*/pipeline.*note: PortBlocked.*6006.*note: RestartRequired.*callers and scrapers elsewhere were not checked", "check", "sidecars")
 	owner.gets(1, "has no typo", "check", "typo")
 
-	policy := s.Policy(fixture.Ingress)
+	policy := s.Policy(fixture.Ingress, fixture.NoTokenNeeded) // The cluster is older than the policy.
 	findings := func() string { return fmt.Sprint(s.Access(cluster).Status.Findings) }
 	eventuallyMatches(s, `^\[\{PortBlocked .*6006.*8081.*rayguard.io/open-ports[^}]*\}\]$`, findings)
 	owner.gets(3, "Finding +PortBlocked", "status", "sidecars")

@@ -40,6 +40,7 @@ func headPolicyOf(s *testenv.Env, cluster client.Object) *networkingv1.NetworkPo
 func slowHead(s *testenv.Env, cluster *rayv1.RayCluster) *corev1.Pod {
 	s.T.Helper()
 	s.Access(cluster)
+	s.KeepToken(cluster, "rays-own-token")
 	head := fixture.Started(cluster, names.NodeHead, cluster.Name+"-head")
 	head.Spec.NodeName = "node"
 	s.Create(head)

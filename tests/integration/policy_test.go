@@ -149,6 +149,7 @@ func TestOpenShiftsConfigurationIsFollowed(t *testing.T) {
 	s.Eventually(func() error {
 		return testenv.Expect("the proxy has the profile", slices.Contains(proxyOf(s, cluster).Spec.Template.Spec.Containers[0].Args, "--tls-min-version=VersionTLS13"), true)
 	})
+	s.KeepToken(cluster, "rays-own-token")
 	proxy, err := p.RunProxy(s.Ctx(), p.Config, proxyOf(s, cluster))
 	s.Must(err)
 	defer proxy.Stop()

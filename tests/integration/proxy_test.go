@@ -108,6 +108,7 @@ func TestDedicatedProxy(t *testing.T) {
 	front, err := p.NewAPIProxy()
 	s.Must(err)
 	url := s.Access(cluster).Status.DashboardURL
+	s.KeepToken(cluster, "rays-own-token")
 	proxy, err := p.RunProxy(s.Ctx(), front.Config, proxyOf(s, cluster), "--upstream="+head.Listener.Addr().String())
 	s.Must(err)
 	defer proxy.Stop()
@@ -277,7 +278,7 @@ func TestSharedProxyKeepsClustersApart(t *testing.T) {
 				heads[c.Name] = " at " + head.Listener.Addr().String() + "\n"
 			}
 			job := &rayv1.RayJob{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "job"}}
-			s.Create(job, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "owned"}, StringData: map[string]string{"auth_token": "rays-own"}})
+			s.Create(job, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "owned"}, StringData: map[string]string{"auth_token": "owneds-token"}})
 			s.EditStatus(job, func() { job.Status.RayClusterName = "owned" })
 			claim := func(c *rayv1.RayCluster) {
 				c.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(job, rayv1.GroupVersion.WithKind("RayJob"))}
@@ -304,9 +305,9 @@ func TestSharedProxyKeepsClustersApart(t *testing.T) {
 			p.runHead(s, owned, "owned-head")
 			p.runHead(s, pretender, "pretender-head")
 			s.Eventually(func() error {
-				return testenv.Expect("Ray gets its token", strings.Contains(at(owned).do("GET", "/", jobOwner).Body, "X-Ray-Authorization: Bearer rays-own"), true)
+				return testenv.Expect("Ray gets its token", strings.Contains(at(owned).do("GET", "/", jobOwner).Body, "X-Ray-Authorization: Bearer owneds-token"), true)
 			})
-			assert.Assert(t, !strings.Contains(at(pretender).gets(200, "GET", "/", user).Body, "rays-own"))
+			assert.Assert(t, !strings.Contains(at(pretender).gets(200, "GET", "/", user).Body, "owneds-token"))
 			at(pretender).gets(403, "GET", "/", jobOwner)
 			p.runHead(s, served, "served-head")
 			at(served).gets(200, "GET", "/", jobOwner)
@@ -314,7 +315,7 @@ func TestSharedProxyKeepsClustersApart(t *testing.T) {
 				assert.Assert(t, is.Contains(at(cluster).gets(200, "GET", "/", user).Body, heads[cluster.Name]))
 			}
 			at(owned).gets(403, "GET", "/", p.env(t).User("neighbour", userRole))
-			assert.Assert(t, !strings.Contains(fmt.Sprint(labelled(s, names.Of(owned).Labels())), "rays-own"))
+			assert.Assert(t, !strings.Contains(fmt.Sprint(labelled(s, names.Of(owned).Labels())), "owneds-token"))
 
 			// A flood of bad tokens turns away new users only for that cluster, from that source.
 			for i, flooded := 0, at(owned); flooded.do("GET", "/", fmt.Sprint("bad", i), "X-Forwarded-For", "192.0.2.1").Status != http.StatusTooManyRequests; i++ {

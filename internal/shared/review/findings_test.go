@@ -220,7 +220,7 @@ func TestEachRuleCanAllowWarnOrRefuse(t *testing.T) {
 		"openPorts":   fixture.Annotation(rayspec.AnnotationOpenPorts, "6006"), "noRayToken": fixture.Groups(0),
 	} {
 		for action, want := range map[string]string{"Allow": "0 0", "Warn": "0 1", "Refuse": "1 0"} {
-			settings := policy.Resolve(fixture.Policy("default", func(s *v1alpha1.RayGuardPolicySpec) {
+			settings := policy.Resolve(fixture.Policy("default", fixture.NoTokenNeeded, func(s *v1alpha1.RayGuardPolicySpec) {
 				assert.NilError(t, yaml.UnmarshalStrict([]byte(name+": "+action), &s.Admission))
 			}), platform.Facts{})
 			refusals, warnings := review(subject(t, edit), nil, settings)

@@ -36,7 +36,7 @@ func withPorts(count int) fixture.Edit {
 var hostNetwork = fixture.Head(func(pod *corev1.PodSpec) { pod.HostNetwork = true })
 
 func TestObjectPastALimitIsRefusedAndAStoredOneCannotHideBehindIt(t *testing.T) {
-	strict := policy.Resolve(fixture.Policy("strict", func(spec *v1alpha1.RayGuardPolicySpec) { spec.Admission.HostNetwork = v1alpha1.AdmissionRefuse }), platform.Facts{})
+	strict := policy.Resolve(fixture.Policy("strict", fixture.NoTokenNeeded, func(spec *v1alpha1.RayGuardPolicySpec) { spec.Admission.HostNetwork = v1alpha1.AdmissionRefuse }), platform.Facts{})
 	for want, edit := range map[string]fixture.Edit{
 		"spec: .*500 worker groups":                     fixture.DifferentGroups(501),
 		"headGroupSpec.template: .*64 containers":       fixture.EmptyContainers(64),

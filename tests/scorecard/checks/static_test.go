@@ -12,6 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rayguard/rayguard/internal/shared/names"
 )
 
 func load(t *testing.T) *manifests.Bundle {
@@ -48,7 +50,8 @@ func TestDocumentedRightsAreAllGrantedAndNoneIsTooWide(t *testing.T) {
 		assert.Check(t, slices.Contains(granted, r), "%v is documented and not granted", r)
 		assert.Check(t, !strings.Contains(r.group+r.resource+r.verb, "*"), r)
 		if r.resource == "pods" || r.resource == "rayclusters" {
-			assert.Check(t, slices.Contains([]string{"get", "list", "watch"}, r.verb), r)
+			// No request has the last verb. Only the autoscalers' guard asks about it.
+			assert.Check(t, slices.Contains([]string{"get", "list", "watch", names.VerbPatchAsGranted}, r.verb), r)
 		}
 	}
 }
