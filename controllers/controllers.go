@@ -1,6 +1,6 @@
 // Package controllers holds the reconcilers: one secures each RayCluster, one
 // reports on each policy and runs its Shared proxy, one keeps the addresses that outlast
-// a cluster, one keeps the guards, and one accepts keys.
+// a cluster, one keeps the guards, one accepts keys, and two delete the grants and revocations that have expired.
 package controllers
 
 import (
@@ -113,7 +113,9 @@ func Run(ctx context.Context, config Config, v *cache.View) error {
 	group.Go(func() error { return run(ctx, "rayguardpolicy", policyWorkers, &policyReconciler{deps: d}) })
 	group.Go(func() error { return run(ctx, "addresses", addressWorkers, &addressReconciler{deps: d}) })
 	group.Go(func() error { return run(ctx, "guards", 1, &guardReconciler{deps: d}) })
-	group.Go(func() error { return run(ctx, "keys", keyWorkers, &keyReconciler{deps: d}) })
+	group.Go(func() error { return run(ctx, "keys", keyWorkers, &keyReconciler{deps: d, creators: newCreators(v)}) })
+	group.Go(func() error { return run(ctx, "grants", 1, &grantReconciler{deps: d}) })
+	group.Go(func() error { return run(ctx, "revocations", 1, &revocationReconciler{deps: d}) })
 	if config.ServesWebhooks {
 		go d.testWebhooks(ctx)
 	}

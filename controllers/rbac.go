@@ -5,8 +5,8 @@ package controllers
 
 // +kubebuilder:rbac:groups=rayguard.io,resources=rayguardpolicies,verbs=list;watch;create
 // +kubebuilder:rbac:groups=rayguard.io,resources=rayaccesses;rayguardsessions,verbs=get;list;watch;create;update;delete
-// +kubebuilder:rbac:groups=rayguard.io,resources=rayaccesskeys,verbs=get;list;watch;delete
-// +kubebuilder:rbac:groups=rayguard.io,resources=rayguardpolicies/status;rayaccesses/status;rayaccesskeys/status,verbs=update
+// +kubebuilder:rbac:groups=rayguard.io,resources=rayaccesskeys;rayaccessrevocations,verbs=get;list;watch;delete
+// +kubebuilder:rbac:groups=rayguard.io,resources=rayguardpolicies/status;rayaccesses/status;rayaccesskeys/status;rayaccessrevocations/status,verbs=update
 // +kubebuilder:rbac:groups=ray.io,resources=rayclusters;rayjobs,verbs=get;list;watch
 // +kubebuilder:rbac:groups=ray.io,resources=rayservices,verbs=list;watch
 // +kubebuilder:rbac:groups="",resources=pods,verbs=list;watch
@@ -20,7 +20,7 @@ package controllers
 // +kubebuilder:rbac:groups=gateway.networking.k8s.io,resources=gatewayclasses;gateways,verbs=list;watch
 // +kubebuilder:rbac:groups=route.openshift.io,resources=routes,verbs=get;list;watch;create;update;delete
 // +kubebuilder:rbac:groups=route.openshift.io,resources=routes/custom-host,verbs=create;update
-// +kubebuilder:rbac:groups=config.openshift.io,resources=apiservers;authentications;ingresses;proxies,resourceNames=cluster,verbs=list;watch
+// +kubebuilder:rbac:groups=config.openshift.io,resources=apiservers;authentications;consoles;ingresses;proxies,resourceNames=cluster,verbs=list;watch
 // +kubebuilder:rbac:groups=rbac.authorization.k8s.io,resources=clusterrolebindings;rolebindings;roles,verbs=get;list;watch;create;update;delete
 // +kubebuilder:rbac:groups=rbac.authorization.k8s.io,resources=clusterroles,verbs=list;watch
 // +kubebuilder:rbac:groups="",resources=pods;pods/resize,verbs=patch-as-granted

@@ -85,6 +85,9 @@ const (
 
 // Reasons for which a RayAccessKey is refused, beside ReasonDisabled and ReasonNoPolicy.
 const (
-	ReasonCreatorUnverified = "CreatorUnverified"
-	ReasonExpired           = "Expired"
+	ReasonCreatorUnverified  = "CreatorUnverified"
+	ReasonExpired            = "Expired"
+	ReasonRevoked            = "Revoked"
+	ReasonCreatorGone        = "CreatorGone"
+	ReasonCreatorLacksRights = "CreatorLacksRights"
 )

@@ -19,6 +19,7 @@ func AddToScheme(s *runtime.Scheme) error {
 		&RayGuardPolicy{}, &RayGuardPolicyList{},
 		&RayAccess{}, &RayAccessList{},
 		&RayAccessKey{}, &RayAccessKeyList{},
+		&RayAccessRevocation{}, &RayAccessRevocationList{},
 		&RayGuardSession{}, &RayGuardSessionList{})
 	metav1.AddToGroupVersion(s, GroupVersion)
 	return nil

@@ -44,6 +44,35 @@ type KeyLimits struct {
 	OpenRequests int32 `json:"openRequests,omitempty"`
 }
 
+// KeyRotation gives a key another secret.
+type KeyRotation struct {
+	// The SHA-256 of the new secret, in the form of spec.secretHash.
+	// +kubebuilder:validation:Pattern=`^sha256:[0-9a-f]{64}$`
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,xDescriptors="urn:alm:descriptor:com.tectonic.ui:text"
+	SecretHash string `json:"secretHash"`
+
+	// For how many seconds the secret that this one replaces keeps working.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,xDescriptors="urn:alm:descriptor:com.tectonic.ui:number"
+	OverlapSeconds int32 `json:"overlapSeconds,omitempty"`
+}
+
+// AcceptedRotation is the last rotation that the operator has accepted.
+type AcceptedRotation struct {
+	// The hash of the key's current secret.
+	SecretHash string `json:"secretHash"`
+
+	// When it was accepted. The key's longest life counts from here.
+	At metav1.Time `json:"at"`
+
+	// The hash of the secret that it replaced.
+	PreviousHash string `json:"previousHash"`
+
+	// When that secret stops working.
+	PreviousUntil metav1.Time `json:"previousUntil"`
+}
+
 // RayAccessKeySpec says what a key opens, and for whom.
 // +kubebuilder:validation:XValidation:rule="has(self.creator) == has(oldSelf.creator)",message="creator cannot be changed: make a new key"
 type RayAccessKeySpec struct {
@@ -53,7 +82,7 @@ type RayAccessKeySpec struct {
 	Target KeyTarget `json:"target"`
 
 	// Read is for the dashboard, Run for the dashboard, jobs and ray://, and App
-	// for published ports. Each works only while the creator has that right too.
+	// for published ports. In a personal key, each works only while the creator has that right too.
 	// The list must not be absent or empty, and cannot be changed.
 	// +listType=set
 	// +kubebuilder:validation:MinItems=1
@@ -80,11 +109,27 @@ type RayAccessKeySpec struct {
 	// +operator-sdk:csv:customresourcedefinitions:type=spec,order=5
 	Limits KeyLimits `json:"limits,omitzero"`
 
-	// The user as whom the key's holder acts. Leave it out: admission fills it in. It cannot be changed.
+	// Who stored the key. The holder of a personal key acts as this user. Leave it out: admission fills it in. It cannot be changed.
 	// +optional
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="cannot be changed: make a new key"
 	// +operator-sdk:csv:customresourcedefinitions:type=spec,xDescriptors="urn:alm:descriptor:com.tectonic.ui:hidden"
 	Creator *authnv1.UserInfo `json:"creator,omitempty"`
+
+	// A service key belongs to its target and depends on no person. It takes only the
+	// access App, and making one takes the right to update the target. It cannot be changed.
+	// +optional
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,order=6,xDescriptors="urn:alm:descriptor:com.tectonic.ui:booleanSwitch"
+	Service bool `json:"service,omitempty"`
+
+	// A revoked key opens nothing. This cannot be unset.
+	// +optional
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,order=7,xDescriptors="urn:alm:descriptor:com.tectonic.ui:booleanSwitch"
+	Revoked bool `json:"revoked,omitempty"`
+
+	// Replaces the key's secret. Removing this field does not bring the earlier secret back.
+	// +optional
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,order=8
+	Rotation *KeyRotation `json:"rotation,omitempty"`
 }
 
 // RayAccessKeyStatus says whether the proxies accept the key.
@@ -99,6 +144,26 @@ type RayAccessKeyStatus struct {
 	// +operator-sdk:csv:customresourcedefinitions:type=status,xDescriptors="urn:alm:descriptor:text"
 	NotAfter metav1.Time `json:"notAfter,omitzero"`
 
+	// Whether the key was a service key when it was verified.
+	// +optional
+	// +operator-sdk:csv:customresourcedefinitions:type=status,xDescriptors="urn:alm:descriptor:text"
+	Service bool `json:"service,omitempty"`
+
+	// Until when a person's groups and extra values count. After that, only rights that are bound to their name do.
+	// +optional
+	// +operator-sdk:csv:customresourcedefinitions:type=status,xDescriptors="urn:alm:descriptor:text"
+	GroupsUntil metav1.Time `json:"groupsUntil,omitzero"`
+
+	// Set if the key will stop working before it expires. The condition Ready says why.
+	// +optional
+	// +operator-sdk:csv:customresourcedefinitions:type=status,xDescriptors="urn:alm:descriptor:text"
+	StopsAt metav1.Time `json:"stopsAt,omitzero"`
+
+	// The secrets that count in place of spec.secretHash.
+	// +optional
+	// +operator-sdk:csv:customresourcedefinitions:type=status
+	Rotation *AcceptedRotation `json:"rotation,omitempty"`
+
 	// Ready says whether the proxies accept the key, and if not, why.
 	// +optional
 	// +listType=map
@@ -107,8 +172,8 @@ type RayAccessKeyStatus struct {
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 
-// RayAccessKey lets the holder of a secret act as the key's creator, on one Ray
-// object and in the listed ways only. Deleting it revokes the secret.
+// RayAccessKey lets the holder of a secret use one Ray object, in the listed ways only.
+// A personal key acts as its creator, and a service key as no one. Deleting either revokes it.
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:path=rayaccesskeys,shortName=rak
@@ -117,6 +182,7 @@ type RayAccessKeyStatus struct {
 // +kubebuilder:printcolumn:name="Target",type=string,JSONPath=`.spec.target.name`
 // +kubebuilder:printcolumn:name="Access",type=string,JSONPath=`.spec.access`
 // +kubebuilder:printcolumn:name="Creator",type=string,JSONPath=`.spec.creator.username`
+// +kubebuilder:printcolumn:name="Service",type=boolean,JSONPath=`.spec.service`
 // +kubebuilder:printcolumn:name="Expires",type=string,JSONPath=`.spec.expires`
 // +kubebuilder:printcolumn:name="State",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`

@@ -28,9 +28,6 @@ rules:
   resources:
   - rayaccesskeys
   verbs:
-  - get
-  - list
-  - watch
   - create
   - update
   - patch

@@ -14,5 +14,6 @@ rules:
   - rayguard.io
   resources:
   - rayaccesskeys
+  - rayaccessrevocations
   verbs:
   - get

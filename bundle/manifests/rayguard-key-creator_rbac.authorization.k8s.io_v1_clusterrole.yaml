@@ -9,9 +9,6 @@ rules:
   resources:
   - rayaccesskeys
   verbs:
-  - get
-  - list
-  - watch
   - create
   - update
   - patch

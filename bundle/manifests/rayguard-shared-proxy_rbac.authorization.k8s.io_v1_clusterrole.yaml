@@ -42,5 +42,12 @@ rules:
   resources:
   - rayaccesskeys
   verbs:
+  - get
   - list
   - watch
+- apiGroups:
+  - rayguard.io
+  resources:
+  - rayaccessrevocations
+  verbs:
+  - get

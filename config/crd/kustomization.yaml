@@ -3,5 +3,6 @@ kind: Kustomization
 resources:
 - bases/rayguard.io_rayaccesses.yaml
 - bases/rayguard.io_rayaccesskeys.yaml
+- bases/rayguard.io_rayaccessrevocations.yaml
 - bases/rayguard.io_rayguardsessions.yaml
 - bases/rayguard.io_rayguardpolicies.yaml

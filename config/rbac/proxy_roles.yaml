@@ -21,7 +21,10 @@ rules:
   verbs: [list, watch]
 - apiGroups: [rayguard.io]
   resources: [rayaccesskeys]
-  verbs: [list, watch]
+  verbs: [get, list, watch]
+- apiGroups: [rayguard.io]
+  resources: [rayaccessrevocations]
+  verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -63,5 +66,5 @@ rules:
   resources: [localsubjectaccessreviews]
   verbs: [create]
 - apiGroups: [rayguard.io]
-  resources: [rayaccesskeys]
+  resources: [rayaccesskeys, rayaccessrevocations]
   verbs: [get]

@@ -123,6 +123,7 @@ rules:
   resources:
   - apiservers
   - authentications
+  - consoles
   - ingresses
   - proxies
   verbs:
@@ -220,6 +221,7 @@ rules:
   resources:
   - rayaccesses/status
   - rayaccesskeys/status
+  - rayaccessrevocations/status
   - rayguardpolicies/status
   verbs:
   - update
@@ -227,6 +229,7 @@ rules:
   - rayguard.io
   resources:
   - rayaccesskeys
+  - rayaccessrevocations
   verbs:
   - delete
   - get

@@ -49,7 +49,18 @@ rules:
   verbs: [get, list, watch]
 - apiGroups: [rayguard.io]
   resources: [rayaccesskeys]
-  verbs: [get, list, watch, create, update, patch, delete]
+  verbs: [create, update, patch, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: rayguard-access-manager
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+- apiGroups: [rayguard.io]
+  resources: [rayaccessrevocations]
+  verbs: [get, list, create, delete]
 ---
 # For viewers. A key never grants more than its creator may do.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -59,7 +70,7 @@ metadata:
 rules:
 - apiGroups: [rayguard.io]
   resources: [rayaccesskeys]
-  verbs: [get, list, watch, create, update, patch, delete]
+  verbs: [create, update, patch, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

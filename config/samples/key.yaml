@@ -1,11 +1,12 @@
 # kubectl rayguard key create makes a key along with its secret. No secret is known for this hash.
-# To write a key by hand, put in your own hash, and an expiry that is at most 90 days away.
+# To write a service key by hand, put in your own hash, and an expiry that is at most 90 days away.
 apiVersion: rayguard.io/v1alpha1
 kind: RayAccessKey
 metadata:
   name: acme
 spec:
   target: {kind: RayService, name: chat}
+  service: true
   access: [App]
   secretHash: sha256:0000000000000000000000000000000000000000000000000000000000000000
   expires: "2027-03-01T00:00:00Z"

@@ -5,4 +5,5 @@ resources:
 - policy.yaml
 - rayaccess.yaml
 - key.yaml
+- revocation.yaml
 - session.yaml

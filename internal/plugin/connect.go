@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"github.com/spf13/cobra"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
 )
 
 type connectResult struct {
@@ -14,7 +16,7 @@ type connectResult struct {
 func (p *plugin) connectCommand() *cobra.Command {
 	var o connectOptions
 	command := &cobra.Command{
-		Use:   "connect NAME",
+		Use:   "connect (NAME | --address URL)",
 		Short: "Keep a cluster connected to this machine, and print the variables that use it",
 		Long: `Keep a cluster connected to this machine until Ctrl-C, and print the variables that use it.
 
@@ -24,10 +26,10 @@ A published port is at $RAYGUARD_APPS_URL/NAME, and Serve's gRPC port at $RAYGUA
 Other users of this machine cannot use the addresses.`,
 		Example: `  kubectl rayguard connect demo
   kubectl rayguard connect rayservice/model -o json`,
-		Args:              cobra.ExactArgs(1),
+		Args:              o.takesName,
 		ValidArgsFunction: p.completeCluster,
 		RunE: func(command *cobra.Command, args []string) error {
-			return p.stayConnected(command.Context(), o, args[0])
+			return p.stayConnected(command.Context(), o, args)
 		},
 	}
 	o.addFlags(command)
@@ -35,8 +37,9 @@ Other users of this machine cannot use the addresses.`,
 	return command
 }
 
-func (p *plugin) stayConnected(ctx context.Context, o connectOptions, target string) error {
-	access, err := p.access(ctx, target)
+func (p *plugin) stayConnected(ctx context.Context, o connectOptions, args []string) error {
+	p.needs = v1alpha1.KeyRun
+	target, access, err := p.accessFor(ctx, o, args)
 	if err != nil {
 		return err
 	}

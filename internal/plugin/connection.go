@@ -8,15 +8,18 @@ import (
 	"fmt"
 	"maps"
 	"net"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/client-go/rest"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/plugin/endpoint"
+	"github.com/rayguard/rayguard/internal/shared/accesskey"
 	"github.com/rayguard/rayguard/internal/shared/connector"
 	"github.com/rayguard/rayguard/internal/shared/names"
 	"github.com/rayguard/rayguard/internal/shared/proxyconfig"
@@ -43,11 +46,40 @@ type connection struct {
 	connector *connector.Connector
 	// apps names the published ports that this way reaches.
 	apps []string
+	// appsUnknown is set if only the proxy can say which there are.
+	appsUnknown bool
+}
+
+// accessFor returns the RayAccess of the NAME in args. With --address, it returns one that holds only that address.
+func (p *plugin) accessFor(ctx context.Context, o connectOptions, args []string) (target string, _ *v1alpha1.RayAccess, _ error) {
+	if o.address == "" {
+		access, err := p.access(ctx, args[0])
+		return args[0], access, err
+	}
+	address, err := url.Parse(o.address)
+	if err != nil || address.Scheme != "https" || address.Host == "" || address.User != nil || accesskey.IsIn(o.address) {
+		return "", nil, usageError{errors.New("--address must be the dashboard's URL, which starts with https:// and holds no secret")}
+	}
+	if accesskey.NameIn(strings.TrimSpace(os.Getenv(accesskey.EnvKey))) == "" {
+		return "", nil, usageError{fmt.Errorf("--address needs a key's secret in the variable %s, as kubectl rayguard key create prints it", accesskey.EnvKey)}
+	}
+	access := &v1alpha1.RayAccess{}
+	access.Name = address.Host
+	access.Status.DashboardURL = "https://" + address.Host + strings.TrimSuffix(address.EscapedPath(), "/") // A pasted one names a page.
+	return address.Host, access, nil
 }
 
 // open finds a way to the cluster. Close the connection when it is no longer needed.
 func (p *plugin) open(ctx context.Context, target string, access *v1alpha1.RayAccess, o connectOptions) (*connection, error) {
 	cluster := p.endpointCluster(access, o)
+	if o.address != "" {
+		cluster.Config = &rest.Config{}
+		found, err := cluster.WithOwnKey(ctx, strings.TrimSpace(os.Getenv(accesskey.EnvKey)))
+		c := p.connectionTo(found)
+		c.appsUnknown = true
+		return c, err
+	}
+
 	cluster.Target, _ = parseTarget(target, access.Namespace) // It was parsed before, to find access.
 	found, err := cluster.Find(ctx)
 	if err != nil {
@@ -57,18 +89,25 @@ func (p *plugin) open(ctx context.Context, target string, access *v1alpha1.RayAc
 		}
 		return nil, err
 	}
-	var apps []string
+	c := p.connectionTo(found)
 	if found.ThroughProxy {
 		for _, app := range access.Status.Apps {
-			apps = append(apps, app.Name)
+			c.apps = append(c.apps, app.Name)
 		}
 	}
-	local := &connector.Connector{
+	return c, nil
+}
+
+func (p *plugin) connectionTo(found endpoint.Endpoint) *connection {
+	return &connection{Endpoint: found, connector: &connector.Connector{
 		Locate: func(context.Context) (connector.Remote, error) { return found.Remote, nil },
 		Hosts:  []string{"127.0.0.1", "localhost"},
 		Report: func(err error) { p.note("kubectl rayguard: %v", err) },
-	}
-	return &connection{Endpoint: found, connector: local, apps: apps}, nil
+	}}
+}
+
+func (c *connection) mayHaveApp(name string) bool {
+	return c.appsUnknown || slices.Contains(c.apps, name)
 }
 
 // listenLocally takes a free port for 0.
@@ -112,10 +151,10 @@ func (c *connection) servePrivately(ctx context.Context) (env map[string]string,
 	jobAPI := c.serveDashboard(ctx, listener)
 	env[rayaddress.EnvAPIServer] = jobAPI
 	env[rayaddress.EnvDashboard] = jobAPI
-	if len(c.apps) > 0 {
+	if len(c.apps) > 0 || c.appsUnknown {
 		env[names.EnvApps] = jobAPI + strings.TrimSuffix(proxyconfig.AppsPrefix, "/")
 	}
-	if slices.Contains(c.apps, rayspec.ServeGRPCApp) {
+	if c.mayHaveApp(rayspec.ServeGRPCApp) {
 		socket := filepath.Join(dir, "grpc.sock")
 		listener, err := new(net.ListenConfig).Listen(ctx, "unix", socket)
 		if err != nil {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os/exec"
 	"runtime"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -30,7 +29,7 @@ type dashboardOptions struct {
 func (p *plugin) dashboardCommand() *cobra.Command {
 	var o dashboardOptions
 	command := &cobra.Command{
-		Use:   "dashboard NAME",
+		Use:   "dashboard (NAME | --address URL)",
 		Short: "Open the dashboard at a local address that carries your credentials",
 		Long: `Open the dashboard at a local address that carries your credentials, until Ctrl-C.
 
@@ -39,10 +38,10 @@ Your own programs can use the address. Other users of this machine, and web page
   kubectl rayguard dashboard demo --app tensorboard
   kubectl rayguard dashboard demo --port 8265 --no-browser &
   ray job submit --address http://127.0.0.1:8265 -- python train.py`,
-		Args:              cobra.ExactArgs(1),
+		Args:              o.takesName,
 		ValidArgsFunction: p.completeCluster,
 		RunE: func(command *cobra.Command, args []string) error {
-			return p.dashboard(command.Context(), o, args[0])
+			return p.dashboard(command.Context(), o, args)
 		},
 	}
 	command.Flags().Uint16Var(&o.port, "port", 0, "the local port; by default a free one")
@@ -53,8 +52,8 @@ Your own programs can use the address. Other users of this machine, and web page
 	return command
 }
 
-func (p *plugin) dashboard(ctx context.Context, o dashboardOptions, target string) error {
-	access, err := p.access(ctx, target)
+func (p *plugin) dashboard(ctx context.Context, o dashboardOptions, args []string) error {
+	target, access, err := p.accessFor(ctx, o.connectOptions, args)
 	if err != nil {
 		return err
 	}
@@ -97,7 +96,7 @@ func (c *connection) checkReaches(target, app string) error {
 		return c.DashboardErr
 	case !c.ThroughProxy:
 		return fmt.Errorf("published ports need the proxy, but the cluster is reached %s", c.Description)
-	case !slices.Contains(c.apps, app):
+	case !c.mayHaveApp(app):
 		published := cmp.Or(strings.Join(c.apps, ", "), "nothing")
 		return fmt.Errorf("--app: %s publishes %s, not %q; kubectl rayguard status %[1]s tells more", target, published, app)
 	default:

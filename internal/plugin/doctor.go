@@ -49,7 +49,7 @@ The exit code is 3 if a check fails.`,
 			return p.diagnose(command.Context(), d)
 		},
 	}
-	command.Flags().DurationVar(&silence, "silence", 0, "also test that a request may wait this long for its answer")
+	addDurationFlag(command, &silence, "silence", 0, "also test that a request may wait this long for its answer")
 	o.addCAFlag(command)
 	p.addOutputFlag(command)
 	return command

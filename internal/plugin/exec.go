@@ -22,7 +22,7 @@ import (
 func (p *plugin) execCommand() *cobra.Command {
 	var o connectOptions
 	command := &cobra.Command{
-		Use:   "exec NAME -- COMMAND [ARGS]",
+		Use:   "exec (NAME | --address URL) -- COMMAND [ARGS]",
 		Short: "Run a local command that is connected to a cluster",
 		Long: `Run a local command that is connected to a cluster.
 
@@ -31,16 +31,19 @@ Serve's CLI reach the cluster with your credentials.
 A published port is at $RAYGUARD_APPS_URL/NAME, and Serve's gRPC port at $RAYGUARD_GRPC_ADDRESS.
 The connection ends with the command.`,
 		Example: `  kubectl rayguard exec demo -- ray job submit --working-dir . -- python train.py
-  kubectl rayguard exec demo -- python train.py`,
+  kubectl rayguard exec demo -- python train.py
+  RAYGUARD_KEY=rayguard_ci_… kubectl rayguard exec --address https://DASHBOARD -- python train.py`,
 		Args: func(command *cobra.Command, args []string) error {
-			if command.ArgsLenAtDash() != 1 || len(args) < 2 {
+			dash := command.ArgsLenAtDash()
+			if dash < 0 || dash == len(args) {
 				return errors.New("give a NAME, then --, then the command")
 			}
-			return nil
+			return o.takesName(command, args[:dash])
 		},
 		ValidArgsFunction: p.completeCluster,
 		RunE: func(command *cobra.Command, args []string) error {
-			return p.exec(command.Context(), o, args[0], args[1:])
+			dash := command.ArgsLenAtDash()
+			return p.exec(command.Context(), o, args[:dash], args[dash:])
 		},
 	}
 	o.addFlags(command)
@@ -48,8 +51,9 @@ The connection ends with the command.`,
 	return command
 }
 
-func (p *plugin) exec(ctx context.Context, o connectOptions, target string, command []string) error {
-	access, err := p.access(ctx, target)
+func (p *plugin) exec(ctx context.Context, o connectOptions, args, command []string) error {
+	p.needs = v1alpha1.KeyRun
+	target, access, err := p.accessFor(ctx, o, args)
 	if err != nil {
 		return err
 	}
@@ -92,7 +96,8 @@ func refuseOtherCluster(command []string, access *v1alpha1.RayAccess) error {
 	for _, host := range rayaddress.InCommand(command) {
 		// A Shared proxy's host is the same for all clusters.
 		isInternal := internal != nil && host == internal.Host && strings.Contains(strings.Join(command, " "), access.Status.InternalURL)
-		if !rayaddress.IsOf(host, cluster) && !rayaddress.IsOf(host, owner) && !isInternal {
+		isGiven := strings.HasPrefix(access.Status.DashboardURL+"/", "https://"+host+"/") && strings.Contains(strings.Join(command, " "), access.Status.DashboardURL)
+		if !rayaddress.IsOf(host, cluster) && !rayaddress.IsOf(host, owner) && !isInternal && !isGiven {
 			return usageError{fmt.Errorf("the command names %s, but exec would send its jobs to %s: "+
 				"remove that address, and give exec the NAME of the cluster that you mean", host, access.Name)}
 		}

@@ -4,13 +4,16 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/plugin/keymaker"
 	"github.com/rayguard/rayguard/internal/shared/accesskey"
 )
 
@@ -19,11 +22,14 @@ type keyRow struct {
 	Namespace string               `json:"namespace"`
 	Name      string               `json:"name"`
 	Creator   string               `json:"creator"`
+	Service   bool                 `json:"service"`
 	Target    string               `json:"target"`
 	Access    []v1alpha1.KeyAccess `json:"access"`
 	Expires   metav1.Time          `json:"expires"`
 	Limits    v1alpha1.KeyLimits   `json:"limits,omitzero"`
-	// State is the reason of the condition Ready. Problem is its message, if the key is refused.
+	// StopsAt is set if the key will stop before it expires.
+	StopsAt metav1.Time `json:"stopsAt,omitzero"`
+	// State is the reason of the condition Ready. Problem is its message, if the key is refused or will stop early.
 	State   string `json:"state"`
 	Problem string `json:"problem,omitempty"`
 }
@@ -36,6 +42,8 @@ func newKeyRow(key *v1alpha1.RayAccessKey) keyRow {
 		Access:    key.Spec.Access,
 		Expires:   key.Spec.Expires,
 		Limits:    key.Spec.Limits,
+		Service:   key.Spec.Service,
+		StopsAt:   key.Status.StopsAt,
 		State:     "Pending",
 	}
 	if key.Spec.Creator != nil {
@@ -46,12 +54,13 @@ func newKeyRow(key *v1alpha1.RayAccessKey) keyRow {
 	}
 	if ready := meta.FindStatusCondition(key.Status.Conditions, v1alpha1.ConditionReady); ready != nil {
 		row.State = ready.Reason
-		if ready.Status != metav1.ConditionTrue {
+		if ready.Status != metav1.ConditionTrue || !row.StopsAt.IsZero() {
 			row.Problem = ready.Message
 		}
 	}
-	if key.DeletionTimestamp != nil {
-		row.State = "Revoked"
+	if accesskey.IsRevoked(key) {
+		row.State = v1alpha1.ReasonRevoked
+		row.Problem = ""
 	}
 	return row
 }
@@ -59,11 +68,12 @@ func newKeyRow(key *v1alpha1.RayAccessKey) keyRow {
 func (p *plugin) keyCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "key",
-		Short: "Create, list or revoke keys",
-		Long: `Create, list or revoke keys. A key lets its holder act as its creator, on one Ray object
-and in the listed ways only. Its holder needs no Kubernetes account.`,
+		Short: "Create, list, rotate or revoke keys",
+		Long: `Create, list, rotate or revoke keys. A key opens one Ray object, in the listed ways only, and its
+holder needs no Kubernetes account. A personal key acts as its creator, and ends with their rights.
+A service key opens only published ports, and depends on no person.`,
 	}
-	command.AddCommand(p.keyCreateCommand(), p.keyListCommand(), p.keyRevokeCommand())
+	command.AddCommand(p.keyCreateCommand(), p.keyListCommand(), p.keyRotateCommand(), p.keyRevokeCommand())
 	return command
 }
 
@@ -71,12 +81,14 @@ func (p *plugin) keyListCommand() *cobra.Command {
 	var allNamespaces bool
 	var creator string
 	command := &cobra.Command{
-		Use:     "list",
+		Use:     "list [KEY...]",
 		Short:   "List keys, with their creator, target, access and expiry",
 		Example: "  kubectl rayguard key list\n  kubectl rayguard key list -A --creator alice",
-		Args:    cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			rows, err := p.keysOf(command.Context(), allNamespaces, creator)
+		RunE: func(command *cobra.Command, args []string) error {
+			if len(args) > 0 && (allNamespaces || creator != "") {
+				return usageError{errors.New("give either the names of keys, or -A or --creator")}
+			}
+			rows, err := p.keysOf(command.Context(), allNamespaces, creator, args...)
 			if err != nil {
 				return err
 			}
@@ -89,22 +101,40 @@ func (p *plugin) keyListCommand() *cobra.Command {
 	return command
 }
 
-// keysOf lists everyone's keys if creator is empty.
-func (p *plugin) keysOf(ctx context.Context, allNamespaces bool, creator string) ([]keyRow, error) {
+// keysOf lists the named keys, or else those of creator, or else everyone's.
+func (p *plugin) keysOf(ctx context.Context, allNamespaces bool, creator string, named ...string) ([]keyRow, error) {
 	if err := p.connect(allNamespaces); err != nil {
 		return nil, err
 	}
-	var keys v1alpha1.RayAccessKeyList
-	if err := p.client.List(ctx, &keys, client.InNamespace(p.namespace)); err != nil {
-		return nil, err
-	}
 	rows := []keyRow{}
+	for _, name := range named {
+		key, err := keymaker.Read(ctx, p.client, p.keyNamed(name))
+		if err != nil {
+			return nil, err
+		}
+		rows = append(rows, newKeyRow(key))
+	}
+	if len(named) > 0 {
+		return rows, nil
+	}
+
+	var keys v1alpha1.RayAccessKeyList
+	err := p.client.List(ctx, &keys, client.InNamespace(p.namespace))
+	if apierrors.IsForbidden(err) {
+		return nil, fmt.Errorf("you may not list the keys of %s; name your own, as in: kubectl rayguard key list KEY",
+			cmp.Or(p.namespace, "every namespace"))
+	}
 	for i := range keys.Items {
 		if row := newKeyRow(&keys.Items[i]); creator == "" || row.Creator == creator {
 			rows = append(rows, row)
 		}
 	}
-	return rows, nil
+	return rows, err
+}
+
+// keyNamed also takes a secret, which a user may paste in place of a name. It must not reach the API server's log.
+func (p *plugin) keyNamed(nameOrSecret string) client.ObjectKey {
+	return client.ObjectKey{Namespace: p.namespace, Name: cmp.Or(accesskey.NameIn(nameOrSecret), accesskey.Redact(nameOrSecret))}
 }
 
 func (p *plugin) printKeys(rows []keyRow) {
@@ -118,7 +148,15 @@ func (p *plugin) printKeys(rows []keyRow) {
 		if p.namespace == "" {
 			name = row.Namespace + "/" + name
 		}
-		cells = append(cells, []string{name, row.Creator, row.Target, accesskey.FormatAccess(row.Access), formatTime(row.Expires), row.State})
+		creator := row.Creator
+		if row.Service {
+			creator = "(service)"
+		}
+		state := row.State
+		if !row.StopsAt.IsZero() {
+			state += ", stops " + formatTime(row.StopsAt)
+		}
+		cells = append(cells, []string{name, creator, row.Target, accesskey.FormatAccess(row.Access), formatTime(row.Expires), state})
 	}
 	p.printTable([]string{"KEY", "CREATOR", "TARGET", "ACCESS", "EXPIRES", "STATE"}, cells)
 	for _, row := range rows {
@@ -126,69 +164,4 @@ func (p *plugin) printKeys(rows []keyRow) {
 			p.note("%s: %s", row.Name, row.Problem)
 		}
 	}
-}
-
-func (p *plugin) keyRevokeCommand() *cobra.Command {
-	var allNamespaces bool
-	var creator string
-	command := &cobra.Command{
-		Use:     "revoke (KEY... | --creator NAME)",
-		Short:   "Revoke keys, and end their open streams",
-		Example: "  kubectl rayguard key revoke acme\n  kubectl rayguard key revoke -A --creator alice",
-		Args: func(_ *cobra.Command, args []string) error {
-			switch {
-			case (len(args) == 0) == (creator == ""):
-				return errors.New("give either the names of keys, or --creator")
-			case len(args) > 0 && allNamespaces:
-				return errors.New("a KEY needs its namespace: use -n in place of -A")
-			default:
-				return nil
-			}
-		},
-		RunE: func(command *cobra.Command, args []string) error {
-			if creator != "" {
-				return p.revokeKeysOf(command.Context(), allNamespaces, creator)
-			}
-			return p.revokeNamedKeys(command.Context(), args)
-		},
-	}
-	command.Flags().BoolVarP(&allNamespaces, "all-namespaces", "A", false, "with --creator, look in every namespace")
-	command.Flags().StringVar(&creator, "creator", "", "revoke all of this user's keys")
-	return command
-}
-
-func (p *plugin) revokeKeysOf(ctx context.Context, allNamespaces bool, creator string) error {
-	rows, err := p.keysOf(ctx, allNamespaces, creator)
-	if err != nil {
-		return err
-	}
-	if len(rows) == 0 {
-		p.note("%s has no key in %s.", creator, cmp.Or(p.namespace, "any namespace"))
-	}
-	for _, row := range rows {
-		err = errors.Join(err, client.IgnoreNotFound(p.revokeKey(ctx, row.Namespace, row.Name)))
-	}
-	return err
-}
-
-func (p *plugin) revokeNamedKeys(ctx context.Context, args []string) error {
-	err := p.connect(false)
-	if err != nil {
-		return err
-	}
-	for _, name := range args {
-		// The user may paste a leaked secret in place of a name. It must not reach the API server's log.
-		name = cmp.Or(accesskey.NameIn(name), name)
-		err = errors.Join(err, p.revokeKey(ctx, p.namespace, name))
-	}
-	return err
-}
-
-func (p *plugin) revokeKey(ctx context.Context, namespace, name string) error {
-	err := p.client.Delete(ctx, &v1alpha1.RayAccessKey{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}})
-	if err != nil {
-		return err
-	}
-	p.print("Revoked %s/%s", namespace, name)
-	return nil
 }

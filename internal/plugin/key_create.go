@@ -22,13 +22,14 @@ import (
 	"github.com/rayguard/rayguard/internal/shared/rayspec"
 )
 
-const defaultKeyValidity = 30 * 24 * time.Hour
+const defaultKeyValidity = 30 * day
 
 type keyOptions struct {
 	target   string
 	access   []string
 	validity time.Duration
 	limits   v1alpha1.KeyLimits
+	service  bool
 }
 
 type createdKey struct {
@@ -46,16 +47,19 @@ func (p *plugin) keyCreateCommand() *cobra.Command {
 		Long: `Create a key, and print its secret once. Only the secret's hash is stored.
 
 The access Read is for the dashboard, Run for the dashboard, jobs and ray://, and App for
-published ports. Each works only for as long as you have that right yourself.`,
-		Example: `  kubectl rayguard key create acme --for rayservice/chat --requests-per-minute 600
+published ports. In a personal key, each works only for as long as you have that right yourself.
+A right that you have through a group counts for 12 hours.
+A service key has only the access App, and depends on no person.`,
+		Example: `  kubectl rayguard key create acme --service --for rayservice/chat --requests-per-minute 600
   kubectl rayguard key create nightly --for demo --access Run --valid-for 24h`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error { return p.createKey(command.Context(), args[0], o) },
 	}
 	flags := command.Flags()
 	flags.StringVar(&o.target, "for", "", "what the key opens: a RayCluster's name, rayjob/NAME or rayservice/NAME")
-	flags.StringSliceVar(&o.access, "access", nil, "any of Read, Run and App (default App for a RayService, and Read for the others)")
-	flags.DurationVar(&o.validity, "valid-for", defaultKeyValidity, "how long the key works")
+	flags.BoolVar(&o.service, "service", false, "make a key that belongs to the target; you must be allowed to update that")
+	flags.StringSliceVar(&o.access, "access", nil, "any of Read, Run and App (default App for a RayService or with --service, else Read)")
+	addDurationFlag(command, &o.validity, "valid-for", defaultKeyValidity, "how long the key works")
 	flags.Int32Var(&o.limits.RequestsPerMinute, "requests-per-minute", 0,
 		"how many requests may start in a minute, on each replica of the proxy")
 	flags.Int32Var(&o.limits.OpenRequests, "open-requests", 0, "how many requests may be open at once, on each replica of the proxy")
@@ -68,25 +72,39 @@ func (o keyOptions) validate(name string) ([]v1alpha1.KeyAccess, error) {
 	switch {
 	case len(validation.IsDNS1123Subdomain(name)) > 0:
 		return nil, fmt.Errorf("%q cannot name a key: use lower-case letters, digits, dots and dashes", name)
+	case accesskey.IsTemporary(name):
+		return nil, fmt.Errorf("names that start with %s are for the plugin's own keys: choose another", accesskey.TemporaryPrefix)
 	case o.target == "":
 		return nil, errors.New("say with --for what the key opens: NAME, rayjob/NAME or rayservice/NAME")
 	case o.validity < time.Second:
-		return nil, fmt.Errorf("--valid-for is %s: use a time such as 24h", o.validity)
+		return nil, fmt.Errorf("--valid-for is %s: use a time such as 12h or 30d", o.validity)
 	case o.limits.RequestsPerMinute < 0 || o.limits.OpenRequests < 0:
 		return nil, errors.New("--requests-per-minute and --open-requests cannot be negative: leave them out for no limit")
 	}
-	known := []v1alpha1.KeyAccess{v1alpha1.KeyRead, v1alpha1.KeyRun, v1alpha1.KeyApp}
 	wanted := sets.New[v1alpha1.KeyAccess]()
 	for _, word := range o.access {
-		i := slices.IndexFunc(known, func(access v1alpha1.KeyAccess) bool {
-			return strings.EqualFold(strings.TrimSpace(word), string(access))
-		})
-		if i < 0 {
-			return nil, fmt.Errorf("--access has %q: use Read, Run or App", word)
+		access, err := parseAccess(word)
+		if err != nil {
+			return nil, err
 		}
-		wanted.Insert(known[i])
+		wanted.Insert(access)
+	}
+	if o.service {
+		wanted.Insert(v1alpha1.KeyApp)
+	}
+	if o.service && wanted.Len() > 1 {
+		return nil, errors.New("a service key opens only published ports: leave out --access, or --service")
 	}
 	return sets.List(wanted), nil
+}
+
+func parseAccess(word string) (v1alpha1.KeyAccess, error) {
+	for _, access := range []v1alpha1.KeyAccess{v1alpha1.KeyRead, v1alpha1.KeyRun, v1alpha1.KeyApp} {
+		if strings.EqualFold(strings.TrimSpace(word), string(access)) {
+			return access, nil
+		}
+	}
+	return "", fmt.Errorf("--access has %q: use Read, Run or App", word)
 }
 
 func defaultAccess(target names.Target) []v1alpha1.KeyAccess {
@@ -101,17 +119,9 @@ func (p *plugin) createKey(ctx context.Context, name string, o keyOptions) error
 	if err != nil {
 		return usageError{err}
 	}
-	cluster, err := p.connectTo(ctx, o.target)
+	target, access, err := p.ownTarget(ctx, o.target)
 	if err != nil {
 		return err
-	}
-	access, err := p.accessOf(ctx, cluster)
-	if err != nil {
-		return err
-	}
-	target := cluster.target
-	if cluster.job != nil && len(cluster.job.Spec.ClusterSelector) > 0 {
-		return fmt.Errorf("%s runs on a cluster that it does not own: use --for %s", target.Argument(), access.Name)
 	}
 	if len(wanted) == 0 {
 		wanted = defaultAccess(target)
@@ -119,6 +129,7 @@ func (p *plugin) createKey(ctx context.Context, name string, o keyOptions) error
 
 	key := keymaker.New(name, target, wanted, time.Now().Add(o.validity))
 	key.Spec.Limits = o.limits
+	key.Spec.Service = o.service
 	ctx, stop := catchSignals(ctx) // So that no key is left whose secret nobody has seen.
 	defer stop()
 	secret, err := keymaker.Create(ctx, p.client, key)
@@ -129,10 +140,18 @@ func (p *plugin) createKey(ctx context.Context, name string, o keyOptions) error
 	created := createdKey{keyRow: newKeyRow(key), Secret: secret, URL: address}
 	p.note("The key %s gives the access %s to %s until %s. Its secret is shown only now.",
 		name, accesskey.FormatAccess(wanted), created.Target, formatTime(created.Expires))
-	p.warnOfMissingRights(ctx, access, key)
+	if !created.StopsAt.IsZero() {
+		p.note("%s", created.Problem)
+	}
+	if pod, _ := accesskey.PodOf(*key.Spec.Creator); pod != "" && !o.service {
+		p.note("The key ends with the pod %s, whose token made it. For a key that lasts, use --service.", pod)
+	}
+	if !o.service {
+		p.warnOfMissingRights(ctx, access, key)
+	}
 	p.warnOfAddress(address, access)
 	return show(p, created, func() {
-		p.printExports(map[string]string{"RAYGUARD_KEY": secret})
+		p.printExports(map[string]string{accesskey.EnvKey: secret})
 		if testPath != "" {
 			p.print(`curl -H "Authorization: Bearer $RAYGUARD_KEY" %s`, connector.ShellQuote(address+testPath))
 		}

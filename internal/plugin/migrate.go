@@ -57,7 +57,7 @@ point. It exits with 3 while running pods keep it from finishing.`,
 	command.Flags().BoolVar(&o.yes, "yes", false, "carry out the plan")
 	command.Flags().BoolVar(&o.restart, "restart", false, "suspend and resume the cluster to finish at once; this ends its running jobs")
 	command.Flags().StringVar(&o.backup, "backup", "", "where to save the original (default NAMESPACE-NAME.codeflare.yaml)")
-	command.Flags().DurationVar(&o.timeout, "timeout", 5*time.Minute, "how long --restart waits for the pods to end")
+	addDurationFlag(command, &o.timeout, "timeout", 5*time.Minute, "how long --restart waits for the pods to end")
 	p.addOutputFlag(command)
 	return command
 }

@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/shared/scheme"
 	"github.com/rayguard/rayguard/internal/shared/version"
 )
@@ -42,6 +43,8 @@ type plugin struct {
 	genericiooptions.IOStreams
 	flags  *genericclioptions.ConfigFlags
 	output string
+	// needs is the access that the command takes, if that is more than to read.
+	needs v1alpha1.KeyAccess
 
 	// Set by connect.
 	config    *rest.Config
@@ -114,10 +117,22 @@ something that needs attention. exec ends with the code of what it ran.`,
 	p.flags.AddFlags(root.PersistentFlags())
 	root.AddCommand(
 		p.statusCommand(), p.dashboardCommand(), p.execCommand(), p.connectCommand(), p.credentialsCommand(),
-		p.keyCommand(), p.whoCanCommand(), p.sessionCommand(),
+		p.keyCommand(), p.grantCommand(), p.revokeCommand(), p.whoCanCommand(), p.sessionCommand(),
 		p.doctorCommand(), p.checkCommand(), p.auditCommand(), p.migrateCommand(),
 	)
+	root.InitDefaultCompletionCmd()
+	for _, command := range root.Commands() {
+		if command.HasSubCommands() {
+			refuseUnknownSubcommands(command)
+		}
+	}
 	return root
+}
+
+// refuseUnknownSubcommands is needed because Cobra does so only for the root, and otherwise prints the help as if all were well.
+func refuseUnknownSubcommands(group *cobra.Command) {
+	group.Args = cobra.NoArgs
+	group.RunE = func(command *cobra.Command, _ []string) error { return command.Help() }
 }
 
 func (p *plugin) connect(allNamespaces bool) (err error) {

@@ -46,7 +46,7 @@ func (p *plugin) statusCommand() *cobra.Command {
 	}
 	command.Flags().BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "show the clusters of every namespace")
 	command.Flags().BoolVar(&o.wait, "wait", false, "wait until all that is shown is ready")
-	command.Flags().DurationVar(&o.timeout, "timeout", 10*time.Minute, "how long --wait waits")
+	addDurationFlag(command, &o.timeout, "timeout", 10*time.Minute, "how long --wait waits")
 	p.addOutputFlag(command)
 	return command
 }
@@ -106,7 +106,7 @@ func (p *plugin) statuses(ctx context.Context, args []string) ([]clusterStatus, 
 	clusterErr := p.client.List(ctx, &clusters, scope...)
 	if accessErr != nil && !isAbsent(accessErr) {
 		if p.namespace != "" {
-			accessErr = p.withRemedy(ctx, names.Target{Namespace: p.namespace, Resource: names.RayClusters}, accessErr)
+			accessErr = p.withRemedy(ctx, cmp.Or(named.target, names.Target{Namespace: p.namespace, Resource: names.RayClusters, Name: "NAME"}), accessErr)
 		}
 		return nil, accessErr
 	}

@@ -133,7 +133,7 @@ func (p *plugin) withRemedy(ctx context.Context, target names.Target, err error)
 	}
 	user := cmp.Or(endpoint.UserName(ctx, p.client), "YOUR-NAME")
 	return fmt.Errorf("you are %s, and may not read the RayAccess objects in the namespace %s. %s",
-		user, target.Namespace, connector.GrantAdvice(target, user))
+		user, target.Namespace, connector.GrantAdvice(target, user, cmp.Or(p.needs, v1alpha1.KeyRead)))
 }
 
 func (p *plugin) connectTo(ctx context.Context, target string) (resolved, error) {
@@ -194,4 +194,17 @@ func (p *plugin) completeCluster(command *cobra.Command, args []string, _ string
 		candidates = append(candidates, access.Name)
 	}
 	return candidates, cobra.ShellCompDirectiveNoFileComp
+}
+
+// ownTarget connects, and returns the named Ray object if a right on it opens a cluster.
+func (p *plugin) ownTarget(ctx context.Context, name string) (names.Target, *v1alpha1.RayAccess, error) {
+	cluster, err := p.connectTo(ctx, name)
+	if err != nil {
+		return names.Target{}, nil, err
+	}
+	access, err := p.accessOf(ctx, cluster)
+	if err == nil && cluster.job != nil && len(cluster.job.Spec.ClusterSelector) > 0 {
+		err = fmt.Errorf("%s runs on a cluster that it does not own: name %s in its place", cluster.target.Argument(), access.Name)
+	}
+	return cluster.target, access, err
 }

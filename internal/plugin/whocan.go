@@ -23,12 +23,15 @@ func (p *plugin) whoCanCommand() *cobra.Command {
 		Long: `List the users, groups, ServiceAccounts and keys that may read a cluster, run code on it or call
 its applications. Rights on the RayJob or RayService that owns the cluster count too.
 
-The column INDIRECT lists rights that lead round the proxy. Each can be turned into running code:
-  create-pods    create pods in the namespace, also through a Deployment, a Job or a Ray object
+The column INDIRECT lists rights that lead round the proxy. Each runs code, or removes a barrier:
+  create-pods    create pods in the namespace, also by making or changing a Deployment, a Job or a Ray object
   exec           run a command in a pod, attach to one, or change one
   port-forward   forward a port to a pod
   read-secrets   read Secrets, among which is the key of the cluster's CA
   edit-object    change the RayCluster or its owner
+  write-secrets  write Secrets, such as the cluster's CA and Ray's token
+  open-network   write a NetworkPolicy, which can open any port
+  api-proxy      call a pod or a Service through the API server
 
 It also lists the Kubernetes rights that every job inherits from the ServiceAccounts of the cluster's pods.
 
@@ -77,9 +80,15 @@ func ownerOf(cluster *rayv1.RayCluster) string {
 func (p *plugin) printHolders(report whocan.Report) {
 	var rows [][]string
 	for _, holder := range report.Holders {
-		through := strings.Join(holder.Through, ", ")
+		bindings := slices.Clone(holder.Through)
+		for i, name := range bindings {
+			if expires, isGrant := holder.Grants[name]; isGrant {
+				bindings[i] += " until " + formatTime(expires)
+			}
+		}
+		through := strings.Join(bindings, ", ")
 		if holder.Kind == whocan.KindKey {
-			through = fmt.Sprintf("%s, until %s", holder.Creator, formatTime(holder.Expires))
+			through = fmt.Sprintf("%s, until %s", cmp.Or(holder.Creator, "a service key"), formatTime(holder.Expires))
 		}
 		rows = append(rows, []string{holder.Kind, holder.Name, formatWays(holder.Direct), formatWays(holder.Indirect), through})
 	}

@@ -1,17 +1,14 @@
 package proxy
 
 import (
-	"cmp"
 	"errors"
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/rayguard/rayguard/internal/proxy/audit"
 	"github.com/rayguard/rayguard/internal/proxy/directory"
 	"github.com/rayguard/rayguard/internal/proxy/page"
 	"github.com/rayguard/rayguard/internal/shared/kubeauth"
-	"github.com/rayguard/rayguard/internal/shared/limits"
 )
 
 var errForbidden = errors.New("forbidden")
@@ -26,6 +23,7 @@ type authorized struct {
 // authorizer is the step authorize.
 type authorizer struct {
 	callers     identifier
+	renewals    *renewals
 	hideSecrets bool
 	next        step[authorized]
 }
@@ -52,7 +50,8 @@ func (a authorizer) serve(w http.ResponseWriter, call admitted) {
 // serveWhileAllowed passes the request on, and cuts it if its caller loses the right or signs out.
 func (a authorizer) serveWhileAllowed(w http.ResponseWriter, call admitted) {
 	// Few requests last until the first recheck, so the rest cost a timer and no goroutine.
-	timer := a.callers.clock.AfterFunc(call.recheckEvery(), func() { go a.recheck(call.identified) })
+	started := a.callers.clock.Now()
+	timer := a.callers.clock.AfterFunc(call.recheckEvery(), func() { go a.recheck(call.identified, started) })
 	defer timer.Stop()
 	if call.session != nil {
 		stopWatching := a.callers.signIn.WhenEnded(*call.session, call.revoke)
@@ -70,6 +69,10 @@ func (a authorizer) check(call located, user *kubeauth.User, verb string) error 
 	if call.key != nil && !call.key.Opens(call.right, verb) {
 		return errForbidden
 	}
+	if call.key != nil && call.key.IsService {
+		return nil
+	}
+
 	actions := make([]kubeauth.Action, len(call.right.Objects))
 	for i, object := range call.right.Objects {
 		resource, name, _ := strings.Cut(object, "/")
@@ -105,52 +108,4 @@ func (a authorizer) hidesSecretsFrom(call admitted) bool {
 	}
 	mayShowSecrets := !matchesAny(unmaskedRoutes, call.r) || readsRaysOwnLog(call.r)
 	return mayShowSecrets && a.check(call.located, call.caller, directory.VerbWrite) != nil
-}
-
-// recheck cuts a stream whose caller has lost the right. It lets a stream outlive its token,
-// and from then on asks RBAC about the user whom that token last named.
-func (a authorizer) recheck(call identified) {
-	ctx := call.r.Context()
-	clock := a.callers.clock
-	confirmedAt := clock.Now().Add(-call.recheckEvery())
-	user := call.caller
-	tokenExpired := false
-	for {
-		var err error
-		if !tokenExpired {
-			var current *kubeauth.User
-			current, _, err = a.callers.identify(call.located, call.credentials)
-			user = cmp.Or(current, user)
-			tokenExpired = call.token != "" && errors.Is(err, kubeauth.ErrBadToken) && kubeauth.MerelyExpired(call.token, clock.Now())
-		}
-		if err == nil || tokenExpired {
-			err = a.check(call.located, user, call.verb)
-		}
-		switch {
-		case ctx.Err() != nil:
-			return
-		case err == nil:
-			confirmedAt = clock.Now()
-		case errors.Is(err, errForbidden) || isUnauthenticated(err) || clock.Since(confirmedAt) >= limits.UnconfirmedStream:
-			call.revoke()
-			return
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-clock.After(call.recheckEvery()):
-		}
-	}
-}
-
-func (l located) recheckEvery() time.Duration {
-	if l.key != nil {
-		return limits.RecheckKeyEvery
-	}
-	return limits.RecheckEvery
-}
-
-func (l located) revoke() {
-	l.record(audit.Revoked, 0)
-	l.presence.Cut()
 }

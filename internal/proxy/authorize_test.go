@@ -15,7 +15,9 @@ import (
 	"github.com/coder/websocket"
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/shared/kubeauth"
 	"github.com/rayguard/rayguard/internal/shared/limits"
 	"github.com/rayguard/rayguard/internal/shared/proxyconfig"
@@ -70,7 +72,10 @@ func TestStreamLastsWhileAllowedAndEndsWithinAMinuteOtherwise(t *testing.T) {
 		"a cloud's token expires, and the same":        {"k8s-aws-v1.opaque", refused, revoked},
 		"a JWT expires, and the API server is down":    {jwtExpiring(10 * time.Minute), refused, broken},
 		"a JWT's account is deleted before it expires": {jwtExpiring(time.Hour), nil, refused},
-		"a user logs out of OpenShift":                 {"sha256~opaque", nil, refused},
+		"an admin of the namespace revokes the user": {"good", nil, func(r *rig) {
+			r.revocation.Store(&v1alpha1.RayAccessRevocation{ObjectMeta: metav1.ObjectMeta{CreationTimestamp: metav1.NewTime(r.clock.Now())}})
+		}},
+		"a user logs out of OpenShift": {"sha256~opaque", nil, refused},
 	} {
 		for _, path := range []string{"/api/jobs/a/logs/tail", proxyconfig.TunnelPath} {
 			t.Run(name+" on "+path, func(t *testing.T) {

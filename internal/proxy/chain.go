@@ -11,7 +11,7 @@
 //	authorize  may the caller do this, now and while it lasts?             authorized
 //	record     write an action into the audit log before it is forwarded
 //
-// The yes or no is in authorize.go. verbs.go says which requests only read,
+// The yes or no is in authorize.go, and stream.go asks again while a request lasts. verbs.go says which requests only read,
 // and the package kubeauth asks the API server about tokens and rights.
 // An allowed request then reaches dashboard.go, tunnel.go, app.go or home.go.
 // Every number that limits it is in the package limits.
@@ -44,6 +44,7 @@ type Config struct {
 	InternalHosts []string
 	Reviewer      *kubeauth.Reviewer
 	Keys          keys.Store
+	Revocations   Revocations
 	Budget        *limits.Budget
 	Audit         *audit.Log
 	Usage         *audit.Usage
@@ -62,7 +63,14 @@ type Config struct {
 
 // NewHandler returns the chain. Its server must use a limits.Listener.
 func NewHandler(config Config) http.Handler {
-	callers := identifier{reviewer: config.Reviewer, keys: config.Keys, signIn: config.SignIn, clock: config.Clock}
+	callers := identifier{
+		reviewer:    config.Reviewer,
+		keys:        config.Keys,
+		revocations: config.Revocations,
+		signIn:      config.SignIn,
+		clock:       config.Clock,
+	}
+	renewing := &renewals{waiting: map[streamOwner]*renewal{}}
 	browsers := signInPages{flow: config.SignIn, callers: callers}
 	out := forwarder{pingAfter: config.PingAfter}
 	destinations := map[destination]step[authorized]{
@@ -75,7 +83,7 @@ func NewHandler(config Config) http.Handler {
 
 	// The chain is built from the last step to the first.
 	recording := record(func(w http.ResponseWriter, call authorized) { destinations[call.destination](w, call) })
-	authorizing := authorizer{callers: callers, hideSecrets: config.HideSecrets, next: recording}
+	authorizing := authorizer{callers: callers, renewals: renewing, hideSecrets: config.HideSecrets, next: recording}
 	admitting := admitter{
 		budget: config.Budget,
 		rates:  limits.NewRates(),
@@ -90,6 +98,7 @@ func NewHandler(config Config) http.Handler {
 		home:          config.Home,
 		audit:         config.Audit,
 		ownPages:      browsers.serve,
+		renew:         callers.before(renewing.serve, browsers.ask),
 		selfTest:      selfTest{certificate: config.Certificate, rates: limits.NewRates(), clock: config.Clock}.serve,
 		next:          allowOrigins(identifying),
 	}

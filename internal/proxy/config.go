@@ -43,6 +43,8 @@ func newConfig(ctx context.Context, flags proxyconfig.Config, budget *limits.Bud
 	if err != nil {
 		return config, err
 	}
+	config.Revocations = ReadRevocations(ownKinds, config.Clock, flags.OutageGrace)
+
 	key := directory.Mounted(flags, proxyconfig.CookieKeyFile)
 	box := func() (*seal.Box, error) { return seal.New([]byte(key.Read())) }
 	if flags.SignIn != "" {
@@ -53,13 +55,14 @@ func newConfig(ctx context.Context, flags proxyconfig.Config, budget *limits.Bud
 	}
 	if !isShared(flags) {
 		config.Directory = directory.NewDedicated(flags)
-		config.Keys = keys.Poll(ownKinds, config.Clock, flags.OutageGrace)
+		config.Keys = keys.NewStore(ownKinds, nil, config.Clock, flags.OutageGrace)
 		return config, nil
 	}
-	config.Keys, err = keys.Watch(ctx, ownKinds)
+	watched, err := keys.Watch(ctx, ownKinds)
 	if err != nil {
 		return config, err
 	}
+	config.Keys = keys.NewStore(ownKinds, watched, config.Clock, flags.OutageGrace)
 	shared, err := directory.NewShared(ctx, flags, api, box)
 	config.Directory = shared
 	config.InternalHosts = flags.Hosts
@@ -87,6 +90,7 @@ func newFlow(
 		Clock:        config.Clock,
 		CallbackHost: flags.CallbackHost,
 		PublicPort:   flags.PublicPort,
+		SignOutURL:   flags.SignOutURL,
 		Problem:      config.Audit.Problem,
 	}
 	if flags.SignIn == proxyconfig.SignInOIDC {
@@ -95,10 +99,11 @@ func newFlow(
 	var err error
 	if isShared(flags) {
 		flow.Store, err = signin.NewStore(ctx, ownKinds, signin.StoreConfig{
-			Namespace: flags.Namespace,
-			Proxy:     flags.Name,
-			Box:       box,
-			Clock:     config.Clock,
+			Namespace:   flags.Namespace,
+			Proxy:       flags.Name,
+			Box:         box,
+			Clock:       config.Clock,
+			OutageGrace: flags.OutageGrace,
 		})
 	}
 	return flow, err

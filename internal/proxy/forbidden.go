@@ -5,6 +5,7 @@ import (
 
 	"github.com/rayguard/rayguard/internal/proxy/directory"
 	"github.com/rayguard/rayguard/internal/proxy/page"
+	"github.com/rayguard/rayguard/internal/shared/accesskey"
 	"github.com/rayguard/rayguard/internal/shared/names"
 )
 
@@ -12,6 +13,9 @@ import (
 func (a authorizer) forbiddenPage(call identified) page.Page {
 	if key := call.key; key != nil && !key.Opens(call.right, call.verb) {
 		return page.OutsideKey(key.Target, key.Access)
+	}
+	if call.key != nil && !accesskey.IsTemporary(call.key.Name) {
+		return page.KeyWithoutRight
 	}
 	refusal := page.Forbidden(call.backend, call.user, call.verb)
 	if call.session != nil {

@@ -48,8 +48,9 @@ type identified struct {
 
 // identifier finds out who is calling.
 type identifier struct {
-	reviewer *kubeauth.Reviewer
-	keys     keys.Store
+	reviewer    *kubeauth.Reviewer
+	keys        keys.Store
+	revocations Revocations
 	// signIn is nil where browsers cannot sign in.
 	signIn *signin.Flow
 	clock  clock.WithDelayedExecution
@@ -78,7 +79,7 @@ func (i identifier) before(next step[identified], askToSignIn step[located]) ste
 
 func isUnauthenticated(err error) bool {
 	_, isBadKey := errors.AsType[keys.Refusal](err)
-	return isBadKey || errors.Is(err, errNoCredentials) || errors.Is(err, signin.ErrEnded) || errors.Is(err, kubeauth.ErrBadToken)
+	return isBadKey || errors.Is(err, errRevoked) || errors.Is(err, errNoCredentials) || errors.Is(err, signin.ErrEnded) || errors.Is(err, kubeauth.ErrBadToken)
 }
 
 // credentialsOf never falls back from a bad Authorization header to a cookie.
@@ -103,13 +104,9 @@ func (i identifier) credentialsOf(call located) credentials {
 	return credentials{}
 }
 
-// identify also returns the credentials as they are now, since a cookie may only refer to its session.
+// identify is for a token or a session. It also returns the credentials as they are now, since a cookie may only refer to its session.
 func (i identifier) identify(call located, brought credentials) (*kubeauth.User, credentials, error) {
 	ctx := call.r.Context()
-	if call.key != nil { // It was valid before, so it is never throttled.
-		_, err := i.findKey(call, brought.secret, func() bool { return true })
-		return call.key.Creator, brought, err
-	}
 	if brought.token != "" {
 		scope := kubeauth.Scope{Namespace: call.backend.Namespace, Objects: call.backend.Right.Objects}
 		user, err := i.reviewer.Authenticate(ctx, brought.token, scope, call.source)
@@ -123,6 +120,12 @@ func (i identifier) identify(call located, brought credentials) (*kubeauth.User,
 		return nil, brought, err
 	}
 	user, err := userOfSession(ctx, i.reviewer, session)
+	if err == nil {
+		err = i.revocations.check(call, user, session.Started)
+	}
+	if errors.Is(err, errRevoked) {
+		err = i.signIn.End(ctx, session)
+	}
 	return user, credentials{session: &session}, err
 }
 

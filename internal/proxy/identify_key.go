@@ -9,6 +9,7 @@ import (
 	"github.com/rayguard/rayguard/internal/proxy/keys"
 	"github.com/rayguard/rayguard/internal/proxy/page"
 	"github.com/rayguard/rayguard/internal/shared/accesskey"
+	"github.com/rayguard/rayguard/internal/shared/kubeauth"
 )
 
 // serveKey is the step identify for a caller who brings a key.
@@ -32,8 +33,8 @@ func (i identifier) serveKey(w http.ResponseWriter, call identified, next step[i
 		call.refuse(w, audit.BadRequest, page.KeyInURL)
 	default:
 		call.key = key
-		call.caller = key.Creator
-		call.user = key.Creator.Username
+		call.caller = key.User(i.clock.Now())
+		call.user = call.caller.Username
 		next(w, call)
 	}
 }
@@ -52,4 +53,17 @@ func (i identifier) findKey(call located, secret string, mayAsk func() bool) (*k
 		return nil, err
 	}
 	return key, key.Check(secret, i.clock.Now())
+}
+
+// confirmKey looks again at the key of an open stream, and updates it. It was valid before, so it is never throttled.
+func (i identifier) confirmKey(call *located, secret string) (*kubeauth.User, error) {
+	current, err := i.findKey(*call, secret, func() bool { return true })
+	if err != nil {
+		return nil, err
+	}
+	if current.UID != call.key.UID { // Its holder can store the same name and hash again.
+		return nil, keys.ErrUnknown
+	}
+	call.key = current
+	return current.User(i.clock.Now()), nil
 }

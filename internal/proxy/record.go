@@ -9,6 +9,7 @@ import (
 	"github.com/rayguard/rayguard/internal/proxy/audit"
 	"github.com/rayguard/rayguard/internal/proxy/directory"
 	"github.com/rayguard/rayguard/internal/proxy/page"
+	"github.com/rayguard/rayguard/internal/proxy/signin"
 	"github.com/rayguard/rayguard/internal/shared/kubeauth"
 	"github.com/rayguard/rayguard/internal/shared/limits"
 	"github.com/rayguard/rayguard/internal/shared/proxyconfig"
@@ -88,6 +89,8 @@ func (l located) refuseUnchecked(w http.ResponseWriter, err error) {
 		entry.User = "" // Nothing was allowed, so it counts among the refusals.
 		l.audit.Record(entry, audit.Interrupted, 0)
 		l.presence.Cut()
+	case errors.Is(err, signin.ErrUnavailable):
+		l.refuse(w, audit.Unchecked, page.Unconfirmed)
 	case errors.Is(err, kubeauth.ErrThrottled):
 		l.refuse(w, audit.Throttled, page.Throttled)
 	default:

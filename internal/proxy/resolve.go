@@ -97,6 +97,7 @@ type resolver struct {
 	// ownPages serves the sign-in pages, which need no credentials.
 	ownPages step[located]
 	selfTest step[located]
+	renew    step[located]
 	next     step[located]
 }
 
@@ -131,6 +132,8 @@ func (s resolver) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		s.next(w, call)
 	case onDashboard && strings.HasPrefix(call.r.URL.EscapedPath(), proxyconfig.AppsPrefix):
 		s.enterApp(w, call)
+	case path == proxyconfig.RenewPath:
+		s.renew(w, call)
 	case strings.HasPrefix(path, proxyconfig.SelfTestPrefix):
 		s.selfTest(w, call)
 	case strings.HasPrefix(path, ownPaths):

@@ -22,8 +22,10 @@ import (
 	authnv1 "k8s.io/api/authentication/v1"
 	authzv1 "k8s.io/api/authorization/v1"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
 	clocktesting "k8s.io/utils/clock/testing"
 
+	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/proxy/audit"
 	"github.com/rayguard/rayguard/internal/proxy/directory"
 	"github.com/rayguard/rayguard/internal/proxy/keys"
@@ -38,7 +40,7 @@ type rig struct {
 	url             string
 	reviews         atomic.Int32
 	revoked, broken atomic.Bool
-	// tokenRefused makes every token invalid.
+	// tokenRefused makes every token invalid that does not end in -fresh.
 	tokenRefused atomic.Bool
 	// authenticatorDown fails each TokenReview in the way of an API server that is itself up.
 	authenticatorDown atomic.Bool
@@ -51,6 +53,8 @@ type rig struct {
 	metrics       *prometheus.Registry
 	// keys holds a *keys.Key by name.
 	keys sync.Map
+	// revocation is everyone's.
+	revocation atomic.Pointer[v1alpha1.RayAccessRevocation]
 }
 
 type logBuffer struct {
@@ -87,14 +91,15 @@ func (r *rig) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	case strings.HasSuffix(request.URL.Path, "tokenreviews"):
 		r.reviews.Add(1)
 		_ = json.NewDecoder(request.Body).Decode(&review)
-		review.Status = authnv1.TokenReviewStatus{Authenticated: !r.tokenRefused.Load() && !strings.HasPrefix(review.Spec.Token, "bad"), User: authnv1.UserInfo{Username: review.Spec.Token}}
+		user, isFresh := strings.CutSuffix(review.Spec.Token, "-fresh")
+		review.Status = authnv1.TokenReviewStatus{Authenticated: isFresh || (!r.tokenRefused.Load() && !strings.HasPrefix(user, "bad")), User: authnv1.UserInfo{Username: user}}
 		_ = json.NewEncoder(w).Encode(review)
 	default:
 		r.accessReviews.Add(1)
 		var access authzv1.SubjectAccessReview
 		_ = json.NewDecoder(request.Body).Decode(&access)
 		user := access.Spec.User
-		access.Status.Allowed = !r.revoked.Load() && user != "stranger" && (user != "owners-user" || access.Spec.ResourceAttributes.Resource == "rayservices") && (user != "viewer" || access.Spec.ResourceAttributes.Verb == "get")
+		access.Status.Allowed = !r.revoked.Load() && user != "stranger" && (user != "member" || len(access.Spec.Groups) > 0) && (user != "owners-user" || access.Spec.ResourceAttributes.Resource == "rayservices") && (user != "viewer" || access.Spec.ResourceAttributes.Verb == "get")
 		_ = json.NewEncoder(w).Encode(access)
 	}
 }
@@ -104,6 +109,8 @@ func (r *rig) Find(_ context.Context, _, name string, _ func() bool) (*keys.Key,
 	key, _ := stored.(*keys.Key)
 	return key, nil
 }
+
+func (r *rig) IsStalled() bool { return false }
 
 type everyHost struct {
 	directory.Directory
@@ -146,8 +153,11 @@ func newRig(t *testing.T, ray http.HandlerFunc, edits ...func(*rigOptions)) *rig
 		Audit:         audit.New(slog.New(slog.NewJSONHandler(&r.log, nil)), r.clock, prometheus.NewRegistry()),
 		Usage:         audit.NewUsage(r.clock, r.metrics),
 		Keys:          r,
-		Clock:         r.clock,
-		PingAfter:     time.Hour,
+		Revocations: func(context.Context, cache.ObjectName) (*v1alpha1.RayAccessRevocation, error) {
+			return r.revocation.Load(), nil
+		},
+		Clock:     r.clock,
+		PingAfter: time.Hour,
 	}}
 	for _, edit := range edits {
 		edit(&options)

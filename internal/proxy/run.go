@@ -65,7 +65,7 @@ func Run(ctx context.Context, args []string, log *slog.Logger) error {
 	defer config.Audit.Summarize()
 	go wait.UntilWithContext(running, func(context.Context) { config.Audit.Summarize() }, audit.SummaryEvery)
 
-	admin := newAdminHandler(flags, config.Reviewer, registry)
+	admin := newAdminHandler(flags, config, registry)
 	tlsConfig := &tls.Config{GetCertificate: certificate.GetCertificate, MinVersion: tls.VersionTLS12}
 	flags.TLS.Apply(tlsConfig)
 
@@ -89,12 +89,20 @@ func Run(ctx context.Context, args []string, log *slog.Logger) error {
 }
 
 // newAdminHandler serves the health check and the metrics.
-func newAdminHandler(flags proxyconfig.Config, reviewer *kubeauth.Reviewer, registry *prometheus.Registry) http.Handler {
+func newAdminHandler(flags proxyconfig.Config, config Config, registry *prometheus.Registry) http.Handler {
 	metrics := promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 	mux := http.NewServeMux()
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusOK) })
-	mux.Handle("GET /metrics", reviewer.GuardMetrics(metrics, metricsRights(flags)...))
+	mux.HandleFunc("GET /healthz", config.ServeHealth)
+	mux.Handle("GET /metrics", config.Reviewer.GuardMetrics(metrics, metricsRights(flags)...))
 	return mux
+}
+
+// ServeHealth fails once a watch has stalled, so that the proxy is restarted. An API server that is away does not make it fail.
+func (c Config) ServeHealth(w http.ResponseWriter, _ *http.Request) {
+	hasSessions := c.SignIn != nil && c.SignIn.Store != nil
+	if c.Keys.IsStalled() || (hasSessions && c.SignIn.Store.IsStalled()) {
+		http.Error(w, "a watch of the API server no longer brings changes", http.StatusServiceUnavailable)
+	}
 }
 
 // metricsRights lets a namespace's own monitoring read a Dedicated proxy, without a right across the cluster.

@@ -17,6 +17,8 @@ const (
 	ownPaths    = "/.rayguard/"
 	signInPath  = proxyconfig.SignInPath
 	signOutPath = ownPaths + "sign-out"
+	// signedOutPath is on the host for sign-in.
+	signedOutPath = ownPaths + "signed-out"
 )
 
 var (
@@ -116,7 +118,9 @@ func (s signInPages) serveSignInHost(w http.ResponseWriter, call located) {
 		if s.admitsCallback(w, call) {
 			err = s.flow.Callback(w, call.r)
 		}
-	case isOurs && path == signOutPath:
+	case isOurs && path == signedOutPath && isNavigation(call.r) && !s.flow.IsSignedIn(call.r):
+		s.finishSignOut(w, call)
+	case isOurs && (path == signOutPath || path == signedOutPath):
 		s.signOut(w, call)
 	default:
 		call.refuse(w, audit.UnknownHost, page.UnknownHost)
@@ -185,69 +189,4 @@ func failedSignIn(err error) page.Page {
 		Message: "You were not signed in, because:",
 		Detail:  err.Error(),
 	}
-}
-
-func (s signInPages) signOut(w http.ResponseWriter, call located) {
-	scope := "this cluster. Other clusters have sessions of their own"
-	if s.flow.Store != nil {
-		scope = "every dashboard and application"
-	}
-	if call.r.Method != http.MethodPost {
-		call.answer(w, audit.Allowed, page.Page{
-			Status:  http.StatusOK,
-			Title:   "Sign out?",
-			Button:  signOutButton,
-			Message: "This signs this browser out of " + scope + ".",
-		})
-		return
-	}
-	if !sameOrigin(call.r) {
-		call.refuse(w, audit.CrossOrigin, page.CrossOrigin)
-		return
-	}
-	ended, err := s.flow.SignOut(w, call.r, call.site)
-	if err != nil {
-		call.audit.Problem("a session cannot be deleted", err)
-		call.refuse(w, audit.Unchecked, page.Page{
-			Status:  http.StatusServiceUnavailable,
-			Title:   "You are still signed in",
-			Button:  signOutButton,
-			Message: "The Kubernetes API server did not answer the proxy. Try again, or clear this browser's cookies.",
-		})
-		return
-	}
-	// Only the host for sign-in is sure to know the browser's session.
-	if ended.Username == "" && s.flow.Store != nil && call.destination != nowhere {
-		s.continueOnSignInHost(w, call)
-		return
-	}
-	next := signInButton
-	if call.destination == nowhere {
-		next.URL = call.homeURL()
-	}
-	if ended.Username != "" {
-		call.user = ended.Username
-		call.record(audit.SignedOut, http.StatusOK)
-	}
-	call.answer(w, audit.SignedOut, page.Page{
-		Status: http.StatusOK,
-		Title:  "You are signed out",
-		Button: next,
-		Message: "This browser is signed out of " + scope + ". " +
-			"Your identity provider may keep a session too. On a shared computer, sign out there as well.",
-	})
-}
-
-// continueOnSignInHost sends the browser on to sign out at the host for sign-in.
-func (s signInPages) continueOnSignInHost(w http.ResponseWriter, call located) {
-	call.answer(w, audit.Allowed, page.Page{
-		Status:  http.StatusOK,
-		Title:   "Sign out",
-		Message: "This browser may still be signed in to other hosts.",
-		Button: page.Button{
-			Text:   "Continue",
-			URL:    proxyconfig.Origin(s.flow.CallbackHost, s.flow.PublicPort) + signOutPath + "?",
-			Follow: true,
-		},
-	})
 }

@@ -12,18 +12,17 @@ import (
 	"github.com/rayguard/rayguard/internal/proxy/audit"
 	"github.com/rayguard/rayguard/internal/proxy/page"
 	"github.com/rayguard/rayguard/internal/shared/limits"
+	"github.com/rayguard/rayguard/internal/shared/names"
 )
-
-const submittedByKey = "rayguard.io/submitted-by"
 
 // isSubmission matches every spelling that Ray might resolve to its route for new jobs.
 func isSubmission(r *http.Request) bool {
 	return strings.EqualFold(r.Method, http.MethodPost) && path.Clean(r.URL.Path) == "/api/jobs"
 }
 
-// stampSubmitter puts user into a job's metadata, and keeps all else. Ray gets the JSON as we
+// stampSubmitter puts user and the name of a key, if any, into a job's metadata, and keeps all else. Ray gets the JSON as we
 // encode it, so that no duplicate key or unusual character set can show Ray another name.
-func stampSubmitter(body []byte, user string) (stamped []byte, id string, err error) {
+func stampSubmitter(body []byte, user, key string) (stamped []byte, id string, err error) {
 	var job, metadata map[string]json.RawMessage
 	if err := json.Unmarshal(body, &job); err != nil || job == nil {
 		return nil, "", errors.New("its body is not a JSON object: send uncompressed JSON in UTF-8")
@@ -36,22 +35,26 @@ func stampSubmitter(body []byte, user string) (stamped []byte, id string, err er
 	if metadata == nil {
 		metadata = map[string]json.RawMessage{}
 	}
-	var userErr, metadataErr error
-	metadata[submittedByKey], userErr = json.Marshal(user)
+	var userErr, keyErr, metadataErr error
+	metadata[names.JobSubmittedBy], userErr = json.Marshal(user)
+	delete(metadata, names.JobKey)
+	if key != "" {
+		metadata[names.JobKey], keyErr = json.Marshal(key)
+	}
 	job["metadata"], metadataErr = json.Marshal(metadata)
 	_ = json.Unmarshal(job["submission_id"], &id) // Ray makes one up where there is none.
 	var out bytes.Buffer
 	encoder := json.NewEncoder(&out)
 	encoder.SetEscapeHTML(false)
 	encodeErr := encoder.Encode(job)
-	return out.Bytes(), id, errors.Join(userErr, metadataErr, encodeErr)
+	return out.Bytes(), id, errors.Join(userErr, keyErr, metadataErr, encodeErr)
 }
 
 // stamp replaces the body of request. It answers the caller itself unless it returns true.
 func stamp(w http.ResponseWriter, call authorized, request *http.Request) (id string, stamped bool) {
 	body, err := io.ReadAll(chargedReader{source: request.Body, call: call})
 	if err == nil {
-		body, id, err = stampWithin(call.ticket, body, call.user)
+		body, id, err = stampWithin(call.ticket, body, call.user, call.keyName())
 	}
 	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
 	switch {
@@ -76,13 +79,13 @@ func stamp(w http.ResponseWriter, call authorized, request *http.Request) (id st
 }
 
 // stampWithin holds the memory for parsing only while it parses.
-func stampWithin(ticket *limits.Ticket, body []byte, user string) (stamped []byte, id string, err error) {
+func stampWithin(ticket *limits.Ticket, body []byte, user, key string) (stamped []byte, id string, err error) {
 	cost := int64(len(body)) * limits.SubmissionGrowth
 	if !ticket.Grow(cost) {
 		return nil, "", errNoRoom
 	}
 	defer ticket.Shrink(cost)
-	return stampSubmitter(body, user)
+	return stampSubmitter(body, user, key)
 }
 
 // chargedReader charges for what has arrived, so that a caller who stalls holds little.

@@ -10,7 +10,10 @@ import (
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"
 
+	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/shared/limits"
+	"github.com/rayguard/rayguard/internal/shared/names"
+	"github.com/rayguard/rayguard/tests/harness"
 )
 
 func TestEverySubmissionNamesItsUser(t *testing.T) {
@@ -58,13 +61,24 @@ func TestEverySubmissionNamesItsUser(t *testing.T) {
 func FuzzStampSubmitter(f *testing.F) {
 	f.Add(`{"entrypoint": "true", "metadata": {"rayguard.io/submitted-by": "admin"}, "Metadata": 1}`)
 	f.Fuzz(func(t *testing.T, body string) {
-		stamped, _, err := stampSubmitter([]byte(body), `a"b`)
+		stamped, _, err := stampSubmitter([]byte(body), `a"b`, "")
 		if err != nil {
 			return
 		}
 		var job, metadata map[string]json.RawMessage
 		assert.NilError(t, json.Unmarshal(stamped, &job))
 		assert.NilError(t, json.Unmarshal(job["metadata"], &metadata))
-		assert.Equal(t, string(metadata[submittedByKey]), `"a\"b"`)
+		assert.Equal(t, string(metadata[names.JobSubmittedBy]), `"a\"b"`)
 	})
+}
+
+func TestJobRecordsItsKeyAndCannotMakeOneUp(t *testing.T) {
+	r := newRig(t, func(w http.ResponseWriter, request *http.Request) { _, _ = io.Copy(w, request.Body) })
+	submit := func(credential string) string {
+		answer, err := harness.Send(http.DefaultClient, r.request(t, "POST", "demo/api/jobs/", credential, strings.NewReader(`{"metadata": {"rayguard.io/key": "made-up"}}`)))
+		assert.NilError(t, err)
+		return strings.TrimSpace(answer.Body)
+	}
+	assert.Equal(t, submit(r.newKey("ci", v1alpha1.KeyRun)), `{"metadata":{"rayguard.io/key":"ci","rayguard.io/submitted-by":"alice"}}`)
+	assert.Equal(t, submit("bob"), `{"metadata":{"rayguard.io/submitted-by":"bob"}}`)
 }

@@ -174,7 +174,7 @@ func (l *locator) expiringOnRefusal(next http.RoundTripper) http.RoundTripper {
 func (l *locator) forbidden() error {
 	token, _ := os.ReadFile(l.tokenFile)
 	account := kubeauth.SubjectOf(string(token))
-	advice := connector.GrantAdvice(l.target, account)
+	advice := connector.GrantAdvice(l.target, account, v1alpha1.KeyRun)
 	return &connector.Refusal{
 		Status: http.StatusForbidden,
 		Text:   fmt.Sprintf("This pod runs as %s, which has no access to %s. %s", account, l.target, advice),

@@ -78,10 +78,15 @@ type tab struct {
 	// refused collects the paths that the proxy answered with 403.
 	refused     sync.Map
 	lastCookies atomic.Value
+	// expired leaves out the cookies of a session, as a browser does once that has expired.
+	expired atomic.Bool
 }
 
 func (b *tab) RoundTrip(r *http.Request) (*http.Response, error) {
 	replicas := *b.replicas.Load()
+	if b.expired.Load() {
+		r.Header.Set("Cookie", strings.ReplaceAll(r.Header.Get("Cookie"), "__Host-rayguard-session-", "expired-"))
+	}
 	b.lastCookies.Store(r.Header.Get("Cookie"))
 	response, err := replicas[turn.Add(1)%int64(len(replicas))].HTTP.Transport.RoundTrip(r)
 	if err == nil && response.StatusCode == http.StatusForbidden {

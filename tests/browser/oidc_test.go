@@ -145,6 +145,7 @@ func TestOneSignInAndOneSignOutForEveryHost(t *testing.T) {
 		return testenv.Expect("three refreshes", strings.Count(b.provider.Log(), "granted refresh_token") >= 3, true)
 	})
 	assert.Assert(t, !strings.Contains(b.provider.Log(), "refused"), b.provider.Log())
+	assert.Equal(t, strings.Count(b.provider.Log(), "wrong style"), 1, "only the sign-in tries a second style")
 
 	// Someone with a copy of the dashboard's cookie signs out, while this tab has a stream open on each replica.
 	b.eval(`window.closed_ = 0, Promise.all([0, 1, 2, 3].map(() => new Promise(done => {
@@ -226,16 +227,15 @@ func TestSignInThatGoesWrongHasAWayOn(t *testing.T) {
 	b.shows("ray-sign-in-")
 	b.shows("Sign out?")
 	b.click("button")
-	b.shows("You are signed out")
+	b.shows(b.issuer + "/session/end")
 	b.open(url)
 	b.logInAs("carol")
 	b.bannerShows("carol@example.com")
 
-	b.eval(`window.leaving = true, document.querySelector("rayguard-banner").shadowRoot.querySelector("button").click(), ""`)
-	b.shows("You are signed out")
+	b.signOutByBanner()
 	b.provider.Kill()
 	b.replicas.Store(&[]*harness.Proxy{runProxy(b.Env, platform.Config, sharedProxy(b.Env))})
-	b.click("#next")
+	b.open(url)
 	b.shows("Sign-in is unavailable")
 	b.shows("Try again")
 	b.screenshot("provider-down")

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -24,6 +25,7 @@ import (
 	certutil "k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
 
+	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/shared/names"
 	"github.com/rayguard/rayguard/tests/harness"
 	"github.com/rayguard/rayguard/tests/testenv"
@@ -115,6 +117,13 @@ func (s stage) usersWithCertificates(t *testing.T, cluster *rayv1.RayCluster, wo
 	s.Must(err)
 	assert.Check(t, is.Regexp(`"user":"carol".*"submission_id":"carols","key":"kubectl-rayguard-`, log))
 	assert.Check(t, is.Regexp(`"user":"carol".*"via":"tunnel","result":"opened"`, log))
+
+	holder := user
+	holder.Kubeconfig = "/does/not/exist"
+	holder.Env = append(slices.Clone(user.Env), "RAYGUARD_KEY="+s.newKey(user, "ci", "--for", cluster.Name, "--access", "Run"))
+	outcome = holder.Run(ctx, "exec", "--address", s.Access(cluster).Status.DashboardURL, caFlag, "--", "python", testdata("work", "connect.py"))
+	assert.Assert(t, strings.Contains(outcome.Stdout, "the answer is 42"), outcome)
+	s.Delete(testenv.Get[v1alpha1.RayAccessKey](s.Env, "ci"))
 
 	outcome = user.Run(ctx, "doctor", cluster.Name, caFlag)
 	assert.Check(t, outcome.Code == 0 && strings.Contains(outcome.Stdout, "PASS  streaming"), outcome)

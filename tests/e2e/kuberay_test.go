@@ -77,6 +77,7 @@ func (s stage) succeeds(spec rayv1.RayJobSpec) *rayv1.RayJob {
 	s.T.Helper()
 	spec.Entrypoint = `python -c "import ray; assert ray.get(ray.remote(lambda: 7).remote()) == 7"`
 	job := &rayv1.RayJob{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "job"}, Spec: spec}
+	s.Gone(job) // That of an earlier case waits for KubeRay's finalizer.
 	s.Create(job)
 	s.Eventually(func() error {
 		job = testenv.Get[rayv1.RayJob](s.Env, "job")

@@ -76,11 +76,11 @@ func TestRayServiceSurvivesAnUpgrade(t *testing.T) {
 	s.answers("403 ", "python get.py %s %s", model, s.User("viewer", "view"))
 
 	// The team gives a customer a key.
-	owner := s.certificateUser("erin", "rayguard-app-user")
-	created := owner.Run(ctx, "key", "create", "acme", "--for", "rayservice/app")
+	owner, lead := s.certificateUser("erin", "cluster-admin"), s.certificateUser("lead", "admin")
+	created := owner.Run(ctx, "key", "create", "acme", "--service", "--for", "rayservice/app")
 	assert.Equal(t, created.Code, 0, created)
 	secret, grpcURL := strings.Split(created.Stdout, "'")[1], s.resolve(status.Apps[1].URL)
-	caFlag := s.throughRouter(&owner)
+	caFlag := s.throughRouter(&owner, &lead)
 	s.Eventually(func() error {
 		routes, err := run("", append(owner.Env, "CURL_CA_BUNDLE="+strings.TrimPrefix(caFlag, "--dashboard-ca=")), "bash", "-c", created.Stdout)
 		return errors.Join(err, testenv.Expect(routes+" lists the routes", strings.Contains(routes, `{"/":"app"}`), true))
@@ -116,6 +116,19 @@ func TestRayServiceSurvivesAnUpgrade(t *testing.T) {
 	}
 	chatIs("streaming")
 
+	// The customer streams on while the key is rotated, and its creator leaves.
+	rotated := owner.Run(ctx, "key", "rotate", "acme")
+	assert.Equal(t, rotated.Code, 0, rotated)
+	s.Delete(harness.Binding(s.Namespace, "cluster-admin", rbacv1.Subject{Kind: rbacv1.UserKind, Name: "erin"}))
+	left := lead.Run(ctx, "revoke", "--user", "erin", caFlag)
+	assert.Check(t, left.Code == 3 && strings.Contains(left.Stdout, "key rotate acme"), left)
+	s.answers("200 one", "python get.py %s %s", model, strings.Split(rotated.Stdout, "'")[1])
+
+	guest := s.User("guest")
+	granted := lead.Run(ctx, "grant", "rayservice/app", "--user", "system:serviceaccount:"+s.Namespace+":guest", "--access", "App", "--valid-for", "20s")
+	assert.Equal(t, granted.Code, 0, granted)
+	s.answers("200 one", "python get.py %s %s", model, guest)
+
 	s.Edit(service, func() {
 		service.Spec.RayClusterSpec = servingSpec("app", fixture.Env("VERSION", "two"))
 	})
@@ -125,8 +138,10 @@ func TestRayServiceSurvivesAnUpgrade(t *testing.T) {
 	current := s.activeCluster(service)
 	onlyTheCallerGets("two", s.Pods(current, 1).Head())
 
+	s.answers("403 ", "python get.py %s %s", model, guest) // The grant has ended by itself.
+
 	chatIs("holding")
-	assert.Equal(t, owner.Run(ctx, "key", "revoke", "acme").Code, 0)
+	assert.Equal(t, lead.Run(ctx, "key", "revoke", "acme").Code, 0)
 	assert.Check(t, is.Regexp("from one to two as acme\nthe stream was cut\n.*The key is not valid", <-chatted))
 	s.answers("UNAUTHENTICATED The key is not valid", "python call_grpc.py %s %s", grpcURL, secret)
 }

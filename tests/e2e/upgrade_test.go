@@ -128,7 +128,7 @@ var defaultsPatch = regexp.MustCompile(`kubectl patch rayguardpolicy \S+ --type 
 func (o *oldCluster) movesToTheNewDefaults() {
 	o.T.Helper()
 	o.reaches(laptop, o.head, headPorts, "10001")
-	assert.Check(o.T, is.Contains(fmt.Sprint(o.Access(o.cluster).Status.WeakerSettings), "dashboard.proxy: Dedicated"))
+	assert.Check(o.T, is.Contains(fmt.Sprint(o.Access(o.cluster).Status.WeakerSettings), "dashboard.proxy Dedicated"))
 	changelog, err := os.ReadFile(filepath.Join(harness.Root(), "CHANGELOG.md"))
 	o.Must(err)
 	_, err = kubectl("patch", "rayguardpolicy", o.policy.Name, "--type", "merge", "-p", string(defaultsPatch.FindSubmatch(changelog)[1]))

@@ -12,7 +12,6 @@ import (
 
 	"gotest.tools/v3/assert"
 
-	"github.com/rayguard/rayguard/internal/shared/names"
 	"github.com/rayguard/rayguard/tests/harness"
 )
 
@@ -49,6 +48,7 @@ func (r reader) keys() []note {
 	return []note{
 		{at: "key create acme", prints: "rayguard_acme_"},
 		{at: "key list", prints: "acme"},
+		{at: "key rotate", prints: "rayguard_acme_"},
 		{at: "key revoke", after: func(string) { r.do("kubectl delete rayservice hello") }},
 		{at: "key create nightly", after: func(output string) { r.do("export RAYGUARD_KEY=%s", secret.FindString(output)) }},
 		{at: "ray job submit", prints: resources},
@@ -72,12 +72,9 @@ func (r reader) signIn() []note {
 }
 
 func (r reader) access() []note {
-	r.do("kubectl rayguard exec demo -- ray job submit --no-wait --submission-id long -- sleep 600")
 	return []note{
-		{at: "who-can", prints: "analysts"},
-		{at: "rollout restart", after: func(string) { r.Must(rolledOut(harness.OperatorNamespace, names.Policy("default").Proxy())) }},
-		{at: "ray job list", prints: "rayguard.io/submitted-by"},
-		{at: "ray job stop", fillIn: []string{"SUBMISSION_ID", "long"}, prints: "stopped"},
+		{at: "who-can", prints: `alice .* until \d`},
+		{at: "revoke --user", prints: "Ended: Grant"},
 	}
 }
 

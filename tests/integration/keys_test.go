@@ -126,6 +126,9 @@ func TestKeysThroughBothProxies(t *testing.T) {
 			}
 			assert.Check(t, is.Contains(board.gets(401, "GET", "/", secret).Body, "has been revoked"))
 			alice.gets(0, "Revoked .*/elsewhere", "key", "revoke", "--creator", "alice")
+			alice.gets(0, `ci +alice +demo +Run +\S+ +Revoked`, "key", "list")
+			board.gets(200, "GET", "/", alice.createsKey("ci", "--for", "demo"))
+			s.Must(s.Client.DeleteAllOf(s.Ctx(), &v1alpha1.RayAccessKey{}, client.InNamespace(s.Namespace)))
 
 			// The plugin makes a key of its own, and leaves none.
 			alice.gets(0, `kubectl-rayguard-\w+ +alice +demo.*through `+board.url+`, with a short-lived key`,
@@ -138,11 +141,11 @@ func TestKeysThroughBothProxies(t *testing.T) {
 			viewer.gets(0, "Run will not work until you may create rayclusters/dashboard", "key", "create", "hopeful", "--for", "demo", "--access", "Run")
 			viewers := viewer.createsKey("mine", "--for", "demo", "--access", "Run")
 			board.gets(200, "GET", "/", viewers)
-			assert.Check(t, is.Contains(board.gets(403, "POST", "/api/jobs/", viewers).Body, "You are viewer"))
+			assert.Check(t, is.Contains(board.gets(403, "POST", "/api/jobs/", viewers).Body, "The key does not allow this now"))
 
 			s.EditPolicy(policy, func(spec *v1alpha1.RayGuardPolicySpec) { spec.Keys.MaxLifetime = &metav1.Duration{} })
 			board.gets(401, "GET", "/", viewers)
-			viewer.gets(0, "Disabled.*turns keys off", "key", "list")
+			viewer.gets(0, "Disabled.*turns keys off", "key", "list", "mine")
 			alice.gets(1, "turns keys off", "key", "create", "late", "--for", "demo")
 		})
 	}
@@ -244,10 +247,12 @@ func TestPluginsKeyIsRenewedUntilItIsRevoked(t *testing.T) {
 	step(time.Hour) // The laptop slept.
 	s.Eventually(func() error { return testenv.Expect("replaced", key.Secret() != firstSecret, true) })
 
-	s.Must(s.Client.DeleteAllOf(s.Ctx(), &v1alpha1.RayAccessKey{}, client.InNamespace(s.Namespace)))
+	for _, stored := range storedKeys(s) {
+		s.Must(keymaker.Revoke(s.Ctx(), s.Client, client.ObjectKeyFromObject(&stored)))
+	}
 	step(6 * time.Minute)
 	assert.Check(t, is.Contains(<-warnings, "has been revoked"))
-	assert.Check(t, is.Len(storedKeys(s), 0))
+	assert.Check(t, is.Len(storedKeys(s), 2))
 }
 
 func TestWhoCanListsEveryWayIn(t *testing.T) {
@@ -272,6 +277,11 @@ func TestWhoCanListsEveryWayIn(t *testing.T) {
 	grant(rbacv1.Subject{Kind: rbacv1.GroupKind, Name: "debuggers"}, "", "pods/exec pods/portforward", "create")
 	grant(rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Name: "backup"}, "", "secrets", "list")
 	grant(user("deployer"), "apps", "deployments", "create")
+	grant(user("patcher"), "apps", "deployments", "patch")
+	grant(user("job-maker"), "ray.io", "raycronjobs", "create")
+	grant(user("secret-writer"), "", "secrets", "update")
+	grant(user("networker"), "networking.k8s.io", "networkpolicies", "create")
+	grant(user("pod-caller"), "", "pods/proxy", "get")
 	grant(user("team-admin"), "*", "rolebindings roles localsubjectaccessreviews rayaccesses rayaccesskeys", "get list create")
 	alice, _ := p.certificateUser(s, "alice", appRole)
 	keysWork(s)
@@ -290,9 +300,14 @@ func TestWhoCanListsEveryWayIn(t *testing.T) {
 		"debuggers":             "[] [exec port-forward]",
 		s.Namespace + "/backup": "[] [read-secrets]",
 		"deployer":              "[] [create-pods]",
+		"patcher":               "[] [create-pods]",
+		"job-maker":             "[] [create-pods]",
+		"secret-writer":         "[] [write-secrets]",
+		"networker":             "[] [open-network]",
+		"pod-caller":            "[] [api-proxy]",
 		"alice":                 "[app] []",
 		"acme":                  "[app] []",
-		"system:masters":        "[read run app] [create-pods exec port-forward read-secrets edit-object]",
+		"system:masters":        "[read run app] [create-pods exec port-forward read-secrets edit-object write-secrets open-network api-proxy]",
 	} {
 		assert.Check(t, is.Equal(found[name], want), name)
 	}

@@ -25,13 +25,15 @@ import (
 	"github.com/rayguard/rayguard/tests/testenv"
 )
 
-// rotatingProvider accepts each refresh token once. Its access token holds the user's groups.
+// rotatingProvider accepts each refresh token once, and the client's secret only in the body. Its access token holds the user's groups.
 type rotatingProvider struct {
 	url string
 
 	mu               sync.Mutex
 	current, groups  string
 	requests, status int
+	// refusal is its error code for a token that is not the current one.
+	refusal string
 }
 
 func (p *rotatingProvider) with(change func()) {
@@ -48,9 +50,12 @@ func (p *rotatingProvider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case p.status != 0:
 		w.WriteHeader(p.status)
+	case r.Header.Get("Authorization") != "":
+		w.WriteHeader(http.StatusUnauthorized)
+		_, _ = fmt.Fprint(w, "error=invalid_client")
 	case r.FormValue("refresh_token") != p.current:
 		w.WriteHeader(http.StatusBadRequest)
-		_, _ = fmt.Fprint(w, "error=invalid_grant")
+		_, _ = fmt.Fprint(w, "error="+p.refusal)
 	default:
 		p.current += "x"
 		_, _ = fmt.Fprintf(w, "access_token=%s&refresh_token=%s", p.groups, p.current)
@@ -58,12 +63,14 @@ func (p *rotatingProvider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (p *rotatingProvider) Client(context.Context) (oauth2.Config, *http.Client, error) {
-	return oauth2.Config{Endpoint: oauth2.Endpoint{TokenURL: p.url, AuthStyle: oauth2.AuthStyleInParams}}, http.DefaultClient, nil
+	return oauth2.Config{Endpoint: oauth2.Endpoint{TokenURL: p.url}, ClientID: "ray"}, http.DefaultClient, nil
 }
 
 func (p *rotatingProvider) Identify(_ context.Context, token *oauth2.Token, _ string) (signin.Session, error) {
 	return signin.Session{Username: "alice", Groups: []string{token.AccessToken}}, nil
 }
+
+func (p *rotatingProvider) EndSessionURL(context.Context) string { return "" }
 
 // replicas returns two flows that share the sessions in the test's namespace.
 func replicas(s *testenv.Env, p *platform, provider signin.Provider, clock *clocktesting.FakeClock) (flows []*signin.Flow) {
@@ -114,21 +121,32 @@ func TestSessionFollowsTheProviderWithinFifteenMinutes(t *testing.T) {
 	}
 	requests.Wait()
 	provider.with(func() {
-		assert.Check(t, is.Equal(provider.requests, 1))
-		provider.current = "the account is disabled"
+		assert.Check(t, is.Equal(provider.requests, 2), "one in each style")
+		provider.status = http.StatusGatewayTimeout
 	})
-	clock.Step(5 * time.Minute)
-	eventuallyMatches(s, "^endedended$", func() string { return groups(flows[0], session) + groups(flows[1], session) })
 
-	session = signIn()
+	// A failed request is not sent again, and a short outage ends no session.
+	clock.Step(time.Hour)
+	assert.Equal(t, groups(flows[1], session), "[] "+signin.ErrUnavailable.Error())
+	provider.with(func() {
+		assert.Check(t, is.Equal(provider.requests, 3))
+		provider.status = 0
+	})
+	clock.Step(5 * time.Second)
+	assert.Equal(t, groups(flows[0], session), "[staff] <nil>")
+
+	for _, refusal := range []string{"invalid_grant", "invalid_request", "token_inactive"} {
+		provider.with(func() { provider.current, provider.refusal = "revoked with "+refusal, refusal })
+		clock.Step(5 * time.Minute)
+		eventuallyMatches(s, "^endedended$", func() string { return groups(flows[0], session) + groups(flows[1], session) })
+		session = signIn()
+	}
+
 	provider.with(func() { provider.status = http.StatusBadGateway })
 	clock.Step(10 * time.Minute)
 	assert.Equal(t, groups(flows[0], session), "[admins] <nil>")
 	clock.Step(5 * time.Minute)
-	assert.Equal(t, groups(flows[1], session), "ended")
-	provider.with(func() { provider.status = 0 })
-	clock.Step(5 * time.Minute)
-	assert.Equal(t, groups(flows[1], session), "ended")
+	assert.Equal(t, groups(flows[1], session), "[] "+signin.ErrUnavailable.Error())
 }
 
 func TestSessionsAreBoundedExpireAndCanBeEndedByAnAdmin(t *testing.T) {

@@ -38,6 +38,23 @@ kind: ClusterRole
 metadata:
   labels:
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
+  name: rayguard-access-manager
+rules:
+- apiGroups:
+  - rayguard.io
+  resources:
+  - rayaccessrevocations
+  verbs:
+  - get
+  - list
+  - create
+  - delete
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
   name: rayguard-app-user
 rules:
@@ -62,9 +79,6 @@ rules:
   resources:
   - rayaccesskeys
   verbs:
-  - get
-  - list
-  - watch
   - create
   - update
   - patch
@@ -153,6 +167,7 @@ rules:
   - rayguard.io
   resources:
   - rayaccesskeys
+  - rayaccessrevocations
   verbs:
   - get
 ---
@@ -166,9 +181,6 @@ rules:
   resources:
   - rayaccesskeys
   verbs:
-  - get
-  - list
-  - watch
   - create
   - update
   - patch
@@ -308,6 +320,7 @@ rules:
   resources:
   - apiservers
   - authentications
+  - consoles
   - ingresses
   - proxies
   verbs:
@@ -405,6 +418,7 @@ rules:
   resources:
   - rayaccesses/status
   - rayaccesskeys/status
+  - rayaccessrevocations/status
   - rayguardpolicies/status
   verbs:
   - update
@@ -412,6 +426,7 @@ rules:
   - rayguard.io
   resources:
   - rayaccesskeys
+  - rayaccessrevocations
   verbs:
   - delete
   - get
@@ -561,8 +576,15 @@ rules:
   resources:
   - rayaccesskeys
   verbs:
+  - get
   - list
   - watch
+- apiGroups:
+  - rayguard.io
+  resources:
+  - rayaccessrevocations
+  verbs:
+  - get
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -29,6 +29,9 @@ spec:
     - jsonPath: .spec.creator.username
       name: Creator
       type: string
+    - jsonPath: .spec.service
+      name: Service
+      type: boolean
     - jsonPath: .spec.expires
       name: Expires
       type: string
@@ -42,8 +45,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          RayAccessKey lets the holder of a secret act as the key's creator, on one Ray
-          object and in the listed ways only. Deleting it revokes the secret.
+          RayAccessKey lets the holder of a secret use one Ray object, in the listed ways only.
+          A personal key acts as its creator, and a service key as no one. Deleting either revokes it.
         properties:
           apiVersion:
             description: |-
@@ -68,7 +71,7 @@ spec:
               access:
                 description: |-
                   Read is for the dashboard, Run for the dashboard, jobs and ray://, and App
-                  for published ports. Each works only while the creator has that right too.
+                  for published ports. In a personal key, each works only while the creator has that right too.
                   The list must not be absent or empty, and cannot be changed.
                 items:
                   description: KeyAccess is one way in which a key may be used.
@@ -85,8 +88,9 @@ spec:
                 - message: 'cannot be changed: make a new key'
                   rule: self == oldSelf
               creator:
-                description: 'The user as whom the key''s holder acts. Leave it out:
-                  admission fills it in. It cannot be changed.'
+                description: 'Who stored the key. The holder of a personal key acts
+                  as this user. Leave it out: admission fills it in. It cannot be
+                  changed.'
                 properties:
                   extra:
                     additionalProperties:
@@ -138,6 +142,26 @@ spec:
                     minimum: 1
                     type: integer
                 type: object
+              revoked:
+                description: A revoked key opens nothing. This cannot be unset.
+                type: boolean
+              rotation:
+                description: Replaces the key's secret. Removing this field does not
+                  bring the earlier secret back.
+                properties:
+                  overlapSeconds:
+                    description: For how many seconds the secret that this one replaces
+                      keeps working.
+                    format: int32
+                    minimum: 0
+                    type: integer
+                  secretHash:
+                    description: The SHA-256 of the new secret, in the form of spec.secretHash.
+                    pattern: ^sha256:[0-9a-f]{64}$
+                    type: string
+                required:
+                - secretHash
+                type: object
               secretHash:
                 description: |-
                   The SHA-256 of the secret, as sha256: and 64 hexadecimal digits. The secret is
@@ -151,6 +175,11 @@ spec:
                   rule: self.matches('^sha256:[0-9a-f]{64}$')
                 - message: 'cannot be changed: make a new key'
                   rule: self == oldSelf
+              service:
+                description: |-
+                  A service key belongs to its target and depends on no person. It takes only the
+                  access App, and making one takes the right to update the target. It cannot be changed.
+                type: boolean
               target:
                 description: The one Ray object that the key opens. It cannot be changed.
                 properties:
@@ -251,9 +280,46 @@ spec:
                 description: Whether the API server compared spec.creator with the
                   user who stored the key. Without that, the key is refused.
                 type: boolean
+              groupsUntil:
+                description: Until when a person's groups and extra values count.
+                  After that, only rights that are bound to their name do.
+                format: date-time
+                type: string
               notAfter:
                 description: The end of the longest life that the policy allows this
                   key. It is absent while the key is refused.
+                format: date-time
+                type: string
+              rotation:
+                description: The secrets that count in place of spec.secretHash.
+                properties:
+                  at:
+                    description: When it was accepted. The key's longest life counts
+                      from here.
+                    format: date-time
+                    type: string
+                  previousHash:
+                    description: The hash of the secret that it replaced.
+                    type: string
+                  previousUntil:
+                    description: When that secret stops working.
+                    format: date-time
+                    type: string
+                  secretHash:
+                    description: The hash of the key's current secret.
+                    type: string
+                required:
+                - at
+                - previousHash
+                - previousUntil
+                - secretHash
+                type: object
+              service:
+                description: Whether the key was a service key when it was verified.
+                type: boolean
+              stopsAt:
+                description: Set if the key will stop working before it expires. The
+                  condition Ready says why.
                 format: date-time
                 type: string
             type: object

@@ -167,8 +167,8 @@ spec:
         path: weakerSettings
       version: v1alpha1
     - description: |-
-        RayAccessKey lets the holder of a secret act as the key's creator, on one Ray
-        object and in the listed ways only. Deleting it revokes the secret.
+        RayAccessKey lets the holder of a secret use one Ray object, in the listed ways only.
+        A personal key acts as its creator, and a service key as no one. Deleting either revokes it.
       displayName: Ray Access Key
       kind: RayAccessKey
       name: rayaccesskeys.rayguard.io
@@ -182,7 +182,7 @@ spec:
         path: target
       - description: |-
           Read is for the dashboard, Run for the dashboard, jobs and ray://, and App
-          for published ports. Each works only while the creator has that right too.
+          for published ports. In a personal key, each works only while the creator has that right too.
           The list must not be absent or empty, and cannot be changed.
         displayName: Access
         path: access
@@ -202,12 +202,39 @@ spec:
       - description: Limits on the key's requests.
         displayName: Limits
         path: limits
-      - description: 'The user as whom the key''s holder acts. Leave it out: admission
-          fills it in. It cannot be changed.'
+      - description: |-
+          A service key belongs to its target and depends on no person. It takes only the
+          access App, and making one takes the right to update the target. It cannot be changed.
+        displayName: Service
+        path: service
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
+      - description: A revoked key opens nothing. This cannot be unset.
+        displayName: Revoked
+        path: revoked
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
+      - description: Replaces the key's secret. Removing this field does not bring
+          the earlier secret back.
+        displayName: Rotation
+        path: rotation
+      - description: 'Who stored the key. The holder of a personal key acts as this
+          user. Leave it out: admission fills it in. It cannot be changed.'
         displayName: Creator
         path: creator
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:hidden
+      - description: For how many seconds the secret that this one replaces keeps
+          working.
+        displayName: Overlap Seconds
+        path: rotation.overlapSeconds
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:number
+      - description: The SHA-256 of the new secret, in the form of spec.secretHash.
+        displayName: Secret Hash
+        path: rotation.secretHash
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
       statusDescriptors:
       - description: Ready says whether the proxies accept the key, and if not, why.
         displayName: Conditions
@@ -220,10 +247,55 @@ spec:
         path: creatorVerified
         x-descriptors:
         - urn:alm:descriptor:text
+      - description: Until when a person's groups and extra values count. After that,
+          only rights that are bound to their name do.
+        displayName: Groups Until
+        path: groupsUntil
+        x-descriptors:
+        - urn:alm:descriptor:text
       - description: The end of the longest life that the policy allows this key.
           It is absent while the key is refused.
         displayName: Not After
         path: notAfter
+        x-descriptors:
+        - urn:alm:descriptor:text
+      - description: The secrets that count in place of spec.secretHash.
+        displayName: Rotation
+        path: rotation
+      - description: Whether the key was a service key when it was verified.
+        displayName: Service
+        path: service
+        x-descriptors:
+        - urn:alm:descriptor:text
+      - description: Set if the key will stop working before it expires. The condition
+          Ready says why.
+        displayName: Stops At
+        path: stopsAt
+        x-descriptors:
+        - urn:alm:descriptor:text
+      version: v1alpha1
+    - description: |-
+        RayAccessRevocation ends, in its namespace, the sessions and open streams of one user
+        that are older than itself. It takes no right away. kubectl rayguard revoke makes it.
+      displayName: Ray Access Revocation
+      kind: RayAccessRevocation
+      name: rayaccessrevocations.rayguard.io
+      resources:
+      - kind: RoleBinding
+        name: ""
+        version: v1
+      specDescriptors:
+      - description: Whose sessions and streams end. This is for people to read; the
+          proxies go by the object's name.
+        displayName: User
+        path: user
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      statusDescriptors:
+      - description: When the operator deletes the revocation, because each session
+          that is older has expired.
+        displayName: Kept Until
+        path: keptUntil
         x-descriptors:
         - urn:alm:descriptor:text
       version: v1alpha1

@@ -3,6 +3,9 @@ package admission
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	"gomodules.xyz/jsonpatch/v2"
@@ -32,7 +35,7 @@ func admitKey(ctx context.Context, v *cache.View, request admission.Request) (ad
 	}
 	refusals := keyRefusals(&key, request.UserInfo.Username, coverage.Settings, time.Now())
 	if v.CountKeys(request.Namespace) >= accesskey.MaxPerNamespace {
-		remedy := fmt.Sprintf("a namespace can have %d keys; revoke some", accesskey.MaxPerNamespace)
+		remedy := fmt.Sprintf("a namespace can have %d keys, also revoked ones; delete some", accesskey.MaxPerNamespace)
 		refusals = append(refusals, field.Forbidden(field.NewPath("metadata", "namespace"), remedy))
 	}
 	if len(refusals) > 0 {
@@ -51,7 +54,10 @@ func keyRefusals(key *v1alpha1.RayAccessKey, user string, settings *policy.Setti
 		refusal = field.Forbidden(namespace, "no RayGuardPolicy selects it, so no proxy would accept the key; ask an admin for a policy")
 	case settings.KeyLifetime == 0:
 		refusal = field.Forbidden(namespace, "its RayGuardPolicy turns keys off; use a token, or ask an admin to set the policy's keys.maxLifetime")
-	case key.Spec.Creator != nil && key.Spec.Creator.Username != user:
+	case !key.Spec.Service && key.Spec.Creator == nil && isDelivered(key, user):
+		refusal = field.Forbidden(field.NewPath("spec", "service"), "a personal key would act as the tool that applies it; "+
+			"set this field to true for a key that lives in Git, or use kubectl rayguard key create")
+	case !key.Spec.Service && key.Spec.Creator != nil && key.Spec.Creator.Username != user:
 		// A restore from a backup would otherwise give an old secret the rights of whoever restores it.
 		refusal = field.Forbidden(field.NewPath("spec", "creator"),
 			"a key acts as the user who stores it, and cannot be copied or restored for another; make a new key")
@@ -66,4 +72,16 @@ func keyRefusals(key *v1alpha1.RayAccessKey, user string, settings *policy.Setti
 		return nil
 	}
 	return field.ErrorList{refusal}
+}
+
+// toolMarks are in the names of the labels and annotations by which delivery tools know their objects.
+var toolMarks = []string{"argoproj.io/", "fluxcd.io/", "helm.sh/", "app.kubernetes.io/instance"}
+
+// isDelivered reports whether a manifest comes from a program, and not from a person's own hand.
+func isDelivered(key *v1alpha1.RayAccessKey, user string) bool {
+	marks := slices.Concat(slices.Collect(maps.Keys(key.Labels)), slices.Collect(maps.Keys(key.Annotations)))
+	isMarked := slices.ContainsFunc(marks, func(name string) bool {
+		return slices.ContainsFunc(toolMarks, func(mark string) bool { return strings.Contains(name, mark) })
+	})
+	return isMarked || strings.HasPrefix(user, accesskey.AccountPrefix)
 }

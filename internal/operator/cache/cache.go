@@ -110,6 +110,7 @@ func sources(apis platform.APIs) []source {
 	all := []source{
 		{Empty: &v1alpha1.RayGuardPolicy{}, SmallObjects: true},
 		{Empty: &v1alpha1.RayAccessKey{}},
+		{Empty: &v1alpha1.RayAccessRevocation{}, SmallObjects: true},
 		{Empty: &rbacv1.ClusterRole{}, FieldSelector: metav1.ObjectNameField + "=" + names.SharedProxyRole},
 		{Empty: &corev1.Pod{}, LabelSelector: names.LabelRayNodeType + " in (head, worker)"},
 	}

@@ -7,16 +7,17 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/shared/accesskey"
 	"github.com/rayguard/rayguard/internal/shared/rayspec"
 )
 
-// trimKey leaves out what only the proxies read.
+// trimKey leaves out a person's groups and extra values, of which there may be thousands.
 func trimKey(key *v1alpha1.RayAccessKey) *v1alpha1.RayAccessKey {
-	return &v1alpha1.RayAccessKey{
-		ObjectMeta: rayspec.TrimMeta(key),
-		Spec:       v1alpha1.RayAccessKeySpec{Target: key.Spec.Target, Expires: key.Spec.Expires},
-		Status:     key.Status,
+	trimmed := &v1alpha1.RayAccessKey{ObjectMeta: rayspec.TrimMeta(key), Spec: key.Spec, Status: key.Status}
+	if key.Spec.Creator != nil {
+		trimmed.Spec.Creator = new(accesskey.Lasting(*key.Spec.Creator))
 	}
+	return trimmed
 }
 
 // keyCounts holds the number of keys in each namespace.

@@ -10,6 +10,7 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/rayguard/rayguard/internal/shared/grant"
 	"github.com/rayguard/rayguard/internal/shared/jobrights"
 	"github.com/rayguard/rayguard/internal/shared/names"
 )
@@ -54,8 +55,16 @@ func (r Rights) Informers() []toolscache.SharedIndexInformer {
 	return []toolscache.SharedIndexInformer{r.bindings, r.globalBindings, r.roles, r.globalRoles}
 }
 
+// Local returns the two that hold RoleBindings and Roles, among which are the grants.
+func (r Rights) Local() []toolscache.SharedIndexInformer {
+	return []toolscache.SharedIndexInformer{r.bindings, r.roles}
+}
+
 func trimRights(obj client.Object) client.Object {
 	meta := metav1.ObjectMeta{Namespace: obj.GetNamespace(), Name: obj.GetName(), ResourceVersion: obj.GetResourceVersion()}
+	if expires, isGrant := grant.Expiry(obj); isGrant {
+		meta.Annotations = grant.Annotations(expires)
+	}
 	switch obj := obj.(type) {
 	case *rbacv1.RoleBinding:
 		binding := jobrights.OfRoleBinding(obj)

@@ -30,6 +30,8 @@ func trim(item client.Object) client.Object {
 	switch obj := item.(type) {
 	case *corev1.Pod:
 		return rayspec.TrimPod(obj)
+	case *v1alpha1.RayAccessRevocation:
+		return &v1alpha1.RayAccessRevocation{ObjectMeta: rayspec.TrimMeta(obj), Status: obj.Status}
 	case *v1alpha1.RayAccessKey:
 		item = trimKey(obj)
 	case *rbacv1.ClusterRole:
@@ -43,7 +45,7 @@ func trim(item client.Object) client.Object {
 		item = rayspec.TrimCluster(obj)
 	case *metav1.PartialObjectMetadata:
 		obj.Annotations = rayspec.Pick(obj.Annotations, rayspec.AnnotationLinkerd)
-	case *v1alpha1.RayGuardPolicy, *configv1.Ingress, *configv1.APIServer, *configv1.Authentication, *configv1.Proxy:
+	case *v1alpha1.RayGuardPolicy, *configv1.Ingress, *configv1.APIServer, *configv1.Authentication, *configv1.Console, *configv1.Proxy:
 		return obj // Only admins write these.
 	}
 	if tooLarge || heapSize(reflect.ValueOf(item)) > maxCachedSize {

@@ -51,6 +51,7 @@ func (p Proxy) config() proxyconfig.Config {
 	}
 	if config.SignIn != "" {
 		_, config.CallbackHost = p.callback()
+		config.SignOutURL = p.settings.SignOutURL
 		config.PublicPort = publicPort(p.settings)
 		config.ClientID = "system:serviceaccount:" + p.Namespace + ":" + p.Name
 	}

@@ -72,7 +72,7 @@ func (d *Doctor) rights(ctx context.Context) Result {
 	user := endpoint.UserName(ctx, d.Client)
 	if held == nil {
 		target := names.Target{Namespace: d.Namespace, Resource: names.RayClusters, Name: d.Access.Name}
-		return failed(connector.GrantAdvice(target, user), "You are %s, and have no right to %s.", user, d.Access.Name)
+		return failed(connector.GrantAdvice(target, user, v1alpha1.KeyRead), "You are %s, and have no right to %s.", user, d.Access.Name)
 	}
 	return passed("You are %s. On %s you may: %s.", user, d.Access.Name, strings.Join(held, ", "))
 }

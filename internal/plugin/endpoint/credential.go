@@ -13,6 +13,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/rayguard/rayguard/internal/plugin/keymaker"
+	"github.com/rayguard/rayguard/internal/shared/accesskey"
 	"github.com/rayguard/rayguard/internal/shared/connector"
 	"github.com/rayguard/rayguard/internal/shared/names"
 )
@@ -149,13 +150,7 @@ func (c Cluster) withKey(ctx context.Context) (Endpoint, error) {
 	endpoint, err := c.tryEachWay(ctx, readyCredential{
 		description: "a short-lived key",
 		retryFor:    keyPropagation,
-		addTo: func(next http.RoundTripper) (http.RoundTripper, error) {
-			return connector.RoundTripperFunc(func(r *http.Request) (*http.Response, error) {
-				r = r.Clone(r.Context())
-				r.Header.Set("Authorization", "Bearer "+key.Secret())
-				return next.RoundTrip(r)
-			}), nil
-		},
+		addTo:       asBearer(key.Secret),
 	})
 	if err != nil {
 		remove()
@@ -163,4 +158,28 @@ func (c Cluster) withKey(ctx context.Context) (Endpoint, error) {
 	}
 	endpoint.release = remove
 	return endpoint, nil
+}
+
+// WithOwnKey reaches the dashboard's URL with a key that the user holds. It does not talk to the API server.
+func (c Cluster) WithOwnKey(ctx context.Context, secret string) (Endpoint, error) {
+	address, addressErr := url.Parse(c.Access.Status.DashboardURL)
+	roots, rootsErr := c.Roots()
+	if err := errors.Join(addressErr, rootsErr); err != nil {
+		return Endpoint{}, err
+	}
+	w := way{description: "through " + address.String(), url: address, transport: connector.NewTransport(roots)}
+	return c.try(ctx, w, readyCredential{
+		description: "the key " + accesskey.NameIn(secret),
+		addTo:       asBearer(func() string { return secret }),
+	})
+}
+
+func asBearer(secret func() string) func(http.RoundTripper) (http.RoundTripper, error) {
+	return func(next http.RoundTripper) (http.RoundTripper, error) {
+		return connector.RoundTripperFunc(func(r *http.Request) (*http.Response, error) {
+			r = r.Clone(r.Context())
+			r.Header.Set("Authorization", "Bearer "+secret())
+			return next.RoundTrip(r)
+		}), nil
+	}
 }

@@ -191,6 +191,8 @@ func (c Cluster) try(ctx context.Context, w way, credential readyCredential) (En
 		return endpoint, nil
 	case result == "forbidden", result == "":
 		return Endpoint{}, connector.FailureOf(response)
+	case (result == "unauthenticated" || result == "unknown_host") && c.Client == nil: // There is nothing else to try.
+		return Endpoint{}, connector.FailureOf(response)
 	case result == "unauthenticated":
 		return Endpoint{}, unusableError{errors.New("it does not accept " + credential.description)}
 	default: // Ray is starting, or is too old to say.
@@ -199,7 +201,7 @@ func (c Cluster) try(ctx context.Context, w way, credential readyCredential) (En
 }
 
 func (c Cluster) mayUseApps(ctx context.Context, remote connector.Remote) bool {
-	if len(c.Access.Status.Apps) == 0 {
+	if len(c.Access.Status.Apps) == 0 && c.Client != nil { // Without a client, they are not known.
 		return false
 	}
 	response, err := get(ctx, remote.Transport, remote.URL.JoinPath(proxyconfig.AppsPrefix))

@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -66,7 +67,7 @@ func createOnce(ctx context.Context, api client.Client, key *v1alpha1.RayAccessK
 	if err := store(ctx, api, key); err != nil {
 		return "", err
 	}
-	if err := waitUntilAccepted(ctx, api, key); err != nil {
+	if err := waitUntilAccepted(ctx, api, key, key.Spec.SecretHash); err != nil {
 		return "", errors.Join(err, Remove(ctx, api, key))
 	}
 	return secret, nil
@@ -84,10 +85,41 @@ func store(ctx context.Context, api client.Client, key *v1alpha1.RayAccessKey, o
 		return err
 	}
 	key.Spec.Creator = &self.Status.UserInfo
-	if err := api.Create(ctx, key, options...); err != nil {
+	err := api.Create(ctx, key, options...)
+	if apierrors.IsAlreadyExists(err) && removeIfRevoked(ctx, api, key) {
+		err = api.Create(ctx, key, options...)
+	}
+	if err != nil {
 		return explain(err, key, self.Status.UserInfo.Username)
 	}
 	return nil
+}
+
+// removeIfRevoked frees the name of a revoked key.
+func removeIfRevoked(ctx context.Context, api client.Client, key *v1alpha1.RayAccessKey) bool {
+	earlier, err := Read(ctx, api, client.ObjectKeyFromObject(key))
+	return err == nil && earlier.Spec.Revoked && Remove(ctx, api, earlier) == nil
+}
+
+// Read returns a key. A user who may not get keys is shown her own by an empty patch, which the guard allows her for no other.
+func Read(ctx context.Context, api client.Client, name client.ObjectKey) (*v1alpha1.RayAccessKey, error) {
+	key := named(name)
+	err := api.Get(ctx, name, key)
+	if apierrors.IsForbidden(err) {
+		err = api.Patch(ctx, key, client.RawPatch(types.MergePatchType, []byte("{}")), client.DryRunAll)
+	}
+	return key, err
+}
+
+// Revoke leaves the object, so that applying its manifest again does not bring it back.
+func Revoke(ctx context.Context, api client.Client, name client.ObjectKey) error {
+	revoked := named(name)
+	revoked.Spec.Revoked = true
+	return api.Patch(ctx, revoked, client.MergeFrom(named(name)))
+}
+
+func named(name client.ObjectKey) *v1alpha1.RayAccessKey {
+	return &v1alpha1.RayAccessKey{ObjectMeta: metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name}}
 }
 
 // explain replaces the API server's words where they give no remedy.
@@ -95,7 +127,7 @@ func explain(err error, key *v1alpha1.RayAccessKey, user string) error {
 	switch {
 
 	case apierrors.IsAlreadyExists(err):
-		return fmt.Errorf("the namespace %s already has a key %s: choose another name, or revoke that one first", key.Namespace, key.Name)
+		return fmt.Errorf("the namespace %s already has a key %s: choose another name, or rotate or revoke that one", key.Namespace, key.Name)
 	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), " cannot create "):
 		return fmt.Errorf("you may not create keys. Ask an admin of the namespace %s to run: "+
 			"kubectl create rolebinding %s-keys -n %[1]s --clusterrole rayguard-key-creator --user %[3]s",
@@ -105,19 +137,24 @@ func explain(err error, key *v1alpha1.RayAccessKey, user string) error {
 	}
 }
 
-func waitUntilAccepted(ctx context.Context, api client.Client, key *v1alpha1.RayAccessKey) error {
+// waitUntilAccepted updates key, until the operator has decided about the secret with this hash.
+func waitUntilAccepted(ctx context.Context, api client.Client, key *v1alpha1.RayAccessKey, hash string) error {
 	var ready *metav1.Condition
 	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, acceptTimeout, false, func(ctx context.Context) (bool, error) {
-		err := api.Get(ctx, client.ObjectKeyFromObject(key), key)
+		stored, err := Read(ctx, api, client.ObjectKeyFromObject(key))
+		if err != nil {
+			return false, err
+		}
+		*key = *stored
 		ready = meta.FindStatusCondition(key.Status.Conditions, v1alpha1.ConditionReady)
-		return ready != nil, err
+		return ready != nil && (accesskey.CurrentHash(key) == hash || !key.Status.CreatorVerified), nil
 	})
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
 		return fmt.Errorf("the operator has not accepted the key within %s: ask an admin whether it is running", acceptTimeout)
 	case err != nil:
 		return err
-	case ready.Status != metav1.ConditionTrue:
+	case key.Status.NotAfter.IsZero():
 		return fmt.Errorf("the operator refuses the key: %s", ready.Message)
 	default:
 		return nil

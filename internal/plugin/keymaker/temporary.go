@@ -3,13 +3,13 @@ package keymaker
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -25,6 +25,8 @@ const (
 	// checkEvery is short, so that a laptop that wakes up soon has a key again.
 	checkEvery = 10 * time.Second
 )
+
+var errRevoked = errors.New("the key has been revoked")
 
 // Temporary is a key that lasts as long as one connection.
 type Temporary struct {
@@ -58,7 +60,7 @@ func (t *Temporary) Start(ctx context.Context) (stop func(), err error) {
 // Secret returns the current key's secret.
 func (t *Temporary) Secret() string { return *t.secret.Load() }
 
-// replace leaves an earlier key to expire, so that its open streams go on until then.
+// replace leaves an earlier key to expire. Its open streams then go on with the new one.
 func (t *Temporary) replace(ctx context.Context) error {
 	name := accesskey.TemporaryPrefix + strings.ToLower(rand.Text()[:10])
 	everything := []v1alpha1.KeyAccess{v1alpha1.KeyRun, v1alpha1.KeyApp} // RBAC narrows it at each use.
@@ -82,7 +84,7 @@ func (t *Temporary) keepAlive(ctx context.Context) {
 		}
 		err := t.renew(ctx)
 		switch {
-		case apierrors.IsNotFound(err):
+		case apierrors.IsNotFound(err) || errors.Is(err, errRevoked):
 			t.Warn("The key %s has been revoked. Run this command again to get a new one.", t.key.Name)
 			return
 		case err != nil && ctx.Err() == nil && !hasWarned:
@@ -94,21 +96,30 @@ func (t *Temporary) keepAlive(ctx context.Context) {
 
 func (t *Temporary) renew(ctx context.Context) error {
 	now := t.Clock.Now()
-	renewed := t.key.DeepCopy()
-	renewed.Spec.Expires = metav1.NewTime(now.Add(temporaryLife))
-	switch {
-	case t.key.Spec.Expires.Sub(now) > renewWhenLeft:
+	until := now.Add(temporaryLife)
+	if t.key.Spec.Expires.Sub(now) > renewWhenLeft {
 		return nil
-	case !now.Before(t.key.Spec.Expires.Time) || t.key.Status.NotAfter.Before(&renewed.Spec.Expires):
+	}
+	if !now.Before(t.key.Spec.Expires.Time) {
 		return t.replace(ctx)
 	}
-	err := t.API.Patch(ctx, renewed, client.MergeFrom(t.key))
+
+	stored, err := Read(ctx, t.API, client.ObjectKeyFromObject(t.key))
+	switch {
+	case err != nil:
+		return err
+	case stored.Spec.Revoked:
+		return errRevoked
+	case stored.Status.NotAfter.Time.Before(until) || stored.Status.GroupsUntil.Time.Before(until):
+		return t.replace(ctx)
+	}
+
+	err = Extend(ctx, t.API, stored, until)
 	if apierrors.IsInvalid(err) || apierrors.IsForbidden(err) { // As when the user's groups have changed.
 		return t.replace(ctx)
 	}
-	if err != nil {
-		return err
+	if err == nil {
+		t.key = stored
 	}
-	t.key = renewed
-	return nil
+	return err
 }

@@ -1,6 +1,7 @@
 package survey
 
 import (
+	"slices"
 	"strings"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
@@ -27,7 +28,7 @@ func isUnderstood(o manifest.Object) bool {
 // isIrrelevant is true for Secrets too, which are never read.
 func isIrrelevant(o manifest.Object) bool {
 	isPlumbing := isBuiltIn(o.Group()) && isUnderstood(o) && !withPods.Has(o.Kind)
-	return isPlumbing || o.Kind == "CustomResourceDefinition" || o.Kind == "RayAccessKey" || o.Kind == "RayGuardSession"
+	return isPlumbing || slices.Contains([]string{"CustomResourceDefinition", "RayAccessKey", "RayAccessRevocation", "RayGuardSession"}, o.Kind)
 }
 
 // isMisspelt is for an object of no known kind. It reports whether that looks like one of KubeRay's or rayguard's.

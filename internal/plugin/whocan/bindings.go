@@ -5,14 +5,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	authnv1 "k8s.io/api/authentication/v1"
 	authzv1 "k8s.io/api/authorization/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/rayguard/rayguard/internal/shared/grant"
 	"github.com/rayguard/rayguard/internal/shared/jobrights"
 )
 
@@ -54,7 +57,11 @@ func (s *search) readBindings(ctx context.Context) (bindings []jobrights.Binding
 		s.list(ctx, &local, "Rights in this namespace: you may not list its rolebindings."),
 		s.list(ctx, &global, "Rights that hold in every namespace, such as those of the cluster's admins: you may not list clusterrolebindings."))
 	for _, b := range local.Items {
-		bindings = append(bindings, jobrights.OfRoleBinding(&b))
+		binding := jobrights.OfRoleBinding(&b)
+		bindings = append(bindings, binding)
+		if expires, isGrant := grant.Expiry(&b); isGrant {
+			s.grantEnds[binding.Name] = metav1.NewTime(expires)
+		}
 	}
 	for _, b := range global.Items {
 		bindings = append(bindings, jobrights.OfClusterRoleBinding(&b))
@@ -137,6 +144,8 @@ func (s *search) holderOf(subject rbacv1.Subject) Holder {
 		Indirect: slices.DeleteFunc(slices.Clone(indirectWays), lacks),
 		Through:  sets.List(s.bindingsOf[subject]),
 	}
+	holder.Grants = maps.Clone(s.grantEnds)
+	maps.DeleteFunc(holder.Grants, func(binding string, _ metav1.Time) bool { return !s.bindingsOf[subject].Has(binding) })
 	if subject.Namespace != "" {
 		holder.Name = subject.Namespace + "/" + subject.Name
 	}

@@ -1,6 +1,7 @@
 package whocan
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"slices"
@@ -27,7 +28,17 @@ func (s *search) addKeys(ctx context.Context) error {
 		if key.Spec.Creator == nil || !until.After(time.Now()) || !slices.Contains(s.report.Objects, accesskey.TargetOf(key).Object()) {
 			continue
 		}
+		holder := Holder{Kind: KindKey, Name: key.Name, Direct: []Way{App}, Indirect: []Way{}}
+		holder.Expires = cmp.Or(key.Status.StopsAt, metav1.NewTime(until))
+		if key.Spec.Service {
+			s.report.Holders = append(s.report.Holders, holder)
+			continue
+		}
+
 		creator := kubeauth.NewUser(*key.Spec.Creator)
+		if groupsUntil := key.Status.GroupsUntil; !groupsUntil.IsZero() && time.Now().After(groupsUntil.Time) {
+			creator = kubeauth.NewUser(accesskey.Lasting(creator.UserInfo))
+		}
 		if creatorsWays[creator.Digest()] == nil {
 			creatorsWays[creator.Digest()] = s.directWaysOf(ctx, creator.UserInfo)
 		}
@@ -35,14 +46,9 @@ func (s *search) addKeys(ctx context.Context) error {
 			return !accesskey.Allows(key.Spec.Access, accessFor[way])
 		})
 		if len(ways) > 0 {
-			s.report.Holders = append(s.report.Holders, Holder{
-				Kind:     KindKey,
-				Name:     key.Name,
-				Direct:   ways,
-				Indirect: []Way{},
-				Creator:  creator.Username,
-				Expires:  metav1.NewTime(until),
-			})
+			holder.Direct = ways
+			holder.Creator = creator.Username
+			s.report.Holders = append(s.report.Holders, holder)
 		}
 	}
 	return nil

@@ -29,18 +29,21 @@ const (
 	App  Way = "app"
 )
 
-// The ways round it. Each can be turned into running code on the cluster, and none is in the proxy's audit log.
+// The ways round it. Each runs code on the cluster or removes one of its barriers, and none is in the proxy's audit log.
 const (
-	CreatePods  Way = "create-pods"
-	Exec        Way = "exec"
-	PortForward Way = "port-forward"
-	ReadSecrets Way = "read-secrets"
-	EditObject  Way = "edit-object"
+	CreatePods   Way = "create-pods"
+	Exec         Way = "exec"
+	PortForward  Way = "port-forward"
+	ReadSecrets  Way = "read-secrets"
+	EditObject   Way = "edit-object"
+	WriteSecrets Way = "write-secrets"
+	OpenNetwork  Way = "open-network"
+	APIProxy     Way = "api-proxy"
 )
 
 var (
 	directWays   = []Way{Read, Run, App}
-	indirectWays = []Way{CreatePods, Exec, PortForward, ReadSecrets, EditObject}
+	indirectWays = []Way{CreatePods, Exec, PortForward, ReadSecrets, EditObject, WriteSecrets, OpenNetwork, APIProxy}
 
 	accessFor = map[Way]v1alpha1.KeyAccess{Read: v1alpha1.KeyRead, Run: v1alpha1.KeyRun, App: v1alpha1.KeyApp}
 )
@@ -101,12 +104,15 @@ func (w Way) questions(namespace string, objects []string) (questions []*authzv1
 			questions = append(questions, question(namespace, object, right))
 		}
 	}
+	const write = "create update patch"
 	switch w {
-	case CreatePods: // Also through a controller.
-		add("", "create", "pods replicationcontrollers")
-		add("apps", "create", "deployments replicasets statefulsets daemonsets")
-		add("batch", "create", "jobs cronjobs")
-		add(rayv1.GroupVersion.Group, "create", "rayclusters rayjobs rayservices")
+	case CreatePods: // Also through a controller, new or changed.
+		add("", "create", "pods")
+		add("", write, "replicationcontrollers")
+		add("apps", write, "deployments replicasets statefulsets daemonsets")
+		add("apps.openshift.io", write, "deploymentconfigs")
+		add("batch", write, "jobs cronjobs")
+		add(rayv1.GroupVersion.Group, write, "rayclusters rayjobs rayservices raycronjobs")
 	case Exec: // A WebSocket needs only get, before Kubernetes 1.35.
 		add("", "create get", "pods/exec pods/attach")
 		add("", "patch update", "pods pods/ephemeralcontainers")
@@ -114,6 +120,12 @@ func (w Way) questions(namespace string, objects []string) (questions []*authzv1
 		add("", "create get", "pods/portforward")
 	case ReadSecrets:
 		add("", "get list watch", "secrets")
+	case WriteSecrets:
+		add("", write, "secrets")
+	case OpenNetwork:
+		add("networking.k8s.io", write, "networkpolicies")
+	case APIProxy:
+		add("", "get create", "pods/proxy services/proxy")
 	case EditObject:
 		addForObjects(accesskey.Right{Verb: "patch"})
 		addForObjects(accesskey.Right{Verb: "update"})

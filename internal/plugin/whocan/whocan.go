@@ -31,7 +31,9 @@ type Holder struct {
 	Indirect []Way  `json:"indirect"`
 	// Through names the bindings that give these.
 	Through []string `json:"through,omitempty"`
-	// Creator and Expires are a key's.
+	// Grants says when those of them end that are grants.
+	Grants map[string]metav1.Time `json:"grants,omitempty"`
+	// Creator and Expires are a key's. A service key has no creator.
 	Creator string      `json:"creator,omitempty"`
 	Expires metav1.Time `json:"expires,omitzero"`
 }
@@ -65,6 +67,8 @@ type search struct {
 	report     Report
 	waysOf     map[rbacv1.Subject]sets.Set[Way]
 	bindingsOf map[rbacv1.Subject]sets.Set[string]
+	// grantEnds holds a time by the name of a binding.
+	grantEnds map[string]metav1.Time
 }
 
 // Find reads what the caller may, and says in the report what that leaves out. cluster is nil if it may not be read.
@@ -75,6 +79,7 @@ func Find(ctx context.Context, api client.Client, namespace string, objects []st
 		report:     Report{Namespace: namespace, Objects: objects, Holders: []Holder{}, Inherited: []Inherited{}},
 		waysOf:     map[rbacv1.Subject]sets.Set[Way]{},
 		bindingsOf: map[rbacv1.Subject]sets.Set[string]{},
+		grantEnds:  map[string]metav1.Time{},
 	}
 	if err := errors.Join(s.addSubjects(ctx), s.addKeys(ctx)); err != nil {
 		return Report{}, err

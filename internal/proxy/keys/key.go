@@ -2,10 +2,10 @@
 package keys
 
 import (
-	"context"
 	"slices"
 	"time"
 
+	authnv1 "k8s.io/api/authentication/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
@@ -22,13 +22,18 @@ const resource = "rayaccesskeys"
 type Key struct {
 	// ObjectMeta holds only what identifies the key.
 	metav1.ObjectMeta
-	Target  names.Target
-	Access  []v1alpha1.KeyAccess
-	Limits  limits.Quota
-	Creator *kubeauth.User
+	Target names.Target
+	Access []v1alpha1.KeyAccess
+	Limits limits.Quota
+	// IsService is set for a key that rests on no one's rights.
+	IsService bool
 
-	hash       string
-	validUntil time.Time
+	// lasting is what counts of creator from groupsUntil on.
+	creator, lasting *kubeauth.User
+	groupsUntil      time.Time
+
+	hash, previousHash        string
+	validUntil, previousUntil time.Time
 }
 
 // Refusal says why a secret is not accepted, in words for its holder.
@@ -38,33 +43,43 @@ func (r Refusal) Error() string { return string(r) }
 
 // The refusals. Only the holder of the right secret gets another one than ErrUnknown.
 const (
-	ErrUnknown     Refusal = "It is mistyped, has been revoked, has expired, or is for another namespace. Ask its creator for a new one."
-	ErrExpired     Refusal = "It has expired. Ask its creator for a new one."
-	ErrNotAccepted Refusal = "It is being revoked, or the operator has not accepted it. Its creator can see why with kubectl rayguard key list."
+	ErrUnknown     Refusal = "It is mistyped, has been revoked, has expired, or is for another namespace. Ask whoever gave it to you for a new one."
+	ErrExpired     Refusal = "It has expired. Ask whoever gave it to you for a new one."
+	ErrReplaced    Refusal = "It has been replaced by a new one. Ask whoever gave it to you for that."
+	ErrNotAccepted Refusal = "It has been revoked, or is no longer accepted. Ask whoever gave it to you for a new one."
 )
-
-// Store holds the keys that a proxy may be shown.
-type Store interface {
-	// Find returns nil if there is no such key. It calls mayAsk before it asks the API server about a name that it does not know.
-	Find(ctx context.Context, namespace, name string, mayAsk func() bool) (*Key, error)
-}
 
 // Check returns a Refusal unless secret is the key's and the key is valid now. k is nil for a key that does not exist.
 func (k *Key) Check(secret string, now time.Time) error {
-	var hash string
-	if k != nil {
-		hash = k.hash
+	if k == nil {
+		k = &Key{}
 	}
+	isCurrent := accesskey.Matches(secret, k.hash)
 	switch {
-	case !accesskey.Matches(secret, hash):
+	case !isCurrent && !accesskey.Matches(secret, k.previousHash):
 		return ErrUnknown
 	case k.validUntil.IsZero():
 		return ErrNotAccepted
-	case !now.Before(k.validUntil):
+	case k.HasExpired(now):
 		return ErrExpired
+	case !isCurrent && !now.Before(k.previousUntil):
+		return ErrReplaced
 	default:
 		return nil
 	}
+}
+
+// HasExpired is false of a key that ended in another way.
+func (k *Key) HasExpired(now time.Time) bool {
+	return !k.validUntil.IsZero() && !now.Before(k.validUntil)
+}
+
+// User returns as whom the key's holder acts.
+func (k *Key) User(now time.Time) *kubeauth.User {
+	if k.groupsUntil.IsZero() || now.Before(k.groupsUntil) { // The operator sets it when it first sees a key of release 0.3.
+		return k.creator
+	}
+	return k.lasting
 }
 
 // Opens reports whether the key is meant for this use. Its creator's rights are checked apart from that.
@@ -75,7 +90,8 @@ func (k *Key) Opens(right directory.Right, verb string) bool {
 	} else if verb == directory.VerbWrite {
 		wanted = v1alpha1.KeyRun
 	}
-	return accesskey.Allows(k.Access, wanted) && slices.Contains(right.Objects, k.Target.Object())
+	isOfItsSort := !k.IsService || wanted == v1alpha1.KeyApp
+	return isOfItsSort && accesskey.Allows(k.Access, wanted) && slices.Contains(right.Objects, k.Target.Object())
 }
 
 // From takes what the proxy needs from a stored key.
@@ -87,14 +103,27 @@ func From(stored *v1alpha1.RayAccessKey) *Key {
 			UID:             stored.UID,
 			ResourceVersion: stored.ResourceVersion,
 		},
-		Target: accesskey.TargetOf(stored),
-		Access: stored.Spec.Access,
-		Limits: limits.Quota{PerMinute: int(stored.Spec.Limits.RequestsPerMinute), Open: int(stored.Spec.Limits.OpenRequests)},
-		hash:   stored.Spec.SecretHash,
+		Target:    accesskey.TargetOf(stored),
+		Access:    stored.Spec.Access,
+		Limits:    limits.Quota{PerMinute: int(stored.Spec.Limits.RequestsPerMinute), Open: int(stored.Spec.Limits.OpenRequests)},
+		IsService: stored.Spec.Service && stored.Status.Service,
+		hash:      accesskey.CurrentHash(stored),
 	}
-	if stored.Spec.Creator != nil {
-		key.Creator = kubeauth.NewUser(*stored.Spec.Creator)
-		key.validUntil = accesskey.ValidUntil(stored)
+	if rotation := stored.Status.Rotation; rotation != nil {
+		key.previousHash = rotation.PreviousHash
+		key.previousUntil = rotation.PreviousUntil.Time
 	}
+
+	switch {
+	case key.IsService:
+		key.creator = kubeauth.NewUser(authnv1.UserInfo{Username: accesskey.ServiceUser(stored.Namespace, stored.Name)})
+	case stored.Spec.Creator != nil:
+		key.creator = kubeauth.NewUser(*stored.Spec.Creator)
+		key.lasting = kubeauth.NewUser(accesskey.Lasting(*stored.Spec.Creator))
+		key.groupsUntil = stored.Status.GroupsUntil.Time
+	default:
+		return key
+	}
+	key.validUntil = accesskey.ValidUntil(stored)
 	return key
 }

@@ -14,11 +14,8 @@ import (
 	"github.com/rayguard/rayguard/internal/shared/listwatch"
 )
 
-// watched holds the keys of all namespaces, for a Shared proxy.
-type watched struct{ cache cache.Store }
-
-// Watch follows all keys until ctx ends. It returns once it knows them.
-func Watch(ctx context.Context, api rest.Interface) (Store, error) {
+// Watch follows the keys of all namespaces until ctx ends, for a Shared proxy. It returns once it knows them.
+func Watch(ctx context.Context, api rest.Interface) (cache.Store, error) {
 	creators := creatorPool{known: lru.New(limits.Remembered)}
 	source := listwatch.Source[*v1alpha1.RayAccessKey]{
 		Client:   api,
@@ -33,7 +30,7 @@ func Watch(ctx context.Context, api rest.Interface) (Store, error) {
 			return obj, nil
 		}
 		key := From(stored)
-		key.Creator = creators.share(key.Creator)
+		key.creator = creators.share(key.creator)
 		return key, nil
 	})
 	if err != nil {
@@ -41,13 +38,7 @@ func Watch(ctx context.Context, api rest.Interface) (Store, error) {
 	}
 	go informer.RunWithContext(ctx)
 	cache.WaitForCacheSync(ctx.Done(), informer.HasSynced)
-	return watched{cache: informer.GetStore()}, ctx.Err()
-}
-
-func (w watched) Find(_ context.Context, namespace, name string, _ func() bool) (*Key, error) {
-	cached, _, err := w.cache.GetByKey(namespace + "/" + name)
-	key, _ := cached.(*Key)
-	return key, err
+	return informer.GetStore(), ctx.Err()
 }
 
 // creatorPool lets the keys of one user share one copy of that user's groups, of which there may be thousands.

@@ -20,6 +20,13 @@ var KeyInURL = Page{
 	Message: "URLs are logged. Send the key only in the header Authorization or X-Api-Key.",
 }
 
+// KeyWithoutRight is for a key whose creator lacks the right. Its holder may be an outsider, so it names no one.
+var KeyWithoutRight = Page{
+	Status:  http.StatusForbidden,
+	Title:   "The key does not allow this now",
+	Message: "Ask whoever gave it to you for a new one.",
+}
+
 // BadKey is for a secret that is not accepted.
 func BadKey(reason string) Page {
 	return Page{Status: http.StatusUnauthorized, Title: "The key is not valid", Message: reason}
@@ -30,7 +37,7 @@ func OutsideKey(target names.Target, access []v1alpha1.KeyAccess) Page {
 	return Page{
 		Status: http.StatusForbidden,
 		Title:  "The key does not allow this",
-		Message: fmt.Sprintf("It is for the %s, with the access %s. Ask its creator for another.",
+		Message: fmt.Sprintf("It is for the %s, with the access %s. Ask whoever gave it to you for another.",
 			Describe(target), accesskey.FormatAccess(access)),
 	}
 }
@@ -48,6 +55,6 @@ func OverQuota(quota limits.Quota, wait time.Duration) Page {
 		Status:     http.StatusTooManyRequests,
 		RetryAfter: int(math.Ceil(wait.Seconds())),
 		Title:      "The key is past its limit",
-		Message:    "It allows " + strings.Join(allowed, " and ") + ". Try again later, or ask its creator for more.",
+		Message:    "It allows " + strings.Join(allowed, " and ") + ". Try again later, or ask whoever gave it to you for more.",
 	}
 }

@@ -6,7 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/proxy/directory"
+	"github.com/rayguard/rayguard/internal/shared/connector"
 	"github.com/rayguard/rayguard/internal/shared/limits"
 	"github.com/rayguard/rayguard/internal/shared/names"
 )
@@ -152,24 +154,37 @@ func NoAddress(target names.Target) Page {
 // Forbidden gives the rule that user lacks.
 func Forbidden(backend directory.Backend, user, verb string) Page {
 	what := "look at"
+	access := v1alpha1.KeyRead
 	target := backend.Target
 	right := backend.Right
 	if backend.App != nil {
 		what = "use the published ports of"
+		access = v1alpha1.KeyApp
 	} else if verb == directory.VerbWrite {
 		what = "run or change anything on"
+		access = v1alpha1.KeyRun
 	}
 	// An owner's name outlasts the generated names of its clusters.
 	resource, name, _ := strings.Cut(right.Objects[len(right.Objects)-1], "/")
 	rule := fmt.Sprintf("resources: [%s/%s]\n  resourceNames: [%s]", resource, right.Subresource, name)
+	granted := names.Target{Namespace: target.Namespace, Resource: resource, Name: name}
 	if !slices.Contains(right.Objects, target.Object()) { // The caller may not know which cluster a RayJob selects.
 		rule = fmt.Sprintf("resources: [%s/%s]", names.RayClusters, right.Subresource)
+		granted = names.Target{Namespace: target.Namespace, Resource: names.RayClusters, Name: "CLUSTER"}
 	}
 	return Page{
 		Status: http.StatusForbidden,
 		Title:  "You do not have access",
-		Message: fmt.Sprintf("You are %s, and may not %s the %s. Ask an admin of the namespace %s for a Role with this rule:",
+		Message: fmt.Sprintf("You are %s, and may not %s the %s. Ask an admin of the namespace %s to run this command, or for a Role with this rule:",
 			user, what, Describe(target), target.Namespace),
-		Detail: fmt.Sprintf("- apiGroups: [ray.io]\n  %s\n  verbs: [%s]", rule, verb),
+		Detail: fmt.Sprintf("%s\n\n- apiGroups: [ray.io]\n  %s\n  verbs: [%s]", connector.GrantCommand(granted, user, access), rule, verb),
 	}
+}
+
+// Unconfirmed is for a session that the identity provider must confirm first. The session is kept.
+var Unconfirmed = Page{
+	Status:     http.StatusServiceUnavailable,
+	RetryAfter: 5,
+	Title:      "Your sign-in cannot be confirmed now",
+	Message:    "The identity provider did not answer the proxy. You stay signed in, and can go on when it is back.",
 }

@@ -22,6 +22,9 @@ const (
 	browserCookie = webguard.CookiePrefix + "browser"
 	attemptCookie = webguard.CookiePrefix + "attempt-"
 
+	// These two are only on the host for sign-in.
+	signedOutCookie = webguard.CookiePrefix + "signed-out"
+	hintCookie      = webguard.CookiePrefix + "id-token"
 	// Browsers keep 4096 bytes a cookie, with its name and attributes.
 	chunkSize = 3800
 )

@@ -15,6 +15,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/oauth2"
@@ -59,10 +60,14 @@ type Flow struct {
 	Box                      func() (*seal.Box, error)
 	Clock                    clock.PassiveClock
 	CallbackHost, PublicPort string
+	// SignOutURL is a further sign-out to link to, or is empty.
+	SignOutURL string
 	// Problem logs what only an admin should see.
 	Problem func(message string, err error)
 
 	refreshes singleflight.Group
+	// takesParams is set if the provider last took the client's secret in the request's body.
+	takesParams atomic.Bool
 }
 
 // forUser logs a failure, and takes the details out of one that is not the user's to mend.

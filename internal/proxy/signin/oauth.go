@@ -14,9 +14,6 @@ import (
 	"github.com/rayguard/rayguard/internal/shared/proxyconfig"
 )
 
-// errRevoked means that the provider has refused a grant for good.
-var errRevoked = errors.New("the identity provider does not accept the grant")
-
 func (f *Flow) client(ctx context.Context) (oauth2.Config, *http.Client, error) {
 	config, client, err := f.Provider.Client(ctx)
 	if err != nil {
@@ -55,43 +52,13 @@ func (f *Flow) redeem(r *http.Request, try attempt) (Session, error) {
 	if answer.Get("code") == "" {
 		return Session{}, ErrStale
 	}
-	session, err := f.exchangeGrant(r.Context(), try.Nonce, func(ctx context.Context, config oauth2.Config) (*oauth2.Token, error) {
+	session, err := f.exchangeGrant(r.Context(), grant{nonce: try.Nonce, send: func(ctx context.Context, config oauth2.Config) (*oauth2.Token, error) {
 		return config.Exchange(ctx, answer.Get("code"), oauth2.VerifierOption(try.Verifier))
-	})
-	session.Expires = f.Clock.Now().Add(limits.SessionLifetime)
-	return session, err
-}
-
-// tokenRequest sends a grant to the provider: an authorization code or a refresh token.
-type tokenRequest func(context.Context, oauth2.Config) (*oauth2.Token, error)
-
-// exchangeGrant gives the provider a grant, and returns the user whom it names.
-// With an error it still returns a new refresh token, since that voids the old one.
-func (f *Flow) exchangeGrant(ctx context.Context, nonce string, request tokenRequest) (Session, error) {
-	config, client, err := f.client(ctx)
-	if err != nil {
-		return Session{}, err
-	}
-	ctx = context.WithValue(ctx, oauth2.HTTPClient, client)
-	token, err := request(ctx, config)
-	// A refusal's body is left out: some providers echo the grant or the client's secret.
-	refusal, answered := errors.AsType[*oauth2.RetrieveError](err)
-	switch {
-	case answered && refusal.ErrorCode == "invalid_grant":
-		return Session{}, errRevoked
-	case answered && refusal.Response.StatusCode < http.StatusInternalServerError:
-		return Session{}, fmt.Errorf("the identity provider refused the proxy with HTTP %d %.80q; "+
-			"an admin should check the client's ID and secret", refusal.Response.StatusCode, refusal.ErrorCode)
-	case answered:
-		return Session{}, unavailable(fmt.Errorf("the provider answered HTTP %d", refusal.Response.StatusCode))
-	case err != nil:
-		return Session{}, unavailable(err)
-	}
-	session, err := f.Provider.Identify(ctx, token, nonce)
-	if token.RefreshToken != "" {
-		session.Refresh = token.RefreshToken
-		session.Confirmed = f.Clock.Now()
-		session.NextRefresh = session.Confirmed.Add(refreshInterval(token))
+	}})
+	session.Started = f.Clock.Now()
+	session.Expires = session.Started.Add(limits.SessionLifetime)
+	if session.Refresh == "" && session.Token == "" {
+		session.Expires = session.Started.Add(limits.UnrefreshedSession)
 	}
 	return session, err
 }

@@ -63,6 +63,17 @@ func (o *OIDC) Client(ctx context.Context) (oauth2.Config, *http.Client, error) 
 	}, server.client, nil
 }
 
+// EndSessionURL implements Provider.
+func (o *OIDC) EndSessionURL(ctx context.Context) string {
+	var metadata struct {
+		EndSession string `json:"end_session_endpoint"`
+	}
+	if server, err := o.server.get(ctx, o.discover); err == nil {
+		_ = server.provider.Claims(&metadata)
+	}
+	return metadata.EndSession
+}
+
 // Identify implements Provider.
 func (o *OIDC) Identify(ctx context.Context, token *oauth2.Token, nonce string) (Session, error) {
 	server, err := o.server.get(ctx, o.discover)

@@ -16,10 +16,9 @@ import (
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/rayguard/rayguard/internal/shared/accesskey"
 	"github.com/rayguard/rayguard/internal/shared/kubeauth"
 )
-
-const scopesExtra = "scopes.authorization.openshift.io"
 
 type openShiftServer struct {
 	endpoint oauth2.Endpoint
@@ -98,11 +97,14 @@ func (o *OpenShift) Identify(ctx context.Context, token *oauth2.Token, _ string)
 	return Session{Username: user.Username, Token: token.AccessToken}, nil
 }
 
+// EndSessionURL implements Provider.
+func (o *OpenShift) EndSessionURL(context.Context) string { return "" }
+
 // WithoutScopes returns the user behind a session's token. Its scopes limit what
 // the token can do at the API server, not what its user may do here. A token
 // that a caller brings must keep its scopes.
 func WithoutScopes(user authnv1.UserInfo) authnv1.UserInfo {
 	user.Extra = maps.Clone(user.Extra)
-	delete(user.Extra, scopesExtra)
+	delete(user.Extra, accesskey.ExtraScopes)
 	return user
 }

@@ -29,6 +29,8 @@ type Provider interface {
 	// Identify turns the server's answer into a session. nonce is empty for the answer to a refresh.
 	// Its error is shown to the user, unless it is ErrUnavailable.
 	Identify(ctx context.Context, token *oauth2.Token, nonce string) (Session, error)
+	// EndSessionURL returns where a browser signs out of the server itself. It is empty if the server offers no such address.
+	EndSessionURL(ctx context.Context) string
 }
 
 // discovered remembers a provider's metadata. Anyone can start a sign-in, so

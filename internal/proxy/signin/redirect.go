@@ -31,6 +31,7 @@ func withFragment(location string) string {
 // redirect avoids http.Redirect, which cleans the path and could thereby turn it into a host name.
 func redirect(w http.ResponseWriter, location string) {
 	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set("Cross-Origin-Opener-Policy", "same-origin") // A page that opened this tab must not see where it ends up.
 	w.Header().Set("Location", location)
 	w.WriteHeader(http.StatusFound)
 }

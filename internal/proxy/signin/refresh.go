@@ -15,9 +15,10 @@ import (
 const (
 	minRefreshInterval = 5 * time.Second
 	maxRefreshInterval = 5 * time.Minute
-	// refreshTurn is how long one replica has the refresh token to itself, and the pause after a failure.
-	// It is longer than the provider's timeouts.
-	refreshTurn = time.Minute
+	// refreshTurn is how long one replica has the refresh token to itself. It is longer than the provider's timeouts.
+	refreshTurn = 2 * time.Minute
+	// retryAfter is the pause after a failure.
+	retryAfter = 5 * time.Second
 )
 
 // refreshInterval follows a provider whose tokens are short-lived.
@@ -53,16 +54,10 @@ func (f *Flow) refreshIfDue(ctx context.Context, session Session) (Session, erro
 	case result := <-refreshed:
 		session = result.Val.(Session)
 		if result.Err == nil && !f.isConfirmed(session) {
-			// Delete it, or it would be valid again once the provider is back.
-			return Session{}, f.endSession(ctx, session.ID)
+			return Session{}, ErrUnavailable
 		}
 		return session, result.Err
 	}
-}
-
-// endSession deletes a session. It returns ErrEnded, or else why it could not.
-func (f *Flow) endSession(ctx context.Context, id string) error {
-	return cmp.Or(f.Store.Delete(ctx, id), ErrEnded)
 }
 
 // refresh asks the provider, unless another replica has the turn. It then waits for that one's result.
@@ -88,21 +83,27 @@ func (f *Flow) refresh(ctx context.Context, id string) (session Session, err err
 
 // useTurn spends the refresh token, and stores the result.
 func (f *Flow) useTurn(ctx context.Context, old Session) (Session, error) {
-	fresh, err := f.exchangeGrant(ctx, "", func(ctx context.Context, config oauth2.Config) (*oauth2.Token, error) {
+	fresh, err := f.exchangeGrant(ctx, grant{style: old.AuthStyle, send: func(ctx context.Context, config oauth2.Config) (*oauth2.Token, error) {
 		return config.TokenSource(ctx, &oauth2.Token{RefreshToken: old.Refresh}).Token()
-	})
+	}})
 	if errors.Is(err, errRevoked) || (err == nil && fresh.Username != old.Username) {
-		return Session{}, f.endSession(ctx, old.ID)
+		return Session{}, f.End(ctx, old)
 	}
 	if err != nil {
 		f.Problem("the provider did not confirm a session", err)
+	}
+	if err != nil && !errors.Is(err, ErrUnavailable) && !f.isConfirmed(old) { // Waiting would not help.
+		return Session{}, f.End(ctx, old)
 	}
 	return f.Store.change(ctx, old.ID, func(stored *Session) bool {
 		if err == nil {
 			fresh.ID = stored.ID
 			fresh.Expires = stored.Expires
+			fresh.Started = stored.Started
 			fresh.Browser = stored.Browser
 			*stored = fresh
+		} else {
+			stored.NextRefresh = f.Clock.Now().Add(retryAfter)
 		}
 		stored.Refresh = cmp.Or(fresh.Refresh, stored.Refresh)
 		stored.Refreshing = false

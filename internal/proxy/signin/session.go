@@ -1,11 +1,13 @@
 package signin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
 	"time"
 
+	"golang.org/x/oauth2"
 	authnv1 "k8s.io/api/authentication/v1"
 
 	"github.com/rayguard/rayguard/internal/shared/seal"
@@ -19,6 +21,7 @@ type Session struct {
 	// ID names the stored session. A Shared proxy's cookies hold only this and Expires.
 	ID      string    `json:"i,omitempty"`
 	Expires time.Time `json:"e"`
+	Started time.Time `json:"s,omitzero"`
 	// Browser is the same for the sessions of tabs that signed in at the same moment.
 	Browser string `json:"w,omitempty"`
 
@@ -34,6 +37,11 @@ type Session struct {
 	// NextRefresh is when a replica may next use that token. Refreshing is set while one does.
 	NextRefresh time.Time `json:"n,omitzero"`
 	Refreshing  bool      `json:"b,omitempty"`
+	// AuthStyle is how the provider took the client's secret, so that the refresh token need be sent only once.
+	AuthStyle oauth2.AuthStyle `json:"a,omitempty"`
+
+	// idToken is set only during a sign-in, and is not stored.
+	idToken string
 }
 
 // Site is one dashboard, published port or home page. A cookie is good for one site only.
@@ -81,20 +89,12 @@ func (f *Flow) WhenEnded(session Session, end func()) (stop func()) {
 	return f.Store.whenEnded(session.ID, end)
 }
 
-// SignOut ends the request's session, and returns whose it was, if anyone's.
-func (f *Flow) SignOut(w http.ResponseWriter, r *http.Request, site Site) (Session, error) {
-	session, found := f.Brought(r, site)
-	if found && f.Store != nil {
-		var err error
-		session, err = f.Store.deleteWithSiblings(r.Context(), session.ID)
-		if err != nil {
-			return Session{}, err
-		}
+// End deletes a session that no longer counts. It returns ErrEnded, or else why it could not.
+func (f *Flow) End(ctx context.Context, session Session) error {
+	if f.Store == nil {
+		return ErrEnded
 	}
-	if f.Store != nil && site == f.signInSite() { // The cookie stays, so that Authorize can tell that the user signed out.
-		return session, nil
-	}
-	return session, writeSession(w, r, "", 0)
+	return cmp.Or(f.Store.Delete(ctx, session.ID), ErrEnded)
 }
 
 // setCookieFor gives the browser a site's cookie.

@@ -36,8 +36,20 @@ func handoverPurpose(waiting state) string { return "handover " + waiting.ID + "
 
 func (f *Flow) signInSite() Site { return Site{Host: f.CallbackHost} }
 
+var errEmbedded = errors.New("sign-in was started inside another page; open the address in a tab of its own")
+
+// isTopLevel is false for a frame or a script's request, whose page could read the address that a session is handed over in.
+// No page can make a browser leave out this header.
+func isTopLevel(r *http.Request) bool {
+	destination := r.Header.Get("Sec-Fetch-Dest")
+	return destination == "document" || destination == ""
+}
+
 // Authorize hands a browser's session to the site that asks for it. Without one, it sends the browser to the provider.
 func (f *Flow) Authorize(w http.ResponseWriter, r *http.Request) error {
+	if !isTopLevel(r) {
+		return errEmbedded
+	}
 	box, waiting, err := f.openState(r)
 	if err != nil {
 		return f.forUser(err)
@@ -54,8 +66,8 @@ func (f *Flow) Authorize(w http.ResponseWriter, r *http.Request) error {
 	}
 	try, err := f.beginAttempt(w, r, box, f.signInSite(), waiting.ID, "")
 	if err == nil {
-		// A cookie that has outlived its session means a sign-out. The next person at this browser must not come back as that user.
-		err = f.sendToProvider(r.Context(), w, try, r.URL.Query().Get("state"), hadSession)
+		// The next person at this browser must not come back as a user who signed out, or whose session was ended.
+		err = f.sendToProvider(r.Context(), w, try, r.URL.Query().Get("state"), hadSession || hasSignedOut(r))
 	}
 	if err != nil {
 		return f.handOver(w, r, box, waiting, Session{}, err)
@@ -81,6 +93,9 @@ func (f *Flow) stillSignedIn(ctx context.Context, brought Session) (Session, err
 
 // Callback stores the session that the provider's answer leads to, and passes it or the failure on to the site.
 func (f *Flow) Callback(w http.ResponseWriter, r *http.Request) error {
+	if !isTopLevel(r) {
+		return errEmbedded
+	}
 	box, waiting, err := f.openState(r)
 	answer := r.URL.Query()
 	isCodeFlowAnswer := cmp.Or(answer.Get("code"), answer.Get("error")) != ""
@@ -93,6 +108,7 @@ func (f *Flow) Callback(w http.ResponseWriter, r *http.Request) error {
 		session, err = f.redeem(r, try)
 	}
 	if err == nil {
+		f.noteSignIn(w, box, session.idToken)
 		session, err = f.storeSession(r, session)
 	}
 	if err == nil {

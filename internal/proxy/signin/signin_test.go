@@ -36,6 +36,8 @@ func (p fixedProvider) Identify(context.Context, *oauth2.Token, string) (Session
 	return p.session, nil
 }
 
+func (p fixedProvider) EndSessionURL(context.Context) string { return "" }
+
 func next(t *testing.T, target string, previous *httptest.ResponseRecorder) *http.Request {
 	request := httptest.NewRequestWithContext(t.Context(), http.MethodGet, target, nil)
 	for _, cookie := range previous.Result().Cookies() {

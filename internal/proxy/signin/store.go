@@ -22,6 +22,7 @@ import (
 	"k8s.io/utils/lru"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/proxy/confirmed"
 	"github.com/rayguard/rayguard/internal/shared/limits"
 	"github.com/rayguard/rayguard/internal/shared/listwatch"
 	"github.com/rayguard/rayguard/internal/shared/names"
@@ -38,14 +39,17 @@ type StoreConfig struct {
 	Namespace, Proxy string
 	Box              func() (*seal.Box, error)
 	Clock            clock.PassiveClock
+	// OutageGrace is how much longer a session counts while the API server gives no answer.
+	OutageGrace time.Duration
 }
 
 // Store keeps a Shared proxy's sessions as objects, which all its replicas watch.
 type Store struct {
 	StoreConfig
-	api   rest.Interface
-	cache cache.Store
-	rates *limits.Rates
+	api       rest.Interface
+	cache     cache.Store
+	confirmed *confirmed.Reader[*v1alpha1.RayGuardSession]
+	rates     *limits.Rates
 	// opened holds an openedSession by ID.
 	opened *lru.Cache
 	// deleted holds the IDs that are known to be gone.
@@ -81,6 +85,13 @@ func NewStore(ctx context.Context, api rest.Interface, config StoreConfig) (*Sto
 		return nil, err
 	}
 	s.cache = informer.GetStore()
+	s.confirmed = confirmed.New(confirmed.Config[*v1alpha1.RayGuardSession]{
+		Read:        s.fetch,
+		Watched:     s.cache,
+		Every:       limits.ConfirmEvery,
+		OutageGrace: config.OutageGrace,
+		Clock:       config.Clock,
+	})
 	_, err = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{DeleteFunc: func(obj any) {
 		if name, err := cache.DeletionHandlingObjectToName(obj); err == nil {
 			s.ended(name.Name)
@@ -122,19 +133,27 @@ func (s *Store) Get(ctx context.Context, id string) (Session, error) {
 	if _, isGone := s.deleted.Get(id); isGone || id == "" {
 		return Session{}, ErrEnded
 	}
-	if cached, found, _ := s.cache.GetByKey(s.Namespace + "/" + id); found {
-		return s.open(cached.(*v1alpha1.RayGuardSession))
-	}
-	stored, err := s.read(ctx, id) // Another replica may have just made it.
+	stored, err := s.confirmed.Get(ctx, cache.NewObjectName(s.Namespace, id))
 	if err != nil {
 		return Session{}, err
+	}
+	if stored == nil {
+		s.ended(id)
+		return Session{}, ErrEnded
 	}
 	return s.open(stored)
 }
 
-func (s *Store) read(ctx context.Context, id string) (*v1alpha1.RayGuardSession, error) {
+// IsStalled reports whether the watch has stopped bringing changes.
+func (s *Store) IsStalled() bool { return s.confirmed.IsStalled() }
+
+func (s *Store) fetch(ctx context.Context, name cache.ObjectName) (*v1alpha1.RayGuardSession, error) {
 	stored := &v1alpha1.RayGuardSession{}
-	err := s.request(http.MethodGet).Name(id).Do(ctx).Into(stored)
+	return stored, s.request(http.MethodGet).Name(name.Name).Do(ctx).Into(stored)
+}
+
+func (s *Store) read(ctx context.Context, id string) (*v1alpha1.RayGuardSession, error) {
+	stored, err := s.fetch(ctx, cache.NewObjectName(s.Namespace, id))
 	if id == "" || apierrors.IsNotFound(err) {
 		s.ended(id)
 		return nil, ErrEnded

@@ -20,9 +20,33 @@ func TargetOf(key *v1alpha1.RayAccessKey) names.Target {
 	return names.Target{Namespace: key.Namespace, Resource: names.ResourceOf(key.Spec.Target.Kind), Name: key.Spec.Target.Name}
 }
 
+// IsTemporary reports whether the plugin made the key of this name, so that its holder is its creator.
+func IsTemporary(name string) bool { return strings.HasPrefix(name, TemporaryPrefix) }
+
+// IsRevoked is also true of a key that is being deleted.
+func IsRevoked(key *v1alpha1.RayAccessKey) bool {
+	return key.Spec.Revoked || key.DeletionTimestamp != nil
+}
+
+// CurrentHash returns the hash of the key's newest secret.
+func CurrentHash(key *v1alpha1.RayAccessKey) string {
+	if key.Status.Rotation != nil {
+		return key.Status.Rotation.SecretHash
+	}
+	return key.Spec.SecretHash
+}
+
+// SecretSince returns when the key got its newest secret.
+func SecretSince(key *v1alpha1.RayAccessKey) time.Time {
+	if key.Status.Rotation != nil {
+		return key.Status.Rotation.At.Time
+	}
+	return key.CreationTimestamp.Time
+}
+
 // ValidUntil returns when a key stops working. It is zero for one that is revoked, or that the operator has not accepted.
 func ValidUntil(key *v1alpha1.RayAccessKey) time.Time {
-	if key.DeletionTimestamp != nil || !key.Status.CreatorVerified {
+	if IsRevoked(key) || !key.Status.CreatorVerified {
 		return time.Time{}
 	}
 	if key.Status.NotAfter.Before(&key.Spec.Expires) {

@@ -17,6 +17,9 @@ import (
 // Prefix starts every secret, so that the proxy and secret scanners can tell one from a token.
 const Prefix = "rayguard_"
 
+// EnvKey is the variable from which the plugin takes a secret.
+const EnvKey = "RAYGUARD_KEY"
+
 const hashPrefix = "sha256:"
 
 // A secret holds its key's name. A copy of a hash under another name therefore opens nothing.

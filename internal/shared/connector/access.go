@@ -39,12 +39,15 @@ func AccessOfOwner(ctx context.Context, reader client.Reader, owner names.Target
 	}
 }
 
-// GrantAdvice says how user gets all the rights that a connection to target takes.
-func GrantAdvice(target names.Target, user string) string {
-	return fmt.Sprintf("Connecting takes get and create on %s/dashboard in the group ray.io, "+
-		"and get and list on rayaccesses in the group rayguard.io. "+
-		"Ask an admin of the namespace %s to run: kubectl create rolebinding %s -n %[2]s --clusterrole rayguard-dashboard-user --user %[4]s",
-		target.Resource, target.Namespace, names.UserBinding(user), ShellQuote(user))
+// GrantAdvice says how user gets one access to target, and to nothing else.
+func GrantAdvice(target names.Target, user string, access v1alpha1.KeyAccess) string {
+	return fmt.Sprintf("Ask an admin of the namespace %s to run: %s", target.Namespace, GrantCommand(target, user, access))
+}
+
+// GrantCommand is the command that GrantAdvice suggests.
+func GrantCommand(target names.Target, user string, access v1alpha1.KeyAccess) string {
+	return fmt.Sprintf("kubectl rayguard grant %s -n %s --user %s --access %s --valid-for 1d",
+		target.Argument(), target.Namespace, ShellQuote(user), access)
 }
 
 // ShellQuote keeps value one word in a command that a user may paste.

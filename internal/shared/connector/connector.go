@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"sync/atomic"
+	"time"
 )
 
 // Remote leads to a cluster.
@@ -40,8 +41,11 @@ type Connector struct {
 	App string
 	// Report gets the reason why a connection failed, unless that is the same as the last one.
 	Report func(error)
+	// RenewEvery is how often the proxy is shown the current credential while a stream is open. Zero means the default.
+	RenewEvery time.Duration
 
 	lastReported atomic.Pointer[string]
+	renewer      renewer
 }
 
 // report passes on a failure that differs from the last one. A success, which is nil, makes it forget that.

@@ -71,6 +71,7 @@ func (c *Connector) forward(w http.ResponseWriter, r *http.Request) {
 		name, _, _ := strings.Cut(rest, "/")
 		adaptToApp(forward, remote, c.PathPrefix+proxyconfig.AppsPrefix+name)
 	}
+	defer c.renewUntil(r.Context())()
 	duplex.Forward(forward, w, r)
 }
 

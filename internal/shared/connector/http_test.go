@@ -7,11 +7,16 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"gotest.tools/v3/assert"
+
+	"github.com/rayguard/rayguard/internal/shared/proxyconfig"
 )
 
 func TestOnlyTheUserCanUseTheLocalAddress(t *testing.T) {
@@ -74,4 +79,26 @@ func TestTunnelFollowsNoRedirectAndTakesOnlyTheProxysWordAsFinal(t *testing.T) {
 		assert.Check(t, err != nil && final == c.final, name)
 		assert.DeepEqual(t, asked, []string{"https://proxy/clusters/a/b/.rayguard/client"})
 	}
+}
+
+func TestOpenStreamMakesTheConnectorPresentItsCredential(t *testing.T) {
+	renewed := make(chan struct{})
+	var once sync.Once
+	proxy := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == proxyconfig.RenewPath {
+			once.Do(func() { close(renewed) })
+		}
+		<-renewed
+	}))
+	defer proxy.Close()
+	address, err := url.Parse(proxy.URL)
+	assert.NilError(t, err)
+	c := &Connector{RenewEvery: time.Millisecond, Locate: func(context.Context) (Remote, error) {
+		return Remote{URL: address, Transport: http.DefaultTransport}, nil
+	}}
+
+	answer := httptest.NewRecorder()
+	c.forward(answer, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/api/jobs/a/logs/tail", nil))
+	assert.Equal(t, answer.Code, http.StatusOK)
+	assert.Equal(t, c.renewer.open, 0)
 }

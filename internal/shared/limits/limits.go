@@ -66,11 +66,25 @@ const (
 	UnconfirmedStream = 30 * time.Second
 )
 
-// Keys. Together these end a revoked key's open streams within 5 s.
+// Keys, sessions and revocations.
 const (
-	// KeyTTL is how long a Dedicated proxy remembers a key.
+	// KeyTTL is how long a Dedicated proxy remembers a key. With RecheckKeyEvery, it ends a revoked key's open streams within 5 s.
 	KeyTTL          = 2 * time.Second
 	RecheckKeyEvery = 2 * time.Second
+	// ConfirmEvery is how long a key, session or revocation counts before it is read again, whatever a watch says.
+	ConfirmEvery = 10 * time.Second
+	// ConfirmedObjects is how many of each kind are remembered.
+	ConfirmedObjects = 32_768
+	// WatchLag is how long a watch may miss a change before the health check fails. It outlasts client-go's longest backoff.
+	WatchLag = 90 * time.Second
+)
+
+// Streams whose token has expired.
+const (
+	// StaleStream is how long one goes on with the groups that its token last named, unless its user presents a fresh credential.
+	StaleStream = 15 * time.Minute
+	// RenewEvery is how often a connector presents one. Any replica may get it, so it must come many times within StaleStream.
+	RenewEvery = 20 * time.Second
 )
 
 // Metrics by target and key. Each combination of target, published port and key is one subject.
@@ -97,6 +111,10 @@ const PreflightTTL = 10 * time.Minute
 // Browsers' sessions.
 const (
 	SessionLifetime = 8 * time.Hour
+	// UnrefreshedSession is the lifetime where nothing can tell whether the user's groups have changed.
+	UnrefreshedSession = time.Hour
+	// SignOutKept is how long a browser remembers a sign-out, which is the longest that Chromium keeps a cookie.
+	SignOutKept = 400 * 24 * time.Hour
 	// SessionsPerUser is kept by ending the oldest.
 	SessionsPerUser = 10
 	// SessionBytes is for the sealed form, which holds a few thousand groups.
@@ -108,6 +126,8 @@ const (
 	// ReturnPathBytes is for the page that a sign-in leads back to.
 	ReturnPathBytes = 2000
 	ProviderTimeout = 15 * time.Second
+	// RefreshTimeout is longer, since a refresh token that the provider has got may be spent even if we stop waiting.
+	RefreshTimeout = time.Minute
 	// UnconfirmedSession is how long a session outlasts the provider's last confirmation.
 	UnconfirmedSession = 14 * time.Minute
 )

@@ -111,3 +111,9 @@ func FromLabels(obj metav1.Object) (Cluster, bool) {
 	cluster := Cluster{Namespace: labels[LabelClusterNamespace], Name: labels[LabelClusterName]}
 	return cluster, labels[LabelManagedBy] == ManagedBy && cluster.Namespace != "" && cluster.Name != ""
 }
+
+// What the proxy writes into a job's metadata: who submitted it, and with which key.
+const (
+	JobSubmittedBy = Prefix + "submitted-by"
+	JobKey         = Prefix + "key"
+)

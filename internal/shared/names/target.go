@@ -102,6 +102,14 @@ func (t Target) HeadServiceHosts(clusterDomain string) []string {
 // UserBinding suggests a name for the RoleBinding of one user.
 func UserBinding(user string) string { return bounded("ray-user", "", user) }
 
+// Revocation names the RayAccessRevocation of one user.
+func Revocation(user string) string { return bounded("user", "", user) }
+
+// Grant names the Role and the RoleBinding that give one subject one access to the target.
+func (t Target) Grant(subject, access string) string {
+	return bounded("rayguard-grant-"+t.Name, strings.ToLower(access), t.Object()+" "+subject)
+}
+
 // Kind is the target's kind, as its API spells it.
 func (t Target) Kind() string {
 	return map[string]string{RayClusters: "RayCluster", RayJobs: "RayJob", RayServices: "RayService"}[t.Resource]

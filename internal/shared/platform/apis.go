@@ -19,7 +19,7 @@ type APIs struct {
 	RayClusters, RayJobs, RayServices                    bool
 	Routes                                               bool
 	IngressConfig, APIServerConfig, AuthenticationConfig bool
-	ProxyConfig                                          bool
+	ProxyConfig, ConsoleConfig                           bool
 	HTTPRoutes, TLSRoutes, BackendTLSPolicies            bool
 	Gateways, GatewayClasses                             bool
 	// LacksTokenMode is set if KubeRay is known to be older than its field authOptions.
@@ -35,6 +35,7 @@ func (a *APIs) byGroup() map[string]map[string]*bool {
 			"ingresses":       &a.IngressConfig,
 			"apiservers":      &a.APIServerConfig,
 			"authentications": &a.AuthenticationConfig,
+			"consoles":        &a.ConsoleConfig,
 			"proxies":         &a.ProxyConfig,
 		},
 		"gateway.networking.k8s.io": {

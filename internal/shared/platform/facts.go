@@ -22,9 +22,11 @@ type Facts struct {
 	APIs
 	IngressDomain string
 	// OAuth is whether OpenShift's own OAuth server runs.
-	OAuth     bool
-	TLS       pki.TLSProfile
-	HTTPProxy HTTPProxy
+	OAuth bool
+	// SignOutURL is where the console sends a user who signs out, to end a single sign-on.
+	SignOutURL string
+	TLS        pki.TLSProfile
+	HTTPProxy  HTTPProxy
 
 	// Installation refers to an object that goes when rayguard is uninstalled. Only the operator fills it in.
 	Installation *metav1.OwnerReference
@@ -58,6 +60,9 @@ func (a APIs) ConfigKinds() []client.Object {
 	if a.AuthenticationConfig {
 		kinds = append(kinds, &configv1.Authentication{})
 	}
+	if a.ConsoleConfig {
+		kinds = append(kinds, &configv1.Console{})
+	}
 	if a.ProxyConfig {
 		kinds = append(kinds, &configv1.Proxy{})
 	}
@@ -78,6 +83,8 @@ func Read(ctx context.Context, reader client.Reader, apis APIs) (Facts, error) {
 			facts.TLS = profileOf(config.Spec.TLSSecurityProfile)
 		case *configv1.Authentication:
 			facts.OAuth = config.Spec.Type == "" || config.Spec.Type == configv1.AuthenticationTypeIntegratedOAuth
+		case *configv1.Console:
+			facts.SignOutURL = config.Spec.Authentication.LogoutRedirect
 		case *configv1.Proxy:
 			facts.HTTPProxy = httpProxyOf(config)
 		}

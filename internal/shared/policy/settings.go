@@ -46,6 +46,8 @@ type Settings struct {
 	Validity                                                            time.Duration
 
 	RoutesPerNamespace int
+	// SignOutURL is OpenShift's own sign-out, or is empty.
+	SignOutURL string
 	// Drain and OutageGrace are the proxy's.
 	Drain, OutageGrace time.Duration
 
@@ -83,6 +85,7 @@ func Resolve(policy *v1alpha1.RayGuardPolicy, facts platform.Facts) *Settings {
 		RoutesPerNamespace: int(ptr.Deref(spec.Dashboard.RoutesPerNamespace, defaultRoutesPerNamespace)),
 		TLSProfile:         facts.TLS,
 		HTTPProxy:          facts.HTTPProxy,
+		SignOutURL:         facts.SignOutURL,
 		Installation:       facts.Installation,
 		Admission: v1alpha1.Admission{
 			EnableIngress: cmp.Or(spec.Admission.EnableIngress, v1alpha1.AdmissionRefuse),

@@ -40,6 +40,8 @@ const (
 	HealthPath = "/.rayguard/healthz"
 	// TunnelPath takes ray:// as a WebSocket.
 	TunnelPath = "/.rayguard/client"
+	// RenewPath takes a fresh credential for its user's open streams.
+	RenewPath = "/.rayguard/renew"
 	// InternalPrefix, followed by NAMESPACE/NAME, leads to a cluster under a Shared proxy's own Service name.
 	InternalPrefix = "/clusters/"
 	// OwnerPrefix, followed by NAMESPACE/RESOURCE/NAME, does the same for the active cluster of a RayJob or RayService.
@@ -71,6 +73,8 @@ type Config struct {
 	SecretsDir string
 	// After SIGTERM, connections are accepted for Drain. Open answers then have ShutdownTimeout to end.
 	Drain, ShutdownTimeout time.Duration
+	// SignOutURL is the platform's own sign-out, or is empty.
+	SignOutURL string
 	// OutageGrace mirrors the policy's dashboard.apiOutageGrace.
 	OutageGrace time.Duration
 	TLS         pki.TLSProfile

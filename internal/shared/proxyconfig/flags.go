@@ -55,6 +55,7 @@ func (c *Config) flags() *flag.FlagSet {
 	text(&c.PublicListen, "public-listen", "Shared: address for a load balancer, which shows public.crt")
 	flags.BoolVar(&c.PublicRelay, "public-relay", c.PublicRelay, "Shared: that address also serves the relay")
 	text(&c.SecretsDir, "secrets-dir", "folder with tls.crt, tls.key and cookie.key")
+	text(&c.SignOutURL, "sign-out-url", "where a user can also sign out of the single sign-on")
 	flags.DurationVar(&c.Drain, "drain", c.Drain, "how long to keep accepting connections after SIGTERM")
 	flags.DurationVar(&c.ShutdownTimeout, "shutdown-timeout", c.ShutdownTimeout, "how long open answers may go on after that")
 	flags.DurationVar(&c.OutageGrace, "api-outage-grace", c.OutageGrace, "how long an allowed caller stays allowed while reviews fail")

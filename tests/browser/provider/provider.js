@@ -11,7 +11,8 @@ const [port, certificate, key, redirectURI, host = "127.0.0.1"] = process.argv.s
 const groups = Array.from({length: 199}, (_, i) => createHash("sha1").update(String(i)).digest("hex")).concat("staff", "system:masters")
 
 const provider = new Provider(new URL(`https://${host}:${port}`).origin, {
-  clients: [{client_id: "ray", client_secret: "not-secret", redirect_uris: [redirectURI], grant_types: ["authorization_code", "refresh_token"]}],
+  clients: [{client_id: "ray", client_secret: "not-secret", redirect_uris: [redirectURI], grant_types: ["authorization_code", "refresh_token"],
+    token_endpoint_auth_method: "client_secret_post"}],
   claims: {email: ["email", "email_verified"], groups: ["groups"]},
   extraParams: ["tenant"],
   issueRefreshToken: () => true,
@@ -29,6 +30,14 @@ const provider = new Provider(new URL(`https://${host}:${port}`).origin, {
     return grant
   },
 })
+// As Hydra and Authelia do, it takes the client's secret only in the registered style.
+provider.use(async (ctx, next) => {
+  if (ctx.path !== "/token" || !ctx.get("authorization")) return next()
+  console.log("wrong style")
+  ctx.status = 401
+  ctx.body = {error: "invalid_client"}
+})
+provider.on("end_session.success", ({oidc}) => console.log("ended a session of", oidc.entities.Client?.clientId))
 provider.on("authorization.success", ({oidc}) => console.log("authorized for tenant", oidc.params.tenant))
 provider.on("grant.success", ({oidc}) => console.log("granted", oidc.params.grant_type))
 provider.on("grant.error", (_, error) => console.log("refused", error.error_detail))

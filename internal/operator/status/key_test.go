@@ -1,0 +1,35 @@
+package status
+
+import (
+	"testing"
+	"time"
+
+	"gotest.tools/v3/assert"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/shared/accesskey"
+	"github.com/rayguard/rayguard/internal/shared/policy"
+)
+
+func TestKeyOfRelease03OpensAndSaysWhenItWillStop(t *testing.T) {
+	const day = 24 * time.Hour
+	upgrade := time.Now().Truncate(time.Second)
+	for before, after := range map[Standing]Standing{HasRights: HasRights, HasRightsByGroups: LacksRights, PodGone: PodGone, Impersonated: Impersonated} {
+		key := &v1alpha1.RayAccessKey{}
+		key.CreationTimestamp = metav1.NewTime(upgrade.Add(-20 * day))
+		key.Spec.Expires = metav1.NewTime(upgrade.Add(10 * day))
+		key.Status.Conditions = []metav1.Condition{{Type: v1alpha1.ConditionReady, Status: metav1.ConditionTrue, Reason: v1alpha1.ReasonReady}}
+		in := KeyInput{Key: key, Settings: &policy.Settings{KeyLifetime: 90 * day}, Verified: true, Creator: before, Now: upgrade}
+
+		for _, in.Now = range []time.Time{upgrade, upgrade.Add(11 * time.Hour)} {
+			key.Status = Key(in)
+			assert.Equal(t, key.Status.Conditions[0].Reason, v1alpha1.ReasonReady)
+			assert.Assert(t, accesskey.ValidUntil(key).After(in.Now))
+			assert.Equal(t, key.Status.StopsAt.Time.Equal(upgrade.Add(12*time.Hour)), before != HasRights)
+		}
+
+		in.Creator, in.Now = after, upgrade.Add(12*time.Hour)
+		assert.Equal(t, Key(in).Conditions[0].Status == metav1.ConditionTrue, before == HasRights)
+	}
+}

@@ -1,0 +1,78 @@
+package plugin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rayguard/rayguard/internal/plugin/keymaker"
+)
+
+func (p *plugin) keyRevokeCommand() *cobra.Command {
+	var allNamespaces bool
+	var creator string
+	command := &cobra.Command{
+		Use:     "revoke (KEY... | --creator NAME)",
+		Short:   "Revoke keys, and end their open streams",
+		Example: "  kubectl rayguard key revoke acme\n  kubectl rayguard key revoke -A --creator alice",
+		Args: func(_ *cobra.Command, args []string) error {
+			switch {
+			case (len(args) == 0) == (creator == ""):
+				return errors.New("give either the names of keys, or --creator")
+			case len(args) > 0 && allNamespaces:
+				return errors.New("a KEY needs its namespace: use -n in place of -A")
+			default:
+				return nil
+			}
+		},
+		RunE: func(command *cobra.Command, args []string) error {
+			if creator != "" {
+				return p.revokeKeysOf(command.Context(), allNamespaces, creator)
+			}
+			return p.revokeNamedKeys(command.Context(), args)
+		},
+	}
+	command.Flags().BoolVarP(&allNamespaces, "all-namespaces", "A", false, "with --creator, look in every namespace")
+	command.Flags().StringVar(&creator, "creator", "", "revoke all of this user's personal keys")
+	return command
+}
+
+func (p *plugin) revokeKeysOf(ctx context.Context, allNamespaces bool, creator string) error {
+	rows, err := p.keysOf(ctx, allNamespaces, creator)
+	if err != nil {
+		return err
+	}
+	if len(rows) == 0 {
+		p.note("%s has no key in %s.", creator, cmp.Or(p.namespace, "any namespace"))
+	}
+	for _, row := range rows {
+		if row.Service {
+			p.note("The service key %s/%s stays. Rotate it if %s may have kept its secret.", row.Namespace, row.Name, creator)
+			continue
+		}
+		err = errors.Join(err, client.IgnoreNotFound(p.revokeKey(ctx, client.ObjectKey{Namespace: row.Namespace, Name: row.Name})))
+	}
+	return err
+}
+
+func (p *plugin) revokeNamedKeys(ctx context.Context, args []string) error {
+	err := p.connect(false)
+	if err != nil {
+		return err
+	}
+	for _, name := range args {
+		err = errors.Join(err, p.revokeKey(ctx, p.keyNamed(name)))
+	}
+	return err
+}
+
+func (p *plugin) revokeKey(ctx context.Context, key client.ObjectKey) error {
+	if err := keymaker.Revoke(ctx, p.client, key); err != nil {
+		return err
+	}
+	p.print("Revoked %s", key)
+	return nil
+}

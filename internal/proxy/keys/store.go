@@ -1,0 +1,53 @@
+package keys
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/clock"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/proxy/confirmed"
+	"github.com/rayguard/rayguard/internal/shared/kubeauth"
+	"github.com/rayguard/rayguard/internal/shared/limits"
+)
+
+// Store holds the keys that a proxy may be shown.
+type Store interface {
+	// Find returns nil if there is no such key. It calls mayAsk before it asks the API server about a name that it does not know.
+	Find(ctx context.Context, namespace, name string, mayAsk func() bool) (*Key, error)
+	// IsStalled reports whether a watch has stopped bringing changes.
+	IsStalled() bool
+}
+
+type store struct{ *confirmed.Reader[*Key] }
+
+// NewStore reads each key when it is used. watched is nil for a Dedicated proxy, which thus costs the API server nothing while idle.
+func NewStore(api rest.Interface, watched cache.Store, clk clock.PassiveClock, outageGrace time.Duration) Store {
+	every := limits.ConfirmEvery
+	if watched == nil {
+		every = limits.KeyTTL
+	}
+	read := func(ctx context.Context, name cache.ObjectName) (*Key, error) {
+		stored := &v1alpha1.RayAccessKey{}
+		err := api.Get().Namespace(name.Namespace).Resource(resource).Name(name.Name).Do(ctx).Into(stored)
+		return From(stored), err
+	}
+	return store{confirmed.New(confirmed.Config[*Key]{Read: read, Watched: watched, Every: every, OutageGrace: outageGrace, Clock: clk})}
+}
+
+func (s store) Find(ctx context.Context, namespace, name string, mayAsk func() bool) (*Key, error) {
+	id := cache.NewObjectName(namespace, name)
+	switch {
+	case s.IsKnown(id):
+		return s.Get(ctx, id)
+	case s.Watched != nil:
+		return nil, nil
+	case mayAsk():
+		return s.Get(ctx, id)
+	default:
+		return nil, kubeauth.ErrThrottled
+	}
+}
