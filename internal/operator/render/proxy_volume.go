@@ -33,7 +33,7 @@ func (p Proxy) filesVolume() corev1.Volume {
 		identity.Secret.Optional = new(true)
 		sources = append(sources, identity)
 	}
-	if p.cluster != nil && p.servesDashboard() && p.cluster.Auth.TokenSecret != "" {
+	if p.cluster != nil && p.cluster.Auth.TokenSecret != "" {
 		token := corev1.KeyToPath{Key: rayspec.AuthTokenKey, Path: proxyconfig.RayTokenFile}
 		sources = append(sources, fromSecret(p.cluster.Auth.TokenSecret, token))
 	}

@@ -43,8 +43,12 @@ func NewDedicated(config proxyconfig.Config) Directory {
 }
 
 func (d dedicatedDirectory) Lookup(host string) (Backend, bool) {
+	return d.current(), slices.Contains(d.hosts, host)
+}
+
+func (d dedicatedDirectory) current() Backend {
 	d.backend.RayToken = strings.TrimSpace(d.rayToken.Read())
-	return d.backend, slices.Contains(d.hosts, host)
+	return d.backend
 }
 
 func (d dedicatedDirectory) Hosts() []string { return d.hosts }
@@ -54,5 +58,5 @@ func (d dedicatedDirectory) LookupTarget(names.Target) (Backend, bool) { return 
 func (d dedicatedDirectory) LookupApp(names.Target, string) (Backend, bool) { return Backend{}, false }
 
 func (d dedicatedDirectory) LookupRelay(host string) (Backend, bool) {
-	return d.backend, host != "" && host == d.relayHost
+	return d.current(), host != "" && host == d.relayHost
 }
