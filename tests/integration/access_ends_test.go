@@ -377,7 +377,7 @@ func TestNoRequestIsAllowedAfterItsReasonHasEnded(t *testing.T) {
 		s := p.env(t)
 		s.Policy()
 		keysWork(s)
-		draw := rand.New(rand.NewPCG(seed, 35)) //nolint:gosec // The runs must repeat.
+		draw := rand.New(rand.NewPCG(seed, 35))
 		h := &history{clockedProxy: p.clockedProxy(s, 0), users: map[string]client.Client{}, grants: map[string]*reason{}}
 		_, h.users["lead"] = p.certificateUser(s, "lead", "cluster-admin")
 		users := []string{"alice", "bob"}

@@ -26,7 +26,7 @@ func TestGrantOpensOneObjectAndEndsByItself(t *testing.T) {
 	bob.Env = shop.admin.Env
 	bob.gets(1, "kubectl rayguard grant demo -n "+s.Namespace+" --user 'bob' --access Read --valid-for 1d", "status", "demo")
 	bob.gets(1, "--access Run", "exec", "demo", "--", "true")
-	bob.gets(1, "forbidden", "grant", "demo", "--user", "bob")
+
 	shop.admin.gets(2, "either --user or --group", "grant", "demo")
 	shop.admin.gets(1, "no RayCluster typo", "grant", "typo", "--user", "bob")
 
@@ -35,6 +35,7 @@ func TestGrantOpensOneObjectAndEndsByItself(t *testing.T) {
 	shop.admin.gets(3, `User +bob +read,run +- +RoleBinding/`+granted.Name+` until \d{4}-`, "who-can", "demo")
 	bob.gets(0, "with a short-lived key", "exec", "demo", shop.caFlag, "--", "true")
 	assert.Check(t, is.Contains(bob.Run(t.Context(), "status", "demo").Stdout, shop.board.url))
+	bob.gets(1, "forbidden", "grant", "demo", "--user", "bob", "--valid-for", "365d")
 	bob.gets(1, "grant other", "exec", "other", "--", "true")
 	secret := bob.createsKey("his", "--for", "demo", "--access", "Run,App")
 	shop.board.gets(200, "PUT", "/api/packages/x", secret)
@@ -70,12 +71,12 @@ func TestRevokeEndsAPersonsAccessAndListsWhatIsLeft(t *testing.T) {
 	assert.Check(t, is.Regexp(`^\[\{Grant \S+ rayguard-grant-demo-app-\w+ \} \{Key \S+ his \}\]$`, fmt.Sprint(report.Ended)))
 	assert.Check(t, is.Regexp(`^\[\{RoleBinding [^}]*kubectl delete[^}]*\} \{ServiceKey [^}]*key rotate customers[^}]*\} \{Job \S+ demo/his [^}]*ray job stop -- 'his'\}\]$`, fmt.Sprint(report.Left)))
 	assert.Check(t, is.Regexp("ClusterRoleBindings", fmt.Sprint(report.Unseen)))
-	isCut(s, hisStream)
+	isCut(hisStream, s)
 	shop.admin.gets(3, "User +carol +app", "who-can", "demo")
 
 	// This user's right is left, and the stream ends all the same.
 	shop.admin.gets(3, "open streams of .*:robot end in: "+s.Namespace+".*These are left", "revoke", "--user", accesskey.AccountPrefix+s.Namespace+":robot", shop.caFlag)
-	isCut(s, robotsStream)
+	isCut(robotsStream, s)
 	assert.NilError(t, customersStream.Err())
 	s.Eventually(func() error {
 		return testenv.Expect("its end is known", testenv.Get[v1alpha1.RayAccessRevocation](s, names.Revocation("bob")).Status.KeptUntil.IsZero(), false)

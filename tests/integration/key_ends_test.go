@@ -75,7 +75,7 @@ func (c caller) socket(credential string) context.Context {
 	return conn.CloseRead(c.s.T.Context())
 }
 
-func isCut(s *testenv.Env, stream context.Context) {
+func isCut(stream context.Context, s *testenv.Env) {
 	s.T.Helper()
 	s.Eventually(func() error { return testenv.Expect("the stream is cut", stream.Err() != nil, true) })
 }
@@ -218,7 +218,7 @@ func TestServiceKeyLivesInGitAndRotates(t *testing.T) {
 	shop.app.gets(200, "GET", "/", secret)
 	assert.NilError(t, stream.Err())
 	third := rotate("0s")
-	isCut(s, stream)
+	isCut(stream, s)
 	assert.Check(t, is.Contains(shop.app.gets(401, "GET", "/", second).Body, "has been replaced"))
 	shop.app.gets(200, "GET", "/", third)
 	shop.admin.gets(3, `Key +acme +app +- +a service key, until`, "who-can", "demo")

@@ -78,7 +78,7 @@ variables.templates[i][0].?spec.?containers[?0].?image.orValue('').matches(r'` +
 }
 
 // imageBeforeTokens matches those in which rayspec.ImageVersion finds a Ray without the token mode.
-const imageBeforeTokens = `((^|/)ray(-ml|-llm)?:|:([\w.-]*[._-])?ray[_-]?v?)([01]\.\d+|2\.([1-4]?\d|5[01]))\.\d`
+const imageBeforeTokens = `((^|/)ray(-ml|-llm)?:|:([\w.-]*[._-])?ray[_-]?v?)([01]\.\d+|2\.([1-4]?\d|5[01]))\.\d` //nolint:gosec // A pattern.
 
 // rulesGuard keeps a Ray object to each Refuse rule that it meets now. The webhook admits
 // updates while the operator is down, so that clusters can still be scaled and suspended.

@@ -29,7 +29,7 @@ const (
 
 	// These are shipped with the operator, as is names.SharedProxyRole.
 	roleRouteReader    = "rayguard-route-reader"
-	roleTokenReviewer  = "rayguard-token-reviewer" //nolint:gosec // A name.
+	roleTokenReviewer  = "rayguard-token-reviewer"
 	roleDedicatedProxy = "rayguard-dedicated-proxy"
 )
 

@@ -30,7 +30,7 @@ func byProc(_ context.Context, peer, local netip.AddrPort) bool {
 	}
 	for range procReadings {
 		// A program with an IPv6 socket may call an IPv4 address too.
-		for _, read := range []func() (procfs.NetTCP, error){proc.NetTCP, proc.NetTCP6} {
+		for _, read := range []func() (procfs.NetTCP, error){proc.NetTCP, proc.NetTCP6} { //nolint:staticcheck // Its successor needs netlink, which many containers forbid.
 			sockets, _ := read()
 			for _, socket := range sockets {
 				if is(peer, socket.LocalAddr, socket.LocalPort) && is(local, socket.RemAddr, socket.RemPort) {
