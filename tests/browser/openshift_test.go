@@ -75,6 +75,11 @@ func (o *oauthServer) asAPIServer(w http.ResponseWriter, r *http.Request, next h
 			reply(w, review)
 			return
 		}
+	case *authzv1.LocalSubjectAccessReview:
+		if len(review.Spec.Extra[scopesKey]) > 0 {
+			reply(w, review) // Not allowed.
+			return
+		}
 	case *authzv1.SubjectAccessReview:
 		if len(review.Spec.Extra[scopesKey]) > 0 {
 			reply(w, review) // Not allowed.

@@ -94,7 +94,7 @@ func (b *tab) cannotReadRuntimeEnv() {
 	revealing := 0
 	for path := range strings.FieldsSeq(`/api/jobs/ /api/jobs/training /api/v0/jobs?detail=1 /api/v0/runtime_envs?detail=1 /api/v0/actors?detail=1
 		/api/v0/tasks?detail=1&exclude_driver=0 /api/v0/workers?detail=1 /api/v0/cluster_events /logical/actors /nodes?view=summary /events`) {
-		direct, err := harness.Fetch(b.Ctx(), http.DefaultClient, http.MethodGet, "http://"+harness.Loopback(ray.DashboardPort)+path, "", "")
+		direct, err := harness.Fetch(b.Ctx(), http.DefaultClient, http.MethodGet, "http://"+harness.Loopback(ray.DashboardPort)+path, rayToken, "")
 		if b.Must(err); strings.Contains(direct.Body, apiKey) {
 			revealing++
 		}
