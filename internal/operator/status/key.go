@@ -80,6 +80,9 @@ func IsRotating(key *v1alpha1.RayAccessKey) bool {
 
 func acceptRotation(key *v1alpha1.RayAccessKey, now time.Time) *v1alpha1.AcceptedRotation {
 	overlap := time.Duration(key.Spec.Rotation.OverlapSeconds) * time.Second
+	if len(key.Status.Conditions) == 0 { // A restore must not bring an earlier secret back.
+		overlap = 0
+	}
 	return &v1alpha1.AcceptedRotation{
 		SecretHash:    key.Spec.Rotation.SecretHash,
 		At:            metav1.NewTime(now),

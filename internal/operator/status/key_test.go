@@ -33,3 +33,12 @@ func TestKeyOfRelease03OpensAndSaysWhenItWillStop(t *testing.T) {
 		assert.Equal(t, Key(in).Conditions[0].Status == metav1.ConditionTrue, before == HasRights)
 	}
 }
+
+func TestRestoredKeyDoesNotBringItsOldSecretBack(t *testing.T) {
+	now := time.Now()
+	key := &v1alpha1.RayAccessKey{ObjectMeta: metav1.ObjectMeta{CreationTimestamp: metav1.NewTime(now)}}
+	key.Spec = v1alpha1.RayAccessKeySpec{Service: true, SecretHash: "leaked", Rotation: &v1alpha1.KeyRotation{SecretHash: "new", OverlapSeconds: 3600}}
+	key.Status = Key(KeyInput{Key: key, Settings: &policy.Settings{KeyLifetime: time.Hour}, Verified: true, Now: now})
+	assert.Equal(t, accesskey.CurrentHash(key), "new")
+	assert.Assert(t, !key.Status.Rotation.PreviousUntil.After(now))
+}

@@ -60,7 +60,11 @@ type missedChange struct {
 
 // New returns a Reader that has read nothing yet.
 func New[T Object](config Config[T]) *Reader[T] {
-	return &Reader[T]{Config: config, known: lru.New(limits.ConfirmedObjects)}
+	size := limits.Remembered
+	if config.Watched != nil { // A reading then shares the watch's copy, and is small.
+		size = limits.ConfirmedObjects
+	}
+	return &Reader[T]{Config: config, known: lru.New(size)}
 }
 
 // IsKnown reports whether the watch or the last reading has found the object.

@@ -73,7 +73,7 @@ const (
 	RecheckKeyEvery = 2 * time.Second
 	// ConfirmEvery is how long a key, session or revocation counts before it is read again, whatever a watch says.
 	ConfirmEvery = 10 * time.Second
-	// ConfirmedObjects is how many of each kind are remembered.
+	// ConfirmedObjects is how many of each watched kind are remembered.
 	ConfirmedObjects = 32_768
 	// WatchLag is how long a watch may miss a change before the health check fails. It outlasts client-go's longest backoff.
 	WatchLag = 90 * time.Second
