@@ -87,7 +87,7 @@ func (s stage) podsConnect(t *testing.T, cluster *rayv1.RayCluster, id string) {
 	notebook, step := s.notebook("notebook-"+id, cluster.Name), team.connected("pipeline", s.Namespace+"/"+cluster.Name)
 	refusal, err := in(notebook, "", "python "+workDir+"/connect.py")
 	assert.Assert(t, err != nil)
-	assert.Assert(t, is.Regexp(`notebook-`+id+`, which has no access.*rayclusters/dashboard`, refusal))
+	assert.Assert(t, is.Regexp(`notebook-`+id+`, which has no access.*rayguard grant demo .* --access Run`, refusal))
 
 	bindings := []*rbacv1.RoleBinding{s.grant(s.Namespace, "notebook-"+id), s.grant(team.Namespace, "pipeline")}
 	s.runsATask(notebook, "ray://demo-head-svc:10001")
@@ -119,7 +119,7 @@ func (s stage) podsConnect(t *testing.T, cluster *rayv1.RayCluster, id string) {
 	t.Logf("both had stopped %.0f s after their RoleBindings", time.Since(revoked).Seconds())
 	// Which error ends the session is a race inside Ray's client. The next attempt always gets the reason.
 	refusal, _ = in(notebook, "", "python "+workDir+"/connect.py")
-	assert.Assert(t, is.Contains(refusal, "rayclusters/dashboard"))
+	assert.Assert(t, is.Contains(refusal, "--access Run"))
 	s.rayJob(s.dashboard(cluster), "stop --no-wait long-"+id)
 }
 

@@ -273,7 +273,7 @@ func TestSidecarAndPluginFollowAnOwnersClusters(t *testing.T) {
 	assert.Assert(t, os.IsNotExist(err))
 
 	inPod.gets(1, "ray list nodes.*kubectl exec .*ray.io/cluster=second", "exec", "rayservice/serve", "--", "ray", "status")
-	p.pluginAs(t, s, "rayguard-metrics-reader").gets(1, "may not read the RayAccess.*--clusterrole rayguard-dashboard-user --user 'system:serviceaccount", "connect", "second")
+	p.pluginAs(t, s, "rayguard-metrics-reader").gets(1, "may not read the RayAccess.*rayguard grant second .*--user 'system:serviceaccount.*--access Run", "connect", "second")
 	assert.Assert(t, !strings.Contains(proxy.Log()[beforePlugin:], "unauthenticated"))
 }
 
