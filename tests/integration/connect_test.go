@@ -147,7 +147,7 @@ func TestPodsAndCertificatesReachTheClientPort(t *testing.T) {
 			sidecar := p.sidecar(elsewhere, proxy, "pipeline", s.Namespace+"/demo")
 			api, account := jobAPI(s, sidecar), "system:serviceaccount:"+elsewhere.Namespace+":pipeline"
 
-			remedy := account + ".*rayclusters/dashboard.*kubectl create rolebinding .* -n " + s.Namespace
+			remedy := account + ".*kubectl rayguard grant .* -n " + s.Namespace + " .*--access Run"
 			assert.Assert(t, is.Regexp(remedy, api.gets(403, "GET", "/api/jobs/", "").Body))
 			assert.Assert(t, is.Regexp(remedy, grpcError(s, sidecar.ClientAddress)))
 			grant(s, viewerRole, elsewhere.Namespace, "pipeline")

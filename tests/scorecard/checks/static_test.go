@@ -58,7 +58,7 @@ func TestDocumentedRightsAreAllGrantedAndNoneIsTooWide(t *testing.T) {
 
 func TestEachCheckFailsOnABrokenBundle(t *testing.T) {
 	podWebhook := func(csv *olm.ClusterServiceVersion) *olm.WebhookDescription {
-		i := slices.IndexFunc(csv.Spec.WebhookDefinitions, func(w olm.WebhookDescription) bool { return w.Type == olm.MutatingAdmissionWebhook })
+		i := slices.IndexFunc(csv.Spec.WebhookDefinitions, func(w olm.WebhookDescription) bool { return w.GenerateName == "pods.rayguard.io" })
 		return &csv.Spec.WebhookDefinitions[i]
 	}
 	pod := func(csv *olm.ClusterServiceVersion) *corev1.PodSpec { return &deployments(csv)[0].Spec.Template.Spec }
