@@ -21,45 +21,29 @@ linters:
   settings:
     depguard:
       rules:
-        # Each program may import its own packages and the shared ones. Where allow and deny both match, the longer path wins.
-        shared:
-          files: ["**/internal/shared/**", "**/api/**", "!$test"]
-          list-mode: lax
-          allow:
-          - github.com/rayguard/rayguard/internal/shared
-          deny: &programs
-          - {pkg: github.com/rayguard/rayguard/controllers, desc: only main imports a program}
-          - {pkg: github.com/rayguard/rayguard/internal, desc: only main imports a program}
+        # Only main imports a program from outside it.
         operator:
-          files: ["**/controllers/**", "**/internal/operator/**", "!$test"]
-          list-mode: lax
-          allow:
-          - github.com/rayguard/rayguard/internal/operator
-          - github.com/rayguard/rayguard/internal/shared
+          files: ["**/api/**", "**/internal/**", "!**/internal/operator/**", "!$test"]
           deny:
-          - {pkg: github.com/rayguard/rayguard/internal, desc: only main imports a program}
+          - {pkg: github.com/rayguard/rayguard/controllers, desc: only main imports a program}
+          - {pkg: github.com/rayguard/rayguard/internal/operator, desc: only main imports a program}
         proxy:
-          files: ["**/internal/proxy/**", "!$test"]
-          list-mode: lax
-          allow:
-          - github.com/rayguard/rayguard/internal/proxy
-          - github.com/rayguard/rayguard/internal/shared
-          deny: *programs
+          files: ["**/api/**", "**/internal/**", "**/controllers/**", "!**/internal/proxy/**", "!$test"]
+          deny:
+          - {pkg: github.com/rayguard/rayguard/internal/proxy, desc: only main imports a program}
         plugin:
-          files: ["**/internal/plugin/**", "!$test"]
-          list-mode: lax
-          allow:
-          - github.com/rayguard/rayguard/internal/plugin
-          - github.com/rayguard/rayguard/internal/shared
-          deny: *programs
-        one-package-programs:
-          files: ["**/internal/sidecar/**", "**/internal/issuecert/**", "**/internal/dashboardtls/**", "**/internal/charthooks/**", "!$test"]
-          list-mode: lax
-          allow:
-          - github.com/rayguard/rayguard/internal/shared
-          deny: *programs
+          files: ["**/api/**", "**/internal/**", "**/controllers/**", "!**/internal/plugin/**", "!$test"]
+          deny:
+          - {pkg: github.com/rayguard/rayguard/internal/plugin, desc: only main imports a program}
+        small-programs:
+          files: ["**/api/**", "**/internal/**", "**/controllers/**", "!**/internal/sidecar/**", "!**/internal/issuecert/**", "!**/internal/dashboardtls/**", "!**/internal/charthooks/**", "!$test"]
+          deny:
+          - {pkg: github.com/rayguard/rayguard/internal/sidecar, desc: only main imports a program}
+          - {pkg: github.com/rayguard/rayguard/internal/issuecert, desc: only main imports a program}
+          - {pkg: github.com/rayguard/rayguard/internal/dashboardtls, desc: only main imports a program}
+          - {pkg: github.com/rayguard/rayguard/internal/charthooks, desc: only main imports a program}
         pure:
-          files: ["**/internal/operator/plan/**", "**/internal/operator/status/**", "**/internal/operator/render/**", "**/internal/shared/policy/**", "**/internal/shared/rayspec/**", "**/internal/shared/findings/**", "**/internal/shared/review/**", "**/internal/shared/reach/**", "**/internal/shared/isolation/**", "**/internal/shared/encryption/**", "!$test"]
+          files: ["**/internal/operator/plan/**", "**/internal/operator/status/**", "**/internal/operator/render/**", "**/internal/protect/policy/**", "**/internal/ray/rayspec/**", "**/internal/protect/findings/**", "**/internal/protect/admit/**", "**/internal/protect/reach/**", "**/internal/protect/isolation/**", "**/internal/protect/encryption/**", "!$test"]
           deny:
           - {pkg: github.com/rayguard/rayguard/internal/operator/cache, desc: these packages do no I/O}
           - {pkg: github.com/rayguard/rayguard/internal/operator/kuberay, desc: these packages do no I/O}
@@ -70,7 +54,7 @@ linters:
           deny:
           - {pkg: github.com/rayguard/rayguard/internal/operator/render, desc: imports follow the phases}
           - {pkg: github.com/rayguard/rayguard/internal/operator/plan, desc: imports follow the phases}
-          - {pkg: github.com/rayguard/rayguard/internal/shared/findings, desc: imports follow the phases}
+          - {pkg: github.com/rayguard/rayguard/internal/protect/findings, desc: imports follow the phases}
         product:
           files: ["**/api/**", "**/cmd/**", "**/controllers/**", "**/internal/**", "!$test"]
           deny:

@@ -23,8 +23,8 @@ import (
 	"github.com/rayguard/rayguard/internal/operator/cache"
 	"github.com/rayguard/rayguard/internal/operator/plan"
 	"github.com/rayguard/rayguard/internal/operator/status"
+	"github.com/rayguard/rayguard/internal/ray/rayspec"
 	"github.com/rayguard/rayguard/internal/shared/names"
-	"github.com/rayguard/rayguard/internal/shared/rayspec"
 )
 
 // addressReconciler keeps the routes of published ports, and the dashboard routes of RayJobs and RayServices.

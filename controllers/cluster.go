@@ -10,9 +10,9 @@ import (
 
 	"github.com/rayguard/rayguard/internal/operator/plan"
 	"github.com/rayguard/rayguard/internal/operator/status"
-	"github.com/rayguard/rayguard/internal/shared/isolation"
+	"github.com/rayguard/rayguard/internal/protect/isolation"
+	"github.com/rayguard/rayguard/internal/ray/rayspec"
 	"github.com/rayguard/rayguard/internal/shared/names"
-	"github.com/rayguard/rayguard/internal/shared/rayspec"
 )
 
 // clusterReconciler secures each RayCluster.

@@ -12,8 +12,8 @@ import (
 
 	"github.com/rayguard/rayguard/internal/operator/cache"
 	"github.com/rayguard/rayguard/internal/operator/plan"
+	"github.com/rayguard/rayguard/internal/ray/rayspec"
 	"github.com/rayguard/rayguard/internal/shared/names"
-	"github.com/rayguard/rayguard/internal/shared/rayspec"
 )
 
 // isEnding reports whether only a cluster's pods are left to look after. ray is nil if it is gone.

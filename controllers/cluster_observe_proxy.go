@@ -16,11 +16,11 @@ import (
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/operator/apply"
 	"github.com/rayguard/rayguard/internal/operator/plan"
+	"github.com/rayguard/rayguard/internal/ray/rayspec"
+	"github.com/rayguard/rayguard/internal/secrets/pki"
+	"github.com/rayguard/rayguard/internal/secrets/seal"
 	"github.com/rayguard/rayguard/internal/shared/names"
-	"github.com/rayguard/rayguard/internal/shared/pki"
-	"github.com/rayguard/rayguard/internal/shared/proxyconfig"
-	"github.com/rayguard/rayguard/internal/shared/rayspec"
-	"github.com/rayguard/rayguard/internal/shared/seal"
+	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 )
 
 // maxRayTokenSize bounds what a tenant can put into the Shared proxy's memory.

@@ -14,8 +14,8 @@ import (
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/operator/status"
-	"github.com/rayguard/rayguard/internal/shared/grant"
-	"github.com/rayguard/rayguard/internal/shared/limits"
+	"github.com/rayguard/rayguard/internal/protect/grant"
+	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 )
 
 // grantReconciler deletes the RoleBinding and the Role of a grant that has expired.
@@ -67,7 +67,7 @@ func (r *revocationReconciler) Reconcile(ctx context.Context, request reconcile.
 	if err := r.view.Client.Get(ctx, request.NamespacedName, revocation); err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	keptUntil := revocation.CreationTimestamp.Add(limits.SessionLifetime + time.Minute)
+	keptUntil := revocation.CreationTimestamp.Add(proxyconfig.SessionLifetime + time.Minute)
 	if !keptUntil.After(time.Now()) {
 		return reconcile.Result{}, r.deleteUnchanged(ctx, revocation)
 	}

@@ -18,7 +18,7 @@ import (
 	"github.com/rayguard/rayguard/internal/operator/owned"
 	"github.com/rayguard/rayguard/internal/operator/plan"
 	"github.com/rayguard/rayguard/internal/operator/status"
-	"github.com/rayguard/rayguard/internal/shared/policy"
+	"github.com/rayguard/rayguard/internal/protect/policy"
 )
 
 // guardsKey is the only request of the guardReconciler. No policy can have this name.

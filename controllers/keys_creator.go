@@ -14,11 +14,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/kube/auth"
 	"github.com/rayguard/rayguard/internal/operator/cache"
 	"github.com/rayguard/rayguard/internal/operator/status"
-	"github.com/rayguard/rayguard/internal/shared/accesskey"
-	"github.com/rayguard/rayguard/internal/shared/kubeauth"
-	"github.com/rayguard/rayguard/internal/shared/limits"
+	"github.com/rayguard/rayguard/internal/secrets/accesskey"
 	"github.com/rayguard/rayguard/internal/shared/names"
 )
 
@@ -28,6 +27,8 @@ const (
 	standingTTL         = 10 * time.Second
 )
 
+const rememberedCreators = 4096
+
 // creators finds out what has become of those who made personal keys.
 type creators struct {
 	view *cache.View
@@ -36,7 +37,7 @@ type creators struct {
 }
 
 func newCreators(view *cache.View) *creators {
-	return &creators{view: view, known: utilcache.NewLRUExpireCache(limits.Remembered)}
+	return &creators{view: view, known: utilcache.NewLRUExpireCache(rememberedCreators)}
 }
 
 // finding is what a creator's name alone shows.
@@ -132,9 +133,9 @@ func (c *creators) countRights(ctx context.Context, user authnv1.UserInfo, key *
 	}
 	for _, right := range rightsOf(key) {
 		for _, object := range objects {
-			action := kubeauth.Action{Verb: right.Verb, Group: rayv1.GroupVersion.Group, Subresource: right.Subresource, Namespace: key.Namespace}
+			action := auth.Action{Verb: right.Verb, Group: rayv1.GroupVersion.Group, Subresource: right.Subresource, Namespace: key.Namespace}
 			action.Resource, action.Name, _ = strings.Cut(object, "/")
-			review := kubeauth.AccessReview(user, action)
+			review := auth.AccessReview(user, action)
 			if err := c.view.Live.Create(ctx, review); err != nil {
 				return 0, err
 			}

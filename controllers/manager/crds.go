@@ -13,9 +13,9 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/rayguard/rayguard/internal/shared/listwatch"
-	"github.com/rayguard/rayguard/internal/shared/platform"
-	"github.com/rayguard/rayguard/internal/shared/rayspec"
+	"github.com/rayguard/rayguard/internal/kube/listwatch"
+	"github.com/rayguard/rayguard/internal/kube/platform"
+	"github.com/rayguard/rayguard/internal/ray/rayspec"
 )
 
 // watchCRDs signals each change to a CRD that rayguard can use.

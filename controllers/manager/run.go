@@ -26,14 +26,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	"github.com/rayguard/rayguard/controllers"
+	"github.com/rayguard/rayguard/internal/kube/auth"
+	"github.com/rayguard/rayguard/internal/kube/scheme"
 	"github.com/rayguard/rayguard/internal/operator/admission"
 	"github.com/rayguard/rayguard/internal/operator/kuberay"
 	"github.com/rayguard/rayguard/internal/operator/metrics"
 	"github.com/rayguard/rayguard/internal/operator/probe"
-	"github.com/rayguard/rayguard/internal/shared/kubeauth"
+	"github.com/rayguard/rayguard/internal/secrets/pki"
 	"github.com/rayguard/rayguard/internal/shared/names"
-	"github.com/rayguard/rayguard/internal/shared/pki"
-	"github.com/rayguard/rayguard/internal/shared/scheme"
 	"github.com/rayguard/rayguard/internal/shared/version"
 )
 
@@ -142,6 +142,6 @@ func wire(mgr manager.Manager, views *supervisor, o options) error {
 
 // guardMetrics does the work of controller-runtime's filter, which would link the API server's libraries into every proxy.
 func guardMetrics(config *rest.Config, _ *http.Client) (metricsserver.Filter, error) {
-	reviewer, err := kubeauth.New(config, clock.RealClock{}, kubeauth.Options{})
+	reviewer, err := auth.New(config, clock.RealClock{}, auth.Options{})
 	return func(_ logr.Logger, next http.Handler) (http.Handler, error) { return reviewer.GuardMetrics(next), nil }, err
 }

@@ -14,8 +14,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/rayguard/rayguard/controllers"
+	"github.com/rayguard/rayguard/internal/kube/platform"
 	"github.com/rayguard/rayguard/internal/operator/cache"
-	"github.com/rayguard/rayguard/internal/shared/platform"
 )
 
 const (

@@ -19,10 +19,10 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/rayguard/rayguard/internal/ray/rayspec"
+	"github.com/rayguard/rayguard/internal/secrets/pki"
 	"github.com/rayguard/rayguard/internal/shared/names"
-	"github.com/rayguard/rayguard/internal/shared/pki"
-	"github.com/rayguard/rayguard/internal/shared/rayspec"
-	"github.com/rayguard/rayguard/internal/shared/tunnel"
+	"github.com/rayguard/rayguard/internal/wire/tunnel"
 )
 
 const connectTimeout = 10 * time.Second

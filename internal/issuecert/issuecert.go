@@ -15,8 +15,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rayguard/rayguard/internal/secrets/pki"
 	"github.com/rayguard/rayguard/internal/shared/names"
-	"github.com/rayguard/rayguard/internal/shared/pki"
 )
 
 type options struct {

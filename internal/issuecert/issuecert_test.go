@@ -13,8 +13,8 @@ import (
 	is "gotest.tools/v3/assert/cmp"
 	"gotest.tools/v3/fs"
 
+	"github.com/rayguard/rayguard/internal/secrets/pki"
 	"github.com/rayguard/rayguard/internal/shared/names"
-	"github.com/rayguard/rayguard/internal/shared/pki"
 )
 
 func TestCertificateNamesThePodAndLeavesTheCAKeyBehind(t *testing.T) {

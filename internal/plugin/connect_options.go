@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rayguard/rayguard/internal/plugin/endpoint"
-	"github.com/rayguard/rayguard/internal/shared/accesskey"
+	"github.com/rayguard/rayguard/internal/secrets/accesskey"
 )
 
 const defaultValidity = 8 * time.Hour

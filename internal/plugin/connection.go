@@ -19,12 +19,12 @@ import (
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/plugin/endpoint"
-	"github.com/rayguard/rayguard/internal/shared/accesskey"
-	"github.com/rayguard/rayguard/internal/shared/connector"
+	"github.com/rayguard/rayguard/internal/ray/rayaddress"
+	"github.com/rayguard/rayguard/internal/ray/rayspec"
+	"github.com/rayguard/rayguard/internal/secrets/accesskey"
 	"github.com/rayguard/rayguard/internal/shared/names"
-	"github.com/rayguard/rayguard/internal/shared/proxyconfig"
-	"github.com/rayguard/rayguard/internal/shared/rayaddress"
-	"github.com/rayguard/rayguard/internal/shared/rayspec"
+	"github.com/rayguard/rayguard/internal/wire/connector"
+	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 )
 
 func (p *plugin) endpointCluster(access *v1alpha1.RayAccess, o connectOptions) endpoint.Cluster {

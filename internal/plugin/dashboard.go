@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rayguard/rayguard/internal/plugin/sameuser"
-	"github.com/rayguard/rayguard/internal/shared/rayspec"
+	"github.com/rayguard/rayguard/internal/ray/rayspec"
 )
 
 type dashboardAddress struct {

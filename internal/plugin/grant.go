@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
-	"github.com/rayguard/rayguard/internal/shared/grant"
+	"github.com/rayguard/rayguard/internal/protect/grant"
 )
 
 const maxGrant = 365 * day

@@ -20,7 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
-	"github.com/rayguard/rayguard/internal/shared/scheme"
+	"github.com/rayguard/rayguard/internal/kube/scheme"
 	"github.com/rayguard/rayguard/internal/shared/version"
 )
 

@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"github.com/rayguard/rayguard/internal/proxy/audit"
+	"github.com/rayguard/rayguard/internal/proxy/limits"
 	"github.com/rayguard/rayguard/internal/proxy/page"
-	"github.com/rayguard/rayguard/internal/shared/grpcwire"
-	"github.com/rayguard/rayguard/internal/shared/limits"
-	"github.com/rayguard/rayguard/internal/shared/tunnel"
-	"github.com/rayguard/rayguard/internal/shared/webguard"
+	"github.com/rayguard/rayguard/internal/wire/grpcwire"
+	"github.com/rayguard/rayguard/internal/wire/tunnel"
+	"github.com/rayguard/rayguard/internal/wire/webguard"
 )
 
 // grpcWindow is how far a pod's answer may run ahead of its caller. It can be small, since latency to the pod is low.

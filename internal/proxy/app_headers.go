@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rayguard/rayguard/internal/shared/webguard"
+	"github.com/rayguard/rayguard/internal/wire/webguard"
 )
 
 // What an application is told of its caller. Names are percent-encoded as in a URL's path.

@@ -5,17 +5,17 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/rayguard/rayguard/internal/kube/auth"
 	"github.com/rayguard/rayguard/internal/proxy/audit"
 	"github.com/rayguard/rayguard/internal/proxy/directory"
 	"github.com/rayguard/rayguard/internal/proxy/page"
-	"github.com/rayguard/rayguard/internal/shared/kubeauth"
 )
 
 var errForbidden = errors.New("forbidden")
 
 // authorized is a request that may be served.
 type authorized struct {
-	admitted
+	reserved
 	// hidesSecrets is set if the answer must not show any runtime_env.
 	hidesSecrets bool
 }
@@ -28,7 +28,7 @@ type authorizer struct {
 	next        step[authorized]
 }
 
-func (a authorizer) serve(w http.ResponseWriter, call admitted) {
+func (a authorizer) serve(w http.ResponseWriter, call reserved) {
 	err := a.check(call.located, call.caller, call.verb)
 	// The job page fails on a refusal, so a user who may only read is told that there are no datasets.
 	if errors.Is(err, errForbidden) && call.destination == toDashboard && asksForDatasets(call.r) {
@@ -48,7 +48,7 @@ func (a authorizer) serve(w http.ResponseWriter, call admitted) {
 }
 
 // serveWhileAllowed passes the request on, and cuts it if its caller loses the right or signs out.
-func (a authorizer) serveWhileAllowed(w http.ResponseWriter, call admitted) {
+func (a authorizer) serveWhileAllowed(w http.ResponseWriter, call reserved) {
 	// Few requests last until the first recheck, so the rest cost a timer and no goroutine.
 	started := a.callers.clock.Now()
 	timer := a.callers.clock.AfterFunc(call.recheckEvery(), func() { go a.recheck(call.identified, started) })
@@ -57,12 +57,12 @@ func (a authorizer) serveWhileAllowed(w http.ResponseWriter, call admitted) {
 		stopWatching := a.callers.signIn.WhenEnded(*call.session, call.revoke)
 		defer stopWatching()
 	}
-	a.next(w, authorized{admitted: call, hidesSecrets: a.hidesSecretsFrom(call)})
+	a.next(w, authorized{reserved: call, hidesSecrets: a.hidesSecretsFrom(call)})
 }
 
 // check returns errForbidden unless user may use verb on the request's target.
 // Any user may open the home page, which checks each of its entries itself.
-func (a authorizer) check(call located, user *kubeauth.User, verb string) error {
+func (a authorizer) check(call located, user *auth.User, verb string) error {
 	if call.destination == toHome {
 		return nil
 	}
@@ -73,10 +73,10 @@ func (a authorizer) check(call located, user *kubeauth.User, verb string) error 
 		return nil
 	}
 
-	actions := make([]kubeauth.Action, len(call.right.Objects))
+	actions := make([]auth.Action, len(call.right.Objects))
 	for i, object := range call.right.Objects {
 		resource, name, _ := strings.Cut(object, "/")
-		actions[i] = kubeauth.Action{
+		actions[i] = auth.Action{
 			Verb:        verb,
 			Group:       directory.RayGroup,
 			Resource:    resource,
@@ -102,7 +102,7 @@ func (l located) acts() bool {
 }
 
 // hidesSecretsFrom is also true when the API server does not say whether the caller may run code.
-func (a authorizer) hidesSecretsFrom(call admitted) bool {
+func (a authorizer) hidesSecretsFrom(call reserved) bool {
 	if !a.hideSecrets || call.destination != toDashboard || call.verb != directory.VerbRead {
 		return false
 	}

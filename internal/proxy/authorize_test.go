@@ -18,9 +18,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
-	"github.com/rayguard/rayguard/internal/shared/kubeauth"
-	"github.com/rayguard/rayguard/internal/shared/limits"
-	"github.com/rayguard/rayguard/internal/shared/proxyconfig"
+	"github.com/rayguard/rayguard/internal/kube/auth"
+	"github.com/rayguard/rayguard/internal/proxy/limits"
+	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 )
 
 func TestFloodOfBadTokensIsCappedAndLocksNoOneOut(t *testing.T) {
@@ -153,10 +153,10 @@ func TestGraceDoesNotDelayARevocation(t *testing.T) {
 	r := newRig(t, answers, func(o *rigOptions) { o.OutageGrace = time.Hour })
 	assert.Equal(t, r.get(t, "app", "good"), http.StatusOK)
 	r.revoked.Store(true)
-	r.clock.Step(limits.AnswerTTL)
+	r.clock.Step(auth.AnswerTTL)
 	assert.Equal(t, r.get(t, "app", "good"), http.StatusForbidden)
 	r.broken.Store(true)
-	r.clock.Step(limits.AnswerTTL)
+	r.clock.Step(auth.AnswerTTL)
 	assert.Equal(t, r.get(t, "app", "good"), http.StatusServiceUnavailable)
 }
 
@@ -178,11 +178,11 @@ func TestReviewsAreFewAndEndWithTheirCallers(t *testing.T) {
 	var asking sync.WaitGroup
 	for i := range 90 {
 		asking.Go(func() {
-			_, _ = r.config.Reviewer.Authenticate(ctx, fmt.Sprint(i, strings.Repeat("x", 60_000)), kubeauth.Scope{}, nil)
+			_, _ = r.config.Reviewer.Authenticate(ctx, fmt.Sprint(i, strings.Repeat("x", 60_000)), auth.Scope{}, nil)
 		})
 	}
-	eventually(t, "the reviews hang", func() bool { return r.hanging.Load() >= limits.ReviewsAtOnce })
-	assert.Equal(t, r.hanging.Load(), int32(limits.ReviewsAtOnce))
+	eventually(t, "the reviews hang", func() bool { return r.hanging.Load() >= auth.ReviewsAtOnce })
+	assert.Equal(t, r.hanging.Load(), int32(auth.ReviewsAtOnce))
 	hangUp()
 	asking.Wait()
 	eventually(t, "they have ended", func() bool { return r.hanging.Load() == 0 })

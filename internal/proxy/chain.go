@@ -7,12 +7,12 @@
 //	cors       does it come from a web page that the owner has allowed?
 //	identify   who is calling?                                             identified
 //	meter      count what the caller uses
-//	admit      is there room for this caller and this namespace?           admitted
+//	reserve    is there room for this caller and this namespace?           reserved
 //	authorize  may the caller do this, now and while it lasts?             authorized
 //	record     write an action into the audit log before it is forwarded
 //
 // The yes or no is in authorize.go, and stream.go asks again while a request lasts. verbs.go says which requests only read,
-// and the package kubeauth asks the API server about tokens and rights.
+// and the package auth asks the API server about tokens and rights.
 // An allowed request then reaches dashboard.go, tunnel.go, app.go or home.go.
 // Every number that limits it is in the package limits.
 //
@@ -25,24 +25,24 @@ import (
 
 	"k8s.io/utils/clock"
 
+	"github.com/rayguard/rayguard/internal/kube/auth"
 	"github.com/rayguard/rayguard/internal/proxy/audit"
 	"github.com/rayguard/rayguard/internal/proxy/directory"
 	"github.com/rayguard/rayguard/internal/proxy/home"
 	"github.com/rayguard/rayguard/internal/proxy/keys"
+	"github.com/rayguard/rayguard/internal/proxy/limits"
 	"github.com/rayguard/rayguard/internal/proxy/signin"
-	"github.com/rayguard/rayguard/internal/shared/kubeauth"
-	"github.com/rayguard/rayguard/internal/shared/limits"
 )
 
 // step is like an http.Handler. The type of its request says which steps that request has passed.
-type step[T located | identified | admitted | authorized] func(http.ResponseWriter, T)
+type step[T located | identified | reserved | authorized] func(http.ResponseWriter, T)
 
 // Config is what a Proxy is made from.
 type Config struct {
 	Directory directory.Directory
 	// InternalHosts are the names of a Shared proxy's Service, under which the path names the cluster.
 	InternalHosts []string
-	Reviewer      *kubeauth.Reviewer
+	Reviewer      *auth.Reviewer
 	Keys          keys.Store
 	Revocations   Revocations
 	Budget        *limits.Budget
@@ -84,14 +84,14 @@ func NewHandler(config Config) http.Handler {
 	// The chain is built from the last step to the first.
 	recording := record(func(w http.ResponseWriter, call authorized) { destinations[call.destination](w, call) })
 	authorizing := authorizer{callers: callers, renewals: renewing, hideSecrets: config.HideSecrets, next: recording}
-	admitting := admitter{
+	reserving := reserver{
 		budget: config.Budget,
 		rates:  limits.NewRates(),
 		quotas: limits.NewQuotas(),
 		clock:  config.Clock,
 		next:   authorizing.serve,
 	}
-	identifying := callers.before(meter(config.Usage, admitting.serve), browsers.ask)
+	identifying := callers.before(meter(config.Usage, reserving.serve), browsers.ask)
 	return resolver{
 		directory:     config.Directory,
 		internalHosts: config.InternalHosts,

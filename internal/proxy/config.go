@@ -8,17 +8,17 @@ import (
 	"k8s.io/utils/clock"
 	clientconfig "sigs.k8s.io/controller-runtime/pkg/client/config"
 
+	"github.com/rayguard/rayguard/internal/kube/auth"
+	"github.com/rayguard/rayguard/internal/kube/lenient"
 	"github.com/rayguard/rayguard/internal/proxy/audit"
 	"github.com/rayguard/rayguard/internal/proxy/directory"
 	"github.com/rayguard/rayguard/internal/proxy/home"
 	"github.com/rayguard/rayguard/internal/proxy/keys"
+	"github.com/rayguard/rayguard/internal/proxy/limits"
 	"github.com/rayguard/rayguard/internal/proxy/signin"
-	"github.com/rayguard/rayguard/internal/shared/kubeauth"
-	"github.com/rayguard/rayguard/internal/shared/lenient"
-	"github.com/rayguard/rayguard/internal/shared/limits"
-	"github.com/rayguard/rayguard/internal/shared/pki"
-	"github.com/rayguard/rayguard/internal/shared/proxyconfig"
-	"github.com/rayguard/rayguard/internal/shared/seal"
+	"github.com/rayguard/rayguard/internal/secrets/pki"
+	"github.com/rayguard/rayguard/internal/secrets/seal"
+	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 )
 
 // newConfig connects the chain to the API server, and returns once it knows what it serves.
@@ -35,7 +35,7 @@ func newConfig(ctx context.Context, flags proxyconfig.Config, budget *limits.Bud
 	if err != nil {
 		return config, fmt.Errorf("finding the API server: %w", err)
 	}
-	config.Reviewer, err = kubeauth.New(api, config.Clock, kubeauth.Options{OutageGrace: flags.OutageGrace, OneNamespace: !isShared(flags)})
+	config.Reviewer, err = auth.New(api, config.Clock, auth.Options{OutageGrace: flags.OutageGrace, OneNamespace: !isShared(flags)})
 	if err != nil {
 		return config, err
 	}

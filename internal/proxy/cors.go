@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/rayguard/rayguard/internal/proxy/audit"
-	"github.com/rayguard/rayguard/internal/shared/limits"
-	"github.com/rayguard/rayguard/internal/shared/proxyconfig"
-	"github.com/rayguard/rayguard/internal/shared/rayspec"
+	"github.com/rayguard/rayguard/internal/proxy/limits"
+	"github.com/rayguard/rayguard/internal/ray/rayspec"
+	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 )
 
 const headerAllowOrigin = "Access-Control-Allow-Origin"

@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"github.com/rayguard/rayguard/internal/proxy/audit"
+	"github.com/rayguard/rayguard/internal/proxy/limits"
 	"github.com/rayguard/rayguard/internal/proxy/page"
-	"github.com/rayguard/rayguard/internal/shared/duplex"
-	"github.com/rayguard/rayguard/internal/shared/limits"
-	"github.com/rayguard/rayguard/internal/shared/proxyconfig"
+	"github.com/rayguard/rayguard/internal/wire/duplex"
+	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 )
 
 var errNoRoom = errors.New("the proxy is short of memory")

@@ -7,7 +7,7 @@ import (
 	"net"
 
 	"github.com/rayguard/rayguard/internal/proxy/directory"
-	"github.com/rayguard/rayguard/internal/shared/limits"
+	"github.com/rayguard/rayguard/internal/proxy/limits"
 )
 
 var errHeadCertificate = errors.New("the head's certificate is not from the cluster's CA")

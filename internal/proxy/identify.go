@@ -11,10 +11,10 @@ import (
 	authnv1 "k8s.io/api/authentication/v1"
 	"k8s.io/utils/clock"
 
+	"github.com/rayguard/rayguard/internal/kube/auth"
 	"github.com/rayguard/rayguard/internal/proxy/keys"
 	"github.com/rayguard/rayguard/internal/proxy/signin"
-	"github.com/rayguard/rayguard/internal/shared/accesskey"
-	"github.com/rayguard/rayguard/internal/shared/kubeauth"
+	"github.com/rayguard/rayguard/internal/secrets/accesskey"
 )
 
 var errNoCredentials = errors.New("no credentials")
@@ -43,12 +43,12 @@ func (c credentials) removeFrom(header http.Header) {
 type identified struct {
 	located
 	credentials
-	caller *kubeauth.User
+	caller *auth.User
 }
 
 // identifier finds out who is calling.
 type identifier struct {
-	reviewer    *kubeauth.Reviewer
+	reviewer    *auth.Reviewer
 	keys        keys.Store
 	revocations Revocations
 	// signIn is nil where browsers cannot sign in.
@@ -79,7 +79,7 @@ func (i identifier) before(next step[identified], askToSignIn step[located]) ste
 
 func isUnauthenticated(err error) bool {
 	_, isBadKey := errors.AsType[keys.Refusal](err)
-	return isBadKey || errors.Is(err, errRevoked) || errors.Is(err, errNoCredentials) || errors.Is(err, signin.ErrEnded) || errors.Is(err, kubeauth.ErrBadToken)
+	return isBadKey || errors.Is(err, errRevoked) || errors.Is(err, errNoCredentials) || errors.Is(err, signin.ErrEnded) || errors.Is(err, auth.ErrBadToken)
 }
 
 // credentialsOf never falls back from a bad Authorization header to a cookie.
@@ -89,7 +89,7 @@ func (i identifier) credentialsOf(call located) credentials {
 		return credentials{secret: secret, leavesAuthorization: call.mount == ""}
 	}
 	if _, hasHeader := call.r.Header["Authorization"]; hasHeader {
-		bearer := kubeauth.BearerToken(call.r)
+		bearer := auth.BearerToken(call.r)
 		if accesskey.IsOurs(bearer) {
 			return credentials{secret: bearer}
 		}
@@ -105,10 +105,10 @@ func (i identifier) credentialsOf(call located) credentials {
 }
 
 // identify is for a token or a session. It also returns the credentials as they are now, since a cookie may only refer to its session.
-func (i identifier) identify(call located, brought credentials) (*kubeauth.User, credentials, error) {
+func (i identifier) identify(call located, brought credentials) (*auth.User, credentials, error) {
 	ctx := call.r.Context()
 	if brought.token != "" {
-		scope := kubeauth.Scope{Namespace: call.backend.Namespace, Objects: call.backend.Right.Objects}
+		scope := auth.Scope{Namespace: call.backend.Namespace, Objects: call.backend.Right.Objects}
 		user, err := i.reviewer.Authenticate(ctx, brought.token, scope, call.source)
 		return user, brought, err
 	}
@@ -129,13 +129,13 @@ func (i identifier) identify(call located, brought credentials) (*kubeauth.User,
 	return user, credentials{session: &session}, err
 }
 
-func userOfSession(ctx context.Context, reviewer *kubeauth.Reviewer, session signin.Session) (*kubeauth.User, error) {
+func userOfSession(ctx context.Context, reviewer *auth.Reviewer, session signin.Session) (*auth.User, error) {
 	if session.Token == "" {
-		return kubeauth.NewUser(authnv1.UserInfo{Username: session.Username, Groups: session.Groups, Extra: session.Extra}), nil
+		return auth.NewUser(authnv1.UserInfo{Username: session.Username, Groups: session.Groups, Extra: session.Extra}), nil
 	}
-	user, err := reviewer.Authenticate(ctx, session.Token, kubeauth.Scope{}, nil)
+	user, err := reviewer.Authenticate(ctx, session.Token, auth.Scope{}, nil)
 	if err != nil {
 		return nil, err
 	}
-	return kubeauth.NewUser(signin.WithoutScopes(user.UserInfo)), nil
+	return auth.NewUser(signin.WithoutScopes(user.UserInfo)), nil
 }

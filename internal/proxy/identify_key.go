@@ -5,11 +5,11 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/rayguard/rayguard/internal/kube/auth"
 	"github.com/rayguard/rayguard/internal/proxy/audit"
 	"github.com/rayguard/rayguard/internal/proxy/keys"
 	"github.com/rayguard/rayguard/internal/proxy/page"
-	"github.com/rayguard/rayguard/internal/shared/accesskey"
-	"github.com/rayguard/rayguard/internal/shared/kubeauth"
+	"github.com/rayguard/rayguard/internal/secrets/accesskey"
 )
 
 // serveKey is the step identify for a caller who brings a key.
@@ -56,7 +56,7 @@ func (i identifier) findKey(call located, secret string, mayAsk func() bool) (*k
 }
 
 // confirmKey looks again at the key of an open stream, and updates it. It was valid before, so it is never throttled.
-func (i identifier) confirmKey(call *located, secret string) (*kubeauth.User, error) {
+func (i identifier) confirmKey(call *located, secret string) (*auth.User, error) {
 	current, err := i.findKey(*call, secret, func() bool { return true })
 	if err != nil {
 		return nil, err

@@ -12,9 +12,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/rayguard/rayguard/internal/shared/limits"
-	"github.com/rayguard/rayguard/internal/shared/proxyconfig"
-	"github.com/rayguard/rayguard/internal/shared/tunnel"
+	"github.com/rayguard/rayguard/internal/proxy/limits"
+	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
+	"github.com/rayguard/rayguard/internal/wire/tunnel"
 )
 
 // newServer sets no limit on how long a request takes: uploads are large, and log streams quiet. Its requests end with ctx.

@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/rayguard/rayguard/internal/proxy/audit"
-	"github.com/rayguard/rayguard/internal/shared/accesskey"
-	"github.com/rayguard/rayguard/internal/shared/grpcwire"
-	"github.com/rayguard/rayguard/internal/shared/proxyconfig"
+	"github.com/rayguard/rayguard/internal/secrets/accesskey"
+	"github.com/rayguard/rayguard/internal/wire/grpcwire"
+	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 )
 
 // meter counts a request by its target and its key, when it has ended.

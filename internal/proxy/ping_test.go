@@ -14,7 +14,7 @@ import (
 	"github.com/coder/websocket"
 	"gotest.tools/v3/assert"
 
-	"github.com/rayguard/rayguard/internal/shared/proxyconfig"
+	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 )
 
 func TestQuietWebSocketIsPinged(t *testing.T) {

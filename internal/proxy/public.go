@@ -9,7 +9,7 @@ import (
 	"sync"
 
 	"github.com/rayguard/rayguard/internal/proxy/directory"
-	"github.com/rayguard/rayguard/internal/shared/proxyconfig"
+	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 )
 
 // withoutRouter is for callers that come straight through a load balancer.

@@ -7,8 +7,8 @@ import (
 	"net/http/httputil"
 
 	"github.com/rayguard/rayguard/internal/proxy/directory"
-	"github.com/rayguard/rayguard/internal/shared/limits"
-	"github.com/rayguard/rayguard/internal/shared/tunnel"
+	"github.com/rayguard/rayguard/internal/proxy/limits"
+	"github.com/rayguard/rayguard/internal/wire/tunnel"
 )
 
 // sessionCost is the memory that one ray:// connection is charged for at its start.

@@ -6,13 +6,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rayguard/rayguard/internal/kube/auth"
 	"github.com/rayguard/rayguard/internal/proxy/audit"
 	"github.com/rayguard/rayguard/internal/proxy/directory"
+	"github.com/rayguard/rayguard/internal/proxy/limits"
 	"github.com/rayguard/rayguard/internal/proxy/page"
 	"github.com/rayguard/rayguard/internal/proxy/signin"
-	"github.com/rayguard/rayguard/internal/shared/kubeauth"
-	"github.com/rayguard/rayguard/internal/shared/limits"
-	"github.com/rayguard/rayguard/internal/shared/proxyconfig"
+	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 )
 
 // record is the last step. It logs the start of an action, and the destination logs the result, once.
@@ -91,7 +91,7 @@ func (l located) refuseUnchecked(w http.ResponseWriter, err error) {
 		l.presence.Cut()
 	case errors.Is(err, signin.ErrUnavailable):
 		l.refuse(w, audit.Unchecked, page.Unconfirmed)
-	case errors.Is(err, kubeauth.ErrThrottled):
+	case errors.Is(err, auth.ErrThrottled):
 		l.refuse(w, audit.Throttled, page.Throttled)
 	default:
 		l.audit.Problem("the API server did not answer", err)

@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/rayguard/rayguard/internal/proxy/keys"
-	"github.com/rayguard/rayguard/internal/shared/accesskey"
+	"github.com/rayguard/rayguard/internal/secrets/accesskey"
 	"github.com/rayguard/rayguard/internal/shared/names"
 )
 

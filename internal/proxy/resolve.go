@@ -10,12 +10,13 @@ import (
 	"github.com/rayguard/rayguard/internal/proxy/directory"
 	"github.com/rayguard/rayguard/internal/proxy/home"
 	"github.com/rayguard/rayguard/internal/proxy/keys"
+	"github.com/rayguard/rayguard/internal/proxy/limits"
 	"github.com/rayguard/rayguard/internal/proxy/page"
 	"github.com/rayguard/rayguard/internal/proxy/signin"
-	"github.com/rayguard/rayguard/internal/shared/limits"
 	"github.com/rayguard/rayguard/internal/shared/names"
-	"github.com/rayguard/rayguard/internal/shared/proxyconfig"
-	"github.com/rayguard/rayguard/internal/shared/webguard"
+	"github.com/rayguard/rayguard/internal/shared/rates"
+	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
+	"github.com/rayguard/rayguard/internal/wire/webguard"
 )
 
 // destination is what serves a request once it is allowed.
@@ -86,7 +87,7 @@ func (l located) homeURL() string {
 	return l.home.URLOf(l.home.Host)
 }
 
-func (l located) source() limits.Source { return limits.SourceOf(l.r, l.site.Host+l.mount) }
+func (l located) source() rates.Source { return rates.SourceOf(l.r, l.site.Host+l.mount) }
 
 // resolver is the step resolve.
 type resolver struct {

@@ -10,9 +10,9 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/kube/auth"
 	"github.com/rayguard/rayguard/internal/proxy/confirmed"
-	"github.com/rayguard/rayguard/internal/shared/kubeauth"
-	"github.com/rayguard/rayguard/internal/shared/limits"
+	"github.com/rayguard/rayguard/internal/proxy/limits"
 	"github.com/rayguard/rayguard/internal/shared/names"
 )
 
@@ -34,7 +34,7 @@ func ReadRevocations(api rest.Interface, clk clock.PassiveClock, outageGrace tim
 }
 
 // check returns errRevoked if a session or stream that began at started has been ended in the request's namespace.
-func (find Revocations) check(call located, user *kubeauth.User, started time.Time) error {
+func (find Revocations) check(call located, user *auth.User, started time.Time) error {
 	if call.isOnHomeHost() || call.backend.Namespace == "" {
 		return nil
 	}

@@ -26,11 +26,11 @@ import (
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/kube/auth"
 	"github.com/rayguard/rayguard/internal/proxy/audit"
 	"github.com/rayguard/rayguard/internal/proxy/directory"
 	"github.com/rayguard/rayguard/internal/proxy/keys"
-	"github.com/rayguard/rayguard/internal/shared/kubeauth"
-	"github.com/rayguard/rayguard/internal/shared/limits"
+	"github.com/rayguard/rayguard/internal/proxy/limits"
 	"github.com/rayguard/rayguard/internal/shared/names"
 )
 
@@ -138,7 +138,7 @@ func (d everyHost) LookupApp(names.Target, string) (directory.Backend, bool) { r
 
 type rigOptions struct {
 	Config
-	kubeauth.Options
+	auth.Options
 }
 
 // newRig serves each cluster under the host of its name, a published port under the host app, and all of them under the host internal.
@@ -163,7 +163,7 @@ func newRig(t *testing.T, ray http.HandlerFunc, edits ...func(*rigOptions)) *rig
 		edit(&options)
 	}
 	var err error
-	options.Reviewer, err = kubeauth.New(&rest.Config{Host: api.URL, ContentConfig: rest.ContentConfig{ContentType: "application/json"}}, r.clock, options.Options)
+	options.Reviewer, err = auth.New(&rest.Config{Host: api.URL, ContentConfig: rest.ContentConfig{ContentType: "application/json"}}, r.clock, options.Options)
 	assert.NilError(t, err)
 	r.config = options.Config
 	front := httptest.NewUnstartedServer(nil)

@@ -19,12 +19,12 @@ import (
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/certwatcher"
 
+	"github.com/rayguard/rayguard/internal/kube/auth"
 	"github.com/rayguard/rayguard/internal/proxy/audit"
 	"github.com/rayguard/rayguard/internal/proxy/directory"
-	"github.com/rayguard/rayguard/internal/shared/kubeauth"
-	"github.com/rayguard/rayguard/internal/shared/limits"
-	"github.com/rayguard/rayguard/internal/shared/pki"
-	"github.com/rayguard/rayguard/internal/shared/proxyconfig"
+	"github.com/rayguard/rayguard/internal/proxy/limits"
+	"github.com/rayguard/rayguard/internal/secrets/pki"
+	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 )
 
 // Run serves until ctx ends.
@@ -106,12 +106,12 @@ func (c Config) ServeHealth(w http.ResponseWriter, _ *http.Request) {
 }
 
 // metricsRights lets a namespace's own monitoring read a Dedicated proxy, without a right across the cluster.
-func metricsRights(config proxyconfig.Config) []kubeauth.Action {
+func metricsRights(config proxyconfig.Config) []auth.Action {
 	namespace, name, dedicated := strings.Cut(config.Cluster, "/")
 	if !dedicated {
 		return nil
 	}
-	return []kubeauth.Action{{
+	return []auth.Action{{
 		Verb:        directory.VerbRead,
 		Group:       directory.RayGroup,
 		Resource:    "rayclusters",

@@ -9,8 +9,8 @@ import (
 	"net"
 	"strings"
 
-	"github.com/rayguard/rayguard/internal/shared/limits"
-	"github.com/rayguard/rayguard/internal/shared/tunnel"
+	"github.com/rayguard/rayguard/internal/proxy/limits"
+	"github.com/rayguard/rayguard/internal/wire/tunnel"
 )
 
 // splitListener yields the connections that are not for the relay.

@@ -4,10 +4,10 @@ import (
 	"errors"
 	"time"
 
+	"github.com/rayguard/rayguard/internal/kube/auth"
 	"github.com/rayguard/rayguard/internal/proxy/audit"
-	"github.com/rayguard/rayguard/internal/shared/accesskey"
-	"github.com/rayguard/rayguard/internal/shared/kubeauth"
-	"github.com/rayguard/rayguard/internal/shared/limits"
+	"github.com/rayguard/rayguard/internal/proxy/limits"
+	"github.com/rayguard/rayguard/internal/secrets/accesskey"
 )
 
 // stream is a request that has lasted until its first recheck.
@@ -70,10 +70,10 @@ func (a authorizer) confirm(open *stream) error {
 }
 
 func (a authorizer) identifyAgain(open *stream) (err error) {
-	var user *kubeauth.User
+	var user *auth.User
 	switch {
 	case open.tokenExpired:
-		err = kubeauth.ErrBadToken
+		err = auth.ErrBadToken
 	case open.key != nil:
 		user, err = a.callers.confirmKey(&open.located, open.secret)
 	default:
@@ -85,8 +85,8 @@ func (a authorizer) identifyAgain(open *stream) (err error) {
 		open.caller = user
 		open.identifiedAt = now
 	}
-	isRefusedToken := open.token != "" && errors.Is(err, kubeauth.ErrBadToken)
-	open.tokenExpired = open.tokenExpired || (isRefusedToken && kubeauth.MerelyExpired(open.token, now))
+	isRefusedToken := open.token != "" && errors.Is(err, auth.ErrBadToken)
+	open.tokenExpired = open.tokenExpired || (isRefusedToken && auth.MerelyExpired(open.token, now))
 	return err
 }
 

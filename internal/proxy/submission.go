@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/rayguard/rayguard/internal/proxy/audit"
+	"github.com/rayguard/rayguard/internal/proxy/limits"
 	"github.com/rayguard/rayguard/internal/proxy/page"
-	"github.com/rayguard/rayguard/internal/shared/limits"
 	"github.com/rayguard/rayguard/internal/shared/names"
 )
 

@@ -21,10 +21,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
-	"github.com/rayguard/rayguard/internal/shared/connector"
-	"github.com/rayguard/rayguard/internal/shared/kubeauth"
+	"github.com/rayguard/rayguard/internal/kube/auth"
 	"github.com/rayguard/rayguard/internal/shared/names"
-	"github.com/rayguard/rayguard/internal/shared/proxyconfig"
+	"github.com/rayguard/rayguard/internal/wire/connector"
+	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 )
 
 const (
@@ -173,7 +173,7 @@ func (l *locator) expiringOnRefusal(next http.RoundTripper) http.RoundTripper {
 
 func (l *locator) forbidden() error {
 	token, _ := os.ReadFile(l.tokenFile)
-	account := kubeauth.SubjectOf(string(token))
+	account := auth.SubjectOf(string(token))
 	advice := connector.GrantAdvice(l.target, account, v1alpha1.KeyRun)
 	return &connector.Refusal{
 		Status: http.StatusForbidden,

@@ -13,9 +13,9 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/rayguard/rayguard/internal/shared/connector"
+	"github.com/rayguard/rayguard/internal/ray/rayspec"
 	"github.com/rayguard/rayguard/internal/shared/names"
-	"github.com/rayguard/rayguard/internal/shared/rayspec"
+	"github.com/rayguard/rayguard/internal/wire/connector"
 )
 
 // Run serves until ctx ends.

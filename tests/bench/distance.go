@@ -16,9 +16,9 @@ import (
 	"golang.org/x/sync/semaphore"
 	appsv1 "k8s.io/api/apps/v1"
 
-	"github.com/rayguard/rayguard/internal/shared/connector"
-	"github.com/rayguard/rayguard/internal/shared/proxyconfig"
-	"github.com/rayguard/rayguard/internal/shared/tunnel"
+	"github.com/rayguard/rayguard/internal/wire/connector"
+	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
+	"github.com/rayguard/rayguard/internal/wire/tunnel"
 	"github.com/rayguard/rayguard/tests/harness"
 )
 

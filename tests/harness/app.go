@@ -7,7 +7,7 @@ import (
 	"net/http/httptest"
 	"time"
 
-	"github.com/rayguard/rayguard/internal/shared/tunnel"
+	"github.com/rayguard/rayguard/internal/wire/tunnel"
 )
 
 // ServeApp serves handler on loopback, at a port that can be published: one below those that Ray gives its workers.

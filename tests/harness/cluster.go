@@ -26,7 +26,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/rayguard/rayguard/internal/shared/scheme"
+	"github.com/rayguard/rayguard/internal/kube/scheme"
 )
 
 // IngressDomain is the domain of the stand-in for OpenShift.

@@ -11,8 +11,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rayguard/rayguard/internal/shared/pki"
-	"github.com/rayguard/rayguard/internal/shared/rayspec"
+	"github.com/rayguard/rayguard/internal/ray/rayspec"
+	"github.com/rayguard/rayguard/internal/secrets/pki"
 )
 
 // Ray is a real Ray head on loopback.

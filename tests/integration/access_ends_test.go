@@ -28,21 +28,21 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/kube/auth"
+	"github.com/rayguard/rayguard/internal/kube/lenient"
 	"github.com/rayguard/rayguard/internal/plugin/keymaker"
 	"github.com/rayguard/rayguard/internal/plugin/removal"
+	grants "github.com/rayguard/rayguard/internal/protect/grant"
 	"github.com/rayguard/rayguard/internal/proxy"
 	"github.com/rayguard/rayguard/internal/proxy/audit"
 	"github.com/rayguard/rayguard/internal/proxy/directory"
 	"github.com/rayguard/rayguard/internal/proxy/keys"
+	"github.com/rayguard/rayguard/internal/proxy/limits"
 	"github.com/rayguard/rayguard/internal/proxy/signin"
-	"github.com/rayguard/rayguard/internal/shared/connector"
-	grants "github.com/rayguard/rayguard/internal/shared/grant"
-	"github.com/rayguard/rayguard/internal/shared/kubeauth"
-	"github.com/rayguard/rayguard/internal/shared/lenient"
-	"github.com/rayguard/rayguard/internal/shared/limits"
+	"github.com/rayguard/rayguard/internal/secrets/seal"
 	"github.com/rayguard/rayguard/internal/shared/names"
-	"github.com/rayguard/rayguard/internal/shared/proxyconfig"
-	"github.com/rayguard/rayguard/internal/shared/seal"
+	"github.com/rayguard/rayguard/internal/wire/connector"
+	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 	"github.com/rayguard/rayguard/tests/harness"
 	"github.com/rayguard/rayguard/tests/testenv"
 )
@@ -139,7 +139,7 @@ func (p *platform) clockedProxy(s *testenv.Env, grace time.Duration) *clockedPro
 		Usage:       audit.NewUsage(c.clock, prometheus.NewRegistry()),
 		Clock:       c.clock,
 	}
-	c.Reviewer, err = kubeauth.New(config, c.clock, kubeauth.Options{OutageGrace: grace})
+	c.Reviewer, err = auth.New(config, c.clock, auth.Options{OutageGrace: grace})
 	s.Must(err)
 
 	server := httptest.NewUnstartedServer(proxy.NewHandler(c.Config))
@@ -224,7 +224,7 @@ func TestStalledWatchDelaysNoEndAndFailsTheHealthCheck(t *testing.T) {
 	c.down.Store(true)
 	c.clock.Step(grace)
 	assert.Equal(t, statuses(), "200 200 200 200")
-	c.clock.Step(limits.AnswerTTL)
+	c.clock.Step(auth.AnswerTTL)
 	assert.Equal(t, statuses(), "503 503 503 200")
 	c.down.Store(false)
 	assert.Equal(t, statuses(), "200 200 200 200")
@@ -285,8 +285,8 @@ func (h *history) grantOf(user string, expires time.Time) (*rbacv1.Role, *rbacv1
 // grantIs waits until RBAC follows.
 func (h *history) grantIs(user string, holds bool) {
 	h.Eventually(func() error {
-		review := kubeauth.AccessReview(authnv1.UserInfo{Username: user},
-			kubeauth.Action{Verb: "get", Group: "ray.io", Resource: names.RayClusters, Subresource: "dashboard", Namespace: h.Namespace, Name: "demo"})
+		review := auth.AccessReview(authnv1.UserInfo{Username: user},
+			auth.Action{Verb: "get", Group: "ray.io", Resource: names.RayClusters, Subresource: "dashboard", Namespace: h.Namespace, Name: "demo"})
 		h.Must(h.Client.Create(h.Ctx(), review))
 		return testenv.Expect("the grant holds", review.Status.Allowed, holds)
 	})
@@ -398,7 +398,7 @@ func TestNoRequestIsAllowedAfterItsReasonHasEnded(t *testing.T) {
 				return !r.endedAt.IsZero() && h.clock.Since(r.endedAt) >= delay
 			}
 			for i, r := range h.credentials {
-				isOver := hasEnded(r, limits.ConfirmEvery) || hasEnded(h.grants[r.user], limits.AnswerTTL)
+				isOver := hasEnded(r, limits.ConfirmEvery) || hasEnded(h.grants[r.user], auth.AnswerTTL)
 				isAllowed := h.status(r.header) == http.StatusOK
 				assert.Assert(t, !isOver || !isAllowed, "seed %d: credential %d is allowed after:\n%s", seed, i, strings.Join(h.steps, "\n"))
 				if isAllowed {

@@ -20,10 +20,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
-	"github.com/rayguard/rayguard/internal/shared/accesskey"
-	"github.com/rayguard/rayguard/internal/shared/kubeauth"
+	"github.com/rayguard/rayguard/internal/kube/auth"
+	"github.com/rayguard/rayguard/internal/ray/rayspec"
+	"github.com/rayguard/rayguard/internal/secrets/accesskey"
 	"github.com/rayguard/rayguard/internal/shared/names"
-	"github.com/rayguard/rayguard/internal/shared/rayspec"
 	"github.com/rayguard/rayguard/tests/fixture"
 	"github.com/rayguard/rayguard/tests/harness"
 	"github.com/rayguard/rayguard/tests/testenv"
@@ -78,7 +78,7 @@ func TestDedicatedProxyGetsAKeyAndNeverTheToken(t *testing.T) {
 	keysWork(s)
 	var captured sync.Map
 	user, caFlag := p.pluginAs(t, s, userRole).behind(p, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		captured.Store(kubeauth.BearerToken(r), true)
+		captured.Store(auth.BearerToken(r), true)
 		forward(w, r)
 	}), wildcardCertificate(s))
 

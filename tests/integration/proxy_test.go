@@ -27,10 +27,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/rayguard/rayguard/internal/shared/kubeauth"
+	"github.com/rayguard/rayguard/internal/kube/auth"
+	"github.com/rayguard/rayguard/internal/secrets/pki"
 	"github.com/rayguard/rayguard/internal/shared/names"
-	"github.com/rayguard/rayguard/internal/shared/pki"
-	"github.com/rayguard/rayguard/internal/shared/proxyconfig"
+	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 	"github.com/rayguard/rayguard/tests/fixture"
 	"github.com/rayguard/rayguard/tests/harness"
 	"github.com/rayguard/rayguard/tests/testenv"
@@ -229,7 +229,7 @@ func TestDedicatedProxy(t *testing.T) {
 		config.Impersonate.UserName = "system:serviceaccount:" + s.Namespace + ":" + names.Of(cluster).Proxy()
 		asProxy, err := harness.NewClient(config)
 		assert.NilError(t, err)
-		question := kubeauth.AccessReview(authnv1.UserInfo{Username: "anyone"}, kubeauth.Action{Verb: "get", Resource: "secrets", Namespace: "kube-system"})
+		question := auth.AccessReview(authnv1.UserInfo{Username: "anyone"}, auth.Action{Verb: "get", Resource: "secrets", Namespace: "kube-system"})
 		local := &authzv1.LocalSubjectAccessReview{ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system"}, Spec: question.Spec}
 		assert.Check(t, apierrors.IsForbidden(asProxy.Create(t.Context(), question)))
 		assert.Check(t, apierrors.IsForbidden(asProxy.Create(t.Context(), local)))

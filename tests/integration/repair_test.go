@@ -25,9 +25,9 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
+	apis "github.com/rayguard/rayguard/internal/kube/platform"
 	"github.com/rayguard/rayguard/internal/shared/names"
-	apis "github.com/rayguard/rayguard/internal/shared/platform"
-	"github.com/rayguard/rayguard/internal/shared/proxyconfig"
+	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 	"github.com/rayguard/rayguard/tests/fixture"
 	"github.com/rayguard/rayguard/tests/harness"
 	"github.com/rayguard/rayguard/tests/testenv"

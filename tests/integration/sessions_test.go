@@ -18,10 +18,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/kube/lenient"
+	"github.com/rayguard/rayguard/internal/proxy/limits"
 	"github.com/rayguard/rayguard/internal/proxy/signin"
-	"github.com/rayguard/rayguard/internal/shared/lenient"
-	"github.com/rayguard/rayguard/internal/shared/limits"
-	"github.com/rayguard/rayguard/internal/shared/seal"
+	"github.com/rayguard/rayguard/internal/secrets/seal"
+	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 	"github.com/rayguard/rayguard/tests/testenv"
 )
 
@@ -99,7 +100,7 @@ func TestSessionFollowsTheProviderWithinFifteenMinutes(t *testing.T) {
 			session = signin.Session{Username: "alice", Groups: []string{"admins"}, Refresh: provider.current, Confirmed: clock.Now()}
 		})
 		session.NextRefresh = clock.Now().Add(5 * time.Minute)
-		session.Expires = clock.Now().Add(limits.SessionLifetime)
+		session.Expires = clock.Now().Add(proxyconfig.SessionLifetime)
 		session, err := flows[0].Store.Create(s.Ctx(), session)
 		s.Must(err)
 		return session
@@ -156,7 +157,7 @@ func TestSessionsAreBoundedExpireAndCanBeEndedByAnAdmin(t *testing.T) {
 	flows := replicas(s, p, nil, clock)
 	signIn := func(user string) signin.Session {
 		clock.Step(time.Second)
-		session, err := flows[0].Store.Create(s.Ctx(), signin.Session{Username: user, Token: "not-for-admins", Expires: clock.Now().Add(limits.SessionLifetime)})
+		session, err := flows[0].Store.Create(s.Ctx(), signin.Session{Username: user, Token: "not-for-admins", Expires: clock.Now().Add(proxyconfig.SessionLifetime)})
 		s.Must(err)
 		return session
 	}
@@ -188,6 +189,6 @@ func TestSessionsAreBoundedExpireAndCanBeEndedByAnAdmin(t *testing.T) {
 	admin.gets(0, "were ended: 10", "session", "end", "--user", "alice")
 	<-streamEnded
 	leaves(1)
-	clock.Step(limits.SessionLifetime)
+	clock.Step(proxyconfig.SessionLifetime)
 	leaves(0)
 }

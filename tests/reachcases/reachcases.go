@@ -9,7 +9,7 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/rayguard/rayguard/internal/shared/reach"
+	"github.com/rayguard/rayguard/internal/protect/reach"
 	"github.com/rayguard/rayguard/tests/fixture"
 )
 

@@ -16,7 +16,7 @@ import (
 	clientconfig "sigs.k8s.io/controller-runtime/pkg/client/config"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/rayguard/rayguard/internal/shared/scheme"
+	"github.com/rayguard/rayguard/internal/kube/scheme"
 	"github.com/rayguard/rayguard/tests/scorecard/checks"
 )
 

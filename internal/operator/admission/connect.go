@@ -14,16 +14,16 @@ import (
 
 	"github.com/rayguard/rayguard/internal/operator/cache"
 	"github.com/rayguard/rayguard/internal/operator/render"
+	"github.com/rayguard/rayguard/internal/protect/admit"
+	"github.com/rayguard/rayguard/internal/ray/rayaddress"
+	"github.com/rayguard/rayguard/internal/ray/rayobject"
+	"github.com/rayguard/rayguard/internal/ray/rayspec"
 	"github.com/rayguard/rayguard/internal/shared/names"
-	"github.com/rayguard/rayguard/internal/shared/rayaddress"
-	"github.com/rayguard/rayguard/internal/shared/rayobject"
-	"github.com/rayguard/rayguard/internal/shared/rayspec"
-	"github.com/rayguard/rayguard/internal/shared/review"
 )
 
 // connectPod does not look for the cluster, which may come later, and which the pod's author may have no right to know of.
 func (w *Webhooks) connectPod(ctx context.Context, v *cache.View, request admission.Request) (admission.Response, error) {
-	pod, tooLarge, err := review.DecodePod(request.Object.Raw)
+	pod, tooLarge, err := admit.DecodePod(request.Object.Raw)
 	if pod == nil {
 		return validationResponse(request, tooLarge), err
 	}

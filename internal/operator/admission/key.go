@@ -13,10 +13,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/kube/lenient"
 	"github.com/rayguard/rayguard/internal/operator/cache"
-	"github.com/rayguard/rayguard/internal/shared/accesskey"
-	"github.com/rayguard/rayguard/internal/shared/lenient"
-	"github.com/rayguard/rayguard/internal/shared/policy"
+	"github.com/rayguard/rayguard/internal/protect/policy"
+	"github.com/rayguard/rayguard/internal/secrets/accesskey"
 )
 
 // clockSkew lets a client whose clock is ahead ask for the longest life. The key's status still ends it on time.

@@ -14,11 +14,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"pgregory.net/rapid"
 
+	"github.com/rayguard/rayguard/internal/kube/platform"
 	"github.com/rayguard/rayguard/internal/operator/render"
+	"github.com/rayguard/rayguard/internal/protect/policy"
+	"github.com/rayguard/rayguard/internal/ray/rayspec"
 	"github.com/rayguard/rayguard/internal/shared/names"
-	"github.com/rayguard/rayguard/internal/shared/platform"
-	"github.com/rayguard/rayguard/internal/shared/policy"
-	"github.com/rayguard/rayguard/internal/shared/rayspec"
 	"github.com/rayguard/rayguard/tests/fixture"
 	_ "github.com/rayguard/rayguard/tests/seeded"
 )
@@ -35,7 +35,7 @@ func drawContainers(t *rapid.T, candidates ...string) []corev1.Container {
 	return containers
 }
 
-func admit(t assert.TestingT, raw []byte, injection *render.Injection) ([]byte, *corev1.Pod, int) {
+func afterAdmission(t assert.TestingT, raw []byte, injection *render.Injection) ([]byte, *corev1.Pod, int) {
 	var pod corev1.Pod
 	assert.NilError(t, json.Unmarshal(raw, &pod))
 	ops := withoutLabel(&pod)
@@ -78,8 +78,8 @@ func TestPatchIsIdempotentKeepsUnknownFieldsAndHidesTheCA(t *testing.T) {
 		future := strings.ReplaceAll(string(raw), `"resources":{}`, `"resources":{},"fromTheFuture":[1]`)
 		injection := render.Inject("rayguard:test", cluster, nil, settings, pod)
 
-		once, patched, _ := admit(t, []byte(future), &injection)
-		_, _, again := admit(t, once, &injection)
+		once, patched, _ := afterAdmission(t, []byte(future), &injection)
+		_, _, again := afterAdmission(t, once, &injection)
 		assert.Equal(t, again, 0)
 		assert.Equal(t, strings.Count(string(once), "fromTheFuture"), strings.Count(future, "fromTheFuture"))
 		assert.Assert(t, rayspec.MayOpenClientPort(patched))
@@ -91,7 +91,7 @@ func TestPatchIsIdempotentKeepsUnknownFieldsAndHidesTheCA(t *testing.T) {
 			assert.Assert(t, !strings.Contains(fmt.Sprint(container.VolumeMounts), names.CAVolume))
 		}
 
-		_, untouched, _ := admit(t, raw, nil)
+		_, untouched, _ := afterAdmission(t, raw, nil)
 		assert.Assert(t, untouched.Labels[names.LabelTLS] == "", "a template brought the label that opens the client port")
 	})
 }

@@ -15,15 +15,15 @@ import (
 
 	"github.com/rayguard/rayguard/internal/operator/cache"
 	"github.com/rayguard/rayguard/internal/operator/render"
-	"github.com/rayguard/rayguard/internal/shared/encryption"
+	"github.com/rayguard/rayguard/internal/protect/admit"
+	"github.com/rayguard/rayguard/internal/protect/encryption"
+	"github.com/rayguard/rayguard/internal/protect/policy"
+	"github.com/rayguard/rayguard/internal/ray/rayspec"
 	"github.com/rayguard/rayguard/internal/shared/names"
-	"github.com/rayguard/rayguard/internal/shared/policy"
-	"github.com/rayguard/rayguard/internal/shared/rayspec"
-	"github.com/rayguard/rayguard/internal/shared/review"
 )
 
 func (w *Webhooks) mutatePod(ctx context.Context, v *cache.View, request admission.Request) (admission.Response, error) {
-	pod, tooLarge, err := review.DecodePod(request.Object.Raw)
+	pod, tooLarge, err := admit.DecodePod(request.Object.Raw)
 	if pod == nil {
 		return validationResponse(request, tooLarge), err
 	}
@@ -111,7 +111,7 @@ func isInjected(container string) bool {
 	return container == names.IssuerContainer || container == names.DashboardTLSContainer
 }
 
-func podRefusals(pod *corev1.Pod, target *Target, isCA review.IsCA) field.ErrorList {
+func podRefusals(pod *corev1.Pod, target *Target, isCA admit.IsCA) field.ErrorList {
 	spec := pod.Spec
 	if target == nil {
 		// Nothing of ours is added, so a volume with one of our names is checked like any other.
@@ -119,7 +119,7 @@ func podRefusals(pod *corev1.Pod, target *Target, isCA review.IsCA) field.ErrorL
 		for i := range spec.Volumes {
 			spec.Volumes[i].Name = ""
 		}
-		return review.PodRefusals(&spec, false, isCA)
+		return admit.PodRefusals(&spec, false, isCA)
 	}
 	if target.Injected {
 		spec.Volumes = slices.DeleteFunc(slices.Clone(spec.Volumes), func(v corev1.Volume) bool {
@@ -132,7 +132,7 @@ func podRefusals(pod *corev1.Pod, target *Target, isCA review.IsCA) field.ErrorL
 			sidecar.Name = "" // It is checked like any other container.
 		}
 	}
-	return review.PodRefusals(&spec, true, isCA)
+	return admit.PodRefusals(&spec, true, isCA)
 }
 
 // clusterOf returns nil for a pod that only has Ray's labels, or whose cluster is not restored yet.

@@ -10,8 +10,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
-	"github.com/rayguard/rayguard/internal/shared/lenient"
-	"github.com/rayguard/rayguard/internal/shared/policy"
+	"github.com/rayguard/rayguard/internal/kube/lenient"
+	"github.com/rayguard/rayguard/internal/protect/policy"
 )
 
 // tidyPolicy removes an oidc block that names no client. OpenShift's console sends one, made of defaults, with every policy.

@@ -13,9 +13,9 @@ import (
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/operator/cache"
-	"github.com/rayguard/rayguard/internal/shared/rayobject"
-	"github.com/rayguard/rayguard/internal/shared/rayspec"
-	"github.com/rayguard/rayguard/internal/shared/raytoken"
+	"github.com/rayguard/rayguard/internal/protect/raytoken"
+	"github.com/rayguard/rayguard/internal/ray/rayobject"
+	"github.com/rayguard/rayguard/internal/ray/rayspec"
 )
 
 // readCluster returns nil for one that the validating webhook refuses unread.

@@ -9,13 +9,13 @@ import (
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/operator/cache"
-	"github.com/rayguard/rayguard/internal/shared/encryption"
-	"github.com/rayguard/rayguard/internal/shared/findings"
-	"github.com/rayguard/rayguard/internal/shared/isolation"
-	"github.com/rayguard/rayguard/internal/shared/rayobject"
-	"github.com/rayguard/rayguard/internal/shared/rayspec"
-	"github.com/rayguard/rayguard/internal/shared/raytoken"
-	"github.com/rayguard/rayguard/internal/shared/review"
+	"github.com/rayguard/rayguard/internal/protect/admit"
+	"github.com/rayguard/rayguard/internal/protect/encryption"
+	"github.com/rayguard/rayguard/internal/protect/findings"
+	"github.com/rayguard/rayguard/internal/protect/isolation"
+	"github.com/rayguard/rayguard/internal/protect/raytoken"
+	"github.com/rayguard/rayguard/internal/ray/rayobject"
+	"github.com/rayguard/rayguard/internal/ray/rayspec"
 )
 
 // maxRefusals keeps an answer short whatever the request holds.
@@ -26,27 +26,27 @@ func (w *Webhooks) validate(ctx context.Context, v *cache.View, request admissio
 	if err != nil {
 		return admission.Response{}, err
 	}
-	next, err := w.reviewRequest(ctx, v, coverage, request.Kind.Kind, request.Object.Raw)
+	next, err := w.admitRequest(ctx, v, coverage, request.Kind.Kind, request.Object.Raw)
 	if err != nil {
 		return admission.Response{}, err
 	}
-	var old *review.Request
+	var old *admit.Request
 	if len(request.OldObject.Raw) > 0 {
-		if old, err = w.reviewRequest(ctx, v, coverage, request.Kind.Kind, request.OldObject.Raw); err != nil {
+		if old, err = w.admitRequest(ctx, v, coverage, request.Kind.Kind, request.OldObject.Raw); err != nil {
 			return admission.Response{}, err
 		}
 	}
-	refusals, warnings := review.Review(*next, old)
+	refusals, warnings := admit.Decide(*next, old)
 	return validationResponse(request, refusals).WithWarnings(warnings...), nil
 }
 
-// reviewRequest goes by the spec, and not by running pods: an author answers for what they wrote.
-func (w *Webhooks) reviewRequest(ctx context.Context, v *cache.View, coverage cache.Coverage, kind string, raw []byte) (*review.Request, error) {
+// admitRequest goes by the spec, and not by running pods: an author answers for what they wrote.
+func (w *Webhooks) admitRequest(ctx context.Context, v *cache.View, coverage cache.Coverage, kind string, raw []byte) (*admit.Request, error) {
 	object, err := rayobject.Decode(kind, raw)
 	if err != nil {
 		return nil, fmt.Errorf("reading the %s: %w", kind, err)
 	}
-	request := &review.Request{Object: object, IsCA: func(secret string) bool {
+	request := &admit.Request{Object: object, IsCA: func(secret string) bool {
 		return v.IsCASecret(ctx, client.ObjectKey{Namespace: coverage.Namespace.Name, Name: secret})
 	}}
 	if coverage.Settings == nil {

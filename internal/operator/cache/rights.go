@@ -10,8 +10,8 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/rayguard/rayguard/internal/shared/grant"
-	"github.com/rayguard/rayguard/internal/shared/jobrights"
+	"github.com/rayguard/rayguard/internal/protect/grant"
+	"github.com/rayguard/rayguard/internal/protect/jobrights"
 	"github.com/rayguard/rayguard/internal/shared/names"
 )
 

@@ -6,8 +6,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/rayguard/rayguard/internal/shared/platform"
-	"github.com/rayguard/rayguard/internal/shared/rayspec"
+	"github.com/rayguard/rayguard/internal/kube/platform"
+	"github.com/rayguard/rayguard/internal/ray/rayspec"
 )
 
 // watchTrustedCAs reads the admin's own bundle. The one that OpenShift would inject beside each proxy also has all public CAs, some 200 KiB.

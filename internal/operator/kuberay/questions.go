@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/rayguard/rayguard/internal/shared/kubeauth"
-	"github.com/rayguard/rayguard/internal/shared/listwatch"
+	"github.com/rayguard/rayguard/internal/kube/auth"
+	"github.com/rayguard/rayguard/internal/kube/listwatch"
 )
 
 const (
@@ -168,7 +168,7 @@ func (t *Tracker) mayUpdateStatus(ctx context.Context, key account, namespace st
 		Username: userPrefix + key.namespace + ":" + key.name,
 		Groups:   []string{"system:serviceaccounts", groupPrefix + key.namespace, "system:authenticated"},
 	}
-	request := kubeauth.AccessReview(user, kubeauth.Action{
+	request := auth.AccessReview(user, auth.Action{
 		Verb:        "update",
 		Group:       "ray.io",
 		Resource:    "rayclusters",

@@ -10,9 +10,9 @@ import (
 
 	"github.com/rayguard/rayguard/internal/operator/owned"
 	"github.com/rayguard/rayguard/internal/operator/render"
-	"github.com/rayguard/rayguard/internal/shared/isolation"
-	"github.com/rayguard/rayguard/internal/shared/pki"
-	"github.com/rayguard/rayguard/internal/shared/rayspec"
+	"github.com/rayguard/rayguard/internal/protect/isolation"
+	"github.com/rayguard/rayguard/internal/ray/rayspec"
+	"github.com/rayguard/rayguard/internal/secrets/pki"
 )
 
 // ClusterPlan is what to do for one RayCluster, with the decisions that its status reports.

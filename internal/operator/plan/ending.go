@@ -12,9 +12,9 @@ import (
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/operator/owned"
 	"github.com/rayguard/rayguard/internal/operator/render"
+	"github.com/rayguard/rayguard/internal/protect/policy"
+	"github.com/rayguard/rayguard/internal/ray/rayspec"
 	"github.com/rayguard/rayguard/internal/shared/names"
-	"github.com/rayguard/rayguard/internal/shared/policy"
-	"github.com/rayguard/rayguard/internal/shared/rayspec"
 )
 
 // EndingInput is all that was observed of a cluster that is gone, or whose namespace is being deleted.

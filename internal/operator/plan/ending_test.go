@@ -13,9 +13,9 @@ import (
 
 	"github.com/rayguard/rayguard/internal/operator/plan"
 	"github.com/rayguard/rayguard/internal/operator/render"
-	"github.com/rayguard/rayguard/internal/shared/isolation"
+	"github.com/rayguard/rayguard/internal/protect/isolation"
+	"github.com/rayguard/rayguard/internal/protect/reach"
 	"github.com/rayguard/rayguard/internal/shared/names"
-	"github.com/rayguard/rayguard/internal/shared/reach"
 	"github.com/rayguard/rayguard/tests/fixture"
 	given "github.com/rayguard/rayguard/tests/planfixture"
 )

@@ -4,8 +4,8 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/rayguard/rayguard/internal/shared/isolation"
-	"github.com/rayguard/rayguard/internal/shared/reach"
+	"github.com/rayguard/rayguard/internal/protect/isolation"
+	"github.com/rayguard/rayguard/internal/protect/reach"
 )
 
 // Network returns who reaches the cluster now that its plan has been applied. It needs a policy.

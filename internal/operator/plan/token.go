@@ -6,8 +6,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
-	"github.com/rayguard/rayguard/internal/shared/rayspec"
-	"github.com/rayguard/rayguard/internal/shared/raytoken"
+	"github.com/rayguard/rayguard/internal/protect/raytoken"
+	"github.com/rayguard/rayguard/internal/ray/rayspec"
 )
 
 // SharedToken is the change of a cluster's token to that of a cluster with which it has trust. Its zero value is none.

@@ -5,7 +5,6 @@ import (
 	"net/http"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
-	"github.com/rayguard/rayguard/internal/shared/limits"
 )
 
 // NewToken returns a tester that asks a head's dashboard for Ray's version, without a token.
@@ -17,7 +16,7 @@ func tryWithoutToken(ctx context.Context, target Target) v1alpha1.HeadTestResult
 	if err != nil {
 		return ""
 	}
-	transport := &http.Transport{DisableKeepAlives: true, MaxResponseHeaderBytes: limits.ResponseHeaderBytes}
+	transport := &http.Transport{DisableKeepAlives: true, MaxResponseHeaderBytes: 16 << 10}
 	response, err := transport.RoundTrip(request)
 	if err != nil {
 		return ""

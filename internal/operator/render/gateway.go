@@ -9,7 +9,7 @@ import (
 	"sigs.k8s.io/gateway-api/pkg/features"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
-	"github.com/rayguard/rayguard/internal/shared/rayspec"
+	"github.com/rayguard/rayguard/internal/ray/rayspec"
 )
 
 func (p Proxy) httpRoute(meta metav1.ObjectMeta, host string) *gatewayv1.HTTPRoute {

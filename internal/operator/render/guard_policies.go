@@ -11,7 +11,7 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/rayguard/rayguard/internal/shared/policy"
+	"github.com/rayguard/rayguard/internal/protect/policy"
 )
 
 // rankedPolicy is a policy with the selector that is in force for it.

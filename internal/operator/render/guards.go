@@ -14,8 +14,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/internal/operator/owned"
+	"github.com/rayguard/rayguard/internal/protect/policy"
 	"github.com/rayguard/rayguard/internal/shared/names"
-	"github.com/rayguard/rayguard/internal/shared/policy"
 )
 
 // guard is a ValidatingAdmissionPolicy. The API server enforces it, so it holds while the operator is down.

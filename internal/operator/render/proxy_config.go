@@ -3,7 +3,7 @@ package render
 import (
 	"fmt"
 
-	"github.com/rayguard/rayguard/internal/shared/proxyconfig"
+	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 )
 
 func (p Proxy) config() proxyconfig.Config {

@@ -3,10 +3,10 @@ package render
 import (
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/rayguard/rayguard/internal/ray/rayspec"
+	"github.com/rayguard/rayguard/internal/secrets/pki"
 	"github.com/rayguard/rayguard/internal/shared/names"
-	"github.com/rayguard/rayguard/internal/shared/pki"
-	"github.com/rayguard/rayguard/internal/shared/proxyconfig"
-	"github.com/rayguard/rayguard/internal/shared/rayspec"
+	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 )
 
 func fromSecret(name string, items ...corev1.KeyToPath) corev1.VolumeProjection {

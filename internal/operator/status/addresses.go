@@ -8,7 +8,7 @@ import (
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/operator/render"
-	"github.com/rayguard/rayguard/internal/shared/policy"
+	"github.com/rayguard/rayguard/internal/protect/policy"
 )
 
 // withAddresses adds the addresses whose routes exist, and a finding for each one that a router refuses.

@@ -7,8 +7,8 @@ import (
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/operator/plan"
-	"github.com/rayguard/rayguard/internal/shared/encryption"
-	"github.com/rayguard/rayguard/internal/shared/rayspec"
+	"github.com/rayguard/rayguard/internal/protect/encryption"
+	"github.com/rayguard/rayguard/internal/ray/rayspec"
 )
 
 func (c *cluster) client(tls metav1.Condition) metav1.Condition {

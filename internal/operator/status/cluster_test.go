@@ -16,8 +16,8 @@ import (
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/operator/plan"
-	"github.com/rayguard/rayguard/internal/shared/isolation"
-	"github.com/rayguard/rayguard/internal/shared/policy"
+	"github.com/rayguard/rayguard/internal/protect/isolation"
+	"github.com/rayguard/rayguard/internal/protect/policy"
 	"github.com/rayguard/rayguard/tests/fixture"
 	given "github.com/rayguard/rayguard/tests/planfixture"
 )

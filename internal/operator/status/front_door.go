@@ -19,7 +19,7 @@ import (
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/operator/plan"
-	"github.com/rayguard/rayguard/internal/shared/policy"
+	"github.com/rayguard/rayguard/internal/protect/policy"
 )
 
 const noAddressNote = " No controller has given the Ingress an address. Some never do, so test it with kubectl rayguard doctor."

@@ -13,7 +13,7 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
-	"github.com/rayguard/rayguard/internal/shared/platform"
+	"github.com/rayguard/rayguard/internal/kube/platform"
 )
 
 // ProxyState reads the Service and the Deployment among a proxy's objects.

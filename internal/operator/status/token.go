@@ -6,8 +6,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
-	"github.com/rayguard/rayguard/internal/shared/rayspec"
-	"github.com/rayguard/rayguard/internal/shared/raytoken"
+	"github.com/rayguard/rayguard/internal/protect/raytoken"
+	"github.com/rayguard/rayguard/internal/ray/rayspec"
 )
 
 // token says that the head demands Ray's token only once it has refused a call without one.

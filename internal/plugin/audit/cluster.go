@@ -12,8 +12,8 @@ import (
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/plugin/preview"
 	"github.com/rayguard/rayguard/internal/plugin/survey"
-	"github.com/rayguard/rayguard/internal/shared/encryption"
-	"github.com/rayguard/rayguard/internal/shared/rayspec"
+	"github.com/rayguard/rayguard/internal/protect/encryption"
+	"github.com/rayguard/rayguard/internal/ray/rayspec"
 )
 
 // cluster is one Ray cluster under audit.

@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/kube/platform"
 	"github.com/rayguard/rayguard/internal/plugin/survey"
-	"github.com/rayguard/rayguard/internal/shared/platform"
-	"github.com/rayguard/rayguard/internal/shared/policy"
+	"github.com/rayguard/rayguard/internal/protect/policy"
 )
 
 // addWeakerSettings reads the policies, and the clusters' reports for a user who may not list those.

@@ -14,8 +14,8 @@ import (
 
 	certutil "k8s.io/client-go/util/cert"
 
-	"github.com/rayguard/rayguard/internal/shared/connector"
-	"github.com/rayguard/rayguard/internal/shared/proxyconfig"
+	"github.com/rayguard/rayguard/internal/wire/connector"
+	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 )
 
 // expiryWarning is how long before it expires a certificate gets a note.

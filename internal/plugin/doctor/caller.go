@@ -10,9 +10,9 @@ import (
 	"github.com/rayguard/rayguard/internal/plugin/endpoint"
 	"github.com/rayguard/rayguard/internal/plugin/keymaker"
 	"github.com/rayguard/rayguard/internal/plugin/whocan"
-	"github.com/rayguard/rayguard/internal/shared/accesskey"
-	"github.com/rayguard/rayguard/internal/shared/connector"
+	"github.com/rayguard/rayguard/internal/secrets/accesskey"
 	"github.com/rayguard/rayguard/internal/shared/names"
+	"github.com/rayguard/rayguard/internal/wire/connector"
 )
 
 // credential finds out what the plugin would use. It tries a key only as a dry run.

@@ -13,7 +13,7 @@ import (
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/plugin/endpoint"
-	"github.com/rayguard/rayguard/internal/shared/connector"
+	"github.com/rayguard/rayguard/internal/wire/connector"
 )
 
 // Verdict is what came of a check.

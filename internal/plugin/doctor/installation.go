@@ -16,9 +16,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/kube/platform"
+	"github.com/rayguard/rayguard/internal/protect/policy"
 	"github.com/rayguard/rayguard/internal/shared/names"
-	"github.com/rayguard/rayguard/internal/shared/platform"
-	"github.com/rayguard/rayguard/internal/shared/policy"
 )
 
 const checkOperatorRemedy = "Check that the operator's pods run: kubectl get pods -A -l " + names.LabelName + "=" + names.Operator

@@ -13,9 +13,9 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/rayguard/rayguard/internal/plugin/keymaker"
-	"github.com/rayguard/rayguard/internal/shared/accesskey"
-	"github.com/rayguard/rayguard/internal/shared/connector"
+	"github.com/rayguard/rayguard/internal/secrets/accesskey"
 	"github.com/rayguard/rayguard/internal/shared/names"
+	"github.com/rayguard/rayguard/internal/wire/connector"
 )
 
 // Credential says how the user proves to the proxy who they are.

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/rayguard/rayguard/internal/plugin/manifest"
-	"github.com/rayguard/rayguard/internal/shared/rayspec"
+	"github.com/rayguard/rayguard/internal/ray/rayspec"
 )
 
 // Spec is the spec of a RayCluster, RayJob or RayService inside an object of another kind.

@@ -12,9 +12,9 @@ import (
 
 	"github.com/rayguard/rayguard/internal/plugin/manifest"
 	"github.com/rayguard/rayguard/internal/plugin/mention"
+	"github.com/rayguard/rayguard/internal/protect/reach"
+	"github.com/rayguard/rayguard/internal/ray/rayspec"
 	"github.com/rayguard/rayguard/internal/shared/names"
-	"github.com/rayguard/rayguard/internal/shared/rayspec"
-	"github.com/rayguard/rayguard/internal/shared/reach"
 )
 
 // Caller is an object whose pods may call something.

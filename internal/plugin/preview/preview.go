@@ -10,16 +10,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
-	"github.com/rayguard/rayguard/internal/shared/encryption"
-	"github.com/rayguard/rayguard/internal/shared/findings"
-	"github.com/rayguard/rayguard/internal/shared/isolation"
+	"github.com/rayguard/rayguard/internal/protect/admit"
+	"github.com/rayguard/rayguard/internal/protect/encryption"
+	"github.com/rayguard/rayguard/internal/protect/findings"
+	"github.com/rayguard/rayguard/internal/protect/isolation"
+	"github.com/rayguard/rayguard/internal/protect/policy"
+	"github.com/rayguard/rayguard/internal/protect/raytoken"
+	"github.com/rayguard/rayguard/internal/protect/reach"
+	"github.com/rayguard/rayguard/internal/ray/rayobject"
+	"github.com/rayguard/rayguard/internal/ray/rayspec"
 	"github.com/rayguard/rayguard/internal/shared/names"
-	"github.com/rayguard/rayguard/internal/shared/policy"
-	"github.com/rayguard/rayguard/internal/shared/rayobject"
-	"github.com/rayguard/rayguard/internal/shared/rayspec"
-	"github.com/rayguard/rayguard/internal/shared/raytoken"
-	"github.com/rayguard/rayguard/internal/shared/reach"
-	"github.com/rayguard/rayguard/internal/shared/review"
 )
 
 // Severity separates what breaks from what may be intended.
@@ -92,7 +92,7 @@ type scene struct {
 // Of returns all that settings would mean for an object. settings is nil where no policy applies.
 func Of(object rayobject.Object, settings *policy.Settings, around Surroundings) Result {
 	if settings == nil || object.Spec == nil {
-		request := review.Request{Object: object}
+		request := admit.Request{Object: object}
 		if settings != nil && around.Selected != nil && !object.Ended {
 			request.Selection = findings.SelectionRefusals(asAdmitted(*around.Selected, settings).Cluster(nil), settings)
 		}
@@ -100,15 +100,15 @@ func Of(object rayobject.Object, settings *policy.Settings, around Surroundings)
 	}
 	s := newScene(object, settings, around)
 	result := Result{Reach: s.reachByPort()}
-	rest := append(admissionFindings(review.Request{Object: s.Object, Subject: &s.Subject}), s.findings()...)
+	rest := append(admissionFindings(admit.Request{Object: s.Object, Subject: &s.Subject}), s.findings()...)
 	slices.SortStableFunc(rest, func(a, b Finding) int { return cmp.Compare(a.Severity, b.Severity) })
 	result.Findings = append(findingsOf(v1alpha1.FindingMoreOpen, Note, s.moreOpen(result.Reach)), rest...)
 	return result
 }
 
-func admissionFindings(request review.Request) []Finding {
+func admissionFindings(request admit.Request) []Finding {
 	found := []Finding{}
-	for _, problem := range review.Refusals(request) {
+	for _, problem := range admit.Refusals(request) {
 		found = append(found, Finding{
 			Reason:   v1alpha1.FindingRefused,
 			Severity: Breaks,
@@ -116,7 +116,7 @@ func admissionFindings(request review.Request) []Finding {
 			Message:  problem.Err.ErrorBody(),
 		})
 	}
-	for _, problem := range review.Warnings(request) {
+	for _, problem := range admit.Warnings(request) {
 		finding := Finding{Reason: problem.Reason, Severity: Breaks, Field: problem.Err.Field, Message: problem.Err.Detail}
 		if problem.IsNote {
 			finding.Severity = Note

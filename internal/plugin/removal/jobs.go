@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
-	"github.com/rayguard/rayguard/internal/shared/connector"
 	"github.com/rayguard/rayguard/internal/shared/names"
+	"github.com/rayguard/rayguard/internal/wire/connector"
 )
 
 // A tenant's head answers, so the answer is bounded.

@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
-	"github.com/rayguard/rayguard/internal/shared/grant"
+	"github.com/rayguard/rayguard/internal/protect/grant"
 )
 
 // Namespaces returns own, and the others in which the caller can see that a user might have access.

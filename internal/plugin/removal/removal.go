@@ -17,10 +17,10 @@ import (
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/plugin/keymaker"
-	"github.com/rayguard/rayguard/internal/shared/accesskey"
-	"github.com/rayguard/rayguard/internal/shared/connector"
-	"github.com/rayguard/rayguard/internal/shared/grant"
+	"github.com/rayguard/rayguard/internal/protect/grant"
+	"github.com/rayguard/rayguard/internal/secrets/accesskey"
 	"github.com/rayguard/rayguard/internal/shared/names"
+	"github.com/rayguard/rayguard/internal/wire/connector"
 )
 
 // Item is something that has been ended, or is left.

@@ -16,12 +16,12 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/kube/lenient"
 	"github.com/rayguard/rayguard/internal/plugin/manifest"
 	"github.com/rayguard/rayguard/internal/plugin/mention"
 	"github.com/rayguard/rayguard/internal/plugin/preview"
-	"github.com/rayguard/rayguard/internal/shared/lenient"
+	"github.com/rayguard/rayguard/internal/ray/rayobject"
 	"github.com/rayguard/rayguard/internal/shared/names"
-	"github.com/rayguard/rayguard/internal/shared/rayobject"
 )
 
 func (s *Survey) add(o manifest.Object) error {

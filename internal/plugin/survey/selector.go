@@ -5,7 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/rayguard/rayguard/internal/shared/reach"
+	"github.com/rayguard/rayguard/internal/protect/reach"
 )
 
 type label struct{ key, value string }

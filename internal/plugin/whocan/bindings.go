@@ -15,8 +15,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/rayguard/rayguard/internal/shared/grant"
-	"github.com/rayguard/rayguard/internal/shared/jobrights"
+	"github.com/rayguard/rayguard/internal/protect/grant"
+	"github.com/rayguard/rayguard/internal/protect/jobrights"
 )
 
 func (s *search) addSubjects(ctx context.Context) error {

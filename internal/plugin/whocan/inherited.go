@@ -4,9 +4,9 @@ import (
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 
-	"github.com/rayguard/rayguard/internal/shared/jobrights"
+	"github.com/rayguard/rayguard/internal/protect/jobrights"
+	"github.com/rayguard/rayguard/internal/ray/rayspec"
 	"github.com/rayguard/rayguard/internal/shared/names"
-	"github.com/rayguard/rayguard/internal/shared/rayspec"
 )
 
 // Inherited is what a job may do in Kubernetes, through one binding to a ServiceAccount of its pods.

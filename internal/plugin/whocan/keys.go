@@ -12,8 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
-	"github.com/rayguard/rayguard/internal/shared/accesskey"
-	"github.com/rayguard/rayguard/internal/shared/kubeauth"
+	"github.com/rayguard/rayguard/internal/kube/auth"
+	"github.com/rayguard/rayguard/internal/secrets/accesskey"
 )
 
 func (s *search) addKeys(ctx context.Context) error {
@@ -35,9 +35,9 @@ func (s *search) addKeys(ctx context.Context) error {
 			continue
 		}
 
-		creator := kubeauth.NewUser(*key.Spec.Creator)
+		creator := auth.NewUser(*key.Spec.Creator)
 		if groupsUntil := key.Status.GroupsUntil; !groupsUntil.IsZero() && time.Now().After(groupsUntil.Time) {
-			creator = kubeauth.NewUser(accesskey.Lasting(creator.UserInfo))
+			creator = auth.NewUser(accesskey.Lasting(creator.UserInfo))
 		}
 		if creatorsWays[creator.Digest()] == nil {
 			creatorsWays[creator.Digest()] = s.directWaysOf(ctx, creator.UserInfo)

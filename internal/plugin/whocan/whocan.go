@@ -15,8 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/rayguard/rayguard/internal/shared/kubeauth"
-	"github.com/rayguard/rayguard/internal/shared/rayspec"
+	"github.com/rayguard/rayguard/internal/kube/auth"
+	"github.com/rayguard/rayguard/internal/ray/rayspec"
 )
 
 // KindKey is the kind of a Holder that is a RayAccessKey. The others are RBAC's.
@@ -108,7 +108,7 @@ func (s *search) list(ctx context.Context, into client.ObjectList, unseen string
 // ask has the API server say whether user has a way. A namespace's admin may ask that.
 func (s *search) ask(ctx context.Context, user authnv1.UserInfo, way Way) (bool, error) {
 	for _, question := range way.questions(s.report.Namespace, s.report.Objects) {
-		review := &authzv1.LocalSubjectAccessReview{Spec: kubeauth.AccessReview(user, kubeauth.Action{}).Spec}
+		review := &authzv1.LocalSubjectAccessReview{Spec: auth.AccessReview(user, auth.Action{}).Spec}
 		review.Namespace = s.report.Namespace
 		review.Spec.ResourceAttributes = question
 		if err := s.api.Create(ctx, review); err != nil {

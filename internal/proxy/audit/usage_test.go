@@ -9,7 +9,7 @@ import (
 	"gotest.tools/v3/assert"
 	clocktesting "k8s.io/utils/clock/testing"
 
-	"github.com/rayguard/rayguard/internal/shared/limits"
+	"github.com/rayguard/rayguard/internal/proxy/limits"
 )
 
 func TestUsageKeepsABoundedNumberOfSeriesAndLosesNoRequest(t *testing.T) {

@@ -15,7 +15,8 @@ import (
 	"k8s.io/utils/clock"
 	"k8s.io/utils/lru"
 
-	"github.com/rayguard/rayguard/internal/shared/limits"
+	"github.com/rayguard/rayguard/internal/kube/auth"
+	"github.com/rayguard/rayguard/internal/proxy/limits"
 )
 
 // Object is a pointer to what is kept of an API object. nil stands for one that does not exist.
@@ -93,8 +94,8 @@ func (r *Reader[T]) read(ctx context.Context, name cache.ObjectName, watched T, 
 	now := r.Clock.Now()
 
 	// While the last answer can stand in, do not wait long for a new one.
-	canUseLast := now.Sub(last.answeredAt) < limits.AnswerTTL+r.OutageGrace
-	timeout := limits.ReviewTimeout
+	canUseLast := now.Sub(last.answeredAt) < auth.AnswerTTL+r.OutageGrace
+	timeout := auth.ReviewTimeout
 	if canUseLast {
 		timeout = limits.KeyTTL
 	}

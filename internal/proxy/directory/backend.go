@@ -4,10 +4,10 @@ package directory
 import (
 	"strings"
 
+	"github.com/rayguard/rayguard/internal/ray/rayspec"
+	"github.com/rayguard/rayguard/internal/secrets/pki"
 	"github.com/rayguard/rayguard/internal/shared/names"
-	"github.com/rayguard/rayguard/internal/shared/pki"
-	"github.com/rayguard/rayguard/internal/shared/rayspec"
-	"github.com/rayguard/rayguard/internal/shared/webguard"
+	"github.com/rayguard/rayguard/internal/wire/webguard"
 )
 
 // Backend is what the proxy serves under one host name: whose it is, the right that it takes, and how to talk to it.

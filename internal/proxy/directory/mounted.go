@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rayguard/rayguard/internal/shared/proxyconfig"
+	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 )
 
 // File follows a file that the kubelet may add or replace. A missing one reads as empty.

@@ -6,9 +6,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/rayguard/rayguard/internal/ray/rayspec"
 	"github.com/rayguard/rayguard/internal/shared/names"
-	"github.com/rayguard/rayguard/internal/shared/proxyconfig"
-	"github.com/rayguard/rayguard/internal/shared/rayspec"
+	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 )
 
 // withState adds what a target's record says of it. spec is nil where it has no cluster.

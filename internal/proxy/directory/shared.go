@@ -15,11 +15,11 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/rayguard/rayguard/internal/ray/rayspec"
+	"github.com/rayguard/rayguard/internal/secrets/pki"
+	"github.com/rayguard/rayguard/internal/secrets/seal"
 	"github.com/rayguard/rayguard/internal/shared/names"
-	"github.com/rayguard/rayguard/internal/shared/pki"
-	"github.com/rayguard/rayguard/internal/shared/proxyconfig"
-	"github.com/rayguard/rayguard/internal/shared/rayspec"
-	"github.com/rayguard/rayguard/internal/shared/seal"
+	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 )
 
 // Shared takes hosts from the routes that the operator wrote, and addresses from pods.

@@ -14,11 +14,11 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 
+	"github.com/rayguard/rayguard/internal/kube/auth"
 	"github.com/rayguard/rayguard/internal/proxy/directory"
+	"github.com/rayguard/rayguard/internal/proxy/limits"
 	"github.com/rayguard/rayguard/internal/proxy/page"
-	"github.com/rayguard/rayguard/internal/shared/kubeauth"
-	"github.com/rayguard/rayguard/internal/shared/limits"
-	"github.com/rayguard/rayguard/internal/shared/proxyconfig"
+	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 )
 
 const entriesPerPage = 100
@@ -36,13 +36,13 @@ type Home struct {
 	publicPort string
 	grants     namedGrants
 	// reviewer is the page's own, so that its many answers evict none that a model's callers need.
-	reviewer *kubeauth.Reviewer
+	reviewer *auth.Reviewer
 }
 
 // New starts to watch the roles that name Ray objects.
 func New(ctx context.Context, config proxyconfig.Config, api *rest.Config, served directory.Shared) (*Home, error) {
 	grants, grantsErr := watchNamedGrants(ctx, api)
-	reviewer, reviewerErr := kubeauth.New(api, clock.RealClock{}, kubeauth.Options{ManyRefusals: true})
+	reviewer, reviewerErr := auth.New(api, clock.RealClock{}, auth.Options{ManyRefusals: true})
 	return &Home{
 		Host:       config.HomeHost,
 		Directory:  served,
@@ -57,7 +57,7 @@ func (home *Home) URLOf(host string) string { return proxyconfig.Origin(host, ho
 
 // Visitor is who looks at the page.
 type Visitor struct {
-	User *kubeauth.User
+	User *auth.User
 	// SignOut is a path. It is empty for a caller with a token.
 	SignOut       string
 	GroupsProblem string

@@ -8,13 +8,13 @@ import (
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/rayguard/rayguard/internal/kube/auth"
 	"github.com/rayguard/rayguard/internal/proxy/directory"
-	"github.com/rayguard/rayguard/internal/shared/kubeauth"
-	"github.com/rayguard/rayguard/internal/shared/limits"
+	"github.com/rayguard/rayguard/internal/proxy/limits"
 )
 
 // permitted keeps the entries that user may open. entries are sorted by namespace.
-func (home *Home) permitted(ctx context.Context, user *kubeauth.User, entries []entry) ([]entry, error) {
+func (home *Home) permitted(ctx context.Context, user *auth.User, entries []entry) ([]entry, error) {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(limits.HomeReviewsAtOnce)
 	for left := entries; len(left) > 0; {
@@ -33,8 +33,8 @@ func (home *Home) permitted(ctx context.Context, user *kubeauth.User, entries []
 
 // namespaceReview asks about the whole cluster, then about the namespace, and about one object only if some role names it.
 type namespaceReview struct {
-	reviewer *kubeauth.Reviewer
-	user     *kubeauth.User
+	reviewer *auth.Reviewer
+	user     *auth.User
 	grants   namedGrants
 	// named holds the objects that were asked about by name.
 	named map[string]bool
@@ -56,7 +56,7 @@ func (r *namespaceReview) setRights(ctx context.Context, entries []entry) error 
 func (r *namespaceReview) allows(ctx context.Context, e *entry, verb, subresource string) bool {
 	ask := func(resource, namespace, name string) (allowed bool) {
 		if r.err == nil {
-			allowed, r.err = r.reviewer.Allowed(ctx, r.user, kubeauth.Action{
+			allowed, r.err = r.reviewer.Allowed(ctx, r.user, auth.Action{
 				Verb:        verb,
 				Group:       directory.RayGroup,
 				Resource:    resource,

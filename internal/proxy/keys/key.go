@@ -9,10 +9,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/kube/auth"
 	"github.com/rayguard/rayguard/internal/proxy/directory"
-	"github.com/rayguard/rayguard/internal/shared/accesskey"
-	"github.com/rayguard/rayguard/internal/shared/kubeauth"
-	"github.com/rayguard/rayguard/internal/shared/limits"
+	"github.com/rayguard/rayguard/internal/proxy/limits"
+	"github.com/rayguard/rayguard/internal/secrets/accesskey"
 	"github.com/rayguard/rayguard/internal/shared/names"
 )
 
@@ -29,7 +29,7 @@ type Key struct {
 	IsService bool
 
 	// lasting is what counts of creator from groupsUntil on.
-	creator, lasting *kubeauth.User
+	creator, lasting *auth.User
 	groupsUntil      time.Time
 
 	hash, previousHash        string
@@ -75,7 +75,7 @@ func (k *Key) HasExpired(now time.Time) bool {
 }
 
 // User returns as whom the key's holder acts.
-func (k *Key) User(now time.Time) *kubeauth.User {
+func (k *Key) User(now time.Time) *auth.User {
 	if k.groupsUntil.IsZero() || now.Before(k.groupsUntil) { // The operator sets it when it first sees a key of release 0.3.
 		return k.creator
 	}
@@ -116,10 +116,10 @@ func From(stored *v1alpha1.RayAccessKey) *Key {
 
 	switch {
 	case key.IsService:
-		key.creator = kubeauth.NewUser(authnv1.UserInfo{Username: accesskey.ServiceUser(stored.Namespace, stored.Name)})
+		key.creator = auth.NewUser(authnv1.UserInfo{Username: accesskey.ServiceUser(stored.Namespace, stored.Name)})
 	case stored.Spec.Creator != nil:
-		key.creator = kubeauth.NewUser(*stored.Spec.Creator)
-		key.lasting = kubeauth.NewUser(accesskey.Lasting(*stored.Spec.Creator))
+		key.creator = auth.NewUser(*stored.Spec.Creator)
+		key.lasting = auth.NewUser(accesskey.Lasting(*stored.Spec.Creator))
 		key.groupsUntil = stored.Status.GroupsUntil.Time
 	default:
 		return key

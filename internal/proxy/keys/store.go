@@ -9,9 +9,9 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/kube/auth"
 	"github.com/rayguard/rayguard/internal/proxy/confirmed"
-	"github.com/rayguard/rayguard/internal/shared/kubeauth"
-	"github.com/rayguard/rayguard/internal/shared/limits"
+	"github.com/rayguard/rayguard/internal/proxy/limits"
 )
 
 // Store holds the keys that a proxy may be shown.
@@ -48,6 +48,6 @@ func (s store) Find(ctx context.Context, namespace, name string, mayAsk func() b
 	case mayAsk():
 		return s.Get(ctx, id)
 	default:
-		return nil, kubeauth.ErrThrottled
+		return nil, auth.ErrThrottled
 	}
 }

@@ -9,9 +9,9 @@ import (
 	"k8s.io/utils/lru"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
-	"github.com/rayguard/rayguard/internal/shared/kubeauth"
-	"github.com/rayguard/rayguard/internal/shared/limits"
-	"github.com/rayguard/rayguard/internal/shared/listwatch"
+	"github.com/rayguard/rayguard/internal/kube/auth"
+	"github.com/rayguard/rayguard/internal/kube/listwatch"
+	"github.com/rayguard/rayguard/internal/proxy/limits"
 )
 
 // Watch follows the keys of all namespaces until ctx ends, for a Shared proxy. It returns once it knows them.
@@ -44,12 +44,12 @@ func Watch(ctx context.Context, api rest.Interface) (cache.Store, error) {
 // creatorPool lets the keys of one user share one copy of that user's groups, of which there may be thousands.
 type creatorPool struct{ known *lru.Cache }
 
-func (p creatorPool) share(user *kubeauth.User) *kubeauth.User {
+func (p creatorPool) share(user *auth.User) *auth.User {
 	if user == nil {
 		return nil
 	}
 	if known, found := p.known.Get(user.Digest()); found {
-		return known.(*kubeauth.User)
+		return known.(*auth.User)
 	}
 	p.known.Add(user.Digest(), user)
 	return user
@@ -66,7 +66,7 @@ func (p creatorPool) trim(stored *v1alpha1.RayAccessKey) *v1alpha1.RayAccessKey 
 	}
 	stored.Status.Conditions = nil
 	if stored.Spec.Creator != nil {
-		creator := p.share(kubeauth.NewUser(*stored.Spec.Creator))
+		creator := p.share(auth.NewUser(*stored.Spec.Creator))
 		stored.Spec.Creator = &creator.UserInfo
 	}
 	return stored

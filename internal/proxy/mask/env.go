@@ -5,7 +5,7 @@ import (
 
 	"golang.org/x/text/transform"
 
-	"github.com/rayguard/rayguard/internal/shared/limits"
+	"github.com/rayguard/rayguard/internal/proxy/limits"
 )
 
 // envKey is in every spelling of a runtime_env field, once case, dashes and underscores are ignored.

@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rayguard/rayguard/internal/shared/grpcwire"
+	"github.com/rayguard/rayguard/internal/wire/grpcwire"
 )
 
 //go:embed page.html

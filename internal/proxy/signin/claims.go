@@ -8,7 +8,7 @@ import (
 
 	authnv1 "k8s.io/api/authentication/v1"
 
-	"github.com/rayguard/rayguard/internal/shared/proxyconfig"
+	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 )
 
 const (

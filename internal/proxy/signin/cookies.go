@@ -12,9 +12,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rayguard/rayguard/internal/shared/limits"
-	"github.com/rayguard/rayguard/internal/shared/seal"
-	"github.com/rayguard/rayguard/internal/shared/webguard"
+	"github.com/rayguard/rayguard/internal/proxy/limits"
+	"github.com/rayguard/rayguard/internal/secrets/seal"
+	"github.com/rayguard/rayguard/internal/wire/webguard"
 )
 
 const (

@@ -22,15 +22,15 @@ import (
 	"golang.org/x/sync/singleflight"
 	"k8s.io/utils/clock"
 
-	"github.com/rayguard/rayguard/internal/shared/limits"
-	"github.com/rayguard/rayguard/internal/shared/proxyconfig"
-	"github.com/rayguard/rayguard/internal/shared/seal"
+	"github.com/rayguard/rayguard/internal/proxy/limits"
+	"github.com/rayguard/rayguard/internal/secrets/seal"
+	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 )
 
 const (
 	statePurpose = "state"
 	// attemptKept is longer than an attempt is valid, so that a late user can be sent back to the right page.
-	attemptKept = limits.SessionLifetime
+	attemptKept = proxyconfig.SessionLifetime
 )
 
 // The text of each error that a Flow returns is for the user.

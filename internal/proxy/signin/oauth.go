@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/oauth2"
 
-	"github.com/rayguard/rayguard/internal/shared/limits"
-	"github.com/rayguard/rayguard/internal/shared/proxyconfig"
+	"github.com/rayguard/rayguard/internal/proxy/limits"
+	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 )
 
 func (f *Flow) client(ctx context.Context) (oauth2.Config, *http.Client, error) {
@@ -56,7 +56,7 @@ func (f *Flow) redeem(r *http.Request, try attempt) (Session, error) {
 		return config.Exchange(ctx, answer.Get("code"), oauth2.VerifierOption(try.Verifier))
 	}})
 	session.Started = f.Clock.Now()
-	session.Expires = session.Started.Add(limits.SessionLifetime)
+	session.Expires = session.Started.Add(proxyconfig.SessionLifetime)
 	if session.Refresh == "" && session.Token == "" {
 		session.Expires = session.Started.Add(limits.UnrefreshedSession)
 	}

@@ -16,8 +16,8 @@ import (
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/rayguard/rayguard/internal/shared/accesskey"
-	"github.com/rayguard/rayguard/internal/shared/kubeauth"
+	"github.com/rayguard/rayguard/internal/kube/auth"
+	"github.com/rayguard/rayguard/internal/secrets/accesskey"
 )
 
 type openShiftServer struct {
@@ -30,7 +30,7 @@ type openShiftServer struct {
 type OpenShift struct {
 	API                  *rest.Config
 	ClientID, SecretsDir string
-	Reviewer             *kubeauth.Reviewer
+	Reviewer             *auth.Reviewer
 	server               discovered[openShiftServer]
 }
 
@@ -90,7 +90,7 @@ func (o *OpenShift) Client(ctx context.Context) (oauth2.Config, *http.Client, er
 // Identify implements Provider. The token is reviewed again as it is used, so
 // that a revoked token or a changed group takes effect.
 func (o *OpenShift) Identify(ctx context.Context, token *oauth2.Token, _ string) (Session, error) {
-	user, err := o.Reviewer.Authenticate(ctx, token.AccessToken, kubeauth.Scope{}, nil)
+	user, err := o.Reviewer.Authenticate(ctx, token.AccessToken, auth.Scope{}, nil)
 	if err != nil {
 		return Session{}, unavailable(err)
 	}

@@ -13,8 +13,8 @@ import (
 	_ "golang.org/x/crypto/x509roots/fallback" // The image has no files but the binary.
 	"golang.org/x/oauth2"
 
-	"github.com/rayguard/rayguard/internal/shared/limits"
-	"github.com/rayguard/rayguard/internal/shared/proxyconfig"
+	"github.com/rayguard/rayguard/internal/proxy/limits"
+	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 )
 
 const (

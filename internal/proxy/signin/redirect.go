@@ -5,7 +5,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/rayguard/rayguard/internal/shared/limits"
+	"github.com/rayguard/rayguard/internal/proxy/limits"
 )
 
 // LocalPath returns target if a browser would read it as a path on the same host, else "/".

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/oauth2"
 	authnv1 "k8s.io/api/authentication/v1"
 
-	"github.com/rayguard/rayguard/internal/shared/seal"
+	"github.com/rayguard/rayguard/internal/secrets/seal"
 )
 
 // ErrEnded means that a session has expired, was signed out, or is no longer confirmed by the provider.

@@ -12,9 +12,9 @@ import (
 
 	"golang.org/x/oauth2"
 
-	"github.com/rayguard/rayguard/internal/shared/kubeauth"
-	"github.com/rayguard/rayguard/internal/shared/proxyconfig"
-	"github.com/rayguard/rayguard/internal/shared/seal"
+	"github.com/rayguard/rayguard/internal/kube/auth"
+	"github.com/rayguard/rayguard/internal/secrets/seal"
+	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 )
 
 // AuthorizePath is where a site sends a browser on a Shared proxy's host for sign-in.
@@ -82,7 +82,7 @@ func (f *Flow) stillSignedIn(ctx context.Context, brought Session) (Session, err
 		_, err = f.Provider.Identify(ctx, &oauth2.Token{AccessToken: session.Token}, "")
 	}
 	switch {
-	case errors.Is(err, ErrEnded), errors.Is(err, kubeauth.ErrBadToken):
+	case errors.Is(err, ErrEnded), errors.Is(err, auth.ErrBadToken):
 		return Session{}, ErrEnded
 	case err != nil:
 		return Session{}, unavailable(err)

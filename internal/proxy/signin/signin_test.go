@@ -18,9 +18,9 @@ import (
 	"gotest.tools/v3/assert"
 	clocktesting "k8s.io/utils/clock/testing"
 
-	"github.com/rayguard/rayguard/internal/shared/limits"
-	"github.com/rayguard/rayguard/internal/shared/proxyconfig"
-	"github.com/rayguard/rayguard/internal/shared/seal"
+	"github.com/rayguard/rayguard/internal/proxy/limits"
+	"github.com/rayguard/rayguard/internal/secrets/seal"
+	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 )
 
 type fixedProvider struct {
@@ -118,7 +118,7 @@ func TestSessionIsBoundToBrowserClusterAndTime(t *testing.T) {
 	_, returnTo, err = finish(callback, started, site)
 	assert.ErrorIs(t, err, ErrStale)
 	assert.Equal(t, returnTo, page)
-	clock.Step(limits.SessionLifetime)
+	clock.Step(proxyconfig.SessionLifetime)
 	_, ok = flow.Brought(signedIn, site)
 	assert.Assert(t, !ok)
 }

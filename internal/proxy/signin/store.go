@@ -22,11 +22,12 @@ import (
 	"k8s.io/utils/lru"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/kube/auth"
+	"github.com/rayguard/rayguard/internal/kube/listwatch"
 	"github.com/rayguard/rayguard/internal/proxy/confirmed"
-	"github.com/rayguard/rayguard/internal/shared/limits"
-	"github.com/rayguard/rayguard/internal/shared/listwatch"
+	"github.com/rayguard/rayguard/internal/proxy/limits"
+	"github.com/rayguard/rayguard/internal/secrets/seal"
 	"github.com/rayguard/rayguard/internal/shared/names"
-	"github.com/rayguard/rayguard/internal/shared/seal"
 )
 
 const (
@@ -103,7 +104,7 @@ func NewStore(ctx context.Context, api rest.Interface, config StoreConfig) (*Sto
 }
 
 func (s *Store) request(verb string) *rest.Request {
-	return s.api.Verb(verb).Namespace(s.Namespace).Resource(sessionResource).Timeout(limits.ReviewTimeout)
+	return s.api.Verb(verb).Namespace(s.Namespace).Resource(sessionResource).Timeout(auth.ReviewTimeout)
 }
 
 // Create stores a session under a new ID.

@@ -1,0 +1,47 @@
+package auth
+
+import (
+	"time"
+
+	"github.com/rayguard/rayguard/internal/shared/rates"
+)
+
+const (
+	// AnswerTTL is how long a yes is remembered, and refusalTTL a no.
+	AnswerTTL  = 20 * time.Second
+	refusalTTL = 5 * time.Second
+	// remembered is how many tokens, decisions or allowances are kept of each kind.
+	remembered = 4096
+	// ReviewTimeout is for one request to the API server.
+	ReviewTimeout = 10 * time.Second
+	// ReviewsAtOnce holds for new questions, and again for those that got a yes before. Others wait.
+	ReviewsAtOnce = 64
+)
+
+var (
+	// Tokens and sign-ins that are not yet known. A peer can make up clients, so it also has totals.
+	perClientAndCluster = rates.Pace{PerSecond: 20, Burst: 100}
+	perClient           = rates.Pace{PerSecond: 100, Burst: 500}
+	perPeerAndCluster   = rates.Pace{PerSecond: 100, Burst: 500}
+	perPeer             = rates.Pace{PerSecond: 500, Burst: 2500}
+
+	// Access reviews that end in a refusal.
+	refusalsPerUser   = rates.Pace{PerSecond: 5, Burst: 100}
+	refusalsPerTenant = rates.Pace{PerSecond: 20, Burst: 400}
+)
+
+// AllowUnknown reports whether a caller who is not yet known may cause one more request to another server.
+func (r *Reviewer) AllowUnknown(source rates.Source) bool {
+	return r.buckets.Take(r.clock.Now(), 1,
+		rates.Bucket{Name: "peer", Pace: perPeer, Source: rates.Source{Peer: source.Peer}},
+		rates.Bucket{Name: "peer and cluster", Pace: perPeerAndCluster, Source: rates.Source{Peer: source.Peer, Cluster: source.Cluster}},
+		rates.Bucket{Name: "client", Pace: perClient, Source: rates.Source{Peer: source.Peer, Client: source.Client}},
+		rates.Bucket{Name: "client and cluster", Pace: perClientAndCluster, Source: source})
+}
+
+// takeQuestions reports whether a user may cause that many more access reviews. A count of -1 gives one back.
+func (r *Reviewer) takeQuestions(user string, count int) bool {
+	return r.buckets.Take(r.clock.Now(), count,
+		rates.Bucket{Name: "user's questions", Pace: refusalsPerUser, Key: user},
+		rates.Bucket{Name: "tenant's questions", Pace: refusalsPerTenant, Key: rates.TenantOf(user)})
+}

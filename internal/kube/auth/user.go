@@ -1,0 +1,61 @@
+package auth
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"net/http"
+	"strings"
+
+	authnv1 "k8s.io/api/authentication/v1"
+	authzv1 "k8s.io/api/authorization/v1"
+)
+
+// User is an authenticated caller. Make one with NewUser, and do not change it.
+type User struct {
+	authnv1.UserInfo
+	digest [sha256.Size]byte
+}
+
+// NewUser wraps an identity for Allowed.
+func NewUser(info authnv1.UserInfo) *User {
+	encoded, _ := json.Marshal(info) //nolint:errchkjson // Strings only.
+	return &User{UserInfo: info, digest: sha256.Sum256(encoded)}
+}
+
+// Digest is equal for users whose name, groups and other fields are equal.
+func (u *User) Digest() [sha256.Size]byte { return u.digest }
+
+// Action is a verb on a subresource of a named object, or on Path.
+type Action struct {
+	Verb, Group, Resource, Subresource, Namespace, Name, Path string
+}
+
+// AccessReview builds the question whether user may take action.
+func AccessReview(user authnv1.UserInfo, action Action) *authzv1.SubjectAccessReview {
+	spec := authzv1.SubjectAccessReviewSpec{User: user.Username, UID: user.UID, Groups: user.Groups, Extra: map[string]authzv1.ExtraValue{}}
+	for name, values := range user.Extra {
+		spec.Extra[name] = authzv1.ExtraValue(values)
+	}
+	if action.Path != "" {
+		spec.NonResourceAttributes = &authzv1.NonResourceAttributes{Verb: action.Verb, Path: action.Path}
+	} else {
+		spec.ResourceAttributes = &authzv1.ResourceAttributes{
+			Verb:        action.Verb,
+			Group:       action.Group,
+			Resource:    action.Resource,
+			Subresource: action.Subresource,
+			Namespace:   action.Namespace,
+			Name:        action.Name,
+		}
+	}
+	return &authzv1.SubjectAccessReview{Spec: spec}
+}
+
+// BearerToken returns the token in a request's Authorization header, or is empty.
+func BearerToken(r *http.Request) string {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(token)
+}

@@ -1,0 +1,71 @@
+package proxy
+
+import (
+	"net/http"
+	"time"
+
+	"k8s.io/utils/clock"
+
+	"github.com/rayguard/rayguard/internal/proxy/audit"
+	"github.com/rayguard/rayguard/internal/proxy/limits"
+	"github.com/rayguard/rayguard/internal/proxy/page"
+)
+
+// reserved is a request for which there is room.
+type reserved struct {
+	identified
+	// ticket is charged for any further memory that the request needs.
+	ticket *limits.Ticket
+}
+
+// reserver is the step reserve.
+type reserver struct {
+	budget *limits.Budget
+	rates  *limits.Rates
+	quotas *limits.Quotas
+	clock  clock.PassiveClock
+	next   step[reserved]
+}
+
+func (a reserver) serve(w http.ResponseWriter, call identified) {
+	if a.visitsTooOften(call) {
+		call.refuse(w, audit.Throttled, page.TooManyVisits)
+		return
+	}
+	if call.key != nil && call.key.Limits != (limits.Quota{}) {
+		done, wait := a.quotas.Start(call.key.UID, call.key.Limits, a.clock.Now())
+		if done == nil {
+			call.refuse(w, audit.Throttled, page.OverQuota(call.key.Limits, wait))
+			return
+		}
+		defer done()
+	}
+	ticket, hasRoom := a.budget.Open(call.backend.Namespace, call.payer(), limits.CostOf(call.r))
+	if !hasRoom {
+		time.Sleep(limits.BusyPause)
+		call.refuseBusy(w)
+		return
+	}
+	defer ticket.Close()
+	a.next(w, reserved{identified: call, ticket: ticket})
+}
+
+// payer is whose share of the budget a request takes.
+// On a published port each key has its own share, since one user may make the keys of many customers.
+func (call identified) payer() string {
+	if call.key != nil && call.destination == toApp {
+		return "key " + string(call.key.UID)
+	}
+	return call.user
+}
+
+func (a reserver) visitsTooOften(call identified) bool {
+	switch call.destination {
+	case toHome:
+		return !a.rates.AllowVisit(call.user, a.clock.Now())
+	case toLink:
+		return !a.rates.AllowLink(call.user, a.clock.Now())
+	default:
+		return false
+	}
+}

@@ -1,0 +1,67 @@
+package connector
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
+)
+
+// renewEvery is short, since any replica may get a renewal, and each must get one within the 15 minutes that a stream outlasts its token.
+const renewEvery = 20 * time.Second
+
+// renewer counts the open streams of one Connector.
+type renewer struct {
+	mu   sync.Mutex
+	open int
+	stop func()
+}
+
+// renewUntil shows the proxy the current credential until done is called, so that a stream can outlive the one that opened it.
+func (c *Connector) renewUntil(ctx context.Context) (done func()) {
+	r := &c.renewer
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.open++
+	if r.open == 1 {
+		every := cmp.Or(c.RenewEvery, renewEvery)
+		renewing, cancel := context.WithCancel(context.WithoutCancel(ctx))
+		timer := time.AfterFunc(every, func() { wait.UntilWithContext(renewing, c.renew, every) }) // Most requests end sooner.
+		r.stop = func() {
+			timer.Stop()
+			cancel()
+		}
+	}
+
+	return func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.open--
+		if r.open == 0 {
+			r.stop()
+		}
+	}
+}
+
+// renew ignores failures, since many more attempts follow before a stream is cut.
+func (c *Connector) renew(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	remote, err := c.Locate(ctx)
+	if err != nil || remote.DialClient != nil {
+		return
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, remote.URL.JoinPath(proxyconfig.RenewPath).String(), nil)
+	if err != nil {
+		return
+	}
+	request.Close = true // The next one may then reach another replica.
+	if response, err := remote.Transport.RoundTrip(request); err == nil {
+		_ = response.Body.Close()
+	}
+}

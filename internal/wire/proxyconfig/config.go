@@ -1,0 +1,128 @@
+// Package proxyconfig is the contract between the operator and `rayguard
+// proxy`: its flags, and the record by which a Shared proxy learns of a cluster.
+package proxyconfig
+
+import (
+	"time"
+
+	"github.com/rayguard/rayguard/internal/secrets/pki"
+)
+
+// Ports and files of a proxy pod.
+//
+//nolint:gosec // Names of files, not their content.
+const (
+	Port      = 8443
+	AdminPort = 9443
+	RelayPort = 10001
+	// PublicPort takes the connections of a load balancer.
+	PublicPort = 8444
+
+	CookieKeyFile    = "cookie.key"
+	RayTokenFile     = "ray-token"
+	ClientSecretFile = "oidc-client-secret"
+	OIDCCAFile       = "oidc-ca.crt"
+	HTTPProxyCAFile  = "http-proxy-ca.crt"
+	// These are the admin's certificate for PublicPort.
+	PublicCertFile = "public.crt"
+	PublicKeyFile  = "public.key"
+	// These are a proxy's key for all heads, and a Dedicated proxy's pki.Identity.
+	IdentityKeyFile  = "identity.key"
+	IdentityCertFile = "identity.crt"
+	ClusterCAFile    = "cluster-ca.crt"
+)
+
+// What callers know of a proxy.
+const (
+	SignInPath   = "/.rayguard/sign-in"
+	CallbackPath = "/.rayguard/callback"
+	// HealthPath answers anyone under any host name, for load balancers.
+	HealthPath = "/.rayguard/healthz"
+	// TunnelPath takes ray:// as a WebSocket.
+	TunnelPath = "/.rayguard/client"
+	// RenewPath takes a fresh credential for its user's open streams.
+	RenewPath = "/.rayguard/renew"
+	// InternalPrefix, followed by NAMESPACE/NAME, leads to a cluster under a Shared proxy's own Service name.
+	InternalPrefix = "/clusters/"
+	// OwnerPrefix, followed by NAMESPACE/RESOURCE/NAME, does the same for the active cluster of a RayJob or RayService.
+	OwnerPrefix = "/owners/"
+	// AppsPrefix, followed by a name, leads from a dashboard's address to a published port. By itself it lists the names.
+	AppsPrefix = "/.rayguard/apps/"
+	// HeaderResult holds the proxy's decision, and so tells its answers from a router's.
+	HeaderResult = "Rayguard-Result"
+)
+
+// DefaultShutdownTimeout is the default of the policy's dashboard.drainSeconds.
+const DefaultShutdownTimeout = 30 * time.Second
+
+// SessionLifetime is the longest that a browser's session lasts, and so how long a revocation must be kept.
+const SessionLifetime = 8 * time.Hour
+
+// Ways for a browser to sign in.
+const (
+	SignInOpenShift = "openshift"
+	SignInOIDC      = "oidc"
+)
+
+// Config is what a proxy is told on its command line.
+type Config struct {
+	Listen, AdminListen string
+	// RelayListen is empty where no passthrough route leads to the proxy.
+	RelayListen string
+	// PublicListen is empty where no load balancer does. With PublicRelay, it also takes the relay's callers.
+	PublicListen string
+	PublicRelay  bool
+	// SecretsDir holds tls.crt, tls.key and the files named above.
+	SecretsDir string
+	// After SIGTERM, connections are accepted for Drain. Open answers then have ShutdownTimeout to end.
+	Drain, ShutdownTimeout time.Duration
+	// SignOutURL is the platform's own sign-out, or is empty.
+	SignOutURL string
+	// OutageGrace mirrors the policy's dashboard.apiOutageGrace.
+	OutageGrace time.Duration
+	TLS         pki.TLSProfile
+	// MemoryLimit is the container's, in bytes, or 0 for none. The limits on connections and requests follow from it.
+	MemoryLimit int64
+	HideSecrets bool
+
+	// Hosts are those of a Dedicated proxy's dashboard, or the names of a Shared proxy's Service.
+	Hosts []string
+
+	// A Dedicated proxy serves one cluster. An upstream is empty for a port that is not served.
+	Cluster, Owner, Upstream  string
+	ClientUpstream, RelayHost string
+	UpstreamTLS, ClientTLS    bool
+
+	// A Shared proxy serves the clusters recorded on the Routes of this resource that carry its Name.
+	Routes, Name, Namespace string
+	// EarlierRoutes are the resources on which a record counts only if Routes has none.
+	EarlierRoutes []string
+	// HomeHost is empty for a proxy without a home page.
+	HomeHost string
+	LogsURL  string
+
+	SignIn string
+	// PublicPort is the port in the URLs that browsers use.
+	PublicPort string
+	// CallbackHost receives the provider's redirect.
+	CallbackHost string
+	ClientID     string
+	OIDC         OIDC
+}
+
+// OIDC mirrors the policy's dashboard.oidc.
+type OIDC struct {
+	Issuer                        string
+	Scopes                        []string
+	UsernameClaim, UsernamePrefix string
+	GroupsClaim, GroupsPrefix     string
+	Parameters, ExtraClaims       map[string]string
+}
+
+// Origin is how a browser writes the origin of host.
+func Origin(host, publicPort string) string {
+	if publicPort == "" || publicPort == "443" {
+		return "https://" + host
+	}
+	return "https://" + host + ":" + publicPort
+}
