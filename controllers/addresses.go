@@ -47,7 +47,7 @@ func (r *addressReconciler) observe(ctx context.Context, request reconcile.Reque
 	if in.Object, err = r.view.Target(ctx, in.Target); err != nil {
 		return in, coverage, fmt.Errorf("reading the target: %w", err)
 	}
-	if cluster, isCluster := in.Object.(*rayv1.RayCluster); isCluster && r.view.HasOwner(ctx, cluster) {
+	if cluster, isCluster := in.Object.(*rayv1.RayCluster); isCluster && r.view.HasParent(ctx, cluster) {
 		in.Object = nil
 	}
 	if in.Object == nil {
@@ -119,7 +119,7 @@ func (r *addressReconciler) allocateRoutes(ctx context.Context, namespace string
 	}
 	var claims []plan.Claim
 	r.eachTarget(ctx, namespace, func(obj client.Object) {
-		if cluster, isCluster := obj.(*rayv1.RayCluster); !isCluster || !r.view.HasOwner(ctx, cluster) {
+		if cluster, isCluster := obj.(*rayv1.RayCluster); !isCluster || !r.view.HasParent(ctx, cluster) {
 			claims = append(claims, plan.ClaimOf(obj, r.view.OwnedClusters(ctx, obj)))
 		}
 	})
@@ -152,8 +152,8 @@ func addressRequest(target names.Target) []reconcile.Request {
 func addressesOf(_ context.Context, obj client.Object) (requests []reconcile.Request) {
 	target := plan.TargetOf(obj)
 	if target.Resource == names.RayClusters {
-		if owner := rayspec.Owner(obj); owner != nil {
-			requests = addressRequest(names.Target{Namespace: target.Namespace, Resource: names.ResourceOf(owner.Kind), Name: owner.Name})
+		if parent := rayspec.Parent(obj); parent != nil {
+			requests = addressRequest(names.Target{Namespace: target.Namespace, Resource: names.ResourceOf(parent.Kind), Name: parent.Name})
 		}
 		if obj.GetAnnotations()[rayspec.AnnotationPublish] == "" {
 			return requests

@@ -60,7 +60,7 @@ func (r *clusterReconciler) observe(ctx context.Context, cluster rayspec.Cluster
 
 // observeCommon reads what every cluster needs.
 func (r *clusterReconciler) observeCommon(ctx context.Context, in *plan.ClusterInput) (err error) {
-	in.Owner, in.IsActiveCluster = r.view.Owner(ctx, in.Ray)
+	in.Parent, in.IsActiveCluster = r.view.Parent(ctx, in.Ray)
 	in.ClustersOfTrusted = r.view.ClustersOfTrusted(ctx, in.Cluster)
 	if in.NetworkPolicies, err = r.view.NetworkPolicies(ctx, in.Cluster); err != nil {
 		return fmt.Errorf("reading NetworkPolicies: %w", err)

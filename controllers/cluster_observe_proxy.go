@@ -124,7 +124,7 @@ func (r *clusterReconciler) observeSharedProxy(ctx context.Context, in plan.Clus
 		in.TooManyRoutes = !routed.Has(in.Ray.Name) && routed.Len() >= in.Settings.RoutesPerNamespace
 	}
 	var err error
-	if in.Owner != "" || len(in.OwnerOptions.Published) > 0 {
+	if in.Parent != "" || len(in.OwnerOptions.Published) > 0 {
 		in.Addresses, err = r.view.Addresses(ctx, r.Operator.Namespace, in.AddressTarget())
 	}
 	return in, err

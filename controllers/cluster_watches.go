@@ -34,10 +34,10 @@ func (r *clusterReconciler) sources() []source.Source {
 	}
 	sources = append(sources, r.watch(&corev1.Pod{}, r.clusterOfPod(), cachedFieldsChanged))
 	if r.view.APIs.RayJobs {
-		sources = append(sources, r.watch(&rayv1.RayJob{}, handler.EnqueueRequestsFromMapFunc(r.clustersOfOwner), cachedFieldsChanged))
+		sources = append(sources, r.watch(&rayv1.RayJob{}, handler.EnqueueRequestsFromMapFunc(r.clustersOfParent), cachedFieldsChanged))
 	}
 	if r.view.APIs.RayServices {
-		sources = append(sources, r.watch(&rayv1.RayService{}, handler.EnqueueRequestsFromMapFunc(r.clustersOfOwner), cachedFieldsChanged))
+		sources = append(sources, r.watch(&rayv1.RayService{}, handler.EnqueueRequestsFromMapFunc(r.clustersOfParent), cachedFieldsChanged))
 	}
 	// What applies to every cluster: the policies and OpenShift's configuration.
 	everyCluster := afterInitialList(func(ctx context.Context, q queue) { r.enqueueAll(ctx, metav1.NamespaceAll, q) })
@@ -189,8 +189,8 @@ func (r *clusterReconciler) clustersOfTarget(ctx context.Context, target names.T
 	if target.Resource == names.RayClusters {
 		return requestFor(target.Namespace, target.Name)
 	}
-	owner, _ := r.view.Target(ctx, target)
-	return requestFor(target.Namespace, rayspec.ClustersOf(owner)...)
+	parent, _ := r.view.Target(ctx, target)
+	return requestFor(target.Namespace, rayspec.ClustersOf(parent)...)
 }
 
 // A reconcile reads all of a cluster's pods. Worker events are therefore batched for longer
@@ -224,10 +224,10 @@ func (r *clusterReconciler) clusterOfPod() handler.EventHandler {
 	}
 }
 
-func (r *clusterReconciler) clustersOfOwner(ctx context.Context, owner client.Object) []reconcile.Request {
-	clusters := slices.Concat(rayspec.ClustersOf(owner), r.view.ClustersThatTrust(ctx, owner))
-	if job, ok := owner.(*rayv1.RayJob); ok {
+func (r *clusterReconciler) clustersOfParent(ctx context.Context, parent client.Object) []reconcile.Request {
+	clusters := slices.Concat(rayspec.ClustersOf(parent), r.view.ClustersThatTrust(ctx, parent))
+	if job, ok := parent.(*rayv1.RayJob); ok {
 		clusters = append(clusters, rayspec.ClusterInUse(job))
 	}
-	return requestFor(owner.GetNamespace(), clusters...)
+	return requestFor(parent.GetNamespace(), clusters...)
 }

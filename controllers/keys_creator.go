@@ -148,17 +148,17 @@ func (c *creators) countRights(ctx context.Context, user authnv1.UserInfo, key *
 	return count, nil
 }
 
-// objectsOf lists the target, and its cluster or owner. A right on any one of them opens it.
+// objectsOf lists the target, and its cluster or parent. A right on any one of them opens it.
 func (c *creators) objectsOf(ctx context.Context, target names.Target) ([]string, error) {
 	var accesses v1alpha1.RayAccessList
 	err := c.view.Cache.List(ctx, &accesses, client.InNamespace(target.Namespace))
 	objects := []string{target.Object()}
 	for _, access := range accesses.Items {
 		cluster := names.RayClusters + "/" + access.Name
-		if owner := access.Status.ActiveFor; owner == target.Object() {
+		if parent := access.Status.ActiveFor; parent == target.Object() {
 			objects = append(objects, cluster)
-		} else if owner != "" && cluster == target.Object() {
-			objects = append(objects, owner)
+		} else if parent != "" && cluster == target.Object() {
+			objects = append(objects, parent)
 		}
 	}
 	return objects, err

@@ -162,9 +162,9 @@ func keepOnly(found *survey.Survey, text, namespace string) error {
 		return err
 	}
 	found.Subjects = slices.DeleteFunc(found.Subjects, func(s survey.Subject) bool {
-		owner := rayspec.Owner(&s.Meta)
+		parent := rayspec.Parent(&s.Meta)
 		isTarget := func(kind, name string) bool { return names.ResourceOf(kind) == target.Resource && name == target.Name }
-		isOwnedByTarget := owner != nil && isTarget(owner.Kind, owner.Name)
+		isOwnedByTarget := parent != nil && isTarget(parent.Kind, parent.Name)
 		return !isTarget(s.Kind, s.Meta.Name) && !isOwnedByTarget
 	})
 	if len(found.Subjects) == 0 {

@@ -175,7 +175,7 @@ func keyAddress(access *v1alpha1.RayAccess, key *v1alpha1.RayAccessKey) (address
 	switch {
 	case !accesskey.Allows(key.Spec.Access, v1alpha1.KeyRead) || access.Status.DashboardURL == "":
 		return address, ""
-	case connector.FollowsOwner(access, accesskey.TargetOf(key)):
+	case connector.FollowsParent(access, accesskey.TargetOf(key)):
 		return access.Status.StableURL, "/api/version"
 	default:
 		return access.Status.DashboardURL, "/api/version"

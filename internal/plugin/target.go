@@ -32,7 +32,7 @@ type resolved struct {
 
 var errJobEnded = errors.New("it has ended, and its cluster is gone")
 
-// notFoundError explains why the cluster does not exist. KubeRay names an owner's cluster before it creates it.
+// notFoundError explains why the cluster does not exist. KubeRay names a parent's cluster before it creates it.
 func (r resolved) notFoundError() error {
 	name := strings.TrimSuffix(r.target.Resource, "s") + "/" + r.target.Name
 	logs := fmt.Sprintf("kubectl logs job/%s -n %s", r.target.Name, r.Namespace)
@@ -78,22 +78,22 @@ func (p *plugin) resolve(ctx context.Context, text string) (resolved, error) {
 	if err != nil {
 		return cluster, err
 	}
-	owner := emptyOwner(target.Resource)
-	if owner == nil {
+	parent := emptyParent(target.Resource)
+	if parent == nil {
 		return cluster, nil
 	}
-	err = p.client.Get(ctx, cluster.ObjectKey, owner)
+	err = p.client.Get(ctx, cluster.ObjectKey, parent)
 	if apierrors.IsForbidden(err) {
 		return p.resolveByAccess(ctx, cluster)
 	}
 	if err != nil {
 		return cluster, err
 	}
-	cluster.job, _ = owner.(*rayv1.RayJob)
-	if service, isService := owner.(*rayv1.RayService); isService {
+	cluster.job, _ = parent.(*rayv1.RayJob)
+	if service, isService := parent.(*rayv1.RayService); isService {
 		cluster.trouble = rayspec.ServiceTrouble(service)
 	}
-	clusters := rayspec.ClustersOf(owner)
+	clusters := rayspec.ClustersOf(parent)
 	if len(clusters) == 0 {
 		return cluster, cluster.notFoundError()
 	}
@@ -101,8 +101,8 @@ func (p *plugin) resolve(ctx context.Context, text string) (resolved, error) {
 	return cluster, nil
 }
 
-// emptyOwner returns a RayJob or RayService to read into, or nil for any other resource.
-func emptyOwner(resource string) client.Object {
+// emptyParent returns a RayJob or RayService to read into, or nil for any other resource.
+func emptyParent(resource string) client.Object {
 	switch resource {
 	case names.RayJobs:
 		return &rayv1.RayJob{}
@@ -115,7 +115,7 @@ func emptyOwner(resource string) client.Object {
 
 // resolveByAccess is for a user who has only one of rayguard's roles.
 func (p *plugin) resolveByAccess(ctx context.Context, cluster resolved) (resolved, error) {
-	access, err := connector.AccessOfOwner(ctx, p.client, cluster.target)
+	access, err := connector.AccessOfParent(ctx, p.client, cluster.target)
 	if errors.Is(err, connector.ErrNoCluster) {
 		return cluster, cluster.notFoundError()
 	}

@@ -51,12 +51,12 @@ func (p *plugin) whoCan(ctx context.Context, target string) error {
 		return err
 	}
 	var running *rayspec.Cluster
-	var owner string
+	var parent string
 	if cluster := new(rayv1.RayCluster); p.client.Get(ctx, client.ObjectKeyFromObject(access), cluster) == nil {
 		running = new(p.endpointCluster(access, connectOptions{}).AsRunning(ctx, cluster))
-		owner = ownerOf(cluster)
+		parent = parentOf(cluster)
 	}
-	report, err := whocan.Find(ctx, p.client, access.Namespace, whocan.ObjectsOf(access, owner), running)
+	report, err := whocan.Find(ctx, p.client, access.Namespace, whocan.ObjectsOf(access, parent), running)
 	if err != nil {
 		return err
 	}
@@ -69,10 +69,10 @@ func (p *plugin) whoCan(ctx context.Context, target string) error {
 	return nil
 }
 
-// ownerOf also finds the owner of a cluster that is not its active one.
-func ownerOf(cluster *rayv1.RayCluster) string {
-	if owner := rayspec.Owner(cluster); owner != nil {
-		return names.ResourceOf(owner.Kind) + "/" + owner.Name
+// parentOf also finds the parent of a cluster that is not its active one.
+func parentOf(cluster *rayv1.RayCluster) string {
+	if parent := rayspec.Parent(cluster); parent != nil {
+		return names.ResourceOf(parent.Kind) + "/" + parent.Name
 	}
 	return ""
 }

@@ -70,7 +70,7 @@ func NewHandler(config Config) http.Handler {
 		signIn:      config.SignIn,
 		clock:       config.Clock,
 	}
-	renewing := &renewals{waiting: map[streamOwner]*renewal{}}
+	renewing := &renewals{waiting: map[streamCaller]*renewal{}}
 	browsers := signInPages{flow: config.SignIn, callers: callers}
 	out := forwarder{pingAfter: config.PingAfter}
 	destinations := map[destination]step[authorized]{

@@ -28,7 +28,7 @@ func (a authorizer) forbiddenPage(call identified) page.Page {
 	return refusal
 }
 
-// usableApps links to the published ports of a dashboard's cluster or of its owner, if the caller may use them.
+// usableApps links to the published ports of a dashboard's cluster or of its parent, if the caller may use them.
 func (a authorizer) usableApps(call identified) (links []page.Link) {
 	for _, object := range call.right.Objects {
 		target := names.Target{Namespace: call.backend.Namespace}

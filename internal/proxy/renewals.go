@@ -13,20 +13,20 @@ import (
 // renewals passes a user's fresh credential on to that user's open streams. It keeps none for which no stream waits.
 type renewals struct {
 	mu      sync.Mutex
-	waiting map[streamOwner]*renewal
+	waiting map[streamCaller]*renewal
 }
 
-// streamOwner includes the target, since a pod has another token for each.
-type streamOwner struct {
+// streamCaller includes the target, since a pod has another token for each.
+type streamCaller struct {
 	user, uid string
 	target    names.Target
 }
 
-func ownerOf(call identified) streamOwner {
-	return streamOwner{user: call.caller.Username, uid: call.caller.UID, target: call.backend.Target}
+func parentOf(call identified) streamCaller {
+	return streamCaller{user: call.caller.Username, uid: call.caller.UID, target: call.backend.Target}
 }
 
-// renewal holds the newest credential of one owner.
+// renewal holds the newest credential of one caller.
 type renewal struct {
 	atomic.Pointer[freshCredential]
 	streams int
@@ -38,7 +38,7 @@ type freshCredential struct {
 }
 
 func (r *renewals) await(call identified) (_ *renewal, leave func()) {
-	owner := ownerOf(call)
+	owner := parentOf(call)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.waiting[owner] == nil {
@@ -61,7 +61,7 @@ func (r *renewals) await(call identified) (_ *renewal, leave func()) {
 func (r *renewals) serve(w http.ResponseWriter, call identified) {
 	call.limitUnreadBody(w)
 	r.mu.Lock()
-	awaited := r.waiting[ownerOf(call)]
+	awaited := r.waiting[parentOf(call)]
 	r.mu.Unlock()
 
 	if awaited != nil && (call.token != "" || accesskey.IsTemporary(call.keyName())) {

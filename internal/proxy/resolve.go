@@ -33,11 +33,7 @@ const (
 	toLink
 )
 
-const (
-	// homeSite stands in for a UID in the home page's sessions.
-	homeSite = "home"
-	goPrefix = "/go/"
-)
+const goPrefix = "/go/"
 
 // located is a request whose site is known.
 type located struct {
@@ -77,7 +73,7 @@ func (l located) keyName() string {
 	return l.key.Name
 }
 
-func (l located) isOnHomeHost() bool { return l.site.Cluster == homeSite }
+func (l located) isOnHomeHost() bool { return l.site.UID == signin.HomeUID }
 
 // homeURL is empty for a proxy without a home page.
 func (l located) homeURL() string {
@@ -152,7 +148,7 @@ func (s resolver) findSite(call located) located {
 	host := call.site.Host
 	if s.home != nil && host == s.home.Host {
 		call.destination = toHome
-		call.site.Cluster = homeSite
+		call.site.UID = signin.HomeUID
 		return call
 	}
 	if !slices.Contains(s.internalHosts, host) {
@@ -172,7 +168,7 @@ func (s resolver) findSite(call located) located {
 func (l located) at(backend directory.Backend) located {
 	l.backend = backend
 	l.right = backend.Right
-	l.site.Cluster = backend.UID
+	l.site.UID = backend.UID
 	if backend.App != nil {
 		l.destination = toApp
 		l.verb = directory.VerbWrite

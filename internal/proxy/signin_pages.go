@@ -34,7 +34,7 @@ type signInPages struct {
 
 // canSignIn is false on a proxy's addresses inside the cluster, to which no provider redirects.
 func (s signInPages) canSignIn(call located) bool {
-	return s.flow != nil && call.takesCookies() && (call.site.Cluster != "" || call.site.Host == s.flow.CallbackHost)
+	return s.flow != nil && call.takesCookies() && (call.site.UID != "" || call.site.Host == s.flow.CallbackHost)
 }
 
 func tokenPage(call located) page.Page {

@@ -88,8 +88,8 @@ func (l *locator) locate(ctx context.Context) (connector.Remote, error) {
 		l.err = l.follow(access)
 	case apierrors.IsForbidden(err):
 		l.err = l.forbidden()
-	case errors.Is(err, connector.ErrNoCluster) && l.access != nil && connector.FollowsOwner(l.access, l.target):
-		l.err = nil // For a moment of an upgrade, no RayAccess may claim the owner. The proxy knows better.
+	case errors.Is(err, connector.ErrNoCluster) && l.access != nil && connector.FollowsParent(l.access, l.target):
+		l.err = nil // For a moment of an upgrade, no RayAccess may claim the parent. The proxy knows better.
 	case apierrors.IsNotFound(err) || errors.Is(err, connector.ErrNoCluster):
 		l.err = l.unavailable("It does not exist or has no cluster now, or no RayGuardPolicy selects its namespace.")
 	case l.access == nil:
@@ -110,13 +110,13 @@ func (l *locator) read(ctx context.Context) (*v1alpha1.RayAccess, error) {
 	if l.target.Resource == names.RayClusters {
 		return access, l.api.Get(ctx, client.ObjectKey{Namespace: l.target.Namespace, Name: l.target.Name}, access)
 	}
-	if l.access != nil { // The owner's last cluster is likely to be its active one still.
+	if l.access != nil { // The parent's last cluster is likely to be its active one still.
 		err := l.api.Get(ctx, client.ObjectKeyFromObject(l.access), access)
 		if err == nil && access.Status.ActiveFor == l.target.Object() {
 			return access, nil
 		}
 	}
-	return connector.AccessOfOwner(ctx, l.api, l.target)
+	return connector.AccessOfParent(ctx, l.api, l.target)
 }
 
 // hasSameRemote reports whether access leads to the current address, with the current CA.
@@ -124,7 +124,7 @@ func (l *locator) hasSameRemote(access *v1alpha1.RayAccess) bool {
 	return l.access != nil &&
 		l.access.Status.InternalURL == access.Status.InternalURL &&
 		l.access.Status.CABundle == access.Status.CABundle &&
-		connector.FollowsOwner(l.access, l.target) == connector.FollowsOwner(access, l.target)
+		connector.FollowsParent(l.access, l.target) == connector.FollowsParent(access, l.target)
 }
 
 // follow keeps the open connections while the address and the CA stay the same.
@@ -139,7 +139,7 @@ func (l *locator) follow(access *v1alpha1.RayAccess) error {
 	if err != nil || address.Scheme != "https" || !hasCA {
 		return l.unavailable("It has no proxy now.")
 	}
-	if connector.FollowsOwner(access, l.target) {
+	if connector.FollowsParent(access, l.target) {
 		address.Path = proxyconfig.InternalPath(l.target)
 	}
 	next := connector.NewTransport(roots)
@@ -156,7 +156,7 @@ func (l *locator) follow(access *v1alpha1.RayAccess) error {
 	return nil
 }
 
-// expiringOnRefusal has the next request look again. An owner's former cluster no longer accepts the owner's token.
+// expiringOnRefusal has the next request look again. A parent's former cluster no longer accepts the parent's token.
 func (l *locator) expiringOnRefusal(next http.RoundTripper) http.RoundTripper {
 	return connector.RoundTripperFunc(func(r *http.Request) (*http.Response, error) {
 		response, err := next.RoundTrip(r)

@@ -56,7 +56,7 @@ func TestEndsOfAClusterAndOfAPolicy(t *testing.T) {
 	assert.NilError(t, errors.Join(err, p.RegisterWebhooks(t.Context(), p.Certificate.CA.CertPEM)))
 	admin := testenv.New(t, p.Client)
 	admin.Policy() // The guards stay.
-	clusterIsNoOwner := func(s *testenv.Env, cluster *rayv1.RayCluster) {
+	clusterIsNoParent := func(s *testenv.Env, cluster *rayv1.RayCluster) {
 		s.Eventually(func() error {
 			return testenv.Expect("the cluster is an owner", metav1.GetControllerOf(headPolicyOf(s, cluster)) != nil, false)
 		})
@@ -70,7 +70,7 @@ func TestEndsOfAClusterAndOfAPolicy(t *testing.T) {
 			cluster := s.Cluster("demo")
 			head, isolating := slowHead(s, cluster), headPolicyOf(s, cluster)
 			s.Must(s.Client.Delete(s.Ctx(), cluster, client.PropagationPolicy(propagation)))
-			clusterIsNoOwner(s, cluster)
+			clusterIsNoParent(s, cluster)
 			assert.Equal(t, headPolicyOf(s, cluster).UID, isolating.UID)
 			s.Delete(head)
 			s.Gone(isolating)

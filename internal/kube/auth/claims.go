@@ -31,7 +31,7 @@ func SubjectOf(token string) string {
 	return claims.Subject
 }
 
-// ownAudiences returns those of a token's audiences that name a Ray cluster or its owner.
+// ownAudiences returns those of a token's audiences that name a Ray cluster or its parent.
 func ownAudiences(token string) []string {
 	claims, _ := claimsOf(token)
 	return slices.DeleteFunc(claims.Audience, func(audience string) bool { return !strings.HasPrefix(audience, names.AudiencePrefix) })

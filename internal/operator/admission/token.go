@@ -50,7 +50,7 @@ func addToken(ctx context.Context, v *cache.View, request admission.Request) (ad
 
 // secretIsTaken reports whether a Secret without a token has the name that KubeRay would use, so that no pod could start.
 func secretIsTaken(ctx context.Context, v *cache.View, cluster *rayv1.RayCluster) (bool, error) {
-	if cluster.Name == "" || rayspec.Owner(cluster) != nil { // Its name is random.
+	if cluster.Name == "" || rayspec.Parent(cluster) != nil { // Its name is random.
 		return false, nil
 	}
 	var secret corev1.Secret

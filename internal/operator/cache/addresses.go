@@ -77,19 +77,19 @@ func (v *View) Target(ctx context.Context, target names.Target) (client.Object, 
 	return obj, nil
 }
 
-// HasOwner reports whether the RayJob or RayService that a cluster names exists.
-func (v *View) HasOwner(ctx context.Context, cluster *rayv1.RayCluster) bool {
-	return v.claimedOwner(ctx, cluster) != nil
+// HasParent reports whether the RayJob or RayService that a cluster names exists.
+func (v *View) HasParent(ctx context.Context, cluster *rayv1.RayCluster) bool {
+	return v.claimedParent(ctx, cluster) != nil
 }
 
-// OwnedClusters names the clusters in an owner's status that exist and name it as their owner.
-func (v *View) OwnedClusters(ctx context.Context, owner client.Object) []string {
-	return slices.DeleteFunc(rayspec.ClustersOf(owner), func(name string) bool {
+// OwnedClusters names the clusters in a parent's status that exist and name it as their parent.
+func (v *View) OwnedClusters(ctx context.Context, parent client.Object) []string {
+	return slices.DeleteFunc(rayspec.ClustersOf(parent), func(name string) bool {
 		var cluster rayv1.RayCluster
-		if v.Cache.Get(ctx, client.ObjectKey{Namespace: owner.GetNamespace(), Name: name}, &cluster) != nil {
+		if v.Cache.Get(ctx, client.ObjectKey{Namespace: parent.GetNamespace(), Name: name}, &cluster) != nil {
 			return true
 		}
-		claim := rayspec.Owner(&cluster)
-		return claim == nil || claim.UID != owner.GetUID()
+		claim := rayspec.Parent(&cluster)
+		return claim == nil || claim.UID != parent.GetUID()
 	})
 }

@@ -32,22 +32,22 @@ func trustedObjects(obj client.Object) (objects []string) {
 func (v *View) ClustersOfTrusted(ctx context.Context, cluster rayspec.Cluster) (clusters []string) {
 	for _, target := range cluster.OwnerOptions.Trusted {
 		target.Namespace = cluster.Ray.Namespace
-		owner, _ := v.Target(ctx, target) // A synced cache does not fail.
-		clusters = append(clusters, rayspec.ClustersOf(owner)...)
+		parent, _ := v.Target(ctx, target) // A synced cache does not fail.
+		clusters = append(clusters, rayspec.ClustersOf(parent)...)
 	}
 	return clusters
 }
 
 // ClustersThatTrust names the clusters whose rules follow those that a RayJob or RayService has.
-func (v *View) ClustersThatTrust(ctx context.Context, owner client.Object) []string {
-	target := names.Target{Resource: names.RayServices, Name: owner.GetName()}
-	if _, isJob := owner.(*rayv1.RayJob); isJob {
+func (v *View) ClustersThatTrust(ctx context.Context, parent client.Object) []string {
+	target := names.Target{Resource: names.RayServices, Name: parent.GetName()}
+	if _, isJob := parent.(*rayv1.RayJob); isJob {
 		target.Resource = names.RayJobs
 	}
-	return v.clustersThatTrust(ctx, owner.GetNamespace(), target)
+	return v.clustersThatTrust(ctx, parent.GetNamespace(), target)
 }
 
-// TrustPartners names the clusters that a cluster trusts, and those that trust it or its owner.
+// TrustPartners names the clusters that a cluster trusts, and those that trust it or its parent.
 func (v *View) TrustPartners(ctx context.Context, cluster rayspec.Cluster) []string {
 	namespace := cluster.Ray.Namespace
 	partners := v.ClustersOfTrusted(ctx, cluster)
@@ -56,8 +56,8 @@ func (v *View) TrustPartners(ctx context.Context, cluster rayspec.Cluster) []str
 			partners = append(partners, target.Name)
 		}
 	}
-	if owner := v.claimedOwner(ctx, cluster.Ray); owner != nil {
-		partners = append(partners, v.ClustersThatTrust(ctx, owner)...)
+	if parent := v.claimedParent(ctx, cluster.Ray); parent != nil {
+		partners = append(partners, v.ClustersThatTrust(ctx, parent)...)
 	}
 	return append(partners, v.clustersThatTrust(ctx, namespace, names.Target{Resource: names.RayClusters, Name: cluster.Ray.Name})...)
 }

@@ -176,44 +176,44 @@ func (v *View) Pods(ctx context.Context, cluster client.ObjectKey) ([]corev1.Pod
 	return pods.Items, err
 }
 
-// claimedOwner returns the RayJob or RayService that a cluster names as its owner, or nil if there is none with that UID.
-func (v *View) claimedOwner(ctx context.Context, cluster *rayv1.RayCluster) client.Object {
-	claim := rayspec.Owner(cluster)
-	var owner client.Object
+// claimedParent returns the RayJob or RayService that a cluster names as its parent, or nil if there is none with that UID.
+func (v *View) claimedParent(ctx context.Context, cluster *rayv1.RayCluster) client.Object {
+	claim := rayspec.Parent(cluster)
+	var parent client.Object
 	switch {
 	case claim != nil && claim.Kind == rayspec.KindRayJob && v.APIs.RayJobs:
-		owner = &rayv1.RayJob{}
+		parent = &rayv1.RayJob{}
 	case claim != nil && claim.Kind == rayspec.KindRayService && v.APIs.RayServices:
-		owner = &rayv1.RayService{}
+		parent = &rayv1.RayService{}
 	default:
 		return nil
 	}
-	if v.Cache.Get(ctx, client.ObjectKey{Namespace: cluster.Namespace, Name: claim.Name}, owner) != nil || owner.GetUID() != claim.UID {
+	if v.Cache.Get(ctx, client.ObjectKey{Namespace: cluster.Namespace, Name: claim.Name}, parent) != nil || parent.GetUID() != claim.UID {
 		return nil
 	}
-	return owner
+	return parent
 }
 
-// Owner returns rayjobs/NAME or rayservices/NAME if the cluster names that owner
-// and the owner's status, which only KubeRay writes, names the cluster.
+// Parent returns rayjobs/NAME or rayservices/NAME if the cluster names that parent
+// and the parent's status, which only KubeRay writes, names the cluster.
 // current is false for a RayService's next cluster, while the previous one still serves.
-func (v *View) Owner(ctx context.Context, cluster *rayv1.RayCluster) (object string, current bool) {
-	clusters := rayspec.ClustersOf(v.claimedOwner(ctx, cluster))
+func (v *View) Parent(ctx context.Context, cluster *rayv1.RayCluster) (object string, current bool) {
+	clusters := rayspec.ClustersOf(v.claimedParent(ctx, cluster))
 	if !slices.Contains(clusters, cluster.Name) {
 		return "", false
 	}
-	claim := rayspec.Owner(cluster)
+	claim := rayspec.Parent(cluster)
 	return names.ResourceOf(claim.Kind) + "/" + claim.Name, clusters[0] == cluster.Name
 }
 
-// Options returns a cluster's options, from its owner if it has one.
+// Options returns a cluster's options, from its parent if it has one.
 // KubeRay copies annotations to the cluster, but does not take them away again.
 func (v *View) Options(ctx context.Context, cluster *rayv1.RayCluster) rayspec.Options {
-	if owner := v.claimedOwner(ctx, cluster); owner != nil {
-		return rayspec.OptionsOf(owner)
+	if parent := v.claimedParent(ctx, cluster); parent != nil {
+		return rayspec.OptionsOf(parent)
 	}
 	options := rayspec.OptionsOf(cluster)
-	options.OwnerIsGone = rayspec.Owner(cluster) != nil
+	options.ParentIsGone = rayspec.Parent(cluster) != nil
 	return options
 }
 

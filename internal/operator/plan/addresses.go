@@ -25,11 +25,11 @@ type AddressInput struct {
 	Operator render.Operator
 	Now      time.Time
 	Target   names.Target
-	// Object is nil if it is gone, or is a cluster whose owner has the addresses.
+	// Object is nil if it is gone, or is a cluster whose parent has the addresses.
 	Object client.Object
 	// Settings is nil unless the namespace has a Shared proxy.
 	Settings *policy.Settings
-	// Owned names the clusters that the object's status names, and that name it as their owner.
+	// Owned names the clusters that the object's status names, and that name it as their parent.
 	Owned []string
 	// Routes are those that the target has now.
 	Routes []client.Object
@@ -95,8 +95,8 @@ func (in AddressInput) record() proxyconfig.AddressSpec {
 // AddressTarget returns the object that has the addresses of the cluster's published ports.
 func (in ClusterInput) AddressTarget() names.Target {
 	target := names.Target{Namespace: in.Ray.Namespace, Resource: names.RayClusters, Name: in.Ray.Name}
-	if in.Owner != "" {
-		target.Resource, target.Name, _ = strings.Cut(in.Owner, "/")
+	if in.Parent != "" {
+		target.Resource, target.Name, _ = strings.Cut(in.Parent, "/")
 	}
 	return target
 }

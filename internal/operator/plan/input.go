@@ -39,9 +39,9 @@ type ClusterInput struct {
 	Settings *policy.Settings
 	// Held is set during the grace period after the cluster's policy has gone. Settings may still be that policy's.
 	Held bool
-	// Owner is rayjobs/NAME or rayservices/NAME, once that object has confirmed it.
-	Owner string
-	// IsActiveCluster is whether the owner's name stands for this cluster now.
+	// Parent is rayjobs/NAME or rayservices/NAME, once that object has confirmed it.
+	Parent string
+	// IsActiveCluster is whether the parent's name stands for this cluster now.
 	IsActiveCluster bool
 	// Jobs are the RayJobs that use the cluster and have not ended.
 	Jobs []rayv1.RayJob
@@ -139,7 +139,7 @@ func (in ClusterInput) Renderer() render.Cluster {
 		PolicyIsGone:      in.Held,
 		Encryption:        in.Encryption,
 		KubeRayNamespaces: in.KubeRay.Namespaces,
-		Owner:             in.Owner,
+		Parent:            in.Parent,
 		ClustersOfTrusted: in.ClustersOfTrusted,
 	}
 	if in.WithholdsKubeRay() {
@@ -198,9 +198,9 @@ func (in ClusterInput) UsesSharedProxy() bool {
 // NeedsKubeRay reports whether a discovered KubeRay must be admitted. It calls only
 // the clusters of RayJobs and RayServices, and a tenant may be able to misdirect it.
 func (in ClusterInput) NeedsKubeRay() bool {
-	owner := rayspec.Owner(in.Ray)
+	parent := rayspec.Parent(in.Ray)
 	return in.Settings != nil && in.Settings.Network && in.Settings.Spec.Network.Peers.KubeRay == nil &&
-		(len(in.Jobs) > 0 || (owner != nil && owner.Kind == rayspec.KindRayService))
+		(len(in.Jobs) > 0 || (parent != nil && parent.Kind == rayspec.KindRayService))
 }
 
 // MayLackAccount reports whether the autoscaler's ServiceAccount must be looked up in the API server.

@@ -44,12 +44,12 @@ func (in ClusterInput) IgnoresToken() bool {
 }
 
 // WithholdsKubeRay reports whether KubeRay is kept from a head that checks no token, although a RayJob or RayService needs it.
-// An owner's cluster that was admitted without a token keeps running.
+// A parent's cluster that was admitted without a token keeps running.
 func (in ClusterInput) WithholdsKubeRay() bool {
 	if !in.NeedsKubeRay() || !in.Settings.KubeRayNeedsToken() {
 		return false
 	}
-	isOnlySelected := rayspec.Owner(in.Ray) == nil
+	isOnlySelected := rayspec.Parent(in.Ray) == nil
 	return in.IgnoresToken() || (isOnlySelected && raytoken.WhyAbsent(in.Cluster, in.Settings) != "")
 }
 

@@ -50,8 +50,8 @@ type Cluster struct {
 	Submitters []string
 	// ClustersOfTrusted are those of the RayJobs and RayServices that its owner trusts.
 	ClustersOfTrusted []string
-	// Owner is rayjobs/NAME or rayservices/NAME, once that object has confirmed it.
-	Owner string
+	// Parent is rayjobs/NAME or rayservices/NAME, once that object has confirmed it.
+	Parent string
 	// PreviousProxy is set while another proxy than Proxy still serves the cluster.
 	PreviousProxy *client.ObjectKey
 }

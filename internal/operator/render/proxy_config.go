@@ -36,7 +36,7 @@ func (p Proxy) config() proxyconfig.Config {
 		config.LogsURL = p.settings.Spec.Dashboard.LogsURL
 	} else {
 		config.Cluster = c.names().String()
-		config.Owner = c.Owner
+		config.Parent = c.Parent
 		config.ClientUpstream = c.clientUpstream()
 		config.ClientTLS = c.Encryption.HeadUsesOurTLS()
 		config.RelayHost = c.relayHost()

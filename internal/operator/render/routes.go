@@ -58,7 +58,7 @@ func (c Cluster) Backend() proxyconfig.BackendSpec {
 		UID:       c.Ray.UID,
 		Port:      c.dashboardPort(),
 		TLS:       c.dashboardTLS(),
-		Owner:     c.Owner,
+		Parent:    c.Parent,
 		Suspended: c.Idle(),
 		Client:    c.clientSpec(),
 		Apps:      c.OwnerOptions.Published,

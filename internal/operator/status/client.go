@@ -17,7 +17,7 @@ func (c *cluster) client(tls metav1.Condition) metav1.Condition {
 	}
 	if unavailable, why := c.whyNoClient(tls); why != "" {
 		condition := conditionFalse(unavailable, why+" "+c.clientPort())
-		return mostSevere(condition, condition, c.stepOutcome(plan.StepNetwork))
+		return worstOf(condition, condition, c.stepOutcome(plan.StepNetwork))
 	}
 	if !c.Completed(plan.StepClientRoute) {
 		return c.stepOutcome(plan.StepClientRoute)
@@ -29,11 +29,11 @@ func (c *cluster) client(tls metav1.Condition) metav1.Condition {
 		if c.reach.StrangersAt(c.Ports.Client).Exist() {
 			message += " Inside the cluster, the head's own port also admits a Ray pod's certificate."
 		}
-		relay = mostSevere(noProblem, ProxyState(c.servingProxy()), c.wayIn(c.Stored[plan.StepClientRoute]))
+		relay = worstOf(noProblem, ProxyState(c.servingProxy()), c.wayIn(c.Stored[plan.StepClientRoute]))
 	} else if c.Settings.NoRelay != "" {
 		message += " " + c.Settings.NoRelay
 	}
-	return mostSevere(conditionTrue(v1alpha1.ReasonAvailable, message),
+	return worstOf(conditionTrue(v1alpha1.ReasonAvailable, message),
 		c.exposure(c.Settings.ExposureProblem), c.exposure(c.Settings.ClientProblem), c.head(), c.untested(), relay)
 }
 

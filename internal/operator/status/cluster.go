@@ -105,7 +105,7 @@ func (c *cluster) access() v1alpha1.RayAccessStatus {
 		Bindings:  c.Rights.Bindings,
 	})
 	if c.IsActiveCluster {
-		access.ActiveFor = c.Owner
+		access.ActiveFor = c.Parent
 	}
 	return c.withAddresses(c.withURLs(access))
 }
@@ -147,9 +147,9 @@ func (c *cluster) conditions() []metav1.Condition {
 	}
 	if c.TooManyRoutes {
 		dashboard = conditionFalse(v1alpha1.ReasonTooManyRoutes, TooManyRoutes(c.Settings))
-		rayClient = mostSevere(rayClient, dashboard)
+		rayClient = worstOf(rayClient, dashboard)
 	}
-	ready := mostSevere(conditionTrue(v1alpha1.ReasonReady, "The cluster is up, and protected as its policy asks."),
+	ready := worstOf(conditionTrue(v1alpha1.ReasonReady, "The cluster is up, and protected as its policy asks."),
 		c.selector(), network, c.ignoredToken(), c.head(), tls, c.account(), cmp.Or(kubeRay, noProblem), c.handover(), dashboard, rayClient)
 	if c.Err != nil {
 		ready = Failure(c.Err)

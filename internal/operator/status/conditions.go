@@ -93,7 +93,7 @@ func (c *cluster) handover() metav1.Condition {
 	if !c.Handover.Pending {
 		return noProblem
 	}
-	state := mostSevere(noProblem, ProxyState(c.wantedProxy()), c.frontDoor())
+	state := worstOf(noProblem, ProxyState(c.wantedProxy()), c.frontDoor())
 	state.Message = fmt.Sprintf("The proxy %s/%s stays until the one that the policy asks for is available. %s",
 		c.Handover.From.Namespace, c.Handover.From.Name, state.Message)
 	return state
@@ -123,6 +123,6 @@ func (c *cluster) dashboard() metav1.Condition {
 	proxy := c.servingProxy()
 	routes := c.Stored[plan.StepDashboardRoute]
 	// The head is listed before the other waits because it takes longest, so the reason seldom changes.
-	return mostSevere(conditionTrue(v1alpha1.ReasonAvailable, message+addressNote(routes)),
+	return worstOf(conditionTrue(v1alpha1.ReasonAvailable, message+addressNote(routes)),
 		c.exposure(c.Settings.ExposureProblem), c.head(), ProxyState(proxy), gatewayTrust(c.Settings, proxy), c.wayIn(routes))
 }

@@ -72,7 +72,7 @@ func (p *policyState) wildcard() metav1.Condition {
 		address = conditionFalse(v1alpha1.ReasonAddressPending,
 			"Waiting for the controller to give the wildcard Ingress an address. The earlier Ingresses stay until then.")
 	}
-	return mostSevere(conditionTrue(v1alpha1.ReasonAvailable, "One route leads *."+p.Settings.Domain+" to the Shared proxy."+note),
+	return worstOf(conditionTrue(v1alpha1.ReasonAvailable, "One route leads *."+p.Settings.Domain+" to the Shared proxy."+note),
 		classState(p.Settings), routesState(routes), gatewayTrust(p.Settings, p.Stored[plan.StepProxy]), address)
 }
 
@@ -164,6 +164,6 @@ func (c *cluster) wayIn(own []client.Object) metav1.Condition {
 	case c.Handover.Pending:
 		return noProblem
 	default:
-		return mostSevere(noProblem, classState(c.Settings), c.frontDoor(), routesState(own))
+		return worstOf(noProblem, classState(c.Settings), c.frontDoor(), routesState(own))
 	}
 }

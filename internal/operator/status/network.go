@@ -42,7 +42,7 @@ func (c *cluster) network() metav1.Condition {
 	}
 	unchecked := c.reach.Incomplete()
 	isolated := conditionTrue(v1alpha1.ReasonIsolated, c.isolationMessage(local))
-	condition := mostSevere(isolated,
+	condition := worstOf(isolated,
 		c.stepOutcome(plan.StepNetwork), c.uncoveredNetwork(), c.enforcement(), changedByAdmission(changed), c.openedBy(others))
 	if unchecked && condition.Status == metav1.ConditionTrue {
 		return conditionUnknown(v1alpha1.ReasonTooLargeToCheck,

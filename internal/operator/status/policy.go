@@ -88,9 +88,9 @@ func (p *policyState) ready() metav1.Condition {
 		return Failure(cmp.Or(p.Err, p.GuardErr))
 	case p.Settings.Shared:
 		parts := []metav1.Condition{classState(p.Settings), ProxyState(p.Stored[plan.StepProxy])}
-		return mostSevere(usable, append(parts, p.frontDoors()...)...)
+		return worstOf(usable, append(parts, p.frontDoors()...)...)
 	default:
-		return mostSevere(usable, classState(p.Settings))
+		return worstOf(usable, classState(p.Settings))
 	}
 }
 
@@ -104,9 +104,9 @@ func (p *policyState) signIn() metav1.Condition {
 	case p.Settings.SignIn == proxyconfig.SignInOIDC:
 		available := conditionTrue(v1alpha1.ReasonAvailable,
 			"Browsers are sent to the OpenID Connect provider, which must know status.redirectURI.")
-		return mostSevere(available, routesState(p.Stored[plan.StepDashboardRoute]))
+		return worstOf(available, routesState(p.Stored[plan.StepDashboardRoute]))
 	default:
 		available := conditionTrue(v1alpha1.ReasonAvailable, "Browsers are sent to OpenShift's OAuth server.")
-		return mostSevere(available, routesState(p.Stored[plan.StepDashboardRoute]))
+		return worstOf(available, routesState(p.Stored[plan.StepDashboardRoute]))
 	}
 }

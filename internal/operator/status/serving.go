@@ -70,7 +70,7 @@ func routesState(objects []client.Object) metav1.Condition {
 		}
 		states = append(states, acceptance(obj, verdicts))
 	}
-	return mostSevere(noProblem, states...)
+	return worstOf(noProblem, states...)
 }
 
 const accepted = string(gatewayv1.RouteConditionAccepted)

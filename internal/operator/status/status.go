@@ -115,8 +115,8 @@ func withType(conditionType string, condition metav1.Condition) metav1.Condition
 	return condition
 }
 
-// mostSevere returns the first of the most severe conditions, or fallback if all are fine.
-func mostSevere(fallback metav1.Condition, conditions ...metav1.Condition) metav1.Condition {
+// worstOf returns the first of the most severe conditions, or fallback if all are fine.
+func worstOf(fallback metav1.Condition, conditions ...metav1.Condition) metav1.Condition {
 	severity := Healthy
 	for _, condition := range conditions {
 		if next := SeverityOf(condition); next > severity {
@@ -127,7 +127,7 @@ func mostSevere(fallback metav1.Condition, conditions ...metav1.Condition) metav
 	return fallback
 }
 
-// noProblem is a condition that mostSevere passes over.
+// noProblem is a condition that worstOf passes over.
 var noProblem = conditionTrue(v1alpha1.ReasonAvailable, "")
 
 // Failure turns the error of a write into a condition.

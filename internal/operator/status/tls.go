@@ -32,7 +32,7 @@ func (c *cluster) tls() metav1.Condition {
 		}
 		return condition
 	}
-	if problem := mostSevere(noProblem, c.stepOutcome(plan.StepCA), c.certificates(encrypted)); problem != noProblem {
+	if problem := worstOf(noProblem, c.stepOutcome(plan.StepCA), c.certificates(encrypted)); problem != noProblem {
 		return problem
 	}
 	switch {
@@ -183,7 +183,7 @@ func (c *cluster) restartDue(pod *corev1.Pod) (time.Time, bool) {
 }
 
 func (c *cluster) restartAdvice() string {
-	if owner := rayspec.Owner(c.Ray); owner != nil {
+	if owner := rayspec.Parent(c.Ray); owner != nil {
 		return fmt.Sprintf("When its work allows, have the %s %s make a new cluster.", owner.Kind, owner.Name)
 	}
 	return fmt.Sprintf(`When its work allows, run kubectl patch raycluster %s -n %s --type=merge -p '{"spec":{"suspend":true}}', `+

@@ -138,7 +138,7 @@ func (c Cluster) token(ctx context.Context) (string, error) {
 
 func (c Cluster) withKey(ctx context.Context) (Endpoint, error) {
 	target := names.Target{Namespace: c.Access.Namespace, Resource: names.RayClusters, Name: c.Access.Name}
-	if connector.FollowsOwner(c.Access, c.Target) {
+	if connector.FollowsParent(c.Access, c.Target) {
 		target = c.Target
 	}
 	key := &keymaker.Temporary{API: c.Client, Target: target, Clock: clock.RealClock{}, Warn: c.Warn}

@@ -24,7 +24,7 @@ type Cluster struct {
 	Config *rest.Config
 	Client client.Client
 	Access *v1alpha1.RayAccess
-	// Target is what the user named: the cluster, or its owner.
+	// Target is what the user named: the cluster, or its parent.
 	Target     names.Target
 	Credential Credential
 	// Direct goes round the proxy.

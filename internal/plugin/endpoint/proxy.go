@@ -92,7 +92,7 @@ func (c Cluster) proxyService(ctx context.Context) (names.Cluster, way, error) {
 		if !c.confirmed(ctx, hasThisHost) {
 			return names.Cluster{}, way{}, notOurAddress(address)
 		}
-		if connector.FollowsOwner(c.Access, c.Target) {
+		if connector.FollowsParent(c.Access, c.Target) {
 			address.Path = proxyconfig.InternalPath(c.Target)
 		}
 	}
@@ -135,7 +135,7 @@ func (c Cluster) byPortForward(ctx context.Context) (way, error) {
 func (c Cluster) atURL(ctx context.Context) (way, error) {
 	published := c.Access.Status.DashboardURL
 	label := names.Of(c.Access).DashboardLabel()
-	if connector.FollowsOwner(c.Access, c.Target) {
+	if connector.FollowsParent(c.Access, c.Target) {
 		published = c.Access.Status.StableURL
 		label = c.Target.AddressLabel("")
 	}

@@ -80,7 +80,7 @@ func NewPlan(ctx context.Context, c client.Client, cluster *rayv1.RayCluster, op
 	return plan, nil
 }
 
-// queued is false for a cluster with an owner, since Kueue then watches that.
+// queued is false for a cluster with a parent, since Kueue then watches that.
 func (m *migration) queued() bool {
 	return m.cluster.Labels["kueue.x-k8s.io/queue-name"] != "" && metav1.GetControllerOf(m.cluster) == nil
 }

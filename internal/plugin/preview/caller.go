@@ -23,7 +23,7 @@ type Caller struct {
 	Name, Namespace string
 	NamespaceLabels labels.Set
 	mention.Mentions
-	// rayNames holds the names of the Ray cluster that it is, if it is one. Its owner's comes first.
+	// rayNames holds the names of the Ray cluster that it is, if it is one. Its parent's comes first.
 	rayNames []names.Target
 }
 
@@ -63,10 +63,10 @@ func ClusterAsCaller(kind string, meta *metav1.ObjectMeta, mentions mention.Ment
 	return caller
 }
 
-// targetsOf returns the names by which others know a Ray object, its owner's first.
+// targetsOf returns the names by which others know a Ray object, its parent's first.
 func targetsOf(kind string, meta *metav1.ObjectMeta) (targets []names.Target) {
-	if owner := rayspec.Owner(meta); owner != nil && names.ResourceOf(owner.Kind) != "" {
-		targets = append(targets, names.Target{Namespace: meta.Namespace, Resource: names.ResourceOf(owner.Kind), Name: owner.Name})
+	if parent := rayspec.Parent(meta); parent != nil && names.ResourceOf(parent.Kind) != "" {
+		targets = append(targets, names.Target{Namespace: meta.Namespace, Resource: names.ResourceOf(parent.Kind), Name: parent.Name})
 	}
 	return append(targets, names.Target{
 		Namespace: meta.Namespace,

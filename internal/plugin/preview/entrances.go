@@ -145,7 +145,7 @@ func withKubeRaysServices(cluster rayspec.Cluster, services []*corev1.Service) [
 	for _, name := range rayspec.HeadServices(cluster.Ray) {
 		add(name, declared)
 	}
-	if owner := rayspec.Owner(cluster.Ray); owner != nil && owner.Kind == rayspec.KindRayService {
+	if owner := rayspec.Parent(cluster.Ray); owner != nil && owner.Kind == rayspec.KindRayService {
 		add(owner.Name+serveSuffix, []corev1.ContainerPort{serve})
 	}
 	return services

@@ -81,7 +81,7 @@ type scene struct {
 	// today is who reaches the cluster before the policy is applied.
 	today isolation.Model
 	pods  []reach.Pod
-	// targets are the names by which others know the cluster, its owner's first.
+	// targets are the names by which others know the cluster, its parent's first.
 	targets []names.Target
 	// trusted are the clusters that its owner has listed as trusted.
 	trusted []names.Target

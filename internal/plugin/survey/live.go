@@ -31,13 +31,13 @@ type Live struct {
 	Namespace string
 }
 
-// ForCheck finds the RayClusters, the owners that will get one, and all that calls them or leads to them.
+// ForCheck finds the RayClusters, the parents that will get one, and all that calls them or leads to them.
 func (l Live) ForCheck(ctx context.Context) (*Survey, error) {
 	r, err := l.readSubjects(ctx)
 	if err != nil {
 		return nil, err
 	}
-	r.Subjects = withOwnersOptions(r.Subjects, true)
+	r.Subjects = withParentsOptions(r.Subjects, true)
 	r.readSurroundings(ctx)
 	sawAllPods := r.read(ctx, kind{resource: "pods", required: true})
 	r.OnlyNearby = !sawAllPods
@@ -55,7 +55,7 @@ func (l Live) ForAudit(ctx context.Context) (*Survey, error) {
 	if err != nil {
 		return nil, err
 	}
-	clusters := withOwnersOptions(r.Subjects, false)
+	clusters := withParentsOptions(r.Subjects, false)
 	r.read(ctx, kind{resource: "pods", required: true, onlyNearby: true})
 	for name, namespace := range r.Namespaces {
 		if len(namespace.RayPods) > 0 {
@@ -79,29 +79,29 @@ func (l Live) readSubjects(ctx context.Context) (*reader, error) {
 		}
 	}
 	r.updateNearby()
-	for _, owners := range []string{names.RayJobs, names.RayServices, "raycronjobs"} {
-		r.read(ctx, kind{group: ray, resource: owners, onlyNearby: true})
+	for _, parents := range []string{names.RayJobs, names.RayServices, "raycronjobs"} {
+		r.read(ctx, kind{group: ray, resource: parents, onlyNearby: true})
 	}
 	r.updateNearby()
 	return r, r.err
 }
 
-// withOwnersOptions returns the clusters, each with the annotations of its RayJob or RayService.
-// addWaiting adds the owners that have no cluster now and will get one.
-func withOwnersOptions(all []Subject, addWaiting bool) (subjects []Subject) {
-	byOwner := map[types.UID][]int{}
+// withParentsOptions returns the clusters, each with the annotations of its RayJob or RayService.
+// addWaiting adds the parents that have no cluster now and will get one.
+func withParentsOptions(all []Subject, addWaiting bool) (subjects []Subject) {
+	byParent := map[types.UID][]int{}
 	for _, subject := range all { // Clusters come first.
 		if subject.Kind == rayspec.KindRayCluster {
-			if owner := rayspec.Owner(&subject.Meta); owner != nil {
-				byOwner[owner.UID] = append(byOwner[owner.UID], len(subjects))
+			if parent := rayspec.Parent(&subject.Meta); parent != nil {
+				byParent[parent.UID] = append(byParent[parent.UID], len(subjects))
 			}
 			subjects = append(subjects, subject)
 			continue
 		}
-		owned := byOwner[subject.Meta.UID]
+		owned := byParent[subject.Meta.UID]
 		for _, i := range owned {
 			subjects[i].Options = subject.Options
-			subjects[i].caller = cmp.Or(subject.caller, subjects[i].caller) // The owner's spec has more addresses.
+			subjects[i].caller = cmp.Or(subject.caller, subjects[i].caller) // The parent's spec has more addresses.
 		}
 		if addWaiting && len(owned) == 0 && subject.caller != nil {
 			subjects = append(subjects, subject)

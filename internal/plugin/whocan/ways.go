@@ -48,9 +48,9 @@ var (
 	accessFor = map[Way]v1alpha1.KeyAccess{Read: v1alpha1.KeyRead, Run: v1alpha1.KeyRun, App: v1alpha1.KeyApp}
 )
 
-// ObjectsOf lists, as RESOURCE/NAME, the objects on which a right opens a cluster. owner may be empty.
-func ObjectsOf(access *v1alpha1.RayAccess, owner string) []string {
-	objects := sets.New(names.RayClusters+"/"+access.Name, access.Status.ActiveFor, owner)
+// ObjectsOf lists, as RESOURCE/NAME, the objects on which a right opens a cluster. parent may be empty.
+func ObjectsOf(access *v1alpha1.RayAccess, parent string) []string {
+	objects := sets.New(names.RayClusters+"/"+access.Name, access.Status.ActiveFor, parent)
 	objects.Delete("")
 	return sets.List(objects)
 }

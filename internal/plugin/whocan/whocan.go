@@ -41,7 +41,7 @@ type Holder struct {
 // Report answers who can reach one cluster.
 type Report struct {
 	Namespace string `json:"namespace"`
-	// Objects are the cluster and its owner, as RESOURCE/NAME.
+	// Objects are the cluster and its parent, as RESOURCE/NAME.
 	Objects []string `json:"objects"`
 	Holders []Holder `json:"holders"`
 	// Inherited is what each holder who may run code can also do in Kubernetes.

@@ -16,7 +16,7 @@ import (
 // KubeRay's limits, which leave room for the names that it derives.
 const (
 	maxClusterName = 53
-	maxOwnerName   = 47
+	maxParentName  = 47
 	maxCronJobName = 36
 )
 
@@ -40,12 +40,12 @@ func nameRefusals(o rayobject.Object) findings.Problems {
 	limit := maxClusterName
 	switch o.Kind {
 	case rayspec.KindRayJob, rayspec.KindRayService:
-		limit = maxOwnerName
+		limit = maxParentName
 	case rayspec.KindRayCronJob:
 		limit = maxCronJobName
 	}
 	prefix := o.Meta.GenerateName
-	if prefix != "" && strings.HasPrefix(name, prefix[:min(len(prefix), maxOwnerName)]) {
+	if prefix != "" && strings.HasPrefix(name, prefix[:min(len(prefix), maxParentName)]) {
 		const randomSuffix = 5
 		at = field.NewPath("metadata", "generateName")
 		limit -= randomSuffix

@@ -75,7 +75,7 @@ func undeclaredPorts(s Subject) (found Problems) {
 	}
 	ports := s.Cluster.Ports
 	switch {
-	case s.Object.Kind != rayspec.KindRayCluster || rayspec.Owner(&s.Object.Meta) != nil:
+	case s.Object.Kind != rayspec.KindRayCluster || rayspec.Parent(&s.Object.Meta) != nil:
 		need(ports.Dashboard, "dashboard", "KubeRay cannot submit to the cluster")
 	case s.Settings.Dashboard && !s.Settings.Shared && s.Cluster.DashboardBlocker == "": // The Shared proxy dials the pod.
 		need(ports.Dashboard, "dashboard", "the Dedicated proxy fails unless that Service is headless")

@@ -58,7 +58,7 @@ func rules(target names.Target, access v1alpha1.KeyAccess) []rbacv1.PolicyRule {
 
 	ownGroup := []string{v1alpha1.GroupVersion.Group}
 	findAddress := rbacv1.PolicyRule{APIGroups: ownGroup, Resources: []string{"rayaccesses"}, Verbs: []string{"get", "list"}}
-	if target.Resource == names.RayClusters { // An owner's clusters have generated names.
+	if target.Resource == names.RayClusters { // A parent's clusters have generated names.
 		findAddress.ResourceNames = []string{target.Name}
 	}
 

@@ -71,7 +71,7 @@ func futurePod(cluster rayspec.Cluster, state encryption.State, group rayspec.Gr
 		names.LabelRayNode:   "yes",
 		"ray.io/identifier":  cluster.Ray.Name + "-" + nodeType,
 	}
-	if owner := rayspec.Owner(cluster.Ray); owner != nil && owner.Kind == rayspec.KindRayService {
+	if owner := rayspec.Parent(cluster.Ray); owner != nil && owner.Kind == rayspec.KindRayService {
 		podLabels[names.LabelRayServe] = "true"
 	}
 	maps.Copy(podLabels, group.PodLabels())

@@ -49,7 +49,7 @@ func WhyAbsent(cluster rayspec.Cluster, settings *policy.Settings) string {
 }
 
 func withoutObstacle(cluster *rayv1.RayCluster) string {
-	if owner := rayspec.Owner(cluster); owner != nil {
+	if owner := rayspec.Parent(cluster); owner != nil {
 		return fmt.Sprintf("only a new cluster gets Ray's token; when its work allows, have the %s %s make one", owner.Kind, owner.Name)
 	}
 	return "only a new cluster gets Ray's token, and only if no other Secret has its name; when its work allows, delete it and create it again"
@@ -140,7 +140,7 @@ func WhyOnlyBarrier(kind string, cluster rayspec.Cluster, settings *policy.Setti
 		return "NetworkPolicies do not cover its second network"
 	case rayspec.OpensNodePorts(&cluster.Ray.Spec):
 		return "its head's Service may get past NetworkPolicies"
-	case kind != rayspec.KindRayCluster || rayspec.Owner(cluster.Ray) != nil || len(settings.Spec.Network.Peers.KubeRay) > 0:
+	case kind != rayspec.KindRayCluster || rayspec.Parent(cluster.Ray) != nil || len(settings.Spec.Network.Peers.KubeRay) > 0:
 		return "it admits KubeRay, which another tenant can misdirect"
 	default:
 		return ""

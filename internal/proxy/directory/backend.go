@@ -12,9 +12,9 @@ import (
 
 // Backend is what the proxy serves under one host name: whose it is, the right that it takes, and how to talk to it.
 type Backend struct {
-	// Name is the cluster's. For an owner that has none, it is Target's Argument.
+	// Name is the cluster's. For a parent that has none, it is Target's Argument.
 	Namespace, Name string
-	// Target is the cluster, or the owner through whose address it is reached.
+	// Target is the cluster, or the parent through whose address it is reached.
 	Target names.Target
 	// UID is Target's. It is empty under a Dedicated proxy, whose keys already tell a cluster from its predecessor.
 	UID   string
@@ -115,13 +115,13 @@ var dashboardHeaders = webguard.NewHeaders(`
 	Origin Referer User-Agent Sec-Fetch-Site Sec-Fetch-Mode Sec-Fetch-Dest Sec-Fetch-User
 	Access-Control-Request-Method Access-Control-Request-Headers`)
 
-// DashboardOf returns a cluster's dashboard, without its address. owner is rayjobs/NAME, rayservices/NAME or empty.
-func DashboardOf(namespace, name, owner string) Backend {
+// DashboardOf returns a cluster's dashboard, without its address. parent is rayjobs/NAME, rayservices/NAME or empty.
+func DashboardOf(namespace, name, parent string) Backend {
 	return Backend{
 		Namespace: namespace,
 		Name:      name,
 		Target:    names.Target{Namespace: namespace, Resource: names.RayClusters, Name: name},
-		Right:     Right{Subresource: SubresourceDashboard, Objects: strings.Fields("rayclusters/" + name + " " + owner)},
+		Right:     Right{Subresource: SubresourceDashboard, Objects: strings.Fields("rayclusters/" + name + " " + parent)},
 		Headers:   dashboardHeaders,
 	}
 }

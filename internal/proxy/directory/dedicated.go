@@ -20,7 +20,7 @@ type dedicatedDirectory struct {
 // NewDedicated returns the directory of a proxy that serves one cluster.
 func NewDedicated(config proxyconfig.Config) Directory {
 	namespace, name, _ := strings.Cut(config.Cluster, "/")
-	backend := DashboardOf(namespace, name, config.Owner)
+	backend := DashboardOf(namespace, name, config.Parent)
 	backend.Address = config.Upstream
 	backend.TLS = config.UpstreamTLS
 	cert := Mounted(config, proxyconfig.IdentityCertFile)

@@ -23,7 +23,7 @@ func clusterRoute(name string, spec proxyconfig.BackendSpec) *cachedRoute {
 }
 
 // directoryOf has the clusters old and next, which publish serve and board.
-func directoryOf(t *testing.T, owner string, address proxyconfig.AddressSpec, pods ...*corev1.Pod) Shared {
+func directoryOf(t *testing.T, parent string, address proxyconfig.AddressSpec, pods ...*corev1.Pod) Shared {
 	d := Shared{routes: cache.NewIndexer(cache.MetaNamespaceKeyFunc, routeIndexers), pods: cache.NewIndexer(cache.MetaNamespaceKeyFunc, podIndexers)}
 	for _, name := range []string{"old", "next"} {
 		assert.NilError(t, d.routes.Add(clusterRoute(name, proxyconfig.BackendSpec{
@@ -32,7 +32,7 @@ func directoryOf(t *testing.T, owner string, address proxyconfig.AddressSpec, po
 	}
 	address.Host = "stable"
 	assert.NilError(t, d.routes.Add(readRoute(&metav1.ObjectMeta{Name: "stable", Annotations: map[string]string{
-		names.AnnotationAddressOf: "team/" + owner, proxyconfig.AnnotationAddress: address.Encode(),
+		names.AnnotationAddressOf: "team/" + parent, proxyconfig.AnnotationAddress: address.Encode(),
 	}})))
 	for _, pod := range pods {
 		assert.NilError(t, d.pods.Add(trimPod(trimPod(pod))))
@@ -91,11 +91,11 @@ func TestRightOnAnOwnerOpensOnlyItsOwnCluster(t *testing.T) {
 func TestDirectoryListsWhatItFinds(t *testing.T) {
 	routes := cache.NewIndexer(cache.MetaNamespaceKeyFunc, routeIndexers)
 	for name, host := range map[string]string{"first": "b.example", "second": "a.example", "sign-in": ""} {
-		assert.NilError(t, routes.Add(clusterRoute(name, proxyconfig.BackendSpec{Host: host, Name: "demo", Owner: "rayjobs/job"})))
+		assert.NilError(t, routes.Add(clusterRoute(name, proxyconfig.BackendSpec{Host: host, Name: "demo", Parent: "rayjobs/job"})))
 	}
 	for _, directory := range []Directory{
 		Shared{routes: routes, pods: cache.NewIndexer(cache.MetaNamespaceKeyFunc, podIndexers)},
-		NewDedicated(proxyconfig.Config{Cluster: "team/demo", Owner: "rayjobs/job", Hosts: []string{"b.example", "a.example"}}),
+		NewDedicated(proxyconfig.Config{Cluster: "team/demo", Parent: "rayjobs/job", Hosts: []string{"b.example", "a.example"}}),
 	} {
 		assert.DeepEqual(t, directory.Hosts(), []string{"a.example", "b.example"})
 		backend, found := directory.Lookup("a.example")

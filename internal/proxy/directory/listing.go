@@ -30,10 +30,10 @@ func (l Listing) State() string { return cmp.Or(l.Outcome, string(l.Phase)) }
 // AppHost is where a published port is served.
 type AppHost struct{ Name, Host string }
 
-// List returns all listings, sorted. It leaves out a cluster whose owner has one.
+// List returns all listings, sorted. It leaves out a cluster whose parent has one.
 func (d Shared) List() (listings []Listing) {
 	for _, route := range d.current(cache.Indexer.List) {
-		if route.address.App == "" && !d.ownerHasRoute(route) {
+		if route.address.App == "" && !d.parentHasRoute(route) {
 			listings = append(listings, d.listingOf(route))
 		}
 	}
@@ -55,11 +55,11 @@ func (d Shared) Find(target names.Target) (Listing, bool) {
 	return Listing{}, false
 }
 
-func (d Shared) ownerHasRoute(route *cachedRoute) bool {
-	if route.cluster == nil || route.cluster.Owner == "" {
+func (d Shared) parentHasRoute(route *cachedRoute) bool {
+	if route.cluster == nil || route.cluster.Parent == "" {
 		return false
 	}
-	return d.route(byDashboardOf, route.target.Namespace+"/"+route.cluster.Owner) != nil
+	return d.route(byDashboardOf, route.target.Namespace+"/"+route.cluster.Parent) != nil
 }
 
 func (d Shared) listingOf(route *cachedRoute) Listing {

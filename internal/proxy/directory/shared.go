@@ -142,7 +142,7 @@ func (d Shared) follow(route *cachedRoute) (Backend, *proxyconfig.BackendSpec) {
 	spec := cmp.Or(route.cluster, d.cluster(target.Namespace, address.Cluster))
 	backend := DashboardOf(target.Namespace, address.Cluster, "")
 	if spec != nil {
-		backend = DashboardOf(spec.Namespace, spec.Name, spec.Owner)
+		backend = DashboardOf(spec.Namespace, spec.Name, spec.Parent)
 	} else if address.Cluster == "" {
 		backend.Name = target.Argument()
 		backend.Right.Objects = nil

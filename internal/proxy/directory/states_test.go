@@ -22,7 +22,7 @@ import (
 
 // scene is what exists for one target, which is named demo.
 type scene struct {
-	owner   client.Object
+	parent  client.Object
 	cluster fixture.Edit
 	head    *corev1.PodStatus
 }
@@ -45,11 +45,11 @@ func (s scene) pageOf(t *testing.T) page.Page {
 		pods = append(pods, head)
 	}
 	target := plan.TargetOf(in.Ray)
-	if s.owner != nil {
-		s.owner.SetNamespace(in.Ray.Namespace)
-		s.owner.SetName("demo")
-		target = plan.TargetOf(s.owner)
-		stages, _ := plan.Addresses(plan.AddressInput{Operator: in.Operator, Target: target, Object: s.owner, Settings: in.Settings})
+	if s.parent != nil {
+		s.parent.SetNamespace(in.Ray.Namespace)
+		s.parent.SetName("demo")
+		target = plan.TargetOf(s.parent)
+		stages, _ := plan.Addresses(plan.AddressInput{Operator: in.Operator, Target: target, Object: s.parent, Settings: in.Settings})
 		routes = append(routes, stages[1].Ensure[0])
 	}
 	backend, found := directory.Holding("https://logs.example/?q={kind}/{name}", routes, pods...).LookupTarget(target)
@@ -111,21 +111,21 @@ func TestEveryStateHasATruePageWithANextStep(t *testing.T) {
 		"a ready head that is silent":    {scene{cluster: exists, head: podCondition(corev1.PodCondition{Type: corev1.PodReady, Status: "True"})}, "is not answering", "may have failed", "kubectl rayguard status"},
 		"a suspended cluster":            {scene{cluster: fixture.Suspended}, suspended, "resume it", "kubectl patch raycluster/demo"},
 		"a cluster that runs elsewhere":  {scene{cluster: func(c *rayv1.RayCluster) { c.Spec.ManagedBy = new("kueue.x-k8s.io/multikueue") }}, "runs elsewhere", "another controller", "kubectl describe"},
-		"a new job":                      {scene{owner: jobIs(rayv1.JobDeploymentStatusNew)}, notStarted, "no head pod", describeJob},
-		"a job that is retried":          {scene{owner: jobIs(rayv1.JobDeploymentStatusRetrying)}, notStarted, "no head pod", describeJob},
-		"a suspended job":                {scene{owner: jobIs(rayv1.JobDeploymentStatusSuspended)}, suspended, "queue", "kubectl patch rayjob/demo"},
-		"a job whose head crashes":       {scene{owner: running, cluster: exists, head: waitingFor("CrashLoopBackOff")}, failing, "CrashLoopBackOff", describeHead},
-		"a job that succeeded":           {scene{owner: completed(rayv1.JobStatusSucceeded, "")}, ended, "Succeeded", submittersLog},
-		"a job that was stopped":         {scene{owner: completed(rayv1.JobStatusStopped, "")}, ended, "Stopped", submittersLog},
-		"a job without a submitter":      {scene{owner: completed(rayv1.JobStatusSucceeded, rayv1.HTTPMode)}, ended, "No pod outside", describeJob},
-		"a job whose code failed":        {scene{owner: failedJob(rayv1.AppFailed, "head:8265")}, ended, "reason is AppFailed. Its output", submittersLog},
-		"a job that ran out of time":     {scene{owner: failedJob(rayv1.DeadlineExceeded, "head:8265")}, ended, "DeadlineExceeded: its words", submittersLog},
-		"the same before its head began": {scene{owner: failedJob(rayv1.DeadlineExceeded, "")}, ended, "its words. It never ran", describeJob},
-		"a rejected job":                 {scene{owner: rejected}, ended, "ValidationFailed: its words. It never ran", describeJob},
-		"a new service":                  {scene{owner: serviceThatIs(rayv1.RayServiceInitializing)}, notStarted, "no head pod", "kubectl describe rayservice/demo"},
-		"a rejected service":             {scene{owner: serviceThatIs(rayv1.RayServiceValidationFailed)}, failing, "ValidationFailed: its words", "kubectl describe rayservice/demo"},
-		"a service that timed out":       {scene{owner: serviceThatIs(rayv1.RayServiceInitializingTimeout)}, failing, "InitializingTimeout", "kubectl describe rayservice/demo"},
-		"a suspended service":            {scene{owner: rayspec.TrimService(&rayv1.RayService{Spec: rayv1.RayServiceSpec{Suspend: true}})}, suspended, "resume it", "kubectl patch rayservice/demo"},
+		"a new job":                      {scene{parent: jobIs(rayv1.JobDeploymentStatusNew)}, notStarted, "no head pod", describeJob},
+		"a job that is retried":          {scene{parent: jobIs(rayv1.JobDeploymentStatusRetrying)}, notStarted, "no head pod", describeJob},
+		"a suspended job":                {scene{parent: jobIs(rayv1.JobDeploymentStatusSuspended)}, suspended, "queue", "kubectl patch rayjob/demo"},
+		"a job whose head crashes":       {scene{parent: running, cluster: exists, head: waitingFor("CrashLoopBackOff")}, failing, "CrashLoopBackOff", describeHead},
+		"a job that succeeded":           {scene{parent: completed(rayv1.JobStatusSucceeded, "")}, ended, "Succeeded", submittersLog},
+		"a job that was stopped":         {scene{parent: completed(rayv1.JobStatusStopped, "")}, ended, "Stopped", submittersLog},
+		"a job without a submitter":      {scene{parent: completed(rayv1.JobStatusSucceeded, rayv1.HTTPMode)}, ended, "No pod outside", describeJob},
+		"a job whose code failed":        {scene{parent: failedJob(rayv1.AppFailed, "head:8265")}, ended, "reason is AppFailed. Its output", submittersLog},
+		"a job that ran out of time":     {scene{parent: failedJob(rayv1.DeadlineExceeded, "head:8265")}, ended, "DeadlineExceeded: its words", submittersLog},
+		"the same before its head began": {scene{parent: failedJob(rayv1.DeadlineExceeded, "")}, ended, "its words. It never ran", describeJob},
+		"a rejected job":                 {scene{parent: rejected}, ended, "ValidationFailed: its words. It never ran", describeJob},
+		"a new service":                  {scene{parent: serviceThatIs(rayv1.RayServiceInitializing)}, notStarted, "no head pod", "kubectl describe rayservice/demo"},
+		"a rejected service":             {scene{parent: serviceThatIs(rayv1.RayServiceValidationFailed)}, failing, "ValidationFailed: its words", "kubectl describe rayservice/demo"},
+		"a service that timed out":       {scene{parent: serviceThatIs(rayv1.RayServiceInitializingTimeout)}, failing, "InitializingTimeout", "kubectl describe rayservice/demo"},
+		"a suspended service":            {scene{parent: rayspec.TrimService(&rayv1.RayService{Spec: rayv1.RayServiceSpec{Suspend: true}})}, suspended, "resume it", "kubectl patch rayservice/demo"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			shown := c.pageOf(t)

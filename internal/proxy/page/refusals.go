@@ -164,7 +164,7 @@ func Forbidden(backend directory.Backend, user, verb string) Page {
 		what = "run or change anything on"
 		access = v1alpha1.KeyRun
 	}
-	// An owner's name outlasts the generated names of its clusters.
+	// A parent's name outlasts the generated names of its clusters.
 	resource, name, _ := strings.Cut(right.Objects[len(right.Objects)-1], "/")
 	rule := fmt.Sprintf("resources: [%s/%s]\n  resourceNames: [%s]", resource, right.Subresource, name)
 	granted := names.Target{Namespace: target.Namespace, Resource: resource, Name: name}

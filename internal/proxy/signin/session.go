@@ -47,11 +47,14 @@ type Session struct {
 // Site is one dashboard, published port or home page. A cookie is good for one site only.
 type Site struct {
 	Host string
-	// Cluster tells a re-created cluster from its predecessor, where keys do not.
-	Cluster string
+	// UID tells a re-created Ray object from its predecessor, where keys do not. The home page has HomeUID.
+	UID string
 }
 
-func (s Site) purpose(what string) string { return what + " " + s.Host + " " + s.Cluster }
+// HomeUID is part of the cookies of the home page, so it must not change.
+const HomeUID = "home"
+
+func (s Site) purpose(what string) string { return what + " " + s.Host + " " + s.UID }
 
 // Brought returns what a request's cookie holds for site. Current says whether that still counts.
 func (f *Flow) Brought(r *http.Request, site Site) (Session, bool) {

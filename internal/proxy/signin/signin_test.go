@@ -58,7 +58,7 @@ func TestSessionIsBoundToBrowserClusterAndTime(t *testing.T) {
 		user.Groups = append(user.Groups, rand.Text()+rand.Text()) // These hardly compress.
 	}
 	clock, key := clocktesting.NewFakeClock(time.Now()), seal.NewKey()
-	site, none := Site{Host: "a.example", Cluster: "1"}, httptest.NewRecorder()
+	site, none := Site{Host: "a.example", UID: "1"}, httptest.NewRecorder()
 	flow := &Flow{
 		Provider:     fixedProvider{server, user},
 		Clock:        clock,

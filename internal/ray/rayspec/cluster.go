@@ -25,7 +25,7 @@ type Cluster struct {
 	Auth         Auth
 	// DashboardBlocker names the head's start parameter that keeps the dashboard out of a proxy's reach, or is empty.
 	DashboardBlocker string
-	// PastLimits is set if only a part of the spec, or of the owner's, was read.
+	// PastLimits is set if only a part of the spec, or of the parent's, was read.
 	PastLimits bool
 
 	// head is the running one, or else the spec's.

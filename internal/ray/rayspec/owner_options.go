@@ -53,14 +53,14 @@ type OwnerOptions struct {
 // Mistake is an entry of an annotation that cannot be followed.
 type Mistake struct{ Annotation, Entry, Remedy string }
 
-// Options are the texts from which OwnerOptions are read. Those of a cluster with an owner are that owner's.
+// Options are the texts from which OwnerOptions are read. Those of a cluster with a parent are that parent's.
 type Options struct {
 	Annotations map[string]string
 	// ServeConfig is a RayService's serveConfigV2.
 	ServeConfig string
-	// OwnerIsGone is set if these are only what the cluster itself has kept of its owner's.
-	OwnerIsGone bool
-	// PastLimits is set if some of the owner could not be read.
+	// ParentIsGone is set if these are only what the cluster itself has kept of its parent's.
+	ParentIsGone bool
+	// PastLimits is set if some of the parent could not be read.
 	PastLimits bool
 }
 
@@ -82,7 +82,7 @@ func TLSOptionsOf(options Options) OwnerOptions {
 
 func readOwnerOptions(named namedPorts, ports Ports, options Options) OwnerOptions {
 	serve := readServeConfig(options.ServeConfig)
-	asked := OwnerOptions{ServePorts: serve.ports(), closesServe: options.OwnerIsGone}
+	asked := OwnerOptions{ServePorts: serve.ports(), closesServe: options.ParentIsGone}
 	asked.readEach(options, AnnotationOpenPorts, func(entry string) string { return asked.openPort(entry, ports) })
 	asked.readEach(options, AnnotationPublish, func(name string) string { return asked.publish(name, named, serve, ports) })
 	asked.readEach(options, AnnotationCORSOrigins, asked.allowOrigin)

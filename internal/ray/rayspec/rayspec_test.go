@@ -88,7 +88,7 @@ func TestPublishedServePortStaysClosedAfterAnEditOfTheSpec(t *testing.T) {
 }
 
 func TestServeIsNotOpenedOnceTheOwnerThatMayHavePublishedItIsGone(t *testing.T) {
-	cluster := rayspec.NewCluster(fixture.Cluster("team", "demo"), nil, rayspec.Options{OwnerIsGone: true})
+	cluster := rayspec.NewCluster(fixture.Cluster("team", "demo"), nil, rayspec.Options{ParentIsGone: true})
 	assert.Assert(t, is.Len(cluster.OwnerOptions.OpenServePorts(cluster.Ports.HeadServe), 0))
 }
 

@@ -91,25 +91,25 @@ func ContainersOf(pod *corev1.PodSpec) iter.Seq[*corev1.Container] {
 	}
 }
 
-// Owner returns the RayJob or RayService that the cluster claims as its
+// Parent returns the RayJob or RayService that the cluster claims as its
 // controller. A tenant can write any claim.
-func Owner(cluster metav1.Object) *metav1.OwnerReference {
-	owner := metav1.GetControllerOfNoCopy(cluster)
-	if owner == nil || !strings.HasPrefix(owner.APIVersion, rayv1.GroupVersion.Group+"/") ||
-		(owner.Kind != KindRayJob && owner.Kind != KindRayService) {
+func Parent(cluster metav1.Object) *metav1.OwnerReference {
+	parent := metav1.GetControllerOfNoCopy(cluster)
+	if parent == nil || !strings.HasPrefix(parent.APIVersion, rayv1.GroupVersion.Group+"/") ||
+		(parent.Kind != KindRayJob && parent.Kind != KindRayService) {
 		return nil
 	}
-	return owner
+	return parent
 }
 
 // ClustersOf names the clusters that a RayJob or RayService reports as its own, the active one first.
-func ClustersOf(owner metav1.Object) []string {
+func ClustersOf(parent metav1.Object) []string {
 	var clusters []string
-	switch owner := owner.(type) {
+	switch parent := parent.(type) {
 	case *rayv1.RayJob:
-		clusters = []string{owner.Status.RayClusterName}
+		clusters = []string{parent.Status.RayClusterName}
 	case *rayv1.RayService:
-		clusters = []string{owner.Status.ActiveServiceStatus.RayClusterName, owner.Status.PendingServiceStatus.RayClusterName}
+		clusters = []string{parent.Status.ActiveServiceStatus.RayClusterName, parent.Status.PendingServiceStatus.RayClusterName}
 	}
 	return slices.DeleteFunc(clusters, func(name string) bool { return name == "" })
 }
@@ -125,8 +125,8 @@ func HeadService(cluster *rayv1.RayCluster) string {
 // HeadServices names every Service of KubeRay's that leads to the head.
 func HeadServices(cluster *rayv1.RayCluster) []string {
 	services := []string{HeadService(cluster)}
-	if owner := Owner(cluster); owner != nil {
-		services = append(services, owner.Name+"-head-svc")
+	if parent := Parent(cluster); parent != nil {
+		services = append(services, parent.Name+"-head-svc")
 	}
 	return services
 }

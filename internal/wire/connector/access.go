@@ -18,17 +18,17 @@ var ErrNoCluster = errors.New("it has no RayCluster now")
 // accessPage bounds the memory that a namespace with many clusters takes.
 const accessPage = 50
 
-// AccessOfOwner finds the RayAccess of an owner's current cluster. It needs no right to read the owner.
-func AccessOfOwner(ctx context.Context, reader client.Reader, owner names.Target) (*v1alpha1.RayAccess, error) {
+// AccessOfParent finds the RayAccess of a parent's current cluster. It needs no right to read the parent.
+func AccessOfParent(ctx context.Context, reader client.Reader, parent names.Target) (*v1alpha1.RayAccess, error) {
 	next := ""
 	for {
 		var page v1alpha1.RayAccessList
-		err := reader.List(ctx, &page, client.InNamespace(owner.Namespace), client.Limit(accessPage), client.Continue(next))
+		err := reader.List(ctx, &page, client.InNamespace(parent.Namespace), client.Limit(accessPage), client.Continue(next))
 		if err != nil {
 			return nil, err
 		}
 		for _, access := range page.Items {
-			if access.Status.ActiveFor == owner.Object() {
+			if access.Status.ActiveFor == parent.Object() {
 				return &access, nil
 			}
 		}
@@ -53,7 +53,7 @@ func GrantCommand(target names.Target, user string, access v1alpha1.KeyAccess) s
 // ShellQuote keeps value one word in a command that a user may paste.
 func ShellQuote(value string) string { return "'" + strings.ReplaceAll(value, "'", `'\''`) + "'" }
 
-// FollowsOwner reports whether target is an owner that the proxy follows from cluster to cluster.
-func FollowsOwner(access *v1alpha1.RayAccess, target names.Target) bool {
+// FollowsParent reports whether target is a parent that the proxy follows from cluster to cluster.
+func FollowsParent(access *v1alpha1.RayAccess, target names.Target) bool {
 	return access.Status.StableURL != "" && access.Status.ActiveFor == target.Object()
 }

@@ -41,19 +41,19 @@ type AddressSpec struct {
 }
 
 // WithStateOf returns the record with what a RayJob or RayService says of itself.
-func (a AddressSpec) WithStateOf(owner metav1.Object) AddressSpec {
-	switch owner := owner.(type) {
+func (a AddressSpec) WithStateOf(parent metav1.Object) AddressSpec {
+	switch parent := parent.(type) {
 	case *rayv1.RayJob:
-		a.Suspended = owner.Status.JobDeploymentStatus == rayv1.JobDeploymentStatusSuspended
-		a.HasSubmitter = rayspec.HasSubmitter(owner)
-		a.Outcome = rayspec.JobOutcome(owner)
+		a.Suspended = parent.Status.JobDeploymentStatus == rayv1.JobDeploymentStatusSuspended
+		a.HasSubmitter = rayspec.HasSubmitter(parent)
+		a.Outcome = rayspec.JobOutcome(parent)
 		if a.Outcome != "" {
-			a.NeverRan = !rayspec.JobWasSubmitted(owner)
-			a.Trouble = rayspec.JobTrouble(owner)
+			a.NeverRan = !rayspec.JobWasSubmitted(parent)
+			a.Trouble = rayspec.JobTrouble(parent)
 		}
 	case *rayv1.RayService:
-		a.Suspended = owner.Spec.Suspend
-		a.Trouble = rayspec.ServiceTrouble(owner)
+		a.Suspended = parent.Spec.Suspend
+		a.Trouble = rayspec.ServiceTrouble(parent)
 	}
 	return a
 }
@@ -80,19 +80,19 @@ func InternalPath(target names.Target) string {
 	if target.Resource == names.RayClusters {
 		return InternalPrefix + target.Namespace + "/" + target.Name
 	}
-	return OwnerPrefix + target.Path()
+	return ParentPrefix + target.Path()
 }
 
 // CutInternalPath reverses InternalPath, and returns what follows it without the slash. Any other path gives an empty target.
 func CutInternalPath(path string) (target names.Target, rest string) {
-	rest, isOwner := strings.CutPrefix(path, OwnerPrefix)
+	rest, isParent := strings.CutPrefix(path, ParentPrefix)
 	rest, isCluster := strings.CutPrefix(rest, InternalPrefix)
-	if isOwner == isCluster {
+	if isParent == isCluster {
 		return target, ""
 	}
 	target.Resource = names.RayClusters
 	target.Namespace, rest, _ = strings.Cut(rest, "/")
-	if isOwner {
+	if isParent {
 		target.Resource, rest, _ = strings.Cut(rest, "/")
 	}
 	target.Name, rest, _ = strings.Cut(rest, "/")

@@ -23,8 +23,8 @@ type BackendSpec struct {
 	Port      int32     `json:"port"`
 	// TLS is set if Port demands the certificate in Client.
 	TLS bool `json:"tls,omitempty"`
-	// Owner is rayjobs/NAME or rayservices/NAME, once the operator has confirmed it.
-	Owner     string `json:"owner,omitempty"`
+	// Parent is rayjobs/NAME or rayservices/NAME, once the operator has confirmed it.
+	Parent    string `json:"owner,omitempty"`
 	Suspended bool   `json:"suspended,omitempty"`
 	// Elsewhere is set, beside Suspended, for a cluster that another controller runs.
 	Elsewhere bool            `json:"elsewhere,omitempty"`

@@ -44,8 +44,8 @@ const (
 	RenewPath = "/.rayguard/renew"
 	// InternalPrefix, followed by NAMESPACE/NAME, leads to a cluster under a Shared proxy's own Service name.
 	InternalPrefix = "/clusters/"
-	// OwnerPrefix, followed by NAMESPACE/RESOURCE/NAME, does the same for the active cluster of a RayJob or RayService.
-	OwnerPrefix = "/owners/"
+	// ParentPrefix, followed by NAMESPACE/RESOURCE/NAME, does the same for the active cluster of a RayJob or RayService.
+	ParentPrefix = "/owners/"
 	// AppsPrefix, followed by a name, leads from a dashboard's address to a published port. By itself it lists the names.
 	AppsPrefix = "/.rayguard/apps/"
 	// HeaderResult holds the proxy's decision, and so tells its answers from a router's.
@@ -89,7 +89,7 @@ type Config struct {
 	Hosts []string
 
 	// A Dedicated proxy serves one cluster. An upstream is empty for a port that is not served.
-	Cluster, Owner, Upstream  string
+	Cluster, Parent, Upstream string
 	ClientUpstream, RelayHost string
 	UpstreamTLS, ClientTLS    bool
 

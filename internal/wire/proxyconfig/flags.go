@@ -65,7 +65,7 @@ func (c *Config) flags() *flag.FlagSet {
 	flags.Var(list{items: &c.TLS.Ciphers}, "tls-ciphers", "cipher suites, by OpenSSL name")
 	flags.Var(list{items: &c.TLS.Groups}, "tls-groups", "key exchange groups")
 	text(&c.Cluster, "cluster", "Dedicated: the RayCluster, as NAMESPACE/NAME")
-	text(&c.Owner, "owner", "Dedicated: its owner, as rayjobs/NAME or rayservices/NAME")
+	text(&c.Parent, "owner", "Dedicated: its owner, as rayjobs/NAME or rayservices/NAME")
 	text(&c.Upstream, "upstream", "Dedicated: the dashboard's HOST:PORT")
 	flags.BoolVar(&c.UpstreamTLS, "upstream-tls", c.UpstreamTLS, "Dedicated: that port demands a certificate from the cluster's CA")
 	text(&c.ClientUpstream, "client-upstream", "Dedicated: the client port's HOST:PORT")
