@@ -14,12 +14,13 @@ import (
 	"golang.org/x/text/transform"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/yaml"
-
-	"github.com/rayguard/rayguard/internal/plugin/yamledit"
 )
 
 // maxFileSize is far above the 1.5 MiB that etcd takes for one object.
 const maxFileSize = 32 << 20
+
+// maxWrappers bounds how often the same text is read. A List of AppWrappers has two.
+const maxWrappers = 20
 
 // ReadText returns the input as UTF-8 without a byte order mark. PowerShell writes UTF-16.
 func ReadText(input io.Reader) ([]byte, error) {
@@ -64,80 +65,53 @@ func Read(raw []byte) (Object, error) {
 // Group is the object's API group.
 func (o Object) Group() string { return o.GroupVersionKind().Group }
 
-// Objects returns the objects in YAML or JSON text, and those that they wrap.
-func Objects(text []byte) ([]Object, error) {
-	parts, err := yamledit.Split(text)
-	if err != nil {
-		return nil, err
-	}
-	var objects []Object
-	for _, part := range parts {
-		if part.IsFiller {
-			continue
-		}
-		objects, err = appendPart(objects, part)
-		if err != nil {
-			return nil, err
-		}
-	}
-	return objects, nil
-}
-
 // lineEnds keeps the decoder from dropping all documents but the first.
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
-func appendPart(objects []Object, part yamledit.Part) ([]Object, error) {
-	list := Object{TypeMeta: metav1.TypeMeta{APIVersion: part.List.APIVersion, Kind: part.List.Kind}}
-	decoder := yaml.NewYAMLOrJSONDecoder(strings.NewReader(lineEnds.Replace(string(part.Text))), 4096)
-	for {
+// Objects returns the objects in YAML or JSON text, and those that they wrap. It reads as kubectl does.
+func Objects(text []byte) (objects []Object, err error) {
+	decoder := yaml.NewYAMLOrJSONDecoder(strings.NewReader(lineEnds.Replace(string(text))), 4096)
+	for number := 1; ; number++ {
 		var document json.RawMessage
 		err := decoder.Decode(&document)
 		if errors.Is(err, io.EOF) {
 			return objects, nil
 		}
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("its document %d is neither YAML nor JSON: %w", number, err)
 		}
-		objects, err = unwrap(objects, document, list)
+		objects, err = unwrap(objects, document, Object{}, 0)
 		if err != nil {
 			return nil, err
 		}
 	}
 }
 
-// unwrap appends the object in raw, or those that it wraps. outer is the wrapper around raw.
-func unwrap(objects []Object, raw json.RawMessage, outer Object) ([]Object, error) {
-	if !bytes.HasPrefix(raw, []byte("{")) {
-		var items []json.RawMessage
-		if err := json.Unmarshal(raw, &items); err != nil {
-			return objects, nil //nolint:nilerr // Text that is no object, such as an empty document.
+// unwrap appends the object in raw, or those that it wraps. outer is the innermost of the depth wrappers around raw.
+func unwrap(objects []Object, raw json.RawMessage, outer Object, depth int) ([]Object, error) {
+	var items []json.RawMessage
+	switch {
+	case depth > maxWrappers:
+		return nil, fmt.Errorf("its lists are nested more than %d levels deep: flatten them", maxWrappers)
+	case !bytes.HasPrefix(raw, []byte("{")):
+		_ = json.Unmarshal(raw, &items) // Anything but an array holds no object.
+	default:
+		object, err := Read(raw)
+		object.inheritFrom(outer)
+		if err != nil || object.TypeMeta == (metav1.TypeMeta{}) {
+			return objects, err
 		}
-		return unwrapAll(objects, items, outer)
+		if !isWrapper(object.Kind) {
+			return append(objects, object), nil
+		}
+		outer = object
+		if items, err = wrappedIn(raw); err != nil {
+			return nil, fmt.Errorf("the %s %s: %w", object.Kind, object.Name, err)
+		}
 	}
-
-	object, err := Read(raw)
-	if err != nil {
-		return nil, err
-	}
-	object.inheritFrom(outer)
-	if object.TypeMeta == (metav1.TypeMeta{}) {
-		return objects, nil
-	}
-	if !isWrapper(object.Kind) {
-		return append(objects, object), nil
-	}
-	items, err := wrappedIn(raw)
-	if err != nil {
-		return nil, fmt.Errorf("the %s %s: %w", object.Kind, object.Name, err)
-	}
-	return unwrapAll(objects, items, object)
-}
-
-func unwrapAll(objects []Object, items []json.RawMessage, outer Object) ([]Object, error) {
 	for _, item := range items {
 		var err error
-		objects, err = unwrap(objects, item, outer)
-		if err != nil {
+		if objects, err = unwrap(objects, item, outer, depth+1); err != nil {
 			return nil, err
 		}
 	}

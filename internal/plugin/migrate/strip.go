@@ -3,15 +3,13 @@ package migrate
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
+	"sigs.k8s.io/kustomize/kyaml/yaml"
 
-	"github.com/rayguard/rayguard/internal/plugin/yamledit"
 	"github.com/rayguard/rayguard/internal/ray/rayspec"
 )
 
@@ -34,75 +32,36 @@ func isProxyAccount(account, cluster string) bool {
 
 // stripper edits the RayClusters in a file.
 type stripper struct {
-	// file and cluster are the ones that are being edited.
-	file    *yamledit.File
+	// cluster is the one that is being edited.
 	cluster string
 
 	sawObject bool
 	removed   []string
 }
 
-// Strip returns text without what CodeFlare injected into its RayClusters, and says what that was.
-func Strip(text []byte) (stripped []byte, removed []string, err error) {
-	parts, err := yamledit.Split(text)
-	if err != nil {
-		return nil, nil, err
-	}
-	stripped = make([]byte, 0, len(text))
-	s := &stripper{}
-	for _, part := range parts {
-		if !part.IsFiller {
-			part.Text, err = s.stripPart(part)
-			if err != nil {
-				return nil, nil, err
-			}
-		}
-		stripped = append(stripped, part.Text...)
-	}
-	if !s.sawObject {
-		return nil, nil, errors.New("it holds no Kubernetes object: give a manifest, such as the output of kubectl get raycluster NAME -o yaml")
-	}
-	return stripped, s.removed, nil
-}
-
-func (s *stripper) stripPart(part yamledit.Part) (text []byte, err error) {
-	s.file, err = yamledit.Parse(part.Text)
-	if err != nil {
-		return nil, err
-	}
-	s.sawObject = s.sawObject || part.List.APIVersion != ""
-	for _, document := range s.file.Documents {
-		s.visit(document)
-	}
-	return s.file.Bytes()
-}
-
 // visit goes through all values, since clusters also come inside Lists and AppWrappers.
-func (s *stripper) visit(node *yaml.Node) {
-	kind := ""
-	if node.Kind == yaml.MappingNode {
-		kind = yamledit.Text(node, "kind")
-	}
+func (s *stripper) visit(node *yaml.RNode) {
+	kind := textAt(node, "kind")
 	s.sawObject = s.sawObject || kind != ""
-	if kind == rayspec.KindRayCluster && yamledit.Get(node, "spec") != nil {
-		s.cluster = yamledit.Text(node, "metadata", "name")
+	if kind == rayspec.KindRayCluster && get(node, "spec") != nil {
+		s.cluster = textAt(node, "metadata", "name")
 		s.strip(node)
 		return
 	}
 	// The SDK's variables were copied into RayJobs and RayServices too.
 	for _, key := range []string{"rayClusterSpec", "rayClusterConfig"} {
-		if spec := yamledit.Get(node, "spec", key); spec != nil {
-			s.cluster = cmp.Or(yamledit.Text(node, "metadata", "name"), "a template")
+		if spec := get(node, "spec", key); spec != nil {
+			s.cluster = cmp.Or(textAt(node, "metadata", "name"), "a template")
 			s.eachGroup(spec, s.stripTemplate)
 		}
 	}
-	for _, child := range node.Content {
-		s.visit(child)
+	for _, child := range node.Content() {
+		s.visit(yaml.NewRNode(child))
 	}
 }
 
-func (s *stripper) stripTemplate(group *yaml.Node, where string) {
-	if containers := yamledit.Items(group, "template", "spec", "containers"); len(containers) > 0 {
+func (s *stripper) stripTemplate(group *yaml.RNode, where string) {
+	if containers := itemsAt(group, "template", "spec", "containers"); len(containers) > 0 {
 		s.stripSDKVariables(containers[0], where)
 	}
 }
@@ -111,46 +70,46 @@ func (s *stripper) report(where, what string) {
 	s.removed = append(s.removed, fmt.Sprintf("%.500s from %.100s of %.253s", what, where, s.cluster))
 }
 
-func (s *stripper) strip(cluster *yaml.Node) {
-	metadata := yamledit.Get(cluster, "metadata")
-	annotations := yamledit.Get(metadata, "annotations")
-	hadVersion := s.file.RemoveKey(annotations, versionAnnotation)
+func (s *stripper) strip(cluster *yaml.RNode) {
+	metadata := get(cluster, "metadata")
+	annotations := get(metadata, "annotations")
+	hadVersion := removeKey(annotations, versionAnnotation)
 	if hadVersion {
 		s.report("the metadata", "the annotation "+versionAnnotation)
-		if len(annotations.Content) == 0 && annotations.Anchor == "" {
-			s.file.RemoveKey(metadata, "annotations")
+		if len(annotations.Content()) == 0 {
+			removeKey(metadata, "annotations")
 		}
 	}
-	finalizers := s.file.RemoveItems(metadata, "finalizers", func(item *yaml.Node) bool { return item.Value == finalizer })
+	finalizers := removeItems(metadata, "finalizers", func(item *yaml.RNode) bool { return yaml.GetValue(item) == finalizer })
 	if len(finalizers) > 0 {
 		s.report("the metadata", "the finalizer "+finalizer)
 	}
-	s.stripProxy(yamledit.Get(cluster, "spec", "headGroupSpec", "template", "spec"))
-	s.eachGroup(yamledit.Get(cluster, "spec"), s.stripTLS)
+	s.stripProxy(get(cluster, "spec", "headGroupSpec", "template", "spec"))
+	s.eachGroup(get(cluster, "spec"), s.stripTLS)
 }
 
-func (s *stripper) eachGroup(spec *yaml.Node, visit func(group *yaml.Node, where string)) {
-	visit(yamledit.Get(spec, "headGroupSpec"), "the head")
-	for _, group := range yamledit.Items(spec, "workerGroupSpecs") {
-		visit(group, "the group "+yamledit.Text(group, "groupName"))
+func (s *stripper) eachGroup(spec *yaml.RNode, visit func(group *yaml.RNode, where string)) {
+	visit(get(spec, "headGroupSpec"), "the head")
+	for _, group := range itemsAt(spec, "workerGroupSpecs") {
+		visit(group, "the group "+textAt(group, "groupName"))
 	}
 }
 
-func named(names ...string) func(*yaml.Node) bool {
-	return func(item *yaml.Node) bool { return slices.Contains(names, yamledit.Text(item, "name")) }
+func named(names ...string) func(*yaml.RNode) bool {
+	return func(item *yaml.RNode) bool { return slices.Contains(names, textAt(item, "name")) }
 }
 
 // injected matches a container by its name and a volume that it mounts, since a user may have the name too.
-func injected(name, volume string) func(*yaml.Node) bool {
-	return func(container *yaml.Node) bool {
-		return named(name)(container) && slices.ContainsFunc(yamledit.Items(container, "volumeMounts"), named(volume))
+func injected(name, volume string) func(*yaml.RNode) bool {
+	return func(container *yaml.RNode) bool {
+		return named(name)(container) && slices.ContainsFunc(itemsAt(container, "volumeMounts"), named(volume))
 	}
 }
 
-func (s *stripper) removeItems(where, kind string, mapping *yaml.Node, key string, match func(*yaml.Node) bool) bool {
+func (s *stripper) removeNamed(where, kind string, mapping *yaml.RNode, key string, match func(*yaml.RNode) bool) bool {
 	var names []string
-	for _, item := range s.file.RemoveItems(mapping, key, match) {
-		names = append(names, yamledit.Text(item, "name"))
+	for _, item := range removeItems(mapping, key, match) {
+		names = append(names, textAt(item, "name"))
 	}
 	if len(names) > 0 {
 		s.report(where, kind+" "+strings.Join(names, ", "))
@@ -158,42 +117,39 @@ func (s *stripper) removeItems(where, kind string, mapping *yaml.Node, key strin
 	return len(names) > 0
 }
 
-func (s *stripper) stripProxy(pod *yaml.Node) {
+func (s *stripper) stripProxy(pod *yaml.RNode) {
 	const where = "the head"
 	isProxy := injected(rayspec.CodeFlareProxyContainer, rayspec.CodeFlareProxyVolume)
-	hadProxy := s.removeItems(where, "the container", pod, "containers", isProxy)
+	hadProxy := s.removeNamed(where, "the container", pod, "containers", isProxy)
 	if hadProxy {
 		s.removeVolumes(where, pod, rayspec.CodeFlareProxyVolume)
 	}
 	for _, key := range []string{"serviceAccountName", "serviceAccount"} {
-		if account := yamledit.Text(pod, key); isProxyAccount(account, s.cluster) {
-			s.file.RemoveKey(pod, key)
+		if account := textAt(pod, key); isProxyAccount(account, s.cluster) {
+			removeKey(pod, key)
 			s.report(where, key+" "+account)
 		}
 	}
 }
 
-func (s *stripper) stripTLS(group *yaml.Node, where string) {
-	pod := yamledit.Get(group, "template", "spec")
-	containers := yamledit.Items(pod, "containers")
+func (s *stripper) stripTLS(group *yaml.RNode, where string) {
+	pod := get(group, "template", "spec")
+	containers := itemsAt(pod, "containers")
 	if len(containers) == 0 {
 		return
 	}
 	isIssuer := injected(rayspec.CodeFlareCertContainer, rayspec.CodeFlareCAVolume)
-	hadIssuer := s.removeItems(where, "the init container", pod, "initContainers", isIssuer)
-	// A group that shares its init containers through an anchor may have lost them already.
-	initContainers := yamledit.Get(pod, "initContainers")
-	lostSharedIssuer := initContainers != nil && initContainers.Anchor != "" && len(initContainers.Content) == 0
-	if !hadIssuer && !lostSharedIssuer {
+	hadIssuer := s.removeNamed(where, "the init container", pod, "initContainers", isIssuer)
+	if !hadIssuer {
 		s.stripSDKVariables(containers[0], where)
 		return
 	}
 	s.removeVolumes(where, pod, rayspec.CodeFlareCAVolume, certVolume)
-	ipInUse := mentions(group, "$"+podIPVariable) || mentions(group, "$("+podIPVariable) || mentions(group, "${"+podIPVariable)
-	s.removeItems(where, "the variables", containers[0], "env", func(variable *yaml.Node) bool {
-		switch name := yamledit.Text(variable, "name"); name {
+	ipInUse := mentions(group.YNode(), "$"+podIPVariable) || mentions(group.YNode(), "$("+podIPVariable) || mentions(group.YNode(), "${"+podIPVariable)
+	s.removeNamed(where, "the variables", containers[0], "env", func(variable *yaml.RNode) bool {
+		switch name := textAt(variable, "name"); name {
 		case podIPVariable:
-			return !ipInUse && yamledit.Text(variable, "valueFrom", "fieldRef", "fieldPath") == "status.podIP"
+			return !ipInUse && textAt(variable, "valueFrom", "fieldRef", "fieldPath") == "status.podIP"
 		case rayspec.EnvUseTLS:
 			return true
 		default:
@@ -203,26 +159,26 @@ func (s *stripper) stripTLS(group *yaml.Node, where string) {
 }
 
 // stripSDKVariables is for the template of older CodeFlare SDKs, which turned TLS off and named files that nothing wrote.
-func (s *stripper) stripSDKVariables(container *yaml.Node, where string) {
-	variables := yamledit.Items(container, "env")
+func (s *stripper) stripSDKVariables(container *yaml.RNode, where string) {
+	variables := itemsAt(container, "env")
 	use := slices.IndexFunc(variables, named(rayspec.EnvUseTLS))
-	if slices.ContainsFunc(variables, namesCertFile) && (use < 0 || yamledit.Text(variables[use], "value") == "0") {
-		s.removeItems(where, "the variables", container, "env", func(variable *yaml.Node) bool {
+	if slices.ContainsFunc(variables, namesCertFile) && (use < 0 || textAt(variables[use], "value") == "0") {
+		s.removeNamed(where, "the variables", container, "env", func(variable *yaml.RNode) bool {
 			return namesCertFile(variable) || named(rayspec.EnvUseTLS)(variable)
 		})
 	}
 }
 
 // namesCertFile reports whether a variable points Ray at one of CodeFlare's TLS files.
-func namesCertFile(variable *yaml.Node) bool {
-	return rayspec.IsTLSVariable(yamledit.Text(variable, "name")) && strings.HasPrefix(yamledit.Text(variable, "value"), certDir)
+func namesCertFile(variable *yaml.RNode) bool {
+	return rayspec.IsTLSVariable(textAt(variable, "name")) && strings.HasPrefix(textAt(variable, "value"), certDir)
 }
 
 // removeVolumes also removes the volumes' mounts from every container, which would be invalid without them.
-func (s *stripper) removeVolumes(where string, pod *yaml.Node, volumes ...string) {
-	s.removeItems(where, "the volumes", pod, "volumes", named(volumes...))
-	for _, container := range append(yamledit.Items(pod, "containers"), yamledit.Items(pod, "initContainers")...) {
-		s.removeItems(where, "the mounts of "+yamledit.Text(container, "name")+":", container, "volumeMounts", named(volumes...))
+func (s *stripper) removeVolumes(where string, pod *yaml.RNode, volumes ...string) {
+	s.removeNamed(where, "the volumes", pod, "volumes", named(volumes...))
+	for _, container := range append(itemsAt(pod, "containers"), itemsAt(pod, "initContainers")...) {
+		s.removeNamed(where, "the mounts of "+textAt(container, "name")+":", container, "volumeMounts", named(volumes...))
 	}
 }
 
