@@ -4,15 +4,14 @@
 package compat
 
 import (
-	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"sigs.k8s.io/crdify/pkg/config"
+	"sigs.k8s.io/crdify/pkg/runner"
 
 	"github.com/rayguard/rayguard/tests/harness"
 )
@@ -34,69 +33,56 @@ func crds(t *testing.T, root string) map[string]*crd {
 	return byName
 }
 
-// unsafeChanges applies the rules of OLM v1's preflight check. Like that check, it refuses every change that it does not know to be safe.
-func unsafeChanges(old, next *crd) []string {
-	if next == nil || next.Spec.Scope != old.Spec.Scope {
-		return []string{old.Name + " is gone, or has another scope"}
+// unsafeChanges runs the check of OLM v1. Like that, it refuses every change that it does not know to be safe, apart from descriptions.
+func unsafeChanges(t *testing.T, old, next *crd) string {
+	t.Helper()
+	assert.Assert(t, next != nil, "%s is gone", old.Name)
+	check, err := runner.New(&config.Config{
+		UnhandledEnforcement: config.EnforcementPolicyError,
+		Conversion:           config.ConversionPolicyIgnore,
+		Validations: []config.ValidationConfig{
+			{Name: "description", Enforcement: config.EnforcementPolicyNone},
+			{Name: "enum", Enforcement: config.EnforcementPolicyError, Configuration: map[string]any{"additionPolicy": "Allow"}},
+		},
+	}, runner.DefaultRegistry())
+	assert.NilError(t, err)
+	if results := check.Run(old, next); results.HasFailures() {
+		return results.RenderPlainText()
 	}
-	var problems []string
-	for _, version := range old.Spec.Versions {
-		i := slices.IndexFunc(next.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return v.Name == version.Name })
-		if i < 0 {
-			problems = append(problems, "version "+version.Name+" is gone")
-			continue
-		}
-		problems = append(problems, unsafeFieldChanges(version.Name, *version.Schema.OpenAPIV3Schema, *next.Spec.Versions[i].Schema.OpenAPIV3Schema)...)
-	}
-	return problems
+	return ""
 }
 
-func unsafeFieldChanges(path string, old, next schema) []string {
-	var problems []string
-	for name, field := range old.Properties {
-		if kept, found := next.Properties[name]; found {
-			problems = append(problems, unsafeFieldChanges(path+"."+name, field, kept)...)
-		} else {
-			problems = append(problems, path+"."+name+" is gone")
-		}
-	}
-	if old.Items != nil && next.Items != nil {
-		problems = append(problems, unsafeFieldChanges(path+"[]", *old.Items.Schema, *next.Items.Schema)...)
-		next.Items = old.Items
-	}
-	if !slices.ContainsFunc(next.Required, func(name string) bool { return !slices.Contains(old.Required, name) }) {
-		next.Required = old.Required
-	}
-	if len(old.Enum) > 0 && !slices.ContainsFunc(old.Enum, func(value apiextensionsv1.JSON) bool {
-		return !slices.ContainsFunc(next.Enum, func(kept apiextensionsv1.JSON) bool { return string(kept.Raw) == string(value.Raw) })
-	}) {
-		next.Enum = old.Enum
-	}
-	next.Properties, next.Description = old.Properties, old.Description
-	if diff := cmp.Diff(old, next); diff != "" {
-		problems = append(problems, fmt.Sprintf("%s has changed:\n%s", path, diff))
-	}
-	return problems
+// changedDefaults are the fields of a policy for which CHANGELOG.md gives OLM v1's step.
+var changedDefaults = []string{
+	"admission.noRayToken", "client.expose", "dashboard.hideSecrets", "dashboard.proxy", "tls.dashboard",
+	"dashboard.oidc.groupsClaim", "dashboard.oidc.scopes", "dashboard.oidc.usernameClaim",
 }
 
-// changedDefaults are the fields below spec for which CHANGELOG.md gives OLM v1's step.
-var changedDefaults = []string{"admission.noRayToken", "client.expose", "dashboard.hideSecrets", "dashboard.proxy", "tls.dashboard"}
+// beside returns the fields of the block that holds the field at path, and that field's name.
+func beside(definition *crd, path string) (map[string]schema, string) {
+	fields := definition.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties
+	steps := strings.Split(path, ".")
+	for _, block := range steps[:len(steps)-1] {
+		fields = fields[block].Properties
+	}
+	return fields, steps[len(steps)-1]
+}
 
-func TestCRDsAreASafeUpgradeApartFromTheAnnouncedDefaults(t *testing.T) {
+func TestCRDsAreASafeUpgradeApartFromTheAnnouncedChanges(t *testing.T) {
 	const policies = "rayguardpolicies.rayguard.io"
 	released, next := crds(t, harness.Released()), crds(t, harness.Root())
 	for _, path := range changedDefaults {
-		block, name, _ := strings.Cut(path, ".")
-		fieldsOf := func(definition *crd) map[string]schema {
-			return definition.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"].Properties[block].Properties
-		}
-		if old, existed := fieldsOf(released[policies])[name]; existed {
-			old.Default = fieldsOf(next[policies])[name].Default
-			fieldsOf(released[policies])[name] = old
+		before, name := beside(released[policies], "spec."+path)
+		after, _ := beside(next[policies], "spec."+path)
+		if old, existed := before[name]; existed {
+			old.Default = after[name].Default
+			before[name] = old
 		}
 	}
 	for name, old := range released {
-		assert.Check(t, is.Len(unsafeChanges(old, next[name]), 0))
+		status, removed := beside(old, "status.admittedChanges")
+		delete(status, removed)
+		assert.Check(t, is.Equal(unsafeChanges(t, old, next[name]), ""), name)
 	}
 }
 
@@ -114,6 +100,6 @@ func TestUnsafeChangesAreNoticed(t *testing.T) {
 		tls := fields["tls"]
 		change(&tls)
 		fields["tls"] = tls
-		assert.Check(t, is.Len(unsafeChanges(old, next), 1), name)
+		assert.Check(t, unsafeChanges(t, old, next) != "", name)
 	}
 }
