@@ -1,11 +1,9 @@
 package controllers
 
 import (
+	"cmp"
 	"context"
-	"fmt"
-	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
@@ -25,37 +23,41 @@ import (
 	"github.com/rayguard/rayguard/internal/operator/status"
 	"github.com/rayguard/rayguard/internal/ray/rayspec"
 	"github.com/rayguard/rayguard/internal/shared/names"
+	"github.com/rayguard/rayguard/internal/shared/syncmap"
 )
 
-// addressReconciler keeps the routes of published ports, and the dashboard routes of RayJobs and RayServices.
+// addressReconciler keeps the sites and routes of published ports, and of the dashboards of RayJobs and RayServices.
 // These outlast a cluster, so no cluster's reconcile can own them. A request's name is RESOURCE/NAME.
 // A request without a name decides which objects of its namespace get routes.
 type addressReconciler struct {
 	*deps
-	// shares holds a plan.Shares for each namespace.
-	shares sync.Map
+	// shares are by namespace.
+	shares syncmap.Map[string, plan.Shares]
 	queue  queue
 }
 
-// observe leaves the coverage empty for a target that has no address of its own.
 func (r *addressReconciler) observe(ctx context.Context, request reconcile.Request) (in plan.AddressInput, coverage cache.Coverage, err error) {
+	read := r.view.Reader(ctx)
 	in = plan.AddressInput{Operator: r.Operator, Now: time.Now(), Target: names.Target{Namespace: request.Namespace}}
 	in.Target.Resource, in.Target.Name, _ = strings.Cut(request.Name, "/")
-	if in.Routes, err = r.view.Addresses(ctx, r.Operator.Namespace, in.Target); err != nil {
-		return in, coverage, fmt.Errorf("reading the routes: %w", err)
-	}
-	if in.Object, err = r.view.Target(ctx, in.Target); err != nil {
-		return in, coverage, fmt.Errorf("reading the target: %w", err)
-	}
-	if cluster, isCluster := in.Object.(*rayv1.RayCluster); isCluster && r.view.HasParent(ctx, cluster) {
+	in.Stored = read.Addresses(r.Operator.Namespace, in.Target)
+	in.Object, err = r.view.Target(ctx, in.Target)
+	if in.Object == nil || !r.hasOwnAddresses(ctx, in.Object) {
 		in.Object = nil
-	}
-	if in.Object == nil {
-		return in, coverage, nil
+		return in, coverage, cmp.Or(err, read.Err)
 	}
 	in.Owned = r.view.OwnedClusters(ctx, in.Object)
 	coverage, err = r.view.PolicyFor(ctx, request.Namespace)
-	return in, coverage, err
+	if coverage.Settings.HasSharedProxy() {
+		in.Settings = coverage.Settings
+	}
+	return in, coverage, cmp.Or(err, read.Err)
+}
+
+// hasOwnAddresses is false for a cluster whose parent has them.
+func (r *addressReconciler) hasOwnAddresses(ctx context.Context, obj client.Object) bool {
+	cluster, isCluster := obj.(*rayv1.RayCluster)
+	return !isCluster || !r.view.HasParent(ctx, cluster)
 }
 
 func (r *addressReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
@@ -69,42 +71,29 @@ func (r *addressReconciler) Reconcile(ctx context.Context, request reconcile.Req
 	if !coverage.GraceEnd.IsZero() {
 		return requeueAt(coverage.GraceEnd), nil
 	}
-	if settings := coverage.Settings; settings != nil && settings.Shared {
-		lock := r.sharedProxyLock(settings.Name)
-		lock.RLock()
-		defer lock.RUnlock()
-		proxy := client.ObjectKey{Namespace: r.Operator.Namespace, Name: names.Policy(settings.Name).Proxy()}
-		var deployment appsv1.Deployment
-		err := r.applier.Get(ctx, proxy, &deployment)
-		if err != nil {
-			// The Deployment's creation starts another reconcile.
-			return reconcile.Result{}, client.IgnoreNotFound(err)
-		}
-		usesOtherProxy := func(route client.Object) bool { return route.GetLabels()[names.LabelProxy] != proxy.Name }
-		if !isAvailable(&deployment) && slices.ContainsFunc(in.Routes, usesOtherProxy) {
-			// Another policy's proxy keeps serving until this one is available.
-			return reconcile.Result{}, nil
-		}
-		in.Settings = settings
-		mayHaveRoutes, decided := r.sharesOf(request.Namespace)[in.Target]
-		if !decided && plan.ClaimOf(in.Object, in.Owned).Routes > 0 {
-			// allocateRoutes enqueues this target again once it has decided.
-			return reconcile.Result{}, nil
+	defer r.holdProxy(in.Settings)()
+	if in.Settings != nil {
+		read := r.view.Reader(ctx)
+		in.Proxy = cache.Get[appsv1.Deployment](read, r.Operator.Namespace, in.Settings.ProxyNames().Proxy())
+		claim := plan.ClaimOf(in.Object, in.Owned)
+		mayHaveRoutes, decided := r.shares.Load(request.Namespace)[in.Target]
+		if in.AwaitsProxy() || (!decided && claim.Routes > 0) { // The proxy's Deployment, or allocateRoutes, starts another reconcile.
+			return reconcile.Result{}, read.Err
 		}
 		in.PastLimit = !mayHaveRoutes
+		if in.PastLimit && claim.Routes > 0 && !claim.Ended {
+			r.Events.Event(in.Object, corev1.EventTypeWarning, v1alpha1.FindingAddressUnavailable, status.TooManyRoutes(in.Settings))
+		}
 	}
-	if claim := plan.ClaimOf(in.Object, in.Owned); in.PastLimit && claim.Routes > 0 && !claim.Ended {
-		r.Events.Event(in.Object, corev1.EventTypeWarning, v1alpha1.FindingAddressUnavailable, status.TooManyRoutes(in.Settings))
-	}
-	stages, expiry := plan.Addresses(in)
-	err = r.applier.RunRecording(ctx, stages)
+	stages, recheckAt := plan.Addresses(in)
+	err = r.applier.Run(ctx, stages...).Failure()
 	if err != nil && in.Object != nil && !apierrors.IsConflict(err) && ctx.Err() == nil {
 		r.Events.Event(in.Object, corev1.EventTypeWarning, v1alpha1.FindingAddressUnavailable, status.Failure(err).Message)
 	}
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	return requeueAt(expiry), nil
+	return requeueAt(recheckAt), nil
 }
 
 // allocateRoutes decides which of a namespace's objects get routes, and enqueues those whose result has changed.
@@ -113,17 +102,17 @@ func (r *addressReconciler) allocateRoutes(ctx context.Context, namespace string
 	if err != nil {
 		return err
 	}
-	if coverage.Settings == nil || !coverage.Settings.Shared {
+	if !coverage.Settings.HasSharedProxy() {
 		r.shares.Delete(namespace)
 		return nil
 	}
 	var claims []plan.Claim
 	r.eachTarget(ctx, namespace, func(obj client.Object) {
-		if cluster, isCluster := obj.(*rayv1.RayCluster); !isCluster || !r.view.HasParent(ctx, cluster) {
+		if r.hasOwnAddresses(ctx, obj) {
 			claims = append(claims, plan.ClaimOf(obj, r.view.OwnedClusters(ctx, obj)))
 		}
 	})
-	before := r.sharesOf(namespace)
+	before := r.shares.Load(namespace)
 	shares := plan.ShareOut(claims, coverage.Settings.RoutesPerNamespace)
 	r.shares.Store(namespace, shares)
 	if len(shares) == 0 {
@@ -135,12 +124,6 @@ func (r *addressReconciler) allocateRoutes(ctx context.Context, namespace string
 		}
 	}
 	return nil
-}
-
-func (r *addressReconciler) sharesOf(namespace string) plan.Shares {
-	stored, _ := r.shares.Load(namespace)
-	shares, _ := stored.(plan.Shares)
-	return shares
 }
 
 func addressRequest(target names.Target) []reconcile.Request {
@@ -186,7 +169,7 @@ func (r *addressReconciler) sources() []source.Source {
 		}}
 		sources = append(sources, r.watch(&rayv1.RayService{}, urgently, cachedFieldsChanged))
 	}
-	for _, kind := range r.inventory.SharedRouteKinds() {
+	for _, kind := range r.inventory.HostKinds() {
 		sources = append(sources, r.watch(kind, handler.EnqueueRequestsFromMapFunc(r.addressOfRoute)))
 	}
 	everyTarget := afterInitialList(func(ctx context.Context, q queue) { r.enqueueAll(ctx, metav1.NamespaceAll, q) })
@@ -212,7 +195,7 @@ func (r *addressReconciler) enqueueAll(ctx context.Context, namespace string, q 
 }
 
 func (r *addressReconciler) eachTarget(ctx context.Context, namespace string, visit func(client.Object)) {
-	for _, list := range []client.ObjectList{&rayv1.RayClusterList{}, &rayv1.RayJobList{}, &rayv1.RayServiceList{}} {
-		r.eachCached(ctx, list, namespace, visit)
+	for _, kind := range r.view.RayKinds() {
+		r.eachCached(ctx, kind, namespace, visit)
 	}
 }

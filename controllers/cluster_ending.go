@@ -37,19 +37,18 @@ func (r *clusterReconciler) reconcileEnding(
 			in.Pods = append(in.Pods, &pods[i])
 		}
 	}
+	read := r.view.Reader(ctx)
 	for _, policyName := range []string{name.HeadPolicy(), name.WorkersPolicy()} {
-		stored := &networkingv1.NetworkPolicy{}
-		err := r.applier.Get(ctx, client.ObjectKey{Namespace: name.Namespace, Name: policyName}, stored)
-		if client.IgnoreNotFound(err) != nil {
-			return reconcile.Result{}, err
-		}
-		if err == nil {
+		if stored := cache.Get[networkingv1.NetworkPolicy](read, name.Namespace, policyName); stored != nil {
 			in.Isolating = append(in.Isolating, stored)
 		}
 	}
+	if read.Err != nil {
+		return reconcile.Result{}, read.Err
+	}
 	heldUntil := r.heldUntil(name.Key(), coverage, len(in.Isolating) > 0 && len(in.Pods) > 0)
 	in.Held = !heldUntil.IsZero()
-	if err := r.applier.Run(ctx, plan.Ending(in), nil).Failure(); err != nil {
+	if err := r.applier.Run(ctx, plan.Ending(in)...).Failure(); err != nil {
 		return reconcile.Result{}, err
 	}
 	return requeueAt(heldUntil), nil
@@ -66,8 +65,7 @@ func (r *clusterReconciler) heldUntil(key client.ObjectKey, coverage cache.Cover
 		return time.Time{}
 	}
 	// The namespace has lost a label, or the policy went before this process started.
-	stored, _ := r.graceEnds.LoadOrStore(key, time.Now().Add(r.PolicyGrace))
-	if end := stored.(time.Time); time.Now().Before(end) {
+	if end := r.graceEnds.LoadOrStore(key, time.Now().Add(r.PolicyGrace)); time.Now().Before(end) {
 		return end
 	}
 	return time.Time{}

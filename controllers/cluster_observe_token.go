@@ -1,7 +1,6 @@
 package controllers
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -13,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/rayguard/rayguard/internal/operator/cache"
 	"github.com/rayguard/rayguard/internal/operator/plan"
 	"github.com/rayguard/rayguard/internal/ray/rayspec"
 	"github.com/rayguard/rayguard/internal/shared/names"
@@ -21,33 +21,31 @@ import (
 // secretPatience is how long after a cluster's creation its Secrets are waited for.
 const secretPatience = 30 * time.Second
 
-// observeSharedToken gives a cluster the token of one that it trusts, or that trusts it. Ray's clients know
-// only one token, so that is the only way in which the jobs of one can call the other.
-func (r *clusterReconciler) observeSharedToken(ctx context.Context, in plan.ClusterInput) plan.SharedToken {
+// observeSharedToken reads the token of a cluster that this one trusts, or that trusts it, and its own.
+func (r *clusterReconciler) observeSharedToken(ctx context.Context, in plan.ClusterInput) (found plan.SharedToken) {
 	if !in.MayChangeToken() {
-		return plan.SharedToken{}
+		return found
 	}
 	source := r.tokenSource(ctx, in)
 	if source == nil {
-		return plan.SharedToken{}
+		return found
+	}
+	read := r.view.Reader(ctx)
+	// The absence of a new cluster's Secret is a conflict, which is retried without a report.
+	expected := func(secret *corev1.Secret, of *rayv1.RayCluster) *corev1.Secret {
+		if secret == nil && in.Now.Sub(of.CreationTimestamp.Time) < secretPatience {
+			read.Note(apierrors.NewConflict(corev1.Resource("secrets"), of.Name, errors.New("it does not exist yet")))
+		}
+		return secret
 	}
 	// Until the source has its CA, its own token may still change.
-	sourcesCA := client.ObjectKey{Namespace: source.Namespace, Name: names.Of(source).CASecret(source.UID)}
-	if err := pending(r.applier.Get(ctx, sourcesCA, &corev1.Secret{}), source, in.Now); err != nil {
-		return plan.SharedToken{Err: err}
+	expected(cache.Get[corev1.Secret](read, source.Namespace, names.Of(source).CASecret(source.UID)), source)
+	if read.Err == nil {
+		found.Theirs = expected(cache.GetLive[corev1.Secret](read, source.Namespace, rayspec.AuthOf(source).TokenSecret), source)
+		found.Ours = expected(cache.GetLive[corev1.Secret](read, in.Ray.Namespace, rayspec.AuthOf(in.Ray).TokenSecret), in.Ray)
 	}
-	theirs, theirErr := r.tokenSecret(ctx, source, in.Now)
-	ours, ourErr := r.tokenSecret(ctx, in.Ray, in.Now)
-	if theirs == nil || ours == nil {
-		return plan.SharedToken{Err: cmp.Or(theirErr, ourErr)}
-	}
-	token := theirs.Data[rayspec.AuthTokenKey]
-	isKubeRays := rayspec.ClusterUID(ours) == in.Ray.UID // An owner's Secret stays as it is.
-	if !isKubeRays || len(token) == 0 || len(ours.Data) == 0 || bytes.Equal(token, ours.Data[rayspec.AuthTokenKey]) {
-		return plan.SharedToken{}
-	}
-	ours.Data[rayspec.AuthTokenKey] = token
-	return plan.SharedToken{Secret: ours}
+	found.Err = read.Err
+	return found
 }
 
 // tokenSource returns the oldest partner whose head is up, or else the oldest of all if that is not the cluster itself.
@@ -72,22 +70,4 @@ func (r *clusterReconciler) tokenSource(ctx context.Context, in plan.ClusterInpu
 		return nil
 	}
 	return first
-}
-
-// tokenSecret returns nil if there is none.
-func (r *clusterReconciler) tokenSecret(ctx context.Context, cluster *rayv1.RayCluster, now time.Time) (*corev1.Secret, error) {
-	secret := &corev1.Secret{}
-	key := client.ObjectKey{Namespace: cluster.Namespace, Name: rayspec.AuthOf(cluster).TokenSecret}
-	if err := r.view.Live.Get(ctx, key, secret); err != nil {
-		return nil, pending(err, cluster, now)
-	}
-	return secret, nil
-}
-
-// pending turns the absence of a new cluster's Secret into a conflict, which is retried without a report. For an older cluster it is no error.
-func pending(err error, cluster *rayv1.RayCluster, now time.Time) error {
-	if apierrors.IsNotFound(err) && now.Sub(cluster.CreationTimestamp.Time) < secretPatience {
-		return apierrors.NewConflict(corev1.Resource("secrets"), cluster.Name, errors.New("it does not exist yet"))
-	}
-	return client.IgnoreNotFound(err)
 }

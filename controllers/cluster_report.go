@@ -28,15 +28,15 @@ func (r *clusterReconciler) report(ctx context.Context, in plan.ClusterInput, re
 		return r.deleteRayAccess(ctx, in, next)
 	}
 	r.Metrics.Set(key, next.Conditions, result.Expiry)
-	outcome := r.applier.Run(ctx, []plan.Stage{{Ensure: []client.Object{render.Access(in.Ray)}}}, nil)
-	if outcome.Err != nil {
-		if ctx.Err() == nil && !apierrors.IsConflict(outcome.Err) {
-			r.emitUnreported(in.Ray, outcome.Err)
+	stored, err := r.applier.Ensure(ctx, render.Access(in.Ray))
+	if err != nil {
+		if ctx.Err() == nil && !apierrors.IsConflict(err) {
+			r.emitUnreported(in.Ray, err)
 		}
-		return outcome.Err
+		return err
 	}
 	r.unreported.Delete(key)
-	access := outcome.Stored[0][0].(*v1alpha1.RayAccess)
+	access := stored.(*v1alpha1.RayAccess)
 	previous := access.Status.Conditions
 	known := access.Status.Findings
 	next.Conditions = status.Merge(previous, next.Conditions, access.Generation)
@@ -59,10 +59,10 @@ func (r *clusterReconciler) report(ctx context.Context, in plan.ClusterInput, re
 func (r *clusterReconciler) deleteRayAccess(ctx context.Context, in plan.ClusterInput, last v1alpha1.RayAccessStatus) error {
 	r.forget(in.Names().Key())
 	access := &v1alpha1.RayAccess{}
-	if err := r.applier.Get(ctx, in.Names().Key(), access); err != nil || access.DeletionTimestamp != nil {
+	if err := r.view.Get(ctx, in.Names().Key(), access); err != nil || access.DeletionTimestamp != nil {
 		return client.IgnoreNotFound(err)
 	}
-	err := r.applier.Run(ctx, []plan.Stage{{Delete: []client.Object{access}}}, nil).Err
+	err := r.applier.Run(ctx, plan.Stage{Delete: []client.Object{access}}).Err
 	if err == nil {
 		r.emitEvents(in, access.Status.Conditions, last.Conditions)
 	}
@@ -71,8 +71,8 @@ func (r *clusterReconciler) deleteRayAccess(ctx context.Context, in plan.Cluster
 
 // emitUnreported has no stored status to compare with, so it remembers which clusters got the event.
 func (r *clusterReconciler) emitUnreported(cluster *rayv1.RayCluster, err error) {
-	warnedUID, _ := r.unreported.Swap(client.ObjectKeyFromObject(cluster), cluster.UID)
-	if warnedUID != cluster.UID {
+	if key := client.ObjectKeyFromObject(cluster); r.unreported.Load(key) != cluster.UID {
+		r.unreported.Store(key, cluster.UID)
 		failure := status.Failure(err)
 		r.Events.Event(cluster, corev1.EventTypeWarning, failure.Reason, "There is no report on this cluster. "+failure.Message)
 	}

@@ -119,9 +119,9 @@ func (r *clusterReconciler) watchSharedProxies() []source.Source {
 }
 
 func (r *clusterReconciler) enqueueAll(ctx context.Context, namespace string, q queue) {
-	enqueue(q, handler.LowPriority, r.requestsForAll(ctx, &rayv1.RayClusterList{}, namespace)...)
+	enqueue(q, handler.LowPriority, r.requestsForAll(ctx, &rayv1.RayCluster{}, namespace)...)
 	// The NetworkPolicies of a deleted cluster have no controller.
-	r.eachCached(ctx, &networkingv1.NetworkPolicyList{}, namespace, func(obj client.Object) {
+	r.eachCached(ctx, &networkingv1.NetworkPolicy{}, namespace, func(obj client.Object) {
 		if metav1.GetControllerOfNoCopy(obj) == nil {
 			enqueue(q, handler.LowPriority, r.clustersOfOwned(ctx, obj)...)
 		}
@@ -134,7 +134,7 @@ func (r *clusterReconciler) namespaceChanged(ctx context.Context, namespace clie
 		r.enqueueAll(ctx, namespace.GetName(), q)
 		return
 	}
-	r.eachCached(ctx, &networkingv1.NetworkPolicyList{}, namespace.GetName(), func(obj client.Object) {
+	r.eachCached(ctx, &networkingv1.NetworkPolicy{}, namespace.GetName(), func(obj client.Object) {
 		enqueue(q, newClusterPriority, r.clustersOfOwned(ctx, obj)...)
 	})
 }
@@ -142,7 +142,7 @@ func (r *clusterReconciler) namespaceChanged(ctx context.Context, namespace clie
 func (r *clusterReconciler) clustersSelectedBy(ctx context.Context, obj client.Object) []reconcile.Request {
 	clusters, all := r.view.ClustersSelectedBy(ctx, obj.(*networkingv1.NetworkPolicy))
 	if all {
-		return r.requestsForAll(ctx, &rayv1.RayClusterList{}, obj.GetNamespace())
+		return r.requestsForAll(ctx, &rayv1.RayCluster{}, obj.GetNamespace())
 	}
 	return requestFor(obj.GetNamespace(), clusters...)
 }
@@ -150,7 +150,7 @@ func (r *clusterReconciler) clustersSelectedBy(ctx context.Context, obj client.O
 func (r *clusterReconciler) clustersWithRights() handler.EventHandler {
 	add := func(ctx context.Context, obj client.Object, q queue) {
 		for _, namespace := range cache.NamespacesWithRights(obj) {
-			enqueue(q, handler.LowPriority, r.requestsForAll(ctx, &rayv1.RayClusterList{}, namespace)...)
+			enqueue(q, handler.LowPriority, r.requestsForAll(ctx, &rayv1.RayCluster{}, namespace)...)
 		}
 	}
 	return handler.Funcs{
@@ -180,7 +180,7 @@ func (r *clusterReconciler) clustersOfOwned(ctx context.Context, obj client.Obje
 		return r.clustersOfTarget(ctx, target)
 	}
 	if _, isAccount := obj.(*corev1.ServiceAccount); isAccount && obj.GetLabels()[names.LabelComponent] == names.ComponentAutoscaler {
-		return r.requestsForAll(ctx, &rayv1.RayClusterList{}, obj.GetNamespace())
+		return r.requestsForAll(ctx, &rayv1.RayCluster{}, obj.GetNamespace())
 	}
 	return nil
 }

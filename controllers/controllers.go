@@ -32,9 +32,11 @@ import (
 	"github.com/rayguard/rayguard/internal/operator/kuberay"
 	"github.com/rayguard/rayguard/internal/operator/metrics"
 	"github.com/rayguard/rayguard/internal/operator/owned"
-	"github.com/rayguard/rayguard/internal/operator/plan"
 	"github.com/rayguard/rayguard/internal/operator/probe"
 	"github.com/rayguard/rayguard/internal/operator/render"
+	"github.com/rayguard/rayguard/internal/protect/policy"
+	"github.com/rayguard/rayguard/internal/shared/names"
+	"github.com/rayguard/rayguard/internal/shared/syncmap"
 )
 
 const (
@@ -80,16 +82,10 @@ type deps struct {
 	policiesChanged chan event.GenericEvent
 	// serviceCA is nil outside OpenShift.
 	serviceCA toolscache.SharedIndexInformer
-	// serviceCARetries holds, by key, the time before which service-ca is not made to try again.
-	serviceCARetries sync.Map
-	// sharedProxyLocks holds a *sync.RWMutex for each policy's name.
-	sharedProxyLocks sync.Map
-	// mutationDigests holds, by key, the digests of admission's changes, which a status may not have yet.
-	mutationDigests sync.Map
-	// graceEnds holds, by key, the time until which a cluster without a policy stays protected.
-	graceEnds sync.Map
-	// unreported holds, by key, the UIDs of the clusters whose RayAccess cannot be written.
-	unreported sync.Map
+	// serviceCARetries holds, for a cluster or policy, the time before which service-ca is not made to try again.
+	serviceCARetries syncmap.Map[client.ObjectKey, time.Time]
+	// proxyLocks has one for each policy's Shared proxy.
+	proxyLocks syncmap.Map[names.Policy, *sync.RWMutex]
 }
 
 // Run reconciles until ctx ends. The view's cache must have synced.
@@ -99,7 +95,7 @@ func Run(ctx context.Context, config Config, v *cache.View) error {
 		term:            ctx,
 		started:         time.Now(),
 		view:            v,
-		applier:         apply.New(v.Client, v.Live),
+		applier:         apply.New(v),
 		inventory:       owned.Inventory{APIs: v.APIs, OperatorNamespace: config.Operator.Namespace},
 		policiesChanged: make(chan event.GenericEvent, 1),
 	}
@@ -170,23 +166,19 @@ func run(ctx context.Context, name string, workers int, reconciler watchingRecon
 	return c.Start(ctx)
 }
 
-// apply carries out the stages for the object at key. reported are the mutation digests in that object's status.
-func (d *deps) apply(ctx context.Context, key client.ObjectKey, reported []string, stages []plan.Stage) plan.Outcome {
-	// Prefer the digests in memory, or a status that cannot be written would cause the same writes for ever.
-	if remembered, ok := d.mutationDigests.LoadAndDelete(key); ok {
-		reported = remembered.([]string)
-	}
-	outcome := d.applier.Run(ctx, stages, reported)
-	if len(outcome.MutationDigests) > 0 {
-		d.mutationDigests.Store(key, outcome.MutationDigests)
-	}
-	return outcome
+// proxyLock keeps a policy's Shared proxy from being removed while another reconcile may be giving it a site.
+func (d *deps) proxyLock(policy names.Policy) *sync.RWMutex {
+	return d.proxyLocks.LoadOrStore(policy, new(sync.RWMutex))
 }
 
-// sharedProxyLock keeps a policy's Shared proxy from being removed while a cluster's reconcile may be routing to it.
-func (d *deps) sharedProxyLock(policy string) *sync.RWMutex {
-	lock, _ := d.sharedProxyLocks.LoadOrStore(policy, new(sync.RWMutex))
-	return lock.(*sync.RWMutex)
+// holdProxy keeps the Shared proxy of settings, which may be nil, until release is called.
+func (d *deps) holdProxy(settings *policy.Settings) (release func()) {
+	if !settings.HasSharedProxy() {
+		return func() {}
+	}
+	lock := d.proxyLock(settings.ProxyNames())
+	lock.RLock()
+	return lock.RUnlock
 }
 
 // unknownGraceEnd is when the grace period ends for a policy that went just before these reconcilers started. It is zero after that.
@@ -195,18 +187,6 @@ func (d *deps) unknownGraceEnd() time.Time {
 		return end
 	}
 	return time.Time{}
-}
-
-// forget drops all that is remembered of a cluster or policy.
-func (d *deps) forget(key client.ObjectKey) {
-	d.Metrics.Forget(key)
-	d.KubeRay.Forget(key)
-	d.Isolation.Forget(key)
-	d.TLS.Forget(key)
-	d.Token.Forget(key)
-	d.mutationDigests.Delete(key)
-	d.unreported.Delete(key)
-	d.serviceCARetries.Delete(key)
 }
 
 // requeueAt asks for another reconcile at a time that is not zero, with low priority.

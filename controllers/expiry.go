@@ -64,7 +64,7 @@ type revocationReconciler struct{ *deps }
 
 func (r *revocationReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	revocation := &v1alpha1.RayAccessRevocation{}
-	if err := r.view.Client.Get(ctx, request.NamespacedName, revocation); err != nil {
+	if err := r.view.Get(ctx, request.NamespacedName, revocation); err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	keptUntil := revocation.CreationTimestamp.Add(proxyconfig.SessionLifetime + time.Minute)

@@ -27,14 +27,14 @@ const guardsKey = "(guards)"
 // guardReconciler keeps the guards, which all policies share. It has one key, and one worker.
 type guardReconciler struct{ *deps }
 
-func (r *guardReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	var policies v1alpha1.RayGuardPolicyList
-	if err := r.view.Cache.List(ctx, &policies); err != nil {
+func (r *guardReconciler) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
+	policies, err := r.view.Policies(ctx)
+	if err != nil {
 		return reconcile.Result{}, err
 	}
-	gone, graceEnds := r.view.Departed(policies.Items)
+	gone, graceEnds := r.view.Departed(policies)
 	isDeleted := func(stored v1alpha1.RayGuardPolicy) bool { return stored.DeletionTimestamp != nil }
-	inForce, inForceErr := r.resolveAll(ctx, slices.DeleteFunc(policies.Items, isDeleted))
+	inForce, inForceErr := r.resolveAll(ctx, slices.DeleteFunc(policies, isDeleted))
 	departed, departedErr := r.resolveAll(ctx, gone)
 	if err := errors.Join(inForceErr, departedErr); err != nil {
 		return reconcile.Result{}, err
@@ -42,7 +42,7 @@ func (r *guardReconciler) Reconcile(ctx context.Context, request reconcile.Reque
 	if end := r.unknownGraceEnd(); len(inForce)+len(departed) == 0 && !end.IsZero() {
 		return requeueAt(end), nil
 	}
-	err := r.apply(ctx, request.NamespacedName, nil, plan.Guards(inForce, departed)).Failure()
+	err = r.applier.Run(ctx, plan.Guards(inForce, departed)...).Failure()
 	if !apierrors.IsConflict(err) && fmt.Sprint(err) != fmt.Sprint(*r.guardErr.Load()) {
 		r.guardErr.Store(&err)
 		r.reconcilePolicies()

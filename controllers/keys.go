@@ -32,7 +32,7 @@ type keyReconciler struct {
 
 func (r *keyReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	key := &v1alpha1.RayAccessKey{}
-	if err := r.view.Client.Get(ctx, request.NamespacedName, key); err != nil || key.DeletionTimestamp != nil {
+	if err := r.view.Get(ctx, request.NamespacedName, key); err != nil || key.DeletionTimestamp != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	now := time.Now()
@@ -106,7 +106,7 @@ func (r *keyReconciler) wasGuardedAt(ctx context.Context, moment time.Time) (boo
 
 func (r *keyReconciler) sources() []source.Source {
 	enqueueAll := func(ctx context.Context, namespace string, q queue) {
-		enqueue(q, handler.LowPriority, r.requestsForAll(ctx, &v1alpha1.RayAccessKeyList{}, namespace)...)
+		enqueue(q, handler.LowPriority, r.requestsForAll(ctx, &v1alpha1.RayAccessKey{}, namespace)...)
 	}
 	everyKey := afterInitialList(func(ctx context.Context, q queue) { enqueueAll(ctx, metav1.NamespaceAll, q) })
 	return []source.Source{

@@ -150,16 +150,15 @@ func (c *creators) countRights(ctx context.Context, user authnv1.UserInfo, key *
 
 // objectsOf lists the target, and its cluster or parent. A right on any one of them opens it.
 func (c *creators) objectsOf(ctx context.Context, target names.Target) ([]string, error) {
-	var accesses v1alpha1.RayAccessList
-	err := c.view.Cache.List(ctx, &accesses, client.InNamespace(target.Namespace))
 	objects := []string{target.Object()}
-	for _, access := range accesses.Items {
+	err := c.view.Each(ctx, &v1alpha1.RayAccess{}, func(obj client.Object) {
+		access := obj.(*v1alpha1.RayAccess)
 		cluster := names.RayClusters + "/" + access.Name
 		if parent := access.Status.ActiveFor; parent == target.Object() {
 			objects = append(objects, cluster)
 		} else if parent != "" && cluster == target.Object() {
 			objects = append(objects, parent)
 		}
-	}
+	}, client.InNamespace(target.Namespace))
 	return objects, err
 }

@@ -1,9 +1,7 @@
 package controllers
 
 import (
-	"context"
-	"errors"
-	"maps"
+	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
@@ -18,45 +16,40 @@ import (
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/operator/cache"
 	"github.com/rayguard/rayguard/internal/operator/plan"
-	"github.com/rayguard/rayguard/internal/shared/names"
+	"github.com/rayguard/rayguard/internal/operator/render"
+	"github.com/rayguard/rayguard/internal/secrets/pki"
+	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 )
 
-// observeFrontDoor reads what a load balancer needs, and what a change to or from a wildcard route waits for.
-func (r *policyReconciler) observeFrontDoor(ctx context.Context, in plan.PolicyInput) plan.PolicyInput {
-	inOwnNamespace := func(name string) client.ObjectKey {
-		return client.ObjectKey{Namespace: r.Operator.Namespace, Name: name}
+// observeFrontDoor reads what sign-in and a load balancer need, and what a change of the way in waits for.
+func (r *policyReconciler) observeFrontDoor(read *cache.Reader, in *plan.PolicyInput) {
+	own := r.Operator.Namespace
+	if in.Settings.SignIn == proxyconfig.SignInOIDC {
+		in.SignInMissing = missingForSignIn(read, own, in.Settings.Spec.Dashboard.OIDC)
 	}
 	if in.Settings.LoadBalancer {
-		var secret corev1.Secret
-		err := r.view.Live.Get(ctx, inOwnNamespace(in.Settings.Spec.Exposure.LoadBalancer.CertificateSecretName), &secret)
-		in.ReadErr = errors.Join(in.ReadErr, client.IgnoreNotFound(err))
-		if err == nil {
-			in.PublicCertificate = map[string][]byte{}
-			maps.Copy(in.PublicCertificate, secret.Data)
-		}
+		in.PublicCertificate = cache.GetLive[corev1.Secret](read, own, in.Settings.Spec.Exposure.LoadBalancer.CertificateSecretName)
 	}
-
-	var home networkingv1.Ingress
-	if in.Settings.Wildcard && r.view.Cache.Get(ctx, inOwnNamespace(in.Name.Home()), &home) == nil {
+	if home := cache.Get[networkingv1.Ingress](read, own, in.Name.Home()); home != nil {
 		in.RouterGivesAddresses = len(home.Status.LoadBalancer.Ingress) > 0
 	}
-	if in.Settings.Exposed() && !in.Settings.HasFrontDoor() && r.firstCached(ctx, r.inventory.WildcardRoutes(in.Name)) != nil {
-		r.eachCached(ctx, &corev1.ServiceList{}, r.Operator.Namespace, func(service client.Object) {
-			isAlias := service.(*corev1.Service).Spec.Type == corev1.ServiceTypeExternalName
-			in.WildcardInUse = in.WildcardInUse || (isAlias && service.GetLabels()[names.LabelProxy] == in.Name.Proxy())
-		})
+	in.HasWildcard = len(read.Existing(r.inventory.WildcardRoutes(in.Name)...)) > 0
+	if (in.HasWildcard && !in.Settings.Wildcard) || plan.ReadsRecords(in.Proxy.Deployment) {
+		in.Hosts = read.HostsOf(client.ObjectKey{Namespace: own, Name: in.Name.Proxy()})
 	}
-	return in
 }
 
-// firstCached fills in and returns the first of the named objects that exists, or nil.
-func (d *deps) firstCached(ctx context.Context, named []client.Object) client.Object {
-	for _, obj := range named {
-		if d.view.Cache.Get(ctx, client.ObjectKeyFromObject(obj), obj) == nil {
-			return obj
-		}
+func missingForSignIn(read *cache.Reader, namespace string, oidc *v1alpha1.OIDC) string {
+	if secret := cache.GetLive[corev1.Secret](read, namespace, oidc.SecretName); secret == nil || len(secret.Data[render.OIDCSecretKey]) == 0 {
+		return fmt.Sprintf("Secret %s with the key %s", oidc.SecretName, render.OIDCSecretKey)
 	}
-	return nil
+	if oidc.CAConfigMapName == "" {
+		return ""
+	}
+	if bundle := cache.GetLive[corev1.ConfigMap](read, namespace, oidc.CAConfigMapName); bundle == nil || bundle.Data[pki.CACertFile] == "" {
+		return fmt.Sprintf("ConfigMap %s with the key %s", oidc.CAConfigMapName, pki.CACertFile)
+	}
+	return ""
 }
 
 // frontDoorChanged passes an update of a policy if its clusters' routes or statuses may follow from it.
@@ -67,7 +60,8 @@ var frontDoorChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) boo
 		before := meta.FindStatusCondition(old.Status.Conditions, conditionType)
 		return !equality.Semantic.DeepEqual(before, meta.FindStatusCondition(next.Status.Conditions, conditionType))
 	}
-	return old.Generation != next.Generation || differs(v1alpha1.ConditionWildcardRouted) || differs(v1alpha1.ConditionLoadBalancerReady)
+	proxyChanged := next.Spec.ProxyFrom != "" && old.Status.SharedProxyHost != next.Status.SharedProxyHost
+	return old.Generation != next.Generation || proxyChanged || differs(v1alpha1.ConditionWildcardRouted) || differs(v1alpha1.ConditionLoadBalancerReady)
 }}
 
 // watchRouters watches the classes, and the Gateways that a policy names. Any tenant may have a Gateway of its own.
@@ -84,7 +78,7 @@ func (d *deps) watchRouters(h handler.EventHandler) []source.Source {
 		return sources
 	}
 	isNamed := predicate.NewPredicateFuncs(func(gateway client.Object) (named bool) {
-		d.eachCached(d.term, &v1alpha1.RayGuardPolicyList{}, "", func(policy client.Object) {
+		d.eachCached(d.term, &v1alpha1.RayGuardPolicy{}, "", func(policy client.Object) {
 			chosen := policy.(*v1alpha1.RayGuardPolicy).Spec.Exposure.Gateway
 			named = named || (chosen.Namespace == gateway.GetNamespace() && chosen.Name == gateway.GetName())
 		})

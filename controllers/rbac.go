@@ -4,7 +4,7 @@ package controllers
 // test fails on any right that is not listed there.
 
 // +kubebuilder:rbac:groups=rayguard.io,resources=rayguardpolicies,verbs=list;watch;create
-// +kubebuilder:rbac:groups=rayguard.io,resources=rayaccesses;rayguardsessions,verbs=get;list;watch;create;update;delete
+// +kubebuilder:rbac:groups=rayguard.io,resources=rayaccesses;rayguardsessions;rayguardsites,verbs=get;list;watch;create;update;delete
 // +kubebuilder:rbac:groups=rayguard.io,resources=rayaccesskeys;rayaccessrevocations,verbs=get;list;watch;delete
 // +kubebuilder:rbac:groups=rayguard.io,resources=rayguardpolicies/status;rayaccesses/status;rayaccesskeys/status;rayaccessrevocations/status,verbs=update
 // +kubebuilder:rbac:groups=ray.io,resources=rayclusters;rayjobs,verbs=get;list;watch

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/internal/kube/platform"
+	"github.com/rayguard/rayguard/internal/operator/cache"
 	"github.com/rayguard/rayguard/internal/operator/plan"
 	"github.com/rayguard/rayguard/internal/shared/names"
 )
@@ -39,6 +40,9 @@ func (d *deps) watchServiceCA(ctx context.Context) (err error) {
 
 // serviceCABundle reads the informer's only ConfigMap. It is empty while there is none.
 func (d *deps) serviceCABundle() string {
+	if d.serviceCA == nil {
+		return ""
+	}
 	items := d.serviceCA.GetStore().List()
 	if len(items) == 0 {
 		return ""
@@ -56,8 +60,8 @@ func (d *deps) retryServiceCA(ctx context.Context, key client.ObjectKey, outcome
 		if !isService || !platform.ServiceCAGaveUp(service) {
 			continue
 		}
-		if due, retried := d.serviceCARetries.Load(key); retried && time.Now().Before(due.(time.Time)) {
-			return due.(time.Time), nil
+		if due := d.serviceCARetries.Load(key); time.Now().Before(due) {
+			return due, nil
 		}
 		err := d.deleteEarlierCertificate(ctx, service)
 		if err == nil {
@@ -74,15 +78,15 @@ func (d *deps) retryServiceCA(ctx context.Context, key client.ObjectKey, outcome
 // deleteEarlierCertificate removes what service-ca issued to an earlier Service of this name, as after a restore.
 // It would never replace that.
 func (d *deps) deleteEarlierCertificate(ctx context.Context, service *corev1.Service) error {
-	var secret corev1.Secret
-	key := client.ObjectKey{Namespace: service.Namespace, Name: names.ServiceCASecret(service.Name)}
-	if err := d.view.Live.Get(ctx, key, &secret); err != nil {
-		return client.IgnoreNotFound(err)
+	read := d.view.Reader(ctx)
+	secret := cache.GetLive[corev1.Secret](read, service.Namespace, names.ServiceCASecret(service.Name))
+	if secret == nil {
+		return read.Err
 	}
 	sameName := secret.Annotations[platform.AnnotationServiceName] == service.Name
 	sameUID := secret.Annotations[platform.AnnotationServiceUID] == string(service.UID)
 	if !sameName || sameUID {
 		return nil
 	}
-	return client.IgnoreNotFound(d.view.Live.Delete(ctx, &secret, client.Preconditions{UID: &secret.UID}))
+	return client.IgnoreNotFound(d.view.Live.Delete(ctx, secret, client.Preconditions{UID: &secret.UID}))
 }

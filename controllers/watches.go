@@ -10,7 +10,6 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
@@ -22,6 +21,7 @@ import (
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/operator/cache"
+	"github.com/rayguard/rayguard/internal/operator/plan"
 	"github.com/rayguard/rayguard/internal/shared/names"
 )
 
@@ -125,22 +125,18 @@ func requestFor(namespace string, objectNames ...string) []reconcile.Request {
 }
 
 // eachCached visits nothing of a kind that is not served, which is the only way for a synced cache to fail.
-func (d *deps) eachCached(ctx context.Context, list client.ObjectList, namespace string, visit func(client.Object)) {
-	_ = d.view.Cache.List(ctx, list, client.InNamespace(namespace))
-	_ = meta.EachListItem(list, func(item runtime.Object) error {
-		visit(item.(client.Object))
-		return nil
-	})
+func (d *deps) eachCached(ctx context.Context, kind client.Object, namespace string, visit func(client.Object)) {
+	_ = d.view.Each(ctx, kind, visit, client.InNamespace(namespace))
 }
 
-func (d *deps) requestsForAll(ctx context.Context, list client.ObjectList, namespace string) (requests []reconcile.Request) {
-	d.eachCached(ctx, list, namespace, func(obj client.Object) {
+func (d *deps) requestsForAll(ctx context.Context, kind client.Object, namespace string) (requests []reconcile.Request) {
+	d.eachCached(ctx, kind, namespace, func(obj client.Object) {
 		requests = append(requests, requestFor(obj.GetNamespace(), obj.GetName())...)
 	})
 	return requests
 }
 
-// namespacesOfProxy reacts to an object of a Shared proxy, once for each namespace that is under the proxy's policy.
+// namespacesOfProxy reacts to an object of a Shared proxy, once for each namespace that it serves.
 func (d *deps) namespacesOfProxy(react func(ctx context.Context, namespace string, q queue)) handler.EventHandler {
 	each := func(ctx context.Context, obj client.Object, q queue) {
 		for _, policy := range d.policyOf(ctx, obj) {
@@ -174,7 +170,5 @@ func (d *deps) watchNamespaces(react func(ctx context.Context, namespace client.
 
 // availabilityChanged passes an update of a Deployment only if it has got its first available pod, or lost its last.
 var availabilityChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
-	return isAvailable(e.ObjectOld.(*appsv1.Deployment)) != isAvailable(e.ObjectNew.(*appsv1.Deployment))
+	return plan.IsAvailable(e.ObjectOld.(*appsv1.Deployment)) != plan.IsAvailable(e.ObjectNew.(*appsv1.Deployment))
 }}
-
-func isAvailable(deployment *appsv1.Deployment) bool { return deployment.Status.AvailableReplicas > 0 }

@@ -36,7 +36,7 @@ func (d *deps) testWebhooks(ctx context.Context) {
 		case <-time.After(delay):
 		}
 		delay = webhookTestRetry
-		if len(d.requestsForAll(ctx, &v1alpha1.RayGuardPolicyList{}, "")) == 0 { // There is nothing to report on.
+		if len(d.requestsForAll(ctx, &v1alpha1.RayGuardPolicy{}, "")) == 0 { // There is nothing to report on.
 			continue
 		}
 		err := d.view.Live.Create(ctx, faultyPolicy(), client.DryRunAll)

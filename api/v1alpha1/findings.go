@@ -44,6 +44,7 @@ const (
 const (
 	FindingRefused             = "Refused"
 	FindingKubeRayMayReject    = "KubeRayMayReject"
+	FindingURLChanged          = "URLChanged"
 	FindingRestartRequired     = "RestartRequired"
 	FindingOpenedByOtherPolicy = "OpenedByOtherPolicy"
 	FindingCallerBlocked       = "CallerBlocked"

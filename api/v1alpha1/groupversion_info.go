@@ -1,5 +1,5 @@
 // Package v1alpha1 holds the rayguard.io API: the policy that admins write, the report
-// that the operator writes for each cluster, users' keys and browsers' sessions.
+// that the operator writes for each cluster, users' keys, browsers' sessions and the proxy's sites.
 // +kubebuilder:object:generate=true
 // +groupName=rayguard.io
 package v1alpha1
@@ -20,6 +20,7 @@ func AddToScheme(s *runtime.Scheme) error {
 		&RayAccess{}, &RayAccessList{},
 		&RayAccessKey{}, &RayAccessKeyList{},
 		&RayAccessRevocation{}, &RayAccessRevocationList{},
+		&RayGuardSite{}, &RayGuardSiteList{},
 		&RayGuardSession{}, &RayGuardSessionList{})
 	metav1.AddToGroupVersion(s, GroupVersion)
 	return nil

@@ -129,12 +129,6 @@ type RayAccessStatus struct {
 	// +operator-sdk:csv:customresourcedefinitions:type=status,displayName="Token test",xDescriptors="urn:alm:descriptor:com.tectonic.ui:hidden"
 	TokenTest *HeadTest `json:"tokenTest,omitempty"`
 
-	// Digests of admission controllers' changes, which rayguard leaves alone. Absent if there are none.
-	// +optional
-	// +listType=atomic
-	// +operator-sdk:csv:customresourcedefinitions:type=status,xDescriptors="urn:alm:descriptor:com.tectonic.ui:hidden"
-	AdmittedChanges []string `json:"admittedChanges,omitempty"`
-
 	// Ready, NetworkIsolated, RayTokenRequired, TLSActive, DashboardAvailable and ClientAvailable,
 	// and KubeRayAdmitted while a RayJob or RayService uses the cluster.
 	// Each message says what to do, if anything.

@@ -23,6 +23,12 @@ type RayGuardPolicySpec struct {
 	// +operator-sdk:csv:customresourcedefinitions:type=spec,order=2,xDescriptors="urn:alm:descriptor:com.tectonic.ui:number"
 	Priority int32 `json:"priority,omitempty"`
 
+	// Another policy, whose Shared proxy, exposure and sign-in this one uses. Absent, it has its own.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,order=2,displayName="Proxy from",xDescriptors="urn:alm:descriptor:com.tectonic.ui:text"
+	ProxyFrom string `json:"proxyFrom,omitempty"`
+
 	// How users reach the proxy from outside Kubernetes.
 	// +optional
 	// +kubebuilder:default={}
@@ -125,8 +131,7 @@ type Dashboard struct {
 	// +operator-sdk:csv:customresourcedefinitions:type=spec,xDescriptors={"urn:alm:descriptor:com.tectonic.ui:select:Dedicated","urn:alm:descriptor:com.tectonic.ui:select:Shared"}
 	Proxy ProxyPlacement `json:"proxy,omitempty"`
 
-	// Browser sign-in through OpenID Connect, for the Shared proxy. A block
-	// without issuer, clientID and secretName is removed.
+	// Browser sign-in through OpenID Connect, for the Shared proxy.
 	// +optional
 	// +operator-sdk:csv:customresourcedefinitions:type=spec,displayName="OpenID Connect",xDescriptors="urn:alm:descriptor:com.tectonic.ui:fieldDependency:dashboard.proxy:Shared"
 	OIDC *OIDC `json:"oidc,omitempty"`
@@ -215,6 +220,8 @@ type Dashboard struct {
 // OIDC names an OpenID Connect client and maps its claims to the users and
 // groups that RBAC knows. Match the claims and prefixes to the API server's.
 type OIDC struct {
+	// No field here has a default in the schema. OpenShift's console would send a block made of those with every policy.
+
 	// The provider's issuer URL, exactly as it appears in its tokens.
 	// +kubebuilder:validation:MaxLength=2048
 	// +kubebuilder:validation:XValidation:rule="isURL(self) && url(self).getScheme() == 'https'",message="must be an https:// URL"
@@ -237,18 +244,16 @@ type OIDC struct {
 	// +kubebuilder:validation:MaxLength=253
 	CAConfigMapName string `json:"caConfigMapName,omitempty"`
 
-	// Scopes beside openid. Many providers need "groups". Absent, the default applies.
+	// Scopes beside openid. Many providers need "groups". Absent, email and profile.
 	// Empty, only openid is asked for.
 	// +optional
 	// +listType=atomic
-	// +kubebuilder:default={email,profile}
 	// +kubebuilder:validation:MaxItems=32
-	Scopes []string `json:"scopes,omitempty"`
+	Scopes []string `json:"scopes,omitzero"`
 
 	// The claim that holds the user's name. An email address that the provider
-	// marks as unverified is refused.
+	// marks as unverified is refused. Unset, it is email.
 	// +optional
-	// +kubebuilder:default=email
 	UsernameClaim string `json:"usernameClaim,omitempty"`
 
 	// Put before the user's name. Empty or "-" means no prefix.
@@ -257,9 +262,8 @@ type OIDC struct {
 	// +kubebuilder:validation:XValidation:rule="!self.startsWith('system:')",message="must not start with system:, which Kubernetes reserves"
 	UsernamePrefix string `json:"usernamePrefix,omitempty"`
 
-	// The claim that holds the user's groups.
+	// The claim that holds the user's groups. Unset, it is groups.
 	// +optional
-	// +kubebuilder:default=groups
 	GroupsClaim string `json:"groupsClaim,omitempty"`
 
 	// Put before each group's name.
@@ -444,12 +448,6 @@ type RayGuardPolicyStatus struct {
 	// +optional
 	// +operator-sdk:csv:customresourcedefinitions:type=status,xDescriptors="urn:alm:descriptor:com.tectonic.ui:hidden"
 	LastValidSelector *metav1.LabelSelector `json:"lastValidSelector,omitempty"`
-
-	// Digests of admission controllers' changes, which rayguard leaves alone. Absent if there are none.
-	// +optional
-	// +listType=atomic
-	// +operator-sdk:csv:customresourcedefinitions:type=status,xDescriptors="urn:alm:descriptor:com.tectonic.ui:hidden"
-	AdmittedChanges []string `json:"admittedChanges,omitempty"`
 
 	// Ready and BrowserSignIn, and where they apply, WildcardRouted and LoadBalancerReady.
 	// +optional

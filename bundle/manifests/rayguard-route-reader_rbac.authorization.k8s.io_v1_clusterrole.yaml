@@ -16,30 +16,9 @@ rules:
   - update
   - delete
 - apiGroups:
-  - route.openshift.io
+  - rayguard.io
   resources:
-  - routes
-  verbs:
-  - list
-  - watch
-- apiGroups:
-  - networking.k8s.io
-  resources:
-  - ingresses
-  verbs:
-  - list
-  - watch
-- apiGroups:
-  - gateway.networking.k8s.io
-  resources:
-  - httproutes
-  verbs:
-  - list
-  - watch
-- apiGroups:
-  - ""
-  resources:
-  - services
+  - rayguardsites
   verbs:
   - list
   - watch

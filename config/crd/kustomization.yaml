@@ -5,4 +5,5 @@ resources:
 - bases/rayguard.io_rayaccesskeys.yaml
 - bases/rayguard.io_rayaccessrevocations.yaml
 - bases/rayguard.io_rayguardsessions.yaml
+- bases/rayguard.io_rayguardsites.yaml
 - bases/rayguard.io_rayguardpolicies.yaml

@@ -209,6 +209,7 @@ rules:
   resources:
   - rayaccesses
   - rayguardsessions
+  - rayguardsites
   verbs:
   - create
   - delete

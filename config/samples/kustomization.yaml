@@ -7,3 +7,4 @@ resources:
 - key.yaml
 - revocation.yaml
 - session.yaml
+- site.yaml

@@ -106,27 +106,6 @@ webhooks:
     - pods
   sideEffects: None
   timeoutSeconds: 10
-- admissionReviewVersions:
-  - v1
-  clientConfig:
-    service:
-      name: rayguard-webhooks
-      namespace: rayguard-system
-      path: /tidy-policy
-  failurePolicy: Ignore
-  name: tidy.rayguard.io
-  rules:
-  - apiGroups:
-    - rayguard.io
-    apiVersions:
-    - v1alpha1
-    operations:
-    - CREATE
-    - UPDATE
-    resources:
-    - rayguardpolicies
-  sideEffects: None
-  timeoutSeconds: 10
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration

@@ -16,10 +16,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/ptr"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/kube/platform"
 	"github.com/rayguard/rayguard/internal/plugin/manifest"
+	"github.com/rayguard/rayguard/internal/plugin/preview"
 	"github.com/rayguard/rayguard/internal/plugin/survey"
 	"github.com/rayguard/rayguard/internal/ray/rayspec"
 	"github.com/rayguard/rayguard/internal/shared/names"
@@ -115,7 +117,7 @@ func (p *plugin) surveyFor(ctx context.Context, o checkOptions, args []string) (
 	}
 	// Files do not say where they will be applied. Assume every API, so that the exposure Auto always resolves.
 	all := platform.APIs{Routes: true, HTTPRoutes: true, TLSRoutes: true, BackendTLSPolicies: true}
-	return found, platform.Facts{APIs: all, IngressDomain: "example"}, err
+	return found, platform.Facts{APIs: all, IngressDomain: routersDomain(found)}, err
 }
 
 func (p *plugin) liveSurvey(allNamespaces bool) (survey.Live, error) {
@@ -151,8 +153,17 @@ func (p *plugin) surveyCluster(ctx context.Context, allNamespaces bool, args []s
 		p.note("You may not list pods in all namespaces, so callers and scrapers elsewhere were not checked.")
 	}
 	apis, err := platform.Discover(ctx, live.API.RESTClient())
-	// It matters only that OpenShift has a domain, which few users may read.
-	return found, platform.Facts{APIs: apis, IngressDomain: "example"}, err
+	return found, platform.Facts{APIs: apis, IngressDomain: routersDomain(found)}, err
+}
+
+// routersDomain is OpenShift's, which few users may read. A policy that uses it reports it.
+func routersDomain(found *survey.Survey) string {
+	for _, stored := range ptr.Deref(found, survey.Survey{}).Policies {
+		if stored.Status.Exposure == v1alpha1.ExposureRoute && stored.Spec.Exposure.Domain == "" && stored.Spec.ProxyFrom == "" {
+			return stored.Status.Domain
+		}
+	}
+	return preview.UnknownDomain
 }
 
 // keepOnly keeps the named object, and the clusters that it owns.

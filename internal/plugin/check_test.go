@@ -173,7 +173,7 @@ func TestCheckReadsFilesHoweverTheyAreSaved(t *testing.T) {
 
 	for input, want := range map[string]string{
 		"{kind: Template, parameters: [{name: P}], objects: [{kind: '${P}'}]}": "parameter P has no value",
-		"": "no RayCluster", "a: [": "neither YAML nor JSON", strings.Repeat("[", 200): "nested more than",
+		"": "no RayCluster", "a: [": "neither YAML nor JSON", strings.Repeat("[", 200) + strings.Repeat("]", 200): "nested more than",
 		clean + "---\n{apiVersion: ray.io/v1, kind: Raycluster}": `no kind "Raycluster"`, clean + "---\n{apiVersion: ray.io/v1}": `no kind ""`, clean + "---\n{kind: RayJob}": `apiVersion ""`,
 	} {
 		code, out := runOn(t, input, "check", "-f", "-")

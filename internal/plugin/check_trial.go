@@ -28,15 +28,10 @@ type trial struct {
 }
 
 func (t trial) run(found *survey.Survey, facts platform.Facts) ([]checkResult, error) {
-	resolved := map[string]*policy.Settings{}
-	for i := range t.policies {
-		settings := policy.Resolve(&t.policies[i], facts)
-		if faults := settings.Faults.All(); len(faults) > 0 {
-			return nil, fmt.Errorf("correct the RayGuardPolicy %s first: %w", settings.Name, faults.ToAggregate())
-		}
-		resolved[settings.Name] = settings
+	resolved, err := t.resolve(found.Policies, facts)
+	if err != nil {
+		return nil, err
 	}
-
 	selected := selectedClusters(found.Subjects)
 	results := []checkResult{}
 	tables := map[string][]preview.PortReach{}
@@ -46,6 +41,7 @@ func (t trial) run(found *survey.Survey, facts platform.Facts) ([]checkResult, e
 		namespaceLabels, _ := found.LabelsOf(result.Namespace)
 		result.Policy, result.Assumed = t.policyFor(result.Namespace, namespaceLabels)
 		around := found.Around(subject)
+		around.IsTried = t.isNew
 		around.Selected = selected[types.NamespacedName{Namespace: result.Namespace, Name: subject.Selected}]
 		result.Result = preview.Of(subject.Object, resolved[result.Policy], around)
 		result.Reach = internTable(tables, result.Reach)
@@ -55,6 +51,26 @@ func (t trial) run(found *survey.Survey, facts platform.Facts) ([]checkResult, e
 		results = append(results, result)
 	}
 	return results, nil
+}
+
+// resolve looks for the policy that proxyFrom names among those that are tried, and then among the stored ones.
+func (t trial) resolve(stored []v1alpha1.RayGuardPolicy, facts platform.Facts) (map[string]*policy.Settings, error) {
+	resolved := map[string]*policy.Settings{}
+	for _, known := range slices.Concat(stored, t.policies) {
+		resolved[known.Name] = policy.Resolve(&known, facts)
+	}
+	for _, tried := range t.policies {
+		settings := resolved[tried.Name]
+		if faults := settings.Faults.All(); len(faults) > 0 {
+			return nil, fmt.Errorf("correct the RayGuardPolicy %s first: %w", settings.Name, faults.ToAggregate())
+		}
+		if name := settings.Spec.ProxyFrom; name != "" && resolved[name] == nil {
+			return nil, fmt.Errorf("the RayGuardPolicy %s uses the proxy of %s, which was not found: add that policy to the file", settings.Name, name)
+		} else if name != "" {
+			settings.UseProxyOf(resolved[name])
+		}
+	}
+	return resolved, nil
 }
 
 // selectedClusters finds the RayClusters that RayJobs select.

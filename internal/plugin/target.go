@@ -27,7 +27,7 @@ type resolved struct {
 	// job is nil unless the target is a RayJob that the user may read.
 	job *rayv1.RayJob
 	// trouble is set only for a RayService.
-	trouble rayspec.Trouble
+	trouble v1alpha1.Trouble
 }
 
 var errJobEnded = errors.New("it has ended, and its cluster is gone")

@@ -22,10 +22,9 @@ type authorized struct {
 
 // authorizer is the step authorize.
 type authorizer struct {
-	callers     identifier
-	renewals    *renewals
-	hideSecrets bool
-	next        step[authorized]
+	callers  identifier
+	renewals *renewals
+	next     step[authorized]
 }
 
 func (a authorizer) serve(w http.ResponseWriter, call reserved) {
@@ -54,7 +53,7 @@ func (a authorizer) serveWhileAllowed(w http.ResponseWriter, call reserved) {
 	timer := a.callers.clock.AfterFunc(call.recheckEvery(), func() { go a.recheck(call.identified, started) })
 	defer timer.Stop()
 	if call.session != nil {
-		stopWatching := a.callers.signIn.WhenEnded(*call.session, call.revoke)
+		stopWatching := a.callers.signIn.Sessions.WhenEnded(*call.session, call.revoke)
 		defer stopWatching()
 	}
 	a.next(w, authorized{reserved: call, hidesSecrets: a.hidesSecretsFrom(call)})
@@ -103,7 +102,7 @@ func (l located) acts() bool {
 
 // hidesSecretsFrom is also true when the API server does not say whether the caller may run code.
 func (a authorizer) hidesSecretsFrom(call reserved) bool {
-	if !a.hideSecrets || call.destination != toDashboard || call.verb != directory.VerbRead {
+	if call.backend.ShowsSecrets || call.destination != toDashboard || call.verb != directory.VerbRead {
 		return false
 	}
 	mayShowSecrets := !matchesAny(unmaskedRoutes, call.r) || readsRaysOwnLog(call.r)

@@ -189,7 +189,7 @@ func TestReviewsAreFewAndEndWithTheirCallers(t *testing.T) {
 }
 
 func TestViewerReadsOnlyWhatUsersCodeWrote(t *testing.T) {
-	r := newRig(t, answers, func(o *rigOptions) { o.HideSecrets = true })
+	r := newRig(t, answers, func(o *rigOptions) { o.hidesSecrets = true })
 	for query, want := range map[string]int{
 		"file?filename=job-driver-raysubmit_1.log":                         http.StatusOK,
 		"file?filename=worker-0a1b-01000000-123.err":                       http.StatusOK,

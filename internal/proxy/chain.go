@@ -55,8 +55,8 @@ type Config struct {
 	Home *home.Home
 	// Certificate returns the proxy's certificate, in PEM form.
 	Certificate func() string
-	// HideSecrets keeps runtime_env from callers who may only read.
-	HideSecrets bool
+	// TakesGRPC lets callers speak HTTP/2 to the port for routers.
+	TakesGRPC bool
 	// PingAfter is how long a WebSocket may be quiet.
 	PingAfter time.Duration
 }
@@ -71,7 +71,7 @@ func NewHandler(config Config) http.Handler {
 		clock:       config.Clock,
 	}
 	renewing := &renewals{waiting: map[streamCaller]*renewal{}}
-	browsers := signInPages{flow: config.SignIn, callers: callers}
+	browsers := newSignInPages(config.SignIn, callers)
 	out := forwarder{pingAfter: config.PingAfter}
 	destinations := map[destination]step[authorized]{
 		toDashboard: newDashboard(out).serve,
@@ -83,7 +83,7 @@ func NewHandler(config Config) http.Handler {
 
 	// The chain is built from the last step to the first.
 	recording := record(func(w http.ResponseWriter, call authorized) { destinations[call.destination](w, call) })
-	authorizing := authorizer{callers: callers, renewals: renewing, hideSecrets: config.HideSecrets, next: recording}
+	authorizing := authorizer{callers: callers, renewals: renewing, next: recording}
 	reserving := reserver{
 		budget: config.Budget,
 		rates:  limits.NewRates(),

@@ -26,7 +26,7 @@ func (h homePages) show(w http.ResponseWriter, call authorized) {
 
 func (h homePages) followLink(w http.ResponseWriter, call authorized) {
 	target := call.backend.Target
-	if listing, hasRoute := h.home.Directory.Find(target); hasRoute {
+	if listing, hasSite := h.home.Directory.Find(target); hasSite {
 		call.record(audit.Allowed, http.StatusFound)
 		w.Header().Set("Cache-Control", "no-store")
 		http.Redirect(w, call.r, h.home.URLOf(listing.Host), http.StatusFound)

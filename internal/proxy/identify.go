@@ -124,7 +124,7 @@ func (i identifier) identify(call located, brought credentials) (*auth.User, cre
 		err = i.revocations.check(call, user, session.Started)
 	}
 	if errors.Is(err, errRevoked) {
-		err = i.signIn.End(ctx, session)
+		err = i.signIn.Sessions.End(ctx, session)
 	}
 	return user, credentials{session: &session}, err
 }

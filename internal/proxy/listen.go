@@ -124,7 +124,7 @@ func (s *servers) serveUsers(ctx context.Context, flags proxyconfig.Config, conf
 		relayErr = s.serveRelay(ctx, clientRelay, flags.RelayListen, memory.RelayConnections)
 	}
 	routed := newServer(ctx, chain, own, log)
-	if isShared(flags) {
+	if config.TakesGRPC {
 		acceptGRPC(routed)
 	}
 	routedErr := s.serveHTTPS(ctx, routed, flags.Listen, memory.Connections, nil)

@@ -225,7 +225,7 @@ func (s resolver) linkTo(call located, target names.Target) located {
 	call.destination = toLink
 	call.right = directory.Right{Subresource: directory.SubresourceDashboard, Objects: []string{target.Object()}}
 	call.backend = directory.Backend{Namespace: target.Namespace, Name: target.Argument(), Target: target, Right: call.right}
-	if listing, hasRoute := s.home.Directory.Find(target); hasRoute {
+	if listing, hasSite := s.home.Directory.Find(target); hasSite {
 		call.right.Objects = listing.Objects
 	}
 	return call

@@ -114,13 +114,15 @@ func (r *rig) IsStalled() bool { return false }
 
 type everyHost struct {
 	directory.Directory
-	head *httptest.Server
+	head         *httptest.Server
+	showsSecrets bool
 }
 
 func (everyHost) Hosts() []string { return nil }
 
 func (d everyHost) Lookup(host string) (directory.Backend, bool) {
 	backend := directory.DashboardOf("team", host, "rayservices/chat")
+	backend.ShowsSecrets = d.showsSecrets
 	backend.Address = d.head.Listener.Addr().String()
 	backend.Client = directory.ClientPort{Served: true, Address: backend.Address}
 	if host == "app" {
@@ -139,6 +141,7 @@ func (d everyHost) LookupApp(names.Target, string) (directory.Backend, bool) { r
 type rigOptions struct {
 	Config
 	auth.Options
+	hidesSecrets bool
 }
 
 // newRig serves each cluster under the host of its name, a published port under the host app, and all of them under the host internal.
@@ -147,7 +150,6 @@ func newRig(t *testing.T, ray http.HandlerFunc, edits ...func(*rigOptions)) *rig
 	r := &rig{clock: clocktesting.NewFakeClock(time.Now()), metrics: prometheus.NewRegistry()}
 	api, head := httptest.NewServer(r), httptest.NewServer(ray)
 	options := rigOptions{Config: Config{
-		Directory:     everyHost{head: head},
 		InternalHosts: []string{"internal"},
 		Budget:        limits.NewBudget(32 << 20),
 		Audit:         audit.New(slog.New(slog.NewJSONHandler(&r.log, nil)), r.clock, prometheus.NewRegistry()),
@@ -162,6 +164,7 @@ func newRig(t *testing.T, ray http.HandlerFunc, edits ...func(*rigOptions)) *rig
 	for _, edit := range edits {
 		edit(&options)
 	}
+	options.Directory = everyHost{head: head, showsSecrets: !options.hidesSecrets}
 	var err error
 	options.Reviewer, err = auth.New(&rest.Config{Host: api.URL, ContentConfig: rest.ContentConfig{ContentType: "application/json"}}, r.clock, options.Options)
 	assert.NilError(t, err)

@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"path/filepath"
 	"runtime/debug"
-	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -19,9 +18,7 @@ import (
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/certwatcher"
 
-	"github.com/rayguard/rayguard/internal/kube/auth"
 	"github.com/rayguard/rayguard/internal/proxy/audit"
-	"github.com/rayguard/rayguard/internal/proxy/directory"
 	"github.com/rayguard/rayguard/internal/proxy/limits"
 	"github.com/rayguard/rayguard/internal/secrets/pki"
 	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
@@ -36,10 +33,6 @@ func Run(ctx context.Context, args []string, log *slog.Logger) error {
 	memory := limits.Divide(flags.MemoryLimit)
 	if flags.MemoryLimit > 0 {
 		debug.SetMemoryLimit(memory.Heap)
-	}
-	if flags.MemoryLimit > 0 && isShared(flags) {
-		// A Shared proxy carries models' traffic with a small heap, so it would otherwise collect garbage all the time.
-		debug.SetGCPercent(400)
 	}
 	certFile := filepath.Join(flags.SecretsDir, pki.CertFile)
 	keyFile := filepath.Join(flags.SecretsDir, pki.KeyFile)
@@ -56,7 +49,8 @@ func Run(ctx context.Context, args []string, log *slog.Logger) error {
 	started := context.AfterFunc(ctx, stopRunning)
 	budget := limits.NewBudget(memory.Requests)
 	auditLog := audit.New(log, clock.RealClock{}, registry)
-	config, err := newConfig(running, flags, budget, auditLog)
+	place := placementOf(flags)
+	config, err := newConfig(running, flags, place, budget, auditLog)
 	if err != nil {
 		return err
 	}
@@ -65,7 +59,7 @@ func Run(ctx context.Context, args []string, log *slog.Logger) error {
 	defer config.Audit.Summarize()
 	go wait.UntilWithContext(running, func(context.Context) { config.Audit.Summarize() }, audit.SummaryEvery)
 
-	admin := newAdminHandler(flags, config, registry)
+	admin := newAdminHandler(place, config, registry)
 	tlsConfig := &tls.Config{GetCertificate: certificate.GetCertificate, MinVersion: tls.VersionTLS12}
 	flags.TLS.Apply(tlsConfig)
 
@@ -89,34 +83,17 @@ func Run(ctx context.Context, args []string, log *slog.Logger) error {
 }
 
 // newAdminHandler serves the health check and the metrics.
-func newAdminHandler(flags proxyconfig.Config, config Config, registry *prometheus.Registry) http.Handler {
+func newAdminHandler(place placement, config Config, registry *prometheus.Registry) http.Handler {
 	metrics := promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", config.ServeHealth)
-	mux.Handle("GET /metrics", config.Reviewer.GuardMetrics(metrics, metricsRights(flags)...))
+	mux.Handle("GET /metrics", config.Reviewer.GuardMetrics(metrics, place.metricsRights()...))
 	return mux
 }
 
 // ServeHealth fails once a watch has stalled, so that the proxy is restarted. An API server that is away does not make it fail.
 func (c Config) ServeHealth(w http.ResponseWriter, _ *http.Request) {
-	hasSessions := c.SignIn != nil && c.SignIn.Store != nil
-	if c.Keys.IsStalled() || (hasSessions && c.SignIn.Store.IsStalled()) {
+	if c.Keys.IsStalled() || (c.SignIn != nil && c.SignIn.Sessions.IsStalled()) {
 		http.Error(w, "a watch of the API server no longer brings changes", http.StatusServiceUnavailable)
 	}
-}
-
-// metricsRights lets a namespace's own monitoring read a Dedicated proxy, without a right across the cluster.
-func metricsRights(config proxyconfig.Config) []auth.Action {
-	namespace, name, dedicated := strings.Cut(config.Cluster, "/")
-	if !dedicated {
-		return nil
-	}
-	return []auth.Action{{
-		Verb:        directory.VerbRead,
-		Group:       directory.RayGroup,
-		Resource:    "rayclusters",
-		Subresource: "metrics",
-		Namespace:   namespace,
-		Name:        name,
-	}}
 }

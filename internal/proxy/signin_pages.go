@@ -28,8 +28,18 @@ var (
 
 // signInPages signs browsers in and out. flow is nil where they cannot.
 type signInPages struct {
-	flow    *signin.Flow
+	flow *signin.Flow
+	// host is nil unless the proxy has a host for sign-in.
+	host    *signin.Stored
 	callers identifier
+}
+
+func newSignInPages(flow *signin.Flow, callers identifier) signInPages {
+	pages := signInPages{flow: flow, callers: callers}
+	if flow != nil {
+		pages.host, _ = flow.Sessions.(*signin.Stored)
+	}
+	return pages
 }
 
 // canSignIn is false on a proxy's addresses inside the cluster, to which no provider redirects.
@@ -109,16 +119,16 @@ func (s signInPages) serve(w http.ResponseWriter, call located) {
 // serveSignInHost answers on a host without a cluster, which only a Shared proxy's host for sign-in may be.
 func (s signInPages) serveSignInHost(w http.ResponseWriter, call located) {
 	path := call.r.URL.Path
-	isOurs := s.flow != nil && call.site.Host == s.flow.CallbackHost
+	isOurs := s.host != nil && call.site.Host == s.flow.CallbackHost
 	var err error
 	switch {
 	case isOurs && path == signin.AuthorizePath:
-		err = s.flow.Authorize(w, call.r)
+		err = s.host.Authorize(w, call.r)
 	case isOurs && path == proxyconfig.CallbackPath:
 		if s.admitsCallback(w, call) {
-			err = s.flow.Callback(w, call.r)
+			err = s.host.Callback(w, call.r)
 		}
-	case isOurs && path == signedOutPath && isNavigation(call.r) && !s.flow.IsSignedIn(call.r):
+	case isOurs && path == signedOutPath && isNavigation(call.r) && !s.host.IsSignedIn(call.r):
 		s.finishSignOut(w, call)
 	case isOurs && (path == signOutPath || path == signedOutPath):
 		s.signOut(w, call)

@@ -9,7 +9,7 @@ import (
 )
 
 func (s signInPages) signOutScope() string {
-	if s.flow.Store == nil {
+	if s.host == nil {
 		return "this cluster. Other clusters have sessions of their own"
 	}
 	return "every dashboard and application"
@@ -47,7 +47,7 @@ func (s signInPages) signOut(w http.ResponseWriter, call located) {
 	}
 
 	switch {
-	case s.flow.Store == nil:
+	case s.host == nil:
 		call.answer(w, audit.SignedOut, s.signedOutPage(signInButton))
 	case call.destination == nowhere:
 		s.finishSignOut(w, call)

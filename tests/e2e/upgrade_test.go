@@ -18,6 +18,7 @@ import (
 	is "gotest.tools/v3/assert/cmp"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -63,11 +64,13 @@ func TestUpgradeFromTheLastRelease(t *testing.T) {
 		stillSignedIn = shared.signsIn()
 	}
 
+	droppedNothing := shared.keepsCalling()
 	assert.NilError(t, installRayguard(harness.Root(), os.Getenv("IMG")))
 	for _, old := range []*oldCluster{dedicated, shared} {
 		old.survives()
 	}
 
+	droppedNothing()
 	stillSignedIn()
 	dedicated.movesToTheNewDefaults()
 	dedicated.sub("OperatorOutage", func(_ *testing.T, s stage) { s.outlastsAnOutage(dedicated.cluster, dedicated.head) })
@@ -120,6 +123,22 @@ func (o *oldCluster) signsIn() (stillSignedIn func()) {
 	}
 	stillSignedIn()
 	return stillSignedIn
+}
+
+// keepsCalling calls the dashboard until the function that it returns has seen the old records go, and checks that no call failed.
+func (o *oldCluster) keepsCalling() (droppedNothing func()) {
+	o.T.Helper()
+	o.sh(laptop, "cd %s && (python traffic.py %s/api/version %s /tmp/upgraded >/tmp/traffic 2>&1 &)", workDir, o.dashboard(o.cluster), o.editor)
+	return func() {
+		o.Eventually(func() error {
+			route := testenv.GetIn[networkingv1.Ingress](o.Env, harness.OperatorNamespace, names.Of(o.cluster).DashboardLabel())
+			return testenv.Expect("the record of release 0.3", route.Annotations["rayguard.io/cluster"], "")
+		})
+		o.sh(laptop, "touch /tmp/upgraded")
+		result := o.answers("failures:", "cat /tmp/traffic")
+		o.T.Log(result)
+		assert.Check(o.T, is.Contains(result, "failures: 0 of"))
+	}
 }
 
 var defaultsPatch = regexp.MustCompile(`kubectl patch rayguardpolicy \S+ --type merge -p '([^']*)'`)

@@ -133,12 +133,13 @@ func (p *platform) clockedProxy(s *testenv.Env, grace time.Duration) *clockedPro
 		Directory:   oneDashboard{backend: backend},
 		Keys:        keys.NewStore(api, watched, c.clock, grace),
 		Revocations: proxy.ReadRevocations(api, c.clock, grace),
-		SignIn:      &signin.Flow{Provider: codeIsUser{}, Store: sessions, Box: box, Clock: c.clock, CallbackHost: "sign-in", Problem: func(string, error) {}},
+		SignIn:      &signin.Flow{Provider: codeIsUser{}, Box: box, Clock: c.clock, CallbackHost: "sign-in", Problem: func(string, error) {}},
 		Budget:      limits.NewBudget(32 << 20),
 		Audit:       audit.New(slog.New(slog.DiscardHandler), c.clock, prometheus.NewRegistry()),
 		Usage:       audit.NewUsage(c.clock, prometheus.NewRegistry()),
 		Clock:       c.clock,
 	}
+	c.SignIn.Sessions = &signin.Stored{Flow: c.SignIn, Store: sessions}
 	c.Reviewer, err = auth.New(config, c.clock, auth.Options{OutageGrace: grace})
 	s.Must(err)
 

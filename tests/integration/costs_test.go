@@ -102,8 +102,8 @@ func TestNamespaceHasABoundedNumberOfRoutes(t *testing.T) {
 			job.Status.EndTime = new(metav1.NewTime(time.Now().Add(time.Duration(i-5) * time.Hour)))
 		})
 	}
-	eventuallyMatches(s, "^job-3 job-4$", func() string {
-		var jobs []string
+	eventuallyMatches(s, "^job-3 job-3 job-4 job-4$", func() string {
+		var jobs []string // Each has a site and a route.
 		for _, route := range labelled(s, map[string]string{names.LabelProxy: names.Policy(s.Namespace).Proxy(), names.LabelAddress: "true"}) {
 			target, _ := names.AddressOf(route)
 			jobs = append(jobs, target.Name)

@@ -29,7 +29,7 @@ import (
 	"github.com/rayguard/rayguard/tests/testenv"
 )
 
-func TestNewClusterIsClosedBeforeItIsOpenedInTenRequests(t *testing.T) {
+func TestNewClusterIsClosedBeforeItIsOpenedInElevenRequests(t *testing.T) {
 	p := openShift(t)
 	s := p.env(t)
 	s.Policy()
@@ -40,8 +40,8 @@ func TestNewClusterIsClosedBeforeItIsOpenedInTenRequests(t *testing.T) {
 	s.Is(cluster, ready, "False/HeadNotReady")
 	owns(s, cluster, onRoutes)
 	p.settle(t, 0)
-	assert.Equal(t, order(requests(), "POST"), "networkpolicies secrets routes rayaccesses")
-	assert.Assert(t, len(about(requests())) <= 10, about(requests()))
+	assert.Equal(t, order(requests(), "POST"), "networkpolicies secrets rayguardsites routes rayaccesses")
+	assert.Assert(t, len(about(requests())) <= 11, about(requests()))
 	assert.Check(t, !strings.Contains(openPorts(s, cluster)(), "0 source"), "a port is open to anyone")
 }
 

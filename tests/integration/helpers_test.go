@@ -105,17 +105,17 @@ func census(objects []client.Object) string {
 
 // What a cluster owns under the defaults, and under fixture.ForCodeFlare.
 const (
-	onRoutes  = "NetworkPolicy×2 RayAccess Route Secret"
-	onIngress = "Ingress NetworkPolicy×2 RayAccess Secret"
-	onGateway = "HTTPRoute NetworkPolicy×2 RayAccess Secret"
-	unexposed = "NetworkPolicy×2 RayAccess Secret Service"
+	onRoutes  = "NetworkPolicy×2 RayAccess RayGuardSite Route Secret"
+	onIngress = "Ingress NetworkPolicy×2 RayAccess RayGuardSite Secret"
+	onGateway = "HTTPRoute NetworkPolicy×2 RayAccess RayGuardSite Secret"
+	unexposed = "NetworkPolicy×2 RayAccess RayGuardSite Secret Service"
 
 	dedicatedOnRoutes  = "ClusterRoleBinding Deployment NetworkPolicy×4 RayAccess RoleBinding Route×2 Secret×2 Service×2 ServiceAccount"
 	dedicatedOnIngress = "ClusterRoleBinding Deployment Ingress×2 NetworkPolicy×4 RayAccess RoleBinding Secret×2 Service×2 ServiceAccount"
 	dedicatedOnGateway = "BackendTLSPolicy ClusterRoleBinding ConfigMap Deployment HTTPRoute NetworkPolicy×4 RayAccess RoleBinding Secret×2 Service×2 ServiceAccount TLSRoute"
 	dedicatedUnexposed = "ClusterRoleBinding Deployment NetworkPolicy×4 RayAccess RoleBinding Secret×2 Service×2 ServiceAccount"
 
-	sharedWithRelay = "NetworkPolicy×3 RayAccess Route×2 Secret"
+	sharedWithRelay = "NetworkPolicy×3 RayAccess RayGuardSite Route×2 Secret"
 )
 
 func owns(s *testenv.Env, cluster *rayv1.RayCluster, want string) {

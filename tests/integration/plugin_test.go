@@ -95,7 +95,7 @@ func TestPluginStatusAndCredentials(t *testing.T) {
 	owner.gets(0, url, "status", "rayservice/serve")
 
 	viewer.gets(1, "needs the right to get the Secret", "credentials", "demo")
-	owner.gets(2, "at most 168h", "credentials", "demo", "--valid-for=999h")
+	owner.gets(2, "at most 7d", "credentials", "demo", "--valid-for=999h")
 	owner.gets(0, `export RAY_ADDRESS='ray://.*it'\\''s/tls.key'`, "credentials", "demo", "--dir", "it's", "--valid-for=1h")
 	owner.gets(0, "RAY_USE_TLS", "credentials", "demo", "--dir", "it's", "--valid-for=1h", "-o", "yaml")
 	ca, files := caOf(s, cluster).Data, map[string][]byte{}

@@ -3,7 +3,6 @@ package integration
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"testing"
 	"time"
@@ -27,7 +26,6 @@ import (
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	apis "github.com/rayguard/rayguard/internal/kube/platform"
 	"github.com/rayguard/rayguard/internal/shared/names"
-	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 	"github.com/rayguard/rayguard/tests/fixture"
 	"github.com/rayguard/rayguard/tests/harness"
 	"github.com/rayguard/rayguard/tests/testenv"
@@ -100,8 +98,8 @@ func essence(s *testenv.Env, obj client.Object, withKeys bool) map[string]any {
 	}
 	if !withKeys {
 		delete(content, "data")
-		if record, found := obj.GetAnnotations()[proxyconfig.AnnotationBackend]; found { // A new CA certifies the proxy anew.
-			s.Must(unstructured.SetNestedField(content, certificates.ReplaceAllString(record, ""), "metadata", "annotations", proxyconfig.AnnotationBackend))
+		for _, field := range []string{"certificate", "ca"} { // A new CA certifies the proxy anew.
+			unstructured.RemoveNestedField(content, "spec", "cluster", field)
 		}
 	}
 	return content
@@ -244,5 +242,3 @@ func TestRecreatedClusterInheritsNoKey(t *testing.T) {
 	assert.Assert(t, string(caOf(s, first).Data["ca.key"]) != string(caOf(s, second).Data["ca.key"]))
 	assert.Assert(t, string(testenv.Get[corev1.Secret](s, names.Of(second).Proxy()).Data["cookie.key"]) != string(cookieKey))
 }
-
-var certificates = regexp.MustCompile(`-----BEGIN[^"]*`)

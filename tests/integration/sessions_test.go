@@ -74,7 +74,7 @@ func (p *rotatingProvider) Identify(_ context.Context, token *oauth2.Token, _ st
 func (p *rotatingProvider) EndSessionURL(context.Context) string { return "" }
 
 // replicas returns two flows that share the sessions in the test's namespace.
-func replicas(s *testenv.Env, p *platform, provider signin.Provider, clock *clocktesting.FakeClock) (flows []*signin.Flow) {
+func replicas(s *testenv.Env, p *platform, provider signin.Provider, clock *clocktesting.FakeClock) (flows []*signin.Stored) {
 	key := seal.NewKey()
 	box := func() (*seal.Box, error) { return seal.New(key) }
 	api, err := lenient.NewOwnKindsClient(p.Config)
@@ -82,7 +82,9 @@ func replicas(s *testenv.Env, p *platform, provider signin.Provider, clock *cloc
 	for range 2 {
 		store, err := signin.NewStore(s.T.Context(), api, signin.StoreConfig{Namespace: s.Namespace, Proxy: "proxy", Box: box, Clock: clock})
 		s.Must(err)
-		flows = append(flows, &signin.Flow{Provider: provider, Store: store, Box: box, Clock: clock, Problem: func(string, error) {}})
+		stored := &signin.Stored{Flow: &signin.Flow{Provider: provider, Box: box, Clock: clock, Problem: func(string, error) {}}, Store: store}
+		stored.Sessions = stored
+		flows = append(flows, stored)
 	}
 	return flows
 }
@@ -101,11 +103,11 @@ func TestSessionFollowsTheProviderWithinFifteenMinutes(t *testing.T) {
 		})
 		session.NextRefresh = clock.Now().Add(5 * time.Minute)
 		session.Expires = clock.Now().Add(proxyconfig.SessionLifetime)
-		session, err := flows[0].Store.Create(s.Ctx(), session)
+		session, err := flows[0].Create(s.Ctx(), session)
 		s.Must(err)
 		return session
 	}
-	groups := func(flow *signin.Flow, session signin.Session) string {
+	groups := func(flow *signin.Stored, session signin.Session) string {
 		current, err := flow.Current(s.Ctx(), session)
 		if errors.Is(err, signin.ErrEnded) {
 			return "ended"
@@ -157,13 +159,13 @@ func TestSessionsAreBoundedExpireAndCanBeEndedByAnAdmin(t *testing.T) {
 	flows := replicas(s, p, nil, clock)
 	signIn := func(user string) signin.Session {
 		clock.Step(time.Second)
-		session, err := flows[0].Store.Create(s.Ctx(), signin.Session{Username: user, Token: "not-for-admins", Expires: clock.Now().Add(proxyconfig.SessionLifetime)})
+		session, err := flows[0].Create(s.Ctx(), signin.Session{Username: user, Token: "not-for-admins", Expires: clock.Now().Add(proxyconfig.SessionLifetime)})
 		s.Must(err)
 		return session
 	}
 	leaves := func(want int) {
 		s.Eventually(func() error {
-			flows[1].Store.Sweep(s.Ctx())
+			flows[1].Sweep(s.Ctx())
 			var stored v1alpha1.RayGuardSessionList
 			err := s.Client.List(s.Ctx(), &stored, client.InNamespace(s.Namespace))
 			return errors.Join(err, testenv.Expect("sessions", len(stored.Items), want), testenv.Expect("a token is readable", strings.Contains(fmt.Sprint(stored), "not-for-admins"), false))

@@ -2,6 +2,7 @@
 package planfixture
 
 import (
+	"cmp"
 	"testing"
 	"time"
 
@@ -18,7 +19,6 @@ import (
 	"github.com/rayguard/rayguard/internal/protect/policy"
 	"github.com/rayguard/rayguard/internal/ray/rayspec"
 	"github.com/rayguard/rayguard/internal/shared/names"
-	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 	"github.com/rayguard/rayguard/tests/fixture"
 )
 
@@ -42,16 +42,10 @@ func Cluster(t testing.TB, edits ...Edit) plan.ClusterInput {
 		edit(&in)
 	}
 	Observe(&in)
-	var err error
-	if in.NeedsCA() {
-		in.CA.Next, err = render.CA(in.Ray, in.RestoredCA(), in.Now, in.Validity())
-		assert.NilError(t, err)
-	}
-	if in.NeedsProxy() && !in.UsesSharedProxy() {
-		in.ProxyKeys.Next, err = in.Renderer().Proxy().Keys(nil, in.Now)
-		assert.NilError(t, err)
-		in.IdentityKey = in.ProxyKeys.Next.Secret.Data[proxyconfig.IdentityKeyFile]
-	}
+	// Its keys are stored, as after a first reconcile.
+	first := plan.Cluster(in)
+	assert.NilError(t, cmp.Or(first.CA.Err, first.ProxyKeys.Err))
+	in.StoredCA, in.Dedicated.Keys = first.CA.Next.Secret, first.ProxyKeys.Next.Secret
 	return in
 }
 
@@ -98,7 +92,6 @@ func Observe(in *plan.ClusterInput) {
 		pods = append(pods, *pod)
 	}
 	in.Cluster = rayspec.NewCluster(in.Ray, pods, rayspec.OptionsOf(in.Ray))
-	in.Encryption = in.DecideEncryption()
 }
 
 // Trimmed passes the cluster and its pods through the cache's trimming, which must keep all that the plan and the status read.
@@ -127,8 +120,15 @@ func Tested(result v1alpha1.HeadTestResult) Edit {
 func HandingOver(in *plan.ClusterInput) {
 	previous := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: "earlier", Name: "previous"}}
 	previous.Status.AvailableReplicas = 1
-	in.Handover = plan.Handover{From: previous, Pending: true}
+	in.HostProxy = previous
 	if in.Settings.Shared {
-		in.SharedProxy = []client.Object{&appsv1.Deployment{}}
+		SharedProxy(in)
 	}
+}
+
+// SharedProxy makes the policy's proxy exist, without an available pod.
+func SharedProxy(in *plan.ClusterInput) {
+	deployment := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: in.Operator.Namespace, Name: in.Settings.ProxyNames().Proxy()}}
+	keys, _ := render.SharedProxy(in.Operator, in.Settings).Proxy().Keys(nil, in.Now)
+	in.Shared = plan.StoredProxy{Deployment: deployment, Keys: keys.Secret, Serving: []client.Object{deployment}}
 }

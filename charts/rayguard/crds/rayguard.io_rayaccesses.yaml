@@ -84,13 +84,6 @@ spec:
                 description: The RayJob or RayService whose current cluster this is,
                   as rayjobs/NAME or rayservices/NAME.
                 type: string
-              admittedChanges:
-                description: Digests of admission controllers' changes, which rayguard
-                  leaves alone. Absent if there are none.
-                items:
-                  type: string
-                type: array
-                x-kubernetes-list-type: atomic
               apps:
                 description: The published ports. Absent if there are none.
                 items:

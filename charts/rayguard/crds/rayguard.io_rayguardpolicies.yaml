@@ -232,9 +232,8 @@ spec:
                     description: Node labels that proxy pods require.
                     type: object
                   oidc:
-                    description: |-
-                      Browser sign-in through OpenID Connect, for the Shared proxy. A block
-                      without issuer, clientID and secretName is removed.
+                    description: Browser sign-in through OpenID Connect, for the Shared
+                      proxy.
                     properties:
                       authorizationParameters:
                         additionalProperties:
@@ -272,8 +271,8 @@ spec:
                         maxProperties: 16
                         type: object
                       groupsClaim:
-                        default: groups
-                        description: The claim that holds the user's groups.
+                        description: The claim that holds the user's groups. Unset,
+                          it is groups.
                         type: string
                       groupsPrefix:
                         description: Put before each group's name.
@@ -291,11 +290,8 @@ spec:
                         - message: must be an https:// URL
                           rule: isURL(self) && url(self).getScheme() == 'https'
                       scopes:
-                        default:
-                        - email
-                        - profile
                         description: |-
-                          Scopes beside openid. Many providers need "groups". Absent, the default applies.
+                          Scopes beside openid. Many providers need "groups". Absent, email and profile.
                           Empty, only openid is asked for.
                         items:
                           type: string
@@ -310,10 +306,9 @@ spec:
                         minLength: 1
                         type: string
                       usernameClaim:
-                        default: email
                         description: |-
                           The claim that holds the user's name. An email address that the provider
-                          marks as unverified is refused.
+                          marks as unverified is refused. Unset, it is email.
                         type: string
                       usernamePrefix:
                         description: Put before the user's name. Empty or "-" means
@@ -1767,6 +1762,11 @@ spec:
                   the name that sorts first. Policies are never merged.
                 format: int32
                 type: integer
+              proxyFrom:
+                description: Another policy, whose Shared proxy, exposure and sign-in
+                  this one uses. Absent, it has its own.
+                maxLength: 253
+                type: string
               rayToken:
                 default: {}
                 description: Ray's own token, which is the second barrier behind the
@@ -1817,13 +1817,6 @@ spec:
             description: RayGuardPolicyStatus says whether the policy can work on
               this cluster.
             properties:
-              admittedChanges:
-                description: Digests of admission controllers' changes, which rayguard
-                  leaves alone. Absent if there are none.
-                items:
-                  type: string
-                type: array
-                x-kubernetes-list-type: atomic
               conditions:
                 description: Ready and BrowserSignIn, and where they apply, WildcardRouted
                   and LoadBalancerReady.

@@ -406,6 +406,7 @@ rules:
   resources:
   - rayaccesses
   - rayguardsessions
+  - rayguardsites
   verbs:
   - create
   - delete
@@ -505,30 +506,9 @@ rules:
   - update
   - delete
 - apiGroups:
-  - route.openshift.io
+  - rayguard.io
   resources:
-  - routes
-  verbs:
-  - list
-  - watch
-- apiGroups:
-  - networking.k8s.io
-  resources:
-  - ingresses
-  verbs:
-  - list
-  - watch
-- apiGroups:
-  - gateway.networking.k8s.io
-  resources:
-  - httproutes
-  verbs:
-  - list
-  - watch
-- apiGroups:
-  - ""
-  resources:
-  - services
+  - rayguardsites
   verbs:
   - list
   - watch
@@ -890,27 +870,6 @@ webhooks:
     - CREATE
     resources:
     - rayaccesskeys
-  sideEffects: None
-  timeoutSeconds: 10
-- admissionReviewVersions:
-  - v1
-  clientConfig:
-    service:
-      name: rayguard-webhooks
-      namespace: rayguard-system
-      path: /tidy-policy
-  failurePolicy: Ignore
-  name: tidy.rayguard.io
-  rules:
-  - apiGroups:
-    - rayguard.io
-    apiVersions:
-    - v1alpha1
-    operations:
-    - CREATE
-    - UPDATE
-    resources:
-    - rayguardpolicies
   sideEffects: None
   timeoutSeconds: 10
 ---

@@ -88,12 +88,6 @@ spec:
         path: activeFor
         x-descriptors:
         - urn:alm:descriptor:text
-      - description: Digests of admission controllers' changes, which rayguard leaves
-          alone. Absent if there are none.
-        displayName: Admitted Changes
-        path: admittedChanges
-        x-descriptors:
-        - urn:alm:descriptor:com.tectonic.ui:hidden
       - description: The published ports. Absent if there are none.
         displayName: Published ports
         path: apps
@@ -340,6 +334,12 @@ spec:
         path: priority
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:number
+      - description: Another policy, whose Shared proxy, exposure and sign-in this
+          one uses. Absent, it has its own.
+        displayName: Proxy from
+        path: proxyFrom
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
       - description: How users reach the proxy from outside Kubernetes.
         displayName: Exposure
         path: exposure
@@ -489,9 +489,7 @@ spec:
         path: dashboard.nodeSelector
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:advanced
-      - description: |-
-          Browser sign-in through OpenID Connect, for the Shared proxy. A block
-          without issuer, clientID and secretName is removed.
+      - description: Browser sign-in through OpenID Connect, for the Shared proxy.
         displayName: OpenID Connect
         path: dashboard.oidc
         x-descriptors:
@@ -656,12 +654,6 @@ spec:
         - urn:alm:descriptor:com.tectonic.ui:text
         - urn:alm:descriptor:com.tectonic.ui:advanced
       statusDescriptors:
-      - description: Digests of admission controllers' changes, which rayguard leaves
-          alone. Absent if there are none.
-        displayName: Admitted Changes
-        path: admittedChanges
-        x-descriptors:
-        - urn:alm:descriptor:com.tectonic.ui:hidden
       - description: Ready and BrowserSignIn, and where they apply, WildcardRouted
           and LoadBalancerReady.
         displayName: Conditions
@@ -748,6 +740,52 @@ spec:
         path: confirmed
         x-descriptors:
         - urn:alm:descriptor:text
+      version: v1alpha1
+    - description: |-
+        RayGuardSite is one host that a Shared proxy serves. The operator keeps these in its own
+        namespace, where tenants can neither read nor write them. Their spec may change in any release.
+      displayName: RayGuard Site
+      kind: RayGuardSite
+      name: rayguardsites.rayguard.io
+      resources:
+      - kind: Deployment
+        name: ""
+        version: v1
+      specDescriptors:
+      - description: The published port that the host serves. Absent, it serves the
+          dashboard.
+        displayName: App
+        path: app
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      - description: |-
+          How to reach that cluster. Only the site of a cluster's own dashboard has this,
+          once the cluster is isolated. Nothing is forwarded to a cluster before that.
+        displayName: Cluster
+        path: cluster
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: The cluster to which the host leads now.
+        displayName: Destination
+        path: destination
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: The host name.
+        displayName: Host
+        path: host
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      - description: The Ray object that the host belongs to.
+        displayName: Target
+        path: target
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      statusDescriptors:
+      - description: Where users reach the site.
+        displayName: URL
+        path: url
+        x-descriptors:
+        - urn:alm:descriptor:org.w3:link
       version: v1alpha1
   description: |
     Ray runs any code that reaches its ports. rayguard closes them on every KubeRay RayCluster, without changing the

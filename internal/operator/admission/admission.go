@@ -1,5 +1,5 @@
 // Package admission holds the webhooks. One gives RayClusters Ray's token mode, one gives Ray's pods their credentials, and one gives
-// other pods the sidecar. One refuses Ray specs that cannot work or would get round the policy, two tidy and check policies,
+// other pods the sidecar. One refuses Ray specs that cannot work or would get round the policy, one checks policies,
 // and one fills in the creator of a key.
 package admission
 
@@ -32,7 +32,6 @@ import (
 // +kubebuilder:webhook:name=update.rayguard.io,path=/validate-ray,mutating=false,failurePolicy=ignore,sideEffects=None,serviceName=rayguard-webhooks,serviceNamespace=rayguard-system,groups=ray.io,resources=rayclusters;raycronjobs;rayjobs;rayservices,verbs=update,versions=v1,admissionReviewVersions=v1,timeoutSeconds=3
 // A policy can be applied along with the operator, before that runs. A faulty one that gets in costs only its faulty part.
 // +kubebuilder:webhook:name=policies.rayguard.io,path=/validate-policy,mutating=false,failurePolicy=ignore,sideEffects=None,serviceName=rayguard-webhooks,serviceNamespace=rayguard-system,groups=rayguard.io,resources=rayguardpolicies,verbs=create;update,versions=v1alpha1,admissionReviewVersions=v1,timeoutSeconds=10
-// +kubebuilder:webhook:name=tidy.rayguard.io,path=/tidy-policy,mutating=true,failurePolicy=ignore,sideEffects=None,serviceName=rayguard-webhooks,serviceNamespace=rayguard-system,groups=rayguard.io,resources=rayguardpolicies,verbs=create;update,versions=v1alpha1,admissionReviewVersions=v1,timeoutSeconds=10
 // +kubebuilder:webhook:name=keys.rayguard.io,path=/admit-key,mutating=true,failurePolicy=fail,sideEffects=None,serviceName=rayguard-webhooks,serviceNamespace=rayguard-system,groups=rayguard.io,resources=rayaccesskeys,verbs=create,versions=v1alpha1,admissionReviewVersions=v1,timeoutSeconds=10
 
 var errStarting = errors.New("rayguard is starting; try again in a moment")
@@ -54,7 +53,6 @@ func (w *Webhooks) Register(server webhook.Server) {
 	server.Register("/keep-token", g.forLarge(w.counted("token", w.withView(keepToken))))
 	server.Register("/validate-ray", g.forAll(w.counted("validation", w.withView(w.validate))))
 	server.Register("/admit-key", g.forLarge(w.counted("keys", w.withView(admitKey))))
-	server.Register("/tidy-policy", g.forLarge(w.counted("tidy", tidyPolicy)))
 	server.Register("/validate-policy", g.forLarge(w.counted("policies", w.validatePolicy)))
 }
 

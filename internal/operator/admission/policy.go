@@ -6,24 +6,12 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	"sigs.k8s.io/controller-runtime/pkg/webhook"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/kube/lenient"
 	"github.com/rayguard/rayguard/internal/protect/policy"
 )
-
-// tidyPolicy removes an oidc block that names no client. OpenShift's console sends one, made of defaults, with every policy.
-// The schema cannot be made to accept it, because OLM v1 refuses an upgrade that changes a default or a validation rule.
-func tidyPolicy(_ context.Context, request admission.Request) (admission.Response, error) {
-	var decoded v1alpha1.RayGuardPolicy
-	err := lenient.Decode(request.Object.Raw, &decoded) // The schema reports what cannot be read.
-	if oidc := decoded.Spec.Dashboard.OIDC; err == nil && oidc != nil && oidc.Issuer+oidc.ClientID+oidc.SecretName == "" {
-		return admission.Patched("", webhook.JSONPatchOp{Operation: "remove", Path: "/spec/dashboard/oidc"}), nil
-	}
-	return admission.Allowed(""), nil
-}
 
 // validatePolicy refuses the faults that a request introduces, so that a stored policy can be mended one fault at a time.
 func (w *Webhooks) validatePolicy(ctx context.Context, request admission.Request) (admission.Response, error) {

@@ -11,8 +11,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"reflect"
-	"sync"
+	"net/http"
 
 	routev1 "github.com/openshift/api/route/v1"
 	appsv1 "k8s.io/api/apps/v1"
@@ -24,45 +23,30 @@ import (
 	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/rayguard/rayguard/internal/operator/cache"
 	"github.com/rayguard/rayguard/internal/operator/plan"
 	"github.com/rayguard/rayguard/internal/shared/names"
 )
 
-// Applier reads from a cache that holds only labelled objects.
+// Applier is safe for concurrent use.
 type Applier struct {
-	Client client.Client
-	Live   client.Client
-
-	// unconfirmedWrites holds the objects whose last write got no clear answer.
-	unconfirmedWrites *sync.Map
+	view *cache.View
 	// ownWrites holds the last *ownWrite of each object.
 	ownWrites *lru.Cache
-	// These are digests of admission's changes: those from earlier reconciles, and those seen in this one. Each Run has its own.
-	knownMutations, seenMutations []string
-	// deleted are the objects that this Run has removed.
-	deleted []client.Object
+	// mutations holds the digest of what admission did to each object's last write.
+	mutations *lru.Cache
 }
 
-// New returns an Applier. It is safe for concurrent use.
-func New(cached, live client.Client) *Applier {
-	return &Applier{Client: cached, Live: live, unconfirmedWrites: new(sync.Map), ownWrites: lru.New(rememberedWrites)}
+// New returns an Applier that reads from view, whose cache holds only labelled objects.
+func New(view *cache.View) *Applier {
+	return &Applier{view: view, ownWrites: lru.New(rememberedWrites), mutations: lru.New(rememberedMutations)}
 }
 
 // Run applies stages in order. A stage that fails stops the rest, unless it is optional.
-// knownMutations is Outcome.MutationDigests from the previous Run.
-func (a *Applier) Run(ctx context.Context, stages []plan.Stage, knownMutations []string) plan.Outcome {
-	// Each Run records its mutations and deletions in a copy of its own.
-	a = &Applier{
-		Client:            a.Client,
-		Live:              a.Live,
-		unconfirmedWrites: a.unconfirmedWrites,
-		ownWrites:         a.ownWrites,
-		knownMutations:    knownMutations,
-	}
+func (a *Applier) Run(ctx context.Context, stages ...plan.Stage) plan.Outcome {
 	outcome := plan.Outcome{Stored: map[plan.Step][]client.Object{}}
 	for _, stage := range stages {
-		stored, err := a.runStage(ctx, stage)
-		outcome.Stored[stage.Step] = append(outcome.Stored[stage.Step], stored...)
+		err := a.runStage(ctx, stage, &outcome)
 		if stage.Optional {
 			outcome.OptionalErr = cmp.Or(outcome.OptionalErr, err)
 		} else if err != nil {
@@ -71,62 +55,74 @@ func (a *Applier) Run(ctx context.Context, stages []plan.Stage, knownMutations [
 			break
 		}
 	}
-	outcome.Deleted = a.deleted
-	outcome.MutationDigests = a.mutationDigests(outcome.Failure() != nil)
 	return outcome
 }
 
-func (a *Applier) runStage(ctx context.Context, stage plan.Stage) ([]client.Object, error) {
+func (a *Applier) runStage(ctx context.Context, stage plan.Stage, outcome *plan.Outcome) error {
 	if stage.Err != nil {
-		return nil, stage.Err
+		return stage.Err
 	}
 	var stored []client.Object
 	for _, want := range stage.Ensure {
-		obj, err := a.ensure(ctx, want)
-		err = ErrorFor(want, a.noteUnconfirmed(want, err))
+		obj, err := a.Ensure(ctx, want)
 		if _, isService := want.(*corev1.Service); isService && errors.Is(err, plan.ErrNotOurs) {
-			err = errors.Join(err, a.delete(ctx, stage.RoutesToService...))
+			err = errors.Join(err, a.delete(ctx, stage.RoutesToService, outcome))
 		}
 		if err != nil {
-			return nil, err
+			return err
 		}
 		stored = append(stored, obj)
 	}
 	for _, obj := range stage.Write {
 		if err := a.write(ctx, obj.DeepCopyObject().(client.Object)); err != nil {
-			return nil, ErrorFor(obj, err)
+			return ErrorFor(obj, err)
 		}
 	}
-	return stored, a.delete(ctx, stage.Delete...)
+	outcome.Stored[stage.Step] = append(outcome.Stored[stage.Step], stored...)
+	return a.delete(ctx, stage.Delete, outcome)
+}
+
+// Ensure creates or updates an object to match want. It returns the stored object, which must not be changed.
+func (a *Applier) Ensure(ctx context.Context, want client.Object) (client.Object, error) {
+	stored, err := a.ensure(ctx, want)
+	return stored, ErrorFor(want, a.noteUnconfirmed(want, err))
+}
+
+func (a *Applier) noteUnconfirmed(obj client.Object, err error) error {
+	refusal, answered := errors.AsType[*apierrors.StatusError](err)
+	mayBeStored := !answered || refusal.Status().Code >= http.StatusInternalServerError
+	if err != nil && !errors.Is(err, plan.ErrNotOurs) && mayBeStored {
+		a.view.NoteUnconfirmed(obj)
+	}
+	return err
 }
 
 // write is for an object that has other owners too, so nothing is compared or merged.
 func (a *Applier) write(ctx context.Context, obj client.Object) error {
 	if obj.GetResourceVersion() == "" {
-		return client.IgnoreAlreadyExists(a.Client.Create(ctx, obj))
+		return client.IgnoreAlreadyExists(a.view.Client.Create(ctx, obj))
 	}
 	if obj.GetDeletionTimestamp() != nil {
 		// Removing the last finalizer deletes it, and the cached client would wait for a version that never arrives.
-		return client.IgnoreNotFound(a.Live.Update(ctx, obj))
+		return client.IgnoreNotFound(a.view.Live.Update(ctx, obj))
 	}
 	if obj.GetLabels()[names.LabelManagedBy] != names.ManagedBy { // The cache will never hold it.
-		return a.Live.Update(ctx, obj)
+		return a.view.Live.Update(ctx, obj)
 	}
-	return a.Client.Update(ctx, obj)
+	return a.view.Client.Update(ctx, obj)
 }
 
-// ensure creates or updates an object to match want. It returns the stored object, which must not be changed.
 func (a *Applier) ensure(ctx context.Context, want client.Object) (client.Object, error) {
 	key := client.ObjectKeyFromObject(want)
-	current := EmptyLike(want)
-	err := a.Get(ctx, key, current)
+	current := cache.EmptyLike(want)
+	err := a.view.Get(ctx, key, current)
 	if apierrors.IsNotFound(err) {
 		var created client.Object
 		created, err = a.create(ctx, want)
 		if !apierrors.IsAlreadyExists(err) {
 			return created, err
 		}
-		err = a.Live.Get(ctx, key, current)
+		err = a.view.Live.Get(ctx, key, current)
 	}
 	_, isSecret := want.(*corev1.Secret)
 	switch {
@@ -138,7 +134,7 @@ func (a *Applier) ensure(ctx context.Context, want client.Object) (client.Object
 		return nil, errors.New("it is being deleted, and a finalizer holds it")
 	case fromDeletedCluster(current, want) || needsReplacing(current, want):
 		// Not through the cache, which would wait to see the end of an object that it may never have held.
-		if err := remove(ctx, a.Live, current); err != nil {
+		if err := remove(ctx, a.view.Live, current); err != nil {
 			return nil, err
 		}
 		return a.create(ctx, want)
@@ -159,8 +155,8 @@ func (a *Applier) keepStoredKeys(ctx context.Context, current *corev1.Secret, wa
 }
 
 func (a *Applier) create(ctx context.Context, want client.Object) (client.Object, error) {
-	created := merge(EmptyLike(want), want).DeepCopyObject().(client.Object)
-	if err := a.noteOwnWrite(created, func() error { return a.Client.Create(ctx, created) }); err != nil {
+	created := merge(cache.EmptyLike(want), want).DeepCopyObject().(client.Object)
+	if err := a.noteOwnWrite(created, func() error { return a.view.Client.Create(ctx, created) }); err != nil {
 		return nil, err
 	}
 	return created, a.noteMutation(created, want)
@@ -168,11 +164,11 @@ func (a *Applier) create(ctx context.Context, want client.Object) (client.Object
 
 func (a *Applier) update(ctx context.Context, current, want client.Object) (client.Object, error) {
 	next := merge(current, want)
-	if equal(next, current) || a.accepts(current, next) {
+	if equal(next, current) || a.isAdmitted(ctx, current, next, want) {
 		return current, nil
 	}
 	next = next.DeepCopyObject().(client.Object) // The client decodes into it.
-	if err := a.Client.Update(ctx, next); err != nil {
+	if err := a.view.Client.Update(ctx, next); err != nil {
 		return nil, err
 	}
 	return next, a.noteMutation(next, want)
@@ -194,14 +190,14 @@ func equal(a, b client.Object) bool {
 }
 
 // delete removes, in order, those of candidates that exist and are ours.
-func (a *Applier) delete(ctx context.Context, candidates ...client.Object) error {
+func (a *Applier) delete(ctx context.Context, candidates []client.Object, outcome *plan.Outcome) error {
 	for _, candidate := range candidates {
-		obj := EmptyLike(candidate)
-		err := a.Get(ctx, client.ObjectKeyFromObject(candidate), obj)
+		obj := cache.EmptyLike(candidate)
+		err := a.view.Get(ctx, client.ObjectKeyFromObject(candidate), obj)
 		if err == nil && obj.GetDeletionTimestamp() == nil && !controlledByOther(obj) {
-			err = a.noteUnconfirmed(obj, remove(ctx, a.Client, obj))
+			err = a.noteUnconfirmed(obj, remove(ctx, a.view.Client, obj))
 			if err == nil && len(obj.GetFinalizers()) == 0 {
-				a.deleted = append(a.deleted, obj)
+				outcome.Deleted = append(outcome.Deleted, obj)
 			}
 		}
 		if client.IgnoreNotFound(err) != nil {
@@ -213,9 +209,4 @@ func (a *Applier) delete(ctx context.Context, candidates ...client.Object) error
 
 func remove(ctx context.Context, writer client.Writer, obj client.Object) error {
 	return client.IgnoreNotFound(writer.Delete(ctx, obj, client.Preconditions{UID: new(obj.GetUID())}))
-}
-
-// EmptyLike returns an empty object of the same kind.
-func EmptyLike(obj client.Object) client.Object {
-	return reflect.New(reflect.TypeOf(obj).Elem()).Interface().(client.Object)
 }

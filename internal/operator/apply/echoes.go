@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rayguard/rayguard/internal/operator/cache"
 )
 
 const (
@@ -23,7 +25,7 @@ type ownWrite struct {
 func (a *Applier) noteOwnWrite(obj client.Object, write func() error) error {
 	own := &ownWrite{done: make(chan struct{})}
 	defer close(own.done)
-	a.ownWrites.Add(idOf(obj), own)
+	a.ownWrites.Add(cache.IDOf(obj), own)
 	err := write()
 	if err == nil {
 		own.version = obj.GetResourceVersion()
@@ -33,13 +35,13 @@ func (a *Applier) noteOwnWrite(obj client.Object, write func() error) error {
 
 // UpdateStatus writes the status of obj, and decodes the answer into it.
 func (a *Applier) UpdateStatus(ctx context.Context, obj client.Object) error {
-	return a.noteOwnWrite(obj, func() error { return a.Client.Status().Update(ctx, obj) })
+	return a.noteOwnWrite(obj, func() error { return a.view.Client.Status().Update(ctx, obj) })
 }
 
 // IsEcho reports whether obj is exactly what this Applier has created, or has written the status of.
 // Without it, every new cluster would be reconciled again for its own objects.
 func (a *Applier) IsEcho(obj client.Object) bool {
-	remembered, found := a.ownWrites.Get(idOf(obj))
+	remembered, found := a.ownWrites.Get(cache.IDOf(obj))
 	if !found {
 		return false
 	}

@@ -17,6 +17,8 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/operator/cache"
 	"github.com/rayguard/rayguard/internal/shared/names"
 )
 
@@ -117,11 +119,16 @@ func mergeContent(current, want client.Object) client.Object {
 				keepLoadBalancer(&next.Spec, allocated)
 			}
 		})
+	case *v1alpha1.RayGuardSite:
+		return editedCopy(current, func(next *v1alpha1.RayGuardSite) {
+			next.Spec = want.Spec
+			next.Status = want.Status
+		})
 	case *routev1.Route:
 		return editedCopy(current, func(next *routev1.Route) { next.Spec = withOwnCertificate(want.Spec, next.Spec.TLS) })
 	}
 	// Of every other kind, the whole spec is ours.
-	next := reflect.ValueOf(EmptyLike(current)).Elem()
+	next := reflect.ValueOf(cache.EmptyLike(current)).Elem()
 	next.Set(reflect.ValueOf(current).Elem())
 	next.FieldByName("Spec").Set(reflect.ValueOf(want).Elem().FieldByName("Spec"))
 	return next.Addr().Interface().(client.Object)

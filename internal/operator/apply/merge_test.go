@@ -11,11 +11,13 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
+
+	"github.com/rayguard/rayguard/internal/operator/cache"
 )
 
 func parse(t *testing.T, kind client.Object, text string) client.Object {
 	t.Helper()
-	obj := EmptyLike(kind)
+	obj := cache.EmptyLike(kind)
 	assert.NilError(t, yaml.UnmarshalStrict([]byte("{"+text+"}"), obj))
 	return obj
 }
@@ -64,8 +66,8 @@ func TestOnlyAdmissionsOwnChangeIsAccepted(t *testing.T) {
 		return parse(t, &corev1.ConfigMap{}, `metadata: {labels: {a: b}}, `+text)
 	}
 	want, admitted := data(`data: {image: ours}`), data(`data: {image: mirror}`)
-	first := &Applier{}
-	assert.NilError(t, first.noteMutation(admitted, want))
+	applier := New(nil)
+	assert.NilError(t, applier.noteMutation(admitted, want))
 	annotated := admitted.DeepCopyObject().(client.Object)
 	annotated.SetAnnotations(map[string]string{"revision": "2"})
 	for name, c := range map[string]struct {
@@ -78,6 +80,6 @@ func TestOnlyAdmissionsOwnChangeIsAccepted(t *testing.T) {
 		"another field, added":      {data(`data: {image: mirror, more: spy}`), want, false},
 		"a new value in that field": {admitted, data(`data: {image: newer}`), false},
 	} {
-		assert.Check(t, (&Applier{knownMutations: first.seenMutations}).accepts(c.stored, merge(c.stored, c.want)) == c.accepted, name)
+		assert.Check(t, applier.isAdmitted(t.Context(), c.stored, merge(c.stored, c.want), c.want) == c.accepted, name)
 	}
 }

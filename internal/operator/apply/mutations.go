@@ -7,47 +7,42 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
-	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/rayguard/rayguard/internal/operator/plan"
+	"github.com/rayguard/rayguard/internal/operator/cache"
 )
 
 // Admission may change what we write: it mirrors an image, or adds a toleration.
 // Writing again would get the same change, so the Applier accepts that one
 // difference, by its digest. An edit by hand, or a change in the plan, makes another digest.
 
-// mutationDigests also keeps the earlier ones after a failure, since some objects were not looked at.
-func (a *Applier) mutationDigests(failed bool) []string {
-	const limit = 64
-	digests := slices.Clone(a.seenMutations)
-	if failed {
-		digests = append(digests, a.knownMutations[:min(len(a.knownMutations), limit)]...)
-	}
-	slices.Sort(digests)
-	return slices.Compact(digests)
-}
+// rememberedMutations bounds memory. An object that is forgotten costs one dry run.
+const rememberedMutations = 8192
 
-func (a *Applier) accepts(stored, next client.Object) bool {
-	digest, err := differenceDigest(stored, next)
-	if err != nil || !slices.Contains(a.knownMutations, digest) {
-		return false
+// isAdmitted reports whether stored is what admission makes of next. After a start, only a dry run can show that.
+func (a *Applier) isAdmitted(ctx context.Context, stored, next, want client.Object) bool {
+	id := cache.IDOf(stored)
+	if _, isKnown := a.mutations.Get(id); !isKnown {
+		tried := next.DeepCopyObject().(client.Object)
+		a.mutations.Add(id, "")
+		if a.view.Live.Update(ctx, tried, client.DryRunAll) != nil || a.noteMutation(tried, want) != nil {
+			return false
+		}
 	}
-	a.seenMutations = append(a.seenMutations, digest)
-	return true
+	known, _ := a.mutations.Get(id)
+	digest, err := differenceDigest(stored, next)
+	return err == nil && known == digest
 }
 
 // noteMutation takes the API server's answer to our write.
-func (a *Applier) noteMutation(stored, want client.Object) error {
-	next := merge(stored, want)
-	if equal(next, stored) {
-		return nil
+func (a *Applier) noteMutation(stored, want client.Object) (err error) {
+	digest := ""
+	if next := merge(stored, want); !equal(next, stored) {
+		digest, err = differenceDigest(stored, next)
 	}
-	digest, err := differenceDigest(stored, next)
-	a.seenMutations = append(a.seenMutations, digest)
+	a.mutations.Add(cache.IDOf(stored), digest)
 	return err
 }
 
@@ -59,36 +54,4 @@ func differenceDigest(stored, next client.Object) (string, error) {
 	back, backErr := jsonpatch.CreateMergePatch(wants, has)
 	sum := sha256.Sum256(fmt.Appendf(nil, "%s %s %s", stored.GetUID(), forward, back))
 	return base64.RawURLEncoding.EncodeToString(sum[:18]), errors.Join(hasErr, wantsErr, forwardErr, backErr)
-}
-
-// annotationMutation holds the digest on an object that no status reports on.
-const annotationMutation = "rayguard.io/admitted-changes"
-
-// RunRecording is Run for objects whose owner has no status of ours. Each stage ensures at most one, which keeps its own digest.
-func (a *Applier) RunRecording(ctx context.Context, stages []plan.Stage) error {
-	var known []string
-	for _, stage := range stages {
-		for _, want := range stage.Ensure {
-			if stored := EmptyLike(want); a.Get(ctx, client.ObjectKeyFromObject(want), stored) == nil {
-				known = append(known, stored.GetAnnotations()[annotationMutation])
-			}
-		}
-	}
-	var failures error
-	for _, stage := range stages {
-		outcome := a.Run(ctx, []plan.Stage{stage}, known)
-		failures = errors.Join(failures, outcome.Failure())
-		if outcome.Err != nil {
-			break
-		}
-		stored := outcome.Stored[stage.Step]
-		digests := outcome.MutationDigests
-		if len(stored) == 1 && len(digests) == 1 && !slices.Contains(known, digests[0]) {
-			marked := stored[0].DeepCopyObject().(client.Object)
-			marked.SetAnnotations(labels.Merge(marked.GetAnnotations(), labels.Set{annotationMutation: digests[0]}))
-			err := a.Client.Update(ctx, marked)
-			failures = errors.Join(failures, ErrorFor(marked, err))
-		}
-	}
-	return failures
 }

@@ -6,32 +6,28 @@ import (
 	"slices"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/operator/owned"
 	"github.com/rayguard/rayguard/internal/ray/rayspec"
 	"github.com/rayguard/rayguard/internal/shared/names"
 )
 
-// byAddressOf indexes routes by the Path of their target.
-const byAddressOf = "address-of"
+const (
+	// byAddressOf indexes the sites and routes of addresses by the Path of their target.
+	byAddressOf = "address-of"
+	// byTenant indexes the sites of clusters by that cluster's namespace.
+	byTenant = "tenant"
+)
 
-// byTenant indexes a cluster's routes by that cluster's namespace.
-const byTenant = "tenant"
-
-func (v *View) indexAddresses(ctx context.Context) (err error) {
-	for _, kind := range (owned.Inventory{APIs: v.APIs}).ClusterRouteKinds() {
-		err = errors.Join(err, v.Cache.IndexField(ctx, kind, byTenant, func(route client.Object) []string {
-			if cluster, ours := names.FromLabels(route); ours && cluster.Namespace != route.GetNamespace() {
-				return []string{cluster.Namespace}
-			}
-			return nil
-		}))
-	}
-	for _, kind := range (owned.Inventory{APIs: v.APIs}).SharedRouteKinds() {
-		err = errors.Join(err, v.Cache.IndexField(ctx, kind, byAddressOf, func(route client.Object) []string {
-			if target, isAddress := names.AddressOf(route); isAddress {
+func (v *View) indexAddresses(ctx context.Context) error {
+	err := v.Cache.IndexField(ctx, &v1alpha1.RayGuardSite{}, byTenant, func(site client.Object) []string {
+		return []string{site.GetLabels()[names.LabelClusterNamespace]}
+	})
+	for _, kind := range v.hostKinds() {
+		err = errors.Join(err, v.Cache.IndexField(ctx, kind, byAddressOf, func(obj client.Object) []string {
+			if target, isAddress := names.AddressOf(obj); isAddress {
 				return []string{target.Path()}
 			}
 			return nil
@@ -40,21 +36,28 @@ func (v *View) indexAddresses(ctx context.Context) (err error) {
 	return err
 }
 
-// Addresses returns a target's routes, which are in the operator's namespace.
-func (v *View) Addresses(ctx context.Context, operatorNamespace string, target names.Target) ([]client.Object, error) {
-	kinds := owned.Inventory{APIs: v.APIs}.SharedRouteKinds()
-	return v.listKinds(ctx, kinds, operatorNamespace, client.MatchingFields{byAddressOf: target.Path()})
+func (v *View) hostKinds() []client.Object { return owned.Inventory{APIs: v.APIs}.HostKinds() }
+
+// Addresses returns a target's sites and routes, which are in the operator's namespace.
+func (r *Reader) Addresses(operatorNamespace string, target names.Target) []client.Object {
+	return r.list(r.view.hostKinds(), operatorNamespace, client.MatchingFields{byAddressOf: target.Path()})
 }
 
-// RoutedClusters names the clusters of a namespace that have a route in the operator's namespace.
-func (v *View) RoutedClusters(ctx context.Context, operatorNamespace, namespace string) (sets.Set[string], error) {
-	kinds := owned.Inventory{APIs: v.APIs}.ClusterRouteKinds()
-	routes, err := v.listKinds(ctx, kinds, operatorNamespace, client.MatchingFields{byTenant: namespace})
-	clusters := sets.New[string]()
-	for _, route := range routes {
-		clusters.Insert(route.GetLabels()[names.LabelClusterName])
-	}
-	return clusters, err
+// HostsOf returns all sites and routes that lead to a Shared proxy.
+func (r *Reader) HostsOf(proxy client.ObjectKey) []client.Object {
+	return r.list(r.view.hostKinds(), proxy.Namespace, client.MatchingLabels{names.LabelProxy: proxy.Name})
+}
+
+// CountSites returns how many clusters of a namespace have a site.
+func (r *Reader) CountSites(operatorNamespace, namespace string) int {
+	return len(r.list([]client.Object{&v1alpha1.RayGuardSite{}}, operatorNamespace, client.MatchingFields{byTenant: namespace}))
+}
+
+// HasSites asks the API server whether a site leads to a Shared proxy, since the cache may not have the newest one yet.
+func (r *Reader) HasSites(proxy client.ObjectKey) bool {
+	var sites v1alpha1.RayGuardSiteList
+	r.Note(r.view.Live.List(r.ctx, &sites, client.InNamespace(proxy.Namespace), client.MatchingLabels{names.LabelProxy: proxy.Name}, client.Limit(1)))
+	return len(sites.Items) > 0
 }
 
 // Target returns the object that target names. It is nil if there is none, or if it is being deleted.

@@ -2,6 +2,7 @@ package cache
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -84,6 +85,15 @@ func (d *departures) inGrace(stored []v1alpha1.RayGuardPolicy) (policies []v1alp
 	return policies, until
 }
 
+// find is inGrace for one policy that is not stored. It returns nil after the grace period.
+func (d *departures) find(name string) (*v1alpha1.RayGuardPolicy, time.Time) {
+	policies, until := d.inGrace(nil)
+	if i := slices.IndexFunc(policies, func(p v1alpha1.RayGuardPolicy) bool { return p.Name == name }); i >= 0 {
+		return &policies[i], until[name]
+	}
+	return nil, time.Time{}
+}
+
 // Departed returns the deleted policies that still count beside stored, with the time until which each does.
 func (v *View) Departed(stored []v1alpha1.RayGuardPolicy) ([]v1alpha1.RayGuardPolicy, map[string]time.Time) {
 	return v.departures.inGrace(stored)
@@ -91,8 +101,8 @@ func (v *View) Departed(stored []v1alpha1.RayGuardPolicy) ([]v1alpha1.RayGuardPo
 
 // GraceEnd returns the time until which the deleted policy of this name still counts, or zero.
 func (v *View) GraceEnd(policy string) time.Time {
-	_, until := v.departures.inGrace(nil)
-	return until[policy]
+	_, until := v.departures.find(policy)
+	return until
 }
 
 func (v *View) watchDepartures(ctx context.Context) error {

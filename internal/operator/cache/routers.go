@@ -51,8 +51,25 @@ func trimRouter(obj client.Object) client.Object {
 	}
 }
 
-// Resolve works out what a policy means on this cluster.
+// Resolve works out what a policy means on this cluster. A deleted policy still shares its proxy during its grace period.
 func (v *View) Resolve(ctx context.Context, stored *v1alpha1.RayGuardPolicy) (*policy.Settings, error) {
+	settings, err := v.resolveAlone(ctx, stored)
+	if err != nil || stored.Spec.ProxyFrom == "" {
+		return settings, err
+	}
+	named := &v1alpha1.RayGuardPolicy{}
+	if v.Cache.Get(ctx, client.ObjectKey{Name: stored.Spec.ProxyFrom}, named) != nil || named.DeletionTimestamp != nil {
+		named, _ = v.departures.find(stored.Spec.ProxyFrom)
+	}
+	var provider *policy.Settings
+	if named != nil {
+		provider, err = v.resolveAlone(ctx, named)
+	}
+	settings.UseProxyOf(provider)
+	return settings, err
+}
+
+func (v *View) resolveAlone(ctx context.Context, stored *v1alpha1.RayGuardPolicy) (*policy.Settings, error) {
 	facts, err := v.Facts(ctx)
 	if err != nil {
 		return nil, err

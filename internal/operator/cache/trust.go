@@ -63,7 +63,7 @@ func (v *View) TrustPartners(ctx context.Context, cluster rayspec.Cluster) []str
 }
 
 func (v *View) clustersThatTrust(ctx context.Context, namespace string, target names.Target) (clusters []string) {
-	trusting, _ := v.listKinds(ctx, v.RayKinds(), namespace, client.MatchingFields{byTrusted: target.Object()})
+	trusting := v.Reader(ctx).list(v.RayKinds(), namespace, client.MatchingFields{byTrusted: target.Object()})
 	for _, obj := range trusting {
 		if _, isCluster := obj.(*rayv1.RayCluster); isCluster {
 			clusters = append(clusters, obj.GetName())

@@ -4,6 +4,7 @@
 package cache
 
 import (
+	"cmp"
 	"context"
 	"reflect"
 	"slices"
@@ -13,22 +14,19 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	toolscache "k8s.io/client-go/tools/cache"
 	runtimecache "sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/kube/lenient"
 	"github.com/rayguard/rayguard/internal/kube/platform"
-	"github.com/rayguard/rayguard/internal/operator/owned"
 	"github.com/rayguard/rayguard/internal/protect/policy"
 	"github.com/rayguard/rayguard/internal/ray/rayspec"
 	"github.com/rayguard/rayguard/internal/shared/names"
+	"github.com/rayguard/rayguard/internal/shared/syncmap"
 )
 
 // View holds for one set of served APIs. When that set changes, a new View replaces it.
@@ -59,6 +57,7 @@ type View struct {
 	podsCounted toolscache.ResourceEventHandlerRegistration
 	liveReads   liveReads
 	keys        keyCounts
+	unconfirmed syncmap.Map[ObjectID, bool]
 }
 
 // Coverage is the policy that applies to a namespace.
@@ -90,6 +89,13 @@ func (v *View) installation(ctx context.Context) *metav1.OwnerReference {
 	return &metav1.OwnerReference{APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: "ClusterRole", Name: role.Name, UID: role.UID}
 }
 
+// Policies returns all that are stored.
+func (v *View) Policies(ctx context.Context) ([]v1alpha1.RayGuardPolicy, error) {
+	var policies v1alpha1.RayGuardPolicyList
+	err := v.Cache.List(ctx, &policies)
+	return policies.Items, err
+}
+
 // PolicyFor finds the policy for a namespace.
 func (v *View) PolicyFor(ctx context.Context, name string) (Coverage, error) {
 	namespace := Namespace()
@@ -101,16 +107,13 @@ func (v *View) PolicyFor(ctx context.Context, name string) (Coverage, error) {
 	if apierrors.IsNotFound(err) {
 		return Coverage{Terminating: true}, nil
 	}
-	var policies v1alpha1.RayGuardPolicyList
-	if err == nil {
-		err = v.Cache.List(ctx, &policies)
-	}
-	if err != nil {
+	policies, listErr := v.Policies(ctx)
+	if err := cmp.Or(err, listErr); err != nil {
 		return Coverage{}, err
 	}
 	coverage := Coverage{Namespace: namespace.ObjectMeta, Terminating: namespace.DeletionTimestamp != nil}
-	departed, graceEnds := v.departures.inGrace(policies.Items)
-	winner, unreadable := policy.Select(append(policies.Items, departed...), namespace.Labels)
+	departed, graceEnds := v.departures.inGrace(policies)
+	winner, unreadable := policy.Select(append(policies, departed...), namespace.Labels)
 	if winner == nil && len(unreadable) > 0 {
 		var accesses v1alpha1.RayAccessList
 		err = v.Cache.List(ctx, &accesses, client.InNamespace(name))
@@ -124,7 +127,7 @@ func (v *View) PolicyFor(ctx context.Context, name string) (Coverage, error) {
 	return coverage, err
 }
 
-// NamespacesUnder names the namespaces in which a policy is in force, and those of which that is not known.
+// NamespacesUnder names the namespaces that the proxy of a policy serves, and those of which that is not known.
 func (v *View) NamespacesUnder(ctx context.Context, policyName string) (found []string) {
 	namespaces := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "NamespaceList"}}
 	if v.Cache.List(ctx, namespaces) != nil {
@@ -132,7 +135,7 @@ func (v *View) NamespacesUnder(ctx context.Context, policyName string) (found []
 	}
 	for _, namespace := range namespaces.Items {
 		coverage, err := v.PolicyFor(ctx, namespace.Name)
-		if err != nil || (coverage.Settings != nil && coverage.Settings.Name == policyName) {
+		if err != nil || (coverage.Settings != nil && coverage.Settings.ProxyPolicy.Name == policyName) {
 			found = append(found, namespace.Name)
 		}
 	}
@@ -215,43 +218,4 @@ func (v *View) Options(ctx context.Context, cluster *rayv1.RayCluster) rayspec.O
 	options := rayspec.OptionsOf(cluster)
 	options.ParentIsGone = rayspec.Parent(cluster) != nil
 	return options
-}
-
-// Ownerless returns the objects in a cluster's namespace that have its name in our labels and no controller,
-// as a restore from a backup leaves them.
-func (v *View) Ownerless(ctx context.Context, cluster names.Cluster) ([]client.Object, error) {
-	return v.listKinds(ctx, owned.Inventory{APIs: v.APIs}.Kinds(), cluster.Namespace, client.MatchingFields{byCluster: cluster.Name})
-}
-
-func (v *View) listKinds(ctx context.Context, kinds []client.Object, namespace string, fields client.MatchingFields) ([]client.Object, error) {
-	var found []client.Object
-	for _, kind := range kinds {
-		list, err := v.NewList(kind)
-		if err == nil {
-			err = v.Cache.List(ctx, list, client.InNamespace(namespace), fields)
-		}
-		if err == nil {
-			err = meta.EachListItem(list, func(item runtime.Object) error {
-				found = append(found, item.(client.Object))
-				return nil
-			})
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	return found, nil
-}
-
-// NewList returns an empty list for objects like kind.
-func (v *View) NewList(kind client.Object) (client.ObjectList, error) {
-	gvk, err := apiutil.GVKForObject(kind, v.Live.Scheme())
-	if err != nil {
-		return nil, err
-	}
-	list, err := v.Live.Scheme().New(gvk.GroupVersion().WithKind(gvk.Kind + "List"))
-	if err != nil {
-		return nil, err
-	}
-	return list.(client.ObjectList), nil
 }

@@ -33,30 +33,22 @@ func (i Inventory) Kinds() []client.Object {
 	if i.APIs.TLSRoutes {
 		kinds = append(kinds, &gatewayv1.TLSRoute{})
 	}
-	return append(kinds, &rbacv1.Role{}, &rbacv1.ClusterRoleBinding{}, &policyv1.PodDisruptionBudget{}, &v1alpha1.RayAccess{})
+	return append(kinds, &rbacv1.Role{}, &rbacv1.ClusterRoleBinding{}, &policyv1.PodDisruptionBudget{}, &v1alpha1.RayAccess{}, &v1alpha1.RayGuardSite{})
 }
 
-// SharedRouteKinds returns an empty object of each kind that can lead to a Shared proxy.
-func (i Inventory) SharedRouteKinds() []client.Object {
-	return append(i.httpRoutes(), &corev1.Service{})
+// HostKinds returns an empty object of each kind that a host of a Shared proxy is made of: its site, and its route.
+func (i Inventory) HostKinds() []client.Object {
+	return slices.Concat([]client.Object{&v1alpha1.RayGuardSite{}}, i.httpRoutes(), []client.Object{&corev1.Service{}})
 }
 
-// ClusterRouteKinds adds the kinds that lead to its relay.
-func (i Inventory) ClusterRouteKinds() []client.Object {
-	if i.APIs.TLSRoutes {
-		return append(i.SharedRouteKinds(), &gatewayv1.TLSRoute{})
-	}
-	return i.SharedRouteKinds()
-}
-
-// DashboardRoutes names the routes to a cluster's dashboard, through either kind of proxy.
+// DashboardRoutes names the site and the routes of a cluster's dashboard, through either kind of proxy.
 func (i Inventory) DashboardRoutes(cluster names.Cluster) []client.Object {
 	return append(Named(cluster.Namespace, cluster.DashboardRoute(), i.httpRoutes()...), i.SharedDashboardRoutes(cluster)...)
 }
 
 // SharedDashboardRoutes names those of them that lead to a Shared proxy.
 func (i Inventory) SharedDashboardRoutes(cluster names.Cluster) []client.Object {
-	return Named(i.OperatorNamespace, cluster.DashboardLabel(), i.SharedRouteKinds()...)
+	return Named(i.OperatorNamespace, cluster.DashboardLabel(), i.HostKinds()...)
 }
 
 // ClientRoutes names a cluster's passthrough routes, through either kind of proxy.

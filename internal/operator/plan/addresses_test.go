@@ -9,10 +9,10 @@ import (
 	is "gotest.tools/v3/assert/cmp"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/operator/plan"
 	"github.com/rayguard/rayguard/internal/ray/rayspec"
 	"github.com/rayguard/rayguard/internal/shared/names"
-	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 	"github.com/rayguard/rayguard/tests/fixture"
 	given "github.com/rayguard/rayguard/tests/planfixture"
 )
@@ -24,14 +24,14 @@ func TestEndedJobKeepsItsAddressForThirtyDays(t *testing.T) {
 	in := plan.AddressInput{Operator: cluster.Operator, Settings: cluster.Settings, Now: cluster.Now, Object: job, Target: names.Target{Namespace: "team", Resource: names.RayJobs, Name: "job"}}
 	stages, expiry := plan.Addresses(in)
 	for _, stage := range stages {
-		in.Routes = append(in.Routes, stage.Ensure...)
+		in.Stored = append(in.Stored, stage.Ensure...)
 	}
-	assert.Assert(t, is.Len(in.Routes, 2))
-	_, record, _ := proxyconfig.AddressOn(in.Routes[1])
-	assert.Equal(t, record.App+" "+record.Outcome, "board Failed")
+	assert.Assert(t, is.Len(in.Stored, 4))
+	site := in.Stored[2].(*v1alpha1.RayGuardSite).Spec
+	assert.Equal(t, site.App+" "+site.Destination.Outcome, "board Failed")
 	assert.Equal(t, expiry.Sub(in.Now), 30*24*time.Hour)
 
 	in.Now = expiry
 	stages, _ = plan.Addresses(in)
-	assert.Assert(t, len(stages) == 1 && len(stages[0].Delete) == 2)
+	assert.Assert(t, len(stages) == 1 && len(stages[0].Delete) == 4)
 }

@@ -10,7 +10,7 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
@@ -52,43 +52,39 @@ type ClusterInput struct {
 	// Ownerless are the objects with the cluster's labels that a restore left without a controller.
 	Ownerless []client.Object
 
-	// TLSTest is the newest result, and Encryption what DecideEncryption makes of it.
-	TLSTest    *v1alpha1.HeadTest
-	Encryption encryption.State
+	// These are the newest results. TokenTest is nil unless it is about the head that runs now.
+	TLSTest, TokenTest *v1alpha1.HeadTest
+	IsolationTest      v1alpha1.IsolationTest
 
-	// TokenTest is the result for the head that runs now, or nil.
-	TokenTest   *v1alpha1.HeadTest
 	SharedToken SharedToken
 	Rights      Rights
+	KubeRay     KubeRay
+	System      isolation.System
+	Accounts    Accounts
+	// StoredCA is nil if there is none.
+	StoredCA *corev1.Secret
 
-	KubeRay       KubeRay
-	System        isolation.System
-	Handover      Handover
-	IsolationTest v1alpha1.IsolationTest
-	CA, ProxyKeys Keys
-	Accounts      Accounts
-	// SharedProxy holds the Deployment and Service of the policy's Shared proxy, and its BackendTLSPolicy under a Gateway.
-	// It is empty until that Deployment exists.
-	SharedProxy []client.Object
-	// PreviousRoute is the route that serves the dashboard while the front door is awaited, or nil.
-	PreviousRoute client.Object
-	// TooManyRoutes is set if the cluster has no route to the Shared proxy, and its namespace may have no more.
+	// Dedicated is the cluster's own proxy, and Shared its policy's.
+	Dedicated, Shared StoredProxy
+	// ServiceCA verifies the certificates that OpenShift issues.
+	ServiceCA string
+	// Host holds the site and the routes that lead the cluster's dashboard to a Shared proxy.
+	Host []client.Object
+	// HostProxy is the Deployment of that proxy, or nil.
+	HostProxy *appsv1.Deployment
+	// Addresses are the sites and routes of AddressTarget.
+	Addresses []client.Object
+	// TooManyRoutes is set if the cluster has no site, and its namespace may have no more.
 	TooManyRoutes bool
 	RayToken      RayToken
-	// Addresses are the routes of AddressTarget.
-	Addresses []client.Object
-	// IdentityKey is the proxy's key for all heads.
-	IdentityKey []byte
-	// ProxyCA verifies the proxy's serving certificate.
-	ProxyCA string
 }
 
-// Handover is the change from one proxy to another.
-type Handover struct {
-	// From is the Deployment of a proxy that still serves the cluster and is no longer wanted, or nil.
-	From *appsv1.Deployment
-	// Pending is set while the wanted proxy or its front door is not available, so that the other must stay.
-	Pending bool
+// StoredProxy is what exists of a proxy. Each part may be nil.
+type StoredProxy struct {
+	Deployment *appsv1.Deployment
+	Keys       *corev1.Secret
+	// Serving holds a Shared proxy's Deployment and Service, and its BackendTLSPolicy under a Gateway.
+	Serving []client.Object
 }
 
 // KubeRay is what is known of the KubeRay operators that are trusted to call the cluster. It mirrors kuberay.Trust.
@@ -114,83 +110,46 @@ type Rights struct {
 	OfAutoscaler []rbacv1.PolicyRule
 }
 
-// RayToken is the token of Ray's token mode, sealed for a Shared proxy. It was read for the head pod Head.
-type RayToken struct {
-	Sealed string
-	Head   types.UID
-	Err    error
-}
-
 // Names returns the names of the cluster's objects.
 func (in ClusterInput) Names() names.Cluster { return names.Of(in.Ray) }
 
-// DecideEncryption goes by TLSTest.
-func (in ClusterInput) DecideEncryption() encryption.State {
+// renderer returns what builds the cluster's objects.
+func (in ClusterInput) renderer() render.Cluster {
 	known := v1alpha1.RayAccessStatus{CAExpiry: in.Reported.CAExpiry, TLSTest: in.TLSTest}
-	return encryption.Decide(encryption.Offer{Policy: in.Settings.OffersTLS(), Webhooks: in.Webhooks}, in.Cluster, known)
-}
-
-// Renderer returns what builds the cluster's objects. It needs a policy.
-func (in ClusterInput) Renderer() render.Cluster {
 	cluster := render.Cluster{
 		Cluster:           in.Cluster,
 		Operator:          in.Operator,
 		Settings:          in.Settings,
 		PolicyIsGone:      in.Held,
-		Encryption:        in.Encryption,
-		KubeRayNamespaces: in.KubeRay.Namespaces,
+		Encryption:        encryption.Decide(encryption.Offer{Policy: in.Settings.OffersTLS(), Webhooks: in.Webhooks}, in.Cluster, known),
 		Parent:            in.Parent,
 		ClustersOfTrusted: in.ClustersOfTrusted,
 	}
-	if in.WithholdsKubeRay() {
-		cluster.KubeRayNamespaces = nil
-	}
-	if in.Handover.From != nil {
-		cluster.PreviousProxy = new(client.ObjectKeyFromObject(in.Handover.From))
-	}
-	for i := range in.Jobs {
-		if rayspec.HasSubmitter(&in.Jobs[i]) && !in.WithholdsKubeRay() {
-			cluster.Submitters = append(cluster.Submitters, in.Jobs[i].Name)
+	if !in.WithholdsKubeRay() {
+		cluster.KubeRayNamespaces = in.kubeRayNamespaces()
+		for i := range in.Jobs {
+			if rayspec.HasSubmitter(&in.Jobs[i]) {
+				cluster.Submitters = append(cluster.Submitters, in.Jobs[i].Name)
+			}
 		}
+		slices.Sort(cluster.Submitters)
 	}
-	slices.Sort(cluster.Submitters)
 	return cluster
 }
 
-// NeedsCA stays true without a policy, as long as a pod has a certificate.
-func (in ClusterInput) NeedsCA() bool {
-	return in.Encryption.Wanted || slices.ContainsFunc(in.Pods, rayspec.HasCertificate)
-}
-
-// Validity is the life of the cluster's CA.
-func (in ClusterInput) Validity() time.Duration {
-	if in.Settings == nil {
-		return policy.DefaultValidity
-	}
-	return in.Settings.Validity
-}
-
-// RestoredCA returns the content of the CA that restored pods mount, or nil. A restore
-// gives the cluster a new UID, and so its CA a new name, but those pods know only the old key.
-func (in ClusterInput) RestoredCA() map[string][]byte {
-	for _, obj := range in.Ownerless {
-		if in.isMountedCA(obj) && len(obj.GetOwnerReferences()) == 0 { // Only once, so that deleting the new CA voids the key.
-			return obj.(*corev1.Secret).Data
+// kubeRayNamespaces lets KubeRay keep the access that it had, until its rights are known after a start.
+func (in ClusterInput) kubeRayNamespaces() []string {
+	namespaces := sets.New(in.KubeRay.Namespaces...)
+	for _, stored := range in.NetworkPolicies {
+		isOurHead := stored.Name == in.Names().HeadPolicy() && isolation.IsManaged(in.Names(), stored)
+		if isOurHead && in.NeedsKubeRay() && !in.KubeRay.Settled {
+			namespaces.Insert(render.KubeRayNamespacesIn(stored)...)
 		}
 	}
-	return nil
+	return sets.List(namespaces)
 }
 
-func (in ClusterInput) isMountedCA(obj client.Object) bool {
-	_, isSecret := obj.(*corev1.Secret)
-	return isSecret && in.Names().IsCASecret(obj.GetName()) &&
-		slices.ContainsFunc(in.Pods, func(pod *corev1.Pod) bool { return rayspec.CASecretOf(pod) == obj.GetName() })
-}
-
-// NeedsProxy reports whether the cluster has a proxy of either kind.
-func (in ClusterInput) NeedsProxy() bool { return in.Settings != nil && in.Renderer().WantsProxy() }
-
-// UsesSharedProxy reports whether that is its policy's Shared one.
+// UsesSharedProxy reports whether its policy's Shared proxy is to serve the cluster.
 func (in ClusterInput) UsesSharedProxy() bool {
 	return in.Settings != nil && render.Cluster{Cluster: in.Cluster, Settings: in.Settings}.UsesSharedProxy()
 }

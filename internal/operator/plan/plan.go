@@ -1,5 +1,5 @@
 // Package plan decides what a reconcile writes and deletes, and in which order.
-// Its functions are pure: they do no I/O, and change none of their inputs.
+// Its functions do no I/O, and change none of their inputs. The same input gives the same plan, apart from the bits of a new key.
 package plan
 
 import (
@@ -7,7 +7,8 @@ import (
 	"reflect"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/internal/operator/render"
@@ -57,8 +58,6 @@ type Outcome struct {
 	Err    error
 	// OptionalErr is the first failure of an optional stage.
 	OptionalErr error
-	// MutationDigests holds digests of the changes that admission made to the objects.
-	MutationDigests []string
 }
 
 // Completed reports whether the reconcile got past step.
@@ -67,34 +66,22 @@ func (o Outcome) Completed(step Step) bool { return o.Err == nil || o.Failed > s
 // Failure joins both errors.
 func (o Outcome) Failure() error { return errors.Join(o.Err, o.OptionalErr) }
 
-// Keys is the key material in one Secret. Making keys takes randomness, so it is part of observing and not of planning.
-type Keys struct {
-	// Stored is nil if there is no such Secret.
-	Stored *corev1.Secret
-	// Next is Stored with what is missing or due made anew. It is empty where no keys are needed.
-	Next render.Keys
+// except returns the candidates that are not among keep.
+func except(candidates []client.Object, keep ...[]client.Object) []client.Object {
+	kept := slices.Concat(keep...)
+	return slices.DeleteFunc(slices.Clone(candidates), func(candidate client.Object) bool { return slices.ContainsFunc(kept, sameAs(candidate)) })
 }
 
-// After returns the keys that are in force, given the step that writes them. What could not be renewed still expires.
-func (k Keys) After(outcome Outcome, step Step) render.Keys {
-	switch {
-	case outcome.Err == nil || (outcome.Completed(step) && k.Next.Secret != nil):
-		return k.Next
-	case k.Stored != nil:
-		return render.KeysIn(k.Stored)
-	default:
-		return render.Keys{}
+// sameAs compares by kind and name.
+func sameAs(a client.Object) func(client.Object) bool {
+	return func(b client.Object) bool {
+		return reflect.TypeOf(a) == reflect.TypeOf(b) && client.ObjectKeyFromObject(a) == client.ObjectKeyFromObject(b)
 	}
 }
 
-// except returns the candidates that are not among keep, by kind and name.
-func except(candidates []client.Object, keep ...[]client.Object) []client.Object {
-	kept := slices.Concat(keep...)
-	return slices.DeleteFunc(candidates, func(candidate client.Object) bool {
-		return slices.ContainsFunc(kept, func(obj client.Object) bool {
-			return reflect.TypeOf(obj) == reflect.TypeOf(candidate) && client.ObjectKeyFromObject(obj) == client.ObjectKeyFromObject(candidate)
-		})
-	})
+func isA[T client.Object](obj client.Object) bool {
+	_, ok := obj.(T)
+	return ok
 }
 
 // listOf returns no objects for nil.
@@ -105,7 +92,25 @@ func listOf(obj client.Object) []client.Object {
 	return []client.Object{obj}
 }
 
-// proxyObjects lists all that a proxy's pod needs before its Deployment.
+// proxyObjects lists all that a proxy's pod needs before its Deployment. Without keys there are none.
 func proxyObjects(proxy render.Proxy, keys render.Keys) []client.Object {
+	if keys.Secret == nil {
+		return nil
+	}
 	return slices.Concat(proxy.Identity(), []client.Object{keys.Secret}, proxy.Workload(keys.Secret.Data[pki.CACertFile]))
+}
+
+// IsAvailable reports whether a proxy, which may be nil, has a pod that serves.
+func IsAvailable(proxy *appsv1.Deployment) bool {
+	return proxy != nil && proxy.Status.AvailableReplicas > 0
+}
+
+func namesOf(objects []client.Object, matches func(client.Object) bool) sets.Set[string] {
+	found := sets.New[string]()
+	for _, obj := range objects {
+		if matches(obj) {
+			found.Insert(obj.GetName())
+		}
+	}
+	return found
 }

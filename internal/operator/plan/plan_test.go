@@ -10,7 +10,6 @@ import (
 
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -63,12 +62,11 @@ func TestWhatIsWrittenAndInWhichOrder(t *testing.T) {
 		dashboard = "Route/ray-dashboard-demo "
 		rayClient = "Route/rayclient-demo "
 	)
-	sharedProxyExists := func(in *plan.ClusterInput) { in.SharedProxy = []client.Object{&appsv1.Deployment{}} }
 	for name, c := range map[string]struct {
 		edits []given.Edit
 		want  string
 	}{
-		"the defaults":   {[]given.Edit{given.Defaults(), sharedProxyExists}, isolation + ca + "Route/ray-dashboard-demo-team"},
+		"the defaults":   {[]given.Edit{given.Defaults(), given.SharedProxy}, isolation + ca + "RayGuardSite/ray-dashboard-demo-team Route/ray-dashboard-demo-team"},
 		"for CodeFlare":  {nil, open + ca + proxy + dashboard + rayClient},
 		"not exposed":    {[]given.Edit{given.Policy(fixture.Unexposed)}, open + ca + proxy},
 		"TLS off":        {[]given.Edit{given.Policy(fixture.NoTLS)}, closed + proxy + dashboard},
@@ -91,7 +89,7 @@ func TestWhatIsWrittenAndInWhichOrder(t *testing.T) {
 		"no policy, a pod": {[]given.Edit{given.EncryptedHead, given.NoPolicy}, ca},
 		"Shared, waiting":  {[]given.Edit{given.Policy(fixture.Shared)}, isolation + "NetworkPolicy/demo-client " + ca},
 		"Shared": {
-			[]given.Edit{given.Policy(fixture.Shared), sharedProxyExists}, isolation + "NetworkPolicy/demo-client " + ca + "Route/ray-dashboard-demo-team Route/rayclient-demo-team",
+			[]given.Edit{given.Policy(fixture.Shared), given.SharedProxy}, isolation + "NetworkPolicy/demo-client " + ca + "RayGuardSite/ray-dashboard-demo-team Route/ray-dashboard-demo-team Route/rayclient-demo-team",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -138,17 +136,14 @@ func TestWhatIsDeletedAndInWhichOrder(t *testing.T) {
 func TestSharedProxyGoesOnlyAfterItsRoutes(t *testing.T) {
 	cluster := given.Cluster(t, given.Policy(fixture.Shared))
 	in := plan.PolicyInput{Operator: cluster.Operator, APIs: cluster.APIs, Name: "default", Settings: cluster.Settings}
-	var err error
-	in.ProxyKeys.Next, err = in.Proxy().Keys(nil, cluster.Now)
-	assert.NilError(t, err)
-	written, deleted := writesAndDeletes(plan.Policy(in))
+	written, deleted := writesAndDeletes(plan.Policy(in).Stages)
 	assert.Assert(t, is.Regexp("^NetworkPolicy/.* Deployment/rayguard-default-proxy PodDisruptionBudget/rayguard-default-proxy Route/ray-sign-in-default Route/ray-home-default$", describe(written)))
 	assert.Assert(t, !strings.Contains(describe(deleted), "Deployment"))
 
 	in.Settings, in.ProxyInUse = nil, true
-	assert.Assert(t, is.Len(plan.Policy(in), 0))
+	assert.Assert(t, is.Len(plan.Policy(in).Stages, 0))
 	in.ProxyInUse = false
-	_, deleted = writesAndDeletes(plan.Policy(in))
+	_, deleted = writesAndDeletes(plan.Policy(in).Stages)
 	assert.Assert(t, is.Regexp("Route/ray-sign-in-default .*Deployment/", describe(deleted)))
 }
 

@@ -4,12 +4,13 @@ import (
 	"slices"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
+	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/kube/platform"
 	"github.com/rayguard/rayguard/internal/operator/owned"
 	"github.com/rayguard/rayguard/internal/operator/render"
@@ -21,7 +22,8 @@ import (
 type PolicyInput struct {
 	Operator render.Operator
 	APIs     platform.APIs
-	Now      time.Time
+	// Started is when the reconcilers did.
+	Now, Started time.Time
 
 	Name names.Policy
 	// Settings is nil for a policy that is deleted.
@@ -34,71 +36,79 @@ type PolicyInput struct {
 	// WebhookProblem says why the API server cannot call the webhooks, or is empty.
 	WebhookProblem string
 
-	// The rest concerns the Shared proxy. ProxyInUse is set while it is unwanted and a cluster's route still leads to it.
+	// The rest concerns the Shared proxy. ProxyInUse is set while it is unwanted and a site still leads to it.
 	ProxyInUse bool
-	ProxyKeys  Keys
+	Proxy      StoredProxy
+	// Hosts are the sites and routes that lead to it. They are read only during an upgrade, and while a wildcard route is left over.
+	Hosts []client.Object
+	// HasWildcard is set if such a route exists.
+	HasWildcard bool
 	// SignInMissing names what dashboard.oidc refers to and does not exist.
 	SignInMissing string
-	// PublicCertificate holds the data of the load balancer's Secret. It is nil if there is none.
-	PublicCertificate map[string][]byte
-	// WildcardInUse is set while a wildcard route is unwanted, and some host has no route of its own yet.
-	WildcardInUse bool
+	// PublicCertificate is the load balancer's Secret, or nil.
+	PublicCertificate *corev1.Secret
 	// RouterGivesAddresses is set if the controller has given one to an Ingress that a wildcard is to replace.
 	RouterGivesAddresses bool
 	// ReadErr is why one of these is not known.
 	ReadErr error
 }
 
-// NeedsProxy reports whether the policy has a Shared proxy.
-func (in PolicyInput) NeedsProxy() bool { return in.Settings != nil && in.Settings.Shared }
-
-// Proxy returns what builds the Shared proxy's objects.
-func (in PolicyInput) Proxy() render.Proxy { return render.SharedProxy(in.Operator, in.Settings) }
+// PolicyPlan is what to do for one policy.
+type PolicyPlan struct {
+	Stages    []Stage
+	ProxyKeys Keys
+	// Waits is set while something stays for the sake of clusters that have not been reconciled yet.
+	Waits bool
+}
 
 // Policy plans a policy's Shared proxy, or its removal.
-func Policy(in PolicyInput) []Stage {
+func Policy(in PolicyInput) PolicyPlan {
 	inventory := owned.Inventory{APIs: in.APIs, OperatorNamespace: in.Operator.Namespace}
 	all := inventory.SharedProxy(in.Name)
 	if in.ProxyInUse || in.Held {
-		return nil
+		return PolicyPlan{Waits: in.ProxyInUse}
 	}
-	if !in.NeedsProxy() {
-		return []Stage{{Step: StepCleanup, Err: in.ReadErr, Delete: all}}
+	if !in.Settings.RunsSharedProxy() {
+		return PolicyPlan{Stages: []Stage{{Step: StepCleanup, Err: in.ReadErr, Delete: all}}}
 	}
+	shared := render.SharedProxy(in.Operator, in.Settings)
+	result := PolicyPlan{ProxyKeys: proxyKeys(shared.Proxy(), in.Proxy.Keys, "", in.Now)}
 	var network []client.Object
 	if in.Settings.Network {
-		network = listOf(in.Proxy().NetworkPolicy())
+		network = listOf(shared.Proxy().NetworkPolicy())
 	}
-	proxy := proxyObjects(in.Proxy(), in.ProxyKeys.Next)
-	routes := slices.Concat(
-		listOf(in.Proxy().SignInRoute()),
-		listOf(in.Proxy().HomeRoute()),
-		in.Proxy().WildcardRoutes(),
-		listOf(in.Proxy().LoadBalancer()),
-	)
+	proxy := proxyObjects(shared.Proxy(), result.ProxyKeys.Next)
+	routes := shared.OwnRoutes()
 	for _, obj := range slices.Concat(network, proxy, routes) {
 		obj.SetAnnotations(labels.Merge(obj.GetAnnotations(), labels.Set{names.AnnotationPolicy: string(in.Name)}))
 	}
-	return []Stage{
-		{Step: StepNetwork, Ensure: network},
-		{Step: StepProxy, Ensure: proxy},
-		{Step: StepDashboardRoute, Ensure: routes},
-		{Step: StepCleanup, Err: in.ReadErr, Delete: except(all, network, proxy, routes, stillServing(in, inventory))},
+
+	stale := except(all, network, proxy, routes)
+	backendTLS := owned.Named(in.Operator.Namespace, in.Name.Proxy(), &gatewayv1.BackendTLSPolicy{}, &corev1.ConfigMap{})
+	if in.Settings.AwaitsFrontDoor() { // The old routes stay until the new way in is ready.
+		stale = except(stale, inventory.PolicyRoutes(in.Name), backendTLS)
+	} else if in.awaitsRoutes() {
+		stale = except(stale, inventory.WildcardRoutes(in.Name), backendTLS)
+		result.Waits = true
 	}
+	if in.awaitsSites() {
+		proxy = slices.DeleteFunc(proxy, isA[*appsv1.Deployment])
+		result.Waits = true
+	}
+	result.Stages = []Stage{
+		{Step: StepNetwork, Ensure: network},
+		{Step: StepProxy, Err: result.ProxyKeys.Err, Ensure: proxy},
+		{Step: StepDashboardRoute, Ensure: routes},
+		{Step: StepCleanup, Err: in.ReadErr, Delete: stale},
+	}
+	return result
 }
 
-// stillServing names what the earlier way in needs, for as long as the wanted one does not serve.
-func stillServing(in PolicyInput, inventory owned.Inventory) []client.Object {
-	named := metav1.ObjectMeta{Namespace: in.Operator.Namespace, Name: in.Name.Proxy()}
-	backendTLS := []client.Object{&gatewayv1.BackendTLSPolicy{ObjectMeta: named}, &corev1.ConfigMap{ObjectMeta: named}}
-	switch {
-	case in.Settings.AwaitsFrontDoor():
-		return append(inventory.PolicyRoutes(in.Name), backendTLS...)
-	case in.WildcardInUse:
-		return append(inventory.WildcardRoutes(in.Name), backendTLS...)
-	default:
-		return nil
-	}
+// awaitsRoutes reports whether some host still needs a wildcard route that is no longer wanted.
+func (in PolicyInput) awaitsRoutes() bool {
+	sites := namesOf(in.Hosts, isA[*v1alpha1.RayGuardSite])
+	routed := namesOf(in.Hosts, func(obj client.Object) bool { return !isA[*v1alpha1.RayGuardSite](obj) })
+	return in.HasWildcard && in.Settings.Exposed() && !in.Settings.HasFrontDoor() && !routed.IsSuperset(sites)
 }
 
 // Guards plans the guards for all policies, and for the departed ones that still count.

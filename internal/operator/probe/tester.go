@@ -64,18 +64,32 @@ func (t *Tester[R]) OnResult(notify func(cluster types.NamespacedName)) {
 	t.notify = notify
 }
 
-// Result is zero until the test of this target has ended. The first call schedules it.
-func (t *Tester[R]) Result(cluster types.NamespacedName, target Target) R {
+// Result is zero until a test of this pod has ended.
+func (t *Tester[R]) Result(cluster types.NamespacedName, pod types.UID) (result R) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if known := t.tests[cluster]; known != nil && known.target == target {
+	if known := t.tests[cluster]; known != nil && known.target.Pod == pod {
 		return known.result
 	}
-	t.forget(cluster)
-	next := &test[R]{target: target}
-	next.timer = time.AfterFunc(t.delay, func() { t.run(cluster, next) })
-	t.tests[cluster] = next
-	return next.result
+	return result
+}
+
+// Want schedules the test of a cluster's target, unless that is the current one. The zero Target cancels the test.
+func (t *Tester[R]) Want(cluster types.NamespacedName, target Target) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if known := t.tests[cluster]; known != nil {
+		if known.target == target {
+			return
+		}
+		known.timer.Stop()
+		delete(t.tests, cluster)
+	}
+	if target != (Target{}) {
+		next := &test[R]{target: target}
+		next.timer = time.AfterFunc(t.delay, func() { t.run(cluster, next) })
+		t.tests[cluster] = next
+	}
 }
 
 func (t *Tester[R]) run(cluster types.NamespacedName, due *test[R]) {
@@ -104,18 +118,4 @@ func (t *Tester[R]) isCurrent(cluster types.NamespacedName, due *test[R]) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.tests[cluster] == due
-}
-
-// Forget cancels a cluster's test.
-func (t *Tester[R]) Forget(cluster types.NamespacedName) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.forget(cluster)
-}
-
-func (t *Tester[R]) forget(cluster types.NamespacedName) {
-	if known := t.tests[cluster]; known != nil {
-		known.timer.Stop()
-		delete(t.tests, cluster)
-	}
 }

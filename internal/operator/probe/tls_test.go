@@ -63,9 +63,9 @@ func TestTestIsRepeatedUntilItShowsSomethingOrRunsOut(t *testing.T) {
 		tester := newTester(0, func(context.Context, Target) bool { return tries.Add(1) == 7 })
 		cluster := types.NamespacedName{Name: "demo"}
 		resultOf := func(target Target) bool {
-			tester.Result(cluster, target)
+			tester.Want(cluster, target)
 			time.Sleep(time.Hour) // The bubble's clock.
-			return tester.Result(cluster, target)
+			return tester.Result(cluster, target.Pod)
 		}
 		assert.Assert(t, !resultOf(Target{Pod: "bounded", Attempts: 2}))
 		assert.Equal(t, tries.Load(), int32(2))

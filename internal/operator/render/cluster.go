@@ -11,16 +11,15 @@ import (
 	"strings"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/protect/encryption"
 	"github.com/rayguard/rayguard/internal/protect/policy"
 	"github.com/rayguard/rayguard/internal/ray/rayspec"
 	"github.com/rayguard/rayguard/internal/shared/names"
-	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 )
 
 // Operator is what rendering needs to know of the operator itself.
@@ -53,7 +52,7 @@ type Cluster struct {
 	// Parent is rayjobs/NAME or rayservices/NAME, once that object has confirmed it.
 	Parent string
 	// PreviousProxy is set while another proxy than Proxy still serves the cluster.
-	PreviousProxy *client.ObjectKey
+	PreviousProxy *appsv1.Deployment
 }
 
 func (c Cluster) names() names.Cluster { return names.Of(c.Ray) }
@@ -120,10 +119,12 @@ func (c Cluster) WantsDashboard() bool {
 }
 
 // WantsProxy reports whether the cluster has a proxy of either kind.
-func (c Cluster) WantsProxy() bool { return c.WantsDashboard() || c.WantsRelay() }
+func (c Cluster) WantsProxy() bool {
+	return c.Settings.ProxyProblem == "" && (c.WantsDashboard() || c.WantsRelay())
+}
 
-// UsesSharedProxy is false for a cluster that needs only the relay, since a Shared proxy learns of clusters from their dashboards' routes.
-func (c Cluster) UsesSharedProxy() bool { return c.Settings.Shared && c.WantsDashboard() }
+// UsesSharedProxy is false for a cluster that needs only the relay, since a Shared proxy learns of clusters from their dashboards' sites.
+func (c Cluster) UsesSharedProxy() bool { return c.Settings.HasSharedProxy() && c.WantsDashboard() }
 
 // Idle reports whether no pods are expected here.
 func (c Cluster) Idle() bool {
@@ -132,28 +133,19 @@ func (c Cluster) Idle() bool {
 
 // DashboardHost is the name under which the proxy knows the cluster.
 func (c Cluster) DashboardHost() string {
-	switch {
-	case c.Settings.Exposed():
+	if c.Settings.Exposed() {
 		return c.names().DashboardHost(c.Settings.Domain)
-	case c.Settings.Shared:
-		return names.ServiceHost(c.names().DashboardLabel(), c.Operator.Namespace)
-	default:
-		return names.ServiceHost(c.names().Proxy(), c.Ray.Namespace)
 	}
-}
-
-// DashboardURL is the address for users.
-func (c Cluster) DashboardURL() string {
-	return proxyconfig.Origin(c.DashboardHost(), publicPort(c.Settings))
+	return c.Proxy().hostInside(c)
 }
 
 // InternalURL is the address for pods.
 func (c Cluster) InternalURL() string {
-	address := "https://" + c.Proxy().serviceHost()
-	if c.UsesSharedProxy() {
-		address += proxyconfig.InternalPath(names.Target{Namespace: c.Ray.Namespace, Resource: names.RayClusters, Name: c.Ray.Name})
-	}
-	return address
+	return "https://" + c.Proxy().serviceHost() + c.Proxy().pathOf(c)
+}
+
+func (c Cluster) target() names.Target {
+	return names.Target{Namespace: c.Ray.Namespace, Resource: names.RayClusters, Name: c.Ray.Name}
 }
 
 // Access returns the cluster's RayAccess, without status.
@@ -170,13 +162,6 @@ func AutoscalerAccount(cluster *rayv1.RayCluster, name string) *corev1.ServiceAc
 		OwnerReferences: []metav1.OwnerReference{ClusterOwner(cluster)},
 		Labels:          map[string]string{names.LabelManagedBy: names.ManagedBy, names.LabelComponent: names.ComponentAutoscaler},
 	}}
-}
-
-func publicPort(settings *policy.Settings) string {
-	if port := settings.Spec.Exposure.DashboardPort; settings.Exposed() && port != 0 && port != httpsPort {
-		return strconv.Itoa(int(port))
-	}
-	return ""
 }
 
 func hostPort(host string, port int32) string { return net.JoinHostPort(host, strconv.Itoa(int(port))) }

@@ -51,11 +51,3 @@ func (c Cluster) dashboardPort() int32 {
 	}
 	return c.Ports.Dashboard
 }
-
-func (c Cluster) dashboardUpstream() string {
-	service := rayspec.HeadService(c.Ray)
-	if c.dashboardTLS() {
-		service = c.names().Client()
-	}
-	return hostPort(names.ServiceHost(service, c.Ray.Namespace), c.dashboardPort())
-}

@@ -6,10 +6,10 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
 
 	"github.com/rayguard/rayguard/internal/ray/rayspec"
 	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
@@ -18,7 +18,6 @@ import (
 const (
 	secretsMountPath = "/etc/rayguard/proxy" //nolint:gosec // A path.
 	secretsVolume    = "secrets"
-	sharedReplicas   = 2
 
 	// A stopping proxy accepts connections until routers have seen it leave.
 	routersCatchUp = 5 * time.Second
@@ -28,8 +27,8 @@ const (
 	OIDCSecretKey = "clientSecret"
 )
 
-// Deployment returns the proxy's Deployment.
-func (p Proxy) Deployment() *appsv1.Deployment {
+// deployment is for placement.complete to finish.
+func (p Proxy) deployment() *appsv1.Deployment {
 	dashboard := &p.settings.Spec.Dashboard
 	pod := corev1.PodSpec{
 		ServiceAccountName:            p.Name,
@@ -47,21 +46,8 @@ func (p Proxy) Deployment() *appsv1.Deployment {
 		SchedulerName:                 corev1.DefaultSchedulerName,
 		TerminationGracePeriodSeconds: new(int64((routersCatchUp + p.settings.Drain + exitMargin).Seconds())),
 	}
-	replicas := int32(1)
-	if p.cluster == nil {
-		replicas = sharedReplicas
-		pod.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{
-			MaxSkew:           1,
-			TopologyKey:       corev1.LabelHostname,
-			WhenUnsatisfiable: corev1.ScheduleAnyway,
-			LabelSelector:     selector(p.podSelector()),
-		}}
-	} else if p.cluster.Idle() {
-		replicas = 0
-	}
 	meta := withAdminMetadata(p.meta(), dashboard.Labels, dashboard.Annotations)
 	return &appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{
-		Replicas: &replicas,
 		Selector: selector(p.podSelector()),
 		Template: corev1.PodTemplateSpec{
 			ObjectMeta: metav1.ObjectMeta{
@@ -80,14 +66,7 @@ func (p Proxy) Deployment() *appsv1.Deployment {
 }
 
 func (p Proxy) resources() corev1.ResourceRequirements {
-	resources := corev1.ResourceRequirements{Requests: quantities("10m", "32Mi"), Limits: quantities("500m", "128Mi")}
-	if p.cluster == nil {
-		resources = corev1.ResourceRequirements{Requests: quantities("50m", "64Mi"), Limits: quantities("2", "512Mi")}
-	}
-	if chosen := p.settings.Spec.Dashboard.Resources; chosen != nil {
-		resources = *chosen
-	}
-	return resources
+	return ptr.Deref(p.settings.Spec.Dashboard.Resources, p.defaultResources())
 }
 
 func (p Proxy) container() corev1.Container {
@@ -95,7 +74,7 @@ func (p Proxy) container() corev1.Container {
 	for i := range args {
 		args[i] = literal(args[i])
 	}
-	container := corev1.Container{
+	return corev1.Container{
 		Name:            "proxy",
 		Image:           p.operator.Image,
 		ImagePullPolicy: corev1.PullIfNotPresent,
@@ -109,19 +88,10 @@ func (p Proxy) container() corev1.Container {
 		},
 		VolumeMounts:             []corev1.VolumeMount{{Name: secretsVolume, MountPath: secretsMountPath, ReadOnly: true}},
 		ReadinessProbe:           readinessProbe(),
-		LivenessProbe:            p.livenessProbe(),
 		SecurityContext:          restricted(),
 		TerminationMessagePath:   corev1.TerminationMessagePathDefault,
 		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 	}
-	if p.hasLoadBalancer() {
-		container.Ports = append(container.Ports, corev1.ContainerPort{
-			Name:          publicPortName,
-			ContainerPort: proxyconfig.PublicPort,
-			Protocol:      corev1.ProtocolTCP,
-		})
-	}
-	return container
 }
 
 func healthProbe(failures int32) *corev1.Probe {
@@ -140,24 +110,6 @@ func readinessProbe() *corev1.Probe {
 	probe := healthProbe(3)
 	probe.InitialDelaySeconds = 3
 	return probe
-}
-
-// livenessProbe allows two minutes, since a Shared proxy answers only once it has listed all Ray pods.
-// It does not depend on the API server after that.
-func (p Proxy) livenessProbe() *corev1.Probe {
-	if p.cluster != nil {
-		return nil
-	}
-	return healthProbe(24)
-}
-
-// disruptionBudget keeps a node's drain from taking both replicas of a Shared proxy. A broken replica never holds a drain up.
-func (p Proxy) disruptionBudget() *policyv1.PodDisruptionBudget {
-	return &policyv1.PodDisruptionBudget{ObjectMeta: p.meta(), Spec: policyv1.PodDisruptionBudgetSpec{
-		Selector:                   selector(p.podSelector()),
-		MaxUnavailable:             new(intstr.FromInt32(1)),
-		UnhealthyPodEvictionPolicy: new(policyv1.AlwaysAllow),
-	}}
 }
 
 // restricted meets the Pod Security level of that name by itself, whatever the pod says.

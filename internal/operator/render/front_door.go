@@ -17,11 +17,48 @@ import (
 
 const publicPortName = "public"
 
-// WildcardRoutes returns the routes that lead all of the domain's hosts to a Shared proxy, the dashboards' first.
-func (p Proxy) WildcardRoutes() []client.Object {
-	if !p.settings.Wildcard {
-		return nil
+// HomeURL is empty for a proxy without a home page.
+func (p Shared) HomeURL() string {
+	if p.homeHost() == "" {
+		return ""
 	}
+	return p.settings.URLOf(p.homeHost())
+}
+
+func (p Shared) homeHost() string {
+	if !p.settings.Exposed() {
+		return ""
+	}
+	return p.hostOf(p.settings.ProxyNames().Home())
+}
+
+// OwnRoutes returns the ways to the proxy that belong to no Ray object.
+func (p Shared) OwnRoutes() (routes []client.Object) {
+	var labels []string
+	if p.settings.SignIn != "" {
+		labels = append(labels, p.settings.ProxyNames().SignIn())
+	}
+	if p.settings.Exposed() {
+		labels = append(labels, p.settings.ProxyNames().Home())
+	}
+	for _, label := range labels {
+		meta := p.meta()
+		meta.Name = label
+		if route := p.routeOf(meta); route != nil {
+			routes = append(routes, route)
+		}
+	}
+	if p.settings.Wildcard {
+		routes = append(routes, p.wildcardRoutes()...)
+	}
+	if p.settings.LoadBalancer {
+		routes = append(routes, p.loadBalancer())
+	}
+	return routes
+}
+
+// wildcardRoutes returns the routes that lead all of the domain's hosts to a Shared proxy, the dashboards' first.
+func (p Shared) wildcardRoutes() []client.Object {
 	host := "*." + p.settings.Domain
 	if p.settings.Exposure == v1alpha1.ExposureIngress {
 		return []client.Object{p.ingress(p.meta(), host)}
@@ -33,11 +70,8 @@ func (p Proxy) WildcardRoutes() []client.Object {
 	return routes
 }
 
-// LoadBalancer returns the Service that leads to a Shared proxy without a router, or nil.
-func (p Proxy) LoadBalancer() client.Object {
-	if !p.settings.LoadBalancer {
-		return nil
-	}
+// loadBalancer returns the Service that leads to a Shared proxy without a router.
+func (p Shared) loadBalancer() client.Object {
 	dashboardPort, clientPort := policy.PublicPorts(p.settings.Spec.Exposure)
 	// By name, so that during a rollout only the pods that serve the certificate get connections.
 	ports := []corev1.ServicePort{{Name: httpsPortName, Port: dashboardPort, TargetPort: intstr.FromString(publicPortName)}}
@@ -51,7 +85,7 @@ func (p Proxy) LoadBalancer() client.Object {
 
 	chosen := p.settings.Spec.Exposure.LoadBalancer
 	service := clusterIPService(p.meta(), p.podSelector(), ports...)
-	service.Name = names.Policy(p.settings.Name).LoadBalancer()
+	service.Name = p.settings.ProxyNames().LoadBalancer()
 	service.Annotations = maps.Clone(chosen.Annotations)
 	service.Spec.Type = corev1.ServiceTypeLoadBalancer
 	service.Spec.LoadBalancerSourceRanges = chosen.SourceRanges
@@ -64,17 +98,3 @@ func (p Proxy) LoadBalancer() client.Object {
 	}
 	return service
 }
-
-// publicCertificate is optional, so that a mistake in it does not lock out the callers inside the cluster.
-func (p Proxy) publicCertificate() corev1.VolumeProjection {
-	return corev1.VolumeProjection{Secret: &corev1.SecretProjection{
-		LocalObjectReference: corev1.LocalObjectReference{Name: p.settings.Spec.Exposure.LoadBalancer.CertificateSecretName},
-		Items: []corev1.KeyToPath{
-			{Key: corev1.TLSCertKey, Path: proxyconfig.PublicCertFile},
-			{Key: corev1.TLSPrivateKeyKey, Path: proxyconfig.PublicKeyFile},
-		},
-		Optional: new(true),
-	}}
-}
-
-func (p Proxy) hasLoadBalancer() bool { return p.cluster == nil && p.settings.LoadBalancer }

@@ -12,7 +12,7 @@ import (
 	"github.com/rayguard/rayguard/internal/ray/rayspec"
 )
 
-func (p Proxy) httpRoute(meta metav1.ObjectMeta, host string) *gatewayv1.HTTPRoute {
+func (p proxyService) httpRoute(meta metav1.ObjectMeta, host string) *gatewayv1.HTTPRoute {
 	gateway := p.settings.Spec.Exposure.Gateway
 	route := &gatewayv1.HTTPRoute{ObjectMeta: meta, Spec: gatewayv1.HTTPRouteSpec{
 		CommonRouteSpec: attachTo(gateway, cmp.Or(gateway.DashboardListener, "https")),
@@ -32,7 +32,7 @@ func (p Proxy) httpRoute(meta metav1.ObjectMeta, host string) *gatewayv1.HTTPRou
 	return route
 }
 
-func (p Proxy) tlsRoute(meta metav1.ObjectMeta, host string) *gatewayv1.TLSRoute {
+func (p proxyService) tlsRoute(meta metav1.ObjectMeta, host string) *gatewayv1.TLSRoute {
 	gateway := p.settings.Spec.Exposure.Gateway
 	return &gatewayv1.TLSRoute{ObjectMeta: meta, Spec: gatewayv1.TLSRouteSpec{
 		CommonRouteSpec: attachTo(gateway, cmp.Or(gateway.ClientListener, "passthrough")),

@@ -34,7 +34,7 @@ var nginxDashboard = map[string]string{
 
 var nginxClient = map[string]string{nginx + "ssl-passthrough": "true"}
 
-func (p Proxy) ingress(meta metav1.ObjectMeta, host string) *networkingv1.Ingress {
+func (p proxyService) ingress(meta metav1.ObjectMeta, host string) *networkingv1.Ingress {
 	chosen := p.settings.Spec.Exposure.Ingress
 	configured := p.expand(meta.Namespace, merged(nginxDashboard, chosen.Annotations))
 	meta.Annotations = merged(configured, meta.Annotations)
@@ -47,18 +47,18 @@ func (p Proxy) ingress(meta metav1.ObjectMeta, host string) *networkingv1.Ingres
 }
 
 // usesNginxBackendProtocol is false where an admin has set or removed that annotation.
-func (p Proxy) usesNginxBackendProtocol() bool {
+func (p proxyService) usesNginxBackendProtocol() bool {
 	_, isChosen := p.settings.Spec.Exposure.Ingress.Annotations[nginxBackendProtocol]
-	return p.routeKind() == v1alpha1.ExposureIngress && !isChosen
+	return p.settings.Exposure == v1alpha1.ExposureIngress && !isChosen
 }
 
-func (p Proxy) clientIngress(meta metav1.ObjectMeta, host string) *networkingv1.Ingress {
+func (p proxyService) clientIngress(meta metav1.ObjectMeta, host string) *networkingv1.Ingress {
 	meta.Annotations = p.expand(meta.Namespace, merged(nginxClient, p.settings.Spec.Exposure.Ingress.ClientAnnotations))
 	return p.ingressTo(meta, host, rayspec.DefaultClientPort)
 }
 
 // expand fills in the placeholders of annotations, and drops the empty ones.
-func (p Proxy) expand(namespace string, annotations map[string]string) map[string]string {
+func (p proxyService) expand(namespace string, annotations map[string]string) map[string]string {
 	expanded := map[string]string{}
 	for key, value := range annotations {
 		if value != "" {
@@ -69,7 +69,7 @@ func (p Proxy) expand(namespace string, annotations map[string]string) map[strin
 	return expanded
 }
 
-func (p Proxy) ingressTo(meta metav1.ObjectMeta, host string, port int32) *networkingv1.Ingress {
+func (p proxyService) ingressTo(meta metav1.ObjectMeta, host string, port int32) *networkingv1.Ingress {
 	path := networkingv1.HTTPIngressPath{Path: "/", PathType: new(networkingv1.PathTypePrefix), Backend: networkingv1.IngressBackend{
 		Service: &networkingv1.IngressServiceBackend{Name: p.Name, Port: networkingv1.ServiceBackendPort{Number: port}},
 	}}

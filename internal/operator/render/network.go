@@ -26,7 +26,7 @@ func (c Cluster) Isolation(stored []*networkingv1.NetworkPolicy, system isolatio
 		needed.Proxies = proxyPods(c.Proxy().Key())
 	}
 	if c.PreviousProxy != nil {
-		needed.Proxies = append(needed.Proxies, proxyPods(*c.PreviousProxy)...)
+		needed.Proxies = append(needed.Proxies, proxyPods(client.ObjectKeyFromObject(c.PreviousProxy))...)
 	}
 	if c.WantsDashboard() {
 		needed.DashboardPort = c.dashboardPort()

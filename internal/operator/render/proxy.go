@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -33,53 +34,57 @@ const (
 	roleDedicatedProxy = "rayguard-dedicated-proxy"
 )
 
-// Proxy is a Dedicated or a Shared proxy. Its objects all have its name.
-type Proxy struct {
+// proxyService is a proxy's Service, and builds the routes that lead to it. All of the proxy's objects have its name.
+type proxyService struct {
 	Name, Namespace string
 
 	operator Operator
 	settings *policy.Settings
-	// cluster is nil for a Shared proxy.
-	cluster *Cluster
+}
+
+// placement is all that differs between a Shared and a Dedicated proxy.
+type placement interface {
+	meta() metav1.ObjectMeta
+	servesDashboard() bool
+	relays() bool
+	hasLoadBalancer() bool
+	// callback returns the route and the host to which a provider sends browsers back.
+	callback() (route, host string)
+	// otherHosts are for its certificate, beside the names of its Service.
+	otherHosts() []string
+	bindings(subjects []rbacv1.Subject) []client.Object
+	configure(config *proxyconfig.Config)
+	files() []corev1.VolumeProjection
+	defaultResources() corev1.ResourceRequirements
+	// complete finishes the Deployment, and returns the objects that come with it.
+	complete(deployment *appsv1.Deployment) []client.Object
+
+	// hostInside is the host of a cluster's dashboard where nothing is exposed, and pathOf its path on the Service.
+	hostInside(c Cluster) string
+	pathOf(c Cluster) string
+	// dashboardRoute returns nil where the cluster needs none.
+	dashboardRoute(c Cluster) client.Object
+	clientRouteMeta(c Cluster) metav1.ObjectMeta
+}
+
+// Proxy builds the objects of a proxy.
+type Proxy struct {
+	proxyService
+	placement
 }
 
 // Proxy returns the proxy that serves the cluster.
 func (c Cluster) Proxy() Proxy {
 	if c.UsesSharedProxy() {
-		return SharedProxy(c.Operator, c.Settings)
+		return SharedProxy(c.Operator, c.Settings).Proxy()
 	}
-	return Proxy{Name: c.names().Proxy(), Namespace: c.Ray.Namespace, operator: c.Operator, settings: c.Settings, cluster: &c}
-}
-
-// SharedProxy returns a policy's Shared proxy.
-func SharedProxy(operator Operator, settings *policy.Settings) Proxy {
-	return Proxy{Name: names.Policy(settings.Name).Proxy(), Namespace: operator.Namespace, operator: operator, settings: settings}
+	service := proxyService{Name: c.names().Proxy(), Namespace: c.Ray.Namespace, operator: c.Operator, settings: c.Settings}
+	return Proxy{proxyService: service, placement: dedicated{proxyService: service, cluster: c}}
 }
 
 // Key names each of the proxy's objects.
-func (p Proxy) Key() client.ObjectKey { return client.ObjectKey{Namespace: p.Namespace, Name: p.Name} }
-
-func (p Proxy) meta() metav1.ObjectMeta {
-	meta := metav1.ObjectMeta{
-		Name:            p.Name,
-		Namespace:       p.Namespace,
-		OwnerReferences: policyOwners(p.settings),
-		Labels:          map[string]string{names.LabelManagedBy: names.ManagedBy},
-	}
-	if p.cluster != nil {
-		meta = p.cluster.meta(p.Name)
-	}
-	meta.Labels[names.LabelProxy] = p.Name
-	return meta
-}
-
-func (p Proxy) servesDashboard() bool { return p.cluster == nil || p.cluster.WantsDashboard() }
-
-func (p Proxy) relays() bool {
-	if p.cluster != nil {
-		return p.cluster.WantsRelay()
-	}
-	return p.settings.Relays()
+func (p proxyService) Key() client.ObjectKey {
+	return client.ObjectKey{Namespace: p.Namespace, Name: p.Name}
 }
 
 func (p Proxy) signIn() string {
@@ -89,23 +94,16 @@ func (p Proxy) signIn() string {
 	return p.settings.SignIn
 }
 
-func (p Proxy) podSelector() map[string]string { return map[string]string{names.LabelProxy: p.Name} }
-
-func (p Proxy) serviceHost() string { return names.ServiceHost(p.Name, p.Namespace) }
-
-// callback returns the route and the host to which a provider sends browsers back.
-func (p Proxy) callback() (route, host string) {
-	if p.cluster != nil {
-		return p.cluster.names().DashboardRoute(), p.cluster.DashboardHost()
-	}
-	route = names.Policy(p.settings.Name).SignIn()
-	return route, route + "." + p.settings.Domain
+func (p proxyService) podSelector() map[string]string {
+	return map[string]string{names.LabelProxy: p.Name}
 }
+
+func (p proxyService) serviceHost() string { return names.ServiceHost(p.Name, p.Namespace) }
 
 // RedirectURI is what a provider must know for this proxy.
 func (p Proxy) RedirectURI() string {
 	_, host := p.callback()
-	return proxyconfig.Origin(host, publicPort(p.settings)) + proxyconfig.CallbackPath
+	return p.settings.URLOf(host) + proxyconfig.CallbackPath
 }
 
 // Identity returns the proxy's ServiceAccount and its bindings.
@@ -114,29 +112,14 @@ func (p Proxy) Identity() []client.Object {
 	if p.settings.Exposure == v1alpha1.ExposureRoute && p.servesDashboard() {
 		route, _ := p.callback()
 		redirect := proxyconfig.CallbackPath
-		if publicPort(p.settings) != "" { // A Route has no port.
+		if p.settings.PublicPort() != "" { // A Route has no port.
 			redirect = p.RedirectURI()
 		}
 		reference := fmt.Sprintf(`{"kind":"OAuthRedirectReference","apiVersion":"v1","reference":{"kind":"Route","name":%q}}`, route)
 		account.Annotations = map[string]string{annotationOAuthPath: redirect, annotationOAuthRedirect: reference}
 	}
 	subjects := []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Name: p.Name, Namespace: p.Namespace}}
-	if p.cluster != nil {
-		// Its namespace's editors can act as this account, so it may review access in that namespace only.
-		clusterWide := p.cluster.outsideMeta("", p.cluster.names().Binding())
-		return []client.Object{
-			account,
-			&rbacv1.ClusterRoleBinding{ObjectMeta: clusterWide, Subjects: subjects, RoleRef: clusterRole(roleTokenReviewer)},
-			&rbacv1.RoleBinding{ObjectMeta: p.meta(), Subjects: subjects, RoleRef: clusterRole(roleDedicatedProxy)},
-		}
-	}
-	clusterWide := p.meta()
-	clusterWide.Namespace = ""
-	return []client.Object{
-		account,
-		&rbacv1.ClusterRoleBinding{ObjectMeta: clusterWide, Subjects: subjects, RoleRef: clusterRole(names.SharedProxyRole)},
-		&rbacv1.RoleBinding{ObjectMeta: p.meta(), Subjects: subjects, RoleRef: clusterRole(roleRouteReader)},
-	}
+	return append([]client.Object{account}, p.bindings(subjects)...)
 }
 
 func clusterRole(name string) rbacv1.RoleRef {
@@ -170,11 +153,9 @@ func (p Proxy) Workload(servingCA []byte) []client.Object {
 		// After a change to a load balancer, earlier Ingresses may still serve for a while.
 		service.Annotations = p.expand(p.Namespace, p.settings.Spec.Exposure.Ingress.ServiceAnnotations)
 	}
-	objects := []client.Object{service, p.Deployment()}
+	deployment := p.deployment()
+	objects := append([]client.Object{service, deployment}, p.complete(deployment)...)
 	bundles := map[string]string{}
-	if p.cluster == nil {
-		objects = append(objects, p.disruptionBudget())
-	}
 	if ca := p.httpProxyCA(); ca != "" {
 		bundles[proxyconfig.HTTPProxyCAFile] = ca
 	}
@@ -201,6 +182,6 @@ func clusterIPService(meta metav1.ObjectMeta, pods map[string]string, ports ...c
 	}}
 }
 
-func (p Proxy) serviceNames() []string {
+func (p proxyService) serviceNames() []string {
 	return []string{p.Name, p.Name + "." + p.Namespace, p.serviceHost(), p.serviceHost() + "." + p.operator.ClusterDomain}
 }

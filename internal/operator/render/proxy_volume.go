@@ -3,7 +3,6 @@ package render
 import (
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/rayguard/rayguard/internal/ray/rayspec"
 	"github.com/rayguard/rayguard/internal/secrets/pki"
 	"github.com/rayguard/rayguard/internal/shared/names"
 	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
@@ -28,18 +27,7 @@ func (p Proxy) filesVolume() corev1.Volume {
 		fromSecret(serving, sameName(pki.CertFile), sameName(pki.KeyFile)),
 		fromSecret(p.Name, sameName(proxyconfig.CookieKeyFile), sameName(proxyconfig.IdentityKeyFile)),
 	}
-	if p.cluster != nil { // Optional, since a cluster may have no CA.
-		identity := fromSecret(p.Name, sameName(proxyconfig.IdentityCertFile), sameName(proxyconfig.ClusterCAFile))
-		identity.Secret.Optional = new(true)
-		sources = append(sources, identity)
-	}
-	if p.cluster != nil && p.cluster.Auth.TokenSecret != "" {
-		token := corev1.KeyToPath{Key: rayspec.AuthTokenKey, Path: proxyconfig.RayTokenFile}
-		sources = append(sources, fromSecret(p.cluster.Auth.TokenSecret, token))
-	}
-	if p.hasLoadBalancer() {
-		sources = append(sources, p.publicCertificate())
-	}
+	sources = append(sources, p.files()...)
 	if p.httpProxyCA() != "" {
 		sources = append(sources, corev1.VolumeProjection{ConfigMap: &corev1.ConfigMapProjection{
 			LocalObjectReference: corev1.LocalObjectReference{Name: p.Name},

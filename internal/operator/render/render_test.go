@@ -57,13 +57,15 @@ func oidc(spec *v1alpha1.RayGuardPolicySpec) {
 func TestGoldenObjects(t *testing.T) {
 	cluster := fixture.Cluster("team-a", "demo")
 	ways := func(c Cluster) []client.Object {
-		return []client.Object{c.ClientRoute(), c.DashboardRoute(c.Backend())}
+		return []client.Object{c.ClientRoute(), c.DashboardRoute()}
 	}
 	route, shared := input(openShift, cluster, fixture.ForCodeFlare), input(kubernetes, cluster, fixture.Gateway, fixture.Certificates, oidc)
+	proxy := SharedProxy(shared.Operator, shared.Settings)
+	sites := []client.Object{proxy.OwnRoutes()[0], proxy.ClusterSite(shared, pki.Identity{Cert: "certificate", CA: "CA"})}
 	for name, objects := range map[string][]client.Object{
 		"route":          slices.Concat(networkPolicies(route), route.Proxy().Identity(), route.Proxy().Workload(nil), ways(route)),
 		"ingress":        ways(input(kubernetes, cluster, fixture.Ingress, fixture.ForCodeFlare)),
-		"shared-gateway": slices.Concat(shared.Proxy().Identity(), shared.Proxy().Workload([]byte("CA")), ways(shared), []client.Object{shared.Proxy().SignInRoute()}),
+		"shared-gateway": slices.Concat(shared.Proxy().Identity(), shared.Proxy().Workload([]byte("CA")), ways(shared), sites),
 	} {
 		var text bytes.Buffer
 		for _, obj := range objects {
@@ -84,8 +86,8 @@ func TestWhatWeRunIsRestrictedFitsAQuotaAndFixesNoUID(t *testing.T) {
 	sidecar := SidecarFor(Operator{}, names.Targets{{}}, nil, head)
 	for _, pod := range []corev1.PodSpec{
 		{Containers: []corev1.Container{sidecar.Container}, Volumes: []corev1.Volume{sidecar.Volume}},
-		input(openShift, cluster).Proxy().Deployment().Spec.Template.Spec,
-		input(kubernetes, cluster, fixture.Ingress, fixture.Shared, oidc).Proxy().Deployment().Spec.Template.Spec,
+		input(openShift, cluster).Proxy().deployment().Spec.Template.Spec,
+		input(kubernetes, cluster, fixture.Ingress, fixture.Shared, oidc).Proxy().deployment().Spec.Template.Spec,
 		{Containers: []corev1.Container{*DashboardSidecar("rayguard:test", cluster, input(openShift, cluster, fixture.DashboardTLS).Settings, head)}},
 		{Containers: []corev1.Container{injection.Issuer}, Volumes: injection.Volumes},
 	} {

@@ -62,9 +62,7 @@ func (p Proxy) Keys(current map[string][]byte, now time.Time) (Keys, error) {
 	leaf, err := pki.ParsePair(current[pki.CertFile], current[pki.KeyFile])
 	hosts := p.serviceNames()
 	if err != nil || needsReissue(leaf.Cert, ca.Cert, hosts, now) {
-		if p.cluster == nil {
-			hosts = append(hosts, names.ServiceHost("*", p.Namespace))
-		}
+		hosts = append(hosts, p.otherHosts()...)
 		if leaf, err = ca.Issue(pki.Request{CommonName: pki.ProxyName, Hosts: hosts, Validity: servingValidity}, now); err != nil {
 			return Keys{}, err
 		}

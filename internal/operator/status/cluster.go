@@ -42,14 +42,20 @@ type cluster struct {
 // Cluster works out a cluster's status from what was observed, what was planned and what came of that.
 // network is plan.Network, and is empty without a policy.
 func Cluster(in plan.ClusterInput, planned plan.ClusterPlan, outcome plan.Outcome, network isolation.Model) ClusterStatus {
-	ca := in.CA.After(outcome, plan.StepCA)
-	proxyKeys := in.ProxyKeys.After(outcome, plan.StepProxy)
+	if in.Held {
+		return held(in)
+	}
+	if in.Settings == nil || !in.Settings.Network || in.WhyNoIsolationTest(network) != "" {
+		in.IsolationTest = ""
+	}
+	ca := planned.CA.After(outcome, plan.StepCA)
+	proxyKeys := planned.ProxyKeys.After(outcome, plan.StepProxy)
 	c := &cluster{ClusterInput: in, ClusterPlan: planned, Outcome: outcome, ca: ca.CA, reach: network}
 	result := ClusterStatus{
 		Access:    c.access(),
 		Unmanaged: in.Settings == nil && ca.CA == nil && outcome.Failure() == nil,
 		Expiry:    Earliest(ca.Expiry, proxyKeys.Expiry),
-		RecheckAt: Earliest(ca.RenewAt, proxyKeys.RenewAt),
+		RecheckAt: Earliest(ca.RenewAt, proxyKeys.RenewAt, planned.RecheckAt),
 	}
 	for _, pod := range in.Pods {
 		if receipt, issued := receiptOf(pod); issued && ca.CA != nil {
@@ -65,10 +71,10 @@ func Cluster(in plan.ClusterInput, planned plan.ClusterPlan, outcome plan.Outcom
 	return result
 }
 
-// Held returns the status of a cluster whose policy has just gone. All that it does not touch stays as it was reported.
-func Held(in plan.ClusterInput) ClusterStatus {
+// held returns the status of a cluster whose policy has just gone. All that it does not touch stays as it was reported.
+func held(in plan.ClusterInput) ClusterStatus {
 	const message = "The cluster's RayGuardPolicy was deleted, or no longer selects this namespace. " +
-		"The cluster stays protected for a grace period, in case the policy returns.  Its proxy and routes stay meanwhile, but are not checked."
+		"The cluster stays protected for a grace period, in case the policy returns. Its proxy and routes stay meanwhile, but are not checked."
 	access := *in.Reported.DeepCopy()
 	access.TLSTest = in.TLSTest
 	meta.SetStatusCondition(&access.Conditions, withType(v1alpha1.ConditionReady, conditionFalse(v1alpha1.ReasonPolicyRemoved, message)))
@@ -81,7 +87,7 @@ func Held(in plan.ClusterInput) ClusterStatus {
 }
 
 func (c *cluster) access() v1alpha1.RayAccessStatus {
-	access := v1alpha1.RayAccessStatus{CreatedServiceAccount: c.CreatedAccount, AdmittedChanges: c.MutationDigests, TLSTest: c.TLSTest}
+	access := v1alpha1.RayAccessStatus{CreatedServiceAccount: c.CreatedAccount, TLSTest: c.TLSTest}
 	access.TokenTest = c.TokenTest
 	if c.OptionalErr != nil || !c.Completed(plan.StepAccounts) {
 		access.CreatedServiceAccount = c.Reported.CreatedServiceAccount
@@ -144,6 +150,9 @@ func (c *cluster) conditions() []metav1.Condition {
 		kubeRay = c.kubeRay()
 		dashboard = c.dashboard()
 		rayClient = c.client(tls)
+	}
+	if c.Settings != nil && c.Settings.Dashboard && c.Settings.ProxyProblem != "" {
+		dashboard = c.exposure(c.Settings.ProxyProblem)
 	}
 	if c.TooManyRoutes {
 		dashboard = conditionFalse(v1alpha1.ReasonTooManyRoutes, TooManyRoutes(c.Settings))

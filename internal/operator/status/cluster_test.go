@@ -16,7 +16,6 @@ import (
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/operator/plan"
-	"github.com/rayguard/rayguard/internal/protect/isolation"
 	"github.com/rayguard/rayguard/internal/protect/policy"
 	"github.com/rayguard/rayguard/tests/fixture"
 	given "github.com/rayguard/rayguard/tests/planfixture"
@@ -40,11 +39,7 @@ func succeed(stages []plan.Stage) plan.Outcome {
 }
 
 func statusOf(in plan.ClusterInput, planned plan.ClusterPlan, outcome plan.Outcome) ClusterStatus {
-	var network isolation.Model
-	if in.Settings != nil {
-		network = plan.Network(planned, outcome)
-	}
-	return Cluster(in, planned, outcome, network)
+	return Cluster(in, planned, outcome, plan.Network(in, planned, outcome))
 }
 
 func headUp(in *plan.ClusterInput) {
@@ -130,6 +125,7 @@ func TestFailedStepBlocksThoseAfterIt(t *testing.T) {
 		plan.StepCleanup:        "!WriteFailed Isolated Encrypted Available Available",
 	} {
 		in := given.Cluster(t, headUp)
+		in.StoredCA = nil
 		planned := plan.Cluster(in)
 		outcome := succeed(planned.Stages)
 		outcome.Failed, outcome.Err = step, errors.New("exceeded quota")
@@ -146,7 +142,7 @@ func TestTimesAndTheEndOfAReport(t *testing.T) {
 		return in, statusOf(in, planned, succeed(planned.Stages))
 	}
 	in, result := of()
-	assert.Assert(t, result.Expiry.Equal(in.CA.Next.Expiry) && result.RecheckAt.Equal(in.CA.Next.RenewAt))
+	assert.Assert(t, result.Expiry.Equal(plan.Cluster(in).CA.Next.Expiry) && result.RecheckAt.Equal(plan.Cluster(in).CA.Next.RenewAt))
 	in, result = of(given.MissingAccount, given.Policy(func(s *v1alpha1.RayGuardPolicySpec) { s.Autoscaler.CreateServiceAccount = new(false) }))
 	assert.Equal(t, result.RecheckAt, in.Now.Add(missingObjectRecheck))
 	_, result = of(given.NoPolicy, given.PlainHead)
@@ -176,6 +172,6 @@ func TestConditionsOfAPolicy(t *testing.T) {
 		if c.edit != nil {
 			c.edit(&in)
 		}
-		assert.Check(t, is.Equal(reasons(Policy(in, plan.Outcome{}).Status.Conditions), c.want), name)
+		assert.Check(t, is.Equal(reasons(Policy(in, plan.PolicyPlan{}, plan.Outcome{}).Status.Conditions), c.want), name)
 	}
 }

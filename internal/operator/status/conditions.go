@@ -78,7 +78,7 @@ func (c *cluster) exposure(problem string) metav1.Condition {
 }
 
 func (c *cluster) wantedProxy() []client.Object {
-	return slices.Concat(c.Stored[plan.StepProxy], c.SharedProxy)
+	return slices.Concat(c.Stored[plan.StepProxy], c.Shared.Serving)
 }
 
 func (c *cluster) servingProxy() []client.Object {

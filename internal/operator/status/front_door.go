@@ -110,7 +110,7 @@ func (p *policyState) publicCertificate() (expiry time.Time, problem string) {
 	if p.PublicCertificate == nil {
 		return time.Time{}, "does not exist"
 	}
-	pair, err := tls.X509KeyPair(p.PublicCertificate[corev1.TLSCertKey], p.PublicCertificate[corev1.TLSPrivateKeyKey])
+	pair, err := tls.X509KeyPair(p.PublicCertificate.Data[corev1.TLSCertKey], p.PublicCertificate.Data[corev1.TLSPrivateKeyKey])
 	switch {
 	case err != nil:
 		return time.Time{}, "holds no certificate with its key"
@@ -159,11 +159,20 @@ func (c *cluster) frontDoor() metav1.Condition {
 // wayIn judges what now leads from outside to the cluster's proxy. own are the cluster's routes.
 func (c *cluster) wayIn(own []client.Object) metav1.Condition {
 	switch {
-	case c.PreviousRoute != nil:
-		return routesState([]client.Object{c.PreviousRoute})
+	case c.Settings.AwaitsFrontDoor() && slices.ContainsFunc(c.Host, isRoute): // The old one still serves.
+		return routesState(c.Host)
 	case c.Handover.Pending:
 		return noProblem
 	default:
 		return worstOf(noProblem, classState(c.Settings), c.frontDoor(), routesState(own))
+	}
+}
+
+func isRoute(obj client.Object) bool {
+	switch obj.(type) {
+	case *v1alpha1.RayGuardSite, *corev1.Service:
+		return false
+	default:
+		return true
 	}
 }

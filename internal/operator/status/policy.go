@@ -6,10 +6,13 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/operator/plan"
+	"github.com/rayguard/rayguard/internal/operator/render"
 	"github.com/rayguard/rayguard/internal/shared/names"
 	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 )
@@ -28,9 +31,9 @@ type policyState struct {
 }
 
 // Policy works out a policy's status from what was observed and what came of its plan.
-func Policy(in plan.PolicyInput, outcome plan.Outcome) PolicyStatus {
+func Policy(in plan.PolicyInput, planned plan.PolicyPlan, outcome plan.Outcome) PolicyStatus {
 	p := &policyState{PolicyInput: in, Outcome: outcome}
-	keys := in.ProxyKeys.After(outcome, plan.StepProxy)
+	keys := planned.ProxyKeys.After(outcome, plan.StepProxy)
 	result := PolicyStatus{
 		Expiry:    keys.Expiry,
 		RecheckAt: keys.RenewAt,
@@ -39,7 +42,6 @@ func Policy(in plan.PolicyInput, outcome plan.Outcome) PolicyStatus {
 			Exposure:        in.Settings.Exposure,
 			Domain:          in.Settings.Domain,
 			WeakerSettings:  in.Settings.Weaker(),
-			AdmittedChanges: outcome.MutationDigests,
 			Conditions: []metav1.Condition{
 				withType(v1alpha1.ConditionReady, p.ready()),
 				withType(v1alpha1.ConditionBrowserSignIn, p.signIn()),
@@ -50,12 +52,16 @@ func Policy(in plan.PolicyInput, outcome plan.Outcome) PolicyStatus {
 	if len(in.Settings.Faults.Selector) > 0 {
 		result.Status.LastValidSelector = in.Settings.Status.LastValidSelector
 	}
+	shared := render.SharedProxy(in.Operator, in.Settings)
 	if in.Settings.SignIn == proxyconfig.SignInOIDC {
-		result.Status.RedirectURI = in.Proxy().RedirectURI()
+		result.Status.RedirectURI = shared.Proxy().RedirectURI()
 	}
-	if in.NeedsProxy() {
-		result.Status.SharedProxyHost = names.ServiceHost(in.Proxy().Name, in.Operator.Namespace)
-		result.Status.HomeURL = in.Proxy().HomeURL()
+	if in.Settings.HasSharedProxy() {
+		result.Status.SharedProxyHost = names.ServiceHost(shared.Name, shared.Namespace)
+		result.Status.HomeURL = shared.HomeURL()
+	}
+	if !in.Settings.RunsSharedProxy() {
+		return result
 	}
 	result.Status.Conditions = append(result.Status.Conditions, p.frontDoors()...)
 	if in.Settings.LoadBalancer {
@@ -80,12 +86,16 @@ func (p *policyState) ready() metav1.Condition {
 			"The rest of the policy is in force. Correct this: "+clip(strings.Join(mistakes, "; "))+".")
 	case p.WebhookProblem != "":
 		return conditionFalse(v1alpha1.ReasonWebhooksUnreachable, p.WebhookProblem)
+	case p.Settings.ProxyProblem != "":
+		return conditionFalse(v1alpha1.ReasonExposureUnavailable, p.Settings.ProxyProblem)
 	case p.Settings.ExposureProblem != "" || p.Settings.ClientProblem != "":
 		return conditionFalse(v1alpha1.ReasonExposureUnavailable, p.Settings.ExposureProblem+p.Settings.ClientProblem)
 	case !p.APIs.RayClusters:
 		return conditionFalse(v1alpha1.ReasonKubeRayNotInstalled, "The RayCluster API is not served. Install KubeRay; rayguard then starts by itself.")
 	case p.Err != nil || p.GuardErr != nil:
 		return Failure(cmp.Or(p.Err, p.GuardErr))
+	case p.Settings.Spec.ProxyFrom != "":
+		return worstOf(usable, p.fromProvider(v1alpha1.ConditionReady))
 	case p.Settings.Shared:
 		parts := []metav1.Condition{classState(p.Settings), ProxyState(p.Stored[plan.StepProxy])}
 		return worstOf(usable, append(parts, p.frontDoors()...)...)
@@ -98,6 +108,8 @@ func (p *policyState) signIn() metav1.Condition {
 	switch {
 	case p.Settings.SignIn == "":
 		return conditionFalse(v1alpha1.ReasonSignInNotConfigured, p.Settings.SignInProblem)
+	case p.Settings.Spec.ProxyFrom != "":
+		return p.fromProvider(v1alpha1.ConditionBrowserSignIn)
 	case p.SignInMissing != "":
 		return conditionFalse(v1alpha1.ReasonSignInNotConfigured,
 			fmt.Sprintf("Create the %s in the namespace %s.", p.SignInMissing, p.Operator.Namespace))
@@ -109,4 +121,13 @@ func (p *policyState) signIn() metav1.Condition {
 		available := conditionTrue(v1alpha1.ReasonAvailable, "Browsers are sent to OpenShift's OAuth server.")
 		return worstOf(available, routesState(p.Stored[plan.StepDashboardRoute]))
 	}
+}
+
+// fromProvider repeats a condition of the policy that proxyFrom names.
+func (p *policyState) fromProvider(conditionType string) metav1.Condition {
+	provider := p.Settings.ProxyPolicy
+	pending := conditionFalse(v1alpha1.ReasonProxyUnavailable, "It has no status yet.")
+	reported := ptr.Deref(meta.FindStatusCondition(provider.Status.Conditions, conditionType), pending)
+	message := "This policy uses the proxy of the policy " + provider.Name + ". " + reported.Message
+	return metav1.Condition{Status: reported.Status, Reason: reported.Reason, Message: message}
 }

@@ -178,7 +178,7 @@ func receiptOf(pod *corev1.Pod) (pki.Receipt, bool) {
 // restartDue leaves a tenth of the validity, and at most a month, to restart a pod in.
 func (c *cluster) restartDue(pod *corev1.Pod) (time.Time, bool) {
 	receipt, issued := receiptOf(pod)
-	margin := min(c.Validity()/10, 30*24*time.Hour)
+	margin := min(c.Settings.CAValidity()/10, 30*24*time.Hour)
 	return receipt.NotAfter.Add(-margin), issued
 }
 

@@ -76,14 +76,13 @@ func (c Cluster) proxyService(ctx context.Context) (names.Cluster, way, error) {
 
 	service := names.Cluster{Namespace: cluster.Namespace, Name: cluster.Proxy()}
 	expectedPath := ""
-	sharedProxy := names.Policy(status.Policy).Proxy()
-	restOfHost, isShared := strings.CutPrefix(address.Host, sharedProxy+".")
+	isShared := address.Path != "" // It may be the proxy of another policy than the cluster's.
 	if isShared {
-		service = names.Cluster{Namespace: strings.TrimSuffix(restOfHost, ".svc"), Name: sharedProxy}
+		service.Name, service.Namespace, _ = strings.Cut(strings.TrimSuffix(address.Host, ".svc"), ".")
 		expectedPath = proxyconfig.InternalPrefix + cluster.String()
 	}
 	expectedURL := "https://" + names.ServiceHost(service.Name, service.Namespace) + expectedPath
-	if status.InternalURL != expectedURL || strings.Contains(service.Namespace, ".") {
+	if status.InternalURL != expectedURL || strings.Contains(service.Namespace, ".") || (isShared && !names.IsSharedProxy(service.Name)) {
 		return names.Cluster{}, way{}, notOurAddress(address)
 	}
 

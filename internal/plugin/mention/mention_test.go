@@ -1,7 +1,9 @@
 package mention
 
 import (
+	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -28,7 +30,10 @@ func TestAddressesInText(t *testing.T) {
 func FuzzIn(f *testing.F) {
 	f.Add(`{"spec": {"env": [{"name": "A_HOST", "value": "a.$B"}], "backend": {"name": "a", "port": {"number": 1}}, "m": "kind: A\nheadGroupSpec: {}"}}`)
 	f.Fuzz(func(t *testing.T, text string) {
-		found, _ := In(manifest.Object{Namespace: "own", Raw: []byte(text)})
+		found, err := In(manifest.Object{Namespace: "own", Raw: []byte(`{"spec": {"url": "http://known-head-svc:8265", "more": ` + text + `}}`)})
+		if json.Valid([]byte(text)) && err == nil && !found.IsIncomplete {
+			assert.Assert(t, slices.ContainsFunc(found.Addresses, func(address Address) bool { return address.Host == "known-head-svc" }))
+		}
 		for _, address := range found.Addresses {
 			assert.Assert(t, address.Host != "" && !strings.ContainsAny(address.String(), "@ \n"), address)
 		}

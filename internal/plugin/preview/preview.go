@@ -59,6 +59,8 @@ type Surroundings struct {
 	Pods []corev1.Pod
 	// Status is that of its RayAccess, if it has one.
 	Status v1alpha1.RayAccessStatus
+	// IsTried is set if the policy is not the one that has led to Status.
+	IsTried bool
 
 	// These come from any namespace, and are filed by the name of a Service in the cluster's.
 	Backends map[string][]Backend
@@ -91,16 +93,20 @@ type scene struct {
 
 // Of returns all that settings would mean for an object. settings is nil where no policy applies.
 func Of(object rayobject.Object, settings *policy.Settings, around Surroundings) Result {
+	var urls []Finding
+	if object.Kind == rayspec.KindRayCluster && around.IsTried {
+		urls = changedURLs(names.Of(&object.Meta), around.Status, settings)
+	}
 	if settings == nil || object.Spec == nil {
 		request := admit.Request{Object: object}
 		if settings != nil && around.Selected != nil && !object.Ended {
 			request.Selection = findings.SelectionRefusals(asAdmitted(*around.Selected, settings).Cluster(nil), settings)
 		}
-		return Result{Findings: admissionFindings(request)}
+		return Result{Findings: append(admissionFindings(request), urls...)}
 	}
 	s := newScene(object, settings, around)
 	result := Result{Reach: s.reachByPort()}
-	rest := append(admissionFindings(admit.Request{Object: s.Object, Subject: &s.Subject}), s.findings()...)
+	rest := slices.Concat(admissionFindings(admit.Request{Object: s.Object, Subject: &s.Subject}), urls, s.findings())
 	slices.SortStableFunc(rest, func(a, b Finding) int { return cmp.Compare(a.Severity, b.Severity) })
 	result.Findings = append(findingsOf(v1alpha1.FindingMoreOpen, Note, s.moreOpen(result.Reach)), rest...)
 	return result

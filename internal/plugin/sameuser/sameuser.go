@@ -47,6 +47,7 @@ func (f filter) Accept() (net.Conn, error) {
 func refuse(conn *net.TCPConn) {
 	defer conn.Close()
 	_ = conn.SetDeadline(time.Now().Add(refusalTimeout))
+	_, _ = conn.Read(make([]byte, 1)) // Clients drop an answer that comes before their request.
 	_, _ = io.WriteString(conn, refusal)
 	_ = conn.CloseWrite()
 	_, _ = io.Copy(io.Discard, conn)

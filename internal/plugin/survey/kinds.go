@@ -28,7 +28,7 @@ func isUnderstood(o manifest.Object) bool {
 // isIrrelevant is true for Secrets too, which are never read.
 func isIrrelevant(o manifest.Object) bool {
 	isPlumbing := isBuiltIn(o.Group()) && isUnderstood(o) && !withPods.Has(o.Kind)
-	return isPlumbing || slices.Contains([]string{"CustomResourceDefinition", "RayAccessKey", "RayAccessRevocation", "RayGuardSession"}, o.Kind)
+	return isPlumbing || slices.Contains([]string{"CustomResourceDefinition", "RayAccessKey", "RayAccessRevocation", "RayGuardSession", "RayGuardSite"}, o.Kind)
 }
 
 // isMisspelt is for an object of no known kind. It reports whether that looks like one of KubeRay's or rayguard's.

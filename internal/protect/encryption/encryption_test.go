@@ -59,7 +59,7 @@ func TestVerdict(t *testing.T) {
 		"its own TLS, added later":         {edits{given.PlainHead, ownTLS}, encryption.Plain},
 		"its own files":                    {edits{given.Spec(fixture.Env("RAY_TLS_CA_CERT", "/ca")), given.PlainHead}, encryption.Unknown},
 	} {
-		assert.Check(t, is.Equal(given.Cluster(t, c.edits...).Encryption.Verdict, c.want), name)
-		assert.Check(t, is.Equal(given.Cluster(t, append(c.edits, given.Trimmed)...).Encryption.Verdict, c.want), "%s, trimmed", name)
+		assert.Check(t, is.Equal(plan.Cluster(given.Cluster(t, c.edits...)).Encryption.Verdict, c.want), name)
+		assert.Check(t, is.Equal(plan.Cluster(given.Cluster(t, append(c.edits, given.Trimmed)...)).Encryption.Verdict, c.want), "%s, trimmed", name)
 	}
 }

@@ -134,7 +134,7 @@ func TestNoSourceGainsAPortThatNoOneAskedFor(test *testing.T) {
 		var everyPod []reach.Pod
 		untrimmed := func(in *plan.ClusterInput) {
 			given.Observe(in)
-			everyPod = isolation.Pods(in.Cluster, in.Encryption)
+			everyPod = isolation.Pods(in.Cluster, plan.Cluster(*in).Encryption)
 		}
 		in := given.Cluster(test, append(edits, untrimmed, given.Trimmed)...)
 

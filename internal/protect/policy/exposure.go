@@ -55,15 +55,15 @@ func (s *Settings) HasFrontDoor() bool {
 // FrontDoor returns the condition of the wildcard route or load balancer in the policy's status, or nil.
 func (s *Settings) FrontDoor() *metav1.Condition {
 	if s.Wildcard {
-		return meta.FindStatusCondition(s.Status.Conditions, v1alpha1.ConditionWildcardRouted)
+		return meta.FindStatusCondition(s.ProxyPolicy.Status.Conditions, v1alpha1.ConditionWildcardRouted)
 	}
-	return meta.FindStatusCondition(s.Status.Conditions, v1alpha1.ConditionLoadBalancerReady)
+	return meta.FindStatusCondition(s.ProxyPolicy.Status.Conditions, v1alpha1.ConditionLoadBalancerReady)
 }
 
 // AwaitsFrontDoor reports whether earlier routes must stay, because the front door is not known to serve the policy as it is now.
 func (s *Settings) AwaitsFrontDoor() bool {
 	door := s.FrontDoor()
-	isOpen := door != nil && door.Status == metav1.ConditionTrue && door.ObservedGeneration == s.Generation
+	isOpen := door != nil && door.Status == metav1.ConditionTrue && door.ObservedGeneration == s.ProxyPolicy.Generation
 	return s.HasFrontDoor() && !isOpen
 }
 

@@ -51,7 +51,7 @@ func Check(policy *v1alpha1.RayGuardPolicy) (*v1alpha1.RayGuardPolicy, Faults) {
 	spec := &usable.Spec
 	faults := Faults{
 		Selector: checkSelector(&spec.NamespaceSelector, root.Child("namespaceSelector")),
-		Other:    lenient.Dropped(policy),
+		Other:    append(checkProxyFrom(spec, root), lenient.Dropped(policy)...),
 	}
 	checkNetwork(&spec.Network, root.Child("network"), &faults)
 	checkAdmission(&spec.Admission, root.Child("admission"), &faults)

@@ -28,28 +28,13 @@ type Settings struct {
 	Faults Faults
 	APIs   platform.APIs
 
-	// Exposure is None also while the wanted type cannot work; ExposureProblem then says why.
-	Exposure        v1alpha1.ExposureType
-	ExposureProblem string
-	// ClientProblem says why only the client port cannot be routed.
-	ClientProblem string
-	Domain        string
-	// Wildcard is whether one route serves all hosts. LoadBalancer is whether that Service runs, also beside routes.
-	Wildcard, LoadBalancer bool
-	// NoRelay says why a wildcard route leaves callers with a certificate without a way in. That is no fault.
-	NoRelay string
-	// IngressClass is the one in use. ClassProblem says why nothing may serve it.
-	IngressClass, ClassProblem string
-	GatewayClass               platform.GatewayClass
+	Entrance
 
 	Dashboard, Shared, HideSecrets, Client, TLS, Network, CreateAccount bool
-	Validity                                                            time.Duration
 
 	RoutesPerNamespace int
 	// SignOutURL is OpenShift's own sign-out, or is empty.
 	SignOutURL string
-	// Drain and OutageGrace are the proxy's.
-	Drain, OutageGrace time.Duration
 
 	// KeyLifetime is the longest that a key may last. It is zero where keys are off.
 	KeyLifetime time.Duration
@@ -57,17 +42,13 @@ type Settings struct {
 	// Admission has every rule set.
 	Admission v1alpha1.Admission
 
-	// ServiceCA is whether OpenShift issues the proxy's serving certificate.
-	ServiceCA bool
-	// SignIn is how browsers sign in, or empty; SignInProblem then says what to set.
-	SignIn, SignInProblem string
-	TLSProfile            pki.TLSProfile
-	HTTPProxy             platform.HTTPProxy
+	TLSProfile pki.TLSProfile
+	HTTPProxy  platform.HTTPProxy
 	// Installation is nil where it is not known.
 	Installation *metav1.OwnerReference
 }
 
-// Resolve works out what a policy means on a platform.
+// Resolve works out what a policy means on a platform. For a policy with proxyFrom, UseProxyOf must follow.
 func Resolve(policy *v1alpha1.RayGuardPolicy, facts platform.Facts) *Settings {
 	policy, faults := Check(policy)
 	spec := &policy.Spec
@@ -81,7 +62,6 @@ func Resolve(policy *v1alpha1.RayGuardPolicy, facts platform.Facts) *Settings {
 		TLS:                ptr.Deref(spec.TLS.Enabled, true),
 		Network:            ptr.Deref(spec.Network.Enabled, true),
 		CreateAccount:      ptr.Deref(spec.Autoscaler.CreateServiceAccount, true),
-		Validity:           DefaultValidity,
 		RoutesPerNamespace: int(ptr.Deref(spec.Dashboard.RoutesPerNamespace, defaultRoutesPerNamespace)),
 		TLSProfile:         facts.TLS,
 		HTTPProxy:          facts.HTTPProxy,
@@ -105,9 +85,7 @@ func Resolve(policy *v1alpha1.RayGuardPolicy, facts platform.Facts) *Settings {
 	if seconds := spec.Dashboard.DrainSeconds; seconds != nil {
 		s.Drain = time.Duration(*seconds) * time.Second
 	}
-	if spec.TLS.Validity != nil {
-		s.Validity = spec.TLS.Validity.Duration
-	}
+	s.ProxyPolicy = policy
 	s.resolveExposure(facts)
 	// An unexposed Shared proxy needs a wildcard name, which service-ca does not give.
 	s.ServiceCA = facts.Routes && (s.Exposure == v1alpha1.ExposureRoute || (!s.Exposed() && !s.Shared))
@@ -120,6 +98,14 @@ func (s *Settings) Exposed() bool { return s.Exposure != v1alpha1.ExposureNone }
 
 // OffersTLS reports whether a policy asks for certificates. s is nil where no policy applies.
 func (s *Settings) OffersTLS() bool { return s != nil && s.TLS }
+
+// CAValidity is the life of a cluster's CA. s may be nil.
+func (s *Settings) CAValidity() time.Duration {
+	if s == nil || s.Spec.TLS.Validity == nil {
+		return DefaultValidity
+	}
+	return s.Spec.TLS.Validity.Duration
+}
 
 // DashboardTLS reports whether a new head with a certificate gets the sidecar for its dashboard.
 func (s *Settings) DashboardTLS() bool {

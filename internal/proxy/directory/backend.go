@@ -4,7 +4,7 @@ package directory
 import (
 	"strings"
 
-	"github.com/rayguard/rayguard/internal/ray/rayspec"
+	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/secrets/pki"
 	"github.com/rayguard/rayguard/internal/shared/names"
 	"github.com/rayguard/rayguard/internal/wire/webguard"
@@ -20,7 +20,7 @@ type Backend struct {
 	UID   string
 	Phase Phase
 	// Trouble is why it has failed, or why a job has.
-	Trouble rayspec.Trouble
+	Trouble v1alpha1.Trouble
 
 	Right Right
 	// Address is HOST:PORT, or empty while there is no head.
@@ -31,6 +31,8 @@ type Backend struct {
 	Headers webguard.Headers
 	// RayToken is sent along where Ray's own token mode demands it.
 	RayToken string
+	// ShowsSecrets lets callers who may only read see runtime_env.
+	ShowsSecrets bool
 
 	Client ClientPort
 

@@ -23,6 +23,7 @@ func NewDedicated(config proxyconfig.Config) Directory {
 	backend := DashboardOf(namespace, name, config.Parent)
 	backend.Address = config.Upstream
 	backend.TLS = config.UpstreamTLS
+	backend.ShowsSecrets = !config.HideSecrets
 	cert := Mounted(config, proxyconfig.IdentityCertFile)
 	ca := Mounted(config, proxyconfig.ClusterCAFile)
 	key := Mounted(config, proxyconfig.IdentityKeyFile)

@@ -1,43 +1,46 @@
 package directory
 
 import (
+	"path"
 	"slices"
 	"strings"
 	"testing"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	"gotest.tools/v3/assert"
+	is "gotest.tools/v3/assert/cmp"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/tools/cache"
 
-	"github.com/rayguard/rayguard/internal/ray/rayspec"
+	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/shared/names"
 	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 	"github.com/rayguard/rayguard/tests/fixture"
 )
 
-func clusterRoute(name string, spec proxyconfig.BackendSpec) *cachedRoute {
-	return readRoute(&metav1.ObjectMeta{Name: name, Annotations: map[string]string{proxyconfig.AnnotationBackend: spec.Encode()}})
+func clusterSite(name string, cluster v1alpha1.SiteCluster) *site {
+	return &site{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1alpha1.RayGuardSiteSpec{
+		Host:        name,
+		Target:      v1alpha1.SiteTarget{Namespace: "team", Resource: names.RayClusters, Name: name, UID: types.UID(name)},
+		Destination: v1alpha1.SiteDestination{Cluster: name},
+		Cluster:     &cluster,
+	}}
 }
 
-// directoryOf has the clusters old and next, which publish serve and board.
-func directoryOf(t *testing.T, parent string, address proxyconfig.AddressSpec, pods ...*corev1.Pod) Shared {
-	d := Shared{routes: cache.NewIndexer(cache.MetaNamespaceKeyFunc, routeIndexers), pods: cache.NewIndexer(cache.MetaNamespaceKeyFunc, podIndexers)}
+// directoryOf has the clusters old and next, which publish serve and board, and the host stable. Only old shows secrets.
+func directoryOf(parent, app string, destination v1alpha1.SiteDestination, pods ...*corev1.Pod) Shared {
+	stable := &site{Spec: v1alpha1.RayGuardSiteSpec{Host: "stable", App: app, Destination: destination}}
+	stable.Spec.Target = v1alpha1.SiteTarget{Namespace: "team", Resource: path.Dir(parent), Name: path.Base(parent)}
+	sites := []*site{stable}
 	for _, name := range []string{"old", "next"} {
-		assert.NilError(t, d.routes.Add(clusterRoute(name, proxyconfig.BackendSpec{
-			Host: name, Namespace: "team", Name: name, UID: types.UID(name), Port: 8265, Apps: []rayspec.Published{{Name: "serve", Port: 8000}, {Name: "board", Port: 6006}},
-		})))
+		sites = append(sites, clusterSite(name, v1alpha1.SiteCluster{
+			Dashboard:    v1alpha1.HeadPort{Port: 8265},
+			Apps:         []v1alpha1.PublishedPort{{Name: "serve", Port: 8000}, {Name: "board", Port: 6006}},
+			ShowsSecrets: name == "old",
+		}))
 	}
-	address.Host = "stable"
-	assert.NilError(t, d.routes.Add(readRoute(&metav1.ObjectMeta{Name: "stable", Annotations: map[string]string{
-		names.AnnotationAddressOf: "team/" + parent, proxyconfig.AnnotationAddress: address.Encode(),
-	}})))
-	for _, pod := range pods {
-		assert.NilError(t, d.pods.Add(trimPod(trimPod(pod))))
-	}
-	return d
+	return Holding(sites, pods...)
 }
 
 func readyPod(cluster, nodeType, ip string, edit func(*corev1.Pod)) *corev1.Pod {
@@ -65,41 +68,63 @@ func TestRequestsGoOnlyToPodsThatAreReadyToServe(t *testing.T) {
 		worker("of-a-predecessor", func(pod *corev1.Pod) { pod.OwnerReferences[0].UID = "other" }),
 		worker("elsewhere", func(pod *corev1.Pod) { pod.Namespace = "tenant" }),
 	}
-	for want, address := range map[string]proxyconfig.AddressSpec{
-		"one:8000 two:8000": {App: "serve", Cluster: "old", Next: "unrecorded", NextPercent: 100},
-		"plain-head:8000":   {App: "serve", Cluster: "old", Next: "next", NextPercent: 100},
-		"two:6006":          {App: "board", Cluster: "old"},
-		"":                  {App: "dashboard", Cluster: "old"},
+	for want, c := range map[string]struct{ app, next string }{
+		"one:8000 two:8000": {"serve", "unrecorded"},
+		"plain-head:8000":   {"serve", "next"},
+		"two:6006":          {"board", ""},
+		"":                  {"dashboard", ""},
 	} {
-		backend, _ := directoryOf(t, "rayservices/model", address, pods...).Lookup("stable")
+		destination := v1alpha1.SiteDestination{Cluster: "old", Next: c.next, NextPercent: 100}
+		backend, _ := directoryOf("rayservices/model", c.app, destination, pods...).Lookup("stable")
 		assert.Equal(t, strings.Join(slices.Sorted(slices.Values(backend.App.Endpoints)), " "), want)
 	}
 }
 
 func TestRightOnAnOwnerOpensOnlyItsOwnCluster(t *testing.T) {
-	for want, address := range map[string]proxyconfig.AddressSpec{
+	for want, address := range map[string]v1alpha1.SiteDestination{
 		"rayclusters/old rayjobs/job":  {Cluster: "old", Owned: true},
 		"rayclusters/old":              {Cluster: "old"},
 		"rayclusters/gone rayjobs/job": {Cluster: "gone"},
 		"rayjobs/job":                  {},
 	} {
-		backend, _ := directoryOf(t, "rayjobs/job", address).Lookup("stable")
+		backend, _ := directoryOf("rayjobs/job", "", address).Lookup("stable")
 		assert.Equal(t, strings.Join(backend.Right.Objects, " "), want)
 	}
 }
 
 func TestDirectoryListsWhatItFinds(t *testing.T) {
-	routes := cache.NewIndexer(cache.MetaNamespaceKeyFunc, routeIndexers)
-	for name, host := range map[string]string{"first": "b.example", "second": "a.example", "sign-in": ""} {
-		assert.NilError(t, routes.Add(clusterRoute(name, proxyconfig.BackendSpec{Host: host, Name: "demo", Parent: "rayjobs/job"})))
-	}
+	sites := []*site{clusterSite("b.example", v1alpha1.SiteCluster{}), clusterSite("demo", v1alpha1.SiteCluster{Parent: "rayjobs/job"})}
+	sites[1].Spec.Host = "a.example"
 	for _, directory := range []Directory{
-		Shared{routes: routes, pods: cache.NewIndexer(cache.MetaNamespaceKeyFunc, podIndexers)},
+		Holding(sites),
 		NewDedicated(proxyconfig.Config{Cluster: "team/demo", Parent: "rayjobs/job", Hosts: []string{"b.example", "a.example"}}),
 	} {
 		assert.DeepEqual(t, directory.Hosts(), []string{"a.example", "b.example"})
 		backend, found := directory.Lookup("a.example")
 		assert.Assert(t, found)
 		assert.DeepEqual(t, backend.Right, Right{"dashboard", []string{"rayclusters/demo", "rayjobs/job"}})
+	}
+}
+
+func TestDashboardLeadsOnlyToItsOwnLiveHead(t *testing.T) {
+	for name, c := range map[string]struct {
+		edit func(*corev1.Pod)
+		want string
+	}{
+		"a live head":          {func(*corev1.Pod) {}, "head:8265"},
+		"without an address":   {func(pod *corev1.Pod) { pod.Status.PodIP = "" }, ""},
+		"one that has failed":  {func(pod *corev1.Pod) { pod.Status.Phase = corev1.PodFailed }, ""},
+		"a predecessor's":      {func(pod *corev1.Pod) { pod.OwnerReferences[0].UID = "other" }, ""},
+		"in another namespace": {func(pod *corev1.Pod) { pod.Namespace = "tenant" }, ""},
+	} {
+		backend, _ := directoryOf("rayjobs/job", "", v1alpha1.SiteDestination{}, readyPod("old", names.NodeHead, "head", c.edit)).Lookup("old")
+		assert.Check(t, is.Equal(backend.Address, c.want), name)
+	}
+}
+
+func TestSecretsAreShownAsTheActiveClustersPolicySays(t *testing.T) {
+	for cluster, want := range map[string]bool{"old": true, "next": false, "gone": false} {
+		backend, _ := directoryOf("rayjobs/job", "", v1alpha1.SiteDestination{Cluster: cluster}).Lookup("stable")
+		assert.Check(t, is.Equal(backend.ShowsSecrets, want), cluster)
 	}
 }

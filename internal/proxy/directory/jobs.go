@@ -22,7 +22,7 @@ type jobOutline struct {
 	Status rayv1.RayJobStatus `json:"status"`
 }
 
-// ReadJob asks the API server about a target that has no route. found is false for anything but a RayJob that exists.
+// ReadJob asks the API server about a target that has no site. found is false for anything but a RayJob that exists.
 func (d Shared) ReadJob(ctx context.Context, backend Backend) (_ Backend, found bool, err error) {
 	target := backend.Target
 	if target.Resource != names.RayJobs {
@@ -46,6 +46,7 @@ func (d Shared) ReadJob(ctx context.Context, backend Backend) (_ Backend, found 
 		Spec:       rayv1.RayJobSpec{SubmissionMode: outline.Spec.SubmissionMode},
 		Status:     outline.Status,
 	}
-	address := proxyconfig.AddressSpec{Cluster: job.Status.RayClusterName}.WithStateOf(job)
-	return d.withState(backend, address, nil), true, nil
+	state := proxyconfig.StateOf(job)
+	state.LogsURL = d.logsURL
+	return d.withState(backend, state, nil), true, nil
 }

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/client-go/tools/cache"
-
 	"github.com/rayguard/rayguard/internal/shared/names"
 )
 
@@ -32,9 +30,9 @@ type AppHost struct{ Name, Host string }
 
 // List returns all listings, sorted. It leaves out a cluster whose parent has one.
 func (d Shared) List() (listings []Listing) {
-	for _, route := range d.current(cache.Indexer.List) {
-		if route.address.App == "" && !d.parentHasRoute(route) {
-			listings = append(listings, d.listingOf(route))
+	for _, item := range d.sites.List() {
+		if found := item.(*site); found.Spec.App == "" && !d.parentHasSite(found) {
+			listings = append(listings, d.listingOf(found))
 		}
 	}
 	slices.SortFunc(listings, func(a, b Listing) int {
@@ -47,37 +45,32 @@ func (d Shared) List() (listings []Listing) {
 	return listings
 }
 
-// Find returns a target's listing, if it has a route.
+// Find returns a target's listing, if it has a site.
 func (d Shared) Find(target names.Target) (Listing, bool) {
-	if route := d.route(byDashboardOf, target.Path()); route != nil {
-		return d.listingOf(route), true
+	if found := d.find(byDashboardOf, target.Path()); found != nil {
+		return d.listingOf(found), true
 	}
 	return Listing{}, false
 }
 
-func (d Shared) parentHasRoute(route *cachedRoute) bool {
-	if route.cluster == nil || route.cluster.Parent == "" {
-		return false
-	}
-	return d.route(byDashboardOf, route.target.Namespace+"/"+route.cluster.Parent) != nil
+func (d Shared) parentHasSite(of *site) bool {
+	cluster := of.Spec.Cluster
+	return cluster != nil && d.find(byDashboardOf, of.Spec.Target.Namespace+"/"+cluster.Parent) != nil
 }
 
-func (d Shared) listingOf(route *cachedRoute) Listing {
-	backend, _ := d.follow(route)
+func (d Shared) listingOf(dashboard *site) Listing {
+	backend, _ := d.follow(dashboard)
 	listing := Listing{
-		Target:  route.target,
+		Target:  backend.Target,
 		Phase:   backend.Phase,
-		Outcome: route.address.Outcome,
-		Host:    route.address.Host,
+		Outcome: dashboard.Spec.Destination.Outcome,
+		Host:    dashboard.Spec.Host,
 		Objects: backend.Right.Objects,
 	}
-	apps := d.current(func(routes cache.Indexer) []any {
-		found, _ := routes.ByIndex(byAppsOf, route.target.Path())
-		return found
-	})
-	for _, app := range apps {
-		address := app.address
-		listing.Apps = append(listing.Apps, AppHost{Name: address.App, Host: address.Host})
+	apps, _ := d.sites.ByIndex(byAppsOf, backend.Target.Path())
+	for _, item := range apps {
+		app := item.(*site).Spec
+		listing.Apps = append(listing.Apps, AppHost{Name: app.App, Host: app.Host})
 	}
 	slices.SortFunc(listing.Apps, func(a, b AppHost) int { return strings.Compare(a.Name, b.Name) })
 	return listing

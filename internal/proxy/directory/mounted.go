@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rayguard/rayguard/internal/secrets/seal"
 	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 )
 
@@ -20,6 +21,12 @@ type File struct {
 // Mounted returns a file of the proxy's Secrets.
 func Mounted(config proxyconfig.Config, name string) *File {
 	return &File{path: filepath.Join(config.SecretsDir, name)}
+}
+
+// MountedBox returns what seals and opens with the proxy's current key.
+func MountedBox(config proxyconfig.Config) func() (*seal.Box, error) {
+	key := Mounted(config, proxyconfig.CookieKeyFile)
+	return func() (*seal.Box, error) { return seal.New([]byte(key.Read())) }
 }
 
 // Read returns its content of at most a second ago.

@@ -2,13 +2,16 @@ package directory
 
 import (
 	"fmt"
+	"net"
 	"slices"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/kube/listwatch"
 	"github.com/rayguard/rayguard/internal/proxy/limits"
 	"github.com/rayguard/rayguard/internal/ray/rayspec"
@@ -94,4 +97,45 @@ func podInformer(api *rest.Config) (cache.SharedIndexInformer, error) {
 		Empty:         &corev1.Pod{},
 		Trim:          trimPod,
 	}.Informer(podIndexers)
+}
+
+// head returns a cluster's live head pod, and prefers one with an address. Without any, it returns a head that has failed, or nil.
+func (d Shared) head(cluster *site) (found *corev1.Pod) {
+	target := cluster.Spec.Target
+	pods, _ := d.pods.ByIndex(byHeadOf, target.Namespace+"/"+target.Name)
+	for _, item := range pods {
+		switch pod := item.(*corev1.Pod); {
+		case rayspec.IsLive(pod, target.UID) && pod.Status.PodIP != "":
+			return pod
+		case rayspec.IsLive(pod, target.UID):
+			found = pod
+		case found == nil && pod.DeletionTimestamp == nil && rayspec.ClusterUID(pod) == target.UID:
+			found = pod
+		}
+	}
+	return found
+}
+
+// endpoints takes the port's number from the site, never from a pod.
+func (d Shared) endpoints(cluster *site, app string) (addresses []string) {
+	if cluster == nil {
+		return nil
+	}
+	apps := cluster.Spec.Cluster.Apps
+	i := slices.IndexFunc(apps, func(published v1alpha1.PublishedPort) bool { return published.Name == app })
+	if i < 0 {
+		return nil
+	}
+	target := cluster.Spec.Target
+	pods, _ := d.pods.ByIndex(byReadyPort, target.Namespace+"/"+target.Name+"/"+app)
+	for _, item := range pods {
+		if pod := item.(*corev1.Pod); rayspec.IsLive(pod, target.UID) {
+			addresses = append(addresses, addressOf(pod, apps[i].Port))
+		}
+	}
+	return addresses
+}
+
+func addressOf(pod *corev1.Pod, port int32) string {
+	return net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(int(port)))
 }

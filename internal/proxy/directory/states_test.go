@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/operator/plan"
 	"github.com/rayguard/rayguard/internal/proxy/directory"
 	"github.com/rayguard/rayguard/internal/proxy/page"
@@ -29,15 +30,18 @@ type scene struct {
 
 // pageOf takes the objects through the operator's cache and plan, and then through the proxy's directory.
 func (s scene) pageOf(t *testing.T) page.Page {
-	in := given.Cluster(t, given.Policy(fixture.Shared), func(in *plan.ClusterInput) {
+	withLogs := func(spec *v1alpha1.RayGuardPolicySpec) {
+		spec.Dashboard.LogsURL = "https://logs.example/?q={kind}/{name}"
+	}
+	in := given.Cluster(t, given.Policy(fixture.Shared, withLogs), given.SharedProxy, func(in *plan.ClusterInput) {
 		if s.cluster != nil {
 			s.cluster(in.Ray)
 		}
 	}, given.Trimmed)
-	var routes []metav1.Object
+	var stages []plan.Stage
 	var pods []*corev1.Pod
 	if s.cluster != nil {
-		routes = append(routes, in.Renderer().DashboardRoute(in.Renderer().Backend()))
+		stages = plan.Cluster(in).Stages
 	}
 	if s.head != nil {
 		head := fixture.Pod(in.Ray, names.NodeHead, "head")
@@ -49,10 +53,18 @@ func (s scene) pageOf(t *testing.T) page.Page {
 		s.parent.SetNamespace(in.Ray.Namespace)
 		s.parent.SetName("demo")
 		target = plan.TargetOf(s.parent)
-		stages, _ := plan.Addresses(plan.AddressInput{Operator: in.Operator, Target: target, Object: s.parent, Settings: in.Settings})
-		routes = append(routes, stages[1].Ensure[0])
+		addresses, _ := plan.Addresses(plan.AddressInput{Operator: in.Operator, Target: target, Object: s.parent, Settings: in.Settings})
+		stages = append(stages, addresses...)
 	}
-	backend, found := directory.Holding("https://logs.example/?q={kind}/{name}", routes, pods...).LookupTarget(target)
+	var sites []*v1alpha1.RayGuardSite
+	for _, stage := range stages {
+		for _, obj := range stage.Ensure {
+			if site, isSite := obj.(*v1alpha1.RayGuardSite); isSite {
+				sites = append(sites, site)
+			}
+		}
+	}
+	backend, found := directory.Holding(sites, pods...).LookupTarget(target)
 	assert.Assert(t, found)
 	return page.Down(backend)
 }

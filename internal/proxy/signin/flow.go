@@ -1,11 +1,4 @@
 // Package signin signs browsers in by the authorization code flow.
-//
-// A Dedicated proxy has one site, which talks to the provider itself and keeps the whole session in its cookie.
-// A Shared proxy stores each session once, and only its host for sign-in talks to the provider:
-//
-//	site: Start  →  sign-in host: Authorize  →  provider  →  sign-in host: Callback  →  site: Finish
-//
-// Authorize leaves out the provider for a browser that is signed in already.
 package signin
 
 import (
@@ -14,12 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/oauth2"
-	"golang.org/x/sync/singleflight"
 	"k8s.io/utils/clock"
 
 	"github.com/rayguard/rayguard/internal/proxy/limits"
@@ -54,9 +45,8 @@ type state struct{ ID, Host string }
 type Flow struct {
 	Provider Provider
 	// Parameters are added to the authorization request.
-	Parameters map[string]string
-	// Store is nil for a Dedicated proxy.
-	Store                    *Store
+	Parameters               map[string]string
+	Sessions                 Sessions
 	Box                      func() (*seal.Box, error)
 	Clock                    clock.PassiveClock
 	CallbackHost, PublicPort string
@@ -65,7 +55,6 @@ type Flow struct {
 	// Problem logs what only an admin should see.
 	Problem func(message string, err error)
 
-	refreshes singleflight.Group
 	// takesParams is set if the provider last took the client's secret in the request's body.
 	takesParams atomic.Bool
 }
@@ -92,17 +81,10 @@ func (f *Flow) Start(w http.ResponseWriter, r *http.Request, site Site, returnTo
 	waiting := state{ID: rand.Text(), Host: site.Host}
 	try, tryErr := f.beginAttempt(w, r, box, site, waiting.ID, returnTo)
 	sealedState, sealErr := sealValue(box, statePurpose, waiting)
-	err = errors.Join(tryErr, sealErr)
-	switch {
-	case err != nil:
+	if err := errors.Join(tryErr, sealErr); err != nil {
 		return f.forUser(unavailable(err))
-	case f.Store == nil:
-		return f.forUser(f.sendToProvider(r.Context(), w, try, sealedState, false))
-	default:
-		query := url.Values{"state": {sealedState}}
-		redirect(w, proxyconfig.Origin(f.CallbackHost, f.PublicPort)+AuthorizePath+"?"+query.Encode())
-		return nil
 	}
+	return f.forUser(f.Sessions.send(r.Context(), w, try, sealedState))
 }
 
 // Finish gives site its cookie, and sends the browser back to its page. It returns that page also with an error.
@@ -116,12 +98,7 @@ func (f *Flow) Finish(w http.ResponseWriter, r *http.Request, site Site) (sessio
 	if err != nil {
 		return session, returnTo, err
 	}
-	if f.Store == nil {
-		session, err = f.redeem(r, try)
-		err = f.forUser(err)
-	} else {
-		session, err = f.takeOver(r, box, site, waiting.ID)
-	}
+	session, err = f.Sessions.receive(r, box, site, try, waiting.ID)
 	if err != nil {
 		return session, returnTo, err
 	}

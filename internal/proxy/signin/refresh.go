@@ -37,15 +37,15 @@ func (f *Flow) isDue(session Session) bool { return !f.Clock.Now().Before(sessio
 
 // refreshIfDue takes a session that has a refresh token.
 // A request waits for the provider only if the session is too old to trust.
-func (f *Flow) refreshIfDue(ctx context.Context, session Session) (Session, error) {
-	if f.isConfirmed(session) && !f.isDue(session) {
+func (s *Stored) refreshIfDue(ctx context.Context, session Session) (Session, error) {
+	if s.isConfirmed(session) && !s.isDue(session) {
 		return session, nil
 	}
 	// The refresh outlasts this request, since the provider may void the old token as it answers.
-	refreshed := f.refreshes.DoChan(session.ID, func() (any, error) {
-		return f.refresh(context.WithoutCancel(ctx), session.ID)
+	refreshed := s.refreshes.DoChan(session.ID, func() (any, error) {
+		return s.refresh(context.WithoutCancel(ctx), session.ID)
 	})
-	if f.isConfirmed(session) {
+	if s.isConfirmed(session) {
 		return session, nil
 	}
 	select {
@@ -53,7 +53,7 @@ func (f *Flow) refreshIfDue(ctx context.Context, session Session) (Session, erro
 		return Session{}, ctx.Err()
 	case result := <-refreshed:
 		session = result.Val.(Session)
-		if result.Err == nil && !f.isConfirmed(session) {
+		if result.Err == nil && !s.isConfirmed(session) {
 			return Session{}, ErrUnavailable
 		}
 		return session, result.Err
@@ -61,15 +61,15 @@ func (f *Flow) refreshIfDue(ctx context.Context, session Session) (Session, erro
 }
 
 // refresh asks the provider, unless another replica has the turn. It then waits for that one's result.
-func (f *Flow) refresh(ctx context.Context, id string) (session Session, err error) {
+func (s *Stored) refresh(ctx context.Context, id string) (session Session, err error) {
 	const lookAgain = 200 * time.Millisecond
 	ourTurn := false
 	err = wait.PollUntilContextTimeout(ctx, lookAgain, 2*refreshTurn, true, func(ctx context.Context) (bool, error) {
-		session, err = f.Store.change(ctx, id, func(stored *Session) bool {
-			ourTurn = f.isDue(*stored)
+		session, err = s.change(ctx, id, func(stored *Session) bool {
+			ourTurn = s.isDue(*stored)
 			if ourTurn {
 				stored.Refreshing = true
-				stored.NextRefresh = f.Clock.Now().Add(refreshTurn)
+				stored.NextRefresh = s.Clock.Now().Add(refreshTurn)
 			}
 			return ourTurn
 		})
@@ -78,24 +78,24 @@ func (f *Flow) refresh(ctx context.Context, id string) (session Session, err err
 	if err != nil || !ourTurn {
 		return session, err
 	}
-	return f.useTurn(ctx, session)
+	return s.useTurn(ctx, session)
 }
 
 // useTurn spends the refresh token, and stores the result.
-func (f *Flow) useTurn(ctx context.Context, old Session) (Session, error) {
-	fresh, err := f.exchangeGrant(ctx, grant{style: old.AuthStyle, send: func(ctx context.Context, config oauth2.Config) (*oauth2.Token, error) {
+func (s *Stored) useTurn(ctx context.Context, old Session) (Session, error) {
+	fresh, err := s.exchangeGrant(ctx, grant{style: old.AuthStyle, send: func(ctx context.Context, config oauth2.Config) (*oauth2.Token, error) {
 		return config.TokenSource(ctx, &oauth2.Token{RefreshToken: old.Refresh}).Token()
 	}})
 	if errors.Is(err, errRevoked) || (err == nil && fresh.Username != old.Username) {
-		return Session{}, f.End(ctx, old)
+		return Session{}, s.End(ctx, old)
 	}
 	if err != nil {
-		f.Problem("the provider did not confirm a session", err)
+		s.Problem("the provider did not confirm a session", err)
 	}
-	if err != nil && !errors.Is(err, ErrUnavailable) && !f.isConfirmed(old) { // Waiting would not help.
-		return Session{}, f.End(ctx, old)
+	if err != nil && !errors.Is(err, ErrUnavailable) && !s.isConfirmed(old) { // Waiting would not help.
+		return Session{}, s.End(ctx, old)
 	}
-	return f.Store.change(ctx, old.ID, func(stored *Session) bool {
+	return s.change(ctx, old.ID, func(stored *Session) bool {
 		if err == nil {
 			fresh.ID = stored.ID
 			fresh.Expires = stored.Expires
@@ -103,7 +103,7 @@ func (f *Flow) useTurn(ctx context.Context, old Session) (Session, error) {
 			fresh.Browser = stored.Browser
 			*stored = fresh
 		} else {
-			stored.NextRefresh = f.Clock.Now().Add(retryAfter)
+			stored.NextRefresh = s.Clock.Now().Add(retryAfter)
 		}
 		stored.Refresh = cmp.Or(fresh.Refresh, stored.Refresh)
 		stored.Refreshing = false

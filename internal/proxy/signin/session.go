@@ -1,7 +1,6 @@
 package signin
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -68,44 +67,15 @@ func (f *Flow) Brought(r *http.Request, site Site) (Session, bool) {
 
 // Current returns a session as it is now. It asks the provider again when that is due.
 func (f *Flow) Current(ctx context.Context, brought Session) (Session, error) {
-	switch {
-	case !f.Clock.Now().Before(brought.Expires):
+	if !f.Clock.Now().Before(brought.Expires) {
 		return Session{}, ErrEnded
-	case f.Store == nil && brought.Token == "":
-		// A Dedicated proxy's tenant can read the key that seals its cookies, so a name in one proves nothing.
-		return Session{}, ErrEnded
-	case f.Store == nil:
-		return brought, nil
 	}
-	session, err := f.Store.Get(ctx, brought.ID)
-	if err != nil || session.Refresh == "" {
-		return session, err
-	}
-	return f.refreshIfDue(ctx, session)
-}
-
-// WhenEnded calls end if the session is deleted before stop is called.
-func (f *Flow) WhenEnded(session Session, end func()) (stop func()) {
-	if f.Store == nil {
-		return func() {}
-	}
-	return f.Store.whenEnded(session.ID, end)
-}
-
-// End deletes a session that no longer counts. It returns ErrEnded, or else why it could not.
-func (f *Flow) End(ctx context.Context, session Session) error {
-	if f.Store == nil {
-		return ErrEnded
-	}
-	return cmp.Or(f.Store.Delete(ctx, session.ID), ErrEnded)
+	return f.Sessions.current(ctx, brought)
 }
 
 // setCookieFor gives the browser a site's cookie.
 func (f *Flow) setCookieFor(w http.ResponseWriter, r *http.Request, box *seal.Box, site Site, session Session) error {
-	if f.Store != nil {
-		session = Session{ID: session.ID, Expires: session.Expires}
-	}
-	value, err := sealValue(box, site.purpose(sessionCookie), session)
+	value, err := sealValue(box, site.purpose(sessionCookie), f.Sessions.cookieOf(session))
 	if err != nil {
 		return err
 	}

@@ -27,9 +27,10 @@ const handoverLifetime = time.Minute
 // so it is sealed for one attempt on that site.
 type handover struct {
 	Session string
-	// Failure is the text of an error, if there is no Session.
-	Failure string
-	Expires time.Time
+	// Failure is the text of an error, if there is no Session. The switches tell ErrStale and ErrUnavailable from others.
+	Failure                string
+	IsStale, IsUnavailable bool
+	Expires                time.Time
 }
 
 func handoverPurpose(waiting state) string { return "handover " + waiting.ID + " " + waiting.Host }
@@ -46,31 +47,31 @@ func isTopLevel(r *http.Request) bool {
 }
 
 // Authorize hands a browser's session to the site that asks for it. Without one, it sends the browser to the provider.
-func (f *Flow) Authorize(w http.ResponseWriter, r *http.Request) error {
+func (s *Stored) Authorize(w http.ResponseWriter, r *http.Request) error {
 	if !isTopLevel(r) {
 		return errEmbedded
 	}
-	box, waiting, err := f.openState(r)
+	box, waiting, err := s.openState(r)
 	if err != nil {
-		return f.forUser(err)
+		return s.forUser(err)
 	}
-	brought, hadSession := f.Brought(r, f.signInSite())
+	brought, hadSession := s.Brought(r, s.signInSite())
 	if hadSession {
-		session, err := f.stillSignedIn(r.Context(), brought)
+		session, err := s.stillSignedIn(r.Context(), brought)
 		if !errors.Is(err, ErrEnded) {
-			return f.handOver(w, r, box, waiting, session, err)
+			return s.handOver(w, r, box, waiting, session, err)
 		}
 	}
 	if _, err := r.Cookie(browserCookie); err != nil {
 		setCookie(w, browserCookie, rand.Text(), attemptKept)
 	}
-	try, err := f.beginAttempt(w, r, box, f.signInSite(), waiting.ID, "")
+	try, err := s.beginAttempt(w, r, box, s.signInSite(), waiting.ID, "")
 	if err == nil {
 		// The next person at this browser must not come back as a user who signed out, or whose session was ended.
-		err = f.sendToProvider(r.Context(), w, try, r.URL.Query().Get("state"), hadSession || hasSignedOut(r))
+		err = s.sendToProvider(r.Context(), w, try, r.URL.Query().Get("state"), hadSession || hasSignedOut(r))
 	}
 	if err != nil {
-		return f.handOver(w, r, box, waiting, Session{}, err)
+		return s.handOver(w, r, box, waiting, Session{}, err)
 	}
 	return nil
 }
@@ -92,42 +93,42 @@ func (f *Flow) stillSignedIn(ctx context.Context, brought Session) (Session, err
 }
 
 // Callback stores the session that the provider's answer leads to, and passes it or the failure on to the site.
-func (f *Flow) Callback(w http.ResponseWriter, r *http.Request) error {
+func (s *Stored) Callback(w http.ResponseWriter, r *http.Request) error {
 	if !isTopLevel(r) {
 		return errEmbedded
 	}
-	box, waiting, err := f.openState(r)
+	box, waiting, err := s.openState(r)
 	answer := r.URL.Query()
 	isCodeFlowAnswer := cmp.Or(answer.Get("code"), answer.Get("error")) != ""
 	if err != nil || !isCodeFlowAnswer {
-		return f.forUser(cmp.Or(err, ErrStale))
+		return s.forUser(cmp.Or(err, ErrStale))
 	}
 	var session Session
-	try, err := f.endAttempt(w, r, box, f.signInSite(), waiting.ID)
+	try, err := s.endAttempt(w, r, box, s.signInSite(), waiting.ID)
 	if err == nil {
-		session, err = f.redeem(r, try)
+		session, err = s.redeem(r, try)
 	}
 	if err == nil {
-		f.noteSignIn(w, box, session.idToken)
-		session, err = f.storeSession(r, session)
+		s.noteSignIn(w, box, session.idToken)
+		session, err = s.storeSession(r, session)
 	}
 	if err == nil {
-		err = f.setCookieFor(w, r, box, f.signInSite(), session)
+		err = s.setCookieFor(w, r, box, s.signInSite(), session)
 	}
-	return f.handOver(w, r, box, waiting, session, err)
+	return s.handOver(w, r, box, waiting, session, err)
 }
 
 // storeSession leaves a browser with one session, also when a second tab signs in later.
-func (f *Flow) storeSession(r *http.Request, session Session) (Session, error) {
+func (s *Stored) storeSession(r *http.Request, session Session) (Session, error) {
 	ctx := r.Context()
 	if browser, err := r.Cookie(browserCookie); err == nil {
 		session.Browser = fmt.Sprintf("%.32s", browser.Value)
 	}
-	brought, hadSession := f.Brought(r, f.signInSite())
+	brought, hadSession := s.Brought(r, s.signInSite())
 	if !hadSession {
-		return f.Store.Create(ctx, session)
+		return s.Create(ctx, session)
 	}
-	earlier, err := f.Store.change(ctx, brought.ID, func(stored *Session) bool {
+	earlier, err := s.change(ctx, brought.ID, func(stored *Session) bool {
 		sameUser := stored.Username == session.Username
 		if sameUser { // Some providers keep only the newest refresh token.
 			session.ID = stored.ID
@@ -139,10 +140,10 @@ func (f *Flow) storeSession(r *http.Request, session Session) (Session, error) {
 	if err == nil && earlier.Username == session.Username {
 		return earlier, nil
 	}
-	if _, err := f.Store.deleteWithSiblings(ctx, brought.ID); err != nil {
+	if _, err := s.deleteWithSiblings(ctx, brought.ID); err != nil {
 		return Session{}, unavailable(err)
 	}
-	return f.Store.Create(ctx, session)
+	return s.Create(ctx, session)
 }
 
 func (f *Flow) handOver(w http.ResponseWriter, r *http.Request, box *seal.Box, waiting state, session Session, failure error) error {
@@ -150,6 +151,8 @@ func (f *Flow) handOver(w http.ResponseWriter, r *http.Request, box *seal.Box, w
 	if failure != nil {
 		message.Session = ""
 		message.Failure = f.forUser(failure).Error()
+		message.IsStale = errors.Is(failure, ErrStale)
+		message.IsUnavailable = errors.Is(failure, ErrUnavailable)
 	}
 	code, err := sealValue(box, handoverPurpose(waiting), message)
 	if err != nil {
@@ -161,21 +164,21 @@ func (f *Flow) handOver(w http.ResponseWriter, r *http.Request, box *seal.Box, w
 	return nil
 }
 
-// takeOver is the site's end of handOver.
-func (f *Flow) takeOver(r *http.Request, box *seal.Box, site Site, id string) (Session, error) {
+// receive is the site's end of handOver.
+func (s *Stored) receive(r *http.Request, box *seal.Box, site Site, _ attempt, id string) (Session, error) {
 	purpose := handoverPurpose(state{ID: id, Host: site.Host})
 	message, err := openValue[handover](box, purpose, r.URL.Query().Get("code"))
 	switch {
-	case err != nil || f.Clock.Now().After(message.Expires) || message.Failure == ErrStale.Error():
+	case err != nil || s.Clock.Now().After(message.Expires) || message.IsStale:
 		return Session{}, ErrStale
-	case message.Failure == ErrUnavailable.Error():
+	case message.IsUnavailable:
 		return Session{}, ErrUnavailable
 	case message.Failure != "":
 		return Session{}, errors.New(message.Failure)
 	}
-	session, err := f.Store.Get(r.Context(), message.Session)
+	session, err := s.Get(r.Context(), message.Session)
 	if err != nil && !errors.Is(err, ErrEnded) {
-		return Session{}, f.forUser(unavailable(err))
+		return Session{}, s.forUser(unavailable(err))
 	}
 	return session, err
 }

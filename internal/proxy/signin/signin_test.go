@@ -66,6 +66,7 @@ func TestSessionIsBoundToBrowserClusterAndTime(t *testing.T) {
 		Box:          func() (*seal.Box, error) { return seal.New(key) },
 		Problem:      func(string, error) {},
 	}
+	flow.Sessions = InCookies{flow}
 	const page = "/?x=1#/jobs"
 	start := func() (string, *httptest.ResponseRecorder) {
 		started := httptest.NewRecorder()
@@ -105,7 +106,7 @@ func TestSessionIsBoundToBrowserClusterAndTime(t *testing.T) {
 	signedIn := next(t, "/", finished)
 	session, ok := flow.Brought(signedIn, site)
 	assert.Assert(t, ok && slices.Equal(session.Groups, user.Groups))
-	for _, other := range []Site{{Host: "b.example", Cluster: "1"}, {Host: "a.example", Cluster: "2"}} {
+	for _, other := range []Site{{Host: "b.example", UID: "1"}, {Host: "a.example", UID: "2"}} {
 		_, ok = flow.Brought(signedIn, other)
 		assert.Assert(t, !ok)
 	}
@@ -133,7 +134,7 @@ func TestHandoverOpensOnlyForItsOwnAttemptAndSite(t *testing.T) {
 	callback, fragment, _ := strings.Cut(handed.Header().Get("Location"), "#")
 	assert.Assert(t, fragment != "", "without a fragment, the browser would keep the provider's")
 	open := func(id, host string) error {
-		_, err := flow.takeOver(next(t, callback, handed), box, Site{Host: host}, id)
+		_, err := (&Stored{Flow: flow}).receive(next(t, callback, handed), box, Site{Host: host}, attempt{}, id)
 		return err
 	}
 	assert.Error(t, open("1", "tenant.example"), "it was opened")
@@ -191,6 +192,7 @@ func FuzzLocalPath(f *testing.F) {
 
 func TestCookieThatATenantSealedHerselfIsNoSession(t *testing.T) {
 	flow := &Flow{Clock: clocktesting.NewFakeClock(time.Now())}
+	flow.Sessions = InCookies{flow}
 	forged := Session{Username: "admin", Groups: []string{"system:masters"}, Expires: time.Now().Add(time.Hour)}
 	_, err := flow.Current(t.Context(), forged)
 	assert.ErrorIs(t, err, ErrEnded)

@@ -15,23 +15,23 @@ func (f *Flow) SignOut(w http.ResponseWriter, r *http.Request, site Site) (Sessi
 	if !found {
 		session = Session{}
 	}
-	if found && f.Store != nil {
-		var err error
-		session, err = f.Store.deleteWithSiblings(r.Context(), session.ID)
-		if err != nil {
-			return Session{}, err
-		}
+	var err error
+	if found {
+		session, err = f.Sessions.signOut(r.Context(), session)
+	}
+	if err != nil {
+		return Session{}, err
 	}
 	return session, writeSession(w, r, "", 0)
 }
 
 // IsSignedIn reports whether the browser may have a session. Only the host for sign-in is sure to know.
-func (f *Flow) IsSignedIn(r *http.Request) bool {
-	brought, found := f.Brought(r, f.signInSite())
+func (s *Stored) IsSignedIn(r *http.Request) bool {
+	brought, found := s.Brought(r, s.signInSite())
 	if !found {
 		return false
 	}
-	_, err := f.Store.Get(r.Context(), brought.ID)
+	_, err := s.Get(r.Context(), brought.ID)
 	return !errors.Is(err, ErrEnded)
 }
 

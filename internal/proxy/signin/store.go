@@ -247,7 +247,9 @@ func (s *Store) ended(id string) {
 	delete(s.listeners, id)
 }
 
-func (s *Store) whenEnded(id string, end func()) (stop func()) {
+// WhenEnded calls end if the session is deleted before stop is called.
+func (s *Store) WhenEnded(session Session, end func()) (stop func()) {
+	id := session.ID
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if _, isGone := s.deleted.Get(id); isGone { // It ended while the request's rights were being reviewed.

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/shared/names"
 )
 
@@ -35,7 +36,7 @@ type OwnerOptions struct {
 	// NamespacePorts are open to the cluster's namespace, and PublicPorts to all pods.
 	NamespacePorts, PublicPorts []int32
 	TLSContainers, TLSHosts     []string
-	Published                   []Published
+	Published                   []v1alpha1.PublishedPort
 	// Trusted are the clusters of this namespace that may reach every port. They have no Namespace.
 	Trusted []names.Target
 	// CORSOrigins are the web pages that may call the published ports.

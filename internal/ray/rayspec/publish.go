@@ -9,6 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
 )
 
 // These stand for Ray Serve's HTTP and gRPC ports in AnnotationPublish, whether or not a container declares them.
@@ -22,12 +24,6 @@ func IsServe(app string) bool { return app == ServeApp || app == ServeGRPCApp }
 
 // maxPublished bounds the routes that one object can cause.
 const maxPublished = 8
-
-// Published is a port behind sign-in.
-type Published struct {
-	Name string `json:"name"`
-	Port int32  `json:"port"`
-}
 
 func (o *OwnerOptions) publish(name string, named namedPorts, serve serveConfig, ports Ports) (remedy string) {
 	declared := named.inSpec[name]
@@ -54,7 +50,7 @@ func (o *OwnerOptions) publish(name string, named namedPorts, serve serveConfig,
 	case len(o.Published) == maxPublished:
 		return fmt.Sprintf("publish at most %d ports", maxPublished)
 	}
-	o.Published = append(o.Published, Published{Name: name, Port: declared[0]})
+	o.Published = append(o.Published, v1alpha1.PublishedPort{Name: name, Port: declared[0]})
 	return ""
 }
 
@@ -99,7 +95,7 @@ func (o OwnerOptions) PublishedPorts() (ports []int32) {
 
 // Publishes reports whether the port of this name is published.
 func (o OwnerOptions) Publishes(app string) bool {
-	return slices.ContainsFunc(o.Published, func(p Published) bool { return p.Name == app })
+	return slices.ContainsFunc(o.Published, func(p v1alpha1.PublishedPort) bool { return p.Name == app })
 }
 
 // OpenServePorts returns those of Serve's ports that stay open without sign-in.

@@ -9,26 +9,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
 )
 
-// Trouble is why KubeRay or Kubernetes has given up on something, in their own words. Its zero value is none.
-type Trouble struct {
-	Reason  string `json:"reason,omitempty"`
-	Message string `json:"message,omitempty"`
-}
-
-// String returns the reason and the message, or is empty if there is no trouble.
-func (t Trouble) String() string {
-	if t.Message == "" {
-		return t.Reason
-	}
-	return t.Reason + ": " + t.Message
-}
-
 // JobTrouble is for a RayJob that has ended.
-func JobTrouble(job *rayv1.RayJob) Trouble {
+func JobTrouble(job *rayv1.RayJob) v1alpha1.Trouble {
 	status := &job.Status
-	trouble := Trouble{Reason: clip(string(status.Reason))}
+	trouble := v1alpha1.Trouble{Reason: clip(string(status.Reason))}
 	switch status.Reason {
 	case rayv1.ValidationFailed, rayv1.DeadlineExceeded, rayv1.PreRunningDeadlineExceeded: // Any other message may quote the job's output.
 		trouble.Message = strings.ToValidUTF8(clip(status.Message), "")
@@ -56,23 +44,23 @@ func failedServiceCondition(service *rayv1.RayService) *metav1.Condition {
 }
 
 // ServiceTrouble is for a RayService that KubeRay has rejected, or that did not come up in time.
-func ServiceTrouble(service *rayv1.RayService) Trouble {
+func ServiceTrouble(service *rayv1.RayService) v1alpha1.Trouble {
 	if failed := failedServiceCondition(service); failed != nil {
-		return Trouble{Reason: failed.Reason, Message: failed.Message}
+		return v1alpha1.Trouble{Reason: failed.Reason, Message: failed.Message}
 	}
-	return Trouble{}
+	return v1alpha1.Trouble{}
 }
 
 // CannotCreateHead is the reason of each ClusterTrouble.
 const CannotCreateHead = "FailedCreateHeadPod"
 
 // ClusterTrouble is for a cluster whose head KubeRay cannot create, as under a quota. The message is left out, since it changes with each try.
-func ClusterTrouble(cluster *rayv1.RayCluster) Trouble {
+func ClusterTrouble(cluster *rayv1.RayCluster) v1alpha1.Trouble {
 	failure := meta.FindStatusCondition(cluster.Status.Conditions, string(rayv1.RayClusterReplicaFailure))
 	if failure != nil && failure.Reason == CannotCreateHead {
-		return Trouble{Reason: CannotCreateHead}
+		return v1alpha1.Trouble{Reason: CannotCreateHead}
 	}
-	return Trouble{}
+	return v1alpha1.Trouble{}
 }
 
 // PodTrouble returns the reason why a pod does not come up by itself, or is empty.

@@ -29,8 +29,7 @@ const maxCASize = 2 << 10
 
 // Identity is how a proxy proves itself to one cluster's head and clients. It is in PEM form, and holds nothing secret.
 type Identity struct {
-	Cert string `json:"cert,omitempty"`
-	CA   string `json:"ca,omitempty"`
+	Cert, CA string
 }
 
 // KeepKey returns keyPEM if it is a usable key, and otherwise a new one.

@@ -5,6 +5,7 @@ package names
 import (
 	"crypto/sha256"
 	"encoding/base32"
+	"regexp"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -115,6 +116,11 @@ type Policy string
 
 // Proxy names the objects of the policy's Shared proxy.
 func (p Policy) Proxy() string { return bounded("rayguard-"+string(p), "proxy", string(p)) }
+
+var sharedProxyName = regexp.MustCompile(`^rayguard-[-a-z0-9]+-proxy-[a-z2-7]{12}$`)
+
+// IsSharedProxy reports whether Proxy could return name for some policy.
+func IsSharedProxy(name string) bool { return sharedProxyName.MatchString(name) }
 
 // SignIn names the route, and the host's first label, that providers redirect to.
 func (p Policy) SignIn() string { return bounded("ray-sign-in-"+string(p), "", string(p)) }

@@ -1,5 +1,5 @@
 // Package proxyconfig is the contract between the operator and `rayguard
-// proxy`: its flags, and the record by which a Shared proxy learns of a cluster.
+// proxy`: its flags, and how a Shared proxy's sites are written and read.
 package proxyconfig
 
 import (
@@ -83,23 +83,21 @@ type Config struct {
 	TLS         pki.TLSProfile
 	// MemoryLimit is the container's, in bytes, or 0 for none. The limits on connections and requests follow from it.
 	MemoryLimit int64
-	HideSecrets bool
 
 	// Hosts are those of a Dedicated proxy's dashboard, or the names of a Shared proxy's Service.
 	Hosts []string
 
 	// A Dedicated proxy serves one cluster. An upstream is empty for a port that is not served.
-	Cluster, Parent, Upstream string
-	ClientUpstream, RelayHost string
-	UpstreamTLS, ClientTLS    bool
+	Cluster, Parent, Upstream           string
+	ClientUpstream, RelayHost           string
+	UpstreamTLS, ClientTLS, HideSecrets bool
 
-	// A Shared proxy serves the clusters recorded on the Routes of this resource that carry its Name.
-	Routes, Name, Namespace string
-	// EarlierRoutes are the resources on which a record counts only if Routes has none.
-	EarlierRoutes []string
+	// A Shared proxy serves the RayGuardSites in Namespace that carry its Name.
+	Name, Namespace string
 	// HomeHost is empty for a proxy without a home page.
 	HomeHost string
-	LogsURL  string
+	// LogsURL is for the RayJobs that have no site.
+	LogsURL string
 
 	SignIn string
 	// PublicPort is the port in the URLs that browsers use.

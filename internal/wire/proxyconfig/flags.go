@@ -60,22 +60,20 @@ func (c *Config) flags() *flag.FlagSet {
 	flags.DurationVar(&c.ShutdownTimeout, "shutdown-timeout", c.ShutdownTimeout, "how long open answers may go on after that")
 	flags.DurationVar(&c.OutageGrace, "api-outage-grace", c.OutageGrace, "how long an allowed caller stays allowed while reviews fail")
 	flags.Int64Var(&c.MemoryLimit, "memory-limit", c.MemoryLimit, "the container's memory limit in bytes, or 0 for none")
-	flags.BoolVar(&c.HideSecrets, "hide-secrets", c.HideSecrets, "mask runtime_env for callers who may only read")
+	flags.BoolVar(&c.HideSecrets, "hide-secrets", c.HideSecrets, "Dedicated: mask runtime_env for callers who may only read")
 	text(&c.TLS.MinVersion, "tls-min-version", "lowest TLS version, such as VersionTLS13")
 	flags.Var(list{items: &c.TLS.Ciphers}, "tls-ciphers", "cipher suites, by OpenSSL name")
 	flags.Var(list{items: &c.TLS.Groups}, "tls-groups", "key exchange groups")
 	text(&c.Cluster, "cluster", "Dedicated: the RayCluster, as NAMESPACE/NAME")
-	text(&c.Parent, "owner", "Dedicated: its owner, as rayjobs/NAME or rayservices/NAME")
+	text(&c.Parent, "parent", "Dedicated: its parent, as rayjobs/NAME or rayservices/NAME")
 	text(&c.Upstream, "upstream", "Dedicated: the dashboard's HOST:PORT")
 	flags.BoolVar(&c.UpstreamTLS, "upstream-tls", c.UpstreamTLS, "Dedicated: that port demands a certificate from the cluster's CA")
 	text(&c.ClientUpstream, "client-upstream", "Dedicated: the client port's HOST:PORT")
 	flags.BoolVar(&c.ClientTLS, "client-tls", c.ClientTLS, "Dedicated: the client port demands a certificate from the cluster's CA")
 	text(&c.RelayHost, "relay-host", "Dedicated: the host name of the passthrough route")
 	flags.Var(list{items: &c.Hosts}, "hosts", "Dedicated: the host names to answer to. Shared: the names of its own Service")
-	text(&c.Routes, "routes", "Shared: the kind of route that records clusters, as RESOURCE.VERSION.GROUP")
-	flags.Var(list{items: &c.EarlierRoutes}, "earlier-routes", "Shared: other such kinds, which count while a cluster has no route of that kind")
-	text(&c.Name, "name", "Shared: the value of the routes' rayguard.io/proxy label")
-	text(&c.Namespace, "namespace", "Shared: the routes' namespace")
+	text(&c.Name, "name", "Shared: the value of the sites' rayguard.io/proxy label")
+	text(&c.Namespace, "namespace", "Shared: the sites' namespace")
 	text(&c.HomeHost, "home-host", "Shared: the host of the home page")
 	text(&c.LogsURL, "logs-url", "Shared: a link to the log store, with {namespace}, {kind}, {name} and {cluster}")
 	text(&c.SignIn, "sign-in", "browser sign-in: openshift or oidc")
@@ -122,10 +120,8 @@ func Parse(args []string) (Config, error) {
 	switch {
 	case c.SecretsDir == "":
 		return c, errors.New("set --secrets-dir to the folder with tls.crt and tls.key")
-	case c.Routes == "" && !servesOneCluster:
-		return c, errors.New("set --cluster=NAMESPACE/NAME, --upstream and --hosts for one cluster, or --routes for many")
-	case c.Routes != "" && (c.Name == "" || c.Namespace == ""):
-		return c, errors.New("--routes needs --name and --namespace")
+	case (c.Name == "" || c.Namespace == "") && !servesOneCluster:
+		return c, errors.New("set --cluster=NAMESPACE/NAME, --upstream and --hosts for one cluster, or --name and --namespace for many")
 	case c.SignIn != "" && c.SignIn != SignInOpenShift && c.SignIn != SignInOIDC:
 		return c, fmt.Errorf("--sign-in is %q: use openshift or oidc", c.SignIn)
 	case c.SignIn != "" && (c.CallbackHost == "" || c.ClientID == ""):

@@ -462,6 +462,34 @@ spec:
               name: demo-proxy-dfqog7hjve5b
               optional: true
 status: {}
+--- # *v1.Service
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: rayguard
+    ray.openshift.ai/cluster-name: demo
+    ray.openshift.ai/cluster-namespace: team-a
+  name: demo-client-dfqog7hjve5b
+  namespace: team-a
+  ownerReferences:
+  - apiVersion: ray.io/v1
+    controller: true
+    kind: RayCluster
+    name: demo
+    uid: ""
+spec:
+  internalTrafficPolicy: Cluster
+  ports:
+  - name: dashboard-tls
+    port: 8264
+    protocol: TCP
+    targetPort: 8264
+  selector:
+    ray.io/cluster: demo
+    ray.io/node-type: head
+  sessionAffinity: None
+  type: ClusterIP
+status:
+  loadBalancer: {}
 --- # *v1.Route
 metadata:
   annotations:

@@ -137,18 +137,17 @@ spec:
         - --callback-host=ray-sign-in-default-g6uo5qoodfuh.ray.rayguard.test
         - --client-id=ray
         - --drain=5s
-        - --earlier-routes=ingresses.v1.networking.k8s.io,services.v1.
-        - --hide-secrets=true
         - --home-host=ray-home-default-g6uo5qoodfuh.ray.rayguard.test
         - --hosts=rayguard-default-proxy-g6uo5qoodfuh,rayguard-default-proxy-g6uo5qoodfuh.rayguard-system,rayguard-default-proxy-g6uo5qoodfuh.rayguard-system.svc,rayguard-default-proxy-g6uo5qoodfuh.rayguard-system.svc.cluster.local
         - --memory-limit=536870912
         - --name=rayguard-default-proxy-g6uo5qoodfuh
         - --namespace=rayguard-system
+        - --oidc-groups-claim=groups
         - '--oidc-groups-prefix=$$(id):'
         - --oidc-issuer=https://id.example
+        - --oidc-scopes=email,profile
         - --oidc-username-claim=email
         - --relay-listen=:10001
-        - --routes=httproutes.v1.gateway.networking.k8s.io
         - --secrets-dir=/etc/rayguard/proxy
         - --shutdown-timeout=30s
         - --sign-in=oidc
@@ -338,8 +337,6 @@ status:
   parents: null
 --- # *v1.HTTPRoute
 metadata:
-  annotations:
-    rayguard.io/cluster: '{"host":"ray-dashboard-demo-team-a-dfqog7hjve5b.ray.rayguard.test","namespace":"team-a","name":"demo","uid":"","port":8264,"tls":true,"client":{"port":10001,"tls":true,"relayHost":"rayclient-demo-team-a-dfqog7hjve5b.ray.rayguard.test"}}'
   labels:
     app.kubernetes.io/managed-by: rayguard
     ray.openshift.ai/cluster-name: demo
@@ -414,3 +411,39 @@ spec:
       request: 0s
 status:
   parents: null
+--- # *v1alpha1.RayGuardSite
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: rayguard
+    ray.openshift.ai/cluster-name: demo
+    ray.openshift.ai/cluster-namespace: team-a
+    rayguard.io/proxy: rayguard-default-proxy-g6uo5qoodfuh
+  name: ray-dashboard-demo-team-a-dfqog7hjve5b
+  namespace: rayguard-system
+  ownerReferences:
+  - apiVersion: rayguard.io/v1alpha1
+    controller: true
+    kind: RayGuardPolicy
+    name: default
+    uid: ""
+spec:
+  cluster:
+    ca: CA
+    certificate: certificate
+    client:
+      port: 10001
+      tls: true
+    dashboard:
+      port: 8264
+      tls: true
+    relayHost: rayclient-demo-team-a-dfqog7hjve5b.ray.rayguard.test
+  destination:
+    cluster: demo
+  host: ray-dashboard-demo-team-a-dfqog7hjve5b.ray.rayguard.test
+  target:
+    name: demo
+    namespace: team-a
+    resource: rayclusters
+    uid: ""
+status:
+  url: https://ray-dashboard-demo-team-a-dfqog7hjve5b.ray.rayguard.test
