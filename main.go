@@ -6,6 +6,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"os/signal"
@@ -20,6 +21,8 @@ import (
 	"github.com/rayguard/rayguard/internal/dashboardtls"
 	"github.com/rayguard/rayguard/internal/issuecert"
 	"github.com/rayguard/rayguard/internal/proxy"
+	"github.com/rayguard/rayguard/internal/proxy/audit"
+	"github.com/rayguard/rayguard/internal/proxy/limits"
 	"github.com/rayguard/rayguard/internal/shared/version"
 	"github.com/rayguard/rayguard/internal/sidecar"
 )
@@ -53,14 +56,14 @@ func run(ctx context.Context, args []string) error {
 	}
 	switch args[0] {
 	case "operator":
-		setUpLogging()
+		setUpLogging(os.Stderr)
 		return manager.Run(ctx, args[1:])
 	case "proxy":
-		return proxy.Run(ctx, args[1:], setUpLogging())
+		return proxy.Run(ctx, args[1:], setUpLogging(audit.NewOutput(os.Stderr, limits.AuditTimeout)))
 	case "connect":
-		return sidecar.Run(ctx, args[1:], setUpLogging())
+		return sidecar.Run(ctx, args[1:], setUpLogging(os.Stderr))
 	case "dashboard-tls":
-		return dashboardtls.Run(ctx, args[1:], setUpLogging())
+		return dashboardtls.Run(ctx, args[1:], setUpLogging(os.Stderr))
 	case "issue-cert":
 		return issuecert.Run(args[1:], os.Stdout)
 	case "check-uninstall":
@@ -77,14 +80,14 @@ func run(ctx context.Context, args []string) error {
 	return nil
 }
 
-// setUpLogging writes one JSON object a line to standard error. LOG_LEVEL=debug adds detail,
+// setUpLogging writes one JSON object a line. LOG_LEVEL=debug adds detail,
 // but never so much that client-go would print request bodies, which hold tokens and keys.
-func setUpLogging() *slog.Logger {
+func setUpLogging(output io.Writer) *slog.Logger {
 	level := slog.LevelInfo
 	if os.Getenv("LOG_LEVEL") == "debug" {
 		level = slog.LevelDebug
 	}
-	handler := slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: level})
+	handler := slog.NewJSONHandler(output, &slog.HandlerOptions{Level: level})
 	logger := slog.New(handler)
 	slog.SetDefault(logger)
 	log.SetLogger(logr.FromSlogHandler(handler))

@@ -17,7 +17,7 @@ rules:
   resources: [rayjobs]
   verbs: [get]
 - apiGroups: [rbac.authorization.k8s.io]
-  resources: [clusterroles, roles]
+  resources: [clusterroles, rolebindings, roles]
   verbs: [list, watch]
 - apiGroups: [rayguard.io]
   resources: [rayaccesskeys]

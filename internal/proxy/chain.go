@@ -92,6 +92,12 @@ func NewHandler(config Config) http.Handler {
 		next:   authorizing.serve,
 	}
 	identifying := callers.before(meter(config.Usage, reserving.serve), browsers.ask)
+	selfTesting := selfTest{
+		certificate: config.Certificate,
+		rates:       limits.NewRates(),
+		budget:      limits.NewBudget(limits.SelfTestBytes),
+		clock:       config.Clock,
+	}
 	return resolver{
 		directory:     config.Directory,
 		internalHosts: config.InternalHosts,
@@ -99,7 +105,8 @@ func NewHandler(config Config) http.Handler {
 		audit:         config.Audit,
 		ownPages:      browsers.serve,
 		renew:         callers.before(renewing.serve, browsers.ask),
-		selfTest:      selfTest{certificate: config.Certificate, rates: limits.NewRates(), clock: config.Clock}.serve,
+		strangers:     limits.NewBudget(limits.UnidentifiedBytes),
+		selfTest:      selfTesting.serve,
 		next:          allowOrigins(identifying),
 	}
 }

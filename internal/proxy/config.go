@@ -3,7 +3,11 @@ package proxy
 import (
 	"context"
 	"fmt"
+	"log/slog"
+	"time"
 
+	"golang.org/x/time/rate"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 	clientconfig "sigs.k8s.io/controller-runtime/pkg/client/config"
@@ -44,8 +48,20 @@ func newConfig(ctx context.Context, flags proxyconfig.Config, place placement, b
 		return config, err
 	}
 	config.SignIn = newFlow(flags, api, config)
-	config.SignIn.Sessions, err = place.sessions(ctx, config.SignIn, ownKinds)
-	return config, err
+	config.SignIn.Sessions = place.sessions(ctx, config, ownKinds)
+	return config, nil
+}
+
+// awaitAPIServer says why the proxy does not start, which the watches would keep to themselves.
+func awaitAPIServer(ctx context.Context, api rest.Interface) error {
+	complaints := rate.Sometimes{Interval: 10 * time.Second}
+	return wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
+		_, err := api.Get().AbsPath("/version").Timeout(limits.DialTimeout).DoRaw(ctx)
+		if err != nil {
+			complaints.Do(func() { slog.Warn("waiting for the API server, without which the proxy cannot start", "error", err) })
+		}
+		return err == nil, nil
+	})
 }
 
 func newFlow(flags proxyconfig.Config, api *rest.Config, config Config) *signin.Flow {

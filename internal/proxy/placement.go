@@ -23,7 +23,7 @@ type placement interface {
 	metricsRights() []auth.Action
 	// connect adds what the proxy serves, and where it finds keys.
 	connect(ctx context.Context, config *Config, api *rest.Config, ownKinds rest.Interface) error
-	sessions(ctx context.Context, flow *signin.Flow, ownKinds rest.Interface) (signin.Sessions, error)
+	sessions(ctx context.Context, config Config, ownKinds rest.Interface) signin.Sessions
 }
 
 func placementOf(flags proxyconfig.Config) placement {
@@ -44,30 +44,33 @@ func (s shared) connect(ctx context.Context, config *Config, api *rest.Config, o
 	if s.flags.MemoryLimit > 0 {
 		debug.SetGCPercent(400) // It carries models' traffic with a small heap, and would otherwise collect garbage all the time.
 	}
-	watched, err := keys.Watch(ctx, ownKinds)
+	if err := awaitAPIServer(ctx, ownKinds); err != nil {
+		return err
+	}
+	watched, err := keys.Watch(ctx, ownKinds, config.Budget)
 	if err != nil {
 		return err
 	}
-	sites, err := directory.NewShared(ctx, s.flags, api, ownKinds)
+	sites, err := directory.NewShared(ctx, s.flags, api, ownKinds, config.Budget)
 	config.Directory = sites
 	config.Keys = keys.NewStore(ownKinds, watched, config.Clock, s.flags.OutageGrace)
 	config.InternalHosts = s.flags.Hosts
 	config.TakesGRPC = true
 	if err == nil && s.flags.HomeHost != "" {
-		config.Home, err = home.New(ctx, s.flags, api, sites)
+		config.Home, err = home.New(ctx, s.flags, api, sites, config.Budget)
 	}
 	return err
 }
 
-func (s shared) sessions(ctx context.Context, flow *signin.Flow, ownKinds rest.Interface) (signin.Sessions, error) {
-	store, err := signin.NewStore(ctx, ownKinds, signin.StoreConfig{
+func (s shared) sessions(ctx context.Context, config Config, ownKinds rest.Interface) signin.Sessions {
+	return &signin.Stored{Flow: config.SignIn, Store: signin.NewStore(ctx, ownKinds, signin.StoreConfig{
 		Namespace:   s.flags.Namespace,
 		Proxy:       s.flags.Name,
-		Box:         flow.Box,
-		Clock:       flow.Clock,
+		Box:         config.SignIn.Box,
+		Clock:       config.Clock,
+		Budget:      config.Budget,
 		OutageGrace: s.flags.OutageGrace,
-	})
-	return &signin.Stored{Flow: flow, Store: store}, err
+	})}
 }
 
 // dedicated serves one cluster. It runs in that cluster's namespace, and has no rights outside it.
@@ -89,6 +92,6 @@ func (d dedicated) connect(_ context.Context, config *Config, _ *rest.Config, ow
 	return nil
 }
 
-func (dedicated) sessions(_ context.Context, flow *signin.Flow, _ rest.Interface) (signin.Sessions, error) {
-	return signin.InCookies{Flow: flow}, nil
+func (dedicated) sessions(_ context.Context, config Config, _ rest.Interface) signin.Sessions {
+	return signin.InCookies{Flow: config.SignIn}
 }

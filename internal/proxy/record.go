@@ -20,8 +20,9 @@ func record(next step[authorized]) step[authorized] {
 	return func(w http.ResponseWriter, call authorized) {
 		release := call.presence.KeepOpen()
 		defer release()
-		if call.destination == toDashboard { // A ray:// session has its own first line.
-			call.audit.Start(call.entry())
+		if call.destination == toDashboard && !call.audit.Start(call.entry()) { // A ray:// session has its own first line.
+			call.refuse(w, audit.Unrecorded, page.Unaudited)
+			return
 		}
 		next(w, call)
 	}

@@ -3,13 +3,20 @@ package proxy
 import (
 	"encoding/json"
 	"fmt"
+	"io"
+	"log/slog"
 	"net/http"
+	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"gotest.tools/v3/assert"
 
 	"github.com/rayguard/rayguard/internal/proxy/audit"
+	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 )
 
 // accountedFor adds up the requests that the audit lines with a result stand for.
@@ -80,5 +87,51 @@ func TestRequestIsOnRecordAlthoughItsCallerHangsUp(t *testing.T) {
 			assert.NilError(t, conn.Close())
 			eventually(t, "it has a line", func() bool { return r.log.count(`"result":"interrupted"`) == 1 })
 		})
+	}
+}
+
+// brokenLog hangs or fails until it is mended.
+type brokenLog struct {
+	logBuffer
+	hangs  bool
+	mended chan struct{}
+}
+
+func (b *brokenLog) Write(line []byte) (int, error) {
+	if b.hangs {
+		<-b.mended
+	}
+	select {
+	case <-b.mended:
+		return b.logBuffer.Write(line)
+	default:
+		return 0, io.ErrClosedPipe
+	}
+}
+
+func TestNoActionIsForwardedWhileTheLogCannotBeWritten(t *testing.T) {
+	for _, hangs := range []bool{true, false} {
+		log := &brokenLog{hangs: hangs, mended: make(chan struct{})}
+		var forwarded atomic.Int32
+		r := newRig(t, func(http.ResponseWriter, *http.Request) { forwarded.Add(1) }, func(o *rigOptions) {
+			o.Audit = audit.New(slog.New(slog.NewJSONHandler(audit.NewOutput(log, 200*time.Millisecond), nil)), o.Clock, prometheus.NewRegistry())
+		})
+		health := func() int {
+			probe := httptest.NewRecorder()
+			r.config.ServeHealth(probe, nil)
+			return probe.Code
+		}
+		for range 200 {
+			assert.Equal(t, r.get(t, "a/worker/traceback", "user"), http.StatusServiceUnavailable)
+		}
+		assert.Equal(t, statusOn(t, r.dial(t, "GET "+proxyconfig.TunnelPath, "a", "user", upgradeHeaders...)), http.StatusServiceUnavailable)
+		assert.Equal(t, forwarded.Load(), int32(0))
+		assert.Equal(t, health(), http.StatusServiceUnavailable)
+		eventually(t, "no caller is held", r.config.Budget.IsIdle)
+
+		close(log.mended)
+		eventually(t, "the probe passes", func() bool { return health() == http.StatusOK })
+		assert.Assert(t, log.count("audit lines were lost") > 0)
+		assert.Equal(t, r.get(t, "a/worker/traceback", "user"), http.StatusOK)
 	}
 }

@@ -55,9 +55,11 @@ func (r relay) serve(ctx context.Context, conn net.Conn) {
 		r.Audit.Refuse(session, audit.HeadDown, err)
 		return
 	}
-	logEnd := r.Audit.Open(session)
-	defer logEnd()
-	carrySession(ctx, caller, head, backend, ticket)
+	defer head.Close()
+	if logEnd := r.Audit.Open(session); logEnd != nil {
+		defer logEnd()
+		carrySession(ctx, caller, head, backend, ticket)
+	}
 }
 
 // requireUserCertificate returns a server's configuration that accepts only a user's certificate from the cluster's CA.

@@ -40,7 +40,8 @@ func (a reserver) serve(w http.ResponseWriter, call identified) {
 		}
 		defer done()
 	}
-	ticket, hasRoom := a.budget.Open(call.backend.Namespace, call.payer(), limits.CostOf(call.r))
+	ticket, hasRoom := a.budget.Open(call.backend.Namespace, call.payer(), limits.CostOf(call.r)+int64(call.caller.Size()))
+	call.unidentified.Close()
 	if !hasRoom {
 		time.Sleep(limits.BusyPause)
 		call.refuseBusy(w)

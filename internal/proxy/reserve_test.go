@@ -9,6 +9,7 @@ import (
 	"gotest.tools/v3/assert"
 
 	"github.com/rayguard/rayguard/internal/kube/auth"
+	"github.com/rayguard/rayguard/internal/proxy/signin"
 )
 
 var upgradeHeaders = []string{"Connection: Upgrade", "Upgrade: websocket", "Sec-WebSocket-Version: 13", "Sec-WebSocket-Key: MDEyMzQ1Njc4OWFiY2RlZg=="}
@@ -51,4 +52,8 @@ func TestStalledSubmissionsHoldOnlyWhatTheySent(t *testing.T) {
 	assert.NilError(t, err)
 	defer response.Body.Close()
 	assert.Equal(t, response.StatusCode, http.StatusOK)
+}
+
+func TestTooManySignInsAreThrottledAndNotRefused(t *testing.T) {
+	assert.Equal(t, failedSignIn(signin.ErrTooOften).Status, http.StatusTooManyRequests)
 }

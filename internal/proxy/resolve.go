@@ -39,6 +39,8 @@ const goPrefix = "/go/"
 type located struct {
 	r        *http.Request
 	presence *limits.Presence
+	// unidentified is what an HTTP/2 request holds until it is charged to its caller. It is nil for any other.
+	unidentified *limits.Ticket
 	// site is what a browser's session is good for.
 	site        signin.Site
 	destination destination
@@ -85,12 +87,20 @@ func (l located) homeURL() string {
 
 func (l located) source() rates.Source { return rates.SourceOf(l.r, l.site.Host+l.mount) }
 
+// stranger names a caller who is not known yet.
+func (l located) stranger() string {
+	source := l.source()
+	return source.Peer.String() + source.Client.String()
+}
+
 // resolver is the step resolve.
 type resolver struct {
 	directory     directory.Directory
 	internalHosts []string
 	home          *home.Home
 	audit         *audit.Log
+	// strangers bounds the requests of HTTP/2, of which the Listener sees only the compressed bytes.
+	strangers *limits.Budget
 	// ownPages serves the sign-in pages, which need no credentials.
 	ownPages step[located]
 	selfTest step[located]
@@ -112,7 +122,21 @@ func (s resolver) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		audit:    s.audit,
 		site:     signin.Site{Host: hostOf(r)},
 	})
-	path := call.r.URL.Path
+	if r.ProtoMajor > 1 {
+		var hasRoom bool
+		call.unidentified, hasRoom = s.strangers.Open(call.backend.Namespace, call.stranger(), limits.CostOf(r))
+		defer call.unidentified.Close()
+		if !hasRoom {
+			call.refuseBusy(w)
+			return
+		}
+	}
+	s.dispatch(w, call)
+}
+
+func (s resolver) dispatch(w http.ResponseWriter, call located) {
+	r := call.r
+	path := r.URL.Path
 	onDashboard := call.destination == toDashboard
 	switch {
 	case call.destination == nowhere:

@@ -29,7 +29,13 @@ func ReadRevocations(api rest.Interface, clk clock.PassiveClock, outageGrace tim
 		kept.CreationTimestamp = stored.CreationTimestamp
 		return &kept, err
 	}
-	config := confirmed.Config[*v1alpha1.RayAccessRevocation]{Read: read, Every: limits.ConfirmEvery, OutageGrace: outageGrace, Clock: clk}
+	config := confirmed.Config[*v1alpha1.RayAccessRevocation]{
+		Read:        read,
+		Every:       limits.ConfirmEvery,
+		OutageGrace: outageGrace,
+		Clock:       clk,
+		Bytes:       limits.RevocationBytes,
+	}
 	return confirmed.New(config).Get
 }
 

@@ -91,9 +91,13 @@ func newAdminHandler(place placement, config Config, registry *prometheus.Regist
 	return mux
 }
 
-// ServeHealth fails once a watch has stalled, so that the proxy is restarted. An API server that is away does not make it fail.
+// ServeHealth fails once a watch has stalled or the log cannot be written, so that the proxy is restarted.
+// An API server that is away does not make it fail.
 func (c Config) ServeHealth(w http.ResponseWriter, _ *http.Request) {
-	if c.Keys.IsStalled() || (c.SignIn != nil && c.SignIn.Sessions.IsStalled()) {
+	switch {
+	case !c.Audit.Works():
+		http.Error(w, "the audit log cannot be written", http.StatusServiceUnavailable)
+	case c.Keys.IsStalled() || (c.SignIn != nil && c.SignIn.Sessions.IsStalled()):
 		http.Error(w, "a watch of the API server no longer brings changes", http.StatusServiceUnavailable)
 	}
 }

@@ -17,16 +17,19 @@ import (
 )
 
 // selfTest lets anyone test the routers on the way to the proxy.
-// Its connections stay in the budget for callers that are not authorized.
 type selfTest struct {
 	// certificate returns the proxy's certificate.
 	certificate func() string
 	rates       *limits.Rates
+	budget      *limits.Budget
 	clock       clock.PassiveClock
 }
 
 func (s selfTest) serve(w http.ResponseWriter, call located) {
-	if !s.rates.AllowSelfTest(call.source(), s.clock.Now()) {
+	ticket, hasRoom := s.budget.Open(call.stranger(), call.stranger(), limits.CostOf(call.r))
+	defer ticket.Close()
+	call.unidentified.Close()
+	if !hasRoom || !s.rates.AllowSelfTest(call.source(), s.clock.Now()) {
 		call.refuse(w, audit.Throttled, page.Throttled)
 		return
 	}

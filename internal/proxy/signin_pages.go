@@ -185,6 +185,13 @@ func (s signInPages) finish(w http.ResponseWriter, call located) {
 
 // failedSignIn takes an error of package signin, whose text is for the user.
 func failedSignIn(err error) page.Page {
+	if errors.Is(err, signin.ErrTooOften) {
+		return page.Page{
+			Status:  http.StatusTooManyRequests,
+			Title:   "Too many sign-ins",
+			Message: "You have signed in too often just now. Wait a few seconds.",
+		}
+	}
 	if errors.Is(err, signin.ErrUnavailable) {
 		return page.Page{
 			Status: http.StatusServiceUnavailable,

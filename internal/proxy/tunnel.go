@@ -16,7 +16,6 @@ import (
 type tunnelServer struct{ pingAfter time.Duration }
 
 func (t tunnelServer) serve(w http.ResponseWriter, call authorized) {
-
 	switch {
 	case !isUpgrade(call.r):
 		call.refuse(w, audit.BadRequest, page.NotWebSocket)
@@ -41,11 +40,6 @@ func (t tunnelServer) carry(w http.ResponseWriter, call authorized) {
 		return
 	}
 	defer head.Close()
-	socket, err := websocket.Accept(w, call.r, nil)
-	if err != nil {
-		call.record(audit.BadRequest, http.StatusBadRequest)
-		return
-	}
 	logEnd := call.audit.Open(audit.Session{
 		User:    call.user,
 		Key:     call.keyName(),
@@ -53,7 +47,16 @@ func (t tunnelServer) carry(w http.ResponseWriter, call authorized) {
 		Via:     "tunnel",
 		Peer:    call.r.RemoteAddr,
 	})
+	if logEnd == nil {
+		call.refuse(w, audit.Unrecorded, page.Unaudited)
+		return
+	}
 	defer logEnd()
+	socket, err := websocket.Accept(w, call.r, nil)
+	if err != nil {
+		call.record(audit.BadRequest, http.StatusBadRequest)
+		return
+	}
 	go t.keepAlive(ctx, socket)
 	caller := websocket.NetConn(ctx, socket, websocket.MessageBinary)
 	carrySession(ctx, caller, head, call.backend, call.ticket)

@@ -39,3 +39,17 @@ func GrowsLinearly(t testing.TB, size int, prepare func(size int) (work func()))
 		t.Fatalf("a size of %d took %d bytes, and %d times that size took %d", size, small, factor, large)
 	}
 }
+
+// Held returns by how much work makes the live heap grow. No other test may run meanwhile.
+func Held(work func()) int {
+	live := func() int {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.GC() // The first only moves what is pooled.
+		runtime.ReadMemStats(&stats)
+		return int(stats.HeapAlloc) //nolint:gosec // Far below 2^63.
+	}
+	before := live()
+	work()
+	return live() - before
+}

@@ -120,12 +120,12 @@ func (p *platform) clockedProxy(s *testenv.Env, grace time.Duration) *clockedPro
 
 	api, err := lenient.NewOwnKindsClient(config)
 	s.Must(err)
-	watched, err := keys.Watch(ctx, api)
+	budget := limits.NewBudget(32 << 20)
+	watched, err := keys.Watch(ctx, api, budget)
 	s.Must(err)
 	key := seal.NewKey()
 	box := func() (*seal.Box, error) { return seal.New(key) }
-	sessions, err := signin.NewStore(ctx, api, signin.StoreConfig{Namespace: s.Namespace, Proxy: "proxy", Box: box, Clock: c.clock, OutageGrace: grace})
-	s.Must(err)
+	sessions := signin.NewStore(ctx, api, signin.StoreConfig{Namespace: s.Namespace, Proxy: "proxy", Box: box, Clock: c.clock, Budget: budget, OutageGrace: grace})
 	head := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	backend := directory.DashboardOf(s.Namespace, "demo", "")
 	backend.Address, backend.UID = head.Listener.Addr().String(), "uid"
@@ -134,7 +134,7 @@ func (p *platform) clockedProxy(s *testenv.Env, grace time.Duration) *clockedPro
 		Keys:        keys.NewStore(api, watched, c.clock, grace),
 		Revocations: proxy.ReadRevocations(api, c.clock, grace),
 		SignIn:      &signin.Flow{Provider: codeIsUser{}, Box: box, Clock: c.clock, CallbackHost: "sign-in", Problem: func(string, error) {}},
-		Budget:      limits.NewBudget(32 << 20),
+		Budget:      budget,
 		Audit:       audit.New(slog.New(slog.DiscardHandler), c.clock, prometheus.NewRegistry()),
 		Usage:       audit.NewUsage(c.clock, prometheus.NewRegistry()),
 		Clock:       c.clock,

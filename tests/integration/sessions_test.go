@@ -80,8 +80,7 @@ func replicas(s *testenv.Env, p *platform, provider signin.Provider, clock *cloc
 	api, err := lenient.NewOwnKindsClient(p.Config)
 	s.Must(err)
 	for range 2 {
-		store, err := signin.NewStore(s.T.Context(), api, signin.StoreConfig{Namespace: s.Namespace, Proxy: "proxy", Box: box, Clock: clock})
-		s.Must(err)
+		store := signin.NewStore(s.T.Context(), api, signin.StoreConfig{Namespace: s.Namespace, Proxy: "proxy", Box: box, Clock: clock, Budget: limits.NewBudget(32 << 20)})
 		stored := &signin.Stored{Flow: &signin.Flow{Provider: provider, Box: box, Clock: clock, Problem: func(string, error) {}}, Store: store}
 		stored.Sessions = stored
 		flows = append(flows, stored)

@@ -547,6 +547,7 @@ rules:
   - rbac.authorization.k8s.io
   resources:
   - clusterroles
+  - rolebindings
   - roles
   verbs:
   - list

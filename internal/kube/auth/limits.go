@@ -10,8 +10,11 @@ const (
 	// AnswerTTL is how long a yes is remembered, and refusalTTL a no.
 	AnswerTTL  = 20 * time.Second
 	refusalTTL = 5 * time.Second
-	// remembered is how many tokens, decisions or allowances are kept of each kind.
+	// remembered is how many refusals are kept, and how many allowances.
 	remembered = 4096
+	// These are for the owners of tokens, and for the questions that got a yes.
+	tokenBytes  = 8 << 20
+	answerBytes = 4 << 20
 	// ReviewTimeout is for one request to the API server.
 	ReviewTimeout = 10 * time.Second
 	// ReviewsAtOnce holds for new questions, and again for those that got a yes before. Others wait.

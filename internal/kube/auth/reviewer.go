@@ -21,6 +21,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/rayguard/rayguard/internal/secrets/accesskey"
+	"github.com/rayguard/rayguard/internal/shared/faircache"
 	"github.com/rayguard/rayguard/internal/shared/rates"
 )
 
@@ -73,9 +74,11 @@ type Reviewer struct {
 	clock     clock.PassiveClock
 
 	// Refusals have a cache of their own, so that a flood of them evicts no one.
-	goodTokens, allowed, refused *cache.LRUExpireCache
-	buckets                      *rates.Buckets
-	firstReviews, laterReviews   *flights
+	goodTokens                 *faircache.Cache[[sha256.Size]byte, *confirmation]
+	allowed                    *faircache.Cache[question, *confirmation]
+	refused                    *cache.LRUExpireCache
+	buckets                    *rates.Buckets
+	firstReviews, laterReviews *flights
 }
 
 // New returns a Reviewer that asks the API server at config.
@@ -93,8 +96,8 @@ func New(config *rest.Config, clk clock.PassiveClock, options Options) (*Reviewe
 		access:       authz,
 		anonymous:    rest.AnonymousClientConfig(config),
 		clock:        clk,
-		goodTokens:   cache.NewLRUExpireCacheWithClock(remembered, clk),
-		allowed:      cache.NewLRUExpireCacheWithClock(remembered, clk),
+		goodTokens:   faircache.New[[sha256.Size]byte, *confirmation](tokenBytes),
+		allowed:      faircache.New[question, *confirmation](answerBytes),
 		refused:      cache.NewLRUExpireCacheWithClock(remembered, clk),
 		buckets:      rates.New(remembered),
 		firstReviews: newFlights(),
@@ -117,8 +120,7 @@ func (r *Reviewer) Authenticate(ctx context.Context, token string, scope Scope, 
 
 func (r *Reviewer) confirmToken(ctx context.Context, token string, source func() rates.Source) (*confirmation, error) {
 	key := sha256.Sum256([]byte(token))
-	cached, _ := r.goodTokens.Get(key)
-	earlier, _ := cached.(*confirmation)
+	earlier := r.stillKnown(r.goodTokens.Get(key))
 	if r.isFresh(earlier) {
 		return earlier, nil
 	}
@@ -135,7 +137,7 @@ func (r *Reviewer) confirmToken(ctx context.Context, token string, source func()
 			r.goodTokens.Remove(key)
 			r.refused.Add(key, struct{}{}, refusalTTL)
 		} else if err == nil {
-			r.goodTokens.Add(key, confirmed, knownFor)
+			r.goodTokens.Add(rates.TenantOf(confirmed.user.Username), key, confirmed, confirmed.user.Size())
 		}
 		return confirmed, err
 	})
@@ -185,14 +187,14 @@ func (r *Reviewer) AllowedAny(ctx context.Context, user *User, actions []Action)
 // Allowed reports whether RBAC lets user take action.
 func (r *Reviewer) Allowed(ctx context.Context, user *User, action Action) (bool, error) {
 	key := question{user: user.digest, action: action}
-	cached, _ := r.allowed.Get(key)
-	earlier, _ := cached.(*confirmation)
+	earlier := r.stillKnown(r.allowed.Get(key))
 	if r.isFresh(earlier) {
 		return true, nil
 	}
 	if _, isDenied := r.refused.Get(key); isDenied {
 		return false, nil
 	}
+	key.action = action.detached()
 	_, err := r.ask(ctx, fmt.Sprintf("access%x%q", key.user, action), earlier, func(ctx context.Context) (*confirmation, error) {
 		rateLimited := earlier == nil && !r.options.ManyRefusals
 		if rateLimited && !r.takeQuestions(user.Username, 1) {
@@ -203,7 +205,7 @@ func (r *Reviewer) Allowed(ctx context.Context, user *User, action Action) (bool
 			r.allowed.Remove(key)
 			r.refused.Add(key, struct{}{}, refusalTTL)
 		} else if err == nil {
-			r.allowed.Add(key, confirmed, knownFor)
+			r.allowed.Add(key.action.Namespace, key, confirmed, len(action.Name)+len(action.Namespace))
 		}
 		if rateLimited && err == nil {
 			r.takeQuestions(user.Username, -1)
@@ -243,4 +245,11 @@ func (r *Reviewer) verdictOn(ctx context.Context, question *authzv1.SubjectAcces
 
 func (r *Reviewer) isFresh(earlier *confirmation) bool {
 	return earlier != nil && r.clock.Since(earlier.at) < AnswerTTL
+}
+
+func (r *Reviewer) stillKnown(earlier *confirmation, found bool) *confirmation {
+	if found && r.clock.Since(earlier.at) < knownFor {
+		return earlier
+	}
+	return nil
 }

@@ -8,26 +8,40 @@ import (
 
 	authnv1 "k8s.io/api/authentication/v1"
 	authzv1 "k8s.io/api/authorization/v1"
+
+	"github.com/rayguard/rayguard/internal/shared/heapsize"
 )
 
 // User is an authenticated caller. Make one with NewUser, and do not change it.
 type User struct {
 	authnv1.UserInfo
 	digest [sha256.Size]byte
+	size   int
 }
 
 // NewUser wraps an identity for Allowed.
 func NewUser(info authnv1.UserInfo) *User {
 	encoded, _ := json.Marshal(info) //nolint:errchkjson // Strings only.
-	return &User{UserInfo: info, digest: sha256.Sum256(encoded)}
+	return &User{UserInfo: info, digest: sha256.Sum256(encoded), size: heapsize.Of(&info)}
 }
 
 // Digest is equal for users whose name, groups and other fields are equal.
 func (u *User) Digest() [sha256.Size]byte { return u.digest }
 
+// Size is the memory that it takes, which is mostly that of its groups.
+func (u *User) Size() int { return u.size }
+
 // Action is a verb on a subresource of a named object, or on Path.
 type Action struct {
 	Verb, Group, Resource, Subresource, Namespace, Name, Path string
+}
+
+// detached copies the texts that may be part of a large request.
+func (a Action) detached() Action {
+	a.Resource = strings.Clone(a.Resource)
+	a.Namespace = strings.Clone(a.Namespace)
+	a.Name = strings.Clone(a.Name)
+	return a
 }
 
 // AccessReview builds the question whether user may take action.

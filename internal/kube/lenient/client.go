@@ -86,7 +86,7 @@ func NewOwnKindsClient(api *rest.Config) (rest.Interface, error) {
 	api.QPS = -1
 	types := runtime.NewScheme()
 	httpClient, err := rest.HTTPClientFor(api)
-	if err := errors.Join(err, v1alpha1.AddToScheme(types)); err != nil {
+	if err := errors.Join(err, v1alpha1.AddToScheme(types), metav1.AddMetaToScheme(types)); err != nil {
 		return nil, err
 	}
 	return NewClient(api, httpClient, types, v1alpha1.GroupVersion)

@@ -26,7 +26,7 @@ type Source[T runtime.Object] struct {
 	LabelSelector, FieldSelector string
 	// SmallObjects is set where a plain listing is no burden on the API server.
 	SmallObjects bool
-	// Empty is copied for each object.
+	// Empty is copied for each object. If it is a PartialObjectMetadata, the API server sends no more than that.
 	Empty T
 	// Trim returns the part to keep. Listed objects pass it twice, which must do no harm.
 	Trim func(T) T
@@ -41,6 +41,13 @@ func (s Source[T]) request(options metav1.ListOptions) *rest.Request {
 		SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion)
 }
 
+func (s Source[T]) accepting(request *rest.Request, metadataKind string) *rest.Request {
+	if _, isMetadata := runtime.Object(s.Empty).(*metav1.PartialObjectMetadata); isMetadata {
+		return request.SetHeader("Accept", runtime.ContentTypeJSON+";g=meta.k8s.io;v=v1;as="+metadataKind)
+	}
+	return request
+}
+
 // ListWatch is for an informer whose transform also trims.
 func (s Source[T]) ListWatch() cache.ListerWatcher {
 	return cache.ToListWatcherWithWatchListSemantics(&cache.ListWatch{
@@ -49,7 +56,7 @@ func (s Source[T]) ListWatch() cache.ListerWatcher {
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 			options.Watch = true
-			return s.request(options).Watch(ctx)
+			return s.accepting(s.request(options), "PartialObjectMetadata").Watch(ctx)
 		},
 	}, s)
 }
@@ -78,7 +85,7 @@ func Transform[T any](trim func(T) T) cache.TransformFunc {
 
 // List trims each object before it reads the next.
 func (s Source[T]) List(ctx context.Context, options metav1.ListOptions) (*internalversion.List, error) {
-	body, err := s.request(options).SetHeader("Accept", runtime.ContentTypeJSON).Stream(ctx)
+	body, err := s.accepting(s.request(options).SetHeader("Accept", runtime.ContentTypeJSON), "PartialObjectMetadataList").Stream(ctx)
 	if err != nil {
 		return nil, err
 	}

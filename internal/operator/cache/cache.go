@@ -52,6 +52,7 @@ func New(
 	}
 	v := &View{
 		APIs:       apis,
+		budget:     budget{used: map[string]int{}},
 		sources:    map[reflect.Type]source{},
 		pods:       podTallies{tallies: map[tallyKey]rayspec.Tally{}},
 		liveReads:  liveReads{running: semaphore.NewWeighted(parallelLiveReads), recent: lru.New(rememberedClusters)},
@@ -70,12 +71,13 @@ func New(
 	if v.rayClient, err = lenient.NewClient(config, httpClient, scheme, rayv1.GroupVersion); err != nil {
 		return nil, err
 	}
+	shared := new(internTable)
 	v.Cache, err = runtimecache.New(config, runtimecache.Options{
 		HTTPClient:                   httpClient,
 		Scheme:                       scheme,
 		Mapper:                       mapper,
 		NewInformer:                  v.newInformer,
-		DefaultTransform:             listwatch.Transform(new(internTable).trimAndShare),
+		DefaultTransform:             listwatch.Transform(func(obj client.Object) client.Object { return shared.intern(v.budget.fit(trim(obj))) }),
 		DefaultUnsafeDisableDeepCopy: new(true),
 		ReaderFailOnMissingInformer:  true,
 	})

@@ -78,9 +78,8 @@ func (t *internTable) sharedMap(labels map[string]string) map[string]string {
 	return *slot
 }
 
-// trimAndShare is what every object passes on its way into the cache.
-func (t *internTable) trimAndShare(obj client.Object) client.Object {
-	obj = trim(obj)
+// intern is the last step of an object on its way into the cache.
+func (t *internTable) intern(obj client.Object) client.Object {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.share(reflect.ValueOf(obj))

@@ -2,7 +2,6 @@ package cache
 
 import (
 	"context"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -14,6 +13,7 @@ import (
 
 	"github.com/rayguard/rayguard/internal/protect/reach"
 	"github.com/rayguard/rayguard/internal/ray/rayspec"
+	"github.com/rayguard/rayguard/internal/shared/heapsize"
 	"github.com/rayguard/rayguard/internal/shared/names"
 )
 
@@ -41,7 +41,7 @@ func selectedBy(obj client.Object) string {
 func (v *View) watchNetworkPolicies(ctx context.Context) (err error) {
 	source := v.SourceOf(&networkingv1.NetworkPolicy{})
 	source.LabelSelector = names.LabelManagedBy + "!=" + names.ManagedBy
-	source.Trim = trimOtherPolicy
+	source.Trim = func(obj client.Object) client.Object { return v.budget.fit(trimOtherPolicy(obj)) }
 	v.UnlabelledPolicies, err = source.Informer(toolscache.Indexers{bySelected: func(item any) ([]string, error) {
 		obj := item.(client.Object)
 		return []string{obj.GetNamespace() + "/" + selectedBy(obj)}, nil
@@ -108,7 +108,7 @@ func trimOtherPolicy(obj client.Object) client.Object {
 	}
 	policy := &networkingv1.NetworkPolicy{ObjectMeta: rayspec.TrimMeta(full), Spec: full.Spec}
 	policy.Spec.Egress = make([]networkingv1.NetworkPolicyEgressRule, min(len(full.Spec.Egress), 1)) // Only whether there is a rule.
-	if heapSize(reflect.ValueOf(policy)) > maxCachedSize {
+	if heapsize.Of(policy) > maxCachedSize {
 		policy.Spec.Ingress = slices.Clone(policy.Spec.Ingress)
 		for i := range policy.Spec.Ingress {
 			policy.Spec.Ingress[i].From = nil

@@ -16,6 +16,7 @@ import (
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/ray/rayspec"
+	"github.com/rayguard/rayguard/internal/shared/heapsize"
 	"github.com/rayguard/rayguard/internal/shared/names"
 )
 
@@ -48,7 +49,7 @@ func trim(item client.Object) client.Object {
 	case *v1alpha1.RayGuardPolicy, *configv1.Ingress, *configv1.APIServer, *configv1.Authentication, *configv1.Console, *configv1.Proxy:
 		return obj // Only admins write these.
 	}
-	if tooLarge || heapSize(reflect.ValueOf(item)) > maxCachedSize {
+	if tooLarge || heapsize.Of(item) > maxCachedSize {
 		return placeholder(item)
 	}
 	return item
@@ -72,44 +73,11 @@ func placeholder(obj client.Object) client.Object {
 	if access, ok := obj.(*v1alpha1.RayAccess); ok && len(access.Status.Policy) <= validation.DNS1123SubdomainMaxLength {
 		kept.(*v1alpha1.RayAccess).Status.Policy = access.Status.Policy
 	}
-	if policy, ok := obj.(*networkingv1.NetworkPolicy); ok && heapSize(reflect.ValueOf(policy.Spec.PodSelector)) < maxCachedSize/8 {
+	if policy, ok := obj.(*networkingv1.NetworkPolicy); ok && heapsize.Of(policy.Spec.PodSelector) < maxCachedSize/8 {
 		kept.(*networkingv1.NetworkPolicy).Spec = networkingv1.NetworkPolicySpec{
 			PodSelector: policy.Spec.PodSelector,
 			PolicyTypes: policy.Spec.PolicyTypes,
 		}
 	}
 	return kept
-}
-
-// heapSize estimates the bytes that value keeps alive, beside its own.
-func heapSize(value reflect.Value) int {
-	size := 0
-	switch value.Kind() {
-	case reflect.String:
-		size = value.Len()
-	case reflect.Pointer:
-		if !value.IsNil() {
-			size = int(value.Type().Elem().Size()) + heapSize(value.Elem())
-		}
-	case reflect.Struct:
-		for i := range value.NumField() {
-			if field := value.Field(i); field.CanInterface() {
-				size += heapSize(field)
-			}
-		}
-	case reflect.Slice:
-		size = value.Cap() * int(value.Type().Elem().Size())
-		for i := 0; i < value.Len() && size <= maxCachedSize && value.Type().Elem().Kind() != reflect.Uint8; i++ {
-			size += heapSize(value.Index(i))
-		}
-	case reflect.Map:
-		const emptyMapSize, entrySize = 300, 80
-		if !value.IsNil() {
-			size = emptyMapSize + entrySize*value.Len()
-		}
-		for entries := value.MapRange(); size <= maxCachedSize && entries.Next(); {
-			size += heapSize(entries.Key()) + heapSize(entries.Value())
-		}
-	}
-	return size
 }

@@ -52,6 +52,7 @@ type View struct {
 
 	sources     map[reflect.Type]source
 	rayClient   rest.Interface
+	budget      budget
 	departures  departures
 	pods        podTallies
 	podsCounted toolscache.ResourceEventHandlerRegistration

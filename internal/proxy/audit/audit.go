@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -65,6 +66,8 @@ type Log struct {
 	requests *prometheus.CounterVec
 	rates    *limits.Rates
 	problems rate.Sometimes
+	// lost counts the lines that could not be written, and that the log does not mention yet.
+	lost atomic.Int64
 
 	mu sync.Mutex
 	// These hold what has happened since the last summary.
@@ -85,11 +88,23 @@ func New(lines *slog.Logger, clk clock.PassiveClock, registry prometheus.Registe
 	}
 }
 
-// Start logs an action before it is forwarded, so that no crash or hang-up can hide it.
-func (l *Log) Start(entry Entry) {
-	if entry.Kind == Action {
-		l.write(entry, started, 0)
+// Start logs an action before it is forwarded, so that no crash or hang-up can hide it. It reports whether the request may go on.
+func (l *Log) Start(entry Entry) bool { return entry.Kind != Action || l.write(entry, started, 0) }
+
+// Works reports whether lines can be written. After a failure it tries one, which says how many were lost.
+func (l *Log) Works() bool {
+	lost := l.lost.Swap(0)
+	works := lost == 0 || l.emit(slog.LevelError, "audit lines were lost", slog.Int64("count", lost))
+	if !works {
+		l.lost.Add(lost)
 	}
+	return works
+}
+
+func (l *Log) emit(level slog.Level, message string, attrs ...slog.Attr) (written bool) {
+	record := slog.NewRecord(time.Now(), level, message, 0)
+	record.AddAttrs(attrs...)
+	return l.lines.Handler().Handle(context.Background(), record) == nil
 }
 
 // Record counts and logs what came of a request.
@@ -166,8 +181,8 @@ func (l *Log) Summarize() {
 	}
 }
 
-func (l *Log) write(entry Entry, result Result, status int) {
-	l.line(tally{user: entry.User, cluster: entry.Cluster, verb: entry.Verb, key: entry.Key},
+func (l *Log) write(entry Entry, result Result, status int) (written bool) {
+	return l.line(tally{user: entry.User, cluster: entry.Cluster, verb: entry.Verb, key: entry.Key},
 		slog.String("method", clip(entry.Method)),
 		slog.String("host", clip(entry.Host)),
 		slog.String("path", clip(entry.Path)),
@@ -179,13 +194,14 @@ func (l *Log) write(entry Entry, result Result, status int) {
 		optional("submission_id", entry.SubmissionID))
 }
 
-func (l *Log) line(who tally, details ...slog.Attr) {
-	details = append(details, optional("key", who.key))
-	l.lines.LogAttrs(context.Background(), slog.LevelInfo, "audit", append([]slog.Attr{
-		slog.String("user", clip(who.user)),
-		slog.String("cluster", clip(who.cluster)),
-		slog.String("verb", who.verb),
-	}, details...)...)
+func (l *Log) line(who tally, details ...slog.Attr) (written bool) {
+	attrs := []slog.Attr{slog.String("user", clip(who.user)), slog.String("cluster", clip(who.cluster)), slog.String("verb", who.verb)}
+	attrs = append(append(attrs, details...), optional("key", who.key))
+	written = l.emit(slog.LevelInfo, "audit", attrs...)
+	if !written {
+		l.lost.Add(1)
+	}
+	return written
 }
 
 func (r Result) attr() slog.Attr { return slog.String("result", string(r)) }

@@ -15,6 +15,7 @@ const (
 	BadRequest      Result = "bad_request"
 	Throttled       Result = "throttled"
 	Unchecked       Result = "review_failed"
+	Unrecorded      Result = "not_recorded"
 	HeadDown        Result = "head_down"
 	Interrupted     Result = "interrupted"
 	Revoked         Result = "revoked"

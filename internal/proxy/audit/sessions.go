@@ -14,11 +14,13 @@ type Session struct {
 	Via string
 }
 
-// Open logs the start of a session, and the returned function its end.
+// Open logs the start of a session, and the returned function its end. That is nil if the session must not start.
 func (l *Log) Open(s Session) (end func()) {
 	start := l.clock.Now()
+	if !l.sessionLine(s, opened, slog.Attr{}) {
+		return nil
+	}
 	l.count(directory.VerbWrite, Allowed, http.StatusSwitchingProtocols)
-	l.sessionLine(s, opened, slog.Attr{})
 	return func() {
 		seconds := int(l.clock.Since(start).Seconds())
 		l.sessionLine(s, closed, slog.Int("seconds", seconds))
@@ -34,7 +36,7 @@ func (l *Log) Refuse(s Session, result Result, reason error) {
 	}
 }
 
-func (l *Log) sessionLine(s Session, result Result, detail slog.Attr) {
+func (l *Log) sessionLine(s Session, result Result, detail slog.Attr) (written bool) {
 	who := tally{user: s.User, cluster: s.Cluster, verb: directory.VerbWrite, key: s.Key}
-	l.line(who, slog.String("via", s.Via), result.attr(), slog.String("peer", s.Peer), detail)
+	return l.line(who, slog.String("via", s.Via), result.attr(), slog.String("peer", s.Peer), detail)
 }

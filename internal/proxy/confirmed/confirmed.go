@@ -5,6 +5,7 @@ package confirmed
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -13,10 +14,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/clock"
-	"k8s.io/utils/lru"
 
 	"github.com/rayguard/rayguard/internal/kube/auth"
 	"github.com/rayguard/rayguard/internal/proxy/limits"
+	"github.com/rayguard/rayguard/internal/shared/faircache"
+	"github.com/rayguard/rayguard/internal/shared/heapsize"
 )
 
 // Object is a pointer to what is kept of an API object. nil stands for one that does not exist.
@@ -29,18 +31,20 @@ type Object interface {
 type Config[T Object] struct {
 	// Read asks the API server.
 	Read func(ctx context.Context, name cache.ObjectName) (T, error)
-	// Watched holds the objects as a watch shows them. It may be nil.
+	// Watched holds the objects' versions as a watch shows them. It may be nil.
 	Watched cache.Store
 	// Every is the interval. OutageGrace is how much longer than other answers one counts while the API server gives none.
 	Every, OutageGrace time.Duration
 	Clock              clock.PassiveClock
+	// Bytes bounds what is remembered. Cost says who pays how much for an object. If it is nil, its namespace pays for its size.
+	Bytes int
+	Cost  func(T) (tenant string, bytes int)
 }
 
 // Reader answers from what the API server has lately confirmed.
 type Reader[T Object] struct {
 	Config[T]
-	// known holds a reading by cache.ObjectName.
-	known    *lru.Cache
+	known    *faircache.Cache[cache.ObjectName, reading[T]]
 	inFlight singleflight.Group
 	missed   atomic.Pointer[missedChange]
 }
@@ -61,40 +65,37 @@ type missedChange struct {
 
 // New returns a Reader that has read nothing yet.
 func New[T Object](config Config[T]) *Reader[T] {
-	size := limits.Remembered
-	if config.Watched != nil { // A reading then shares the watch's copy, and is small.
-		size = limits.ConfirmedObjects
-	}
-	return &Reader[T]{Config: config, known: lru.New(size)}
+	return &Reader[T]{Config: config, known: faircache.New[cache.ObjectName, reading[T]](config.Bytes)}
 }
 
-// IsKnown reports whether the watch or the last reading has found the object.
-func (r *Reader[T]) IsKnown(name cache.ObjectName) bool {
-	if r.Watched != nil {
-		return versionOf(r.watched(name)) != ""
-	}
-	last, _ := r.lastReading(name)
+// IsWatched reports whether the watch shows the object.
+func (r *Reader[T]) IsWatched(name cache.ObjectName) bool { return r.watchedVersion(name) != "" }
+
+// WasFound reports whether the last reading found the object.
+func (r *Reader[T]) WasFound(name cache.ObjectName) bool {
+	last, _ := r.known.Get(name)
 	return versionOf(last.object) != ""
 }
 
 // Get returns nil for an object that does not exist.
 func (r *Reader[T]) Get(ctx context.Context, name cache.ObjectName) (T, error) {
-	watched := r.watched(name)
-	last, wasRead := r.lastReading(name)
-	if wasRead && last.watchedVersion == versionOf(watched) && r.Clock.Since(last.askedAt) < r.Every {
+	watched := r.watchedVersion(name)
+	last, wasRead := r.known.Get(name)
+	if wasRead && last.watchedVersion == watched && r.Clock.Since(last.askedAt) < r.Every {
 		return last.object, nil
 	}
-	object, err, _ := r.inFlight.Do(name.String()+" "+versionOf(watched), func() (any, error) {
+	object, err, _ := r.inFlight.Do(name.String()+" "+watched, func() (any, error) {
 		return r.read(context.WithoutCancel(ctx), name, watched, last) // Other callers wait for the same answer.
 	})
 	return object.(T), err
 }
 
-func (r *Reader[T]) read(ctx context.Context, name cache.ObjectName, watched T, last reading[T]) (none T, _ error) {
+func (r *Reader[T]) read(ctx context.Context, name cache.ObjectName, watched string, last reading[T]) (none T, _ error) {
 	now := r.Clock.Now()
 
 	// While the last answer can stand in, do not wait long for a new one.
-	canUseLast := now.Sub(last.answeredAt) < auth.AnswerTTL+r.OutageGrace
+	hasChanged := watched != last.watchedVersion && watched != versionOf(last.object)
+	canUseLast := now.Sub(last.answeredAt) < auth.AnswerTTL+r.OutageGrace && (!hasChanged || watched == "")
 	timeout := auth.ReviewTimeout
 	if canUseLast {
 		timeout = limits.KeyTTL
@@ -102,45 +103,46 @@ func (r *Reader[T]) read(ctx context.Context, name cache.ObjectName, watched T, 
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 
-	next := reading[T]{watchedVersion: versionOf(watched), askedAt: now, answeredAt: now}
+	next := reading[T]{watchedVersion: watched, askedAt: now, answeredAt: now}
 	object, err := r.Read(ctx, name)
 	switch {
 	case err == nil || apierrors.IsNotFound(err):
 		if err != nil {
 			object = none
 		}
-		next.object = r.compare(name, watched, object)
+		next.object = object
+		r.noteIfMissed(name, watched, object)
 	case canUseLast:
-		next.object = last.object
-		if last.watchedVersion != next.watchedVersion {
-			next.object = watched
+		if !hasChanged { // Otherwise the watch has shown its deletion.
+			next.object = last.object
 		}
 		next.askedAt = r.Clock.Now()
 		next.answeredAt = last.answeredAt
 	default:
 		return none, fmt.Errorf("reading %s: %w", name, err)
 	}
-	r.known.Add(name, next)
+	r.remember(name, next)
 	return next.object, nil
 }
 
-// compare returns the watch's copy if that is current, so that only one is kept. Otherwise it notes that the watch is behind.
-func (r *Reader[T]) compare(name cache.ObjectName, watched, current T) T {
-	if r.Watched == nil {
-		return current
+func (r *Reader[T]) remember(name cache.ObjectName, next reading[T]) {
+	name.Name = strings.Clone(name.Name) // It may be part of a large header.
+	tenant, bytes := name.Namespace, heapsize.Of(next.object)
+	if r.Cost != nil && versionOf(next.object) != "" {
+		tenant, bytes = r.Cost(next.object)
 	}
-	if versionOf(watched) == versionOf(current) {
-		return watched
+	r.known.Add(tenant, name, next, bytes)
+}
+
+// noteIfMissed leaves out an object that the watch lacks, since it could not be told later whether that has come and gone.
+func (r *Reader[T]) noteIfMissed(name cache.ObjectName, watched string, current T) {
+	if watched != "" && watched != versionOf(current) && r.stillMissed() == nil {
+		r.missed.Store(&missedChange{name: name, watchedVersion: watched, at: r.Clock.Now()})
 	}
-	// For an object that the watch lacks, it could not be told later whether it has come and gone.
-	if versionOf(watched) != "" && r.stillMissed() == nil {
-		r.missed.Store(&missedChange{name: name, watchedVersion: versionOf(watched), at: r.Clock.Now()})
-	}
-	return current
 }
 
 func (r *Reader[T]) stillMissed() *missedChange {
-	if missed := r.missed.Load(); missed != nil && versionOf(r.watched(missed.name)) == missed.watchedVersion {
+	if missed := r.missed.Load(); missed != nil && r.watchedVersion(missed.name) == missed.watchedVersion {
 		return missed
 	}
 	return nil
@@ -152,18 +154,14 @@ func (r *Reader[T]) IsStalled() bool {
 	return missed != nil && r.Clock.Since(missed.at) >= limits.WatchLag
 }
 
-func (r *Reader[T]) lastReading(name cache.ObjectName) (reading[T], bool) {
-	known, found := r.known.Get(name)
-	last, _ := known.(reading[T])
-	return last, found
-}
-
-func (r *Reader[T]) watched(name cache.ObjectName) (object T) {
-	if r.Watched != nil {
-		item, _, _ := r.Watched.GetByKey(name.String())
-		object, _ = item.(T)
+func (r *Reader[T]) watchedVersion(name cache.ObjectName) string {
+	if r.Watched == nil {
+		return ""
 	}
-	return object
+	if item, found, _ := r.Watched.GetByKey(name.String()); found {
+		return item.(metav1.Object).GetResourceVersion()
+	}
+	return ""
 }
 
 func versionOf[T Object](object T) string {

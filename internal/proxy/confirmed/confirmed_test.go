@@ -40,7 +40,7 @@ func TestHowLongAnObjectCountsAfterItHasGone(t *testing.T) {
 			var answer error
 			clock := clocktesting.NewFakeClock(time.Now())
 			read := func(context.Context, cache.ObjectName) (*metav1.ObjectMeta, error) { return key, answer }
-			reader := New(Config[*metav1.ObjectMeta]{Read: read, Watched: watched, Every: every, OutageGrace: c.grace, Clock: clock})
+			reader := New(Config[*metav1.ObjectMeta]{Read: read, Watched: watched, Every: every, OutageGrace: c.grace, Clock: clock, Bytes: 1 << 20})
 			state := func() string {
 				switch found, err := reader.Get(t.Context(), cache.MetaObjectToName(key)); {
 				case err != nil:

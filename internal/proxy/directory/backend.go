@@ -21,6 +21,8 @@ type Backend struct {
 	Phase Phase
 	// Trouble is why it has failed, or why a job has.
 	Trouble v1alpha1.Trouble
+	// PastShare is set if the proxy has left out some of the namespace's pods or sites.
+	PastShare bool
 
 	Right Right
 	// Address is HOST:PORT, or empty while there is no head.

@@ -28,11 +28,17 @@ func (l Listing) State() string { return cmp.Or(l.Outcome, string(l.Phase)) }
 // AppHost is where a published port is served.
 type AppHost struct{ Name, Host string }
 
-// List returns all listings, sorted. It leaves out a cluster whose parent has one.
-func (d Shared) List() (listings []Listing) {
-	for _, item := range d.sites.List() {
-		if found := item.(*site); found.Spec.App == "" && !d.parentHasSite(found) {
-			listings = append(listings, d.listingOf(found))
+// Namespaces returns those that have a site, in no order.
+func (d Shared) Namespaces() []string { return d.sites.ListIndexFuncValues(byTenant) }
+
+// List returns the listings of namespaces, sorted. It leaves out a cluster whose parent has one.
+func (d Shared) List(namespaces ...string) (listings []Listing) {
+	for _, namespace := range namespaces {
+		items, _ := d.sites.ByIndex(byTenant, namespace)
+		for _, item := range items {
+			if found := item.(*site); !d.parentHasSite(found) {
+				listings = append(listings, d.listingOf(found))
+			}
 		}
 	}
 	slices.SortFunc(listings, func(a, b Listing) int {

@@ -1,18 +1,19 @@
 package directory
 
 import (
+	"context"
 	"fmt"
 	"net"
 	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
-	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/kube/listwatch"
+	"github.com/rayguard/rayguard/internal/proxy/charged"
 	"github.com/rayguard/rayguard/internal/proxy/limits"
 	"github.com/rayguard/rayguard/internal/ray/rayspec"
 	"github.com/rayguard/rayguard/internal/shared/names"
@@ -84,19 +85,18 @@ func trimPod(full *corev1.Pod) *corev1.Pod {
 	return pod
 }
 
-func podInformer(api *rest.Config) (cache.SharedIndexInformer, error) {
-	core, err := coreclient.NewForConfig(api)
-	if err != nil {
-		return nil, err
-	}
-	selector := fmt.Sprintf("%s in (%s,%s)", names.LabelRayNodeType, names.NodeHead, names.NodeWorker)
-	return listwatch.Source[*corev1.Pod]{
-		Client:        core.RESTClient(),
-		Resource:      "pods",
-		LabelSelector: selector,
-		Empty:         &corev1.Pod{},
-		Trim:          trimPod,
-	}.Informer(podIndexers)
+func watchPods(ctx context.Context, core rest.Interface, budget *limits.Budget) *charged.Store {
+	return charged.Start(ctx, charged.Kind[*corev1.Pod]{
+		Source: listwatch.Source[*corev1.Pod]{
+			Client:        core,
+			Resource:      "pods",
+			LabelSelector: fmt.Sprintf("%s in (%s,%s)", names.LabelRayNodeType, names.NodeHead, names.NodeWorker),
+			Empty:         &corev1.Pod{},
+			Trim:          trimPod,
+		},
+		Indexers:    podIndexers,
+		IsEssential: true,
+	}, budget)
 }
 
 // head returns a cluster's live head pod, and prefers one with an address. Without any, it returns a head that has failed, or nil.

@@ -7,9 +7,11 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/validation"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/cache"
 
+	"github.com/rayguard/rayguard/internal/proxy/charged"
+	"github.com/rayguard/rayguard/internal/proxy/limits"
 	"github.com/rayguard/rayguard/internal/ray/rayspec"
 	"github.com/rayguard/rayguard/internal/secrets/pki"
 	"github.com/rayguard/rayguard/internal/secrets/seal"
@@ -19,7 +21,7 @@ import (
 
 // Shared takes hosts from the sites that the operator wrote, and addresses from pods.
 type Shared struct {
-	sites, pods cache.Indexer
+	sites, pods *charged.Store
 	box         func() (*seal.Box, error)
 	identityKey *File
 	// These are for the RayJobs that have no site.
@@ -28,23 +30,20 @@ type Shared struct {
 }
 
 // NewShared returns once it knows all sites and pods.
-func NewShared(ctx context.Context, config proxyconfig.Config, api *rest.Config, ownKinds rest.Interface) (Shared, error) {
-	sites, sitesErr := siteInformer(config, ownKinds)
-	pods, podsErr := podInformer(api)
-	if err := errors.Join(sitesErr, podsErr); err != nil {
+func NewShared(ctx context.Context, config proxyconfig.Config, api *rest.Config, ownKinds rest.Interface, budget *limits.Budget) (Shared, error) {
+	core, err := coreclient.NewForConfig(api)
+	if err != nil {
 		return Shared{}, err
 	}
-	go sites.RunWithContext(ctx)
-	go pods.RunWithContext(ctx)
-	cache.WaitForCacheSync(ctx.Done(), sites.HasSynced, pods.HasSynced)
-	return Shared{
-		sites:       sites.GetIndexer(),
-		pods:        pods.GetIndexer(),
+	d := Shared{
+		sites:       watchSites(ctx, config, ownKinds, budget),
+		pods:        watchPods(ctx, core.RESTClient(), budget),
 		box:         MountedBox(config),
 		identityKey: Mounted(config, proxyconfig.IdentityKeyFile),
 		api:         ownKinds,
 		logsURL:     config.LogsURL,
-	}, ctx.Err()
+	}
+	return d, errors.Join(d.sites.Wait(ctx), d.pods.Wait(ctx))
 }
 
 // Hosts implements Directory.
@@ -97,6 +96,7 @@ func (d Shared) follow(from *site) (Backend, *site) {
 		backend.Right.Objects = append(backend.Right.Objects, target.Object())
 	}
 	backend.Target = target
+	backend.PastShare = d.pods.LeavesOut(target.Namespace) || d.sites.LeavesOut(target.Namespace)
 	backend.UID = string(from.Spec.Target.UID)
 	return d.withState(backend, destination, cluster), cluster
 }

@@ -1,13 +1,16 @@
 package directory
 
 import (
+	"context"
+
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/ptr"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/kube/listwatch"
-	"github.com/rayguard/rayguard/internal/ray/rayspec"
+	"github.com/rayguard/rayguard/internal/proxy/charged"
+	"github.com/rayguard/rayguard/internal/proxy/limits"
 	"github.com/rayguard/rayguard/internal/shared/names"
 	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 )
@@ -18,6 +21,7 @@ const (
 	byAppsOf      = "apps"
 	byHost        = "host"
 	byRelayHost   = "relay"
+	byTenant      = "tenant"
 )
 
 type site = v1alpha1.RayGuardSite
@@ -26,6 +30,7 @@ var siteIndexers = cache.Indexers{
 	byHost:        indexSites(func(s *site) (string, bool) { return s.Spec.Host, true }),
 	byDashboardOf: indexSites(func(s *site) (string, bool) { return proxyconfig.TargetOf(s).Path(), s.Spec.App == "" }),
 	byAppsOf:      indexSites(func(s *site) (string, bool) { return proxyconfig.TargetOf(s).Path(), s.Spec.App != "" }),
+	byTenant:      indexSites(func(s *site) (string, bool) { return s.Spec.Target.Namespace, s.Spec.App == "" }),
 	byRelayHost: indexSites(func(s *site) (string, bool) {
 		host := ptr.Deref(s.Spec.Cluster, v1alpha1.SiteCluster{}).RelayHost
 		return host, host != ""
@@ -41,16 +46,21 @@ func indexSites(keyOf func(*site) (key string, applies bool)) cache.IndexFunc {
 	}
 }
 
-func siteInformer(config proxyconfig.Config, ownKinds rest.Interface) (cache.SharedIndexInformer, error) {
-	return listwatch.Source[*site]{
-		Client:        ownKinds,
-		Resource:      "rayguardsites",
-		Namespace:     config.Namespace,
-		LabelSelector: names.LabelProxy + "=" + config.Name,
-		Empty:         &site{},
-		SmallObjects:  true,
-		Trim:          func(full *site) *site { return &site{ObjectMeta: rayspec.TrimMeta(full), Spec: full.Spec} },
-	}.Informer(siteIndexers)
+func watchSites(ctx context.Context, config proxyconfig.Config, ownKinds rest.Interface, budget *limits.Budget) *charged.Store {
+	return charged.Start(ctx, charged.Kind[*site]{
+		Source: listwatch.Source[*site]{
+			Client:        ownKinds,
+			Resource:      "rayguardsites",
+			Namespace:     config.Namespace,
+			LabelSelector: names.LabelProxy + "=" + config.Name,
+			Empty:         &site{},
+			SmallObjects:  true,
+			Trim:          func(full *site) *site { return &site{ObjectMeta: charged.Version(full), Spec: full.Spec} },
+		},
+		Indexers:    siteIndexers,
+		IsEssential: true,
+		Tenant:      func(s *site) string { return s.Spec.Target.Namespace },
+	}, budget)
 }
 
 // find returns nil if there is no such site.

@@ -5,7 +5,9 @@ import (
 	"context"
 	_ "embed"
 	"errors"
+	"fmt"
 	"html/template"
+	rbacclient "k8s.io/client-go/kubernetes/typed/rbac/v1"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -34,22 +36,25 @@ type Home struct {
 	Directory directory.Shared
 
 	publicPort string
-	grants     namedGrants
+	hints      hints
 	// reviewer is the page's own, so that its many answers evict none that a model's callers need.
 	reviewer *auth.Reviewer
 }
 
-// New starts to watch the roles that name Ray objects.
-func New(ctx context.Context, config proxyconfig.Config, api *rest.Config, served directory.Shared) (*Home, error) {
-	grants, grantsErr := watchNamedGrants(ctx, api)
+// New starts to watch roles and their bindings. It does not wait for them, since only the home page needs them.
+func New(ctx context.Context, config proxyconfig.Config, api *rest.Config, served directory.Shared, budget *limits.Budget) (*Home, error) {
+	rbac, rbacErr := rbacclient.NewForConfig(api)
 	reviewer, reviewerErr := auth.New(api, clock.RealClock{}, auth.Options{ManyRefusals: true})
+	if err := errors.Join(rbacErr, reviewerErr); err != nil {
+		return nil, err
+	}
 	return &Home{
 		Host:       config.HomeHost,
 		Directory:  served,
 		publicPort: config.PublicPort,
-		grants:     grants,
+		hints:      watchHints(ctx, rbac.RESTClient(), budget),
 		reviewer:   reviewer,
-	}, errors.Join(grantsErr, reviewerErr)
+	}, nil
 }
 
 // URLOf is the address of a host's first page.
@@ -69,6 +74,8 @@ type view struct {
 	Visitor
 	Nonce, Search string
 	Entries       []entry
+	// Incomplete names the namespaces of which some entries may be missing.
+	Incomplete []string
 	// First and Last count from 1.
 	First, Last, Total int
 	// Previous and Next are links, or empty.
@@ -77,25 +84,40 @@ type view struct {
 
 // Show writes nothing if it returns an error.
 func (home *Home) Show(w http.ResponseWriter, r *http.Request, visitor Visitor) error {
-	var all []entry
-	for _, listing := range home.Directory.List() {
-		all = append(all, entry{Listing: listing})
+	if err := home.hints.wait(r.Context()); err != nil {
+		return fmt.Errorf("listing the roles and their bindings: %w", err)
 	}
-	entries, err := home.permitted(r.Context(), visitor.User, all)
+	search := searchOf(r)
+	asking := home.visitBy(visitor.User)
+	entries, err := asking.entries(r.Context(), search)
 	if err != nil {
 		return err
 	}
-	query := r.URL.Query()
-	search := strings.TrimSpace(query.Get("q"))
-	search = strings.ToValidUTF8(search[:min(len(search), limits.SearchBytes)], "")
-	// Search only the permitted entries, or the time that it takes would show whether it matches a hidden name.
-	entries = matching(entries, search)
-	number, _ := strconv.Atoi(query.Get("page"))
-	shown := view{Home: home, Visitor: visitor, Search: search}
+	number, _ := strconv.Atoi(r.URL.Query().Get("page"))
+	shown := view{Home: home, Visitor: visitor, Search: search, Incomplete: asking.incomplete()}
 	shown.turnTo(number, entries)
 	shown.Nonce = page.StartHTML(w, http.StatusOK)
 	_ = layout.Execute(w, shown) // An error here means that the browser has gone.
 	return nil
+}
+
+func searchOf(r *http.Request) string {
+	search := strings.TrimSpace(r.URL.Query().Get("q"))
+	return strings.ToValidUTF8(search[:min(len(search), limits.SearchBytes)], "")
+}
+
+func (v visit) entries(ctx context.Context, search string) ([]entry, error) {
+	namespaces, err := v.worthAsking(ctx, v.Directory.Namespaces(), search)
+	if err != nil {
+		return nil, err
+	}
+	var all []entry
+	for _, listing := range v.Directory.List(namespaces...) {
+		all = append(all, entry{Listing: listing})
+	}
+	entries, err := v.permitted(ctx, all)
+	// Search only the permitted entries, or the time that it takes would show whether it matches a hidden name.
+	return matching(entries, search), err
 }
 
 // turnTo shows the page of entries with this number, or the nearest one that exists.

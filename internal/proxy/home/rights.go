@@ -2,19 +2,75 @@ package home
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/rayguard/rayguard/internal/kube/auth"
 	"github.com/rayguard/rayguard/internal/proxy/directory"
 	"github.com/rayguard/rayguard/internal/proxy/limits"
+	"github.com/rayguard/rayguard/internal/shared/names"
 )
 
-// permitted keeps the entries that user may open. entries are sorted by namespace.
-func (home *Home) permitted(ctx context.Context, user *auth.User, entries []entry) ([]entry, error) {
+// right is a verb on a subresource of Ray's kinds.
+type right struct{ verb, subresource string }
+
+var (
+	toView    = right{directory.VerbRead, directory.SubresourceDashboard}
+	toRun     = right{directory.VerbWrite, directory.SubresourceDashboard}
+	toUseApps = right{directory.VerbWrite, directory.SubresourceApps}
+)
+
+var rayResources = []string{names.RayClusters, names.RayJobs, names.RayServices}
+
+// visit asks about one user's rights for one page.
+type visit struct {
+	*Home
+	user *auth.User
+	// bound holds the namespaces in which a RoleBinding names the user, with its Roles.
+	bound map[string][]string
+}
+
+func (home *Home) visitBy(user *auth.User) visit {
+	return visit{Home: home, user: user, bound: home.hints.boundRoles(user)}
+}
+
+func (v visit) may(ctx context.Context, do right, resource, namespace, name string) (bool, error) {
+	return v.reviewer.Allowed(ctx, v.user, auth.Action{
+		Verb:        do.verb,
+		Group:       directory.RayGroup,
+		Resource:    resource,
+		Subresource: do.subresource,
+		Namespace:   namespace,
+		Name:        name,
+	})
+}
+
+// worthAsking returns those of all in which the user may have a right. A search can name one,
+// for a right that comes from another authorizer than RBAC.
+func (v visit) worthAsking(ctx context.Context, all []string, search string) ([]string, error) {
+	if len(all) <= limits.FewNamespaces {
+		return all, nil
+	}
+	for _, do := range []right{toView, toUseApps} {
+		for _, resource := range rayResources {
+			if everywhere, err := v.may(ctx, do, resource, metav1.NamespaceAll, ""); everywhere || err != nil {
+				return all, err
+			}
+		}
+	}
+	searched := strings.Fields(strings.ToLower(search))
+	return slices.DeleteFunc(all, func(namespace string) bool {
+		return v.bound[namespace] == nil && !slices.Contains(searched, namespace) && !v.hints.bindings.LeavesOut(namespace)
+	}), nil
+}
+
+// permitted keeps the entries that the user may open. entries are sorted by namespace.
+func (v visit) permitted(ctx context.Context, entries []entry) ([]entry, error) {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(limits.HomeReviewsAtOnce)
 	for left := entries; len(left) > 0; {
@@ -24,57 +80,64 @@ func (home *Home) permitted(ctx context.Context, user *auth.User, entries []entr
 		}
 		inNamespace := left[:end]
 		left = left[end:]
-		review := namespaceReview{reviewer: home.reviewer, user: user, grants: home.grants, named: map[string]bool{}}
-		group.Go(func() error { return review.setRights(ctx, inNamespace) })
+		group.Go(func() error { return v.in(inNamespace[0].Namespace).setRights(ctx, inNamespace) })
 	}
 	err := group.Wait()
 	return slices.DeleteFunc(entries, func(e entry) bool { return !e.MayView && !e.MayUseApps }), err
 }
 
-// namespaceReview asks about the whole cluster, then about the namespace, and about one object only if some role names it.
+// namespaceReview asks about the whole cluster, then about the namespace, and about one object only if a role of the user's names it.
 type namespaceReview struct {
-	reviewer *auth.Reviewer
-	user     *auth.User
-	grants   namedGrants
-	// named holds the objects that were asked about by name.
-	named map[string]bool
+	visit
+	namespace string
+	named     sets.Set[string]
+	// asked holds the objects that were asked about by name.
+	asked sets.Set[string]
 	// err is the first failure. Nothing more is asked after it.
 	err error
+}
+
+func (v visit) in(namespace string) *namespaceReview {
+	return &namespaceReview{visit: v, namespace: namespace, named: v.hints.namedBy(namespace, v.bound[namespace]), asked: sets.New[string]()}
 }
 
 // setRights notes in each entry what the user may do with it.
 func (r *namespaceReview) setRights(ctx context.Context, entries []entry) error {
 	for i := range entries {
 		e := &entries[i]
-		e.MayView = r.allows(ctx, e, directory.VerbRead, directory.SubresourceDashboard)
-		e.MayRun = e.MayView && r.allows(ctx, e, directory.VerbWrite, directory.SubresourceDashboard)
-		e.MayUseApps = len(e.Apps) > 0 && r.allows(ctx, e, directory.VerbWrite, directory.SubresourceApps)
+		e.MayView = r.allows(ctx, toView, e.Objects)
+		e.MayRun = e.MayView && r.allows(ctx, toRun, e.Objects)
+		e.MayUseApps = len(e.Apps) > 0 && r.allows(ctx, toUseApps, e.Objects)
 	}
 	return r.err
 }
 
-func (r *namespaceReview) allows(ctx context.Context, e *entry, verb, subresource string) bool {
+// allows takes objects as RESOURCE/NAME. A right on any one of them counts.
+func (r *namespaceReview) allows(ctx context.Context, do right, objects []string) bool {
 	ask := func(resource, namespace, name string) (allowed bool) {
 		if r.err == nil {
-			allowed, r.err = r.reviewer.Allowed(ctx, r.user, auth.Action{
-				Verb:        verb,
-				Group:       directory.RayGroup,
-				Resource:    resource,
-				Subresource: subresource,
-				Namespace:   namespace,
-				Name:        name,
-			})
+			allowed, r.err = r.may(ctx, do, resource, namespace, name)
 		}
 		return allowed
 	}
-	return slices.ContainsFunc(e.Objects, func(object string) bool {
+	return slices.ContainsFunc(objects, func(object string) bool {
 		resource, name, _ := strings.Cut(object, "/")
-		if ask(resource, metav1.NamespaceAll, "") || ask(resource, e.Namespace, "") {
+		if ask(resource, metav1.NamespaceAll, "") || ask(resource, r.namespace, "") {
 			return true
 		}
-		if len(r.named) < limits.NamedPerNamespace && r.grants.has(e.Namespace, name) {
-			r.named[object] = true
+		if r.asked.Len() < limits.NamedPerNamespace && (r.named.Has(name) || r.hints.isNamedByClusterRole(name)) {
+			r.asked.Insert(object)
 		}
-		return r.named[object] && ask(resource, e.Namespace, name)
+		return r.asked.Has(object) && ask(resource, r.namespace, name)
 	})
+}
+
+// incomplete names the user's namespaces whose Roles or RoleBindings the proxy has left out in part.
+func (v visit) incomplete() (namespaces []string) {
+	for _, namespace := range slices.Sorted(maps.Keys(v.bound)) {
+		if v.hints.areIncomplete(namespace) {
+			namespaces = append(namespaces, namespace)
+		}
+	}
+	return namespaces
 }

@@ -2,6 +2,7 @@ package home
 
 import (
 	"fmt"
+	"sync/atomic"
 	"testing"
 
 	"gotest.tools/v3/assert"
@@ -10,26 +11,63 @@ import (
 	authzv1 "k8s.io/api/authorization/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/clock"
 
 	"github.com/rayguard/rayguard/internal/kube/auth"
+	"github.com/rayguard/rayguard/internal/proxy/charged"
 	"github.com/rayguard/rayguard/internal/proxy/directory"
 	"github.com/rayguard/rayguard/internal/shared/names"
 	"github.com/rayguard/rayguard/tests/fixture"
 )
+
+func noHints() hints {
+	return hints{bindings: charged.Holding(bindingIndexers), roles: charged.Holding(nil), clusterRoles: charged.Holding(clusterRoleIndexers)}
+}
+
+func binding(namespace string, subject rbacv1.Subject) *rbacv1.RoleBinding {
+	meta := metav1.ObjectMeta{Namespace: namespace, Name: "binding"}
+	return trimBinding(&rbacv1.RoleBinding{ObjectMeta: meta, RoleRef: rbacv1.RoleRef{Name: "one"}, Subjects: []rbacv1.Subject{subject}})
+}
+
+func TestAPageAmongAThousandNamespacesCostsFewReviews(t *testing.T) {
+	const user = "system:serviceaccount:team-1:robot"
+	known := noHints()
+	assert.NilError(t, known.bindings.Add(binding("team-1", rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Name: "robot"})))
+	assert.NilError(t, known.bindings.Add(binding("team-2", rbacv1.Subject{Kind: rbacv1.GroupKind, Name: "analysts"})))
+	assert.NilError(t, known.bindings.Add(binding("team-3", rbacv1.Subject{Kind: rbacv1.GroupKind, Name: user})))
+	var reviews atomic.Int32
+	reviewer, err := auth.New(fixture.Reviews{Access: func(r *authzv1.SubjectAccessReview) {
+		reviews.Add(1)
+		r.Status.Allowed = r.Spec.ResourceAttributes.Namespace != ""
+	}}.Config(), clock.RealClock{}, auth.Options{ManyRefusals: true})
+	assert.NilError(t, err)
+	var all []string
+	for i := range 1000 {
+		all = append(all, fmt.Sprint("team-", i))
+	}
+
+	asking := (&Home{reviewer: reviewer, hints: known}).visitBy(auth.NewUser(authnv1.UserInfo{Username: user, Groups: []string{"analysts"}}))
+	namespaces, err := asking.worthAsking(t.Context(), all, "TEAM-7 model")
+	assert.NilError(t, err)
+	assert.DeepEqual(t, namespaces, []string{"team-1", "team-2", "team-7"})
+	var entries []entry
+	for _, namespace := range namespaces {
+		entries = append(entries, entry{Listing: directory.Listing{Target: names.Target{Namespace: namespace}, Objects: []string{"rayclusters/demo"}}})
+	}
+	entries, err = asking.permitted(t.Context(), entries)
+	assert.NilError(t, err)
+	assert.Assert(t, len(entries) == 3 && reviews.Load() < 19, "%d reviews", reviews.Load())
+}
 
 func TestWhichEntriesAUserSees(t *testing.T) {
 	listing := func(namespace, name string, apps ...directory.AppHost) entry {
 		target := names.Target{Namespace: namespace, Resource: names.RayClusters, Name: name}
 		return entry{Listing: directory.Listing{Target: target, Objects: []string{target.Object()}, Apps: apps}}
 	}
-	grants := namedGrants{
-		roles:        cache.NewIndexer(cache.MetaNamespaceKeyFunc, cache.Indexers{byNamed: indexRole}),
-		clusterRoles: cache.NewIndexer(cache.MetaNamespaceKeyFunc, cache.Indexers{byNamed: indexClusterRole}),
-	}
-	rules := namesIn([]rbacv1.PolicyRule{{APIGroups: []string{"*"}, ResourceNames: []string{"one"}}})
-	assert.NilError(t, grants.roles.Add(&rbacv1.Role{ObjectMeta: metav1.ObjectMeta{Namespace: "a"}, Rules: rules}))
+	known := noHints()
+	meta := metav1.ObjectMeta{Namespace: "a", Name: "one"}
+	assert.NilError(t, known.roles.Add(&rbacv1.Role{ObjectMeta: meta, Rules: namesIn([]rbacv1.PolicyRule{{APIGroups: []string{"*"}, ResourceNames: []string{"one"}}})}))
+	assert.NilError(t, known.bindings.Add(binding("a", rbacv1.Subject{Kind: rbacv1.UserKind, Name: "alice"})))
 	for name, c := range map[string]struct{ right, want string }{
 		"no right":           {"", "[]"},
 		"a viewer of all":    {"get dashboard /", "[a/one a/two b/model]"},
@@ -44,7 +82,7 @@ func TestWhichEntriesAUserSees(t *testing.T) {
 		}}.Config(), clock.RealClock{}, auth.Options{ManyRefusals: true})
 		assert.NilError(t, err)
 		all := []entry{listing("a", "one"), listing("a", "two"), listing("b", "model", directory.AppHost{Name: "serve"})}
-		entries, err := (&Home{reviewer: reviewer, grants: grants}).permitted(t.Context(), auth.NewUser(authnv1.UserInfo{Username: "alice"}), all)
+		entries, err := (&Home{reviewer: reviewer, hints: known}).visitBy(auth.NewUser(authnv1.UserInfo{Username: "alice"})).permitted(t.Context(), all)
 		assert.NilError(t, err)
 		var seen []string
 		for _, e := range entries {

@@ -10,9 +10,11 @@ import (
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/kube/auth"
+	"github.com/rayguard/rayguard/internal/proxy/charged"
 	"github.com/rayguard/rayguard/internal/proxy/directory"
 	"github.com/rayguard/rayguard/internal/proxy/limits"
 	"github.com/rayguard/rayguard/internal/secrets/accesskey"
+	"github.com/rayguard/rayguard/internal/shared/heapsize"
 	"github.com/rayguard/rayguard/internal/shared/names"
 )
 
@@ -97,17 +99,12 @@ func (k *Key) Opens(right directory.Right, verb string) bool {
 // From takes what the proxy needs from a stored key.
 func From(stored *v1alpha1.RayAccessKey) *Key {
 	key := &Key{
-		ObjectMeta: metav1.ObjectMeta{
-			Namespace:       stored.Namespace,
-			Name:            stored.Name,
-			UID:             stored.UID,
-			ResourceVersion: stored.ResourceVersion,
-		},
-		Target:    accesskey.TargetOf(stored),
-		Access:    stored.Spec.Access,
-		Limits:    limits.Quota{PerMinute: int(stored.Spec.Limits.RequestsPerMinute), Open: int(stored.Spec.Limits.OpenRequests)},
-		IsService: stored.Spec.Service && stored.Status.Service,
-		hash:      accesskey.CurrentHash(stored),
+		ObjectMeta: charged.Version(stored),
+		Target:     accesskey.TargetOf(stored),
+		Access:     stored.Spec.Access,
+		Limits:     limits.Quota{PerMinute: int(stored.Spec.Limits.RequestsPerMinute), Open: int(stored.Spec.Limits.OpenRequests)},
+		IsService:  stored.Spec.Service && stored.Status.Service,
+		hash:       accesskey.CurrentHash(stored),
 	}
 	if rotation := stored.Status.Rotation; rotation != nil {
 		key.previousHash = rotation.PreviousHash
@@ -126,4 +123,14 @@ func From(stored *v1alpha1.RayAccessKey) *Key {
 	}
 	key.validUntil = accesskey.ValidUntil(stored)
 	return key
+}
+
+func (k *Key) size() int {
+	size := heapsize.Of(k)
+	for _, user := range []*auth.User{k.creator, k.lasting} {
+		if user != nil {
+			size += user.Size()
+		}
+	}
+	return size
 }

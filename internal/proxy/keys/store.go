@@ -10,6 +10,7 @@ import (
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/kube/auth"
+	"github.com/rayguard/rayguard/internal/proxy/charged"
 	"github.com/rayguard/rayguard/internal/proxy/confirmed"
 	"github.com/rayguard/rayguard/internal/proxy/limits"
 )
@@ -22,30 +23,41 @@ type Store interface {
 	IsStalled() bool
 }
 
-type store struct{ *confirmed.Reader[*Key] }
+type store struct {
+	*confirmed.Reader[*Key]
+	watched *charged.Store
+}
 
 // NewStore reads each key when it is used. watched is nil for a Dedicated proxy, which thus costs the API server nothing while idle.
-func NewStore(api rest.Interface, watched cache.Store, clk clock.PassiveClock, outageGrace time.Duration) Store {
-	every := limits.ConfirmEvery
-	if watched == nil {
-		every = limits.KeyTTL
+func NewStore(api rest.Interface, watched *charged.Store, clk clock.PassiveClock, outageGrace time.Duration) Store {
+	config := confirmed.Config[*Key]{
+		Read: func(ctx context.Context, name cache.ObjectName) (*Key, error) {
+			stored := &v1alpha1.RayAccessKey{}
+			err := api.Get().Namespace(name.Namespace).Resource(resource).Name(name.Name).Do(ctx).Into(stored)
+			return From(stored), err
+		},
+		Every:       limits.KeyTTL,
+		OutageGrace: outageGrace,
+		Clock:       clk,
+		Bytes:       limits.KeyBytes,
+		Cost:        func(key *Key) (string, int) { return key.Namespace, key.size() },
 	}
-	read := func(ctx context.Context, name cache.ObjectName) (*Key, error) {
-		stored := &v1alpha1.RayAccessKey{}
-		err := api.Get().Namespace(name.Namespace).Resource(resource).Name(name.Name).Do(ctx).Into(stored)
-		return From(stored), err
+	if watched != nil {
+		config.Watched = watched
+		config.Every = limits.ConfirmEvery
 	}
-	return store{confirmed.New(confirmed.Config[*Key]{Read: read, Watched: watched, Every: every, OutageGrace: outageGrace, Clock: clk})}
+	return store{Reader: confirmed.New(config), watched: watched}
 }
 
 func (s store) Find(ctx context.Context, namespace, name string, mayAsk func() bool) (*Key, error) {
 	id := cache.NewObjectName(namespace, name)
+	watchKnowsAll := s.watched != nil && !s.watched.LeavesOut(namespace)
 	switch {
-	case s.IsKnown(id):
+	case s.IsWatched(id):
 		return s.Get(ctx, id)
-	case s.Watched != nil:
+	case watchKnowsAll:
 		return nil, nil
-	case mayAsk():
+	case s.WasFound(id) || mayAsk():
 		return s.Get(ctx, id)
 	default:
 		return nil, auth.ErrThrottled

@@ -50,7 +50,7 @@ func HeaderCost(header http.Header) int64 {
 	return int64(size * headerCopies)
 }
 
-// Budget shares the memory for open requests. A caller or a namespace can grow only while four times what it holds stays free.
+// Budget shares the memory for open requests and for watched objects. With requests, a caller or a namespace can grow only while four times what it holds stays free.
 // That reserve is capped at a quarter of the budget for a caller, and at an eighth for a namespace.
 // So one of them can use most of an idle proxy, while many busy ones still leave room for a newcomer.
 type Budget struct {
@@ -59,11 +59,14 @@ type Budget struct {
 	mu                    sync.Mutex
 	free                  int64
 	byCaller, byNamespace map[string]int64
+	// held is what watched objects take of total.
+	held      int64
+	byAccount map[Account]int64
 }
 
 // NewBudget takes a size in bytes.
 func NewBudget(total int64) *Budget {
-	return &Budget{total: total, free: total, byCaller: map[string]int64{}, byNamespace: map[string]int64{}}
+	return &Budget{total: total, free: total, byCaller: map[string]int64{}, byNamespace: map[string]int64{}, byAccount: map[Account]int64{}}
 }
 
 // Ticket is what one request holds of a Budget. It is safe for concurrent use.
@@ -85,7 +88,7 @@ func (b *Budget) Open(namespace, caller string, cost int64) (*Ticket, bool) {
 func (b *Budget) IsIdle() bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.free == b.total
+	return b.free+b.held == b.total
 }
 
 // Grow takes more, if there is room.
@@ -115,8 +118,11 @@ func (t *Ticket) Shrink(cost int64) {
 	t.add(-min(cost, t.held))
 }
 
-// Close gives back everything.
+// Close gives back everything. t may be nil.
 func (t *Ticket) Close() {
+	if t == nil {
+		return
+	}
 	t.budget.mu.Lock()
 	defer t.budget.mu.Unlock()
 	t.add(-t.held)
@@ -130,7 +136,7 @@ func (t *Ticket) add(cost int64) {
 	adjust(t.budget.byNamespace, t.namespace, cost)
 }
 
-func adjust(held map[string]int64, key string, change int64) {
+func adjust[K string | Account](held map[K]int64, key K, change int64) {
 	held[key] += change
 	if held[key] == 0 {
 		delete(held, key)

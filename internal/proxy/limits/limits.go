@@ -51,8 +51,25 @@ const (
 // AppAttempts is how many pods are tried for one request.
 const AppAttempts = 3
 
-// Remembered is how many sessions, keys or allowances are kept of each kind.
+// Remembered is how many allowances, ended sessions or audit counts are kept of each kind.
 const Remembered = 4096
+
+// Memory that has a fixed size, in bytes.
+const (
+	// These are for what was lately read. Past them, the tenant that holds the most is read again sooner.
+	KeyBytes        = 16 << 20
+	SessionsBytes   = 8 << 20
+	RevocationBytes = 2 << 20
+	// UnidentifiedBytes is for the HTTP/2 requests whose caller is not known yet.
+	UnidentifiedBytes = 16 << 20
+	SelfTestBytes     = 8 << 20
+)
+
+// AuditTimeout is how long a line may take to be written.
+const AuditTimeout = 2 * time.Second
+
+// RelistEvery is how soon a namespace that was past its share can get its objects back.
+const RelistEvery = time.Minute
 
 // Open streams.
 const (
@@ -71,8 +88,6 @@ const (
 	RecheckKeyEvery = 2 * time.Second
 	// ConfirmEvery is how long a key, session or revocation counts before it is read again, whatever a watch says.
 	ConfirmEvery = 10 * time.Second
-	// ConfirmedObjects is how many of each watched kind are remembered.
-	ConfirmedObjects = 32_768
 	// WatchLag is how long a watch may miss a change before the health check fails. It outlasts client-go's longest backoff.
 	WatchLag = 90 * time.Second
 )
@@ -124,6 +139,8 @@ const (
 // The home page's. They keep one tenant's Roles from slowing everyone's page, or from filling the proxy's memory.
 const (
 	HomeReviewsAtOnce = 16
+	// FewNamespaces is the number up to which each is asked about, whether or not a RoleBinding there names the user.
+	FewNamespaces     = 3
 	NamedPerNamespace = 200
 	NamesPerRole      = 200
 	SearchBytes       = 200

@@ -6,7 +6,7 @@ import "cmp"
 type Memory struct {
 	// Heap leaves room for the program's own pages, which count against the container too.
 	Heap int64
-	// Requests is for a Budget. The others are for the Listeners.
+	// Requests is for the Budget of known callers and watched objects. The others are for the Listeners.
 	Requests, Connections, RelayConnections, AdminConnections int64
 }
 
@@ -15,9 +15,9 @@ func Divide(limit int64) Memory {
 	const assumed = 512 << 20
 	limit = cmp.Or(limit, assumed)
 	return Memory{
-		Heap:             limit * 3 / 4,
+		Heap:             limit * 5 / 8,
 		Requests:         limit / 2,
-		Connections:      limit / 4,
+		Connections:      limit * 3 / 16,
 		RelayConnections: limit / 16,
 		AdminConnections: limit / 32,
 	}

@@ -54,6 +54,19 @@ var (
 		Message: "You, or this namespace, have too many requests open. " +
 			"Close some, or ask an admin to give the proxy more memory in the policy's dashboard.resources.",
 	}
+	PastShare = Page{
+		Status:     http.StatusServiceUnavailable,
+		RetryAfter: RetrySeconds,
+		Title:      "This namespace has too many Ray pods for the proxy",
+		Message: "The proxy follows only some of them, and this cluster's may be among the others. " +
+			"Delete Ray pods that have ended, or ask an admin to give the proxy more memory in the policy's dashboard.resources.",
+	}
+	Unaudited = Page{
+		Status:     http.StatusServiceUnavailable,
+		RetryAfter: RetrySeconds,
+		Title:      "The audit log cannot be written",
+		Message:    "Your request was not sent to Ray. Try again in a moment. If this lasts, ask an admin to check the logging on the proxy's node.",
+	}
 	TooManyVisits = Page{
 		Status:     http.StatusTooManyRequests,
 		RetryAfter: 1,

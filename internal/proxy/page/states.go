@@ -30,6 +30,9 @@ func Down(backend directory.Backend) Page {
 		backend.Address = ""
 		return Ended(backend)
 	}
+	if backend.PastShare {
+		return PastShare
+	}
 	target := backend.Target
 	name := "The " + Describe(target)
 	page := Page{Status: http.StatusServiceUnavailable, RetryAfter: RetrySeconds, Detail: describeCommand(target)}

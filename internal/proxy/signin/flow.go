@@ -30,6 +30,8 @@ var (
 	ErrStale = errors.New("this sign-in took over 10 minutes, was finished before, or was started in another browser")
 	// ErrUnavailable means that another server did not answer. The details have gone to Problem.
 	ErrUnavailable = errors.New("sign-in is unavailable")
+	// ErrTooOften means that the user is past the limit on new sessions.
+	ErrTooOften = errors.New("you have signed in too often just now")
 )
 
 // attempt is one sign-in under way. Only the browser that started it holds it.

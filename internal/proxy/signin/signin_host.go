@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"time"
 
 	"golang.org/x/oauth2"
@@ -27,11 +28,13 @@ const handoverLifetime = time.Minute
 // so it is sealed for one attempt on that site.
 type handover struct {
 	Session string
-	// Failure is the text of an error, if there is no Session. The switches tell ErrStale and ErrUnavailable from others.
-	Failure                string
-	IsStale, IsUnavailable bool
-	Expires                time.Time
+	// Failure is the text of an error, if there is no Session. Known is its place in knownFailures, counted from 1, or 0.
+	Failure string
+	Known   int
+	Expires time.Time
 }
+
+var knownFailures = []error{ErrStale, ErrUnavailable, ErrTooOften}
 
 func handoverPurpose(waiting state) string { return "handover " + waiting.ID + " " + waiting.Host }
 
@@ -151,8 +154,7 @@ func (f *Flow) handOver(w http.ResponseWriter, r *http.Request, box *seal.Box, w
 	if failure != nil {
 		message.Session = ""
 		message.Failure = f.forUser(failure).Error()
-		message.IsStale = errors.Is(failure, ErrStale)
-		message.IsUnavailable = errors.Is(failure, ErrUnavailable)
+		message.Known = 1 + slices.IndexFunc(knownFailures, func(known error) bool { return errors.Is(failure, known) })
 	}
 	code, err := sealValue(box, handoverPurpose(waiting), message)
 	if err != nil {
@@ -169,10 +171,10 @@ func (s *Stored) receive(r *http.Request, box *seal.Box, site Site, _ attempt, i
 	purpose := handoverPurpose(state{ID: id, Host: site.Host})
 	message, err := openValue[handover](box, purpose, r.URL.Query().Get("code"))
 	switch {
-	case err != nil || s.Clock.Now().After(message.Expires) || message.IsStale:
+	case err != nil || s.Clock.Now().After(message.Expires):
 		return Session{}, ErrStale
-	case message.IsUnavailable:
-		return Session{}, ErrUnavailable
+	case message.Known > 0:
+		return Session{}, knownFailures[message.Known-1]
 	case message.Failure != "":
 		return Session{}, errors.New(message.Failure)
 	}

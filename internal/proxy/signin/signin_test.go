@@ -140,6 +140,10 @@ func TestHandoverOpensOnlyForItsOwnAttemptAndSite(t *testing.T) {
 	assert.Error(t, open("1", "tenant.example"), "it was opened")
 	assert.ErrorIs(t, open("2", "tenant.example"), ErrStale)
 	assert.ErrorIs(t, open("1", "victim.example"), ErrStale)
+	handed = httptest.NewRecorder()
+	assert.NilError(t, flow.handOver(handed, next(t, "/", handed), box, state{ID: "1", Host: "tenant.example"}, Session{}, ErrTooOften))
+	callback, _, _ = strings.Cut(handed.Header().Get("Location"), "#")
+	assert.ErrorIs(t, open("1", "tenant.example"), ErrTooOften)
 	clock.Step(2 * handoverLifetime)
 	assert.ErrorIs(t, open("1", "tenant.example"), ErrStale)
 }

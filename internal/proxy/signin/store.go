@@ -3,7 +3,6 @@ package signin
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -24,9 +23,13 @@ import (
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/kube/auth"
 	"github.com/rayguard/rayguard/internal/kube/listwatch"
+	"github.com/rayguard/rayguard/internal/proxy/charged"
 	"github.com/rayguard/rayguard/internal/proxy/confirmed"
 	"github.com/rayguard/rayguard/internal/proxy/limits"
+	"github.com/rayguard/rayguard/internal/ray/rayspec"
 	"github.com/rayguard/rayguard/internal/secrets/seal"
+	"github.com/rayguard/rayguard/internal/shared/faircache"
+	"github.com/rayguard/rayguard/internal/shared/heapsize"
 	"github.com/rayguard/rayguard/internal/shared/names"
 )
 
@@ -40,6 +43,7 @@ type StoreConfig struct {
 	Namespace, Proxy string
 	Box              func() (*seal.Box, error)
 	Clock            clock.PassiveClock
+	Budget           *limits.Budget
 	// OutageGrace is how much longer a session counts while the API server gives no answer.
 	OutageGrace time.Duration
 }
@@ -51,8 +55,7 @@ type Store struct {
 	cache     cache.Store
 	confirmed *confirmed.Reader[*v1alpha1.RayGuardSession]
 	rates     *limits.Rates
-	// opened holds an openedSession by ID.
-	opened *lru.Cache
+	opened    *faircache.Cache[string, openedSession]
 	// deleted holds the IDs that are known to be gone.
 	deleted *lru.Cache
 
@@ -63,44 +66,44 @@ type Store struct {
 
 // NewStore watches and sweeps the sessions until ctx ends.
 // It does not wait for the watch, since it can read a session that is not cached.
-func NewStore(ctx context.Context, api rest.Interface, config StoreConfig) (*Store, error) {
+func NewStore(ctx context.Context, api rest.Interface, config StoreConfig) *Store {
 	s := &Store{
 		StoreConfig: config,
 		api:         api,
 		rates:       limits.NewRates(),
-		opened:      lru.New(limits.Remembered),
+		opened:      faircache.New[string, openedSession](limits.SessionsBytes),
 		deleted:     lru.New(limits.Remembered),
 		listeners:   map[string]sets.Set[*func()]{},
 	}
-	informer, err := listwatch.Source[*v1alpha1.RayGuardSession]{
-		Client:    s.api,
-		Resource:  sessionResource,
-		Namespace: config.Namespace,
-		Empty:     &v1alpha1.RayGuardSession{},
-		Trim: func(stored *v1alpha1.RayGuardSession) *v1alpha1.RayGuardSession {
-			stored.ManagedFields = nil
-			return stored
+	s.cache = charged.Start(ctx, charged.Kind[*v1alpha1.RayGuardSession]{
+		Source: listwatch.Source[*v1alpha1.RayGuardSession]{
+			Client:    s.api,
+			Resource:  sessionResource,
+			Namespace: config.Namespace,
+			Empty:     &v1alpha1.RayGuardSession{},
+			Trim:      withoutContent,
 		},
-	}.Informer(nil)
-	if err != nil {
-		return nil, err
-	}
-	s.cache = informer.GetStore()
+		Tenant:  func(stored *v1alpha1.RayGuardSession) string { return "sessions of " + stored.Spec.User },
+		Deleted: s.ended,
+	}, config.Budget)
 	s.confirmed = confirmed.New(confirmed.Config[*v1alpha1.RayGuardSession]{
 		Read:        s.fetch,
 		Watched:     s.cache,
 		Every:       limits.ConfirmEvery,
 		OutageGrace: config.OutageGrace,
 		Clock:       config.Clock,
+		Bytes:       limits.SessionsBytes,
+		Cost:        func(stored *v1alpha1.RayGuardSession) (string, int) { return stored.Spec.User, heapsize.Of(stored) },
 	})
-	_, err = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{DeleteFunc: func(obj any) {
-		if name, err := cache.DeletionHandlingObjectToName(obj); err == nil {
-			s.ended(name.Name)
-		}
-	}})
-	go informer.RunWithContext(ctx)
 	go wait.UntilWithContext(ctx, s.Sweep, sweepEvery)
-	return s, err
+	return s
+}
+
+func withoutContent(full *v1alpha1.RayGuardSession) *v1alpha1.RayGuardSession {
+	kept := &v1alpha1.RayGuardSession{ObjectMeta: charged.Version(full), Spec: full.Spec}
+	kept.Labels = rayspec.Pick(full.Labels, names.LabelProxy)
+	kept.Spec.Sealed = ""
+	return kept
 }
 
 func (s *Store) request(verb string) *rest.Request {
@@ -110,7 +113,7 @@ func (s *Store) request(verb string) *rest.Request {
 // Create stores a session under a new ID.
 func (s *Store) Create(ctx context.Context, session Session) (Session, error) {
 	if !s.rates.AllowSession(session.Username, s.Clock.Now()) {
-		return Session{}, errors.New("you have signed in too often just now; wait a few seconds")
+		return Session{}, ErrTooOften
 	}
 	session.ID = strings.ToLower(rand.Text())
 	stored := &v1alpha1.RayGuardSession{ObjectMeta: metav1.ObjectMeta{
@@ -190,7 +193,6 @@ func (s *Store) change(ctx context.Context, id string, edit func(*Session) bool)
 
 // Delete ends a session on every replica.
 func (s *Store) Delete(ctx context.Context, id string) error {
-
 	err := s.request(http.MethodDelete).Name(id).Do(ctx).Error()
 	if err != nil && !apierrors.IsNotFound(err) {
 		return err
@@ -220,8 +222,8 @@ type openedSession struct {
 }
 
 func (s *Store) open(stored *v1alpha1.RayGuardSession) (Session, error) {
-	if known, ok := s.opened.Get(stored.Name); ok && known.(openedSession).version == stored.ResourceVersion {
-		return known.(openedSession).Session, nil
+	if known, ok := s.opened.Get(stored.Name); ok && known.version == stored.ResourceVersion {
+		return known.Session, nil
 	}
 	box, err := s.Box()
 	if err != nil {
@@ -231,7 +233,7 @@ func (s *Store) open(stored *v1alpha1.RayGuardSession) (Session, error) {
 	if err != nil || stored.DeletionTimestamp != nil {
 		return Session{}, ErrEnded
 	}
-	s.opened.Add(stored.Name, openedSession{Session: session, version: stored.ResourceVersion})
+	s.opened.Add(session.Username, stored.Name, openedSession{Session: session, version: stored.ResourceVersion}, heapsize.Of(&session))
 	return session, nil
 }
 

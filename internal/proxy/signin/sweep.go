@@ -53,7 +53,7 @@ func (s *Store) deleteWithSiblings(ctx context.Context, id string) (Session, err
 		return Session{}, nil
 	}
 	for _, stored := range s.byUser()[session.Username] {
-		if sibling, _ := s.open(stored); sibling.Browser != "" && sibling.Browser == session.Browser && sibling.ID != id {
+		if sibling, _ := s.Get(ctx, stored.Name); sibling.Browser != "" && sibling.Browser == session.Browser && sibling.ID != id {
 			err = errors.Join(err, s.Delete(ctx, sibling.ID))
 		}
 	}

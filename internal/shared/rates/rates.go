@@ -47,6 +47,7 @@ func (b *Buckets) Take(now time.Time, count int, buckets ...Bucket) bool {
 		cached, known := b.limiters.Get(key)
 		if !known {
 			cached = rate.NewLimiter(rate.Limit(key.Pace.PerSecond), key.Pace.Burst)
+			key.Source.Cluster = strings.Clone(key.Source.Cluster) // It may be part of a large header.
 			b.limiters.Add(key, cached)
 		}
 		limiters[i] = cached.(*rate.Limiter)
