@@ -1,6 +1,6 @@
 // Package controllers holds the reconcilers: one secures each RayCluster, one
 // reports on each policy and runs its Shared proxy, one keeps the addresses that outlast
-// a cluster, one keeps the guards, one accepts keys, and two delete the grants and revocations that have expired.
+// a cluster, one keeps the guards, one accepts keys, two keep the RayRuns, and two delete the grants and revocations that have expired.
 package controllers
 
 import (
@@ -44,6 +44,7 @@ const (
 	policyWorkers    = 4
 	addressWorkers   = 4
 	keyWorkers       = 4
+	recordWorkers    = 2
 	reconcileTimeout = time.Minute
 	firstRetry       = 100 * time.Millisecond
 	// No watch shows when a quota or someone else's object stops refusing a write, so retries are at most this far apart.
@@ -112,6 +113,8 @@ func Run(ctx context.Context, config Config, v *cache.View) error {
 	group.Go(func() error { return run(ctx, "keys", keyWorkers, &keyReconciler{deps: d, creators: newCreators(v)}) })
 	group.Go(func() error { return run(ctx, "grants", 1, &grantReconciler{deps: d}) })
 	group.Go(func() error { return run(ctx, "revocations", 1, &revocationReconciler{deps: d}) })
+	group.Go(func() error { return run(ctx, "rayjobs", recordWorkers, &rayJobRecorder{deps: d}) })
+	group.Go(func() error { return run(ctx, "retention", 1, &retention{deps: d}) })
 	if config.ServesWebhooks {
 		go d.testWebhooks(ctx)
 	}

@@ -43,6 +43,9 @@ func (r *policyReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 	var graceEnd time.Time
 	var err error
 	if stored != nil && stored.DeletionTimestamp == nil {
+		if provider := stored.Spec.ProxyFrom; provider != "" && cache.Get[v1alpha1.RayGuardPolicy](read, "", provider) == nil {
+			graceEnd = r.view.GraceEnd(provider) // No watch shows that.
+		}
 		in.Settings, err = r.view.Resolve(ctx, stored)
 		in.WebhookProblem = r.webhookProblem(stored)
 	} else {
@@ -80,9 +83,6 @@ func (r *policyReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 	}
 	if planned.Waits {
 		return requeueAt(in.Now.Add(waitingRecheck)), nil
-	}
-	if in.Settings != nil && in.Settings.Spec.ProxyFrom != "" { // No watch shows the end of that policy's grace period.
-		graceEnd = r.view.GraceEnd(in.Settings.Spec.ProxyFrom)
 	}
 	return requeueAt(status.Earliest(result.RecheckAt, retryAt, graceEnd)), nil
 }

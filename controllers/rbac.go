@@ -7,6 +7,9 @@ package controllers
 // +kubebuilder:rbac:groups=rayguard.io,resources=rayaccesses;rayguardsessions;rayguardsites,verbs=get;list;watch;create;update;delete
 // +kubebuilder:rbac:groups=rayguard.io,resources=rayaccesskeys;rayaccessrevocations,verbs=get;list;watch;delete
 // +kubebuilder:rbac:groups=rayguard.io,resources=rayguardpolicies/status;rayaccesses/status;rayaccesskeys/status;rayaccessrevocations/status,verbs=update
+// +kubebuilder:rbac:groups=rayguard.io,resources=rayruns,verbs=get;list;watch;create;update;delete;record
+// +kubebuilder:rbac:groups=rayguard.io,resources=raykeyusages,verbs=get;create;update
+// +kubebuilder:rbac:groups=ray.io,resources=raycronjobs,verbs=get
 // +kubebuilder:rbac:groups=ray.io,resources=rayclusters;rayjobs,verbs=get;list;watch
 // +kubebuilder:rbac:groups=ray.io,resources=rayservices,verbs=list;watch
 // +kubebuilder:rbac:groups="",resources=pods,verbs=list;watch
@@ -27,7 +30,7 @@ package controllers
 // +kubebuilder:rbac:groups=ray.io,resources=rayclusters,verbs=patch-as-granted
 // +kubebuilder:rbac:groups=rbac.authorization.k8s.io,resources=clusterroles,resourceNames=rayguard-dedicated-proxy;rayguard-token-reviewer,verbs=bind
 // +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=validatingadmissionpolicies;validatingadmissionpolicybindings,verbs=list;watch;create
-// +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=validatingadmissionpolicies;validatingadmissionpolicybindings,resourceNames=rayguard-autoscalers;rayguard-head-services;rayguard-hosts;rayguard-keys;rayguard-network;rayguard-pod-names;rayguard-proxy-pods;rayguard-proxy-workloads;rayguard-ray-pods;rayguard-rules,verbs=get;update;delete
+// +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=validatingadmissionpolicies;validatingadmissionpolicybindings,resourceNames=rayguard-autoscalers;rayguard-creators;rayguard-head-services;rayguard-hosts;rayguard-keys;rayguard-network;rayguard-pod-names;rayguard-proxy-pods;rayguard-proxy-workloads;rayguard-ray-pods;rayguard-records;rayguard-rules,verbs=get;update;delete
 // +kubebuilder:rbac:groups="",resources=endpoints,resourceNames=kube-dns;kubernetes,verbs=list;watch
 // +kubebuilder:rbac:groups=authentication.k8s.io,resources=tokenreviews,verbs=create
 // +kubebuilder:rbac:groups=authorization.k8s.io,resources=subjectaccessreviews,verbs=create

@@ -20,6 +20,8 @@ func AddToScheme(s *runtime.Scheme) error {
 		&RayAccess{}, &RayAccessList{},
 		&RayAccessKey{}, &RayAccessKeyList{},
 		&RayAccessRevocation{}, &RayAccessRevocationList{},
+		&RayRun{}, &RayRunList{},
+		&RayKeyUsage{}, &RayKeyUsageList{},
 		&RayGuardSite{}, &RayGuardSiteList{},
 		&RayGuardSession{}, &RayGuardSessionList{})
 	metav1.AddToGroupVersion(s, GroupVersion)

@@ -81,6 +81,11 @@ type RayGuardPolicySpec struct {
 	// +kubebuilder:default={}
 	// +operator-sdk:csv:customresourcedefinitions:type=spec,order=11
 	RayToken RayToken `json:"rayToken,omitzero"`
+
+	// The record of who ran what.
+	// +optional
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,order=12
+	History History `json:"history,omitzero"`
 }
 
 // RayToken says whether new clusters get Ray's token mode.

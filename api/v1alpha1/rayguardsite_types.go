@@ -60,6 +60,10 @@ type SiteDestination struct {
 	Trouble Trouble `json:"trouble,omitzero"`
 	// How the RayJob has ended.
 	Outcome string `json:"outcome,omitempty"`
+	// Who created it.
+	CreatedBy string `json:"createdBy,omitempty"`
+	// The end of Ray's message for its failure.
+	LastWords string `json:"lastWords,omitempty"`
 	// Whether it ended before it was submitted to Ray.
 	NeverRan bool `json:"neverRan,omitempty"`
 	// Whether a pod outside its cluster submits it.
@@ -94,6 +98,8 @@ type SiteCluster struct {
 	TokenFor types.UID `json:"tokenFor,omitempty"`
 	// Whether viewers see runtime_env, which is the opposite of the policy's dashboard.hideSecrets.
 	ShowsSecrets bool `json:"showsSecrets,omitempty"`
+	// Whether no RayRuns are made, because the policy's history.keepFor is 0s.
+	Unrecorded bool `json:"unrecorded,omitempty"`
 	// The only other ports that the proxy may forward to. Absent, none.
 	// +listType=atomic
 	Apps []PublishedPort `json:"apps,omitempty"`

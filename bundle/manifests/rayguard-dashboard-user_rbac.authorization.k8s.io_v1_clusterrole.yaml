@@ -26,6 +26,8 @@ rules:
   - rayguard.io
   resources:
   - rayaccesses
+  - raykeyusages
+  - rayruns
   verbs:
   - get
   - list

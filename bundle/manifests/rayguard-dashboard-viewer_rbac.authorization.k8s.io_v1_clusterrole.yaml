@@ -18,6 +18,7 @@ rules:
   - rayguard.io
   resources:
   - rayaccesses
+  - rayruns
   verbs:
   - get
   - list

@@ -52,3 +52,22 @@ rules:
   - rayaccessrevocations
   verbs:
   - get
+- apiGroups:
+  - rayguard.io
+  resources:
+  - rayruns
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - update
+  - record
+- apiGroups:
+  - rayguard.io
+  resources:
+  - raykeyusages
+  verbs:
+  - get
+  - create
+  - update

@@ -630,6 +630,56 @@ spec:
                 - message: gateway has no effect unless type is Gateway
                   rule: '!has(self.gateway) || !has(self.gateway.name) || self.type
                     == ''Gateway'''
+              history:
+                description: The record of who ran what.
+                properties:
+                  archive:
+                    description: An S3-compatible bucket, which gets every audit line,
+                      every record and each job's log.
+                    properties:
+                      bucket:
+                        description: The bucket, which must exist.
+                        pattern: ^([a-z0-9][a-z0-9.-]{1,61}[a-z0-9])?$
+                        type: string
+                      endpoint:
+                        description: The server's URL, such as https://s3.eu-west-1.amazonaws.com.
+                        maxLength: 300
+                        pattern: ^(https?://[a-zA-Z0-9.:\[\]-]+/?)?$
+                        type: string
+                      prefix:
+                        description: A folder in the bucket.
+                        maxLength: 200
+                        pattern: ^[a-zA-Z0-9_./=-]*$
+                        type: string
+                      secretName:
+                        description: |-
+                          A Secret in the operator's namespace, with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and
+                          for a private CA ca.crt. Absent, the proxy uses its pod's own identity.
+                        maxLength: 253
+                        pattern: ^([a-z0-9]([a-z0-9.-]*[a-z0-9])?)?$
+                        type: string
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set both endpoint and bucket
+                      rule: (has(self.endpoint) && size(self.endpoint) > 0) == (has(self.bucket)
+                        && size(self.bucket) > 0)
+                  keepFor:
+                    description: How long a record is kept after its run has started.
+                      0s turns the record off. Unset, it is 720h.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write a number of hours, such as 720h, or 0s to turn
+                        the record off
+                      rule: self.matches('^([0-9]{1,6}[hms]){1,3}$')
+                  maxPerNamespace:
+                    description: How many records a namespace keeps. Past that, who
+                      ran how many and when remains. Unset, it is 1000.
+                    format: int32
+                    maximum: 10000
+                    minimum: 1
+                    type: integer
+                type: object
               keys:
                 description: Limits on RayAccessKeys.
                 properties:

@@ -4,6 +4,8 @@ resources:
 - bases/rayguard.io_rayaccesses.yaml
 - bases/rayguard.io_rayaccesskeys.yaml
 - bases/rayguard.io_rayaccessrevocations.yaml
+- bases/rayguard.io_rayruns.yaml
+- bases/rayguard.io_raykeyusages.yaml
 - bases/rayguard.io_rayguardsessions.yaml
 - bases/rayguard.io_rayguardsites.yaml
 - bases/rayguard.io_rayguardpolicies.yaml

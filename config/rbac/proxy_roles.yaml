@@ -25,6 +25,12 @@ rules:
 - apiGroups: [rayguard.io]
   resources: [rayaccessrevocations]
   verbs: [get]
+- apiGroups: [rayguard.io]
+  resources: [rayruns]
+  verbs: [get, list, watch, create, update, record]
+- apiGroups: [rayguard.io]
+  resources: [raykeyusages]
+  verbs: [get, create, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

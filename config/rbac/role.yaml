@@ -70,6 +70,7 @@ rules:
   - admissionregistration.k8s.io
   resourceNames:
   - rayguard-autoscalers
+  - rayguard-creators
   - rayguard-head-services
   - rayguard-hosts
   - rayguard-keys
@@ -78,6 +79,7 @@ rules:
   - rayguard-proxy-pods
   - rayguard-proxy-workloads
   - rayguard-ray-pods
+  - rayguard-records
   - rayguard-rules
   resources:
   - validatingadmissionpolicies
@@ -192,6 +194,12 @@ rules:
 - apiGroups:
   - ray.io
   resources:
+  - raycronjobs
+  verbs:
+  - get
+- apiGroups:
+  - ray.io
+  resources:
   - rayjobs
   verbs:
   - get
@@ -243,6 +251,26 @@ rules:
   verbs:
   - create
   - list
+  - watch
+- apiGroups:
+  - rayguard.io
+  resources:
+  - raykeyusages
+  verbs:
+  - create
+  - get
+  - update
+- apiGroups:
+  - rayguard.io
+  resources:
+  - rayruns
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - record
+  - update
   - watch
 - apiGroups:
   - rbac.authorization.k8s.io

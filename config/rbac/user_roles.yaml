@@ -9,7 +9,7 @@ rules:
   resources: [rayclusters/dashboard, rayjobs/dashboard, rayservices/dashboard]
   verbs: [get]
 - apiGroups: [rayguard.io]
-  resources: [rayaccesses]
+  resources: [rayaccesses, rayruns]
   verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -27,7 +27,7 @@ rules:
   resources: [rayclusters/metrics]
   verbs: [get]
 - apiGroups: [rayguard.io]
-  resources: [rayaccesses]
+  resources: [rayaccesses, raykeyusages, rayruns]
   verbs: [get, list, watch]
 - apiGroups: [rayguard.io]
   resources: [rayaccesskeys]

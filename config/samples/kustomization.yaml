@@ -8,3 +8,5 @@ resources:
 - revocation.yaml
 - session.yaml
 - site.yaml
+- run.yaml
+- key-usage.yaml

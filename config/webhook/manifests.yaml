@@ -10,6 +10,29 @@ webhooks:
     service:
       name: rayguard-webhooks
       namespace: rayguard-system
+      path: /add-creator
+  failurePolicy: Fail
+  name: add-creator.rayguard.io
+  rules:
+  - apiGroups:
+    - ray.io
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - rayclusters
+    - raycronjobs
+    - rayjobs
+    - rayservices
+  sideEffects: None
+  timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: rayguard-webhooks
+      namespace: rayguard-system
       path: /add-token
   failurePolicy: Fail
   name: add-token.rayguard.io
@@ -45,6 +68,29 @@ webhooks:
     - pods
   sideEffects: None
   timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: rayguard-webhooks
+      namespace: rayguard-system
+      path: /keep-creator
+  failurePolicy: Ignore
+  name: keep-creator.rayguard.io
+  rules:
+  - apiGroups:
+    - ray.io
+    apiVersions:
+    - v1
+    operations:
+    - UPDATE
+    resources:
+    - rayclusters
+    - raycronjobs
+    - rayjobs
+    - rayservices
+  sideEffects: None
+  timeoutSeconds: 3
 - admissionReviewVersions:
   - v1
   clientConfig:

@@ -1,6 +1,6 @@
 # Settings of crd-ref-docs, for make docs.
 processor:
-  ignoreTypes: ["(RayAccess|RayAccessRevocation|RayGuardPolicy|RayGuardSession|RayGuardSite)List$"]
+  ignoreTypes: ["(RayAccess|RayAccessRevocation|RayGuardPolicy|RayGuardSession|RayGuardSite|RayKeyUsage|RayRun)List$"]
   ignoreFields: ["TypeMeta$"]
 render:
   kubernetesVersion: "1.34"

@@ -19,16 +19,16 @@ test: bundle-validate test-unit test-integration ## Validate the bundle, and run
 test-unit: need-go ## Run the unit tests, with the race detector.
 	CGO_ENABLED=1 go test -race $$(go list ./... | grep -v /tests/integration)
 
-test-integration: assets race-build $(BIN)/kuberay-operator ## Run the tests on a real API server. RUN=regexp picks some.
+test-integration: assets conda-s3 race-build $(BIN)/kuberay-operator ## Run the tests on a real API server. RUN=regexp picks some.
 	@echo 'Running the integration suite, which takes a few minutes'
 	$(RACE) $(INTEGRATION) -run '$(RUN)' -skip '$(OLDEST_ONLY)'
 
-test-oldest-kuberay: assets build $(BIN)/kuberay-operator ## Run some of them again on the CRDs of the oldest KubeRay.
+test-oldest-kuberay: assets conda-s3 build $(BIN)/kuberay-operator ## Run some of them again on the CRDs of the oldest KubeRay.
 	KUBEBUILDER_ASSETS="$(ASSETS)" KUBERAY_VERSION=$(OLDEST_KUBERAY) $(INTEGRATION) -run '$(or $(RUN),$(OLDEST_ONLY)|$(ON_BOTH_CRDS))' -skip '$(NEWEST_ONLY)'
 
 COVER := $(BIN)/cover
 PRODUCT = $$(go list . ./cmd/... ./controllers/... ./internal/... | paste -sd, -)
-cover: assets $(BIN)/kuberay-operator ## Report the coverage of the unit and integration tests, with the programs that they start.
+cover: assets conda-s3 $(BIN)/kuberay-operator ## Report the coverage of the unit and integration tests, with the programs that they start.
 	rm -rf $(COVER) && mkdir -p $(COVER)/data
 	go build -cover -coverpkg $(PRODUCT) -ldflags '$(LDFLAGS)' -o $(COVER)/ . ./cmd/...
 	go test -count=1 -cover -coverpkg $(PRODUCT) ./internal/... -args -test.gocoverdir=$(COVER)/data >/dev/null
@@ -96,7 +96,7 @@ sandbox-down: ## End the sandbox.
 released: need-go
 	@hack/released.sh $(RELEASED_COMMIT) $(RELEASED_VERSION)
 
-e2e-tools: build released conda-k8s conda-ray conda-helm $(BIN)/kustomize $(BIN)/operator-sdk $(BIN)/provider/provider.js
+e2e-tools: build released conda-k8s conda-ray conda-s3 conda-helm $(BIN)/kustomize $(BIN)/operator-sdk $(BIN)/provider/provider.js
 	@go mod download github.com/ray-project/kuberay/ray-operator sigs.k8s.io/gateway-api github.com/operator-framework/api
 	go test -c -tags e2e -o $(BIN)/e2e.test ./tests/e2e
 

@@ -29,7 +29,7 @@ $(eval $(call tool,operator-sdk,sdk,$(SDK)/cmd/operator-sdk,$(SDK_FLAGS)))
 $(eval $(call tool,scorecard-test,sdk,$(SDK)/images/scorecard-test,$(SDK_FLAGS)))
 $(eval $(call tool,opm,sdk,github.com/operator-framework/operator-registry/cmd/opm,$(SDK_FLAGS)))
 
-.PHONY: need-go conda-k8s conda-ray conda-node conda-helm conda-syft conda-codeflare
+.PHONY: need-go conda-k8s conda-ray conda-node conda-s3 conda-helm conda-syft conda-codeflare
 need-go:
 	@command -v go >/dev/null || { echo "Install Go $$(sed -n 's/^go //p' go.mod) or later and put it on PATH: https://go.dev/doc/install" >&2; exit 1; }
 
@@ -49,6 +49,10 @@ $(BIN)/provider/provider.js: $(wildcard tests/browser/provider/*)
 	rm -rf $(@D) && cp -r tests/browser/provider $(@D) && rm $@
 	cd $(@D) && PATH="$(BIN)/env/nodejs/bin:$$PATH" npm ci --ignore-scripts --no-audit --no-fund
 	cp tests/browser/provider/provider.js $@
+
+# The S3 server of the archive's tests.
+conda-s3:
+	@hack/conda-env.sh $(BIN)/env/s3 seaweedfs
 
 conda-helm:
 	@hack/conda-env.sh $(BIN)/env/helm kubernetes-helm=4.2

@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
@@ -30,8 +31,11 @@ type keyRow struct {
 	// StopsAt is set if the key will stop before it expires.
 	StopsAt metav1.Time `json:"stopsAt,omitzero"`
 	// State is the reason of the condition Ready. Problem is its message, if the key is refused or will stop early.
-	State   string `json:"state"`
-	Problem string `json:"problem,omitempty"`
+	State    string      `json:"state"`
+	Problem  string      `json:"problem,omitempty"`
+	LastUsed metav1.Time `json:"lastUsed,omitzero"`
+
+	uid types.UID
 }
 
 func newKeyRow(key *v1alpha1.RayAccessKey) keyRow {
@@ -45,6 +49,7 @@ func newKeyRow(key *v1alpha1.RayAccessKey) keyRow {
 		Service:   key.Spec.Service,
 		StopsAt:   key.Status.StopsAt,
 		State:     "Pending",
+		uid:       key.UID,
 	}
 	if key.Spec.Creator != nil {
 		row.Creator = key.Spec.Creator.Username
@@ -73,7 +78,7 @@ func (p *plugin) keyCommand() *cobra.Command {
 holder needs no Kubernetes account. A personal key acts as its creator, and ends with their rights.
 A service key opens only published ports, and depends on no person.`,
 	}
-	command.AddCommand(p.keyCreateCommand(), p.keyListCommand(), p.keyRotateCommand(), p.keyRevokeCommand())
+	command.AddCommand(p.keyCreateCommand(), p.keyListCommand(), p.keyUsageCommand(), p.keyRotateCommand(), p.keyRevokeCommand())
 	return command
 }
 
@@ -92,6 +97,7 @@ func (p *plugin) keyListCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			p.addLastUse(command.Context(), rows)
 			return show(p, rows, func() { p.printKeys(rows) })
 		},
 	}
@@ -156,9 +162,13 @@ func (p *plugin) printKeys(rows []keyRow) {
 		if !row.StopsAt.IsZero() {
 			state += ", stops " + formatTime(row.StopsAt)
 		}
-		cells = append(cells, []string{name, creator, row.Target, accesskey.FormatAccess(row.Access), formatTime(row.Expires), state})
+		lastUsed := "-"
+		if !row.LastUsed.IsZero() {
+			lastUsed = formatTime(row.LastUsed)
+		}
+		cells = append(cells, []string{name, creator, row.Target, accesskey.FormatAccess(row.Access), formatTime(row.Expires), state, lastUsed})
 	}
-	p.printTable([]string{"KEY", "CREATOR", "TARGET", "ACCESS", "EXPIRES", "STATE"}, cells)
+	p.printTable([]string{"KEY", "CREATOR", "TARGET", "ACCESS", "EXPIRES", "STATE", "LAST USED"}, cells)
 	for _, row := range rows {
 		if row.Problem != "" {
 			p.note("%s: %s", row.Name, row.Problem)

@@ -117,12 +117,12 @@ something that needs attention. exec ends with the code of what it ran.`,
 	p.flags.AddFlags(root.PersistentFlags())
 	root.AddCommand(
 		p.statusCommand(), p.dashboardCommand(), p.execCommand(), p.connectCommand(), p.credentialsCommand(),
-		p.keyCommand(), p.grantCommand(), p.revokeCommand(), p.whoCanCommand(), p.sessionCommand(),
+		p.historyCommand(), p.keyCommand(), p.grantCommand(), p.revokeCommand(), p.whoCanCommand(), p.sessionCommand(),
 		p.doctorCommand(), p.checkCommand(), p.auditCommand(), p.migrateCommand(),
 	)
 	root.InitDefaultCompletionCmd()
 	for _, command := range root.Commands() {
-		if command.HasSubCommands() {
+		if command.HasSubCommands() && !command.Runnable() {
 			refuseUnknownSubcommands(command)
 		}
 	}

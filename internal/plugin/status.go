@@ -25,6 +25,8 @@ type clusterStatus struct {
 	Name                     string `json:"name"`
 	Ready                    bool   `json:"ready"`
 	v1alpha1.RayAccessStatus `json:",inline"`
+	// EndedJob is set if the name was that of a RayJob which has ended.
+	EndedJob *runRow `json:"endedJob,omitempty"`
 }
 
 type statusOptions struct {
@@ -81,15 +83,37 @@ func isPending(statuses []clusterStatus, err error) bool {
 	if err != nil {
 		return errors.Is(err, connector.ErrNoCluster)
 	}
-	return !allReady(statuses)
+	return !allReady(statuses) && statuses[0].EndedJob == nil
 }
 
 func allReady(statuses []clusterStatus) bool {
-	return !slices.ContainsFunc(statuses, func(s clusterStatus) bool { return !s.Ready })
+	return !slices.ContainsFunc(statuses, func(s clusterStatus) bool {
+		if s.EndedJob != nil {
+			return s.EndedJob.Outcome != v1alpha1.OutcomeSucceeded
+		}
+		return !s.Ready
+	})
 }
 
-// statuses makes do with RayAccess objects for a user who may not list RayClusters.
+// statuses adds how a RayJob has ended to the status of its cluster, if that is still there.
 func (p *plugin) statuses(ctx context.Context, args []string) ([]clusterStatus, error) {
+	statuses, err := p.clusterStatuses(ctx, args)
+	if len(args) == 0 {
+		return statuses, err
+	}
+	switch ended := p.endOf(ctx, args[0]); {
+	case ended == nil:
+		return statuses, err
+	case err != nil:
+		return []clusterStatus{{Namespace: ended.Namespace, Name: ended.Spec.Cluster, EndedJob: rowOf(ended)}}, nil
+	default:
+		statuses[0].EndedJob = rowOf(ended)
+		return statuses, nil
+	}
+}
+
+// clusterStatuses makes do with RayAccess objects for a user who may not list RayClusters.
+func (p *plugin) clusterStatuses(ctx context.Context, args []string) ([]clusterStatus, error) {
 	scope := []client.ListOption{client.InNamespace(p.namespace)}
 	var named resolved
 	if len(args) > 0 {
@@ -161,6 +185,12 @@ func (p *plugin) printStatuses(statuses []clusterStatus) {
 	for i, s := range statuses {
 		if i > 0 {
 			p.print("")
+		}
+		if s.EndedJob != nil {
+			p.printEnd(s.EndedJob)
+		}
+		if len(s.Conditions) == 0 {
+			continue
 		}
 		p.print("%s/%s", s.Namespace, s.Name)
 		p.printField("Dashboard", s.DashboardURL)

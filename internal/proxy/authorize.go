@@ -60,9 +60,9 @@ func (a authorizer) serveWhileAllowed(w http.ResponseWriter, call reserved) {
 }
 
 // check returns errForbidden unless user may use verb on the request's target.
-// Any user may open the home page, which checks each of its entries itself.
+// Any user may open the home page and the history, which check each of their entries themselves.
 func (a authorizer) check(call located, user *auth.User, verb string) error {
-	if call.destination == toHome {
+	if call.destination == toHome || call.destination == toHistory {
 		return nil
 	}
 	if call.key != nil && !call.key.Opens(call.right, verb) {

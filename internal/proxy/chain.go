@@ -13,7 +13,8 @@
 //
 // The yes or no is in authorize.go, and stream.go asks again while a request lasts. verbs.go says which requests only read,
 // and the package auth asks the API server about tokens and rights.
-// An allowed request then reaches dashboard.go, tunnel.go, app.go or home.go.
+// An allowed request then reaches dashboard.go, tunnel.go, app.go, home.go or history.go.
+// runs.go stores the RayRun of a request that runs code.
 // Every number that limits it is in the package limits.
 //
 // ray:// with a client certificate takes none of these steps. relay.go checks its certificate instead.
@@ -23,6 +24,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/utils/clock"
 
 	"github.com/rayguard/rayguard/internal/kube/auth"
@@ -31,6 +33,7 @@ import (
 	"github.com/rayguard/rayguard/internal/proxy/home"
 	"github.com/rayguard/rayguard/internal/proxy/keys"
 	"github.com/rayguard/rayguard/internal/proxy/limits"
+	"github.com/rayguard/rayguard/internal/proxy/recorder"
 	"github.com/rayguard/rayguard/internal/proxy/signin"
 )
 
@@ -48,11 +51,15 @@ type Config struct {
 	Budget        *limits.Budget
 	Audit         *audit.Log
 	Usage         *audit.Usage
+	Metrics       *prometheus.Registry
 	Clock         clock.WithDelayedExecution
 	// SignIn is nil where browsers cannot sign in.
 	SignIn *signin.Flow
 	// Home is nil for a proxy without a home page.
 	Home *home.Home
+	// These are nil for a Dedicated proxy.
+	Runs     *recorder.Follower
+	KeyUsage *recorder.KeyUsage
 	// Certificate returns the proxy's certificate, in PEM form.
 	Certificate func() string
 	// TakesGRPC lets callers speak HTTP/2 to the port for routers.
@@ -74,10 +81,11 @@ func NewHandler(config Config) http.Handler {
 	browsers := newSignInPages(config.SignIn, callers)
 	out := forwarder{pingAfter: config.PingAfter}
 	destinations := map[destination]step[authorized]{
-		toDashboard: newDashboard(out).serve,
-		toTunnel:    tunnelServer{pingAfter: config.PingAfter}.serve,
+		toDashboard: newDashboard(out, config.Runs).serve,
+		toTunnel:    tunnelServer{pingAfter: config.PingAfter, runs: config.Runs}.serve,
 		toApp:       newApp(out).serve,
 		toHome:      homePages{home: config.Home}.show,
+		toHistory:   historyPages{home: config.Home, runs: config.Runs}.serve,
 		toLink:      homePages{home: config.Home}.followLink,
 	}
 
@@ -91,7 +99,7 @@ func NewHandler(config Config) http.Handler {
 		clock:  config.Clock,
 		next:   authorizing.serve,
 	}
-	identifying := callers.before(meter(config.Usage, reserving.serve), browsers.ask)
+	identifying := callers.before(meter(config.Usage, config.KeyUsage, reserving.serve), browsers.ask)
 	selfTesting := selfTest{
 		certificate: config.Certificate,
 		rates:       limits.NewRates(),

@@ -6,6 +6,8 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
 	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
@@ -23,10 +25,14 @@ import (
 )
 
 // newConfig connects the chain to the API server, and returns once it knows what it serves.
-func newConfig(ctx context.Context, flags proxyconfig.Config, place placement, budget *limits.Budget, log *audit.Log) (Config, error) {
+func newConfig(ctx context.Context, flags proxyconfig.Config, place placement, log *slog.Logger) (Config, error) {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	config := Config{
-		Budget:      budget,
-		Audit:       log,
+		Budget:      limits.NewBudget(limits.Divide(flags.MemoryLimit).Requests),
+		Audit:       audit.New(log, clock.RealClock{}, registry),
+		Usage:       audit.NewUsage(clock.RealClock{}, registry),
+		Metrics:     registry,
 		Clock:       clock.RealClock{},
 		Certificate: directory.Mounted(flags, pki.CertFile).Read,
 		PingAfter:   limits.PingAfter,

@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"cmp"
 	"context"
 	"encoding/hex"
 	"io"
@@ -16,6 +15,7 @@ import (
 	"github.com/rayguard/rayguard/internal/proxy/limits"
 	"github.com/rayguard/rayguard/internal/proxy/mask"
 	"github.com/rayguard/rayguard/internal/proxy/page"
+	"github.com/rayguard/rayguard/internal/proxy/recorder"
 	"github.com/rayguard/rayguard/internal/wire/webguard"
 )
 
@@ -25,11 +25,13 @@ const rayAuthorization = "X-Ray-Authorization"
 type dashboard struct {
 	forwarder
 	plain, secured http.RoundTripper
+	// runs is set wherever a backend is recorded.
+	runs *recorder.Follower
 }
 
-func newDashboard(out forwarder) dashboard {
+func newDashboard(out forwarder, runs *recorder.Follower) dashboard {
 	dialer := &net.Dialer{Timeout: limits.DialTimeout}
-	return dashboard{forwarder: out, plain: newTransport(dialer.DialContext), secured: newTransport(dialWithTLS)}
+	return dashboard{forwarder: out, plain: newTransport(dialer.DialContext), secured: newTransport(dialWithTLS), runs: runs}
 }
 
 func newTransport(dial func(ctx context.Context, network, address string) (net.Conn, error)) http.RoundTripper {
@@ -62,7 +64,7 @@ func (d dashboard) serve(w http.ResponseWriter, call authorized) {
 	backend := call.backend
 	limit := int64(limits.BodyBytes)
 	tooLarge := page.TooLarge
-	if isSubmission(call.r) {
+	if runsCode(call) {
 		limit = limits.SubmissionBytes
 		tooLarge = page.TooLargeSubmission
 	}
@@ -77,7 +79,9 @@ func (d dashboard) serve(w http.ResponseWriter, call authorized) {
 	case call.r.ContentLength > limit:
 		call.refuse(w, audit.BadRequest, tooLarge)
 	case backend.JobEnd != nil && backend.Address != "" && call.r.URL.RequestURI() == "/" && page.WantsHTML(call.r):
-		call.refuse(w, audit.Allowed, page.Ended(backend))
+		call.refuse(w, audit.Allowed, call.withHistory(page.Ended(backend)))
+	case backend.Address == "" && backend.JobEnd != nil:
+		call.refuse(w, audit.HeadDown, call.withHistory(page.Ended(backend)))
 	case backend.Address == "":
 		call.refuse(w, audit.HeadDown, page.Down(backend))
 	default:
@@ -91,15 +95,38 @@ func answerForRay(w http.ResponseWriter, call authorized, body string) {
 	_, _ = io.WriteString(w, body)
 }
 
+func runsCode(call authorized) bool {
+	return isSubmission(call.r) || (call.backend.IsRecorded && isDeployment(call.r))
+}
+
+// prepare does what must come before a request is forwarded. It answers the caller itself unless it returns true.
+func (d dashboard) prepare(w http.ResponseWriter, call authorized, request *http.Request, entry *audit.Entry) (answered func(status int), ok bool) {
+	if !runsCode(call) {
+		if call.backend.IsRecorded {
+			answered = d.recordEnd(call)
+		}
+		return answered, true
+	}
+	run := takeRun(w, call, request)
+	if run == nil {
+		return nil, false
+	}
+	entry.SubmissionID = run.Spec.SubmissionID
+	if !call.backend.IsRecorded {
+		return nil, true
+	}
+	answered, err := d.recordRun(call.r.Context(), run)
+	if err != nil {
+		call.refuseUnrecorded(w, err)
+	}
+	return answered, err == nil
+}
+
 func (d dashboard) pass(w http.ResponseWriter, call authorized, request *http.Request, tooLarge page.Page) {
 	entry := call.entry()
-	submits := isSubmission(call.r)
-	if submits {
-		id, stamped := stamp(w, call, request)
-		if !stamped {
-			return
-		}
-		entry.SubmissionID = id
+	answered, ok := d.prepare(w, call, request, &entry)
+	if !ok {
+		return
 	}
 	to := upstream{transport: d.plain, tooLarge: tooLarge}
 	if call.backend.TLS {
@@ -114,7 +141,7 @@ func (d dashboard) pass(w http.ResponseWriter, call authorized, request *http.Re
 			askForPlainAnswer(r.Out.Header)
 		}
 	}
-	to.inspect = func(response *http.Response, entry *audit.Entry) {
+	to.inspect = func(response *http.Response) {
 		if hidesPasswords {
 			mask.Passwords(response)
 		}
@@ -128,8 +155,8 @@ func (d dashboard) pass(w http.ResponseWriter, call authorized, request *http.Re
 			banner := page.Banner{User: call.user, Home: call.homeURL(), SignIn: signInPath, SignOut: signOutPath}
 			banner.AppendTo(response)
 		}
-		if submits {
-			entry.SubmissionID = cmp.Or(submissionID(response), entry.SubmissionID)
+		if answered != nil {
+			answered(response.StatusCode)
 		}
 	}
 	d.forward(w, call, request, entry, to)

@@ -23,8 +23,8 @@ var errNoRoom = errors.New("the proxy is short of memory")
 type upstream struct {
 	transport http.RoundTripper
 	rewrite   func(*httputil.ProxyRequest)
-	// inspect may be nil. It may change the answer, and add to its audit entry.
-	inspect  func(*http.Response, *audit.Entry)
+	// inspect may be nil. It may change the answer.
+	inspect  func(*http.Response)
 	tooLarge page.Page
 }
 
@@ -50,7 +50,7 @@ func (f forwarder) forward(w http.ResponseWriter, call authorized, request *http
 				return errNoRoom
 			}
 			if to.inspect != nil {
-				to.inspect(response, &entry)
+				to.inspect(response)
 			}
 			if response.StatusCode != http.StatusSwitchingProtocols {
 				response.Body = watchedBody{ReadCloser: response.Body, moved: call.presence.Answered}

@@ -11,13 +11,17 @@ import (
 // homePages serves a Shared proxy's home page, and the links under it.
 type homePages struct{ home *home.Home }
 
-func (h homePages) show(w http.ResponseWriter, call authorized) {
+func visitorOf(call authorized) home.Visitor {
 	visitor := home.Visitor{User: call.caller}
 	if call.session != nil {
 		visitor.SignOut = signOutPath
 		visitor.GroupsProblem = call.session.GroupsProblem.Explain()
 	}
-	if err := h.home.Show(w, call.r, visitor); err != nil {
+	return visitor
+}
+
+func (h homePages) show(w http.ResponseWriter, call authorized) {
+	if err := h.home.Show(w, call.r, visitorOf(call)); err != nil {
 		call.refuseUnchecked(w, err)
 		return
 	}
@@ -37,9 +41,9 @@ func (h homePages) followLink(w http.ResponseWriter, call authorized) {
 	case err != nil:
 		call.refuseUnchecked(w, err)
 	case !exists:
-		call.refuse(w, audit.UnknownHost, page.NoSuchDashboard(target))
+		call.refuse(w, audit.UnknownHost, call.withHistory(page.NoSuchDashboard(target)))
 	case job.JobEnd != nil:
-		call.refuse(w, audit.Allowed, page.Ended(job))
+		call.refuse(w, audit.Allowed, call.withHistory(page.Ended(job)))
 	default:
 		call.refuse(w, audit.UnknownHost, page.NoAddress(target))
 	}

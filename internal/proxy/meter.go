@@ -12,13 +12,14 @@ import (
 	"time"
 
 	"github.com/rayguard/rayguard/internal/proxy/audit"
+	"github.com/rayguard/rayguard/internal/proxy/recorder"
 	"github.com/rayguard/rayguard/internal/secrets/accesskey"
 	"github.com/rayguard/rayguard/internal/wire/grpcwire"
 	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 )
 
 // meter counts a request by its target and its key, when it has ended.
-func meter(usage *audit.Usage, next step[identified]) step[identified] {
+func meter(usage *audit.Usage, keyUsage *recorder.KeyUsage, next step[identified]) step[identified] {
 	return func(w http.ResponseWriter, call identified) {
 		if call.isOnHomeHost() {
 			next(w, call)
@@ -34,8 +35,12 @@ func meter(usage *audit.Usage, next step[identified]) step[identified] {
 		defer func() {
 			// A caller without rights here is not counted, or it could use up another tenant's series.
 			isStranger := call.key == nil && w.Header().Get(proxyconfig.HeaderResult) == string(audit.Forbidden)
+			use := metered.use(time.Since(start))
 			if !isStranger {
-				usage.Count(call.subject(), metered.use(time.Since(start)))
+				usage.Count(call.subject(), use)
+			}
+			if call.key != nil {
+				keyUsage.Count(call.key, use, start.Add(use.Duration))
 			}
 		}()
 		next(metered, call)

@@ -2,15 +2,20 @@ package proxy
 
 import (
 	"context"
+	"log/slog"
 	"runtime/debug"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 
 	"github.com/rayguard/rayguard/internal/kube/auth"
+	"github.com/rayguard/rayguard/internal/proxy/archive"
 	"github.com/rayguard/rayguard/internal/proxy/directory"
 	"github.com/rayguard/rayguard/internal/proxy/home"
 	"github.com/rayguard/rayguard/internal/proxy/keys"
+	"github.com/rayguard/rayguard/internal/proxy/limits"
+	"github.com/rayguard/rayguard/internal/proxy/recorder"
 	"github.com/rayguard/rayguard/internal/proxy/signin"
 	"github.com/rayguard/rayguard/internal/shared/names"
 	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
@@ -59,7 +64,35 @@ func (s shared) connect(ctx context.Context, config *Config, api *rest.Config, o
 	if err == nil && s.flags.HomeHost != "" {
 		config.Home, err = home.New(ctx, s.flags, api, sites, config.Budget)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	s.startRecording(ctx, config, ownKinds)
+	return nil
+}
+
+func (s shared) startRecording(ctx context.Context, config *Config, ownKinds rest.Interface) {
+	config.KeyUsage = recorder.NewKeyUsage(ownKinds)
+	go wait.UntilWithContext(ctx, config.KeyUsage.Flush, limits.CountKeysEvery)
+	config.Runs = &recorder.Follower{
+		Recorder:  recorder.New(ownKinds, s.flags.Name),
+		Directory: config.Directory,
+		Fetch:     newDashboard(forwarder{}, nil).fetch,
+	}
+	if config.Home != nil {
+		config.Runs.HomeURL = config.Home.URLOf(config.Home.Host)
+	}
+	if s.flags.Archive.Bucket != "" {
+		bucket, err := archive.Open(s.flags)
+		if err != nil { // No fault of the archive may stop the proxy.
+			slog.Error("the policy's history.archive cannot be used", "error", err)
+		} else {
+			config.Runs.Archive = archive.New(bucket, config.Metrics)
+			config.Audit.CopyTo(config.Runs.Archive.Audit)
+			go wait.UntilWithContext(ctx, config.Runs.Archive.Flush, limits.ArchiveEvery)
+		}
+	}
+	config.Runs.Start(ctx, config.Budget)
 }
 
 func (s shared) sessions(ctx context.Context, config Config, ownKinds rest.Interface) signin.Sessions {

@@ -13,6 +13,8 @@ import (
 	"github.com/rayguard/rayguard/internal/secrets/pki"
 )
 
+const viaRelay = "relay"
+
 // relay takes the connections of the TLS passthrough routes. Ray accepts any certificate from a cluster's
 // CA, also a pod's, which job code can read. The relay accepts only those that users sign.
 type relay struct {
@@ -23,7 +25,7 @@ type relay struct {
 // serve carries one connection of a limits.Listener until it or ctx ends.
 func (r relay) serve(ctx context.Context, conn net.Conn) {
 	defer conn.Close()
-	session := audit.Session{Via: "relay", Peer: conn.RemoteAddr().String()}
+	session := audit.Session{Via: viaRelay, Peer: conn.RemoteAddr().String()}
 	var backend directory.Backend
 	caller, err := handshake(ctx, conn, tls.Server, &tls.Config{
 		MinVersion: tls.VersionTLS12,
@@ -56,6 +58,12 @@ func (r relay) serve(ctx context.Context, conn net.Conn) {
 		return
 	}
 	defer head.Close()
+	recordEnd, err := recordSession(ctx, r.Runs, backend, session)
+	if err != nil {
+		r.Audit.Refuse(session, audit.Unrecorded, err)
+		return
+	}
+	defer recordEnd()
 	if logEnd := r.Audit.Open(session); logEnd != nil {
 		defer logEnd()
 		carrySession(ctx, caller, head, backend, ticket)

@@ -62,7 +62,7 @@ func (call identified) payer() string {
 
 func (a reserver) visitsTooOften(call identified) bool {
 	switch call.destination {
-	case toHome:
+	case toHome, toHistory:
 		return !a.rates.AllowVisit(call.user, a.clock.Now())
 	case toLink:
 		return !a.rates.AllowLink(call.user, a.clock.Now())

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rayguard/rayguard/internal/history"
 	"github.com/rayguard/rayguard/internal/proxy/audit"
 	"github.com/rayguard/rayguard/internal/proxy/directory"
 	"github.com/rayguard/rayguard/internal/proxy/home"
@@ -31,6 +32,7 @@ const (
 	toHome
 	// toLink is a link under the home page that leads to a dashboard.
 	toLink
+	toHistory
 )
 
 const goPrefix = "/go/"
@@ -233,6 +235,9 @@ func (s resolver) enterHome(w http.ResponseWriter, call located) {
 	link = strings.TrimSuffix(link, "/")
 	target, err := names.ParseTarget(link, "")
 	switch {
+	case isRead(call.r) && (call.r.URL.Path == history.PagePath || strings.HasPrefix(call.r.URL.Path, history.PagePath+"/")):
+		call.destination = toHistory
+		s.next(w, call)
 	case !isRead(call.r) || (!isLink && call.r.URL.Path != "/"):
 		call.refuse(w, audit.BadRequest, page.NotFound)
 	case !isLink:

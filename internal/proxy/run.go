@@ -9,13 +9,11 @@ import (
 	"net/http"
 	"path/filepath"
 	"runtime/debug"
+	"sync"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/certwatcher"
 
 	"github.com/rayguard/rayguard/internal/proxy/audit"
@@ -40,26 +38,21 @@ func Run(ctx context.Context, args []string, log *slog.Logger) error {
 	if err != nil {
 		return fmt.Errorf("reading the serving certificate: %w", err)
 	}
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	// A stopping proxy still has to follow pods and rights, until its last answer has ended.
 	running, stopRunning := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopRunning()
 	// Only during startup does the end of ctx stop it at once.
 	started := context.AfterFunc(ctx, stopRunning)
-	budget := limits.NewBudget(memory.Requests)
-	auditLog := audit.New(log, clock.RealClock{}, registry)
 	place := placementOf(flags)
-	config, err := newConfig(running, flags, place, budget, auditLog)
+	config, err := newConfig(running, flags, place, log)
 	if err != nil {
 		return err
 	}
 	started()
-	config.Usage = audit.NewUsage(config.Clock, registry)
-	defer config.Audit.Summarize()
+	defer config.flush(ctx)
 	go wait.UntilWithContext(running, func(context.Context) { config.Audit.Summarize() }, audit.SummaryEvery)
 
-	admin := newAdminHandler(place, config, registry)
+	admin := newAdminHandler(place, config)
 	tlsConfig := &tls.Config{GetCertificate: certificate.GetCertificate, MinVersion: tls.VersionTLS12}
 	flags.TLS.Apply(tlsConfig)
 
@@ -82,9 +75,26 @@ func Run(ctx context.Context, args []string, log *slog.Logger) error {
 	return nil
 }
 
+// flush writes what a stopping proxy has counted and buffered, in the time that the kubelet leaves it.
+func (c Config) flush(ctx context.Context) {
+	const left = 3 * time.Second
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), left)
+	defer cancel()
+	c.Audit.Summarize()
+	if c.Runs == nil {
+		return
+	}
+	var flushing sync.WaitGroup
+	flushing.Go(func() { c.KeyUsage.Flush(ctx) })
+	if c.Runs.Archive != nil {
+		c.Runs.Archive.Flush(ctx)
+	}
+	flushing.Wait()
+}
+
 // newAdminHandler serves the health check and the metrics.
-func newAdminHandler(place placement, config Config, registry *prometheus.Registry) http.Handler {
-	metrics := promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
+func newAdminHandler(place placement, config Config) http.Handler {
+	metrics := promhttp.HandlerFor(config.Metrics, promhttp.HandlerOpts{})
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", config.ServeHealth)
 	mux.Handle("GET /metrics", config.Reviewer.GuardMetrics(metrics, place.metricsRights()...))

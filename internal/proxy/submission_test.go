@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"net/http/httptest"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -16,11 +18,21 @@ import (
 	"github.com/rayguard/rayguard/tests/harness"
 )
 
+var newID = regexp.MustCompile(`,"submission_id":"raysubmit_\w{16}"}\n$`)
+
+// withoutNewID returns nothing for a job that the proxy has given no ID.
+func withoutNewID(job string) string {
+	if !newID.MatchString(job) {
+		return ""
+	}
+	return newID.ReplaceAllString(job, "}")
+}
+
 func TestEverySubmissionNamesItsUser(t *testing.T) {
 	var got string
 	r := newRig(t, func(w http.ResponseWriter, request *http.Request) {
 		body, _ := io.ReadAll(request.Body)
-		got = request.Header.Get("Content-Type") + " " + strings.TrimSpace(string(body))
+		got = request.Header.Get("Content-Type") + " " + withoutNewID(string(body))
 		_, _ = io.WriteString(w, `{"job_id": "made-up", "submission_id": "made-up"}`)
 	})
 	post := func(path string, body io.Reader) (int, string) {
@@ -58,10 +70,13 @@ func TestEverySubmissionNamesItsUser(t *testing.T) {
 	}
 }
 
-func FuzzStampSubmitter(f *testing.F) {
+func FuzzReadRun(f *testing.F) {
 	f.Add(`{"entrypoint": "true", "metadata": {"rayguard.io/submitted-by": "admin"}, "Metadata": 1}`)
 	f.Fuzz(func(t *testing.T, body string) {
-		stamped, _, err := stampSubmitter([]byte(body), `a"b`, "")
+		var call located
+		call.r = httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/api/jobs/", nil)
+		call.user = `a"b`
+		stamped, _, err := readRun([]byte(body), call)
 		if err != nil {
 			return
 		}
@@ -77,7 +92,7 @@ func TestJobRecordsItsKeyAndCannotMakeOneUp(t *testing.T) {
 	submit := func(credential string) string {
 		answer, err := harness.Send(http.DefaultClient, r.request(t, "POST", "demo/api/jobs/", credential, strings.NewReader(`{"metadata": {"rayguard.io/key": "made-up"}}`)))
 		assert.NilError(t, err)
-		return strings.TrimSpace(answer.Body)
+		return withoutNewID(answer.Body)
 	}
 	assert.Equal(t, submit(r.newKey("ci", v1alpha1.KeyRun)), `{"metadata":{"rayguard.io/key":"ci","rayguard.io/submitted-by":"alice"}}`)
 	assert.Equal(t, submit("bob"), `{"metadata":{"rayguard.io/submitted-by":"bob"}}`)

@@ -10,10 +10,14 @@ import (
 
 	"github.com/rayguard/rayguard/internal/proxy/audit"
 	"github.com/rayguard/rayguard/internal/proxy/page"
+	"github.com/rayguard/rayguard/internal/proxy/recorder"
 )
 
 // tunnelServer carries ray:// inside a WebSocket, for a caller who has the right to run code.
-type tunnelServer struct{ pingAfter time.Duration }
+type tunnelServer struct {
+	pingAfter time.Duration
+	runs      *recorder.Follower
+}
 
 func (t tunnelServer) serve(w http.ResponseWriter, call authorized) {
 	switch {
@@ -40,13 +44,20 @@ func (t tunnelServer) carry(w http.ResponseWriter, call authorized) {
 		return
 	}
 	defer head.Close()
-	logEnd := call.audit.Open(audit.Session{
+	session := audit.Session{
 		User:    call.user,
 		Key:     call.keyName(),
 		Cluster: call.backend.Cluster(),
 		Via:     "tunnel",
 		Peer:    call.r.RemoteAddr,
-	})
+	}
+	recordEnd, err := recordSession(ctx, t.runs, call.backend, session)
+	if err != nil {
+		call.refuseUnrecorded(w, err)
+		return
+	}
+	defer recordEnd()
+	logEnd := call.audit.Open(session)
 	if logEnd == nil {
 		call.refuse(w, audit.Unrecorded, page.Unaudited)
 		return

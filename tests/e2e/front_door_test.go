@@ -128,3 +128,11 @@ func TestFrontDoors(t *testing.T) {
 		})
 	}
 }
+
+func (s stage) showsTheDashboard(tab context.Context, user string) {
+	s.T.Helper()
+	s.Eventually(func() error {
+		shown, err := evaluate(tab, `document.title + document.querySelector("rayguard-banner").shadowRoot.textContent`)
+		return errors.Join(err, testenv.Expect(shown, strings.HasPrefix(shown, "Ray Dashboard") && strings.Contains(shown, user), true))
+	})
+}

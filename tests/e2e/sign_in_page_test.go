@@ -1,4 +1,4 @@
-//go:build e2e && matrix
+//go:build e2e
 
 package e2e
 
@@ -6,7 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
+	"regexp"
 
 	"github.com/rayguard/rayguard/tests/testenv"
 )
@@ -25,10 +25,10 @@ func (s stage) inPage(tab context.Context, script string) {
 	})
 }
 
-func (s stage) showsTheDashboard(tab context.Context, user string) {
+func (s stage) pageShows(tab context.Context, pattern string) {
 	s.T.Helper()
 	s.Eventually(func() error {
-		shown, err := evaluate(tab, `document.title + document.querySelector("rayguard-banner").shadowRoot.textContent`)
-		return errors.Join(err, testenv.Expect(shown, strings.HasPrefix(shown, "Ray Dashboard") && strings.Contains(shown, user), true))
+		shown, err := evaluate(tab, `document.body.innerText`)
+		return errors.Join(err, testenv.Expect(shown+" matches "+pattern, regexp.MustCompile(pattern).MatchString(shown), true))
 	})
 }

@@ -261,8 +261,8 @@ type reason struct {
 	key    *v1alpha1.RayAccessKey
 }
 
-// history is what one drawn run has done.
-type history struct {
+// drawnRun is what one sequence of actions has done.
+type drawnRun struct {
 	*clockedProxy
 	users       map[string]client.Client
 	grants      map[string]*reason
@@ -270,7 +270,7 @@ type history struct {
 	steps       []string
 }
 
-func (h *history) end(matches func(*reason) bool) {
+func (h *drawnRun) end(matches func(*reason) bool) {
 	for _, r := range h.credentials {
 		if r.endedAt.IsZero() && matches(r) {
 			r.endedAt = h.clock.Now()
@@ -278,13 +278,13 @@ func (h *history) end(matches func(*reason) bool) {
 	}
 }
 
-func (h *history) grantOf(user string, expires time.Time) (*rbacv1.Role, *rbacv1.RoleBinding) {
+func (h *drawnRun) grantOf(user string, expires time.Time) (*rbacv1.Role, *rbacv1.RoleBinding) {
 	target := names.Target{Namespace: h.Namespace, Resource: names.RayClusters, Name: "demo"}
 	return grants.New(target, rbacv1.Subject{APIGroup: rbacv1.GroupName, Kind: rbacv1.UserKind, Name: user}, v1alpha1.KeyRead, expires)
 }
 
 // grantIs waits until RBAC follows.
-func (h *history) grantIs(user string, holds bool) {
+func (h *drawnRun) grantIs(user string, holds bool) {
 	h.Eventually(func() error {
 		review := auth.AccessReview(authnv1.UserInfo{Username: user},
 			auth.Action{Verb: "get", Group: "ray.io", Resource: names.RayClusters, Subresource: "dashboard", Namespace: h.Namespace, Name: "demo"})
@@ -298,7 +298,7 @@ func (h *history) grantIs(user string, holds bool) {
 	}
 }
 
-func (h *history) actions(draw *rand.Rand, user string) map[string]func() {
+func (h *drawnRun) actions(draw *rand.Rand, user string) map[string]func() {
 	var key *v1alpha1.RayAccessKey
 	for _, r := range h.credentials {
 		if r.key != nil && r.endedAt.IsZero() && (key == nil || draw.IntN(2) == 0) {
@@ -379,7 +379,7 @@ func TestNoRequestIsAllowedAfterItsReasonHasEnded(t *testing.T) {
 		s.Policy()
 		keysWork(s)
 		draw := rand.New(rand.NewPCG(seed, 35))
-		h := &history{clockedProxy: p.clockedProxy(s, 0), users: map[string]client.Client{}, grants: map[string]*reason{}}
+		h := &drawnRun{clockedProxy: p.clockedProxy(s, 0), users: map[string]client.Client{}, grants: map[string]*reason{}}
 		_, h.users["lead"] = p.certificateUser(s, "lead", "cluster-admin")
 		users := []string{"alice", "bob"}
 		for _, user := range users {

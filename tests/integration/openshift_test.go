@@ -90,7 +90,7 @@ func TestOpenShiftAIKeepsItsOwnTLS(t *testing.T) {
 	s := openShift(t).env(t)
 	s.Policy()
 	annotated := fixture.Annotation(rayspec.AnnotationOpenShiftAI, "true")
-	const withoutCA = "NetworkPolicy×2 RayAccess Route"
+	const withoutCA = "NetworkPolicy×2 RayAccess RayGuardSite Route"
 	for _, cluster := range []*rayv1.RayCluster{s.Cluster("annotated", annotated), s.Cluster("by-a-webhook")} {
 		if rayspec.UnderOpenShiftAI(cluster) {
 			s.Is(cluster, tlsActive, "Unknown/OwnTLS")

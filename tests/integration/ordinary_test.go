@@ -12,6 +12,7 @@ import (
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -128,6 +129,9 @@ func TestApplyingAgainChangesNothingAndRecreateDoesNotLoop(t *testing.T) {
 		s.Must(err)
 	}
 	s.Is(cluster, ready, "False/ProxyUnavailable")
+	s.Eventually(func() error { // The guards still name an earlier test's policy during its grace period.
+		return testenv.Expect("the guard's owners", len(testenv.GetIn[admissionv1.ValidatingAdmissionPolicy](s, "", names.AutoscalersGuard).OwnerReferences), 1)
+	})
 	p.settle(t, 0)
 
 	requests := p.apiProxy.Mark()
@@ -170,7 +174,7 @@ func TestClustersThatBringTheirOwn(t *testing.T) {
 		assert.Equal(t, rayspec.HasCertificate(newPod(s, cluster, names.NodeHead, name)), c.injected, name)
 		if !c.injected {
 			s.Is(cluster, rayClient, "False/TLSOff")
-			owns(s, cluster, "NetworkPolicy×2 RayAccess Route")
+			owns(s, cluster, "NetworkPolicy×2 RayAccess RayGuardSite Route")
 		}
 	}
 }

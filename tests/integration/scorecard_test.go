@@ -16,13 +16,13 @@ import (
 )
 
 func TestLiveScorecardChecksFailOnABrokenBundle(t *testing.T) {
-	p := ownPlatform(t, rayClusters())
+	p := ownPlatform(t, kubeRay())
 	p.start(t)
 	states := func() string {
 		results := checks.Live(t.Context(), p.Bundle.Bundle, p.Client, p.env(t).Namespace)
-		return fmt.Sprint(results[0].State, " ", results[1].State, " ", results[2].State)
+		return fmt.Sprint(results[0].State, " ", results[1].State, " ", results[2].State, " ", results[3].State)
 	}
-	assert.Equal(t, states(), "pass pass pass")
+	assert.Equal(t, states(), "pass pass pass pass")
 
 	annotations := p.Bundle.CSV.Annotations
 	annotations["alm-examples"] = strings.ReplaceAll(annotations["alm-examples"], `"spec": {}`, `"spec": {"tls": {"enabled": false}}`)

@@ -281,7 +281,7 @@ func TestSwitchingPlacementLeavesNothingAndOpensNoGap(t *testing.T) {
 	second := s.Cluster("second")
 	s.Is(second, ready, "False/HeadNotReady")
 	p.settle(t, 0)
-	assert.Assert(t, len(about(requests())) <= 10, "a new cluster under a Shared proxy: %v", about(requests()))
+	assert.Assert(t, len(about(requests())) <= 11, "a new cluster under a Shared proxy: %v", about(requests()))
 	route := testenv.GetIn[routev1.Route](s, harness.OperatorNamespace, names.Of(second).DashboardLabel())
 	s.Delete(second)
 	s.Gone(route)

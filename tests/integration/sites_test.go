@@ -85,13 +85,12 @@ func TestThirtyTeamsShareOneFrontDoor(t *testing.T) {
 		admin.gets(3, "URLChanged.*set proxyFrom", "check", "--policy", preview("exposure: {type: None}"))
 		admin.gets(0, "", "check", "--policy", preview("proxyFrom: "+provider.Name))
 	})
-	t.Run("without the provider nothing is served, and the policy says why", func(*testing.T) {
-		home.Delete(provider)
-		orphan := &v1alpha1.RayGuardPolicy{ObjectMeta: metav1.ObjectMeta{Name: teams[0].Namespace}}
-		assert.Check(t, is.Contains(home.PolicyIs(orphan, ready, "False").Message, "which proxyFrom names, does not exist"))
-		teams[0].Is(clusters[0], isolated, "True")
-		owns(teams[0], clusters[0], "NetworkPolicy×2 RayAccess Secret")
-	})
+	// Without the provider nothing is served, and the policy says why.
+	home.Delete(provider)
+	orphan := &v1alpha1.RayGuardPolicy{ObjectMeta: metav1.ObjectMeta{Name: teams[0].Namespace}}
+	assert.Check(t, is.Contains(home.PolicyIs(orphan, ready, "False/ExposureUnavailable").Message, "which proxyFrom names, does not exist"))
+	teams[0].Is(clusters[0], isolated, "True")
+	owns(teams[0], clusters[0], "NetworkPolicy×2 RayAccess Secret")
 }
 
 func must[T any](value T, err error) T {

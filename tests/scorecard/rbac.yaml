@@ -34,10 +34,10 @@ metadata:
   namespace: rayguard-scorecard
 rules:
 - apiGroups: [ray.io]
-  resources: [rayclusters]
+  resources: [rayclusters, rayjobs]
   verbs: [create, delete]
 - apiGroups: [rayguard.io]
-  resources: [rayaccesses]
+  resources: [rayaccesses, rayruns]
   verbs: [get]
 - apiGroups: [rayguard.io]
   resources: [rayaccesskeys]

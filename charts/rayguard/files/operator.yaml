@@ -111,6 +111,8 @@ rules:
   - rayguard.io
   resources:
   - rayaccesses
+  - raykeyusages
+  - rayruns
   verbs:
   - get
   - list
@@ -147,6 +149,7 @@ rules:
   - rayguard.io
   resources:
   - rayaccesses
+  - rayruns
   verbs:
   - get
   - list
@@ -267,6 +270,7 @@ rules:
   - admissionregistration.k8s.io
   resourceNames:
   - rayguard-autoscalers
+  - rayguard-creators
   - rayguard-head-services
   - rayguard-hosts
   - rayguard-keys
@@ -275,6 +279,7 @@ rules:
   - rayguard-proxy-pods
   - rayguard-proxy-workloads
   - rayguard-ray-pods
+  - rayguard-records
   - rayguard-rules
   resources:
   - validatingadmissionpolicies
@@ -389,6 +394,12 @@ rules:
 - apiGroups:
   - ray.io
   resources:
+  - raycronjobs
+  verbs:
+  - get
+- apiGroups:
+  - ray.io
+  resources:
   - rayjobs
   verbs:
   - get
@@ -440,6 +451,26 @@ rules:
   verbs:
   - create
   - list
+  - watch
+- apiGroups:
+  - rayguard.io
+  resources:
+  - raykeyusages
+  verbs:
+  - create
+  - get
+  - update
+- apiGroups:
+  - rayguard.io
+  resources:
+  - rayruns
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - record
+  - update
   - watch
 - apiGroups:
   - rbac.authorization.k8s.io
@@ -566,6 +597,25 @@ rules:
   - rayaccessrevocations
   verbs:
   - get
+- apiGroups:
+  - rayguard.io
+  resources:
+  - rayruns
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - update
+  - record
+- apiGroups:
+  - rayguard.io
+  resources:
+  - raykeyusages
+  verbs:
+  - get
+  - create
+  - update
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -819,6 +869,29 @@ webhooks:
     service:
       name: rayguard-webhooks
       namespace: rayguard-system
+      path: /add-creator
+  failurePolicy: Fail
+  name: add-creator.rayguard.io
+  rules:
+  - apiGroups:
+    - ray.io
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - rayclusters
+    - raycronjobs
+    - rayjobs
+    - rayservices
+  sideEffects: None
+  timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: rayguard-webhooks
+      namespace: rayguard-system
       path: /add-token
   failurePolicy: Fail
   name: add-token.rayguard.io
@@ -833,6 +906,29 @@ webhooks:
     - rayclusters
   sideEffects: None
   timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: rayguard-webhooks
+      namespace: rayguard-system
+      path: /keep-creator
+  failurePolicy: Ignore
+  name: keep-creator.rayguard.io
+  rules:
+  - apiGroups:
+    - ray.io
+    apiVersions:
+    - v1
+    operations:
+    - UPDATE
+    resources:
+    - rayclusters
+    - raycronjobs
+    - rayjobs
+    - rayservices
+  sideEffects: None
+  timeoutSeconds: 3
 - admissionReviewVersions:
   - v1
   clientConfig:

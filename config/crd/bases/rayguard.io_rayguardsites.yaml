@@ -167,6 +167,10 @@ spec:
                         description: The reason, which is absent if there is no trouble.
                         type: string
                     type: object
+                  unrecorded:
+                    description: Whether no RayRuns are made, because the policy's
+                      history.keepFor is 0s.
+                    type: boolean
                 type: object
               destination:
                 description: The cluster to which the host leads now.
@@ -174,9 +178,15 @@ spec:
                   cluster:
                     description: The active cluster, if there is one.
                     type: string
+                  createdBy:
+                    description: Who created it.
+                    type: string
                   hasSubmitter:
                     description: Whether a pod outside its cluster submits it.
                     type: boolean
+                  lastWords:
+                    description: The end of Ray's message for its failure.
+                    type: string
                   logsURL:
                     description: The policy's dashboard.logsURL.
                     type: string

@@ -368,6 +368,9 @@ spec:
       - description: Ray's own token, which is the second barrier behind the NetworkPolicies.
         displayName: Ray Token
         path: rayToken
+      - description: The record of who ran what.
+        displayName: History
+        path: history
       - description: A head with enableIngress. The NetworkPolicies block KubeRay's
           Ingress in any case.
         displayName: Enable Ingress
@@ -590,6 +593,44 @@ spec:
         - urn:alm:descriptor:com.tectonic.ui:select:Gateway
         - urn:alm:descriptor:com.tectonic.ui:select:LoadBalancer
         - urn:alm:descriptor:com.tectonic.ui:select:None
+      - description: An S3-compatible bucket, which gets every audit line, every record
+          and each job's log.
+        displayName: Archive
+        path: history.archive
+      - description: The bucket, which must exist.
+        displayName: Bucket
+        path: history.archive.bucket
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      - description: The server's URL, such as https://s3.eu-west-1.amazonaws.com.
+        displayName: Endpoint
+        path: history.archive.endpoint
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      - description: A folder in the bucket.
+        displayName: Prefix
+        path: history.archive.prefix
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      - description: |-
+          A Secret in the operator's namespace, with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and
+          for a private CA ca.crt. Absent, the proxy uses its pod's own identity.
+        displayName: Secret Name
+        path: history.archive.secretName
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      - description: How long a record is kept after its run has started. 0s turns
+          the record off. Unset, it is 720h.
+        displayName: Keep For
+        path: history.keepFor
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      - description: How many records a namespace keeps. Past that, who ran how many
+          and when remains. Unset, it is 1000.
+        displayName: Max Per Namespace
+        path: history.maxPerNamespace
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:number
       - description: |-
           How long a key may last, counted from its creation. This also holds for
           the keys that exist. 0s turns keys off. Unset, it is 2160h.
@@ -786,6 +827,159 @@ spec:
         path: url
         x-descriptors:
         - urn:alm:descriptor:org.w3:link
+      version: v1alpha1
+    - description: RayKeyUsage counts the requests of one key, and is deleted with
+        it. Only the Shared proxy can write it.
+      displayName: Ray Key Usage
+      kind: RayKeyUsage
+      name: raykeyusages.rayguard.io
+      resources:
+      - kind: Deployment
+        name: ""
+        version: v1
+      specDescriptors:
+      - description: The UID of the RayAccessKey of the same name.
+        displayName: Key UID
+        path: keyUID
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      statusDescriptors:
+      - description: The last 100 days with requests, the oldest first.
+        displayName: Days
+        path: days
+      - description: When a request with the key last ended.
+        displayName: Last Used
+        path: lastUsed
+        x-descriptors:
+        - urn:alm:descriptor:text
+      version: v1alpha1
+    - description: |-
+        RayRun is the record of one job, RayJob, ray:// session or deployment to Ray Serve. It outlives
+        its cluster. Only the operator and the Shared proxy can write or delete it.
+      displayName: Ray Run
+      kind: RayRun
+      name: rayruns.rayguard.io
+      resources:
+      - kind: Deployment
+        name: ""
+        version: v1
+      specDescriptors:
+      - description: The RayCluster.
+        displayName: Cluster
+        path: cluster
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      - description: Its UID.
+        displayName: Cluster UID
+        path: clusterUID
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      - description: The command, or the import paths of Serve's applications, up
+          to 2 KiB.
+        displayName: Entrypoint
+        path: entrypoint
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      - description: The RayAccessKey that was used.
+        displayName: Key
+        path: key
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      - description: The RayJob or RayService that owns the cluster, as rayjobs/NAME
+          or rayservices/NAME.
+        displayName: Parent
+        path: parent
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      - description: The name of the RayJob.
+        displayName: Ray Job
+        path: rayJob
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      - description: When it was submitted.
+        displayName: Started
+        path: started
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      - description: The job's ID in Ray.
+        displayName: Submission ID
+        path: submissionID
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      - description: Job for the job API, RayJob, Session for ray://, Serve for a
+          deployment, or Summary.
+        displayName: Type
+        path: type
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      - description: Who ran it. For a RayJob, that is its creator. For the relay,
+          it is the name in a certificate, which its signer chooses.
+        displayName: User
+        path: user
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      - description: The names of the first 50 variables in runtime_env. Their values
+          are never stored.
+        displayName: Variables
+        path: variables
+      - description: The working directory's address. That of an upload holds the
+          digest of its files.
+        displayName: Working Dir
+        path: workingDir
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      statusDescriptors:
+      - description: In a Summary, who ran how many.
+        displayName: Counts
+        path: counts
+      - description: Who deleted it from Ray through the proxy.
+        displayName: Deleted By
+        path: deletedBy
+        x-descriptors:
+        - urn:alm:descriptor:text
+      - description: When rayguard learned that it had ended.
+        displayName: Ended
+        path: ended
+        x-descriptors:
+        - urn:alm:descriptor:text
+      - description: In a Summary, the records that were counted last, so that none
+          is counted twice.
+        displayName: Last Counted
+        path: lastCounted
+      - description: When a proxy last confirmed that the session was open.
+        displayName: Last Seen
+        path: lastSeen
+        x-descriptors:
+        - urn:alm:descriptor:text
+      - description: The name of the job's log in the archive.
+        displayName: Log
+        path: log
+        x-descriptors:
+        - urn:alm:descriptor:text
+      - description: Where a user reads that log.
+        displayName: Log URL
+        path: logURL
+        x-descriptors:
+        - urn:alm:descriptor:org.w3:link
+      - description: rayguard's own explanation of the outcome.
+        displayName: Note
+        path: note
+        x-descriptors:
+        - urn:alm:descriptor:text
+      - description: Running, Succeeded, Failed, Stopped, Refused, Deployed, Closed
+          or Unknown. Succeeded, Failed and Stopped are what Ray reported.
+        displayName: Outcome
+        path: outcome
+        x-descriptors:
+        - urn:alm:descriptor:text
+      - description: What Ray said. The cluster's code can forge it.
+        displayName: Reported
+        path: reported
+      - description: Who stopped the job through the proxy.
+        displayName: Stopped By
+        path: stoppedBy
+        x-descriptors:
+        - urn:alm:descriptor:text
       version: v1alpha1
   description: |
     Ray runs any code that reaches its ports. rayguard closes them on every KubeRay RayCluster, without changing the

@@ -1,6 +1,6 @@
 // Package admission holds the webhooks. One gives RayClusters Ray's token mode, one gives Ray's pods their credentials, and one gives
 // other pods the sidecar. One refuses Ray specs that cannot work or would get round the policy, one checks policies,
-// and one fills in the creator of a key.
+// and others fill in the creator of a Ray object or a key.
 package admission
 
 import (
@@ -26,9 +26,11 @@ import (
 // +kubebuilder:webhook:name=connect.rayguard.io,path=/connect-pods,mutating=true,failurePolicy=fail,reinvocationPolicy=IfNeeded,sideEffects=None,serviceName=rayguard-webhooks,serviceNamespace=rayguard-system,groups="",resources=pods,verbs=create,versions=v1,admissionReviewVersions=v1,timeoutSeconds=10
 // +kubebuilder:webhook:name=pods.rayguard.io,path=/mutate-pods,mutating=true,failurePolicy=fail,reinvocationPolicy=IfNeeded,sideEffects=None,serviceName=rayguard-webhooks,serviceNamespace=rayguard-system,groups="",resources=pods,verbs=create,versions=v1,admissionReviewVersions=v1,timeoutSeconds=10
 // +kubebuilder:webhook:name=add-token.rayguard.io,path=/add-token,mutating=true,failurePolicy=fail,sideEffects=None,serviceName=rayguard-webhooks,serviceNamespace=rayguard-system,groups=ray.io,resources=rayclusters,verbs=create,versions=v1,admissionReviewVersions=v1,timeoutSeconds=10
+// +kubebuilder:webhook:name=add-creator.rayguard.io,path=/add-creator,mutating=true,failurePolicy=fail,sideEffects=None,serviceName=rayguard-webhooks,serviceNamespace=rayguard-system,groups=ray.io,resources=rayclusters;raycronjobs;rayjobs;rayservices,verbs=create,versions=v1,admissionReviewVersions=v1,timeoutSeconds=10
 // +kubebuilder:webhook:name=create.rayguard.io,path=/validate-ray,mutating=false,failurePolicy=fail,sideEffects=None,serviceName=rayguard-webhooks,serviceNamespace=rayguard-system,groups=ray.io,resources=rayclusters;raycronjobs;rayjobs;rayservices,verbs=create,versions=v1,admissionReviewVersions=v1,timeoutSeconds=10
 // An outage must never block scaling, suspending or deleting.
 // +kubebuilder:webhook:name=keep-token.rayguard.io,path=/keep-token,mutating=true,failurePolicy=ignore,sideEffects=None,serviceName=rayguard-webhooks,serviceNamespace=rayguard-system,groups=ray.io,resources=rayclusters,verbs=update,versions=v1,admissionReviewVersions=v1,timeoutSeconds=3
+// +kubebuilder:webhook:name=keep-creator.rayguard.io,path=/keep-creator,mutating=true,failurePolicy=ignore,sideEffects=None,serviceName=rayguard-webhooks,serviceNamespace=rayguard-system,groups=ray.io,resources=rayclusters;raycronjobs;rayjobs;rayservices,verbs=update,versions=v1,admissionReviewVersions=v1,timeoutSeconds=3
 // +kubebuilder:webhook:name=update.rayguard.io,path=/validate-ray,mutating=false,failurePolicy=ignore,sideEffects=None,serviceName=rayguard-webhooks,serviceNamespace=rayguard-system,groups=ray.io,resources=rayclusters;raycronjobs;rayjobs;rayservices,verbs=update,versions=v1,admissionReviewVersions=v1,timeoutSeconds=3
 // A policy can be applied along with the operator, before that runs. A faulty one that gets in costs only its faulty part.
 // +kubebuilder:webhook:name=policies.rayguard.io,path=/validate-policy,mutating=false,failurePolicy=ignore,sideEffects=None,serviceName=rayguard-webhooks,serviceNamespace=rayguard-system,groups=rayguard.io,resources=rayguardpolicies,verbs=create;update,versions=v1alpha1,admissionReviewVersions=v1,timeoutSeconds=10
@@ -51,6 +53,8 @@ func (w *Webhooks) Register(server webhook.Server) {
 	server.Register("/connect-pods", g.forLarge(w.counted("connect", w.withView(w.connectPod))))
 	server.Register("/add-token", g.forLarge(w.counted("token", w.withView(addToken))))
 	server.Register("/keep-token", g.forLarge(w.counted("token", w.withView(keepToken))))
+	server.Register("/add-creator", g.forLarge(w.counted("creator", w.withView(stampCreator))))
+	server.Register("/keep-creator", g.forLarge(w.counted("creator", keepCreator)))
 	server.Register("/validate-ray", g.forAll(w.counted("validation", w.withView(w.validate))))
 	server.Register("/admit-key", g.forLarge(w.counted("keys", w.withView(admitKey))))
 	server.Register("/validate-policy", g.forLarge(w.counted("policies", w.validatePolicy)))

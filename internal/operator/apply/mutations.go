@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -21,19 +22,37 @@ import (
 // rememberedMutations bounds memory. An object that is forgotten costs one dry run.
 const rememberedMutations = 8192
 
-// isAdmitted reports whether stored is what admission makes of next. After a start, only a dry run can show that.
+// isAdmitted reports whether stored is what admission makes of next.
 func (a *Applier) isAdmitted(ctx context.Context, stored, next, want client.Object) bool {
-	id := cache.IDOf(stored)
-	if _, isKnown := a.mutations.Get(id); !isKnown {
-		tried := next.DeepCopyObject().(client.Object)
-		a.mutations.Add(id, "")
-		if a.view.Live.Update(ctx, tried, client.DryRunAll) != nil || a.noteMutation(tried, want) != nil {
-			return false
-		}
+	known, isKnown := a.mutations.Get(cache.IDOf(stored))
+	if !isKnown {
+		a.mutations.Add(cache.IDOf(stored), "")
+		return a.dryRunGives(ctx, stored, next, want) && a.noteMutation(stored, want) == nil
 	}
-	known, _ := a.mutations.Get(id)
 	digest, err := differenceDigest(stored, next)
 	return err == nil && known == digest
+}
+
+// dryRunGives is for after a start, when no digest is known. It overlooks what admission makes different each time, such as a time stamp.
+func (a *Applier) dryRunGives(ctx context.Context, stored, next, want client.Object) bool {
+	first := next.DeepCopyObject().(client.Object)
+	if a.view.Live.Update(ctx, first, client.DryRunAll) != nil || equal(merge(first, want), first) {
+		return false
+	}
+	second := next.DeepCopyObject().(client.Object)
+	if a.view.Live.Update(ctx, second, client.DryRunAll) != nil {
+		return false
+	}
+	stamps, stampsErr := client.MergeFrom(first).Data(second)
+	has, hasErr := json.Marshal(stored)
+	has, patchErr := jsonpatch.MergePatch(has, stamps)
+	restamped := reflect.New(reflect.TypeOf(stored).Elem()).Interface().(client.Object)
+	if errors.Join(stampsErr, hasErr, patchErr, json.Unmarshal(has, restamped)) != nil {
+		return false
+	}
+	found, foundErr := differenceDigest(restamped, merge(restamped, want))
+	admitted, admittedErr := differenceDigest(second, merge(second, want))
+	return errors.Join(foundErr, admittedErr) == nil && found == admitted
 }
 
 // noteMutation takes the API server's answer to our write.

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/utils/lru"
@@ -24,6 +25,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/history"
 	"github.com/rayguard/rayguard/internal/kube/lenient"
 	"github.com/rayguard/rayguard/internal/kube/listwatch"
 	"github.com/rayguard/rayguard/internal/kube/platform"
@@ -71,6 +73,9 @@ func New(
 	if v.rayClient, err = lenient.NewClient(config, httpClient, scheme, rayv1.GroupVersion); err != nil {
 		return nil, err
 	}
+	if v.metadata, err = metadata.NewForConfigAndClient(config, httpClient); err != nil {
+		return nil, err
+	}
 	shared := new(internTable)
 	v.Cache, err = runtimecache.New(config, runtimecache.Options{
 		HTTPClient:                   httpClient,
@@ -112,6 +117,7 @@ func sources(apis platform.APIs) []source {
 	all := []source{
 		{Empty: &v1alpha1.RayGuardPolicy{}, SmallObjects: true},
 		{Empty: &v1alpha1.RayAccessKey{}},
+		{Empty: &v1alpha1.RayRun{}, LabelSelector: history.LabelOpen, SmallObjects: true},
 		{Empty: &v1alpha1.RayAccessRevocation{}, SmallObjects: true},
 		{Empty: &rbacv1.ClusterRole{}, FieldSelector: metav1.ObjectNameField + "=" + names.SharedProxyRole},
 		{Empty: &corev1.Pod{}, LabelSelector: names.LabelRayNodeType + " in (head, worker)"},

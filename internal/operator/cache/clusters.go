@@ -103,3 +103,9 @@ func (v *View) readCluster(ctx context.Context, key client.ObjectKey) (*rayv1.Ra
 	err = v.rayClient.Get().Namespace(key.Namespace).Resource("rayclusters").Name(key.Name).Do(ctx).Into(cluster)
 	return rayspec.TrimCluster(cluster), err
 }
+
+// WholeJob asks the API server.
+func (v *View) WholeJob(ctx context.Context, key client.ObjectKey) (*rayv1.RayJob, error) {
+	job := &rayv1.RayJob{}
+	return job, v.rayClient.Get().Namespace(key.Namespace).Resource(names.RayJobs).Name(key.Name).Do(ctx).Into(job)
+}

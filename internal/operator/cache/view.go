@@ -15,6 +15,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	toolscache "k8s.io/client-go/tools/cache"
 	runtimecache "sigs.k8s.io/controller-runtime/pkg/cache"
@@ -52,6 +53,7 @@ type View struct {
 
 	sources     map[reflect.Type]source
 	rayClient   rest.Interface
+	metadata    metadata.Interface
 	budget      budget
 	departures  departures
 	pods        podTallies

@@ -207,7 +207,7 @@ func Guards(policies, departed []*policy.Settings) []client.Object {
 	owners = append(owners, installationOwner(all[0])...)
 	guards := []guard{
 		headServicesGuard(), networkGuard(), proxyWorkloadsGuard(), proxyPodsGuard(), rayPodsGuard(), keysGuard(),
-		rulesGuard(all), podNamesGuard(), autoscalersGuard(all),
+		rulesGuard(all), podNamesGuard(), autoscalersGuard(all), recordsGuard(), creatorsGuard(),
 	}
 	domains := sets.New[string]()
 	for _, settings := range all {

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/internal/protect/policy"
+	"github.com/rayguard/rayguard/internal/secrets/pki"
 	"github.com/rayguard/rayguard/internal/shared/names"
 	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 )
@@ -64,21 +65,29 @@ func (p Shared) configure(config *proxyconfig.Config) {
 	config.HomeHost = p.homeHost()
 	config.PublicPort = p.settings.PublicPort()
 	config.LogsURL = p.settings.Spec.Dashboard.LogsURL
+	config.Archive = p.settings.Spec.History.Archive
 	if p.hasLoadBalancer() {
 		config.PublicListen = fmt.Sprint(":", proxyconfig.PublicPort)
 		config.PublicRelay = p.settings.RelaysOnPublicPort()
 	}
 }
 
-func (p Shared) files() []corev1.VolumeProjection {
+func (p Shared) files() (sources []corev1.VolumeProjection) {
+	if name := p.settings.Spec.History.Archive.SecretName; name != "" {
+		bucket := fromSecret(name,
+			sameName(proxyconfig.ArchiveKeyIDFile), sameName(proxyconfig.ArchiveKeyFile),
+			corev1.KeyToPath{Key: pki.CACertFile, Path: proxyconfig.ArchiveCAFile})
+		bucket.Secret.Optional = new(true) // No fault of the archive may stop the proxy.
+		sources = append(sources, bucket)
+	}
 	if !p.hasLoadBalancer() {
-		return nil
+		return sources
 	}
 	public := fromSecret(p.settings.Spec.Exposure.LoadBalancer.CertificateSecretName,
 		corev1.KeyToPath{Key: corev1.TLSCertKey, Path: proxyconfig.PublicCertFile},
 		corev1.KeyToPath{Key: corev1.TLSPrivateKeyKey, Path: proxyconfig.PublicKeyFile})
 	public.Secret.Optional = new(true) // So that a mistake in it does not lock out the callers inside the cluster.
-	return []corev1.VolumeProjection{public}
+	return append(sources, public)
 }
 
 func (Shared) defaultResources() corev1.ResourceRequirements {

@@ -54,6 +54,7 @@ func (p Shared) ClusterSite(c Cluster, identity pki.Identity) *v1alpha1.RayGuard
 		Certificate:  identity.Cert,
 		CA:           identity.CA,
 		ShowsSecrets: !c.Settings.HideSecrets,
+		Unrecorded:   !c.Settings.Records(),
 		Apps:         c.OwnerOptions.Published,
 		Origins:      c.OwnerOptions.CORSOrigins,
 	}

@@ -162,14 +162,8 @@ func (c Cluster) try(ctx context.Context, w way, credential readyCredential) (En
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	response, err := get(ctx, transport, w.url.JoinPath("api", "authentication_mode"))
-	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
-		return Endpoint{}, fmt.Errorf("the certificate of %s is not trusted: give its CA with --dashboard-ca", w.url.Host)
-	}
-	if lookup, hasNoAddress := errors.AsType[*net.DNSError](err); hasNoAddress {
-		return Endpoint{}, fmt.Errorf("the name %s has no address here, so ask an admin for its DNS record", lookup.Name)
-	}
 	if err != nil {
-		return Endpoint{}, err
+		return Endpoint{}, withRemedy(err, w.url.Host)
 	}
 	defer response.Body.Close()
 	endpoint := Endpoint{
@@ -197,6 +191,17 @@ func (c Cluster) try(ctx context.Context, w way, credential readyCredential) (En
 	default: // Ray is starting, or is too old to say.
 		return endpoint, nil
 	}
+}
+
+// withRemedy explains the usual reasons why a request does not reach host.
+func withRemedy(err error, host string) error {
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		return fmt.Errorf("the certificate of %s is not trusted: give its CA with --dashboard-ca", host)
+	}
+	if lookup, hasNoAddress := errors.AsType[*net.DNSError](err); hasNoAddress {
+		return fmt.Errorf("the name %s has no address here, so ask an admin for its DNS record", lookup.Name)
+	}
+	return err
 }
 
 func (c Cluster) mayUseApps(ctx context.Context, remote connector.Remote) bool {

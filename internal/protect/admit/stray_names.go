@@ -15,7 +15,7 @@ func strayNameRefusals(o rayobject.Object) findings.Problems {
 	at := field.NewPath("metadata")
 	found := strayIn(at.Child("labels"), rayspec.StrayNames(o.Meta.Labels))
 	if o.Kind == rayspec.KindRayCronJob { // Its jobs get only the metadata in its template.
-		found = append(found, strayIn(at.Child("annotations"), rayspec.StrayNames(o.Meta.Annotations))...)
+		found = append(found, strayIn(at.Child("annotations"), rayspec.StrayNames(o.Meta.Annotations, names.AnnotationCreatedBy))...)
 		at = field.NewPath("spec", "jobTemplate", "metadata")
 		found = append(found, strayIn(at.Child("labels"), rayspec.StrayNames(o.JobMeta.Labels))...)
 	}

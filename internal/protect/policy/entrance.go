@@ -129,6 +129,7 @@ func checkProxyFrom(spec *v1alpha1.RayGuardPolicySpec, root *field.Path) (found 
 		"dashboard.priorityClassName": dashboard.PriorityClassName != "",
 		"dashboard.nodeSelector":      len(dashboard.NodeSelector) > 0,
 		"dashboard.tolerations":       len(dashboard.Tolerations) > 0,
+		"history.archive":             spec.History.Archive != v1alpha1.Archive{},
 		"network.peers.proxy":         spec.Network.Peers.Proxy != nil,
 	} {
 		if isSet {

@@ -22,6 +22,12 @@ const defaultRoutesPerNamespace = 500
 
 const defaultKeyLifetime = 2160 * time.Hour
 
+// The record's defaults, which also hold where no policy applies any more.
+const (
+	defaultKeepFor = 720 * time.Hour
+	defaultRuns    = 1000
+)
+
 // Settings is a policy without its faulty parts, with its defaults filled in and Auto resolved.
 type Settings struct {
 	*v1alpha1.RayGuardPolicy
@@ -105,6 +111,25 @@ func (s *Settings) CAValidity() time.Duration {
 		return DefaultValidity
 	}
 	return s.Spec.TLS.Validity.Duration
+}
+
+// Retention says for how long a namespace keeps how many RayRuns. s may be nil.
+func (s *Settings) Retention() (keepFor time.Duration, count int) {
+	if s == nil {
+		return defaultKeepFor, defaultRuns
+	}
+	return ptr.Deref(s.Spec.History.KeepFor, metav1.Duration{Duration: defaultKeepFor}).Duration, int(ptr.Deref(s.Spec.History.MaxPerNamespace, defaultRuns))
+}
+
+// Records reports whether new runs get a RayRun. s may be nil.
+func (s *Settings) Records() bool {
+	keepFor, _ := s.Retention()
+	return s != nil && keepFor > 0
+}
+
+// Archives reports whether the Shared proxy writes to a bucket.
+func (s *Settings) Archives() bool {
+	return s.HasSharedProxy() && s.ProxyPolicy.Spec.History.Archive.Bucket != ""
 }
 
 // DashboardTLS reports whether a new head with a certificate gets the sidecar for its dashboard.

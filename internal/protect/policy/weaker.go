@@ -51,6 +51,7 @@ func (s *Settings) weakerProxy() (found weakerSettings) {
 	found.addIf(!s.HideSecrets, "dashboard.hideSecrets", "false lets viewers read each job's variables")
 	found.addIf(s.OutageGrace > 0, "dashboard.apiOutageGrace",
 		fmt.Sprintf("%s keeps a revoked right usable for that long while the API server does not answer", s.OutageGrace))
+	found.addIf(!s.Records(), "history.keepFor", "0s keeps no record of who ran what")
 	found.addIf(s.KeyLifetime > defaultKeyLifetime, "keys.maxLifetime", fmt.Sprintf("%s lets keys last longer than 90 days", s.KeyLifetime))
 	return found
 }

@@ -4,6 +4,7 @@ package audit
 
 import (
 	"context"
+	"io"
 	"log/slog"
 	"strings"
 	"sync"
@@ -61,7 +62,9 @@ type tally struct {
 
 // Log is safe for concurrent use.
 type Log struct {
-	lines    *slog.Logger
+	lines *slog.Logger
+	// archive is nil, or gets a copy of each line.
+	archive  slog.Handler
 	clock    clock.PassiveClock
 	requests *prometheus.CounterVec
 	rates    *limits.Rates
@@ -88,6 +91,9 @@ func New(lines *slog.Logger, clk clock.PassiveClock, registry prometheus.Registe
 	}
 }
 
+// CopyTo must be called before the first line.
+func (l *Log) CopyTo(archive io.Writer) { l.archive = slog.NewJSONHandler(archive, nil) }
+
 // Start logs an action before it is forwarded, so that no crash or hang-up can hide it. It reports whether the request may go on.
 func (l *Log) Start(entry Entry) bool { return entry.Kind != Action || l.write(entry, started, 0) }
 
@@ -104,6 +110,9 @@ func (l *Log) Works() bool {
 func (l *Log) emit(level slog.Level, message string, attrs ...slog.Attr) (written bool) {
 	record := slog.NewRecord(time.Now(), level, message, 0)
 	record.AddAttrs(attrs...)
+	if l.archive != nil && level == slog.LevelInfo {
+		_ = l.archive.Handle(context.Background(), record) // It counts what it drops.
+	}
 	return l.lines.Handler().Handle(context.Background(), record) == nil
 }
 

@@ -4,6 +4,8 @@ package directory
 import (
 	"strings"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/secrets/pki"
 	"github.com/rayguard/rayguard/internal/shared/names"
@@ -35,6 +37,10 @@ type Backend struct {
 	RayToken string
 	// ShowsSecrets lets callers who may only read see runtime_env.
 	ShowsSecrets bool
+	// IsRecorded is set if each run gets a RayRun, which names ClusterUID and Parent.
+	IsRecorded bool
+	ClusterUID types.UID
+	Parent     string
 
 	Client ClientPort
 
@@ -57,8 +63,10 @@ type App struct {
 
 // JobEnd is what is left to say of a RayJob.
 type JobEnd struct {
-	Outcome      string
-	HasSubmitter bool
+	Outcome string
+	// CreatedBy and LastWords are empty where they are not known.
+	CreatedBy, LastWords string
+	HasSubmitter         bool
 	// NeverRan is set if it ended before it was submitted to Ray.
 	NeverRan bool
 	// LogsURL is empty unless the policy names a log store.

@@ -10,12 +10,16 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/rayguard/rayguard/internal/ray/rayspec"
 	"github.com/rayguard/rayguard/internal/shared/names"
 	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 )
 
 // jobOutline leaves out the parts of a RayJob that a tenant can make large.
 type jobOutline struct {
+	Metadata struct {
+		Annotations map[string]string `json:"annotations"`
+	} `json:"metadata"`
 	Spec struct {
 		SubmissionMode rayv1.JobSubmissionMode `json:"submissionMode"`
 	} `json:"spec"`
@@ -42,7 +46,7 @@ func (d Shared) ReadJob(ctx context.Context, backend Backend) (_ Backend, found 
 		return backend, false, fmt.Errorf("reading the RayJob: %w", err)
 	}
 	job := &rayv1.RayJob{
-		ObjectMeta: metav1.ObjectMeta{Name: target.Name},
+		ObjectMeta: metav1.ObjectMeta{Name: target.Name, Annotations: rayspec.Pick(outline.Metadata.Annotations, names.AnnotationCreatedBy)},
 		Spec:       rayv1.RayJobSpec{SubmissionMode: outline.Spec.SubmissionMode},
 		Status:     outline.Status,
 	}

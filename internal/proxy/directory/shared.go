@@ -113,6 +113,9 @@ func (d Shared) dashboard(from *site) (Backend, bool) {
 	spec := cluster.Spec.Cluster
 	backend.TLS = spec.Dashboard.TLS
 	backend.ShowsSecrets = spec.ShowsSecrets
+	backend.IsRecorded = !spec.Unrecorded
+	backend.ClusterUID = cluster.Spec.Target.UID
+	backend.Parent = spec.Parent
 	backend.Client = ClientPort{
 		Served: spec.Client.Port != 0,
 		TLS:    spec.Client.TLS,

@@ -42,8 +42,9 @@ func (e entry) searchText() string {
 // matching keeps the entries that have each word of search.
 func matching(entries []entry, search string) []entry {
 	words := strings.Fields(strings.ToLower(search))
-	return slices.DeleteFunc(entries, func(e entry) bool {
-		text := e.searchText()
-		return slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
-	})
+	return slices.DeleteFunc(entries, func(e entry) bool { return len(words) > 0 && !hasAll(e.searchText(), words) })
+}
+
+func hasAll(text string, words []string) bool {
+	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
 }

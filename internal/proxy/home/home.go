@@ -3,19 +3,21 @@ package home
 
 import (
 	"context"
-	_ "embed"
+	"embed"
 	"errors"
 	"fmt"
 	"html/template"
-	rbacclient "k8s.io/client-go/kubernetes/typed/rbac/v1"
 	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	rbacclient "k8s.io/client-go/kubernetes/typed/rbac/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 
+	"github.com/rayguard/rayguard/internal/history"
 	"github.com/rayguard/rayguard/internal/kube/auth"
 	"github.com/rayguard/rayguard/internal/proxy/directory"
 	"github.com/rayguard/rayguard/internal/proxy/limits"
@@ -25,10 +27,14 @@ import (
 
 const entriesPerPage = 100
 
-//go:embed home.html
-var source string
+//go:embed *.html
+var sources embed.FS
 
-var layout = template.Must(template.New("home").Parse(source))
+var layout = template.Must(template.New("").Funcs(template.FuncMap{
+	"time":    func(t metav1.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") },
+	"why":     history.Why,
+	"logPath": history.LogPath,
+}).ParseFS(sources, "*.html"))
 
 // Home serves that page.
 type Home struct {
@@ -68,18 +74,23 @@ type Visitor struct {
 	GroupsProblem string
 }
 
-// view is what home.html shows.
-type view struct {
-	*Home
+// frame is what both pages show.
+type frame struct {
 	Visitor
-	Nonce, Search string
-	Entries       []entry
-	// Incomplete names the namespaces of which some entries may be missing.
-	Incomplete []string
+	Title, Nonce, Search string
 	// First and Last count from 1.
 	First, Last, Total int
 	// Previous and Next are links, or empty.
 	Previous, Next string
+}
+
+// view is what home.html shows.
+type view struct {
+	*Home
+	frame
+	Entries []entry
+	// Incomplete names the namespaces of which some entries may be missing.
+	Incomplete []string
 }
 
 // Show writes nothing if it returns an error.
@@ -93,11 +104,11 @@ func (home *Home) Show(w http.ResponseWriter, r *http.Request, visitor Visitor) 
 	if err != nil {
 		return err
 	}
-	number, _ := strconv.Atoi(r.URL.Query().Get("page"))
-	shown := view{Home: home, Visitor: visitor, Search: search, Incomplete: asking.incomplete()}
-	shown.turnTo(number, entries)
+	shown := view{Home: home, frame: frame{Visitor: visitor, Title: "Your Ray clusters", Search: search}, Incomplete: asking.incomplete()}
+	shown.turnTo(r.URL, len(entries))
+	shown.Entries = entries[shown.First-1 : shown.Last]
 	shown.Nonce = page.StartHTML(w, http.StatusOK)
-	_ = layout.Execute(w, shown) // An error here means that the browser has gone.
+	_ = layout.ExecuteTemplate(w, "home.html", shown) // An error here means that the browser has gone.
 	return nil
 }
 
@@ -120,21 +131,23 @@ func (v visit) entries(ctx context.Context, search string) ([]entry, error) {
 	return matching(entries, search), err
 }
 
-// turnTo shows the page of entries with this number, or the nearest one that exists.
-func (v *view) turnTo(number int, entries []entry) {
+// turnTo chooses the page that address asks for, or the nearest one that exists.
+func (f *frame) turnTo(address *url.URL, total int) {
+	query := address.Query()
+	number, _ := strconv.Atoi(query.Get("page"))
 	linkTo := func(number int) string {
-		return "/?" + url.Values{"q": {v.Search}, "page": {strconv.Itoa(number)}}.Encode()
+		query.Set("page", strconv.Itoa(number))
+		return address.Path + "?" + query.Encode()
 	}
-	pages := (len(entries) + entriesPerPage - 1) / entriesPerPage
+	pages := (total + entriesPerPage - 1) / entriesPerPage
 	number = max(1, min(number, pages))
-	v.First = (number-1)*entriesPerPage + 1
-	v.Last = min(number*entriesPerPage, len(entries))
-	v.Total = len(entries)
-	v.Entries = entries[v.First-1 : v.Last]
+	f.First = (number-1)*entriesPerPage + 1
+	f.Last = min(number*entriesPerPage, total)
+	f.Total = total
 	if number > 1 {
-		v.Previous = linkTo(number - 1)
+		f.Previous = linkTo(number - 1)
 	}
 	if number < pages {
-		v.Next = linkTo(number + 1)
+		f.Next = linkTo(number + 1)
 	}
 }

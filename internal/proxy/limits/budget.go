@@ -21,6 +21,9 @@ const (
 	// SubmissionGrowth is how many times its size a job's description of many tiny fields takes while it is parsed.
 	SubmissionGrowth = 16
 
+	// HistoryCost is for the records of one namespace, while they are searched.
+	HistoryCost = 16 << 20
+
 	// SessionCost is that of a ray:// connection.
 	SessionCost = 256 << 10
 	// CallCost is that of each gRPC call that the proxy reads, as in Ray's token mode. Go holds up to 512 KiB while one is sent.

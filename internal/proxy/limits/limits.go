@@ -15,8 +15,6 @@ const (
 	// HandshakeBytes is twice what Ray or its client sends. Go would take 256 KiB of
 	// certificates, which a tenant can fill so that one connection holds 10 MiB.
 	HandshakeBytes = 8 << 10
-	// SubmissionReplyBytes is how much of Ray's answer is searched for the job's ID.
-	SubmissionReplyBytes = 4 << 10
 	// JSONDepth is how deep an answer may nest while its secrets are masked.
 	JSONDepth = 10_000
 	// LoggedTextBytes is for each field of an audit line.
@@ -63,6 +61,24 @@ const (
 	// UnidentifiedBytes is for the HTTP/2 requests whose caller is not known yet.
 	UnidentifiedBytes = 16 << 20
 	SelfTestBytes     = 8 << 20
+)
+
+// The record.
+const (
+	// RecordTimeout is how long a submission waits for its RayRun to be stored.
+	RecordTimeout = 10 * time.Second
+	// ArchiveBytes is what waits for the bucket at most, of audit lines and again of RayRuns.
+	ArchiveBytes   = 8 << 20
+	ArchiveEvery   = 10 * time.Second
+	ArchiveTimeout = 20 * time.Second
+	// LogBytes is where a job's log is cut. LogsAtOnce are uploaded together, each within LogTimeout.
+	LogBytes   = 1 << 30
+	LogsAtOnce = 3
+	LogTimeout = 10 * time.Minute
+	// CountKeysEvery leaves time for the writes, so that a proxy that is killed loses at most a minute of counts.
+	CountKeysEvery = 30 * time.Second
+	// CountedKeys is how many keys' counts wait to be stored at most.
+	CountedKeys = 20_000
 )
 
 // AuditTimeout is how long a line may take to be written.

@@ -11,6 +11,9 @@ var (
 	homeLinks  = rates.Pace{PerSecond: 5, Burst: 100}
 	signIns    = rates.Pace{PerSecond: 1, Burst: 10}
 
+	// This keeps a flood of jobs from outrunning the operator, which deletes the records.
+	runsPerNamespace = rates.Pace{PerSecond: 20, Burst: 2000}
+
 	selfTestsPerClient = rates.Pace{PerSecond: 1, Burst: 100}
 	selfTests          = rates.Pace{PerSecond: 5, Burst: 500}
 
@@ -58,4 +61,9 @@ func (r *Rates) AllowRefusalLine(user string, now time.Time) bool {
 	return r.buckets.Take(now, 1,
 		rates.Bucket{Name: "user's refusals", Pace: linesPerUser, Key: user},
 		rates.Bucket{Name: "all refusals", Pace: refusalLines})
+}
+
+// AllowRun reports whether a namespace may get one more RayRun.
+func (r *Rates) AllowRun(namespace string, now time.Time) bool {
+	return r.buckets.Take(now, 1, rates.Bucket{Name: "runs", Pace: runsPerNamespace, Key: namespace})
 }

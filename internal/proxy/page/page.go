@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/rayguard/rayguard/internal/wire/grpcwire"
 )
@@ -22,6 +23,8 @@ var layout = template.Must(template.New("page").Parse(source))
 type Page struct {
 	Status                 int
 	Title, Message, Detail string
+	// Quote is the end of Ray's own message.
+	Quote string
 	// RetryAfter, in seconds, also makes a browser reload.
 	RetryAfter int
 	Button     Button
@@ -81,7 +84,19 @@ func (p Page) Write(w http.ResponseWriter, r *http.Request) {
 	}{Page: p, Nonce: nonce})
 }
 
-func (p Page) text() string { return strings.TrimSpace(p.Title + ". " + p.Message + "\n" + p.Detail) }
+func (p Page) text() string {
+	return strings.TrimSpace(p.Title + ". " + p.Message + "\n" + p.Detail + "\n" + printable(p.Quote))
+}
+
+// printable keeps a job's output from steering the terminal that shows it.
+func printable(text string) string {
+	return strings.Map(func(c rune) rune {
+		if unicode.IsControl(c) && c != '\n' {
+			return ' '
+		}
+		return c
+	}, text)
+}
 
 // StartHTML sends the headers of one of our own pages, and returns the nonce for its styles and scripts.
 func StartHTML(w http.ResponseWriter, status int) string {
@@ -97,4 +112,13 @@ func StartHTML(w http.ResponseWriter, status int) string {
 			"form-action 'self'; frame-ancestors 'none'; base-uri 'none'", nonce))
 	w.WriteHeader(status)
 	return nonce
+}
+
+// StartText sends the headers for a tenant's text, which no browser may take for a page.
+func StartText(w http.ResponseWriter) {
+	header := w.Header()
+	header.Set("Cache-Control", "no-store")
+	header.Set("X-Content-Type-Options", "nosniff")
+	header.Set("Content-Type", "text/plain; charset=utf-8")
+	header.Set("Content-Security-Policy", "sandbox; default-src 'none'")
 }

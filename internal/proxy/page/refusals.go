@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/history"
 	"github.com/rayguard/rayguard/internal/proxy/directory"
 	"github.com/rayguard/rayguard/internal/proxy/limits"
 	"github.com/rayguard/rayguard/internal/shared/names"
@@ -60,6 +61,31 @@ var (
 		Title:      "This namespace has too many Ray pods for the proxy",
 		Message: "The proxy follows only some of them, and this cluster's may be among the others. " +
 			"Delete Ray pods that have ended, or ask an admin to give the proxy more memory in the policy's dashboard.resources.",
+	}
+	Unrecorded = Page{
+		Status:     http.StatusServiceUnavailable,
+		RetryAfter: RetrySeconds,
+		Title:      "This run cannot be recorded",
+		Message: "It was not sent to Ray, because the Kubernetes API server did not store its RayRun. " +
+			"Try again in a moment. If this lasts, the proxy's log tells an admin why.",
+	}
+	TooManyRuns = Page{
+		Status:     http.StatusTooManyRequests,
+		RetryAfter: 1,
+		Title:      "This namespace starts too many jobs",
+		Message:    "This one was not sent to Ray. A namespace may start 2,000 at once, and then 20 a second.",
+	}
+	NoLog = Page{
+		Status:  http.StatusNotFound,
+		Title:   "There is no such log",
+		Message: "The run does not exist, you may not read its cluster's dashboard, or its log is not in the archive.",
+		Button:  Button{Text: "See the history", URL: history.PagePath},
+	}
+	ArchiveDown = Page{
+		Status:     http.StatusServiceUnavailable,
+		RetryAfter: RetrySeconds,
+		Title:      "The archive does not give this log",
+		Message:    "The bucket does not answer, or the file has been removed. The proxy's log tells an admin which.",
 	}
 	Unaudited = Page{
 		Status:     http.StatusServiceUnavailable,

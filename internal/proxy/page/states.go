@@ -106,6 +106,12 @@ func Ended(backend directory.Backend) Page {
 	end := backend.JobEnd
 	sentences := []string{fmt.Sprintf("The %s ended with the result %s.", Describe(target), end.Outcome)}
 	page := Page{Status: http.StatusGone, Title: "This job has ended", Detail: describeCommand(target)}
+	if end.CreatedBy != "" && backend.App == nil {
+		sentences = append(sentences, "It was created by "+end.CreatedBy+".")
+	}
+	if backend.App == nil {
+		page.Quote = end.LastWords
+	}
 	if backend.Trouble.Reason != "" {
 		sentences = append(sentences, "KubeRay's reason is "+troubleOf(backend)+".")
 	}

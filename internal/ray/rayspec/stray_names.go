@@ -17,7 +17,9 @@ var OwnerAnnotations = []string{
 }
 
 // ownAnnotations are those that rayguard itself puts on a Ray object, if only in memory.
-var ownAnnotations = []string{names.AnnotationResume, names.AnnotationDropped, names.AnnotationPastLimits, names.AnnotationOversized}
+var ownAnnotations = []string{
+	names.AnnotationCreatedBy, names.AnnotationResume, names.AnnotationDropped, names.AnnotationPastLimits, names.AnnotationOversized,
+}
 
 // maxStrayNames bounds what a tenant can make us compare and keep.
 const maxStrayNames = 8

@@ -1,6 +1,7 @@
 package rayspec
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -140,6 +141,10 @@ func TrimJob(full *rayv1.RayJob) *rayv1.RayJob {
 	job.Annotations = trimAnnotations(full.Annotations)
 	job.Spec.ClusterSelector = Pick(full.Spec.ClusterSelector, names.LabelRayCluster)
 	job.Status.RayClusterName = clip(full.Status.RayClusterName)
+	job.Status.JobId = clip(full.Status.JobId)
+	if creator := full.Annotations[names.AnnotationCreatedBy]; creator != "" {
+		metav1.SetMetaDataAnnotation(&job.ObjectMeta, names.AnnotationCreatedBy, clip(creator))
+	}
 	if !HasSubmitter(full) {
 		job.Spec.SubmissionMode = rayv1.HTTPMode
 	}
@@ -153,7 +158,7 @@ func TrimJob(full *rayv1.RayJob) *rayv1.RayJob {
 		job.Status.EndTime = status.EndTime
 		job.Status.DashboardURL = clip(status.DashboardURL)
 		job.Status.Reason = rayv1.JobFailedReason(trouble.Reason)
-		job.Status.Message = trouble.Message
+		job.Status.Message = cmp.Or(trouble.Message, LastWords(status.Message))
 	case rayv1.JobDeploymentStatusSuspended:
 		job.Status.JobDeploymentStatus = status.JobDeploymentStatus
 	}

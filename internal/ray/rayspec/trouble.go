@@ -83,3 +83,9 @@ func PodTrouble(pod *corev1.Pod) string {
 	}
 	return ""
 }
+
+// LastWords returns the end of Ray's message for a job, where the cause of a failure is.
+func LastWords(message string) string {
+	const kept = 1024
+	return strings.Clone(strings.ToValidUTF8(strings.TrimSpace(message[max(0, len(message)-kept):]), ""))
+}

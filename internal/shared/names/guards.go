@@ -12,12 +12,14 @@ const (
 	RulesGuard          = "rayguard-rules"
 	PodNamesGuard       = "rayguard-pod-names"
 	AutoscalersGuard    = "rayguard-autoscalers"
+	RecordsGuard        = "rayguard-records"
+	CreatorsGuard       = "rayguard-creators"
 )
 
 // PermanentGuards exist under any policy. HostsGuard needs one with a domain.
 var PermanentGuards = []string{
 	HeadServicesGuard, NetworkGuard, ProxyWorkloadsGuard, ProxyPodsGuard, RayPodsGuard, KeysGuard, RulesGuard, PodNamesGuard,
-	AutoscalersGuard,
+	AutoscalersGuard, RecordsGuard, CreatorsGuard,
 }
 
 // VerbPatchAsGranted tells AutoscalersGuard that an account may patch an object by a right that is not from KubeRay.

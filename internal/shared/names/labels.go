@@ -27,6 +27,9 @@ const (
 	AnnotationAddressOf = "rayguard.io/address-of"
 )
 
+// AnnotationCreatedBy names who created a Ray object.
+const AnnotationCreatedBy = "rayguard.io/created-by"
+
 // AnnotationPolicy names the policy of a Shared proxy's object, also after that policy has been deleted.
 const AnnotationPolicy = "rayguard.io/policy"
 
@@ -116,4 +119,5 @@ func FromLabels(obj metav1.Object) (Cluster, bool) {
 const (
 	JobSubmittedBy = Prefix + "submitted-by"
 	JobKey         = Prefix + "key"
+	JobRun         = Prefix + "run"
 )

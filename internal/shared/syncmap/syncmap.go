@@ -24,3 +24,6 @@ func (m *Map[K, V]) Store(key K, value V) { m.entries.Store(key, value) }
 
 // Delete removes key.
 func (m *Map[K, V]) Delete(key K) { m.entries.Delete(key) }
+
+// CompareAndDelete removes key unless its value has changed. V must be comparable.
+func (m *Map[K, V]) CompareAndDelete(key K, old V) { m.entries.CompareAndDelete(key, old) }

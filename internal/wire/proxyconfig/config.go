@@ -5,6 +5,7 @@ package proxyconfig
 import (
 	"time"
 
+	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/secrets/pki"
 )
 
@@ -23,6 +24,10 @@ const (
 	ClientSecretFile = "oidc-client-secret"
 	OIDCCAFile       = "oidc-ca.crt"
 	HTTPProxyCAFile  = "http-proxy-ca.crt"
+	// These are from the Secret of history.archive.
+	ArchiveKeyIDFile = "AWS_ACCESS_KEY_ID"
+	ArchiveKeyFile   = "AWS_SECRET_ACCESS_KEY"
+	ArchiveCAFile    = "archive-ca.crt"
 	// These are the admin's certificate for PublicPort.
 	PublicCertFile = "public.crt"
 	PublicKeyFile  = "public.key"
@@ -98,6 +103,7 @@ type Config struct {
 	HomeHost string
 	// LogsURL is for the RayJobs that have no site.
 	LogsURL string
+	Archive v1alpha1.Archive
 
 	SignIn string
 	// PublicPort is the port in the URLs that browsers use.

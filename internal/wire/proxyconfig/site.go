@@ -33,6 +33,10 @@ func StateOf(parent metav1.Object) v1alpha1.SiteDestination {
 		if state.Outcome != "" {
 			state.NeverRan = !rayspec.JobWasSubmitted(parent)
 			state.Trouble = rayspec.JobTrouble(parent)
+			state.CreatedBy = parent.Annotations[names.AnnotationCreatedBy]
+			if state.Outcome == string(v1alpha1.OutcomeFailed) && state.Trouble.Message == "" {
+				state.LastWords = rayspec.LastWords(parent.Status.Message)
+			}
 		}
 	case *rayv1.RayService:
 		state.Suspended = parent.Spec.Suspend

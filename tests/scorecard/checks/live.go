@@ -26,16 +26,18 @@ import (
 // Live checks the installed operator, in namespace. It starts no Ray pod, and removes what it creates.
 func Live(ctx context.Context, bundle *manifests.Bundle, c client.Client, namespace string) []scorecard.TestResult {
 	policy, policyErr := createExample(ctx, bundle, c, namespace)
-	securesErr, keyErr := policyErr, policyErr
+	securesErr, keyErr, recordErr := policyErr, policyErr, policyErr
 	if policyErr == nil {
 		securesErr = secures(ctx, c, policy, namespace)
 		keyErr = keyNamesItsCreator(ctx, c, namespace)
+		recordErr = recordIsKept(ctx, c, namespace)
 		_ = c.Delete(ctx, policy)
 	}
 	return []scorecard.TestResult{
 		result("example-policy-secures-a-cluster", messages(securesErr)),
 		result("duplicate-worker-group-is-refused", messages(duplicateRefused(ctx, c, namespace))),
 		result("key-names-its-creator", messages(keyErr)),
+		result("rayjob-gets-a-record", messages(recordErr)),
 	}
 }
 
