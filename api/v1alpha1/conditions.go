@@ -37,6 +37,8 @@ const (
 
 // Reasons for a wait that ends by itself.
 const (
+	ReasonHeadFailed       = "HeadFailed"
+	ReasonWorkerFailed     = "WorkerFailed"
 	ReasonHeadNotReady     = "HeadNotReady"
 	ReasonProxyUnavailable = "ProxyUnavailable"
 	ReasonRoutePending     = "RoutePending"
@@ -61,6 +63,8 @@ const (
 	ReasonNotEnforced          = "NotEnforced"
 	ReasonKubeRayNotFound      = "KubeRayNotFound"
 	ReasonKubeRayUsesAPIServer = "KubeRayUsesAPIServer"
+	ReasonEgressBlocked        = "EgressBlocked"
+	ReasonTLSIncomplete        = "TLSIncomplete"
 	ReasonTLSRefused           = "TLSRefused"
 	ReasonCertificateFailed    = "CertificateFailed"
 	ReasonDashboardOff         = "DashboardOff"

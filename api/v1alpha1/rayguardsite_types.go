@@ -54,6 +54,9 @@ type SiteDestination struct {
 	Next string `json:"next,omitempty"`
 	// Its share of the requests to a published port.
 	NextPercent int32 `json:"nextPercent,omitempty"`
+	// The web pages that may call its published ports while it has no cluster. Absent, none.
+	// +listType=atomic
+	Origins []string `json:"origins,omitempty"`
 	// Whether the RayJob or RayService is suspended.
 	Suspended bool `json:"suspended,omitempty"`
 	// Why it has failed.
@@ -80,7 +83,7 @@ type SiteCluster struct {
 	Suspended bool `json:"suspended,omitempty"`
 	// Whether that is because another controller runs the cluster.
 	Elsewhere bool `json:"elsewhere,omitempty"`
-	// Why its head cannot be created.
+	// Why its head does not come up.
 	Trouble Trouble `json:"trouble,omitzero"`
 	// The head's port for the dashboard.
 	Dashboard HeadPort `json:"dashboard,omitzero"`

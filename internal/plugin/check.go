@@ -13,6 +13,9 @@ import (
 	"github.com/rayguard/rayguard/internal/plugin/preview"
 )
 
+// assumedPolicy can be no real policy's name.
+const assumedPolicy = "(assumed, with all defaults)"
+
 type checkOptions struct {
 	files         []string
 	policyFile    string
@@ -101,7 +104,7 @@ func (p *plugin) check(ctx context.Context, o checkOptions, args []string) error
 	}
 	if len(trial.policies) == 0 {
 		p.note("There is no RayGuardPolicy that you can read, so this shows one with all defaults. Give another with --policy.")
-		trial.policies = []v1alpha1.RayGuardPolicy{{ObjectMeta: metav1.ObjectMeta{Name: "default"}}}
+		trial.policies = []v1alpha1.RayGuardPolicy{{ObjectMeta: metav1.ObjectMeta{Name: assumedPolicy}}}
 	}
 	results, err := trial.run(found, facts)
 	if err != nil {

@@ -120,6 +120,10 @@ func (p *plugin) createKey(ctx context.Context, name string, o keyOptions) error
 		return usageError{err}
 	}
 	target, access, err := p.ownTarget(ctx, o.target)
+	if errors.Is(err, connector.ErrNoCluster) { // A RayService or RayJob keeps its keys while it is suspended or being corrected.
+		target, err = parseTarget(o.target, p.namespace)
+		access = &v1alpha1.RayAccess{}
+	}
 	if err != nil {
 		return err
 	}
@@ -185,6 +189,8 @@ func keyAddress(access *v1alpha1.RayAccess, key *v1alpha1.RayAccessKey) (address
 func (p *plugin) warnOfAddress(address string, access *v1alpha1.RayAccess) {
 	parsed, err := url.Parse(address)
 	switch {
+	case access.Name == "":
+		p.note("The target has no cluster now. The key works once it has one, and kubectl rayguard status then shows the address.")
 	case err != nil || address == "":
 		p.note("The target has no address for this key yet. The access App needs a port in the annotation %s.", rayspec.AnnotationPublish)
 	case strings.HasSuffix(parsed.Hostname(), ".svc"):

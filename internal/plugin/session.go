@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -30,7 +32,7 @@ func (p *plugin) sessionCommand() *cobra.Command {
 		Use:   "session",
 		Short: "List or end browsers' sessions on the Shared proxies",
 		Long: `List or end browsers' sessions on the Shared proxies. These commands are for admins.
-They look in every namespace, unless you name the operator's with --namespace.`,
+They look in every namespace. If you may not, name the operator's with --namespace.`,
 	}
 	command.AddCommand(p.sessionListCommand(), p.sessionEndCommand())
 	return command
@@ -78,12 +80,18 @@ The user can sign in again, and their tokens keep working.`,
 
 // sessionsOf lists everyone's sessions if user is empty.
 func (p *plugin) sessionsOf(ctx context.Context, user string) ([]sessionRow, error) {
-	allNamespaces := *p.flags.Namespace == ""
-	if err := p.connect(allNamespaces); err != nil {
+	if err := p.connect(true); err != nil {
 		return nil, err
 	}
 	var sessions v1alpha1.RayGuardSessionList
-	if err := p.client.List(ctx, &sessions, client.InNamespace(p.namespace)); err != nil {
+	err := p.client.List(ctx, &sessions)
+	if named := *p.flags.Namespace; named != "" && apierrors.IsForbidden(err) {
+		err = p.client.List(ctx, &sessions, client.InNamespace(named))
+		if err == nil && len(sessions.Items) == 0 {
+			err = fmt.Errorf("the namespace %s holds no session, and you may not look in the others; sessions are in the operator's namespace", named)
+		}
+	}
+	if err != nil {
 		return nil, err
 	}
 	rows := []sessionRow{}

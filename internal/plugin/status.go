@@ -13,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
@@ -192,7 +193,8 @@ func (p *plugin) printStatuses(statuses []clusterStatus) {
 		if len(s.Conditions) == 0 {
 			continue
 		}
-		p.print("%s/%s", s.Namespace, s.Name)
+		ready := ptr.Deref(meta.FindStatusCondition(s.Conditions, v1alpha1.ConditionReady), metav1.Condition{})
+		p.print("%s/%s: %s", s.Namespace, s.Name, ready.Message)
 		p.printField("Dashboard", s.DashboardURL)
 		p.printField("Stable address", s.StableURL)
 		for _, app := range s.Apps {
@@ -201,7 +203,7 @@ func (p *plugin) printStatuses(statuses []clusterStatus) {
 		p.printField("Inside the cluster", s.InternalURL)
 		p.printField("Ray Client", s.ClientURL)
 		p.printField("Policy", s.Policy)
-		p.printConditions(s.Conditions)
+		p.printConditions(s.Conditions, ready.Message)
 		for _, setting := range s.WeakerSettings {
 			p.print("  %-19s %s: %s", "Weaker setting", setting.Field, setting.Message)
 		}
@@ -219,8 +221,8 @@ func (p *plugin) printField(label, value string) {
 }
 
 // printConditions prints a message only once, since several conditions may share it.
-func (p *plugin) printConditions(conditions []metav1.Condition) {
-	explained := map[string]bool{}
+func (p *plugin) printConditions(conditions []metav1.Condition, printed string) {
+	explained := map[string]bool{printed: true}
 	for _, condition := range conditions {
 		if condition.Status == metav1.ConditionTrue && condition.Reason != v1alpha1.ReasonRestartRequired {
 			p.print("  %-19s %s", condition.Type, condition.Status)

@@ -2,11 +2,14 @@ package proxy
 
 import (
 	"maps"
+	"net/http"
 	"net/http/httputil"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 
+	"github.com/rayguard/rayguard/internal/proxy/limits"
 	"github.com/rayguard/rayguard/internal/wire/webguard"
 )
 
@@ -14,7 +17,9 @@ import (
 const (
 	headerUser   = "X-Forwarded-User"
 	headerGroups = "X-Forwarded-Groups"
-	headerKey    = "X-Forwarded-Key"
+	// headerOmitted counts the groups for which headerGroups had no room.
+	headerOmitted = "X-Forwarded-Groups-Omitted"
+	headerKey     = "X-Forwarded-Key"
 )
 
 // claimPrefixes start the request headers that carry a credential, or that an application might trust as set by a proxy.
@@ -43,21 +48,33 @@ func rewriteForApp(request *httputil.ProxyRequest, call identified) {
 		return isClaim(name) && !isForApp
 	})
 	webguard.RemoveOwnCookies(out.Header)
+	removeKeyProtocol(out.Header)
 	call.removeFrom(out.Header)
 	if !isWebSocket(out) { // Over h2c, a caller could send further requests with any headers.
 		delete(out.Header, "Upgrade")
 		delete(out.Header, "Connection")
 	}
 
-	groups := make([]string, len(caller.Groups))
-	for i, group := range caller.Groups {
-		groups[i] = url.PathEscape(group)
-	}
 	out.Header[headerUser] = []string{url.PathEscape(caller.Username)}
-	out.Header[headerGroups] = []string{strings.Join(groups, ",")}
+	setGroups(out.Header, caller.Groups)
 	if call.key != nil {
 		out.Header[headerKey] = []string{call.key.Name}
 	}
 	out.Header["X-Forwarded-Host"] = []string{request.In.Host}
 	out.Header["X-Forwarded-Proto"] = []string{"https"}
+}
+
+// setGroups keeps whole names, in their order.
+func setGroups(header http.Header, groups []string) {
+	var kept []string
+	size := 0
+	for _, group := range groups {
+		escaped := url.PathEscape(group)
+		if size += len(escaped) + len(","); size > limits.GroupsHeaderBytes {
+			header[headerOmitted] = []string{strconv.Itoa(len(groups) - len(kept))}
+			break
+		}
+		kept = append(kept, escaped)
+	}
+	header[headerGroups] = []string{strings.Join(kept, ",")}
 }

@@ -75,7 +75,7 @@ func (d dashboard) serve(w http.ResponseWriter, call authorized) {
 		// Callers need no token of Ray's. If its page thought so, it would ask for one after each refusal by the proxy.
 		answerForRay(w, call, `{"authentication_mode": "disabled"}`)
 	case call.hidesSecrets && readsRaysOwnLog(call.r):
-		call.refuse(w, audit.Forbidden, page.HiddenLog)
+		refuseHiddenLog(w, call)
 	case call.r.ContentLength > limit:
 		call.refuse(w, audit.BadRequest, tooLarge)
 	case backend.JobEnd != nil && backend.Address != "" && call.r.URL.RequestURI() == "/" && page.WantsHTML(call.r):

@@ -25,6 +25,9 @@ func (a authorizer) forbiddenPage(call identified) page.Page {
 	if call.home != nil && call.destination != toApp && page.WantsHTML(call.r) {
 		refusal.Links = a.usableApps(call)
 	}
+	if call.destination == toLink {
+		refusal.Links = append(refusal.Links, page.Link{Text: "All your Ray clusters", URL: "/"})
+	}
 	return refusal
 }
 

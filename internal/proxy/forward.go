@@ -7,6 +7,8 @@ import (
 	"log"
 	"net/http"
 	"net/http/httputil"
+	"regexp"
+	"strings"
 	"sync"
 	"time"
 
@@ -52,7 +54,9 @@ func (f forwarder) forward(w http.ResponseWriter, call authorized, request *http
 			if to.inspect != nil {
 				to.inspect(response)
 			}
-			if response.StatusCode != http.StatusSwitchingProtocols {
+			if response.StatusCode == http.StatusSwitchingProtocols {
+				agreeOnProtocol(call.r, response.Header)
+			} else {
 				response.Body = watchedBody{ReadCloser: response.Body, moved: call.presence.Answered}
 			}
 			if call.fromAllowedOrigin {
@@ -102,10 +106,17 @@ func failurePage(call authorized, err error, tooLarge page.Page) (audit.Result, 
 		return audit.Throttled, page.Busy
 	case errors.Is(err, errHeadCertificate):
 		return audit.HeadDown, page.StaleHead(call.backend)
+	case headersTooLarge.MatchString(err.Error()):
+		return audit.HeadDown, page.AnswerHeadersTooLarge
+	case strings.Contains(err.Error(), "malformed"):
+		return audit.HeadDown, page.NotHTTP
 	default:
 		return audit.HeadDown, page.Down(call.backend)
 	}
 }
+
+// headersTooLarge has net/http's words for HTTP/1 and HTTP/2. It exports neither error.
+var headersTooLarge = regexp.MustCompile(`response headers exceeded|header list larger than`)
 
 // outgoing returns a copy of the caller's request whose body ends at limit.
 func outgoing(w http.ResponseWriter, call authorized, limit int64) *http.Request {

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"net/http"
+	"net/url"
 
 	"github.com/rayguard/rayguard/internal/proxy/audit"
 	"github.com/rayguard/rayguard/internal/proxy/home"
@@ -21,6 +22,12 @@ func visitorOf(call authorized) home.Visitor {
 }
 
 func (h homePages) show(w http.ResponseWriter, call authorized) {
+	if call.r.Method == http.MethodHead { // An open page asks whether its session lasts.
+		w.Header().Set(page.HeaderUser, url.PathEscape(call.user))
+		w.Header().Set("Cache-Control", "no-store")
+		call.record(audit.Allowed, http.StatusOK)
+		return
+	}
 	if err := h.home.Show(w, call.r, visitorOf(call)); err != nil {
 		call.refuseUnchecked(w, err)
 		return
@@ -44,6 +51,8 @@ func (h homePages) followLink(w http.ResponseWriter, call authorized) {
 		call.refuse(w, audit.UnknownHost, call.withHistory(page.NoSuchDashboard(target)))
 	case job.JobEnd != nil:
 		call.refuse(w, audit.Allowed, call.withHistory(page.Ended(job)))
+	case job.IsUncovered:
+		call.refuse(w, audit.UnknownHost, page.NotServed(target))
 	default:
 		call.refuse(w, audit.UnknownHost, page.NoAddress(target))
 	}

@@ -95,6 +95,9 @@ func (i identifier) credentialsOf(call located) credentials {
 		}
 		return credentials{token: bearer}
 	}
+	if secret := secretInProtocol(call.r); secret != "" {
+		return credentials{secret: secret}
+	}
 	if i.signIn == nil || !call.takesCookies() {
 		return credentials{}
 	}

@@ -2,9 +2,14 @@ package proxy
 
 import (
 	"cmp"
+	"fmt"
 	"net/http"
 	"regexp"
 	"slices"
+	"strings"
+
+	"github.com/rayguard/rayguard/internal/proxy/audit"
+	"github.com/rayguard/rayguard/internal/proxy/page"
 )
 
 // auditedReads show logs, or jobs with their commands and runtime_env.
@@ -33,4 +38,15 @@ func readsRaysOwnLog(r *http.Request) bool {
 func logName(r *http.Request) string {
 	query := r.URL.Query()
 	return cmp.Or(query.Get("actor_id"), query.Get("task_id"), query.Get("submission_id"), query.Get("pid"), query.Get("filename"))
+}
+
+// refuseHiddenLog gives Ray's page the reason as the log's text, since that shows any refusal only as "Failed to load".
+func refuseHiddenLog(w http.ResponseWriter, call authorized) {
+	if call.r.Header.Get("Sec-Fetch-Dest") != "empty" {
+		call.refuse(w, audit.Forbidden, page.HiddenLog)
+		return
+	}
+	call.record(audit.Forbidden, http.StatusOK)
+	page.StartText(w)
+	_, _ = fmt.Fprintf(w, "%s.\n%s\n", page.HiddenLog.Title, strings.ReplaceAll(page.HiddenLog.Message, ". ", ".\n"))
 }

@@ -57,7 +57,7 @@ func TestEverySubmissionNamesItsUser(t *testing.T) {
 			assert.Check(t, is.Contains(answer, `"job_id": "made-up"`))
 		}
 	}
-	assert.Equal(t, r.log.count(`"submission_id":"made-up"`), 16)
+	assert.Equal(t, r.log.count(`"submission_id":"raysubmit_`), 16)
 
 	got = ""
 	large := `{"entrypoint": "` + strings.Repeat("x", limits.SubmissionBytes) + `"}`

@@ -102,12 +102,25 @@ func readable(value any, kind reflect.Type, path *field.Path, dropped *field.Err
 	if kind == quantityType {
 		remedy = "write a quantity such as 500m, 2 or 1Gi"
 	} else if kind.Kind() == reflect.String {
-		remedy = "it must be text; put quotes around it"
+		remedy = remedyForText(encoded, path)
 	}
 	text := strings.Trim(string(encoded), `"`)
 	excerpt := strings.ToValidUTF8(text[:min(len(text), 64)], "")
 	*dropped = append(*dropped, field.Invalid(path, excerpt, remedy))
 	return false
+}
+
+func remedyForText(encoded []byte, path *field.Path) string {
+	switch {
+	case strings.HasSuffix(path.String(), ".matchLabels"):
+		return "this selector is a plain map; remove the level matchLabels, and keep what is below it"
+	case strings.HasSuffix(path.String(), ".matchExpressions"):
+		return "this selector is a plain map, and takes no expressions; write each label with its value"
+	case bytes.HasPrefix(encoded, []byte("{")) || bytes.HasPrefix(encoded, []byte("[")):
+		return "it must be one text, not a map or a list; check its indentation, or put quotes around it if it is meant as JSON"
+	default:
+		return "it must be text; put quotes around it"
+	}
 }
 
 // decodesAs does not try a quantity that would take too long to parse.

@@ -14,7 +14,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/internal/operator/fair"
-	"github.com/rayguard/rayguard/internal/ray/rayspec"
 	"github.com/rayguard/rayguard/internal/shared/names"
 )
 
@@ -101,7 +100,7 @@ func (v *View) readCluster(ctx context.Context, key client.ObjectKey) (*rayv1.Ra
 	defer v.liveReads.running.Release(1)
 	cluster := &rayv1.RayCluster{}
 	err = v.rayClient.Get().Namespace(key.Namespace).Resource("rayclusters").Name(key.Name).Do(ctx).Into(cluster)
-	return rayspec.TrimCluster(cluster), err
+	return trimCluster(cluster), err
 }
 
 // WholeJob asks the API server.

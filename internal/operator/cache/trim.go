@@ -43,7 +43,7 @@ func trim(item client.Object) client.Object {
 		return rayspec.TrimService(obj)
 	case *rayv1.RayCluster:
 		tooLarge = names.IsOversized(obj) // Reading one that is past the limits again would show no more.
-		item = rayspec.TrimCluster(obj)
+		item = trimCluster(obj)
 	case *metav1.PartialObjectMetadata:
 		obj.Annotations = rayspec.Pick(obj.Annotations, rayspec.AnnotationLinkerd)
 	case *v1alpha1.RayGuardPolicy, *configv1.Ingress, *configv1.APIServer, *configv1.Authentication, *configv1.Console, *configv1.Proxy:

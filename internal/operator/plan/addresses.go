@@ -89,6 +89,7 @@ func (in AddressInput) destination() v1alpha1.SiteDestination {
 			destination.NextPercent = percent
 		}
 	}
+	destination.Origins = rayspec.CORSOriginsOf(in.Object)
 	destination.Owned = slices.Contains(in.Owned, destination.Cluster)
 	return destination
 }

@@ -49,7 +49,7 @@ func (p Shared) ClusterSite(c Cluster, identity pki.Identity) *v1alpha1.RayGuard
 		Parent:       c.Parent,
 		Suspended:    c.Idle(),
 		Elsewhere:    rayspec.ManagedElsewhere(&c.Ray.Spec),
-		Trouble:      rayspec.ClusterTrouble(c.Ray),
+		Trouble:      c.HeadTrouble(),
 		Dashboard:    v1alpha1.HeadPort{Port: c.dashboardPort(), TLS: c.dashboardTLS()},
 		Certificate:  identity.Cert,
 		CA:           identity.CA,

@@ -159,7 +159,8 @@ func (c *cluster) conditions() []metav1.Condition {
 		rayClient = worstOf(rayClient, dashboard)
 	}
 	ready := worstOf(conditionTrue(v1alpha1.ReasonReady, "The cluster is up, and protected as its policy asks."),
-		c.selector(), network, c.ignoredToken(), c.head(), tls, c.account(), cmp.Or(kubeRay, noProblem), c.handover(), dashboard, rayClient)
+		c.selector(), network, c.ignoredToken(), c.head(), tls, c.account(), c.egress(), c.workers(),
+		cmp.Or(kubeRay, noProblem), c.handover(), dashboard, rayClient)
 	if c.Err != nil {
 		ready = Failure(c.Err)
 	}

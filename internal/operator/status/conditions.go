@@ -41,13 +41,40 @@ func (c *cluster) head() metav1.Condition {
 	case rayspec.ManagedElsewhere(spec):
 		return conditionFalse(v1alpha1.ReasonManagedElsewhere,
 			"spec.managedBy hands the cluster to another controller, so no pods are expected here. Reach it where they run.")
-	case !rayspec.HeadUp(c.Ray):
-		return conditionFalse(v1alpha1.ReasonHeadNotReady, fmt.Sprintf(
-			"Waiting for the head pod. If that lasts, see: kubectl describe pods -n %s -l %s=%s",
-			c.Ray.Namespace, names.LabelRayCluster, c.Ray.Name))
+	case rayspec.HeadUp(c.Ray):
+		return noProblem
+	case c.HeadTrouble().Reason != "":
+		return conditionFalse(v1alpha1.ReasonHeadFailed, fmt.Sprintf("The head does not come up. %s.", c.HeadTrouble()))
+	case c.Pods.Head() == nil:
+		return conditionFalse(v1alpha1.ReasonHeadNotReady, c.waitingForHead("raycluster "+c.Ray.Name))
 	default:
+		return conditionFalse(v1alpha1.ReasonHeadNotReady, c.waitingForHead("pods -l "+names.LabelRayCluster+"="+c.Ray.Name))
+	}
+}
+
+func (c *cluster) waitingForHead(toDescribe string) string {
+	return fmt.Sprintf("Waiting for the head pod. If that lasts, see: kubectl describe %s -n %s", toDescribe, c.Ray.Namespace)
+}
+
+func (c *cluster) workers() metav1.Condition {
+	if trouble := c.WorkerTrouble(); trouble.Reason != "" {
+		return conditionFalse(v1alpha1.ReasonWorkerFailed, fmt.Sprintf("A worker does not start. %s.", trouble))
+	}
+	return noProblem
+}
+
+// egress waits for a pod that is held up, since a network plugin's own policies may allow what NetworkPolicies deny.
+func (c *cluster) egress() metav1.Condition {
+	if c.Settings == nil || c.Settings.LimitsEgress() {
 		return noProblem
 	}
+	for _, cutOff := range c.reach.CutOff() {
+		isHeldUp := cutOff.OfHead && c.AutoscalerHasRestarted()
+		if isHeldUp || (!cutOff.OfHead && slices.ContainsFunc(c.Pods, rayspec.IsStartingWorker)) {
+			return conditionFalse(v1alpha1.ReasonEgressBlocked, "Ray does not start: "+cutOff.String()+".")
+		}
+	}
+	return noProblem
 }
 
 func (c *cluster) account() metav1.Condition {

@@ -150,7 +150,7 @@ func (c *cluster) isolationMessage(localOpenings []string) string {
 	addIf(network.TrustNamespace, "Pods of this namespace reach the dashboard and client ports directly.")
 	addIf(len(network.Peers.Dashboard) > 0, "The sources in its network.peers.dashboard reach the dashboard directly.")
 	addIf(len(localOpenings) > 0, "Beside them, "+listed(localOpenings)+".")
-	addIf(len(ownerOptions.NamespacePorts)+len(ownerOptions.PublicPorts) > 0, "The ports in "+rayspec.AnnotationOpenPorts+" are open without sign-in.")
+	addIf(len(ownerOptions.OpenPorts()) > 0, "The ports in "+rayspec.AnnotationOpenPorts+" are open without sign-in.")
 	addIf(len(ownerOptions.Published) > 0, "The ports in "+rayspec.AnnotationPublish+" are closed to callers who have not signed in.")
 	if risky := c.Ports.AmongWorkers(); len(risky) > 0 {
 		message += fmt.Sprintf(" Port %d is open for Serve or metrics, but Ray may give it to a worker, which runs code; "+

@@ -24,7 +24,7 @@ type Severity int
 const (
 	// Healthy is true, or off by choice.
 	Healthy Severity = iota
-	// Waiting ends by itself.
+	// Waiting ends by itself, or is a trouble of the cluster's pods that has nothing to do with rayguard.
 	Waiting
 	// Failing needs someone to act.
 	Failing
@@ -36,7 +36,8 @@ var (
 		v1alpha1.ReasonLeftToOtherPolicy, v1alpha1.ReasonOneBarrier,
 	}
 	waitingReasons = []string{
-		v1alpha1.ReasonHeadNotReady, v1alpha1.ReasonProxyUnavailable, v1alpha1.ReasonRoutePending, v1alpha1.ReasonAddressPending,
+		v1alpha1.ReasonHeadNotReady, v1alpha1.ReasonHeadFailed, v1alpha1.ReasonWorkerFailed,
+		v1alpha1.ReasonProxyUnavailable, v1alpha1.ReasonRoutePending, v1alpha1.ReasonAddressPending,
 		v1alpha1.ReasonSuspended, v1alpha1.ReasonManagedElsewhere, v1alpha1.ReasonBlocked,
 		v1alpha1.ReasonTLSUntested, v1alpha1.ReasonTokenUntested, v1alpha1.ReasonPolicyRemoved,
 	}

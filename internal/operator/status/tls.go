@@ -92,6 +92,9 @@ func (c *cluster) withoutOurTLS() metav1.Condition {
 		return conditionTrue(v1alpha1.ReasonOwnTLS,
 			"The pods have certificates from someone else, such as OpenShift AI, and are left alone. "+
 				"Pods that start without any get rayguard's after a restart.")
+	case len(rayspec.GroupsWithoutOwnTLS(&c.Ray.Spec)) > 0:
+		return conditionFalse(v1alpha1.ReasonTLSIncomplete, fmt.Sprintf("The spec sets Ray's TLS variables, but not in the group %s, so its pods cannot join. "+
+			"Set them in every group, or remove them all to get rayguard's certificates.", clip(strings.Join(rayspec.GroupsWithoutOwnTLS(&c.Ray.Spec), ", "))))
 	case choice == rayspec.TLSOwn && c.Encryption.Verdict == encryption.Plain:
 		return conditionFalse(v1alpha1.ReasonRestartRequired,
 			"The spec now brings its own certificates, but pods that started without them still run. "+c.restartAdvice())

@@ -18,8 +18,8 @@ const (
 	NoTLS       = "NoTLS"
 	Exposed     = "Exposed"
 	Misdirects  = "MisdirectsKubeRay"
-	// NotChecked is for a kind of route that the user may not list. It is never a clean result.
-	NotChecked = "NotChecked"
+	// ServeOpen is only a note for a cluster that shows no sign of running Serve.
+	ServeOpen = "ServeOpen"
 )
 
 // The kinds of note, beside the reasons of a RayAccess's findings.
@@ -28,6 +28,7 @@ const (
 	ClientPortOpen  = "ClientPortOpen"
 	OpenToListed    = "OpenToListed"
 	OpenToClusters  = "OpenToClusters"
+	NotChecked      = "NotChecked"
 	NotANode        = "NotANode"
 	NoPolicy        = "NoPolicy"
 	WeakerSetting   = "WeakerSetting"

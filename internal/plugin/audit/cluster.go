@@ -85,9 +85,9 @@ func (c *cluster) audit() {
 	c.auditHeadServices()
 	for _, kind := range c.hidden {
 		if kind == "Route" || kind == "HTTPRoute" {
-			c.addFinding(Finding{
+			c.addNote(Finding{
 				Kind:   NotChecked,
-				Detail: "you may not list " + kind + "s, and one of those could expose it",
+				Detail: "you may not list " + kind + "s, one of which could expose it wherever a NetworkPolicy admits its router",
 				Remedy: "ask for the right to list " + kind + "s",
 			})
 		}

@@ -39,6 +39,34 @@ func (c *cluster) auditIsolation() {
 	network := isolation.Existing(c.Cluster, c.encryption, c.around.NetworkPolicies)
 	c.auditGrants(network)
 	c.auditClientPort(network)
+	c.auditServe(network)
+}
+
+// auditServe finds a model that a pod of any namespace can call.
+func (c *cluster) auditServe(network isolation.Model) {
+	report := c.addNote
+	parent := rayspec.Parent(c.Ray)
+	declaresServe := slices.ContainsFunc(rayspec.Head(&c.Ray.Spec).Ray().Ports, func(port corev1.ContainerPort) bool { return rayspec.IsServe(port.Name) })
+	if declaresServe || (parent != nil && parent.Kind == rayspec.KindRayService) {
+		report = c.addFinding
+	}
+	anyNamespace := func(peer networkingv1.NetworkPolicyPeer, namespace string) bool {
+		source, _ := describeSource(&peer, namespace)
+		return source == everyNamespace
+	}
+	for _, port := range c.Ports.WorkerServe {
+		for _, name := range network.Admitting(anyNamespace, port).Policies {
+			remedy := "take Serve's ports out of that NetworkPolicy"
+			if name == names.Of(c.Ray).HeadPolicy() || name == names.Of(c.Ray).WorkersPolicy() {
+				remedy = "remove network.peers.serve from the RayGuardPolicy, or those ports from " + rayspec.AnnotationOpenPorts
+			}
+			report(Finding{
+				Kind:   ServeOpen,
+				Detail: "pods of every namespace can call its Serve applications without sign-in",
+				Remedy: "publish them with " + rayspec.AnnotationPublish + ", or " + remedy,
+			})
+		}
+	}
 }
 
 // auditGrants reports what the NetworkPolicies let in, apart from the callers that Ray and rayguard need.
@@ -190,13 +218,16 @@ func (c *cluster) auditClientPort(network isolation.Model) {
 	}
 }
 
-const wholeNamespace = "every pod of its namespace"
+const (
+	wholeNamespace = "every pod of its namespace"
+	everyNamespace = "every namespace"
+)
 
 // describeSource puts a peer into words, and reports whether it is broad, such as a whole namespace or a range of addresses.
 // A nil peer stands for anyone.
 func describeSource(peer *networkingv1.NetworkPolicyPeer, namespace string) (description string, broad bool) {
 	if peer == nil {
-		return "every namespace", true
+		return everyNamespace, true
 	}
 	if peer.IPBlock != nil {
 		block, err := netip.ParsePrefix(peer.IPBlock.CIDR)
@@ -205,7 +236,7 @@ func describeSource(peer *networkingv1.NetworkPolicyPeer, namespace string) (des
 	anyPodOfNamespace := reach.Caller{Namespace: namespace}.Source()
 	switch {
 	case reach.Matches(peer.NamespaceSelector, labels.Set{corev1.LabelMetadataName: "any other"}):
-		return "every namespace", true // With a pod selector too, since any tenant can label a pod.
+		return everyNamespace, true // With a pod selector too, since any tenant can label a pod.
 	case anyPodOfNamespace(*peer, namespace):
 		return wholeNamespace, true
 	default:

@@ -92,9 +92,10 @@ func (c *Caller) IsScraper() bool {
 const (
 	apiServer     = "API server"
 	historyServer = "history server"
+	operator      = "operator"
 )
 
-// Tool says whether the caller is KubeRay's API server or its history server. It is empty for any other.
+// Tool says whether the caller is KubeRay's API server, its history server or its operator. It is empty for any other.
 func (c *Caller) Tool() string {
 	words := strings.Join(c.Images, " ") + " " + c.PodLabels[names.LabelName] + " " + c.PodLabels[names.LabelComponent]
 	switch {
@@ -102,6 +103,8 @@ func (c *Caller) Tool() string {
 		return apiServer
 	case strings.Contains(words, "kuberay/historyserver"):
 		return historyServer
+	case strings.Contains(words, "kuberay/operator") || c.PodLabels[names.LabelName] == names.KubeRayOperator || c.PodLabels[names.LabelComponent] == names.KubeRayOperator:
+		return operator
 	default:
 		return ""
 	}

@@ -122,10 +122,33 @@ func (s scene) remedyForCluster(caller *Caller) string {
 		rayspec.AnnotationTrustClusters, strings.Join(entries, ", "), target)
 }
 
+// unknownKubeRay returns a KubeRay operator, if all that were found lack the label by which rayguard looks for them.
+func (s scene) unknownKubeRay() (unknown *Caller) {
+	for _, tool := range s.around.Tools {
+		if tool.PodLabels[names.LabelComponent] == names.KubeRayOperator {
+			return nil
+		}
+		if tool.Tool() == operator {
+			unknown = tool
+		}
+	}
+	return unknown
+}
+
+func (s scene) blockedKubeRay() []string {
+	unknown := s.unknownKubeRay()
+	if unknown == nil || s.targets[0].Resource == names.RayClusters || s.Network.Admits(unknown.source(), s.Cluster.Ports.Dashboard) {
+		return nil
+	}
+	return []string{fmt.Sprintf("the %s is KubeRay's operator, but lacks the label %s=%s, and could not reach the dashboard; "+
+		"ask an admin to add its namespace and its pods' labels to the policy's network.peers.kuberay",
+		unknown.Name, names.LabelComponent, names.KubeRayOperator)}
+}
+
 // blockedTools finds KubeRay's servers, which cannot use the sidecar because they call many clusters.
 func (s scene) blockedTools() (found []Finding) {
 	for _, tool := range s.around.Tools {
-		if !s.blocks(tool.source(), s.Cluster.Ports.Dashboard) {
+		if tool.Tool() == operator || !s.blocks(tool.source(), s.Cluster.Ports.Dashboard) {
 			continue
 		}
 		message := fmt.Sprintf("the %s is KubeRay's %s, and could not reach the dashboard; "+

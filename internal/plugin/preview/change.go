@@ -100,7 +100,7 @@ func (s scene) needed() isolation.Needed {
 	if s.Settings.TLS || s.Settings.Shared {
 		needed.ClientPort = s.Cluster.Ports.Client
 	}
-	if s.targets[0].Resource != names.RayClusters {
+	if s.targets[0].Resource != names.RayClusters && s.unknownKubeRay() == nil {
 		needed.KubeRay = isolation.PodsIn(somewhere, names.LabelComponent, names.KubeRayOperator)
 	}
 	return needed
@@ -129,7 +129,7 @@ func (s scene) portsOfInterest() (rows []PortReach) {
 			}
 		}
 	}
-	add("port", slices.Concat(asked.NamespacePorts, asked.PublicPorts, asked.PublishedPorts())...)
+	add("port", slices.Concat(asked.OpenPorts(), asked.PublishedPorts())...)
 	return append(rows, PortReach{Name: "other ports"})
 }
 
@@ -203,7 +203,7 @@ func (s scene) closingAdvice(port int32) string {
 	if s.Settings.Spec.Network.TrustNamespace && (port == ports.Dashboard || port == ports.Client) {
 		causes = append(causes, "turn off the policy's network.trustNamespace")
 	}
-	if slices.Contains(asked.NamespacePorts, port) || slices.Contains(asked.PublicPorts, port) {
+	if slices.Contains(asked.OpenPorts(), port) {
 		causes = append(causes, "take it out of "+rayspec.AnnotationOpenPorts)
 	}
 	if len(asked.Trusted) > 0 {

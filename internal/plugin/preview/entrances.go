@@ -156,7 +156,7 @@ func (s scene) blockedEntrances() (messages []string) {
 	for _, entrance := range Entrances(s.Cluster, s.around) {
 		from := reach.Someone
 		if entrance.External {
-			from = mayBeRouter
+			from = reach.MayBeRouter
 		}
 		if !s.blocks(from, entrance.Port) {
 			continue

@@ -70,6 +70,7 @@ type Surroundings struct {
 	// Self is the cluster as a caller.
 	Self            *Caller
 	Scrapers, Tools []*Caller
+	Monitors        []*Monitor
 	// MonitorsRay is set if some monitor selects by Ray's labels.
 	MonitorsRay bool
 	Directory   Directory
@@ -190,8 +191,10 @@ func (s scene) findings() []Finding {
 
 		findingsOf(v1alpha1.FindingPortBlocked, Breaks, s.blockedEntrances()),
 		findingsOf(v1alpha1.FindingCallerBlocked, Breaks, s.blockedCallers()),
+		findingsOf(v1alpha1.FindingCallerBlocked, Breaks, s.blockedKubeRay()),
 		s.blockedTools(),
 		findingsOf(v1alpha1.FindingScraperBlocked, lostMetrics, s.blockedScrapers()),
+		findingsOf(v1alpha1.FindingScraperBlocked, Breaks, s.blockedScrapes()),
 		findingsOf(v1alpha1.FindingEgressBlocked, Breaks, s.cutOffAddresses()),
 	)
 }

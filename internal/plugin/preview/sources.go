@@ -1,27 +1,13 @@
 package preview
 
 import (
-	"regexp"
 	"slices"
-
-	networkingv1 "k8s.io/api/networking/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rayguard/rayguard/internal/protect/findings"
 	"github.com/rayguard/rayguard/internal/protect/isolation"
 	"github.com/rayguard/rayguard/internal/protect/reach"
 	"github.com/rayguard/rayguard/internal/ray/rayspec"
 )
-
-var routerWords = regexp.MustCompile(`ingress|router|gateway|traefik|nginx|istio|envoy|contour|kong|haproxy`)
-
-// mayBeRouter is the reach.Source for a router or a load balancer.
-// Nothing says where that runs, so it guesses from the words in a peer's selectors.
-func mayBeRouter(peer networkingv1.NetworkPolicyPeer, _ string) bool {
-	anyPod := reach.Matches(peer.NamespaceSelector, nil) && (peer.PodSelector == nil || reach.Matches(peer.PodSelector, nil))
-	words := metav1.FormatLabelSelector(peer.NamespaceSelector) + metav1.FormatLabelSelector(peer.PodSelector)
-	return peer.IPBlock != nil || anyPod || routerWords.MatchString(words)
-}
 
 // blocks reports whether the policy keeps a source without a certificate or a token from using a port.
 func (s scene) blocks(from reach.Source, port int32) bool {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	routev1 "github.com/openshift/api/route/v1"
@@ -56,6 +57,12 @@ func (s *Survey) addByKind(o manifest.Object) error {
 		return s.addPod(o)
 	}
 	switch {
+	case slices.Contains(preview.MonitorKinds, o.Kind):
+		s.monitorsRay = s.monitorsRay || bytes.Contains(o.Raw, []byte("ray.io/"))
+		monitor := &preview.Monitor{Kind: o.Kind, Namespace: o.Namespace, Name: o.Name}
+		s.monitors = append(s.monitors, monitor)
+		_, err := lenient.Unmarshal(o.Raw, monitor)
+		return err
 	case isIrrelevant(o):
 		return nil
 	case isMisspelt(o): // Passing over it would make the preview look clean.
@@ -151,9 +158,6 @@ func (s *Survey) search(o manifest.Object) error {
 	}
 	if !isUnderstood(o) || mentions.IsIncomplete {
 		s.NotUnderstood[o.Kind] = append(s.NotUnderstood[o.Kind], o.Name)
-	}
-	if strings.HasSuffix(o.Kind, "Monitor") && bytes.Contains(o.Raw, []byte("ray.io/")) {
-		s.monitorsRay = true
 	}
 	if !isBuiltIn(o.Group()) {
 		for _, reference := range mentions.References {

@@ -38,6 +38,7 @@ type Survey struct {
 	configMaps map[types.NamespacedName][]mention.Address
 	callers    []*preview.Caller
 	backends   []preview.Backend
+	monitors   []*preview.Monitor
 	// clusters are those among the subjects.
 	clusters sets.Set[types.NamespacedName]
 
@@ -111,6 +112,7 @@ func (s *Survey) Around(subject Subject) preview.Surroundings {
 		Self:        subject.caller,
 		Scrapers:    s.scrapers,
 		Tools:       s.tools,
+		Monitors:    s.monitors,
 		MonitorsRay: s.monitorsRay,
 		Directory:   s,
 	}

@@ -56,6 +56,7 @@ func Warnings(s Subject) Problems {
 		publishWarnings(s),
 		tlsWarnings(s),
 		meshWarnings(s),
+		egressWarnings(s),
 	)
 }
 

@@ -23,30 +23,44 @@ const (
 	maxCheckedPorts = 100
 )
 
-// OpenAdvice says how to open ports by annotation. It keeps what the annotation already holds, so that the value can be pasted.
+// OpenAdvice says how to open ports by annotation.
 func OpenAdvice(s Subject, ports []int32, toAnyone bool) string {
-	if s.Settings.Admission.OpenPorts == v1alpha1.AdmissionRefuse {
-		return "ask an admin, since the policy forbids the annotation " + rayspec.AnnotationOpenPorts
+	if toAnyone {
+		return OpenAdviceFor(s, ports, "=anyone")
 	}
-	entries := map[int32]string{}
-	for _, port := range slices.Concat(s.Cluster.OwnerOptions.NamespacePorts, ports) {
-		entries[port] = fmt.Sprint(port)
-		if toAnyone && slices.Contains(ports, port) {
-			entries[port] += "=anyone"
-		}
-	}
-	for _, port := range s.Cluster.OwnerOptions.PublicPorts {
-		entries[port] = fmt.Sprint(port, "=anyone")
-	}
-	var value []string
-	for _, port := range slices.Sorted(maps.Keys(entries)) {
-		value = append(value, entries[port])
-	}
-	advice := fmt.Sprintf("set the annotation %s: %q", rayspec.AnnotationOpenPorts, strings.Join(value, ", "))
-	if !toAnyone {
+	advice := OpenAdviceFor(s, ports, "")
+	if s.Settings.Admission.OpenPorts != v1alpha1.AdmissionRefuse {
 		advice += " to admit this namespace, with =anyone after a port to admit all"
 	}
 	return advice
+}
+
+// OpenAdviceFor keeps what the annotation already holds, so that the value can be pasted. audience follows each of ports.
+func OpenAdviceFor(s Subject, ports []int32, audience string) string {
+	if s.Settings.Admission.OpenPorts == v1alpha1.AdmissionRefuse {
+		return "ask an admin, since the policy forbids the annotation " + rayspec.AnnotationOpenPorts
+	}
+	asked := s.Cluster.OwnerOptions
+	audiences := map[int32][]string{}
+	add := func(ports []int32, audience string) {
+		for _, port := range ports {
+			audiences[port] = append(audiences[port], audience)
+		}
+	}
+	add(asked.NamespacePorts, "")
+	add(asked.MetricsPorts, "=metrics")
+	add(asked.PublicPorts, "=anyone")
+	add(ports, audience)
+	var entries []string
+	for _, port := range slices.Sorted(maps.Keys(audiences)) {
+		if slices.Contains(audiences[port], "=anyone") {
+			audiences[port] = []string{"=anyone"}
+		}
+		for _, audience := range sets.List(sets.New(audiences[port]...)) {
+			entries = append(entries, fmt.Sprint(port, audience))
+		}
+	}
+	return fmt.Sprintf("set the annotation %s: %q", rayspec.AnnotationOpenPorts, strings.Join(entries, ", "))
 }
 
 func portWarnings(s Subject) Problems {
@@ -60,7 +74,21 @@ func portWarnings(s Subject) Problems {
 		found.AddIf(!slices.Contains(ports.HeadServe, port), field.NewPath("spec", "serveConfigV2"),
 			fmt.Sprintf("Serve's port %d is blocked: %s", port, ports.CannotOpen(port)))
 	}
-	return found.WithReason(v1alpha1.FindingPortBlocked)
+	return append(found, blockedGateway(s)...).WithReason(v1alpha1.FindingPortBlocked)
+}
+
+// blockedGateway is about the Gateway that KubeRay makes for an incremental upgrade.
+func blockedGateway(s Subject) (found Problems) {
+	const port = rayspec.DefaultServePort
+	if !s.Object.GetsGateway || s.Network.Admits(reach.MayBeRouter, port) || s.Network.Incomplete() {
+		return nil
+	}
+	remedy := "unless the Gateway's pods run in this namespace, ask an admin to add them to the policy's network.peers.serve"
+	if s.Cluster.OwnerOptions.Publishes(rayspec.ServeApp) {
+		remedy = "it is published, so call its address in status.apps, which follows the upgrade too"
+	}
+	found.Add(field.NewPath("spec", "upgradeStrategy"), fmt.Sprintf("KubeRay's Gateway for this strategy leads to port %d, which is blocked; %s", port, remedy))
+	return found
 }
 
 // declaredAndBlocked cannot know whether anyone outside the cluster calls these ports.

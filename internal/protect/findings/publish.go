@@ -85,7 +85,7 @@ func closingAdvice(s Subject, policy string, port int32) string {
 	case policy != ours.HeadPolicy() && policy != ours.WorkersPolicy():
 		return fmt.Sprintf("have its callers use the address in status.apps, and take port %d out of the NetworkPolicy %s; %s",
 			port, policy, isolation.EmptyRuleWarning)
-	case slices.Contains(asked.NamespacePorts, port) || slices.Contains(asked.PublicPorts, port):
+	case slices.Contains(asked.OpenPorts(), port):
 		return "take it out of " + rayspec.AnnotationOpenPorts
 	case len(s.Settings.WithoutRefusedPorts(asked).Trusted) > 0:
 		return "remove " + rayspec.AnnotationTrustClusters + ", and give those clusters a key"

@@ -131,7 +131,7 @@ func withoutNetworkPolicies(s Subject, where string) string {
 }
 
 func opensPorts(s Subject) (found Problems) {
-	for _, port := range slices.Concat(s.Cluster.OwnerOptions.NamespacePorts, s.Cluster.OwnerOptions.PublicPorts) {
+	for _, port := range s.Cluster.OwnerOptions.OpenPorts() {
 		found.Add(s.Object.AnnotationPath(rayspec.AnnotationOpenPorts),
 			fmt.Sprintf("port %d would be open without sign-in; remove it from %s", port, rayspec.AnnotationOpenPorts))
 	}

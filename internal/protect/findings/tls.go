@@ -25,7 +25,7 @@ func tlsWarnings(s Subject) Problems {
 	}
 	spec := s.Object.Spec
 	if rayspec.ClusterTLS(spec) != rayspec.TLSUnset {
-		return PerGroup(s.Object, halfRemovedTLS).WithReason(v1alpha1.FindingTLSOff).AsNotes()
+		return append(PerGroup(s.Object, halfRemovedTLS).AsNotes(), forgottenGroups(s)...).WithReason(v1alpha1.FindingTLSOff)
 	}
 	var metrics Problems
 	metrics.AddIf(rayspec.TLSDropsMetrics(spec) && (s.Monitored || rayspec.LooksMonitored(spec)),
@@ -33,7 +33,7 @@ func tlsWarnings(s Subject) Problems {
 	if !s.Monitored && !rayspec.NamesPrometheus(spec) {
 		metrics = metrics.AsNotes()
 	}
-	advertised := PerGroup(s.Object, func(g rayobject.Group) Problems { return advertisedNames(g, s.Cluster.OwnerOptions.TLSHosts) })
+	advertised := PerGroup(s.Object, func(g rayobject.Group) Problems { return advertisedNames(g, s) })
 	return slices.Concat(
 		PerGroup(s.Object, tlsInCommand).WithReason(v1alpha1.FindingTLSOff).AsNotes(),
 		metrics.WithReason(v1alpha1.FindingTLSDropsMetrics),
@@ -62,6 +62,13 @@ func unknownContainers(s Subject) (found Problems) {
 	return found
 }
 
+func forgottenGroups(s Subject) (found Problems) {
+	lacking := rayspec.GroupsWithoutOwnTLS(s.Object.Spec)
+	found.AddIf(len(lacking) > 0, s.Object.Path, fmt.Sprintf("the group %.200s lacks the TLS variables that another group sets, so Ray's nodes cannot talk; "+
+		"set them in every group, or remove them all to get rayguard's certificates", strings.Join(lacking, ", ")))
+	return found
+}
+
 func halfRemovedTLS(g rayobject.Group) Problems {
 	var found Problems
 	variables := tlsVariables(g.Ray())
@@ -72,14 +79,14 @@ func halfRemovedTLS(g rayobject.Group) Problems {
 
 var shellExpansion = regexp.MustCompile(`\$\([^)]*\)|\$\{[^}]*\}|\$\w+|` + "`[^`]*`")
 
-// advertisedNames finds the values of node-ip-address that are DNS names which a certificate for hosts may lack.
-func advertisedNames(g rayobject.Group, hosts []string) Problems {
+// advertisedNames finds the values of node-ip-address that are DNS names which a certificate may lack.
+func advertisedNames(g rayobject.Group, s Subject) Problems {
 	var found Problems
 	for _, params := range g.AllParams() {
 		pattern := hostPattern(params["node-ip-address"])
 		// A value that is one variable is taken for the pod's address.
 		needsNoName := slices.Contains([]string{"", "*", "localhost"}, pattern) || net.ParseIP(pattern) != nil
-		if needsNoName || mayBeCertified(pattern, hosts) {
+		if needsNoName || isPodsOwnName(pattern, g.Pod.Subdomain, s.Object.Meta.Namespace) || mayBeCertified(pattern, s.Cluster.OwnerOptions.TLSHosts) {
 			continue
 		}
 		found.Add(g.Path.Child("rayStartParams").Key("node-ip-address"),
@@ -97,6 +104,20 @@ func hostPattern(address string) string {
 		return strings.TrimSuffix("*."+domain, ".")
 	}
 	return pattern
+}
+
+// isPodsOwnName reports whether pattern may be a name that Kubernetes derives for the pod. issue-cert includes those.
+func isPodsOwnName(pattern, subdomain, namespace string) bool {
+	is := func(label, want string) bool { return label == want || label == "*" }
+	rest, isOfPod := strings.CutPrefix(pattern, "*.")
+	labels := append(strings.Split(rest, "."), "", "")
+	if !isOfPod {
+		return false
+	}
+	if is(labels[0], namespace) && labels[1] == "pod" {
+		return true
+	}
+	return labels[0] == subdomain && (labels[1] == "" || is(labels[1], namespace)) && (labels[2] == "" || labels[2] == "svc")
 }
 
 // mayBeCertified reports whether hosts cover pattern. A variable in its domain leaves nothing to compare, so any host counts.

@@ -129,6 +129,7 @@ func (in Input) onEveryPod() []rule {
 	rules := slices.Concat(
 		[]rule{{From: ownPods(in.Ray.Name)}},
 		Allow(wholeNamespace(), asked.NamespacePorts...),
+		Allow(in.Settings.MetricsPeers(), asked.MetricsPorts...),
 		AllowOrAnyone(nil, asked.PublicPorts...),
 	)
 	if trusted := in.trustedClusters(); trusted != nil {

@@ -166,6 +166,7 @@ func (s *Settings) LimitsEgress() bool { return s.Network && s.Spec.Network.Egre
 func (s *Settings) WithoutRefusedPorts(asked rayspec.OwnerOptions) rayspec.OwnerOptions {
 	if s.Admission.OpenPorts == v1alpha1.AdmissionRefuse {
 		asked.NamespacePorts = nil
+		asked.MetricsPorts = nil
 		asked.PublicPorts = nil
 		asked.Trusted = nil
 	}

@@ -26,20 +26,31 @@ type Destination struct {
 
 // MayCall is false only where the egress rules certainly keep pod from a destination.
 func (n Network) MayCall(pod Pod, to Destination) bool {
-	limited := false
+	policies, rules := n.EgressRules(pod)
+	if len(policies) == 0 || pod.HostNetwork {
+		return true
+	}
+	isPeer := func(peer networkingv1.NetworkPolicyPeer) bool { return to.mayBe(peer, policies[0].Namespace) }
+	return slices.ContainsFunc(rules, func(rule networkingv1.NetworkPolicyEgressRule) bool {
+		return to.mayUse(rule.Ports) && (len(rule.To) == 0 || slices.ContainsFunc(rule.To, isPeer))
+	})
+}
+
+// EgressRules returns the policies that limit what pod may call, and their rules.
+func (n Network) EgressRules(pod Pod) (policies []*networkingv1.NetworkPolicy, rules []networkingv1.NetworkPolicyEgressRule) {
 	for policy := range n.Selecting(pod) {
 		if !limitsEgress(policy) {
 			continue
 		}
-		limited = true
+		policies = append(policies, policy)
 		for _, rule := range policy.Spec.Egress {
-			isPeer := func(peer networkingv1.NetworkPolicyPeer) bool { return to.mayBe(peer, policy.Namespace) }
-			if to.mayUse(rule.Ports) && (len(rule.To) == 0 || slices.ContainsFunc(rule.To, isPeer)) {
-				return true
+			if !n.Budget.Spend(1 + len(rule.To) + len(rule.Ports)) {
+				return policies, rules
 			}
+			rules = append(rules, rule)
 		}
 	}
-	return !limited || pod.HostNetwork
+	return policies, rules
 }
 
 // limitsEgress also covers a file that leaves out the types, which then include Egress if there are such rules.

@@ -2,10 +2,12 @@ package reach
 
 import (
 	"net/netip"
+	"regexp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 )
 
@@ -46,4 +48,14 @@ func Someone(networkingv1.NetworkPolicyPeer, string) bool { return true }
 // IsLocal reports whether a peer of a policy in namespace stands only for pods of that namespace.
 func IsLocal(peer networkingv1.NetworkPolicyPeer, namespace string) bool {
 	return peer.IPBlock == nil && (peer.NamespaceSelector == nil || Pinned(peer.NamespaceSelector, corev1.LabelMetadataName) == namespace)
+}
+
+var routerWords = regexp.MustCompile(`ingress|router|gateway|traefik|nginx|istio|envoy|contour|kong|haproxy`)
+
+// MayBeRouter is the Source for a router or a load balancer.
+// Nothing says where that runs, so it guesses from the words in a peer's selectors.
+func MayBeRouter(peer networkingv1.NetworkPolicyPeer, _ string) bool {
+	anyPod := Matches(peer.NamespaceSelector, nil) && (peer.PodSelector == nil || Matches(peer.PodSelector, nil))
+	words := metav1.FormatLabelSelector(peer.NamespaceSelector) + metav1.FormatLabelSelector(peer.PodSelector)
+	return peer.IPBlock != nil || anyPod || routerWords.MatchString(words)
 }

@@ -23,6 +23,12 @@ type Backend struct {
 	Phase Phase
 	// Trouble is why it has failed, or why a job has.
 	Trouble v1alpha1.Trouble
+	// IsUncovered is set for a RayJob without a site, in a namespace of which the proxy serves nothing.
+	IsUncovered bool
+	// HasHead is set if a head pod exists.
+	HasHead bool
+	// ToResume is the object whose spec.suspend holds it up.
+	ToResume names.Target
 	// PastShare is set if the proxy has left out some of the namespace's pods or sites.
 	PastShare bool
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"time"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -18,6 +19,7 @@ import (
 // jobOutline leaves out the parts of a RayJob that a tenant can make large.
 type jobOutline struct {
 	Metadata struct {
+		Created     metav1.Time       `json:"creationTimestamp"`
 		Annotations map[string]string `json:"annotations"`
 	} `json:"metadata"`
 	Spec struct {
@@ -50,6 +52,8 @@ func (d Shared) ReadJob(ctx context.Context, backend Backend) (_ Backend, found 
 		Spec:       rayv1.RayJobSpec{SubmissionMode: outline.Spec.SubmissionMode},
 		Status:     outline.Status,
 	}
+	const timeToGetASite = 10 * time.Second
+	backend.IsUncovered = time.Since(outline.Metadata.Created.Time) > timeToGetASite && len(d.List(target.Namespace)) == 0
 	state := proxyconfig.StateOf(job)
 	state.LogsURL = d.logsURL
 	return d.withState(backend, state, nil), true, nil

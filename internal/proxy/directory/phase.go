@@ -8,11 +8,17 @@ import (
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/shared/names"
+	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 )
 
 // withState adds what a site says of its target. cluster is nil where that has none.
 func (d Shared) withState(backend Backend, state v1alpha1.SiteDestination, cluster *site) Backend {
 	backend.Phase, backend.Trouble = d.phase(state, cluster)
+	backend.HasHead = cluster != nil && d.head(cluster) != nil
+	backend.ToResume = backend.Target
+	if backend.Phase == Suspended && !state.Suspended { // A RayJob may select a cluster that is suspended by itself.
+		backend.ToResume = proxyconfig.TargetOf(cluster)
+	}
 	if state.Outcome != "" {
 		backend.Trouble = state.Trouble
 		backend.JobEnd = &JobEnd{
@@ -43,12 +49,10 @@ func (d Shared) phase(state v1alpha1.SiteDestination, cluster *site) (Phase, v1a
 		return Suspended, v1alpha1.Trouble{}
 	case state.Trouble.Reason != "":
 		return Failing, state.Trouble
-	case head != nil && head.Status.Reason != "":
-		return Failing, v1alpha1.Trouble{Reason: head.Status.Reason}
-	case head != nil:
-		return Starting, v1alpha1.Trouble{}
 	case spec.Trouble.Reason != "":
 		return Failing, spec.Trouble
+	case head != nil:
+		return Starting, v1alpha1.Trouble{}
 	default:
 		return Waiting, v1alpha1.Trouble{}
 	}

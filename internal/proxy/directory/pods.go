@@ -69,7 +69,6 @@ func trimPod(full *corev1.Pod) *corev1.Pod {
 		Status:     corev1.PodStatus{Phase: full.Status.Phase, PodIP: full.Status.PodIP},
 	}
 	pod.Labels = rayspec.Pick(full.Labels, names.LabelRayCluster, names.LabelRayNodeType, names.LabelRayServe)
-	pod.Status.Reason = rayspec.PodTrouble(full)
 	if isReady(full) {
 		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
 	}

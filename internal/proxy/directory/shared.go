@@ -139,7 +139,7 @@ func (d Shared) dashboard(from *site) (Backend, bool) {
 func (d Shared) app(from *site, name string) Backend {
 	backend, cluster := d.follow(from)
 	backend.Right.Subresource = SubresourceApps
-	backend.App = &App{Name: name}
+	backend.App = &App{Name: name, Origins: from.Spec.Destination.Origins}
 	if cluster == nil {
 		if len(validation.IsValidPortName(name)) == 0 {
 			backend.App.Published = []string{name} // There is no cluster yet to say otherwise.

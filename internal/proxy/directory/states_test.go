@@ -33,20 +33,21 @@ func (s scene) pageOf(t *testing.T) page.Page {
 	withLogs := func(spec *v1alpha1.RayGuardPolicySpec) {
 		spec.Dashboard.LogsURL = "https://logs.example/?q={kind}/{name}"
 	}
+	var pods []*corev1.Pod
 	in := given.Cluster(t, given.Policy(fixture.Shared, withLogs), given.SharedProxy, func(in *plan.ClusterInput) {
 		if s.cluster != nil {
 			s.cluster(in.Ray)
 		}
+		if s.head != nil {
+			head := fixture.Pod(in.Ray, names.NodeHead, "head")
+			head.Status = *s.head
+			pods = append(pods, head)
+			in.Pods = rayspec.Pods{rayspec.TrimPod(head)}
+		}
 	}, given.Trimmed)
 	var stages []plan.Stage
-	var pods []*corev1.Pod
 	if s.cluster != nil {
 		stages = plan.Cluster(in).Stages
-	}
-	if s.head != nil {
-		head := fixture.Pod(in.Ray, names.NodeHead, "head")
-		head.Status = *s.head
-		pods = append(pods, head)
 	}
 	target := plan.TargetOf(in.Ray)
 	if s.parent != nil {
@@ -113,7 +114,7 @@ func TestEveryStateHasATruePageWithANextStep(t *testing.T) {
 		scene
 		title, message, step string
 	}{
-		"a cluster without a head":       {scene{cluster: exists}, notStarted, "may have rejected", "kubectl describe raycluster/demo"},
+		"a cluster without a head":       {scene{cluster: exists}, notStarted, "check that KubeRay runs", "kubectl describe raycluster/demo"},
 		"a head that a quota refuses":    {scene{cluster: underQuota}, failing, "FailedCreateHeadPod", "kubectl describe raycluster/demo"},
 		"a head that is being created":   {scene{cluster: exists, head: waitingFor("ContainerCreating")}, starting, "not ready yet", describeHead},
 		"a head that crashes":            {scene{cluster: exists, head: waitingFor("CrashLoopBackOff")}, failing, "CrashLoopBackOff", describeHead},
@@ -127,6 +128,7 @@ func TestEveryStateHasATruePageWithANextStep(t *testing.T) {
 		"a job that is retried":          {scene{parent: jobIs(rayv1.JobDeploymentStatusRetrying)}, notStarted, "no head pod", describeJob},
 		"a suspended job":                {scene{parent: jobIs(rayv1.JobDeploymentStatusSuspended)}, suspended, "queue", "kubectl patch rayjob/demo"},
 		"a job whose head crashes":       {scene{parent: running, cluster: exists, head: waitingFor("CrashLoopBackOff")}, failing, "CrashLoopBackOff", describeHead},
+		"a job on a suspended cluster":   {scene{parent: running, cluster: fixture.Suspended}, suspended, "resume it", "kubectl patch raycluster/demo"},
 		"a job that succeeded":           {scene{parent: completed(rayv1.JobStatusSucceeded, "")}, ended, "Succeeded", submittersLog},
 		"a job that was stopped":         {scene{parent: completed(rayv1.JobStatusStopped, "")}, ended, "Stopped", submittersLog},
 		"a job without a submitter":      {scene{parent: completed(rayv1.JobStatusSucceeded, rayv1.HTTPMode)}, ended, "No pod outside", describeJob},

@@ -10,6 +10,8 @@ const (
 	HeaderBytes         = 64 << 10
 	HeaderFields        = 200
 	ResponseHeaderBytes = 16 << 10
+	// GroupsHeaderBytes leaves room for the other headers, of which some servers take 8 KiB in all.
+	GroupsHeaderBytes = 6 << 10
 	// SubmissionBytes is for a job's command and settings. Its files are uploaded apart from it.
 	SubmissionBytes = 2 << 20
 	// HandshakeBytes is twice what Ray or its client sends. Go would take 256 KiB of

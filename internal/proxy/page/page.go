@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	_ "embed"
 	"fmt"
+	"hash/crc32"
 	"html/template"
 	"net/http"
 	"strconv"
@@ -25,7 +26,7 @@ type Page struct {
 	Title, Message, Detail string
 	// Quote is the end of Ray's own message.
 	Quote string
-	// RetryAfter, in seconds, also makes a browser reload.
+	// RetryAfter, in seconds, also makes a browser ask again. It reloads only if the answer has changed.
 	RetryAfter int
 	Button     Button
 	// Links are other places to go to.
@@ -58,6 +59,7 @@ func (p Page) Write(w http.ResponseWriter, r *http.Request) {
 	header.Set("X-Content-Type-Options", "nosniff")
 	if p.RetryAfter > 0 {
 		header.Set("Retry-After", strconv.Itoa(p.RetryAfter))
+		header.Set("Rayguard-Page", p.Digest())
 	}
 	if p.Status == http.StatusUnauthorized {
 		header.Set("WWW-Authenticate", `Bearer realm="rayguard"`)
@@ -82,6 +84,11 @@ func (p Page) Write(w http.ResponseWriter, r *http.Request) {
 		Page
 		Nonce string
 	}{Page: p, Nonce: nonce})
+}
+
+// Digest tells one page's words from another's.
+func (p Page) Digest() string {
+	return strconv.FormatUint(uint64(crc32.ChecksumIEEE([]byte(p.text()))), 16)
 }
 
 func (p Page) text() string {
@@ -109,7 +116,7 @@ func StartHTML(w http.ResponseWriter, status int) string {
 	header.Set("Referrer-Policy", "same-origin")
 	header.Set("Content-Security-Policy", fmt.Sprintf(
 		"default-src 'none'; style-src 'nonce-%s'; script-src 'nonce-%[1]s'; "+
-			"form-action 'self'; frame-ancestors 'none'; base-uri 'none'", nonce))
+			"connect-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'", nonce))
 	w.WriteHeader(status)
 	return nonce
 }

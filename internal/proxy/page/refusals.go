@@ -113,6 +113,17 @@ var (
 		Message: "Ray writes each job's runtime_env, with its secrets, into its own logs. " +
 			"You can read the logs of jobs, tasks, actors and Serve's replicas. The others need the right to run code.",
 	}
+	AnswerHeadersTooLarge = Page{
+		Status: http.StatusBadGateway,
+		Title:  "The answer's headers are too large",
+		Message: fmt.Sprintf("The application answered, but with more than %d KiB of headers, which the proxy does not pass on. "+
+			"Its owner should move that data into the body, or set fewer cookies.", limits.ResponseHeaderBytes>>10),
+	}
+	NotHTTP = Page{
+		Status:  http.StatusBadGateway,
+		Title:   "The answer is not valid HTTP",
+		Message: "The application answered, but not in plain HTTP/1.1. Its owner should check that this port uses neither TLS nor gRPC.",
+	}
 	TooManyHeaders = Page{
 		Status:  http.StatusRequestHeaderFieldsTooLarge,
 		Title:   "The request has too many headers",
@@ -185,8 +196,19 @@ func NoAddress(target names.Target) Page {
 		Title:      "This job has no address yet",
 		Button:     homeButton,
 		Detail:     describeCommand(target),
-		Message: fmt.Sprintf("The %s exists. It may be new, be served by another proxy, "+
-			"or be past its namespace's limit on routes. Its events say which:", Describe(target)),
+		Message:    fmt.Sprintf("The %s exists. It is new, or is past its namespace's limit on routes, which its events would say:", Describe(target)),
+	}
+}
+
+// NotServed is for a RayJob in a namespace of which the proxy serves nothing.
+func NotServed(target names.Target) Page {
+	return Page{
+		Status: http.StatusNotFound,
+		Title:  "This job is not served here",
+		Button: homeButton,
+		Detail: PluginCommand("status", target),
+		Message: fmt.Sprintf("The %s exists, but no RayGuardPolicy that uses this proxy covers the namespace %s. "+
+			"This shows its address under another policy, or what to ask an admin for:", Describe(target), target.Namespace),
 	}
 }
 

@@ -39,7 +39,7 @@ func Down(backend directory.Backend) Page {
 	switch backend.Phase {
 	case directory.Waiting:
 		page.Title = "This Ray cluster has not started"
-		page.Message = name + " has no head pod yet. If that lasts, KubeRay may have rejected it. Its events say why:"
+		page.Message = name + " has no head pod yet. If that lasts, check that KubeRay runs, and see its events:"
 	case directory.Starting:
 		page.Title = "This Ray cluster is starting"
 		page.Message = name + " has a head pod, which is not ready yet. If that lasts, find out why:"
@@ -47,7 +47,7 @@ func Down(backend directory.Backend) Page {
 	case directory.Failing:
 		page.Title = "This Ray cluster is not coming up"
 		page.Message = fmt.Sprintf("%s is held up by %s. Find out more:", name, troubleOf(backend))
-		if backend.Trouble.Message == "" && backend.Trouble.Reason != rayspec.CannotCreateHead {
+		if backend.HasHead {
 			page.Detail = headCommand(backend)
 		}
 	case directory.Suspended:
@@ -97,7 +97,7 @@ func headCommand(backend directory.Backend) string {
 }
 
 func resumeCommand(backend directory.Backend) string {
-	return fmt.Sprintf(`kubectl patch %s --type=merge -p '{"spec":{"suspend":false}}'`, kubectlName(backend.Target))
+	return fmt.Sprintf(`kubectl patch %s --type=merge -p '{"spec":{"suspend":false}}'`, kubectlName(backend.ToResume))
 }
 
 // Ended is for a backend with a JobEnd.

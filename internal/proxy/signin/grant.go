@@ -72,7 +72,7 @@ func (f *Flow) send(ctx context.Context, config oauth2.Config, g grant) (_ *oaut
 			return token, style, nil
 		case !answered:
 			return nil, style, unavailable(err)
-		case refusal.Response.StatusCode >= http.StatusInternalServerError || refusal.Response.StatusCode == http.StatusTooManyRequests:
+		case !isAboutTheRequest(refusal):
 			return nil, style, unavailable(fmt.Errorf("the provider answered HTTP %d", refusal.Response.StatusCode))
 		case refusal.ErrorCode == "invalid_grant":
 			return nil, style, errRevoked
@@ -84,6 +84,15 @@ func (f *Flow) send(ctx context.Context, config oauth2.Config, g grant) (_ *oaut
 		}
 	}
 	return nil, oauth2.AuthStyleAutoDetect, failure
+}
+
+// isAboutTheRequest tells the provider's own refusal from an outage, or from the page of something in front of it.
+func isAboutTheRequest(refusal *oauth2.RetrieveError) bool {
+	status := refusal.Response.StatusCode
+	if status >= http.StatusInternalServerError || status == http.StatusTooManyRequests {
+		return false
+	}
+	return refusal.ErrorCode != "" || status == http.StatusBadRequest || status == http.StatusUnauthorized
 }
 
 func (f *Flow) stylesFor(config oauth2.Config, g grant) []oauth2.AuthStyle {

@@ -33,10 +33,12 @@ func (f *Flow) sendToProvider(ctx context.Context, w http.ResponseWriter, try at
 	for name, value := range f.Parameters {
 		options = append(options, oauth2.SetAuthURLParam(name, value))
 	}
-	prompts := strings.Fields(f.Parameters["prompt"])
-	if askAgain && !slices.Contains(prompts, "login") && !slices.Contains(prompts, "select_account") {
-		prompts = append(prompts, "login")
-		options = append(options, oauth2.SetAuthURLParam("prompt", strings.Join(prompts, " ")))
+	switch prompts := strings.Fields(f.Parameters["prompt"]); {
+	case !askAgain || slices.Contains(prompts, "login") || slices.Contains(prompts, "select_account"):
+	case len(prompts) == 0:
+		options = append(options, oauth2.SetAuthURLParam("prompt", "login"))
+	default: // Entra takes only one prompt. This asks for the same.
+		options = append(options, oauth2.SetAuthURLParam("max_age", "0"))
 	}
 	redirect(w, config.AuthCodeURL(sealedState, options...))
 	return nil

@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -122,7 +122,7 @@ func withUserInfo(ctx context.Context, server oidcServer, token *oauth2.Token, s
 	var subject string
 	_ = json.Unmarshal(stated["sub"], &subject) // There may be no ID token.
 	info, err := server.provider.UserInfo(ctx, oauth2.StaticTokenSource(token))
-	if isOutage(err) {
+	if err != nil && server.provider.UserInfoEndpoint() != "" && !userInfoRefusal.MatchString(err.Error()) {
 		// Going on would drop the user's groups. The endpoint's own error is left out, since it may hold the token.
 		return nil, unavailable(errors.New("the userinfo endpoint does not answer"))
 	}
@@ -138,9 +138,6 @@ func withUserInfo(ctx context.Context, server oidcServer, token *oauth2.Token, s
 	return more, nil
 }
 
-// isOutage tells an outage from an endpoint that is absent or refuses.
+// userInfoRefusal tells an endpoint that refuses the token from one that is out of order.
 // The library gives an answer's status only as the start of its error.
-func isOutage(err error) bool {
-	_, unreachable := errors.AsType[*url.Error](err)
-	return unreachable || (err != nil && (strings.HasPrefix(err.Error(), "5") || strings.HasPrefix(err.Error(), "429")))
-}
+var userInfoRefusal = regexp.MustCompile(`^40[013] `)

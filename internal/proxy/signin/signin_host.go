@@ -14,6 +14,7 @@ import (
 	"golang.org/x/oauth2"
 
 	"github.com/rayguard/rayguard/internal/kube/auth"
+	"github.com/rayguard/rayguard/internal/proxy/limits"
 	"github.com/rayguard/rayguard/internal/secrets/seal"
 	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 )
@@ -110,6 +111,9 @@ func (s *Stored) Callback(w http.ResponseWriter, r *http.Request) error {
 	try, err := s.endAttempt(w, r, box, s.signInSite(), waiting.ID)
 	if err == nil {
 		session, err = s.redeem(r, try)
+	}
+	if err != nil && !errors.Is(err, ErrStale) && !errors.Is(err, ErrUnavailable) { // The next try must let the user choose another account.
+		setCookie(w, signedOutCookie, "1", limits.SignOutKept)
 	}
 	if err == nil {
 		s.noteSignIn(w, box, session.idToken)

@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
 
 	"github.com/rayguard/rayguard/internal/kube/lenient"
 	"github.com/rayguard/rayguard/internal/ray/rayspec"
@@ -30,6 +31,8 @@ type Object struct {
 	JobMeta metav1.ObjectMeta
 	// Selected names the cluster in a RayJob's clusterSelector.
 	Selected string
+	// GetsGateway is set for a RayService to whose Serve port KubeRay routes a Gateway.
+	GetsGateway bool
 	// Ended is set for a RayJob that will start no more clusters.
 	Ended bool
 	// Unreadable are the values that were left out.
@@ -123,6 +126,8 @@ func (o *Object) readService(raw []byte) (err error) {
 	o.Spec = &service.Spec.RayClusterSpec
 	o.Path = o.Path.Child("rayClusterConfig")
 	o.Options = rayspec.OptionsOf(&service)
+	strategy := ptr.Deref(service.Spec.UpgradeStrategy, rayv1.RayServiceUpgradeStrategy{})
+	o.GetsGateway = ptr.Deref(strategy.Type, "") == rayv1.RayServiceNewClusterWithIncrementalUpgrade
 	return err
 }
 

@@ -30,6 +30,8 @@ type Cluster struct {
 
 	// head is the running one, or else the spec's.
 	head Group
+	// failed are its pods that have ended with a failure, and that KubeRay has not replaced yet.
+	failed Pods
 }
 
 // NewCluster takes the pods that have the cluster's label, and the options of whoever owns it.
@@ -44,6 +46,8 @@ func NewCluster(ray *rayv1.RayCluster, labelled []corev1.Pod, options Options) C
 	for i := range labelled {
 		if pod := &labelled[i]; !IsFinished(pod) && !IsLive(pod, ray.UID) {
 			c.Ending = append(c.Ending, pod)
+		} else if pod.Status.Phase == corev1.PodFailed && ClusterUID(pod) == ray.UID {
+			c.failed = append(c.failed, pod)
 		}
 	}
 	c.Ending.sort()

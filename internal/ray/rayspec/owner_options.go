@@ -33,10 +33,10 @@ const (
 
 // OwnerOptions is what a cluster's owner asks for outside the cluster's own spec.
 type OwnerOptions struct {
-	// NamespacePorts are open to the cluster's namespace, and PublicPorts to all pods.
-	NamespacePorts, PublicPorts []int32
-	TLSContainers, TLSHosts     []string
-	Published                   []v1alpha1.PublishedPort
+	// NamespacePorts are open to the cluster's namespace, MetricsPorts to those who read Ray's metrics, and PublicPorts to all pods.
+	NamespacePorts, MetricsPorts, PublicPorts []int32
+	TLSContainers, TLSHosts                   []string
+	Published                                 []v1alpha1.PublishedPort
 	// Trusted are the clusters of this namespace that may reach every port. They have no Namespace.
 	Trusted []names.Target
 	// CORSOrigins are the web pages that may call the published ports.
@@ -81,6 +81,13 @@ func TLSOptionsOf(options Options) OwnerOptions {
 	return asked
 }
 
+// CORSOriginsOf reads only that option, which needs no cluster.
+func CORSOriginsOf(owner metav1.Object) []string {
+	var asked OwnerOptions
+	asked.readEach(OptionsOf(owner), AnnotationCORSOrigins, asked.allowOrigin)
+	return asked.CORSOrigins
+}
+
 func readOwnerOptions(named namedPorts, ports Ports, options Options) OwnerOptions {
 	serve := readServeConfig(options.ServeConfig)
 	asked := OwnerOptions{ServePorts: serve.ports(), closesServe: options.ParentIsGone}
@@ -91,6 +98,7 @@ func readOwnerOptions(named namedPorts, ports Ports, options Options) OwnerOptio
 	asked.readTLS(options)
 	asked.StrayAnnotations = StrayAnnotations(options.Annotations)
 	asked.NamespacePorts = distinct(asked.NamespacePorts)
+	asked.MetricsPorts = distinct(asked.MetricsPorts)
 	asked.PublicPorts = distinct(asked.PublicPorts)
 	return asked
 }
@@ -147,16 +155,23 @@ func (o *OwnerOptions) openPort(entry string, ports Ports) (remedy string) {
 	port := parsePort(number)
 	audience = strings.ToLower(strings.TrimSpace(audience))
 	switch {
-	case port == 0 || (hasAudience && audience != "anyone" && audience != "namespace"):
-		return `write TCP port numbers, separated by commas, such as "6006, 8081=anyone"`
+	case port == 0 || (hasAudience && !slices.Contains([]string{"anyone", "metrics", "namespace"}, audience)):
+		return `write TCP port numbers, separated by commas, such as "6006, 8081=anyone, 9101=metrics"`
 	case ports.CannotOpen(port) != "":
 		return ports.CannotOpen(port)
 	case audience == "anyone":
 		o.PublicPorts = append(o.PublicPorts, port)
+	case audience == "metrics":
+		o.MetricsPorts = append(o.MetricsPorts, port)
 	default:
 		o.NamespacePorts = append(o.NamespacePorts, port)
 	}
 	return ""
+}
+
+// OpenPorts returns all that are open by annotation, to whomever.
+func (o OwnerOptions) OpenPorts() []int32 {
+	return slices.Concat(o.NamespacePorts, o.MetricsPorts, o.PublicPorts)
 }
 
 // parsePort returns 0 for text that is no port.

@@ -76,3 +76,20 @@ func PodTLS(pod *corev1.Pod) TLSChoice {
 	}
 	return TLSUnset
 }
+
+// GroupsWithoutOwnTLS names the groups that lack the variables by which another group turns TLS on.
+func GroupsWithoutOwnTLS(spec *rayv1.RayClusterSpec) (lacking []string) {
+	if spec.TLSOptions != nil || ClusterTLS(spec) != TLSOwn {
+		return nil
+	}
+	for i, group := range Groups(spec) {
+		switch {
+		case ContainerTLS(group.Ray()) != TLSUnset || len(group.Ray().EnvFrom) > 0:
+		case i == 0:
+			lacking = append(lacking, "headgroup")
+		default:
+			lacking = append(lacking, group.Names)
+		}
+	}
+	return lacking
+}

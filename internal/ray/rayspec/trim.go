@@ -58,13 +58,8 @@ func TrimCluster(full *rayv1.RayCluster) *rayv1.RayCluster {
 	cluster.Spec.WorkerGroupSpecs = trimWorkerGroups(Groups(spec)[1:])
 	if HeadUp(full) {
 		cluster.Status.Conditions = []metav1.Condition{{Type: string(rayv1.HeadPodReady), Status: metav1.ConditionTrue}}
-	} else if trouble := ClusterTrouble(full); trouble.Reason != "" {
-		cluster.Status.Conditions = []metav1.Condition{{
-			Type:   string(rayv1.RayClusterReplicaFailure),
-			Status: metav1.ConditionTrue,
-			Reason: trouble.Reason,
-		}}
 	}
+	SetFailure(cluster, replicaFailure(full))
 	return cluster
 }
 
@@ -106,6 +101,7 @@ func trimTemplate(group Group) corev1.PodTemplateSpec {
 	}
 	pod := corev1.PodSpec{
 		HostNetwork:                  full.HostNetwork,
+		Subdomain:                    clip(full.Subdomain),
 		ServiceAccountName:           full.ServiceAccountName,
 		AutomountServiceAccountToken: full.AutomountServiceAccountToken,
 		Containers:                   trimContainers(full.Containers),
@@ -113,6 +109,9 @@ func trimTemplate(group Group) corev1.PodTemplateSpec {
 	}
 	if len(pod.Containers) > 0 {
 		pod.Containers[0].Env = trimEnv(group.Ray().Env)
+	}
+	if len(group.Ray().EnvFrom) > 0 { // Only whether there are any.
+		pod.Containers[0].EnvFrom = []corev1.EnvFromSource{{}}
 	}
 	for _, volume := range full.Volumes {
 		if volume.Name == CodeFlareProxyVolume || volume.Name == CodeFlareCAVolume {

@@ -39,6 +39,12 @@ func TrimPod(full *corev1.Pod) *corev1.Pod {
 	}
 	pod.Status.Phase = full.Status.Phase
 	pod.Status.PodIP = full.Status.PodIP
+	trouble := PodTrouble(full)
+	pod.Status.Reason = trouble.Reason
+	pod.Status.Message = trouble.Message
+	if autoscalerHasRestarted(full) {
+		pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: AutoscalerContainer, RestartCount: 1}}
+	}
 	if isDualStack := len(full.Status.PodIPs) > 1; isDualStack {
 		pod.Status.PodIPs = full.Status.PodIPs
 	}

@@ -1,12 +1,9 @@
 package rayspec
 
 import (
-	"cmp"
-	"slices"
 	"strings"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -49,39 +46,6 @@ func ServiceTrouble(service *rayv1.RayService) v1alpha1.Trouble {
 		return v1alpha1.Trouble{Reason: failed.Reason, Message: failed.Message}
 	}
 	return v1alpha1.Trouble{}
-}
-
-// CannotCreateHead is the reason of each ClusterTrouble.
-const CannotCreateHead = "FailedCreateHeadPod"
-
-// ClusterTrouble is for a cluster whose head KubeRay cannot create, as under a quota. The message is left out, since it changes with each try.
-func ClusterTrouble(cluster *rayv1.RayCluster) v1alpha1.Trouble {
-	failure := meta.FindStatusCondition(cluster.Status.Conditions, string(rayv1.RayClusterReplicaFailure))
-	if failure != nil && failure.Reason == CannotCreateHead {
-		return v1alpha1.Trouble{Reason: CannotCreateHead}
-	}
-	return v1alpha1.Trouble{}
-}
-
-// PodTrouble returns the reason why a pod does not come up by itself, or is empty.
-func PodTrouble(pod *corev1.Pod) string {
-	if pod.Status.Reason != "" || pod.Status.Phase == corev1.PodFailed {
-		return clip(cmp.Or(pod.Status.Reason, string(corev1.PodFailed)))
-	}
-	for _, condition := range pod.Status.Conditions {
-		if condition.Type == corev1.PodScheduled && condition.Reason == corev1.PodReasonUnschedulable {
-			return corev1.PodReasonUnschedulable
-		}
-	}
-	for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		if waiting := container.State.Waiting; waiting != nil && waiting.Reason != "ContainerCreating" && waiting.Reason != "PodInitializing" {
-			return clip(waiting.Reason)
-		}
-		if ended := container.State.Terminated; ended != nil && ended.ExitCode != 0 {
-			return clip(cmp.Or(ended.Reason, "Error"))
-		}
-	}
-	return ""
 }
 
 // LastWords returns the end of Ray's message for a job, where the cause of a failure is.
