@@ -36,6 +36,7 @@ func (r *clusterReconciler) observe(ctx context.Context, cluster rayspec.Cluster
 		Namespace:         coverage.Namespace,
 		Settings:          coverage.Settings,
 		ClustersOfTrusted: r.view.ClustersOfTrusted(ctx, cluster),
+		Overruling:        r.view.Overruling(coverage.Namespace),
 		Ownerless:         read.Ownerless(name),
 		StoredCA:          cache.Get[corev1.Secret](read, name.Namespace, name.CASecret(cluster.Ray.UID)),
 	}

@@ -50,6 +50,13 @@ func (r *clusterReconciler) sources() []source.Source {
 			Predicates: []predicate.Predicate{cachedFieldsChanged},
 		})
 	}
+	for _, informer := range r.view.AdminPolicies {
+		sources = append(sources, &source.Informer{
+			Informer:   termInformer{Informer: informer, term: r.term},
+			Handler:    everyCluster,
+			Predicates: []predicate.Predicate{predicate.GenerationChangedPredicate{}},
+		})
+	}
 	if r.serviceCA != nil {
 		sources = append(sources, &source.Informer{Informer: r.serviceCA, Handler: everyCluster})
 	}

@@ -115,6 +115,9 @@ func Run(ctx context.Context, config Config, v *cache.View) error {
 	group.Go(func() error { return run(ctx, "revocations", 1, &revocationReconciler{deps: d}) })
 	group.Go(func() error { return run(ctx, "rayjobs", recordWorkers, &rayJobRecorder{deps: d}) })
 	group.Go(func() error { return run(ctx, "retention", 1, &retention{deps: d}) })
+	if v.APIs.Routes {
+		go d.testRouteGuard(ctx)
+	}
 	if config.ServesWebhooks {
 		go d.testWebhooks(ctx)
 	}

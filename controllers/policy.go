@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
@@ -92,6 +93,13 @@ func (r *policyReconciler) sources() []source.Source {
 	sources = append(sources, r.watch(&v1alpha1.RayGuardPolicy{}, handler.EnqueueRequestsFromMapFunc(r.usersOfProxy)))
 	sources = append(sources, source.Channel(r.policiesChanged, handler.EnqueueRequestsFromMapFunc(r.everyPolicy)))
 	sources = append(sources, r.watchPlatform(handler.EnqueueRequestsFromMapFunc(r.everyPolicy))...)
+	sources = append(sources, &source.Informer{
+		Informer: termInformer{Informer: r.view.UnlabelledPolicies, term: r.term},
+		Handler:  handler.EnqueueRequestsFromMapFunc(r.everyPolicy),
+		Predicates: []predicate.Predicate{
+			predicate.NewPredicateFuncs(func(obj client.Object) bool { return obj.GetNamespace() == r.Operator.Namespace }),
+		},
+	})
 	for _, kind := range r.inventory.Kinds() {
 		sources = append(sources, r.watch(kind, handler.EnqueueRequestsFromMapFunc(r.policyOf)))
 	}

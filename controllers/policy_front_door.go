@@ -33,6 +33,7 @@ func (r *policyReconciler) observeFrontDoor(read *cache.Reader, in *plan.PolicyI
 	if home := cache.Get[networkingv1.Ingress](read, own, in.Name.Home()); home != nil {
 		in.RouterGivesAddresses = len(home.Status.LoadBalancer.Ingress) > 0
 	}
+	in.OtherPolicies = r.view.PoliciesAroundProxy(client.ObjectKey{Namespace: own, Name: in.Name.Proxy()})
 	in.HasWildcard = len(read.Existing(r.inventory.WildcardRoutes(in.Name)...)) > 0
 	if (in.HasWildcard && !in.Settings.Wildcard) || plan.ReadsRecords(in.Proxy.Deployment) {
 		in.Hosts = read.HostsOf(client.ObjectKey{Namespace: own, Name: in.Name.Proxy()})
@@ -61,6 +62,7 @@ var frontDoorChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) boo
 		return !equality.Semantic.DeepEqual(before, meta.FindStatusCondition(next.Status.Conditions, conditionType))
 	}
 	proxyChanged := next.Spec.ProxyFrom != "" && old.Status.SharedProxyHost != next.Status.SharedProxyHost
+	proxyChanged = proxyChanged || old.Status.Exposure != next.Status.Exposure
 	return old.Generation != next.Generation || proxyChanged || differs(v1alpha1.ConditionWildcardRouted) || differs(v1alpha1.ConditionLoadBalancerReady)
 }}
 

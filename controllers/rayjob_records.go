@@ -81,6 +81,12 @@ func (r *rayJobRecorder) create(ctx context.Context, job *rayv1.RayJob, isGone b
 	if err != nil || !coverage.Settings.Records() || coverage.Terminating || endedLongAgo {
 		return err
 	}
+	if rayspec.JobOutcome(job) != "" { // Its record is not cached, and a restart must write nothing.
+		read := r.view.Reader(ctx)
+		if stored := cache.GetLive[v1alpha1.RayRun](read, job.Namespace, history.NameFor(job)); stored != nil && !history.IsRunning(stored) {
+			return nil
+		}
+	}
 	job = r.whole(ctx, job)
 	run := history.OfRayJob(job)
 	if coverage.Settings.Archives() {

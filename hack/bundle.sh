@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Generates bundle/ and bundle.Dockerfile in the current folder. The Makefile sets the variables.
 set -euo pipefail
-openshift_versions=v4.17 # The first with the CSV's minKubeVersion.
+openshift_versions=v4.18 # The first that applies admission policies to Routes.
 base=$ROOT/config/manifests/bases/rayguard.clusterserviceversion.yaml
 csv=bundle/manifests/rayguard.clusterserviceversion.yaml
 

@@ -30,6 +30,7 @@ const (
 	FindingNameNotCertified   = "NameNotCertified"
 	FindingTLSDropsMetrics    = "TLSDropsMetrics"
 	FindingServiceMesh        = "ServiceMesh"
+	FindingInnerImage         = "InnerImage"
 	FindingEnableIngress      = "EnableIngress"
 	FindingTLSOff             = "TLSOff"
 	FindingOwnTLS             = "OwnTLS"

@@ -1158,6 +1158,13 @@ spec:
         - apiGroups:
           - ""
           resources:
+          - limitranges
+          verbs:
+          - list
+          - watch
+        - apiGroups:
+          - ""
+          resources:
           - namespaces
           verbs:
           - get
@@ -1301,6 +1308,14 @@ spec:
           - get
           - list
           - update
+          - watch
+        - apiGroups:
+          - policy.networking.k8s.io
+          resources:
+          - adminnetworkpolicies
+          - clusternetworkpolicies
+          verbs:
+          - list
           - watch
         - apiGroups:
           - ray.io

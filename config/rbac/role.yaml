@@ -38,6 +38,13 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - limitranges
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
   - namespaces
   verbs:
   - get
@@ -181,6 +188,14 @@ rules:
   - get
   - list
   - update
+  - watch
+- apiGroups:
+  - policy.networking.k8s.io
+  resources:
+  - adminnetworkpolicies
+  - clusternetworkpolicies
+  verbs:
+  - list
   - watch
 - apiGroups:
   - ray.io

@@ -46,6 +46,8 @@ func TestPreviewKnowsEveryCaller(t *testing.T) {
 		"a pod's own DNS name": {named("$(POD).nodes.default.svc.cluster.local"), "{}", "^$"},
 		"a name by address":    {named("$(IP).$(NS).pod.cluster.local"), "{}", "^$"},
 		"another subdomain":    {named("$(POD).other.default.svc"), "{}", "^Breaks c NameNotCertified"},
+		"an inner image":       {f(job, "runtimeEnvYAML: 'image_uri: boxed', rayClusterSpec: {headGroupSpec: {template: "+plain+"}}"), "{}", "^Breaks j InnerImage .*podman"},
+		"one in a comment":     {f(job, "runtimeEnvYAML: '# image_uri: boxed', rayClusterSpec: {headGroupSpec: {template: "+plain+"}}"), "{}", "^$"},
 		"matchLabels":          {f(job, "clusterSelector: {matchLabels: {ray.io/cluster: c}}"), "{}", "^Breaks j Refused .*remove the level matchLabels"},
 
 		"all egress denied": {scaling + f(deny, ""), "{}", "^Breaks c EgressBlocked .* deny keeps the head's autoscaler from reaching DNS and the API server.*\nBreaks .* the workers from reaching the head and DNS"},

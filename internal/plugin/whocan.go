@@ -57,6 +57,9 @@ func (p *plugin) whoCan(ctx context.Context, target string) error {
 		parent = parentOf(cluster)
 	}
 	report, err := whocan.Find(ctx, p.client, access.Namespace, whocan.ObjectsOf(access, parent), running)
+	if err == nil {
+		err = report.AddMembers(ctx, p.config)
+	}
 	if err != nil {
 		return err
 	}
@@ -93,6 +96,11 @@ func (p *plugin) printHolders(report whocan.Report) {
 		rows = append(rows, []string{holder.Kind, holder.Name, formatWays(holder.Direct), formatWays(holder.Indirect), through})
 	}
 	p.printTable([]string{"KIND", "NAME", "DIRECT", "INDIRECT", "THROUGH"}, rows)
+	for _, holder := range report.Holders {
+		if len(holder.Members) > 0 {
+			p.print("\nIn the group %s are: %s", holder.Name, strings.Join(holder.Members, ", "))
+		}
+	}
 	p.printInherited(report.Inherited)
 	p.print("\nThis list does not show:")
 	for _, unseen := range report.Unseen {

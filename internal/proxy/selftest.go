@@ -1,10 +1,12 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"net/http"
+	"strconv"
 	"time"
 
 	"github.com/coder/websocket"
@@ -13,6 +15,7 @@ import (
 	"github.com/rayguard/rayguard/internal/proxy/audit"
 	"github.com/rayguard/rayguard/internal/proxy/limits"
 	"github.com/rayguard/rayguard/internal/proxy/page"
+	"github.com/rayguard/rayguard/internal/shared/rates"
 	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 )
 
@@ -43,6 +46,8 @@ func (s selfTest) serve(w http.ResponseWriter, call located) {
 
 	switch r.URL.Path {
 	case proxyconfig.SelfTestIdentity:
+		caller := cmp.Or(call.source().Client.Addr(), call.source().Peer.Addr())
+		w.Header().Set(proxyconfig.HeaderCallerIsPrivate, strconv.FormatBool(rates.IsPrivate(caller)))
 		_, _ = io.WriteString(w, s.certificate())
 	case proxyconfig.SelfTestSocket:
 		echoOnce(w, r)

@@ -36,14 +36,16 @@ const IngressDomain = "apps.rayguard.test"
 type API struct {
 	Module string
 	Files  []string
+	// disables names an admission plugin that the API server runs without.
+	disables string
 }
 
 // The optional APIs. OpenShift's are served as CRDs, and no router admits its Routes.
 var (
-	KubeRay = API{KubeRayModule, []string{
+	KubeRay = API{Module: KubeRayModule, Files: []string{
 		"config/crd/bases/ray.io_rayclusters.yaml", "config/crd/bases/ray.io_rayjobs.yaml", "config/crd/bases/ray.io_rayservices.yaml",
 	}}
-	OpenShift = API{OpenShiftModule, []string{
+	OpenShift = API{Module: OpenShiftModule, Files: []string{
 		"route/v1/zz_generated.crd-manifests/routes.crd.yaml",
 		"config/v1/zz_generated.crd-manifests/0000_10_config-operator_01_apiservers-Default.crd.yaml",
 		"config/v1/zz_generated.crd-manifests/0000_10_config-operator_01_authentications-Default.crd.yaml",
@@ -51,7 +53,11 @@ var (
 		"config/v1/zz_generated.crd-manifests/0000_10_config-operator_01_ingresses-Default.crd.yaml",
 		"config/v1/zz_generated.crd-manifests/0000_03_config-operator_01_proxies.crd.yaml",
 	}}
-	Gateway = API{GatewayModule, []string{
+	// EarlyOpenShift applies no admission policy to Routes. Nor does it to anything else, which no API server can keep apart.
+	EarlyOpenShift  = API{Module: OpenShiftModule, Files: OpenShift.Files, disables: "ValidatingAdmissionPolicy"}
+	AdminPolicies   = API{Module: networkPolicyModule + "@v0.1.1", Files: []string{"config/crd/policy.networking.k8s.io_adminnetworkpolicies.yaml"}}
+	ClusterPolicies = API{Module: networkPolicyModule, Files: []string{"config/crd/standard/policy.networking.k8s.io_clusternetworkpolicies.yaml"}}
+	Gateway         = API{Module: GatewayModule, Files: []string{
 		"config/crd/standard/gateway.networking.k8s.io_backendtlspolicies.yaml",
 		"config/crd/standard/gateway.networking.k8s.io_gatewayclasses.yaml",
 		"config/crd/standard/gateway.networking.k8s.io_gateways.yaml",
@@ -61,10 +67,10 @@ var (
 )
 
 // ClustersOnly is KubeRay's API without RayJob and RayService, whose CRDs take seconds to install.
-func (a API) ClustersOnly() API { return API{a.Module, a.Files[:1]} }
+func (a API) ClustersOnly() API { return API{Module: a.Module, Files: a.Files[:1]} }
 
 // At returns the API as another version of its module has it.
-func (a API) At(version string) API { return API{a.Module + "@" + version, a.Files} }
+func (a API) At(version string) API { return API{Module: a.Module + "@" + version, Files: a.Files} }
 
 // Cluster is a real etcd and API server, with no node.
 type Cluster struct {
@@ -112,6 +118,11 @@ func Start(ctx context.Context, apis ...API) (_ *Cluster, err error) {
 		Set("enable-admission-plugins", "OwnerReferencesPermissionEnforcement").
 		Set("service-cluster-ip-range", "10.96.0.0/16").
 		Set("shutdown-watch-termination-grace-period", "1s")
+	for _, api := range apis {
+		if api.disables != "" {
+			c.env.ControlPlane.GetAPIServer().Configure().Append("disable-admission-plugins", api.disables)
+		}
+	}
 	starting.Lock()
 	running.Store(c, true)
 	c.Config, err = c.env.Start()

@@ -17,9 +17,10 @@ import (
 
 // Modules whose files the harness reads.
 const (
-	KubeRayModule   = "github.com/ray-project/kuberay/ray-operator"
-	OpenShiftModule = "github.com/openshift/api"
-	GatewayModule   = "sigs.k8s.io/gateway-api"
+	KubeRayModule       = "github.com/ray-project/kuberay/ray-operator"
+	OpenShiftModule     = "github.com/openshift/api"
+	networkPolicyModule = "sigs.k8s.io/network-policy-api"
+	GatewayModule       = "sigs.k8s.io/gateway-api"
 )
 
 // Root is the repository's top folder.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -93,7 +94,8 @@ func TestRecordOutlivesItsProxyAndItsCluster(t *testing.T) {
 	l := newLab(t, p, func(spec *v1alpha1.RayGuardPolicySpec) { spec.History.Archive = bucket.Archive })
 	s := l.s
 	keysWork(s)
-	secret := p.pluginAs(t, s, userRole).createsKey("ci", "--for", "demo", "--access", "Run")
+	maker := p.pluginAs(t, s, userRole)
+	secret := maker.createsKey("ci", "--for", "demo", "--access", "Run")
 	l.gets(200, "GET", "/api/version", secret)
 
 	l.submits(200, l.user, `{"submission_id": "fails", "entrypoint": "python \u001b[2J<b>train.py --token hf_verysecret",
@@ -142,7 +144,7 @@ func TestRecordOutlivesItsProxyAndItsCluster(t *testing.T) {
 	assert.Equal(t, home.gets(404, "GET", history.LogPath(&failed), outsider).Body, home.gets(404, "GET", history.LogPath(&failed)+"x", outsider).Body)
 
 	l.proxy.Stop()
-	viewer.gets(0, `ci +since \S+ +[3-9] `, "key", "usage")
+	maker.gets(0, `ci +since \S+ +[3-9] `, "key", "usage")
 	assert.Check(t, is.Contains(must(bucket.Read(t.Context(), "audit")), `"submission_id":"fails"`))
 	archived := must(bucket.Read(t.Context(), "runs"))
 	assert.Check(t, strings.Contains(archived, failed.Name) && !strings.Contains(archived, "verysecret"), archived)
@@ -241,7 +243,8 @@ func TestRayJobLeadsBackToItsCreator(t *testing.T) {
 	assert.Equal(t, cluster.Annotations[names.AnnotationCreatedBy], "alice")
 
 	forged := fixture.Cluster(s.Namespace, "forged", fixture.Annotation(names.AnnotationCreatedBy, "alice"))
-	forged.OwnerReferences = cluster.OwnerReferences
+	forged.OwnerReferences = slices.Clone(cluster.OwnerReferences)
+	forged.OwnerReferences[0].BlockOwnerDeletion = nil
 	_, editor := p.certificateUser(s, "editor", "making-clusters")
 	s.Create(&rbacv1.ClusterRole{
 		ObjectMeta: metav1.ObjectMeta{Name: "making-clusters"},

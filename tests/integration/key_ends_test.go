@@ -116,7 +116,7 @@ func TestPersonalKeyEndsWithItsCreator(t *testing.T) {
 	for _, secret := range []string{robots, pods, hers} {
 		shop.app.gets(200, "GET", "/", secret)
 	}
-	shop.admin.gets(0, `hers +alice +demo +App +\S+ +Ready\n`, "key", "list")
+	shop.admin.gets(0, `hers +alice +demo +App +\S+ +Ready +\S+\n`, "key", "list")
 
 	s.Delete(pod)
 	s.Delete(testenv.Get[corev1.ServiceAccount](s, "robot"))
@@ -127,7 +127,7 @@ func TestPersonalKeyEndsWithItsCreator(t *testing.T) {
 	refusal := shop.app.gets(403, "GET", "/", hers).Body
 	assert.Check(t, !strings.Contains(refusal, "alice") && !strings.Contains(refusal, s.Namespace) && !strings.Contains(refusal, "Role"), refusal)
 	keyIs(s, "hers", v1alpha1.ReasonCreatorLacksRights)
-	shop.admin.gets(0, "hers .* CreatorLacksRights\npods .* CreatorGone\nrobots .* CreatorGone", "key", "list")
+	shop.admin.gets(0, "hers .* CreatorLacksRights .*\npods .* CreatorGone .*\nrobots .* CreatorGone", "key", "list")
 
 	// The harness's admin may impersonate anyone.
 	root := pluginUser{harness.Plugin{Kubeconfig: p.Kubeconfig, Namespace: s.Namespace, Dir: t.TempDir()}, t}

@@ -212,7 +212,7 @@ func TestRestartWritesNothingAndRemovesWhatIsOrphaned(t *testing.T) {
 	p.start(t)
 	p.settle(t, len(keys))
 	assert.Assert(t, is.Len(writes(requests()), 0))
-	assert.Assert(t, len(requests()) <= 110, "%d requests: %v", len(requests()), requests())
+	assert.Assert(t, len(requests()) <= 120, "%d requests: %v", len(requests()), requests())
 	for _, r := range requests() {
 		unfiltered := r.Query.Get("watch") == "true" && r.Query.Get("labelSelector")+r.Query.Get("fieldSelector") == ""
 		assert.Assert(t, !unfiltered || is.Regexp(`/(namespaces|customresourcedefinitions|rayguardpolicies|rayaccesskeys|rayaccessrevocations|ingressclasses|gateways|gatewayclasses|rayclusters|rayjobs|rayservices)$`, r.Path)().Success(), r.Path)

@@ -287,7 +287,8 @@ func TestSwitchingPlacementLeavesNothingAndOpensNoGap(t *testing.T) {
 	s.Gone(route)
 
 	s.EditPolicy(policy, func(spec *v1alpha1.RayGuardPolicySpec) { spec.Dashboard.Proxy = v1alpha1.ProxyDedicated })
-	staysWhileRefused(proxyOf(s, cluster), dedicatedOnRoutes)
+	staysWhileRefused(proxyOf(s, cluster), strings.Replace(dedicatedOnRoutes, "RayAccess", "RayAccess RayGuardSite", 1))
+	owns(s, cluster, dedicatedOnRoutes)
 	testenv.Get[routev1.Route](s, "ray-dashboard-demo")
 	s.Eventually(func() error { return testenv.Expect("the Shared proxy", census(sharedProxyObjects(s)), "") })
 }

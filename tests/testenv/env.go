@@ -144,12 +144,13 @@ func (s *Env) Policy(edits ...fixture.PolicyEdit) *v1alpha1.RayGuardPolicy {
 }
 
 // Strict gives a policy the settings of config/samples/strict.yaml, and keeps its selector and exposure.
-func (s *Env) Strict(spec *v1alpha1.RayGuardPolicySpec) { s.useSample(spec, "strict.yaml") }
+func (s *Env) Strict(spec *v1alpha1.RayGuardPolicySpec) { s.UseSample(spec, "strict.yaml") }
 
 // CodeFlareSample does the same with codeflare.yaml.
-func (s *Env) CodeFlareSample(spec *v1alpha1.RayGuardPolicySpec) { s.useSample(spec, "codeflare.yaml") }
+func (s *Env) CodeFlareSample(spec *v1alpha1.RayGuardPolicySpec) { s.UseSample(spec, "codeflare.yaml") }
 
-func (s *Env) useSample(spec *v1alpha1.RayGuardPolicySpec, file string) {
+// UseSample does the same with any file there.
+func (s *Env) UseSample(spec *v1alpha1.RayGuardPolicySpec, file string) {
 	s.T.Helper()
 	var sample v1alpha1.RayGuardPolicy
 	content, err := os.ReadFile(filepath.Join(harness.Root(), "config", "samples", file))

@@ -238,6 +238,13 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - limitranges
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
   - namespaces
   verbs:
   - get
@@ -381,6 +388,14 @@ rules:
   - get
   - list
   - update
+  - watch
+- apiGroups:
+  - policy.networking.k8s.io
+  resources:
+  - adminnetworkpolicies
+  - clusternetworkpolicies
+  verbs:
+  - list
   - watch
 - apiGroups:
   - ray.io

@@ -158,7 +158,7 @@ spec:
                     description: The head pod for which that token was read.
                     type: string
                   trouble:
-                    description: Why its head cannot be created.
+                    description: Why its head does not come up.
                     properties:
                       message:
                         description: The details.
@@ -201,6 +201,13 @@ spec:
                     description: Its share of the requests to a published port.
                     format: int32
                     type: integer
+                  origins:
+                    description: The web pages that may call its published ports while
+                      it has no cluster. Absent, none.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
                   outcome:
                     description: How the RayJob has ended.
                     type: string

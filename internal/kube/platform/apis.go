@@ -6,11 +6,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 )
 
@@ -22,6 +23,9 @@ type APIs struct {
 	ProxyConfig, ConsoleConfig                           bool
 	HTTPRoutes, TLSRoutes, BackendTLSPolicies            bool
 	Gateways, GatewayClasses                             bool
+	// AdminNetworkPolicies is whether that kind is served. ClusterNetworkPolicies is the version at which its successor is, or empty.
+	AdminNetworkPolicies   bool
+	ClusterNetworkPolicies string
 	// LacksTokenMode is set if KubeRay is known to be older than its field authOptions.
 	LacksTokenMode bool
 }
@@ -60,30 +64,60 @@ func IsOptionalCRD(name string) bool {
 			}
 		}
 	}
-	return false
+	return strings.HasSuffix(name, "."+NetworkPolicyGroup)
+}
+
+// NetworkPolicyGroup has the policies by which an admin overrules NetworkPolicies.
+const NetworkPolicyGroup = "policy.networking.k8s.io"
+
+// served names the resources at one version of a group.
+func served(ctx context.Context, client rest.Interface, group, version string) (sets.Set[string], error) {
+	var list metav1.APIResourceList
+	body, err := client.Get().AbsPath("/apis", group, version).DoRaw(ctx)
+	if err == nil {
+		err = json.Unmarshal(body, &list)
+	}
+	if err != nil && !apierrors.IsNotFound(err) {
+		return nil, fmt.Errorf("discovering %s/%s: %w", group, version, err)
+	}
+	resources := sets.New[string]()
+	for _, resource := range list.APIResources {
+		resources.Insert(resource.Name)
+	}
+	return resources, nil
+}
+
+func (a *APIs) discoverAdminPolicies(ctx context.Context, client rest.Interface) error {
+	if _, err := client.Get().AbsPath("/apis", NetworkPolicyGroup).DoRaw(ctx); apierrors.IsNotFound(err) {
+		return nil
+	}
+	for _, version := range []string{"v1alpha1", "v1alpha2", "v1beta1"} {
+		resources, err := served(ctx, client, NetworkPolicyGroup, version)
+		if err != nil {
+			return err
+		}
+		a.AdminNetworkPolicies = a.AdminNetworkPolicies || resources.Has("adminnetworkpolicies")
+		if resources.Has("clusternetworkpolicies") {
+			a.ClusterNetworkPolicies = version
+		}
+	}
+	return nil
 }
 
 // Discover asks the API server. An API that fails to answer is an error, never "absent".
 func Discover(ctx context.Context, client rest.Interface) (APIs, error) {
 	var apis APIs
 	for group, wanted := range apis.byGroup() {
-		var list metav1.APIResourceList
-		body, err := client.Get().AbsPath("/apis", group, "v1").DoRaw(ctx)
-		if apierrors.IsNotFound(err) {
-			continue
-		}
-		if err == nil {
-			err = json.Unmarshal(body, &list)
-		}
+		resources, err := served(ctx, client, group, "v1")
 		if err != nil {
-			return APIs{}, fmt.Errorf("discovering %s/v1: %w", group, err)
+			return APIs{}, err
 		}
-		for name, served := range wanted {
-			*served = slices.ContainsFunc(list.APIResources, func(r metav1.APIResource) bool { return r.Name == name })
+		for name, isServed := range wanted {
+			*isServed = resources.Has(name)
 		}
 	}
-	var err error
-	if apis.RayClusters {
+	err := apis.discoverAdminPolicies(ctx, client)
+	if err == nil && apis.RayClusters {
 		apis.LacksTokenMode, err = lacksTokenMode(ctx, client)
 	}
 	return apis, err

@@ -30,6 +30,8 @@ type Facts struct {
 
 	// Installation refers to an object that goes when rayguard is uninstalled. Only the operator fills it in.
 	Installation *metav1.OwnerReference
+	// RoutesUnguarded is set once a test has shown that admission policies do not apply to Routes. Only the operator fills it in.
+	RoutesUnguarded bool
 	// These concern the router of one policy, and Read leaves them to its caller. IngressClasses is nil where they are not known.
 	IngressClasses *IngressClasses
 	GatewayClass   GatewayClass

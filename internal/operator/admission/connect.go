@@ -1,6 +1,7 @@
 package admission
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -34,7 +35,13 @@ func (w *Webhooks) connectPod(ctx context.Context, v *cache.View, request admiss
 	}
 	coverage, err := v.PolicyFor(ctx, request.Namespace)
 	sidecar := render.SidecarFor(w.Operator, targets, coverage.Settings, pod)
-	return admission.Patched("", SidecarPatch(pod, sidecar)...), err
+	if earlier := rayspec.Container(pod.Spec.InitContainers, names.SidecarContainer); earlier != nil {
+		sidecar.Container.Resources = earlier.Resources
+		return admission.Patched("", SidecarPatch(pod, sidecar)...), err
+	}
+	ranges, rangesErr := v.LimitRanges(ctx, request.Namespace)
+	resized := fit(pod, ranges, &sidecar.Container)
+	return admission.Patched("", append(resized, SidecarPatch(pod, sidecar)...)...), cmp.Or(err, rangesErr)
 }
 
 func connectTargets(pod *corev1.Pod) (names.Targets, field.ErrorList) {

@@ -57,7 +57,22 @@ func (w *Webhooks) mutatePod(ctx context.Context, v *cache.View, request admissi
 	if target == nil {
 		return admission.Patched("", append(ops, withoutLabel(pod)...)...), err
 	}
-	return admission.Patched("", append(ops, PodPatch(pod, *target)...)...), err
+	ranges, rangesErr := v.LimitRanges(ctx, key.Namespace)
+	resized := fit(pod, ranges, target.newContainers(pod)...)
+	return admission.Patched("", slices.Concat(ops, resized, PodPatch(pod, *target))...), cmp.Or(err, rangesErr)
+}
+
+// newContainers returns those that pod does not have yet. An issuer that may replace the pod's keeps that one's resources.
+func (t *Target) newContainers(pod *corev1.Pod) (added []*corev1.Container) {
+	if issuer := rayspec.Container(pod.Spec.InitContainers, names.IssuerContainer); t.Injected {
+		t.Issuer.Resources = issuer.Resources
+	} else {
+		added = append(added, &t.Issuer)
+	}
+	if t.DashboardSidecar != nil && rayspec.DashboardSidecarOf(&pod.Spec) == nil {
+		added = append(added, t.DashboardSidecar)
+	}
+	return added
 }
 
 // Target is a pod that is to have a certificate.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"reflect"
+	"slices"
 	"time"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
@@ -67,7 +68,7 @@ func New(
 			return nil, err
 		}
 	}
-	if err := errors.Join(v.watchRouters(withClient), v.watchSystemEndpoints()); err != nil {
+	if err := errors.Join(v.watchRouters(withClient), v.watchSystemEndpoints(), v.watchLimitRanges(), v.watchAdminPolicies(config, httpClient)); err != nil {
 		return nil, err
 	}
 	if v.rayClient, err = lenient.NewClient(config, httpClient, scheme, rayv1.GroupVersion); err != nil {
@@ -226,7 +227,7 @@ func (v *View) Start(ctx context.Context) error {
 	for _, informer := range v.ofOthers() {
 		go informer.RunWithContext(ctx)
 	}
-	lazy := []LazyInformer{v.TrustedCAs, v.APIEndpoints, v.APIService, v.DNSEndpoints, v.IngressClasses, v.Gateways, v.GatewayClasses}
+	lazy := []LazyInformer{v.TrustedCAs, v.APIEndpoints, v.APIService, v.DNSEndpoints, v.IngressClasses, v.Gateways, v.GatewayClasses, v.limitRanges}
 	for _, informer := range lazy {
 		go informer.runOnceWanted(ctx)
 	}
@@ -244,7 +245,7 @@ func (v *View) WaitForSync(ctx context.Context) bool {
 
 // ofOthers returns the informers for objects that are not ours, of kinds that the main cache holds by our label.
 func (v *View) ofOthers() []toolscache.SharedIndexInformer {
-	return append(v.Rights.Informers(), v.UnlabelledPolicies)
+	return slices.Concat(v.Rights.Informers(), v.AdminPolicies, []toolscache.SharedIndexInformer{v.UnlabelledPolicies})
 }
 
 // SourceOf returns where the cache gets the objects of a kind.

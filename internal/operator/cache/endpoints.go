@@ -1,9 +1,11 @@
 package cache
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/netip"
+	"reflect"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -50,7 +52,7 @@ func trimEndpoints(obj client.Object) client.Object {
 		subset.Addresses = slices.DeleteFunc(slices.Clone(subset.Addresses), func(address corev1.EndpointAddress) bool {
 			return address.TargetRef != nil
 		})
-		if len(subset.Addresses) > 0 && len(subset.Ports) > 0 {
+		if len(subset.Ports) > 0 && !slices.ContainsFunc(trimmed.Subsets, func(kept corev1.EndpointSubset) bool { return reflect.DeepEqual(kept, subset) }) { //nolint:staticcheck // As above.
 			trimmed.Subsets = append(trimmed.Subsets, subset)
 		}
 	}
@@ -59,11 +61,13 @@ func trimEndpoints(obj client.Object) client.Object {
 
 // System returns where the API server is, and any DNS server that is no pod.
 func (v *View) System(ctx context.Context) (system isolation.System, err error) {
-	system.APIServers, system.APIPort, err = addressesIn(ctx, v.APIEndpoints)
+	var apiPorts []int32
+	system.APIServers, apiPorts, err = addressesIn(ctx, v.APIEndpoints, corev1.ProtocolTCP)
 	if err != nil {
 		return system, err
 	}
-	system.DNS, _, err = addressesIn(ctx, v.DNSEndpoints)
+	system.APIPort = cmp.Or(apiPorts...)
+	system.DNS, system.DNSPorts, err = addressesIn(ctx, v.DNSEndpoints, corev1.ProtocolUDP)
 	if err != nil {
 		return system, err
 	}
@@ -83,20 +87,24 @@ func (v *View) System(ctx context.Context) (system isolation.System, err error) 
 	return system, nil
 }
 
-func addressesIn(ctx context.Context, informer LazyInformer) (addresses []netip.Addr, port int32, err error) {
+func addressesIn(ctx context.Context, informer LazyInformer, protocol corev1.Protocol) (addresses []netip.Addr, ports []int32, err error) {
 	store, err := informer.store(ctx)
 	if err != nil {
-		return nil, 0, err
+		return nil, nil, err
 	}
 	for _, item := range store.List() {
 		for _, subset := range item.(*endpoints).Subsets {
 			for _, endpoint := range subset.Addresses {
 				if address, err := netip.ParseAddr(endpoint.IP); err == nil {
 					addresses = append(addresses, address)
-					port = subset.Ports[0].Port
+				}
+			}
+			for _, port := range subset.Ports {
+				if cmp.Or(port.Protocol, corev1.ProtocolTCP) == protocol {
+					ports = append(ports, port.Port)
 				}
 			}
 		}
 	}
-	return addresses, port, nil
+	return addresses, ports, nil
 }

@@ -13,7 +13,7 @@ type LazyInformer struct {
 }
 
 func newLazyInformer(s source) (LazyInformer, error) {
-	informer, err := s.Informer(nil)
+	informer, err := s.Informer(toolscache.Indexers{})
 	return LazyInformer{SharedIndexInformer: informer, wanted: make(chan struct{}, 1)}, err
 }
 

@@ -83,6 +83,17 @@ func (v *View) NetworkPolicies(ctx context.Context, cluster rayspec.Cluster) ([]
 	return found, nil
 }
 
+// PoliciesAroundProxy returns those of others that may select a proxy's pods.
+func (v *View) PoliciesAroundProxy(proxy client.ObjectKey) (found []*networkingv1.NetworkPolicy) {
+	for _, key := range []string{anyPods, podsOfProxy(proxy.Name)} {
+		items, _ := v.UnlabelledPolicies.GetIndexer().ByIndex(bySelected, proxy.Namespace+"/"+key) // That index exists.
+		for _, item := range items {
+			found = append(found, item.(*networkingv1.NetworkPolicy))
+		}
+	}
+	return found
+}
+
 // ClustersSelectedBy names the clusters whose pods a NetworkPolicy may select. all is set if it may be any in its namespace.
 func (v *View) ClustersSelectedBy(ctx context.Context, policy *networkingv1.NetworkPolicy) (clusters []string, all bool) {
 	key := selectedBy(policy)
@@ -107,7 +118,9 @@ func trimOtherPolicy(obj client.Object) client.Object {
 		return placeholder(full)
 	}
 	policy := &networkingv1.NetworkPolicy{ObjectMeta: rayspec.TrimMeta(full), Spec: full.Spec}
-	policy.Spec.Egress = make([]networkingv1.NetworkPolicyEgressRule, min(len(full.Spec.Egress), 1)) // Only whether there is a rule.
+	if heapsize.Of(full.Spec.Egress) > maxCachedSize/8 { // Then it counts as allowing all.
+		policy.Spec.Egress = []networkingv1.NetworkPolicyEgressRule{{}}
+	}
 	if heapsize.Of(policy) > maxCachedSize {
 		policy.Spec.Ingress = slices.Clone(policy.Spec.Ingress)
 		for i := range policy.Spec.Ingress {

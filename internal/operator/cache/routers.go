@@ -5,6 +5,9 @@ import (
 	"errors"
 
 	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
@@ -74,6 +77,9 @@ func (v *View) resolveAlone(ctx context.Context, stored *v1alpha1.RayGuardPolicy
 	if err != nil {
 		return nil, err
 	}
+	// What was reported holds until the first test, so that a restart writes nothing.
+	reported := ptr.Deref(meta.FindStatusCondition(stored.Status.Conditions, v1alpha1.ConditionReady), metav1.Condition{})
+	facts.RoutesUnguarded = ptr.Deref(v.RoutesUnguarded.Load(), reported.Message == policy.RoutesUnguarded)
 	switch exposure := policy.ExposureOf(stored.Spec.Exposure, v.APIs); {
 	case exposure == v1alpha1.ExposureIngress:
 		facts.IngressClasses, err = v.ingressClasses(ctx)

@@ -8,6 +8,7 @@ import (
 	"context"
 	"reflect"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
@@ -42,6 +43,8 @@ type View struct {
 	// UnlabelledPolicies holds the NetworkPolicies without our label.
 	UnlabelledPolicies toolscache.SharedIndexInformer
 	Rights             Rights
+	// AdminPolicies hold AdminNetworkPolicies and ClusterNetworkPolicies, where those are served.
+	AdminPolicies []toolscache.SharedIndexInformer
 	// TrustedCAs holds the CA bundles in OpenShift's configuration. It is unset elsewhere.
 	TrustedCAs LazyInformer
 	// These say where the API server and DNS are.
@@ -51,6 +54,10 @@ type View struct {
 	// These describe routers.
 	IngressClasses, Gateways, GatewayClasses LazyInformer
 
+	// RoutesUnguarded is nil until the leader has tested that.
+	RoutesUnguarded atomic.Pointer[bool]
+
+	limitRanges LazyInformer
 	sources     map[reflect.Type]source
 	rayClient   rest.Interface
 	metadata    metadata.Interface

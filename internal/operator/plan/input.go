@@ -77,6 +77,8 @@ type ClusterInput struct {
 	// TooManyRoutes is set if the cluster has no site, and its namespace may have no more.
 	TooManyRoutes bool
 	RayToken      RayToken
+	// Overruling stands for what AdminNetworkPolicies and ClusterNetworkPolicies admit in the namespace.
+	Overruling []*networkingv1.NetworkPolicy
 }
 
 // StoredProxy is what exists of a proxy. Each part may be nil.

@@ -6,6 +6,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
@@ -43,6 +44,8 @@ type PolicyInput struct {
 	Hosts []client.Object
 	// HasWildcard is set if such a route exists.
 	HasWildcard bool
+	// OtherPolicies are the NetworkPolicies of others that may select its pods.
+	OtherPolicies []*networkingv1.NetworkPolicy
 	// SignInMissing names what dashboard.oidc refers to and does not exist.
 	SignInMissing string
 	// PublicCertificate is the load balancer's Secret, or nil.

@@ -80,7 +80,8 @@ func planHandover(in ClusterInput, c render.Cluster) Handover {
 	for _, previous := range []*appsv1.Deployment{in.Dedicated.Deployment, in.HostProxy} {
 		if previous != nil && c.WantsProxy() && client.ObjectKeyFromObject(previous) != c.Proxy().Key() {
 			isReady := IsAvailable(next) && !in.Settings.AwaitsFrontDoor()
-			return Handover{From: previous, Pending: !isReady && !c.Idle()} // An idle cluster has no callers.
+			mayComeUp := in.Settings.ProxyProblem == ""
+			return Handover{From: previous, Pending: !isReady && mayComeUp && !c.Idle()} // An idle cluster has no callers.
 		}
 	}
 	return Handover{}

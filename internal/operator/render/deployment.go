@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/rayguard/rayguard/internal/ray/rayspec"
+	"github.com/rayguard/rayguard/internal/shared/names"
 	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 )
 
@@ -51,7 +52,7 @@ func (p Proxy) deployment() *appsv1.Deployment {
 		Selector: selector(p.podSelector()),
 		Template: corev1.PodTemplateSpec{
 			ObjectMeta: metav1.ObjectMeta{
-				Labels:      merged(meta.Labels, map[string]string{"app.kubernetes.io/name": "rayguard-proxy"}),
+				Labels:      p.PodLabels(),
 				Annotations: dashboard.Annotations,
 			},
 			Spec: pod,
@@ -129,3 +130,9 @@ func quantities(cpu, memory string) corev1.ResourceList {
 
 // literal keeps the kubelet from expanding $(NAME) in an argument.
 func literal(arg string) string { return strings.ReplaceAll(arg, "$", "$$") }
+
+// PodLabels are those of the proxy's pods.
+func (p Proxy) PodLabels() map[string]string {
+	meta := withAdminMetadata(p.meta(), p.settings.Spec.Dashboard.Labels, nil)
+	return merged(meta.Labels, map[string]string{names.LabelName: "rayguard-proxy"})
+}

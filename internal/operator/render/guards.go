@@ -118,6 +118,9 @@ object.spec.?rules.orValue([]).exists(r, r.?host.orValue('').` + host + `) || ob
 object.spec.?hostnames.orValue([]).exists(h, h.` + host + `)) && !` + unchanged("spec") + ` && !` + isACMESolver,
 		message: "this host name is reserved for a Ray cluster that rayguard protects: " +
 			"choose another, or change the RayGuardPolicy instead of its routes",
+		forEveryone: []admissionv1.Validation{
+			validation(`request.name != '`+names.TestRoute+`'`, "this name is reserved for a test of rayguard's guards: choose another"),
+		},
 	}
 }
 
@@ -211,8 +214,8 @@ func Guards(policies, departed []*policy.Settings) []client.Object {
 	}
 	domains := sets.New[string]()
 	for _, settings := range all {
-		if settings.Exposed() {
-			domains.Insert(settings.Domain)
+		if settings.GuardedDomain != "" {
+			domains.Insert(settings.GuardedDomain)
 		}
 	}
 	if len(domains) > 0 {

@@ -43,7 +43,7 @@ func (c *cluster) network() metav1.Condition {
 	unchecked := c.reach.Incomplete()
 	isolated := conditionTrue(v1alpha1.ReasonIsolated, c.isolationMessage(local))
 	condition := worstOf(isolated,
-		c.stepOutcome(plan.StepNetwork), c.uncoveredNetwork(), c.enforcement(), changedByAdmission(changed), c.openedBy(others))
+		c.stepOutcome(plan.StepNetwork), c.uncoveredNetwork(), c.overruled(), c.enforcement(), changedByAdmission(changed), c.openedBy(others))
 	if unchecked && condition.Status == metav1.ConditionTrue {
 		return conditionUnknown(v1alpha1.ReasonTooLargeToCheck,
 			"rayguard's NetworkPolicies are in place, but it cannot tell whether another one opens the cluster: "+
@@ -64,6 +64,23 @@ func (c *cluster) uncoveredNetwork() metav1.Condition {
 	default:
 		return noProblem
 	}
+}
+
+func (c *cluster) overruled() metav1.Condition {
+	if len(c.Overruling) == 0 {
+		return noProblem
+	}
+	var descriptions []string
+	for _, opening := range isolation.Verify(c.Isolation, c.Rules, c.Overruling).Openings() {
+		if !opening.OwnNamespace {
+			descriptions = append(descriptions, fmt.Sprintf("the %s lets callers from outside this namespace reach %s", opening.Policy, opening.Ports))
+		}
+	}
+	if len(descriptions) == 0 {
+		return noProblem
+	}
+	return conditionFalse(v1alpha1.ReasonOpenedByOtherPolicy, fmt.Sprintf("An admin's policy overrules rayguard's NetworkPolicies: %s. "+
+		"Ask that admin to give its rule the action Pass, or to limit it to ports that are not Ray's.", listed(descriptions)))
 }
 
 func (c *cluster) enforcement() metav1.Condition {
@@ -97,7 +114,7 @@ func (c *cluster) openedBy(openings []isolation.Opening) metav1.Condition {
 	message := fmt.Sprintf("NetworkPolicies add up, and %s. To mend that: %s.", listed(descriptions), isolation.RemedyFor(openings...))
 	if rayspec.UnderOpenShiftAI(c.Ray) {
 		message += " OpenShift AI restores its own; where it is installed, " +
-			"give its namespaces a separate policy with network.enabled false and the Dedicated proxy."
+			"give its namespaces a separate policy like the sample openshift-ai.yaml, with network.enabled false and the Dedicated proxy."
 	}
 	return conditionFalse(v1alpha1.ReasonOpenedByOtherPolicy, message)
 }

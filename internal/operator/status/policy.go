@@ -79,7 +79,7 @@ func (p *policyState) ready() metav1.Condition {
 	for _, err := range p.Settings.Faults.All() {
 		mistakes = append(mistakes, err.Error())
 	}
-	usable := conditionTrue(v1alpha1.ReasonReady, "RayClusters in the selected namespaces are protected."+weakerNote(p.Settings.Weaker()))
+	usable := conditionTrue(v1alpha1.ReasonReady, "RayClusters in the selected namespaces are protected."+weakerNote(p.Settings.Weaker())+p.hostRouterNote())
 	switch {
 	case len(mistakes) > 0:
 		return conditionFalse(v1alpha1.ReasonPolicyInvalid,
@@ -97,7 +97,7 @@ func (p *policyState) ready() metav1.Condition {
 	case p.Settings.Spec.ProxyFrom != "":
 		return worstOf(usable, p.fromProvider(v1alpha1.ConditionReady))
 	case p.Settings.Shared:
-		parts := []metav1.Condition{classState(p.Settings), ProxyState(p.Stored[plan.StepProxy])}
+		parts := []metav1.Condition{classState(p.Settings), p.proxyOpenings(), ProxyState(p.Stored[plan.StepProxy])}
 		return worstOf(usable, append(parts, p.frontDoors()...)...)
 	default:
 		return worstOf(usable, classState(p.Settings))

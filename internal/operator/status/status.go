@@ -137,6 +137,10 @@ func Failure(err error) metav1.Condition {
 		return conditionFalse(v1alpha1.ReasonNameConflict, fmt.Sprintf(
 			"The %s %s exists and is not rayguard's, so it is left alone. Delete or rename it.", refused.Kind, refused.Name))
 	}
+	if strings.Contains(err.Error(), "networkpolicies-validation.managed.openshift.io") {
+		return conditionFalse(v1alpha1.ReasonWriteFailed, "Managed OpenShift refuses NetworkPolicies in this namespace, so the cluster cannot be isolated, "+
+			"and its pods wait for their CA. Move it to a namespace other than default, and whose name does not start with redhat- or openshift-.")
+	}
 	return conditionFalse(v1alpha1.ReasonWriteFailed, fmt.Sprintf(
 		"%s. rayguard keeps trying; remove what refuses it, such as a quota or a missing right.", clip(err.Error())))
 }

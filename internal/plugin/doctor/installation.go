@@ -158,7 +158,9 @@ func (d *Doctor) route(context.Context) Result {
 	if d.Access == nil {
 		return d.withoutCluster()
 	}
-	notAboutTheRoute := []string{v1alpha1.ReasonHeadNotReady, v1alpha1.ReasonSuspended, v1alpha1.ReasonManagedElsewhere, v1alpha1.ReasonDisabled}
+	notAboutTheRoute := []string{
+		v1alpha1.ReasonHeadNotReady, v1alpha1.ReasonHeadFailed, v1alpha1.ReasonSuspended, v1alpha1.ReasonManagedElsewhere, v1alpha1.ReasonDisabled,
+	}
 	switch available := meta.FindStatusCondition(d.Access.Status.Conditions, v1alpha1.ConditionDashboardAvailable); {
 	case available == nil:
 		return failed(checkOperatorRemedy, "The operator has not reported on %s.", d.Access.Name)

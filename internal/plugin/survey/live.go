@@ -101,6 +101,7 @@ func withParentsOptions(all []Subject, addWaiting bool) (subjects []Subject) {
 		owned := byParent[subject.Meta.UID]
 		for _, i := range owned {
 			subjects[i].Options = subject.Options
+			subjects[i].InnerImage = subject.InnerImage
 			subjects[i].GetsGateway = subject.GetsGateway
 			subjects[i].caller = cmp.Or(subject.caller, subjects[i].caller) // The parent's spec has more addresses.
 		}

@@ -29,6 +29,8 @@ type Holder struct {
 	Name     string `json:"name"`
 	Direct   []Way  `json:"direct"`
 	Indirect []Way  `json:"indirect"`
+	// Members are those of one of OpenShift's groups.
+	Members []string `json:"members,omitempty"`
 	// Through names the bindings that give these.
 	Through []string `json:"through,omitempty"`
 	// Grants says when those of them end that are grants.
@@ -53,7 +55,7 @@ type Report struct {
 }
 
 var neverSeen = []string{
-	"Who is in each group, and rights that come from outside RBAC, such as a cloud's IAM.",
+	"Who is in a group whose members are not listed, and rights that come from outside RBAC, such as a cloud's IAM.",
 	"Who can act as one of these, or give themselves a right: by impersonation, a ServiceAccount's token, or the verbs bind and escalate.",
 	"What its jobs may do by RoleBindings in other namespaces, or with a cloud identity or a mounted Secret.",
 	"Who holds a key's secret, or a client certificate from the cluster's CA.",

@@ -38,6 +38,7 @@ func tlsWarnings(s Subject) Problems {
 		PerGroup(s.Object, tlsInCommand).WithReason(v1alpha1.FindingTLSOff).AsNotes(),
 		metrics.WithReason(v1alpha1.FindingTLSDropsMetrics),
 		unknownContainers(s).WithReason(v1alpha1.FindingUnknownContainer).AsNotes(),
+		innerImage(s).WithReason(v1alpha1.FindingInnerImage),
 		advertised.WithReason(v1alpha1.FindingNameNotCertified))
 }
 
@@ -59,6 +60,12 @@ func unknownContainers(s Subject) (found Problems) {
 		found.Add(s.Object.AnnotationPath(rayspec.AnnotationTLSContainers),
 			fmt.Sprintf("no template has the container %s; correct %s, unless a webhook adds that container", name, rayspec.AnnotationTLSContainers))
 	}
+	return found
+}
+
+func innerImage(s Subject) (found Problems) {
+	found.AddIf(s.Object.InnerImage != nil, s.Object.InnerImage, "Ray starts a runtime_env's image with podman, and gives that container no certificate, "+
+		"so it cannot join under TLS; use that image for a worker group instead, or ask an admin for a policy without TLS")
 	return found
 }
 

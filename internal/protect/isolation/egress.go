@@ -18,6 +18,8 @@ import (
 type System struct {
 	APIServers, DNS []netip.Addr
 	APIPort         int32
+	// DNSPorts are those behind the Service kube-dns.
+	DNSPorts []int32
 	// APIService holds the addresses of the Service kubernetes. EKS judges a connection before it replaces those.
 	APIService     []netip.Addr
 	APIServicePort int32
@@ -31,6 +33,7 @@ func (in Input) withEgress(policy *networkingv1.NetworkPolicy, nodeType string, 
 		return policy
 	}
 	dnsPorts := func(ports ...int32) []networkingv1.NetworkPolicyPort {
+		ports = sets.List(sets.New(ports...).Insert(in.System.DNSPorts...))
 		return append(policyPorts(corev1.ProtocolUDP, ports...), policyPorts(corev1.ProtocolTCP, ports...)...)
 	}
 	rules := []egressRule{

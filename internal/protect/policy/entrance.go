@@ -29,6 +29,8 @@ type Entrance struct {
 	// ClientProblem says why only the client port cannot be routed.
 	ClientProblem string
 	Domain        string
+	// GuardedDomain is Domain, also while RoutesUnguarded keeps it from being used.
+	GuardedDomain string
 	// Wildcard is whether one route serves all hosts. LoadBalancer is whether that Service runs, also beside routes.
 	Wildcard, LoadBalancer bool
 	// NoRelay says why a wildcard route leaves callers with a certificate without a way in. That is no fault.

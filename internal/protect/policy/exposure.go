@@ -94,6 +94,10 @@ func WhyNoRelay(spec *v1alpha1.RayGuardPolicySpec) string {
 	}
 }
 
+// RoutesUnguarded is the ExposureProblem where admission policies do not apply to Routes.
+const RoutesUnguarded = "This OpenShift applies no admission policy to Routes, so a tenant could take another's host name. Nothing is exposed. " +
+	"Update it to a patch of 4.18 or later from February 2026 or newer, or set the policy's exposure.type to LoadBalancer."
+
 func (s *Settings) resolveExposure(facts platform.Facts) {
 	chosen := s.Spec.Exposure
 	s.Exposure = ExposureOf(chosen, facts.APIs)
@@ -103,6 +107,13 @@ func (s *Settings) resolveExposure(facts platform.Facts) {
 	}
 	s.GatewayClass = facts.GatewayClass
 	s.ExposureProblem = s.exposureProblem(facts)
+	if s.ExposureProblem == "" && s.Exposed() {
+		s.GuardedDomain = s.Domain
+	}
+	usesRouter := s.Exposure == v1alpha1.ExposureRoute || s.Exposure == v1alpha1.ExposureIngress // OpenShift makes a Route of each Ingress.
+	if s.ExposureProblem == "" && usesRouter && facts.Routes && facts.RoutesUnguarded {
+		s.ExposureProblem = RoutesUnguarded
+	}
 	if s.ExposureProblem != "" {
 		s.Exposure = v1alpha1.ExposureNone
 	}

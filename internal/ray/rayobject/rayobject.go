@@ -7,7 +7,9 @@ import (
 	"encoding/json"
 	"iter"
 	"maps"
+	"regexp"
 	"slices"
+	"strings"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -33,6 +35,8 @@ type Object struct {
 	Selected string
 	// GetsGateway is set for a RayService to whose Serve port KubeRay routes a Gateway.
 	GetsGateway bool
+	// InnerImage is the field in which a runtime_env names an image, or nil.
+	InnerImage *field.Path
 	// Ended is set for a RayJob that will start no more clusters.
 	Ended bool
 	// Unreadable are the values that were left out.
@@ -115,6 +119,7 @@ func (o *Object) readJob(raw []byte) (err error) {
 	o.Selected = job.Spec.ClusterSelector[names.LabelRayCluster]
 	o.Path = o.Path.Child("rayClusterSpec")
 	o.Options = rayspec.OptionsOf(&job)
+	o.noteInnerImage(job.Spec.RuntimeEnvYAML, field.NewPath("spec", "runtimeEnvYAML"))
 	o.Ended = rayv1.IsJobDeploymentTerminal(job.Status.JobDeploymentStatus)
 	return err
 }
@@ -126,9 +131,19 @@ func (o *Object) readService(raw []byte) (err error) {
 	o.Spec = &service.Spec.RayClusterSpec
 	o.Path = o.Path.Child("rayClusterConfig")
 	o.Options = rayspec.OptionsOf(&service)
+	o.noteInnerImage(service.Spec.ServeConfigV2, field.NewPath("spec", "serveConfigV2"))
 	strategy := ptr.Deref(service.Spec.UpgradeStrategy, rayv1.RayServiceUpgradeStrategy{})
 	o.GetsGateway = ptr.Deref(strategy.Type, "") == rayv1.RayServiceNewClusterWithIncrementalUpgrade
 	return err
+}
+
+// imageInRuntimeEnv finds image_uri, and container, which is its older form, outside comments.
+var imageInRuntimeEnv = regexp.MustCompile(`(?m)^[^#\n]*\b(image_uri["']?\s*:|container["']?\s*:[\s{"']*image\b)`)
+
+func (o *Object) noteInnerImage(text string, at *field.Path) {
+	if len(text) <= rayspec.MaxServeConfigBytes && strings.Contains(text, "image") && imageInRuntimeEnv.MatchString(text) {
+		o.InnerImage = at
+	}
 }
 
 // flatCronJob is a RayCronJob of KubeRay 1.6, whose template is a RayJob's spec alone.
@@ -148,6 +163,7 @@ func (o *Object) readCronJob(raw []byte) (err error) {
 	o.metaPath = template.Child("metadata")
 	o.JobMeta = cron.Spec.JobTemplate.ObjectMeta
 	o.Options.Annotations = o.JobMeta.Annotations
+	o.noteInnerImage(cron.Spec.JobTemplate.Spec.RuntimeEnvYAML, template.Child("spec", "runtimeEnvYAML"))
 	if o.Spec == nil && err == nil && !lenient.SpecWasDropped(o.Unreadable) {
 		var flat flatCronJob
 		o.Unreadable, err = lenient.Unmarshal(raw, &flat)

@@ -16,6 +16,9 @@ const (
 	CreatorsGuard       = "rayguard-creators"
 )
 
+// TestRoute is refused by HostsGuard, whoever makes it. A dry run thus shows whether guards apply to Routes.
+const TestRoute = "rayguard-guard-test"
+
 // PermanentGuards exist under any policy. HostsGuard needs one with a domain.
 var PermanentGuards = []string{
 	HeadServicesGuard, NetworkGuard, ProxyWorkloadsGuard, ProxyPodsGuard, RayPodsGuard, KeysGuard, RulesGuard, PodNamesGuard,

@@ -30,3 +30,11 @@ func SourceOf(r *http.Request, cluster string) Source {
 }
 
 func hostNetwork(address netip.Addr) netip.Prefix { return netip.PrefixFrom(address, address.BitLen()) }
+
+// IsPrivate is true of an address that no caller on the internet has.
+func IsPrivate(address netip.Addr) bool {
+	address = address.Unmap()
+	return address.IsPrivate() || !address.IsGlobalUnicast() || carrierRange.Contains(address)
+}
+
+var carrierRange = netip.MustParsePrefix("100.64.0.0/10")

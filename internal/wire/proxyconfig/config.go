@@ -130,3 +130,6 @@ func Origin(host, publicPort string) string {
 	}
 	return "https://" + host + ":" + publicPort
 }
+
+// HeaderCallerIsPrivate, in the answer to SelfTestIdentity, says whether the proxy sees the caller at a private address.
+const HeaderCallerIsPrivate = "Rayguard-Caller-Is-Private"
