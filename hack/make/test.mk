@@ -57,7 +57,7 @@ fuzz: need-go ## Fuzz each parser for FUZZTIME.
 	grep -rHo --include '*_test.go' '^func Fuzz[A-Za-z]*' internal | while IFS=': ' read -r file _ name; do \
 		go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s "./$${file%/*}"; done
 
-bench: build assets conda-ray conda-node $(BIN)/oauth2-proxy ## Measure the operator and the proxy (Linux). BENCH_FLAGS=--help lists its options.
+bench: build assets conda-ray conda-node conda-nginx $(BIN)/oauth2-proxy ## Measure the operator and the proxy (Linux). BENCH_FLAGS=--help lists its options.
 	@go build -o $(BIN)/bench ./tests/bench
 	@KUBEBUILDER_ASSETS="$(ASSETS)" $(BIN)/bench $(BENCH_FLAGS)
 
@@ -143,15 +143,17 @@ e2e-manual: $(BIN)/provider/provider.js ## Run the commands of the README, the t
 	$(MAKE) test-matrix ROWS=manual
 
 .PHONY: e2e-olm
+OLM ?= $(if $(OLM_BIN),v0 v1,v0)
 OLM_TEST = $(BIN)/e2e-olm.test -test.v -test.timeout 40m -test.run TestOLM
-e2e-olm: e2e-tools image-tool $(BIN)/opm $(if $(OLM_BIN),sandbox-images) ## Test under OLM: on KUBECONFIG, pushing to IMAGE_TAG_BASE, or in the sandbox with OLM_BIN.
+OLM_IN_SANDBOX = sandbox-images $(if $(filter v1,$(OLM)),$(BIN)/catalogd $(BIN)/operator-controller)
+e2e-olm: e2e-tools image-tool $(BIN)/opm $(if $(OLM_BIN),$(OLM_IN_SANDBOX)) ## Test under OLM: on KUBECONFIG, pushing to IMAGE_TAG_BASE, or in the sandbox with OLM_BIN. OLM=v0 or v1 picks one.
 	go test -c -tags e2e,olm -o $(BIN)/e2e-olm.test ./tests/e2e
 ifdef OLM_BIN
 	@$(SANDBOX) prepare docker-registry
-	$(SANDBOX_ENV) OLM_BIN=$(abspath $(OLM_BIN)) $(SANDBOX) with hack/sandbox/olm.sh $(OLM_TEST)
+	for olm in $(OLM); do $(SANDBOX_ENV) OLM_BIN=$(abspath $(OLM_BIN)) $(SANDBOX) with hack/sandbox/olm.sh $$olm $(OLM_TEST)$$olm; done
 else
 	@[[ -n "$(KUBECONFIG)" && $(origin IMAGE_TAG_BASE) != file ]] || { echo "Set KUBECONFIG and IMAGE_TAG_BASE for a cluster with OLM, or OLM_BIN for the sandbox." >&2; exit 1; }
-	$(E2E_ENV) IMAGE_TAG_BASE=$(IMAGE_TAG_BASE) OPM_IMG=$(OPM_IMG) $(OLM_TEST)
+	$(E2E_ENV) IMAGE_TAG_BASE=$(IMAGE_TAG_BASE) OPM_IMG=$(OPM_IMG) $(OLM_TEST)$(OLM)
 endif
 
 .PHONY: e2e-openshift

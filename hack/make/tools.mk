@@ -28,8 +28,11 @@ $(BIN)/netpol: hack/tools/netpol/main.go
 $(eval $(call tool,operator-sdk,sdk,$(SDK)/cmd/operator-sdk,$(SDK_FLAGS)))
 $(eval $(call tool,scorecard-test,sdk,$(SDK)/images/scorecard-test,$(SDK_FLAGS)))
 $(eval $(call tool,opm,sdk,github.com/operator-framework/operator-registry/cmd/opm,$(SDK_FLAGS)))
+OLM_V1 := github.com/operator-framework/operator-controller/cmd
+$(eval $(call tool,catalogd,olm,$(OLM_V1)/catalogd,-tags containers_image_openpgp))
+$(eval $(call tool,operator-controller,olm,$(OLM_V1)/operator-controller,-tags containers_image_openpgp))
 
-.PHONY: need-go conda-k8s conda-ray conda-node conda-s3 conda-helm conda-syft conda-codeflare
+.PHONY: need-go conda-k8s conda-ray conda-node conda-nginx conda-s3 conda-helm conda-syft conda-codeflare
 need-go:
 	@command -v go >/dev/null || { echo "Install Go $$(sed -n 's/^go //p' go.mod) or later and put it on PATH: https://go.dev/doc/install" >&2; exit 1; }
 
@@ -42,6 +45,9 @@ conda-ray:
 
 conda-node:
 	@hack/conda-env.sh $(BIN)/env/node coredns traefik=3.7
+
+conda-nginx:
+	@hack/conda-env.sh $(BIN)/env/nginx nginx
 
 # The OpenID Connect provider of the browser tests.
 $(BIN)/provider/provider.js: $(wildcard tests/browser/provider/*)

@@ -8,7 +8,7 @@ done
 export SHARD_LABEL=shard=internal SHARD_DOMAIN=shard.rayguard.test HOSTS_FILE=/etc/hosts
 domain=apps.rayguard.test root=$STATE/router pki=$STATE/pki
 
-echo "Building the image of the router and service-ca"
+echo "Building the image of the router"
 mkdir -p "$root"/var/lib/haproxy/{router/{certs,cacerts,allowlists},conf/.tmp,run,bin,log,mtls}
 cp -r "$OPENSHIFT_BIN/haproxy/." "$root/var/lib/haproxy/"
 touch "$root"/var/lib/haproxy/conf/{{os_http_be,os_edge_reencrypt_be,os_tcp_be,os_sni_passthrough,os_route_http_redirect,cert_config,os_wildcard_domain}.map,haproxy.config}
@@ -18,7 +18,7 @@ install -D "$haproxy" "$root/usr/sbin/haproxy"
 install -D "$(command -v curl)" "$root/usr/bin/curl"
 for library in $(ldd "$haproxy" "$root/usr/bin/curl" | grep -o '=> /[^ ]*' | cut -c 4- | sort -u); do install -D "$library" "$root$library"; done
 "$BIN/image" --layout "$STATE/openshift" --name sandbox.test/openshift:local --arch "$(go env GOARCH)" --env PATH=/usr/bin:/bin --env HOME=/tmp \
-  --add "$BIN/shell-root=/" --add "$root=/" --add "$OPENSHIFT_BIN/openshift-router=/openshift-router" --add "$OPENSHIFT_BIN/service-ca-operator=/service-ca-operator"
+  --add "$BIN/shell-root=/" --add "$root=/" --add "$OPENSHIFT_BIN/openshift-router=/openshift-router"
 "$HERE/images.sh" load "$STATE/openshift"
 
 api=$(go list -m -f '{{.Dir}}' github.com/openshift/api)
@@ -29,14 +29,11 @@ kubectl apply -f "$HERE/config/openshift.yaml" >/dev/null
 
 sign ingress-ca "" /CN=ingress-ca
 sign wildcard ingress-ca /CN=router "DNS:*.$domain,DNS:*.$SHARD_DOMAIN"
-openssl req -x509 -newkey rsa:2048 -noenc -days 30 -subj /CN=service-ca -keyout "$pki/service-ca.key" -out "$pki/service-ca.crt" 2>>"$LOGS/openssl.log"
+"$HERE/service-ca.sh" "$OPENSHIFT_BIN/service-ca-operator"
 cat "$pki/wildcard.crt" "$pki/wildcard.key" >"$pki/wildcard.pem"
 {
   kubectl create secret generic router -n openshift-ingress --from-file "$pki/wildcard.pem" --from-file "$pki/service-ca.crt"
-  kubectl create secret generic signer -n openshift-service-ca --from-file "tls.crt=$pki/service-ca.crt" --from-file "tls.key=$pki/service-ca.key" \
-    --from-file "ca-bundle.crt=$pki/service-ca.crt"
   kubectl create configmap default-ingress-cert -n openshift-config-managed --from-file "ca-bundle.crt=$pki/ingress-ca.crt"
 } >/dev/null
 kubectl rollout status --namespace openshift-ingress deployment --timeout 3m
-kubectl rollout status --namespace openshift-service-ca deployment --timeout 3m
 "$@"

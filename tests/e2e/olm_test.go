@@ -86,10 +86,10 @@ func (s stage) watchRefusals(cluster *rayv1.RayCluster) (report func()) {
 	})
 }
 
-// usesTheNewKinds shows that the upgrade has brought the CRDs, the rights and the webhook for keys and sessions.
+// usesTheNewKinds shows that the upgrade has brought the CRDs and the rights for sites and records.
 func (s stage) usesTheNewKinds(policy *v1alpha1.RayGuardPolicy, cluster *rayv1.RayCluster) {
 	s.T.Helper()
-	s.Must(admin.List(ctx, &v1alpha1.RayGuardSessionList{}))
+	s.Must(admin.List(ctx, &v1alpha1.RayRunList{}))
 	user := s.certificateUser("erin", "rayguard-dashboard-user")
 	key := s.newKey(user, "ci", "--for", cluster.Name, "--access", "Read")
 	address := s.dashboard(cluster)
@@ -104,7 +104,7 @@ func (s stage) usesTheNewKinds(policy *v1alpha1.RayGuardPolicy, cluster *rayv1.R
 	s.answers("401 ", "python get.py %s/api/version %s", address, key)
 }
 
-func TestOLM(t *testing.T) {
+func TestOLMv0(t *testing.T) {
 	version, next := os.Getenv("RELEASED_VERSION"), os.Getenv("VERSION")
 	catalog := t.TempDir()
 	first, second := publish(t, harness.Released(), version, catalog), publish(t, harness.Root(), next, catalog)

@@ -1,7 +1,5 @@
-# service-ca, a default router and a shard, under the names that OpenShift gives them.
+# A default router and a shard, under the names that OpenShift gives them.
 {apiVersion: v1, kind: Namespace, metadata: {name: openshift-ingress}}
----
-{apiVersion: v1, kind: Namespace, metadata: {name: openshift-service-ca}}
 ---
 {apiVersion: v1, kind: Namespace, metadata: {name: openshift-config-managed}}
 ---
@@ -26,28 +24,6 @@ metadata: {name: openshift}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}
 subjects:
 - {kind: ServiceAccount, name: default, namespace: openshift-ingress}
-- {kind: ServiceAccount, name: default, namespace: openshift-service-ca}
----
-apiVersion: apps/v1
-kind: Deployment
-metadata: {name: service-ca, namespace: openshift-service-ca}
-spec:
-  selector:
-    matchLabels: {app: service-ca}
-  template:
-    metadata:
-      labels: {app: service-ca}
-    spec:
-      containers:
-      - name: controller
-        image: sandbox.test/openshift:local
-        command: [/service-ca-operator, controller, --namespace=openshift-service-ca]
-        volumeMounts:
-        - {name: signer, mountPath: /var/run/secrets/signing-key}
-        - {name: signer, mountPath: /var/run/configmaps/signing-cabundle}
-      volumes:
-      - name: signer
-        secret: {secretName: signer}
 ---
 apiVersion: v1
 kind: ConfigMap
