@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -11,7 +12,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
-	"github.com/rayguard/rayguard/internal/ray/rayspec"
 )
 
 // A Shared proxy of release 0.3 has no sites. It reads a record in an annotation on each route, or on a Service that stands in for one.
@@ -27,7 +27,9 @@ const (
 )
 
 func recordOn(route client.Object) map[string]string {
-	return rayspec.Pick(route.GetAnnotations(), recordAnnotations...)
+	record := maps.Clone(route.GetAnnotations())
+	maps.DeleteFunc(record, func(key, _ string) bool { return !slices.Contains(recordAnnotations, key) })
+	return record
 }
 
 // ReadsRecords reports whether a Shared proxy, which may be nil, is still that of release 0.3.

@@ -21,12 +21,15 @@ import (
 
 const record = "rayguard.io/cluster"
 
+// A record holds two certificates, so it is long.
+var recordText = `{"cert": "` + strings.Repeat("A", 2000) + `"}`
+
 func proxyOfRelease03(deployment *appsv1.Deployment) {
 	deployment.Spec.Template.Spec.Containers = []corev1.Container{{Args: []string{"proxy", "--routes=services.v1."}}}
 }
 
 func withRecord(in plan.ClusterInput, kind client.Object) client.Object {
-	kind.SetAnnotations(map[string]string{record: "{}"})
+	kind.SetAnnotations(map[string]string{record: recordText})
 	return owned.Named(in.Operator.Namespace, in.Names().DashboardLabel(), kind)[0]
 }
 
@@ -53,7 +56,7 @@ func TestRecordsStayWhileAProxyOfRelease03MayRun(t *testing.T) {
 			planned := plan.Cluster(in)
 			written, deleted := writesAndDeletes(planned.Stages)
 			assert.Assert(t, is.Regexp("RayGuardSite/.* Route/ray-dashboard-demo-team$", describe(written)))
-			assert.Equal(t, written[len(written)-1].GetAnnotations()[record] != "", c.stays)
+			assert.Equal(t, written[len(written)-1].GetAnnotations()[record] == recordText, c.stays)
 			assert.Equal(t, !strings.Contains(describe(deleted), "Service/ray-dashboard-demo-team"), c.stays)
 			assert.Equal(t, !planned.RecheckAt.IsZero(), c.stays)
 
