@@ -133,7 +133,7 @@ func TestRecordOutlivesItsProxyAndItsCluster(t *testing.T) {
 	assert.Check(t, is.Regexp(`Deployed +shop:app`, table))
 	viewer.gets(0, "No such run", "history", "--user", "nobody")
 	viewer.gets(0, `"submissionID": "lost"`, "history", "demo", "--outcome", "unknown", "--since", "7d", "-o", "json")
-	viewer.gets(0, "^the log of fails$", "history", "logs", failed.Name, caFlag)
+	viewer.gets(0, "^this is job-driver-fails.log$", "history", "logs", failed.Name, caFlag)
 	stranger.gets(1, "forbidden", "history", "-n", s.Namespace)
 
 	home := caller{s, l.proxy, strings.TrimSuffix(failed.Status.LogURL, history.LogPath(&failed))}

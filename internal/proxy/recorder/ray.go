@@ -30,10 +30,12 @@ const jobInfoBytes = 2 * limits.SubmissionBytes
 
 // jobInfo is what Ray says of a job. Its times are in Unix milliseconds.
 type jobInfo struct {
-	Status     string            `json:"status"`
-	Message    string            `json:"message"`
-	StartTime  int64             `json:"start_time"`
-	EndTime    int64             `json:"end_time"`
+	Status    string `json:"status"`
+	Message   string `json:"message"`
+	StartTime int64  `json:"start_time"`
+	EndTime   int64  `json:"end_time"`
+	// NodeID is where it ran. It is empty for a job that never started.
+	NodeID     string            `json:"driver_node_id"`
 	Metadata   map[string]string `json:"metadata"`
 	RuntimeEnv history.Env       `json:"runtime_env"`
 }
@@ -80,8 +82,8 @@ func (f *Follower) askRay(ctx context.Context, run *v1alpha1.RayRun, state *prog
 		history.End(run, outcome, "", time.Now())
 		run.Status.Reported = info.reported(outcome)
 	}
-	if wantsLog {
-		err = f.archiveLog(ctx, backend, run)
+	if wantsLog && info.NodeID != "" {
+		err = f.archiveLog(ctx, backend, run, info.NodeID)
 	}
 	return err != nil, err
 }
@@ -96,11 +98,15 @@ func (f *Follower) giveUp(run *v1alpha1.RayRun, state *progress, why lost, setsO
 		return true
 	}
 	if !setsOutcome && f.Archive != nil {
-		f.Archive.DropLog()
-		slog.Warn("a job's log was dropped from the archive", "namespace", run.Namespace, "name", run.Name, "reason", why)
+		f.dropLog(run, why.Error())
 	}
 	history.End(run, v1alpha1.OutcomeUnknown, why.Error(), time.Now())
 	return false
+}
+
+func (f *Follower) dropLog(run *v1alpha1.RayRun, reason string) {
+	f.Archive.DropLog()
+	slog.Warn("a job's log was dropped from the archive", "namespace", run.Namespace, "name", run.Name, "reason", reason)
 }
 
 func (info jobInfo) reported(outcome v1alpha1.Outcome) (reported v1alpha1.Reported) {
@@ -145,16 +151,17 @@ func (f *Follower) jobInfoOf(ctx context.Context, run *v1alpha1.RayRun) (backend
 	return backend, info, err
 }
 
-func (f *Follower) archiveLog(ctx context.Context, backend directory.Backend, run *v1alpha1.RayRun) error {
+func (f *Follower) archiveLog(ctx context.Context, backend directory.Backend, run *v1alpha1.RayRun, nodeID string) error {
 	ctx, cancel := context.WithTimeout(ctx, limits.LogTimeout)
 	defer cancel()
-	query := url.Values{"submission_id": {run.Spec.SubmissionID}, "lines": {"-1"}}
+	query := url.Values{"node_id": {nodeID}, "filename": {"job-driver-" + run.Spec.SubmissionID + ".log"}, "lines": {"-1"}}
 	response, err := f.Fetch(ctx, backend, "/api/v0/logs/file?"+query.Encode())
 	if err != nil {
 		return err
 	}
 	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK { // A job that failed before it started has no log.
+	if response.StatusCode != http.StatusOK { // Its node may have gone.
+		f.dropLog(run, "Ray answered "+response.Status)
 		return nil
 	}
 
