@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/rayguard/rayguard/tests/harness"
 )
@@ -17,6 +18,7 @@ func (f *figures) add(name string, value float64) {
 		f.names = append(f.names, name)
 	}
 	f.values[name] = append(f.values[name], value)
+	fmt.Printf("%s: %.4g\n", name, value)
 }
 
 func (f *figures) print() {
@@ -24,4 +26,11 @@ func (f *figures) print() {
 	for _, name := range f.names {
 		fmt.Printf("  %s: %s\n", name, harness.Spread(f.values[name]))
 	}
+}
+
+func timed(name string, work func() error) error {
+	started := time.Now()
+	err := work()
+	summary.add(name, time.Since(started).Seconds())
+	return err
 }

@@ -31,8 +31,10 @@ func measureKeys(ctx context.Context) error {
 			return err
 		}
 		before := memoryMiB(proxy.PID(), "RssAnon")
-		secret, err := f.createKeys(ctx, token)
-		if err != nil {
+		config := rest.AnonymousClientConfig(f.Config)
+		config.BearerToken = token
+		secret, err := createKeys(ctx, config, accesskey.MaxPerNamespace)
+		if err := errors.Join(err, f.waitForKeys(ctx)); err != nil {
 			return err
 		}
 		summary.add("MiB that 10,000 keys add to a Shared proxy", memoryMiB(proxy.PID(), "RssAnon")-before)
@@ -52,10 +54,8 @@ func measureKeys(ctx context.Context) error {
 	})
 }
 
-// createKeys fills a namespace with one user's keys, waits until the operator has accepted them, and returns one secret.
-func (f *fleet) createKeys(ctx context.Context, token string) (secret string, err error) {
-	config := rest.AnonymousClientConfig(f.Config)
-	config.BearerToken = token
+// createKeys makes the keys of one user, and returns one secret.
+func createKeys(ctx context.Context, config *rest.Config, count int) (secret string, err error) {
 	api, err := harness.NewClient(config)
 	if err != nil {
 		return "", err
@@ -76,17 +76,18 @@ func (f *fleet) createKeys(ctx context.Context, token string) (secret string, er
 	if err != nil {
 		return "", err
 	}
-	err = inParallel(ctx, accesskey.MaxPerNamespace-1, func(ctx context.Context, i int) error {
+	return secret, inParallel(ctx, count-1, func(ctx context.Context, i int) error {
 		key := newKey(fmt.Sprint("key-", i))
 		key.Spec.Creator = measured.Spec.Creator.DeepCopy()
 		return api.Create(ctx, key)
 	})
-	if err != nil {
-		return "", err
-	}
-	return secret, harness.Wait(ctx, 10*time.Minute, func() error {
+}
+
+// waitForKeys waits until the operator has accepted them all.
+func (f *fleet) waitForKeys(ctx context.Context) error {
+	return harness.Wait(ctx, 10*time.Minute, func() error {
 		var keys v1alpha1.RayAccessKeyList
-		err := api.List(ctx, &keys, client.InNamespace(namespaceOf(0)))
+		err := f.Client.List(ctx, &keys, client.InNamespace(namespaceOf(0)))
 		isPending := func(key v1alpha1.RayAccessKey) bool { return !key.Status.CreatorVerified }
 		return errors.Join(err, testenv.Expect("a key is pending", slices.ContainsFunc(keys.Items, isPending), false))
 	})

@@ -23,6 +23,9 @@ type bench struct {
 	profiles              string
 }
 
+const usualParts = "proxy,apps,keys,streams,client,distance,tenant,worst-tenant,dedicated,shared,wildcard,preview,restart,scale-up," +
+	"large-neighbour,large-history,large-fleet"
+
 var summary = figures{values: map[string][]float64{}}
 
 func main() {
@@ -31,7 +34,7 @@ func main() {
 	flag.IntVar(&b.large, "large", 10000, "how many in the large runs")
 	flag.IntVar(&b.runs, "runs", 3, "how often to run each part but the large ones")
 	flag.StringVar(&b.profiles, "profiles", "", "a folder for profiles of the operator and the API server")
-	only := flag.String("only", "proxy,apps,keys,streams,client,distance,tenant,worst-tenant,dedicated,shared,wildcard,preview,restart,scale-up,large-shared", "the parts to run")
+	only := flag.String("only", usualParts, "the parts to run")
 	bare := flag.String("bare-proxy", "", "serve as the bare reverse proxy: LISTEN,UPSTREAM,CERT_DIR")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -66,8 +69,9 @@ func (b bench) run(ctx context.Context, only string) error {
 		"preview":         func() error { return b.measurePreview(ctx) },
 		"restart":         func() error { return b.measureRunning(ctx) },
 		"scale-up":        func() error { return measureScaleUp(ctx) },
-		"large-dedicated": func() error { return b.measure(ctx, b.large, v1alpha1.ProxyDedicated) },
-		"large-shared":    func() error { return b.measure(ctx, b.large, v1alpha1.ProxyShared) },
+		"large-neighbour": func() error { return measureWorstNeighbour(ctx) },
+		"large-history":   func() error { return measureRecords(ctx) },
+		"large-fleet":     func() error { return b.measureLargeFleet(ctx) },
 	}
 	for name := range strings.SplitSeq(only, ",") {
 		if parts[name] == nil {

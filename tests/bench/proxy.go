@@ -8,10 +8,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
-	"os"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -20,7 +16,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/rayguard/rayguard/internal/secrets/pki"
 	"github.com/rayguard/rayguard/internal/shared/names"
 	"github.com/rayguard/rayguard/tests/fixture"
 	"github.com/rayguard/rayguard/tests/harness"
@@ -31,17 +26,6 @@ const (
 	rounds      = 5
 	roundLength = 2 * time.Second
 )
-
-// serveBare keeps its connections to the upstream, as any proxy must for a fair comparison.
-func serveBare(args []string) error {
-	if len(args) != 3 {
-		return errors.New("--bare-proxy takes LISTEN,UPSTREAM,CERT_DIR")
-	}
-	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: args[1]})
-	proxy.Transport = &http.Transport{MaxIdleConnsPerHost: connections * 4}
-	server := &http.Server{Addr: args[0], Handler: proxy, ReadHeaderTimeout: time.Minute}
-	return server.ListenAndServeTLS(filepath.Join(args[2], pki.CertFile), filepath.Join(args[2], pki.KeyFile))
-}
 
 // startUpstream answers every request with 1 KiB.
 func startUpstream() (*httptest.Server, int32) {
@@ -82,19 +66,6 @@ func measureProxy(ctx context.Context) error {
 		}
 		return errors.Join(compareThroughput(ctx, token, append([]*http.Client{proxy.HTTP}, peers...)), measureUploads(ctx, token, proxy))
 	})
-}
-
-// startPeers starts the bare proxy, and oauth2-proxy at its fastest: with no authentication and no log.
-func (f *fleet) startPeers(upstream string) ([]*http.Client, error) {
-	bare, peer := harness.Loopback(harness.FreePort()), harness.Loopback(harness.FreePort())
-	self, selfErr := os.Executable()
-	_, bareErr := f.Run(self, nil, "--bare-proxy="+strings.Join([]string{bare, upstream, f.CertDir}, ","))
-	_, peerErr := f.Run(harness.Bin("oauth2-proxy"), nil, "--https-address="+peer, "--http-address=", "--upstream=http://"+upstream,
-		"--tls-cert-file="+filepath.Join(f.CertDir, pki.CertFile), "--tls-key-file="+filepath.Join(f.CertDir, pki.KeyFile),
-		"--provider=github", "--client-id=none", "--client-secret=none", "--cookie-secret=0123456789abcdef", "--email-domain=*",
-		"--skip-auth-route=.*", "--request-logging=false", "--auth-logging=false")
-	ca := f.Certificate.CA.CertPEM
-	return []*http.Client{harness.HTTPSClient(bare, ca, "127.0.0.1"), harness.HTTPSClient(peer, ca, "127.0.0.1")}, errors.Join(selfErr, bareErr, peerErr)
 }
 
 const jobsURL = "https://localhost/api/jobs/"

@@ -82,18 +82,23 @@ func measureStreams(ctx context.Context) error {
 	model, port := harness.ServeApp(http.HandlerFunc(streamingModel))
 	defer model.Close()
 	return withModel(ctx, 1, port, func(f *fleet, proxy *harness.Proxy, url string) error {
-		var callers []modelCaller
-		for _, name := range []string{"busy", "quiet"} {
-			token, err := harness.NewUser(ctx, f.Client, namespaceOf(0), name, "rayguard-app-user")
-			own := &http.Client{Transport: proxy.HTTP.Transport.(*http.Transport).Clone()}
-			if err := errors.Join(err, harness.Wait(ctx, time.Minute, func() error { return call(ctx, own, http.MethodPost, url, token, "") })); err != nil {
-				return err
-			}
-			callers = append(callers, modelCaller{client: own, url: url, token: token})
+		busy, busyErr := f.newCaller(ctx, proxy, namespaceOf(0), "busy", url)
+		quiet, err := f.newCaller(ctx, proxy, namespaceOf(0), "quiet", url)
+		if err := errors.Join(busyErr, err); err != nil {
+			return err
 		}
-		countCutAnswers(ctx, callers[0])
-		return measureFlood(ctx, proxy, callers[0], callers[1])
+		countCutAnswers(ctx, busy)
+		alone, err := slowestPercent(ctx, quiet)
+		return errors.Join(err, measureFlood(ctx, "a flooding caller", proxy, busy, quiet, alone))
 	})
+}
+
+// newCaller has connections of its own.
+func (f *fleet) newCaller(ctx context.Context, proxy *harness.Proxy, namespace, name, url string) (modelCaller, error) {
+	token, err := harness.NewUser(ctx, f.Client, namespace, name, "rayguard-app-user")
+	own := &http.Client{Transport: proxy.HTTP.Transport.(*http.Transport).Clone()}
+	works := func() error { return call(ctx, own, http.MethodPost, url, token, "") }
+	return modelCaller{client: own, url: url, token: token}, errors.Join(err, harness.Wait(ctx, time.Minute, works))
 }
 
 func countCutAnswers(ctx context.Context, caller modelCaller) {
@@ -116,11 +121,8 @@ func countCutAnswers(ctx context.Context, caller modelCaller) {
 	summary.add(fmt.Sprint("streamed answers that were cut or changed, of ", streamedAnswers), float64(cut.Load()))
 }
 
-func measureFlood(ctx context.Context, proxy *harness.Proxy, busy, quiet modelCaller) error {
-	alone, err := slowestPercent(ctx, quiet)
-	if err != nil {
-		return err
-	}
+// measureFlood takes the quiet caller's 99th percentile while it was alone.
+func measureFlood(ctx context.Context, load string, proxy *harness.Proxy, busy, quiet modelCaller, alone float64) error {
 	flooding, stop := context.WithCancel(ctx)
 	var flood sync.WaitGroup
 	defer flood.Wait()
@@ -129,7 +131,7 @@ func measureFlood(ctx context.Context, proxy *harness.Proxy, busy, quiet modelCa
 	for busy.hold(flooding) {
 		streams++
 	}
-	summary.add("streams that one caller holds open", float64(streams))
+	summary.add(load+", streams held open", float64(streams))
 	for range connections {
 		flood.Go(func() {
 			for flooding.Err() == nil {
@@ -138,9 +140,9 @@ func measureFlood(ctx context.Context, proxy *harness.Proxy, busy, quiet modelCa
 		})
 	}
 	beside, err := slowestPercent(ctx, quiet)
-	summary.add("peak MiB of the proxy with those streams", memoryMiB(proxy.PID(), "VmHWM"))
-	summary.add("a quiet caller's 99th percentile alone, in ms", alone)
-	summary.add("the same beside a flooding caller, as a multiple", beside/alone)
+	summary.add(load+", peak MiB of the proxy", memoryMiB(proxy.PID(), "VmHWM"))
+	summary.add(load+", a quiet caller's 99th percentile alone, in ms", alone)
+	summary.add(load+", the same beside it, as a multiple", beside/alone)
 	return err
 }
 

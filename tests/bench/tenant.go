@@ -21,7 +21,7 @@ import (
 // measureTenant shows what one tenant can make the operator and a proxy spend.
 func measureTenant(ctx context.Context) error {
 	return withFleet(ctx, 2, func(f *fleet) error {
-		if _, err := f.secure(ctx, ""); err != nil {
+		if _, err := f.secure(ctx, "", fixture.Dedicated); err != nil {
 			return err
 		}
 		return errors.Join(f.measureSlowCallers(ctx), f.measureSiblings(ctx), f.measureLargeObjects(ctx))
