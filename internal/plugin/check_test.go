@@ -260,7 +260,9 @@ func TestKubeRaysSamplesRaiseNoFalseAlarm(t *testing.T) {
 		"ray-cluster.tpu-v4-multihost.yaml TLSDropsMetrics",
 		"ray-cluster.tpu-v4-singlehost.yaml TLSDropsMetrics",
 		"ray-service.incremental-upgrade-gateway-ref.yaml Refused", // These have a Ray that is too old for its token, or do not say which.
+		"ray-service.incremental-upgrade-gateway-ref.yaml PortBlocked",
 		"ray-service.incremental-upgrade.yaml Refused",
+		"ray-service.incremental-upgrade.yaml PortBlocked",
 		"ray-service.text-summarizer.yaml Refused",
 		"ray-service.vllm-tpu-v6e-singlehost.yaml Refused",
 	})

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"gotest.tools/v3/assert"
+	is "gotest.tools/v3/assert/cmp"
 
 	"github.com/rayguard/rayguard/internal/proxy/directory"
 	"github.com/rayguard/rayguard/internal/secrets/pki"
@@ -110,5 +111,24 @@ func TestCallerThatClosesItsSendingHalfGetsItsAnswer(t *testing.T) {
 		conn := r.dial(t, "POST /", "app", fmt.Sprint("good-", i), "Content-Length: 0")
 		assert.NilError(t, conn.CloseWrite())
 		assert.Equal(t, statusOn(t, conn), http.StatusOK)
+	}
+}
+
+func TestAnswerThatCannotBePassedOnNamesItsCause(t *testing.T) {
+	r := newRig(t, func(w http.ResponseWriter, request *http.Request) {
+		if request.URL.Path == "/large" {
+			w.Header().Set("X-Trace", strings.Repeat("x", 20<<10))
+		} else if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
+			_, _ = io.WriteString(conn, "SSH-2.0\r\n")
+			_ = conn.Close()
+		}
+	})
+	for path, cause := range map[string]string{"large": "more than 16 KiB of headers", "other": "not in plain HTTP/1.1"} {
+		response, err := http.DefaultClient.Do(r.request(t, http.MethodGet, "app/"+path, "good", nil))
+		assert.NilError(t, err)
+		text, err := io.ReadAll(response.Body)
+		assert.NilError(t, errors.Join(err, response.Body.Close()))
+		assert.Check(t, is.Equal(response.StatusCode, http.StatusBadGateway))
+		assert.Check(t, is.Contains(string(text), cause))
 	}
 }

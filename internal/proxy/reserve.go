@@ -63,7 +63,8 @@ func (call identified) payer() string {
 func (a reserver) visitsTooOften(call identified) bool {
 	switch call.destination {
 	case toHome, toHistory:
-		return !a.rates.AllowVisit(call.user, a.clock.Now())
+		asksAboutSession := call.destination == toHome && call.r.Method == http.MethodHead // Each open tab does, and it costs no review.
+		return !asksAboutSession && !a.rates.AllowVisit(call.user, a.clock.Now())
 	case toLink:
 		return !a.rates.AllowLink(call.user, a.clock.Now())
 	default:

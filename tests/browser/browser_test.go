@@ -80,9 +80,14 @@ type tab struct {
 	lastCookies atomic.Value
 	// expired leaves out the cookies of a session, as a browser does once that has expired.
 	expired atomic.Bool
+	// offline breaks each connection off.
+	offline atomic.Bool
 }
 
 func (b *tab) RoundTrip(r *http.Request) (*http.Response, error) {
+	if b.offline.Load() {
+		panic(http.ErrAbortHandler)
+	}
 	replicas := *b.replicas.Load()
 	if b.expired.Load() {
 		r.Header.Set("Cookie", strings.ReplaceAll(r.Header.Get("Cookie"), "__Host-rayguard-session-", "expired-"))

@@ -3,6 +3,7 @@
 package browser
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -85,10 +86,10 @@ func TestHomePageLeadsToDashboardsAndTools(t *testing.T) {
 	reloadUntil("kubectl rayguard connect rayservice/captions -n vision")
 	b.screenshot("home")
 
-	// By keyboard alone: past the sign-out button to the search, and from there to the first link.
-	b.Must(chromedp.Do(b.ctx, chromedp.KeyEvent("\t\texper\r")))
+	// By keyboard alone: past the header to the search, and from there to the first link.
+	b.Must(chromedp.Do(b.ctx, chromedp.KeyEvent("\t\t\t\texper\r")))
 	b.shows("1 that you may open")
-	b.Must(chromedp.Do(b.ctx, chromedp.KeyEvent("\t\t\t\t\t\r")))
+	b.Must(chromedp.Do(b.ctx, chromedp.KeyEvent("\t\t\t\t\t\t\t\r")))
 	b.shows("Recent jobs")
 
 	b.open(home + "/?q=tensorboard+raycluster/exper")
@@ -96,6 +97,18 @@ func TestHomePageLeadsToDashboardsAndTools(t *testing.T) {
 	b.open(home + "/?q=nothing")
 	b.shows("Nothing matches")
 	b.screenshot("home-no-match")
+
+	s.User("pipeline", "rayguard-dashboard-user")
+	for _, entrypoint := range []string{"python -c 'print(6 * 7)'", "python train.py --epochs 3"} {
+		submit(s, proxy, s.Access(experiments).Status.DashboardURL, entrypoint)
+	}
+	s.Eventually(func() error {
+		b.open(home + "/history")
+		b.shows("train.py")
+		return testenv.Expect("a job runs", strings.Contains(b.eval("document.body.innerText"), "Running"), false)
+	})
+	b.shows("No such file or directory")
+	b.screenshot("history")
 	b.open(home)
 	b.shows("tensorboard")
 	b.click(`[aria-label="tensorboard of experiments"]`)
@@ -142,4 +155,15 @@ func TestHomePageLeadsToDashboardsAndTools(t *testing.T) {
 	b.open(home)
 	b.shows("use its apps")
 	b.screenshot("home-app-user")
+}
+
+// submit runs a job as a pipeline would, since Ray takes none from a browser.
+func submit(s *testenv.Env, proxy *harness.Proxy, dashboard, entrypoint string) {
+	s.T.Helper()
+	token, err := harness.Token(s.Ctx(), s.Client, s.Namespace, "pipeline")
+	s.Must(err)
+	s.Eventually(func() error {
+		answer, err := harness.Fetch(s.Ctx(), proxy.HTTP, http.MethodPost, dashboard+"/api/jobs/", token, fmt.Sprintf(`{"entrypoint": %q}`, entrypoint))
+		return errors.Join(err, testenv.Expect(answer.Body, answer.Status, http.StatusOK))
+	})
 }

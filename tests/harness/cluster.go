@@ -55,7 +55,7 @@ var (
 	}}
 	// EarlyOpenShift applies no admission policy to Routes. Nor does it to anything else, which no API server can keep apart.
 	EarlyOpenShift  = API{Module: OpenShiftModule, Files: OpenShift.Files, disables: "ValidatingAdmissionPolicy"}
-	AdminPolicies   = API{Module: networkPolicyModule + "@v0.1.1", Files: []string{"config/crd/policy.networking.k8s.io_adminnetworkpolicies.yaml"}}
+	AdminPolicies   = API{Module: networkPolicyModule + "@v0.1.7", Files: []string{"config/crd/standard/policy.networking.k8s.io_adminnetworkpolicies.yaml"}}
 	ClusterPolicies = API{Module: networkPolicyModule, Files: []string{"config/crd/standard/policy.networking.k8s.io_clusternetworkpolicies.yaml"}}
 	Gateway         = API{Module: GatewayModule, Files: []string{
 		"config/crd/standard/gateway.networking.k8s.io_backendtlspolicies.yaml",

@@ -249,6 +249,9 @@ func TestHomePageShowsOnlyWhatTheCallerMayOpen(t *testing.T) {
 	home, token := caller{s, proxy, policy.Status.HomeURL}, s.User("viewer", viewerRole)
 	home.gets(401, "GET", "/", "")
 	eventuallyMatches(s, "8 that you may open", func() string { return home.do("GET", "/", token).Body })
+	for range 30 { // Open tabs do not use up the visits.
+		assert.Equal(t, home.do("HEAD", "/", token).Status, 200)
+	}
 	requests := front.Mark()
 	page := home.gets(200, "GET", "/", s.User("stranger")).Body
 	assert.Check(t, strings.Contains(page, "nothing for you to open") && !strings.Contains(page, "mine-") && !strings.Contains(page, tenant.Namespace))

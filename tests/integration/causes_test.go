@@ -73,7 +73,7 @@ func TestStatusNamesTheCauseInItsFirstLine(t *testing.T) {
 	s.Edit(cluster, func() { fixture.Suspended(cluster) })
 	says(s, cluster, "is suspended")
 
-	says(s, s.Cluster("rejected", fixture.Env("REDIS_USERNAME", "ray")), "KubeRay refuses this: .*REDIS_USERNAME")
+	says(s, s.Cluster("rejected", fixture.Env("REDIS_USERNAME", "ray")), "KubeRay refuses this: cannot set redis username")
 	says(s, s.Cluster("half", fixture.Head(func(pod *corev1.PodSpec) {
 		pod.Containers[0].Env = []corev1.EnvVar{{Name: rayspec.EnvUseTLS, Value: "1"}}
 	})), "not in the group workers")

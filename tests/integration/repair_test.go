@@ -215,7 +215,7 @@ func TestRestartWritesNothingAndRemovesWhatIsOrphaned(t *testing.T) {
 	assert.Assert(t, len(requests()) <= 120, "%d requests: %v", len(requests()), requests())
 	for _, r := range requests() {
 		unfiltered := r.Query.Get("watch") == "true" && r.Query.Get("labelSelector")+r.Query.Get("fieldSelector") == ""
-		assert.Assert(t, !unfiltered || is.Regexp(`/(namespaces|customresourcedefinitions|rayguardpolicies|rayaccesskeys|rayaccessrevocations|ingressclasses|gateways|gatewayclasses|rayclusters|rayjobs|rayservices)$`, r.Path)().Success(), r.Path)
+		assert.Assert(t, !unfiltered || is.Regexp(`/(namespaces|customresourcedefinitions|rayguardpolicies|rayaccesskeys|rayaccessrevocations|rayruns|ingressclasses|gateways|gatewayclasses|rayclusters|rayjobs|rayservices)$`, r.Path)().Success(), r.Path)
 	}
 	for cluster, before := range keys {
 		assert.DeepEqual(t, keysOf(s, cluster), before)

@@ -187,7 +187,8 @@ func TestSessionsAreBoundedExpireAndCanBeEndedByAnAdmin(t *testing.T) {
 	admin.gets(2, "--user", "session", "end")
 	admin.gets(3, "has no session", "session", "end", "--user=nobody")
 	p.pluginAs(t, s, "admin").gets(1, "forbidden", "session", "list")
-	admin.gets(0, "were ended: 10", "session", "end", "--user", "alice")
+	admin.gets(0, `\nbob `, "session", "list", "-n", "default")
+	admin.gets(0, "were ended: 10", "session", "end", "--user", "alice", "-n", "default")
 	<-streamEnded
 	leaves(1)
 	clock.Step(proxyconfig.SessionLifetime)

@@ -72,6 +72,7 @@ func TestThirtyTeamsShareOneFrontDoor(t *testing.T) {
 		copied.Spec.Host = "copy.example"
 		teams[0].Create(copied)
 		caller{teams[0], proxy, "https://copy.example"}.gets(421, "GET", "/", "")
+		teams[0].Delete(copied)
 	})
 	t.Run("check reports a URL that a policy would take away", func(t *testing.T) {
 		kubeconfig, err := harness.WriteKubeconfig(p.Dir, p.Config, must(harness.NewAdmin(t.Context(), p.Client, home.Namespace, "admin")))

@@ -100,3 +100,14 @@ func TestEgressThatAdmissionHasWidenedIsNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestEgressFollowsThePortsOfDNS(t *testing.T) {
+	in := given.Cluster(t, given.Policy(func(spec *v1alpha1.RayGuardPolicySpec) {
+		spec.Network.Egress = []networkingv1.NetworkPolicyEgressRule{}
+	}))
+	in.System = isolation.System{DNS: []netip.Addr{netip.MustParseAddr("10.1.0.2")}, DNSPorts: []int32{8053}}
+	assert.DeepEqual(t, reachable(plan.Cluster(in).Rules.Head)[1:], []string{
+		"kubernetes.io/metadata.name in (kube-system,openshift-dns) UDP53 UDP5353 UDP8053 TCP53 TCP5353 TCP8053",
+		"10.1.0.2/32 UDP53 UDP8053 TCP53 TCP8053",
+	})
+}
