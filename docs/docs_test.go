@@ -46,7 +46,7 @@ func TestEveryFindingIsExplained(t *testing.T) {
 }
 
 func TestEveryAlertHasARunbookAndEveryMetricExists(t *testing.T) {
-	operations, code := read(t, "operations.md"), read(t, "../internal/operator/metrics/*.go", "../internal/proxy/audit/*.go")
+	operations, code := read(t, "operations.md"), read(t, "../internal/operator/metrics/*.go", "../internal/proxy/audit/*.go", "../internal/proxy/archive/*.go")
 	mentioned(t, `alert: (\w+)`, read(t, "../config/observability/alerts.yaml"), "### %s\n", operations)
 	mentioned(t, `"(rayguard_\w+)"`, code, "`%s`", operations)
 	mentioned(t, `(rayguard_\w+?)(_bucket)?\b`, read(t, "../config/observability/*.*")+operations, `"%s"`, code)

@@ -30,7 +30,7 @@ const (
 // +kubebuilder:validation:XValidation:rule="!has(self.type) || self.type != 'Gateway' || has(self.gateway) && has(self.gateway.name)",message="type Gateway needs gateway.name and gateway.namespace"
 // +kubebuilder:validation:XValidation:rule="!has(self.gateway) || !has(self.gateway.name) || self.type == 'Gateway'",message="gateway has no effect unless type is Gateway"
 type Exposure struct {
-	// Auto means Route on OpenShift, else Ingress if a domain is set, else None.
+	// Auto means Route on OpenShift unless routing is Wildcard, else Ingress if a domain is set, else None.
 	// LoadBalancer needs the Shared proxy. With None the proxy is reachable inside the cluster only.
 	// +optional
 	// +kubebuilder:default=Auto

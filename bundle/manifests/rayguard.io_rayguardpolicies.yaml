@@ -608,7 +608,7 @@ spec:
                   type:
                     default: Auto
                     description: |-
-                      Auto means Route on OpenShift, else Ingress if a domain is set, else None.
+                      Auto means Route on OpenShift unless routing is Wildcard, else Ingress if a domain is set, else None.
                       LoadBalancer needs the Shared proxy. With None the proxy is reachable inside the cluster only.
                     enum:
                     - Auto

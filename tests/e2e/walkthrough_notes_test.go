@@ -22,7 +22,6 @@ func (r reader) connect() []note {
 		{at: "ray job submit --working-dir", prints: resources},
 		{at: "exec demo -- python", prints: resources},
 		{at: "ray job submit", prints: resources},
-		{at: "credentials demo", prints: resources},
 	}
 }
 
@@ -48,6 +47,7 @@ func (r reader) keys() []note {
 	return []note{
 		{at: "key create acme", prints: "rayguard_acme_"},
 		{at: "key list", prints: "acme"},
+		{at: "key usage", prints: "No such key has been used"},
 		{at: "key rotate", prints: "rayguard_acme_"},
 		{at: "key revoke", after: func(string) { r.do("kubectl delete rayservice hello") }},
 		{at: "key create nightly", after: func(output string) { r.do("export RAYGUARD_KEY=%s", secret.FindString(output)) }},
@@ -91,8 +91,21 @@ func (r reader) rollOut() []note {
 	return []note{{at: "rayguard status", prints: "demo"}}
 }
 
-func (r reader) openShift() []note {
-	return []note{{at: "config/observability", skip: "it needs OpenShift's monitoring"}}
+func (r reader) dedicated() []note {
+	const patch = `kubectl patch rayguardpolicies --type merge -p '{"spec": {"client": {"expose": %t}}}' default rollout`
+	r.do(patch, true)
+	return []note{
+		{at: "config/observability", skip: "it needs OpenShift's monitoring"},
+		{at: "credentials demo", prints: resources, repeats: true, after: func(string) { r.do(patch, false) }},
+	}
+}
+
+func (r reader) history() []note {
+	return []note{
+		{at: "rayguard history", prints: `nightly\) +demo +Succeeded +python train.py`, repeats: true},
+		{at: "--outcome Failed", prints: `"runs": \[\]`},
+		{at: "get rayruns", prints: "RayJob"},
+	}
 }
 
 func (r reader) readme() []note {

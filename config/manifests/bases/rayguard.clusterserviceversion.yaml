@@ -582,7 +582,7 @@ spec:
         - urn:alm:descriptor:com.tectonic.ui:select:Wildcard
         - urn:alm:descriptor:com.tectonic.ui:advanced
       - description: |-
-          Auto means Route on OpenShift, else Ingress if a domain is set, else None.
+          Auto means Route on OpenShift unless routing is Wildcard, else Ingress if a domain is set, else None.
           LoadBalancer needs the Shared proxy. With None the proxy is reachable inside the cluster only.
         displayName: Type
         path: exposure.type
