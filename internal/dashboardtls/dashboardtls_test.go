@@ -2,11 +2,12 @@ package dashboardtls
 
 import (
 	"crypto/tls"
-	"gotest.tools/v3/fs"
 	"net/http"
 	"net/http/httptest"
 	"testing"
 	"time"
+
+	"gotest.tools/v3/fs"
 
 	"gotest.tools/v3/assert"
 

@@ -105,7 +105,7 @@ func (p *plugin) statuses(ctx context.Context, args []string) ([]clusterStatus, 
 	switch ended := p.endOf(ctx, args[0]); {
 	case ended == nil:
 		return statuses, err
-	case err != nil:
+	case len(statuses) == 0:
 		return []clusterStatus{{Namespace: ended.Namespace, Name: ended.Spec.Cluster, EndedJob: rowOf(ended)}}, nil
 	default:
 		statuses[0].EndedJob = rowOf(ended)

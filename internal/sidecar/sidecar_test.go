@@ -2,9 +2,10 @@ package sidecar
 
 import (
 	"fmt"
-	"gotest.tools/v3/fs"
 	"testing"
 	"time"
+
+	"gotest.tools/v3/fs"
 
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"

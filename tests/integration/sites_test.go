@@ -2,13 +2,14 @@ package integration
 
 import (
 	"fmt"
-	"gotest.tools/v3/fs"
 	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"slices"
 	"testing"
+
+	"gotest.tools/v3/fs"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	"gotest.tools/v3/assert"

@@ -103,10 +103,11 @@ func (v *View) CountRuns(ctx context.Context, tallies *RunTallies, grew func(nam
 	}
 	defer changes.Stop()
 	for change := range changes.ResultChan() {
-		if change.Type == watch.Added {
+		switch change.Type {
+		case watch.Added:
 			tallies.add(change.Object.(metav1.Object), 1)
 			grew(change.Object.(metav1.Object).GetNamespace())
-		} else if change.Type == watch.Deleted {
+		case watch.Deleted:
 			tallies.add(change.Object.(metav1.Object), -1)
 		}
 	}

@@ -131,5 +131,5 @@ func Origin(host, publicPort string) string {
 	return "https://" + host + ":" + publicPort
 }
 
-// HeaderCallerIsPrivate, in the answer to SelfTestIdentity, says whether the proxy sees the caller at a private address.
+// HeaderCallerIsPrivate is in the answer to SelfTestIdentity. It says whether the proxy sees the caller at a private address.
 const HeaderCallerIsPrivate = "Rayguard-Caller-Is-Private"
