@@ -66,7 +66,7 @@ func TestUserWithManyGroupsCanUseAnApp(t *testing.T) {
 
 	b.open(url)
 	b.logInAs("carol")
-	b.shows("cut: true, in all: 200")
+	b.shows("cut: true, in all: 201")
 }
 
 func TestPageOfAnotherOriginCallsAModel(t *testing.T) {

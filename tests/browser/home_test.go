@@ -48,6 +48,7 @@ func TestHomePageLeadsToDashboardsAndTools(t *testing.T) {
 	s.Cluster("weekend-sweep", fixture.Suspended)
 	spec := fixture.Cluster("", "").Spec
 	job := &rayv1.RayJob{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "finetune"}, Spec: rayv1.RayJobSpec{RayClusterSpec: &spec}}
+	job.Spec.Entrypoint = "python finetune.py --epochs 3"
 	service := &rayv1.RayService{Spec: rayv1.RayServiceSpec{RayClusterSpec: spec}, ObjectMeta: metav1.ObjectMeta{
 		Namespace: s.Namespace, Name: "captions", Annotations: map[string]string{rayspec.AnnotationPublish: "serve"},
 	}}
@@ -99,15 +100,15 @@ func TestHomePageLeadsToDashboardsAndTools(t *testing.T) {
 	b.screenshot("home-no-match")
 
 	s.User("pipeline", "rayguard-dashboard-user")
-	for _, entrypoint := range []string{"python -c 'print(6 * 7)'", "python train.py --epochs 3"} {
+	for _, entrypoint := range []string{"python -c 'print(6 * 7)'", "python -c 'import tourch'"} {
 		submit(s, proxy, s.Access(experiments).Status.DashboardURL, entrypoint)
 	}
 	s.Eventually(func() error {
 		b.open(home + "/history")
-		b.shows("train.py")
+		b.shows("tourch")
 		return testenv.Expect("a job runs", strings.Contains(b.eval("document.body.innerText"), "Running"), false)
 	})
-	b.shows("No such file or directory")
+	b.shows("No module named")
 	b.screenshot("history")
 	b.open(home)
 	b.shows("tensorboard")

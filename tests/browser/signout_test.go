@@ -19,7 +19,7 @@ import (
 // signOutByBanner stops where the provider asks whether to sign out there too.
 func (b oidcScene) signOutByBanner() {
 	b.T.Helper()
-	b.eval(`window.leaving = true, document.querySelector("rayguard-banner").shadowRoot.querySelector("button").click(), ""`)
+	b.eval(`window.leaving = true, document.querySelector("rayguard-banner").shadowRoot.querySelector("form button").click(), ""`)
 	b.shows(b.issuer + "/session/end")
 	b.shows("sign-out")
 }
