@@ -79,7 +79,7 @@ func (r *policyReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 		result = status.Policy(in, planned, outcome)
 		err = r.report(ctx, stored, result)
 	}
-	if err := errors.Join(outcome.Err, err, retryErr); err != nil {
+	if err := errors.Join(outcome.Err, err, retryErr, r.endOrphanedRecords(ctx, outcome.Deleted)); err != nil {
 		return reconcile.Result{}, err
 	}
 	if planned.Waits {

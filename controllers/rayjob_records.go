@@ -63,8 +63,10 @@ func (r *rayJobRecorder) record(ctx context.Context, open *v1alpha1.RayRun, job 
 	if open == nil {
 		return r.create(ctx, job, isGone)
 	}
-	if job != nil && rayspec.JobOutcome(job) == string(v1alpha1.OutcomeFailed) {
-		job = r.whole(ctx, job) // Its variables' values must be taken out of the message.
+	if job != nil && (job.Generation > 1 || rayspec.JobOutcome(job) == string(v1alpha1.OutcomeFailed)) {
+		var err error
+		job, err = r.whole(ctx, job)
+		read.Note(err)
 	}
 	next := open.DeepCopy()
 	history.Follow(next, job, isGone, time.Now())
@@ -87,7 +89,9 @@ func (r *rayJobRecorder) create(ctx context.Context, job *rayv1.RayJob, isGone b
 			return nil
 		}
 	}
-	job = r.whole(ctx, job)
+	if job, err = r.whole(ctx, job); err != nil {
+		return err
+	}
 	run := history.OfRayJob(job)
 	if coverage.Settings.Archives() {
 		run.Labels[history.LabelFollowedBy] = coverage.Settings.ProxyNames().Proxy()
@@ -104,16 +108,17 @@ func (r *rayJobRecorder) create(ctx context.Context, job *rayv1.RayJob, isGone b
 	return read.Err
 }
 
-// whole adds what the cache leaves out, if the RayJob can still be read.
-func (r *rayJobRecorder) whole(ctx context.Context, trimmed *rayv1.RayJob) *rayv1.RayJob {
-	stored, err := r.view.WholeJob(ctx, client.ObjectKeyFromObject(trimmed))
-	if err != nil || stored.UID != trimmed.UID {
-		return trimmed
-	}
+// whole adds what the cache leaves out. For a RayJob that has gone it leaves out the message, from which no variable's value can be removed now.
+func (r *rayJobRecorder) whole(ctx context.Context, trimmed *rayv1.RayJob) (*rayv1.RayJob, error) {
 	job := trimmed.DeepCopy()
-	job.Spec.Entrypoint = stored.Spec.Entrypoint
-	job.Spec.RuntimeEnvYAML = stored.Spec.RuntimeEnvYAML
-	return job
+	job.Status.Message = ""
+	stored, err := r.view.WholeJob(ctx, client.ObjectKeyFromObject(trimmed))
+	if err == nil && stored.UID == trimmed.UID {
+		job.Spec.Entrypoint = stored.Spec.Entrypoint
+		job.Spec.RuntimeEnvYAML = stored.Spec.RuntimeEnvYAML
+		job.Status.Message = stored.Status.Message
+	}
+	return job, client.IgnoreNotFound(err)
 }
 
 func (r *rayJobRecorder) sources() []source.Source {

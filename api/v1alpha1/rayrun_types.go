@@ -113,6 +113,11 @@ type RayRunStatus struct {
 	// +operator-sdk:csv:customresourcedefinitions:type=status,xDescriptors="urn:alm:descriptor:text"
 	Note string `json:"note,omitempty"`
 
+	// A RayJob's entrypoint after someone has changed it, its working directory or its variables. Only the API server's audit log says who.
+	// +optional
+	// +operator-sdk:csv:customresourcedefinitions:type=status,xDescriptors="urn:alm:descriptor:text"
+	EditedTo string `json:"editedTo,omitempty"`
+
 	// Who stopped the job through the proxy.
 	// +optional
 	// +operator-sdk:csv:customresourcedefinitions:type=status,xDescriptors="urn:alm:descriptor:text"

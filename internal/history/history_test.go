@@ -34,7 +34,13 @@ func TestRecordHoldsNoValueOrCredential(t *testing.T) {
 	assert.Equal(t, run.Spec.WorkingDir, "https://files.example/code.zip")
 	assert.DeepEqual(t, run.Spec.Variables, []string{"HF_TOKEN", "N"})
 
-	huge := strings.Repeat("é", 1<<19)
+	nested := Env{Variables: map[string]string{"HOST": "db.example.com", "URL": "postgres://me:secret@db.example.com", "KEY": strings.Repeat("k", 1500)}}
+	for range 20 { // In any order of the map.
+		assert.Equal(t, nested.Entrypoint("load postgres://me:secret@db.example.com"), "load (hidden)")
+	}
+	assert.Equal(t, nested.LastWords("bad key "+nested.Variables["KEY"]), "bad key (hidden)")
+
+	huge := strings.Repeat("é\x01<", 1<<18)
 	for i := range 1000 {
 		env.Variables[fmt.Sprint(i, huge[:200])] = ""
 	}
@@ -91,5 +97,22 @@ func TestHowARayJobsRecordEnds(t *testing.T) {
 		Follow(run, job, c.isGone, noon)
 		assert.Check(t, is.Equal(fmt.Sprint(run.Status.Outcome, " ", Why(run)), want))
 		assert.Check(t, is.Equal(run.Labels[LabelOpen] != "", IsRunning(run)))
+	}
+}
+
+func TestManyAccountsCannotPushOutThePast(t *testing.T) {
+	runs := []v1alpha1.RayRun{ran("alice", noon.AddDate(0, 0, -3))}
+	for i := range 50 {
+		runs = append(runs, ran(fmt.Sprint("account-", i), noon), ran(fmt.Sprint(CertificatePrefix, i), noon))
+	}
+	assert.Check(t, !slices.ContainsFunc(Surplus(runs, 10), func(run v1alpha1.RayRun) bool { return run.Spec.User == "alice" }))
+}
+
+func TestEditOfARayJobStaysOnItsRecord(t *testing.T) {
+	job := &rayv1.RayJob{Spec: rayv1.RayJobSpec{Entrypoint: "echo hi"}}
+	run := OfRayJob(job)
+	for _, job.Spec.Entrypoint = range []string{"python mine.py", "echo hi", ""} {
+		Follow(run, job, false, noon)
+		assert.Equal(t, run.Spec.Entrypoint+", then "+run.Status.EditedTo, "echo hi, then python mine.py")
 	}
 }

@@ -2,6 +2,7 @@ package history
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
@@ -51,18 +52,30 @@ func Follow(run *v1alpha1.RayRun, job *rayv1.RayJob, isGone bool, now time.Time)
 		run.Spec.Cluster = clip(cluster, TextBytes)
 		run.Spec.SubmissionID = clip(cmp.Or(job.Status.JobId, run.Spec.SubmissionID), TextBytes)
 		run.Labels[LabelJob] = JobLabel(run.Spec.Cluster, run.Spec.SubmissionID)
+		noteEdit(run, job)
 	}
 	switch {
 	case job != nil && rayspec.JobOutcome(job) != "":
 		End(run, v1alpha1.Outcome(rayspec.JobOutcome(job)), rayspec.JobTrouble(job).Reason, now)
 		run.Status.Reported.Ended = ptr.Deref(job.Status.EndTime, metav1.Time{})
 		if run.Status.Outcome == v1alpha1.OutcomeFailed {
-			run.Status.Reported.Message = EnvOf(job).Hide(rayspec.LastWords(job.Status.Message))
+			run.Status.Reported.Message = EnvOf(job).LastWords(job.Status.Message)
 		}
 	case isGone:
 		End(run, v1alpha1.OutcomeUnknown, "The RayJob was deleted before it reported an end.", now)
 	}
 	if !IsRunning(run) {
 		delete(run.Labels, LabelOpen)
+	}
+}
+
+// noteEdit keeps the mark also if the edit is undone. It sees none in a job as the operator caches it.
+func noteEdit(run *v1alpha1.RayRun, job *rayv1.RayJob) {
+	if job.Spec.Entrypoint == "" {
+		return
+	}
+	now := OfRayJob(job).Spec
+	if now.Entrypoint != run.Spec.Entrypoint || now.WorkingDir != run.Spec.WorkingDir || !slices.Equal(now.Variables, run.Spec.Variables) {
+		run.Status.EditedTo = now.Entrypoint
 	}
 }

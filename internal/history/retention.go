@@ -3,6 +3,7 @@ package history
 import (
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -55,6 +56,9 @@ func Surplus(runs []v1alpha1.RayRun, limit int) (surplus []v1alpha1.RayRun) {
 	places := map[group]int{}
 	for _, run := range runs {
 		key := group{user: run.Spec.User, day: DayOf(&run)}
+		if strings.HasPrefix(key.user, CertificatePrefix) {
+			key.user = CertificatePrefix
+		}
 		if _, known := places[key]; !known {
 			places[key] = len(groups)
 			groups = append(groups, nil)
@@ -65,7 +69,7 @@ func Surplus(runs []v1alpha1.RayRun, limit int) (surplus []v1alpha1.RayRun) {
 	for range len(runs) - limit {
 		largest := 0
 		for i := range groups {
-			if len(groups[i]) > len(groups[largest]) {
+			if len(groups[i]) >= len(groups[largest]) { // Of equals the newest, so that many accounts cannot push out the past.
 				largest = i
 			}
 		}

@@ -12,10 +12,12 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/ray/rayspec"
 	"github.com/rayguard/rayguard/internal/secrets/accesskey"
 	"github.com/rayguard/rayguard/internal/shared/names"
 )
@@ -30,7 +32,7 @@ const (
 	LabelJob = names.Prefix + "job"
 )
 
-// What a record keeps at most. They hold it under 8 KiB.
+// What a record keeps at most, in bytes of JSON.
 const (
 	entrypointBytes = 2048
 	// TextBytes is for a name, an ID or an address.
@@ -38,6 +40,12 @@ const (
 	variableBytes = 60
 	maxVariables  = 50
 )
+
+// CertificatePrefix starts the user of a session at the relay. Whoever signs a certificate can write any name into it.
+const CertificatePrefix = "certificate:"
+
+// searchedBytes is enough to hide a value that crosses the cut, and little enough to search quickly.
+const searchedBytes = 16 << 10
 
 const hidden = "(hidden)"
 
@@ -50,7 +58,9 @@ type Env struct {
 // Hide removes the secrets of keys and the values of variables from text. A short value would match by chance.
 func (e Env) Hide(text string) string {
 	const shortest = 8
-	for _, value := range e.Variables {
+	// One value may be a part of another, as a host is of a URL with a password.
+	longestFirst := slices.SortedFunc(maps.Values(e.Variables), func(a, b string) int { return len(b) - len(a) })
+	for _, value := range longestFirst {
 		if len(value) >= shortest {
 			text = strings.ReplaceAll(text, value, hidden)
 		}
@@ -58,10 +68,19 @@ func (e Env) Hide(text string) string {
 	return accesskey.Redact(text)
 }
 
+// Entrypoint returns what a record keeps of a command.
+func (e Env) Entrypoint(command string) string {
+	return clip(e.Hide(clip(command, searchedBytes)), entrypointBytes)
+}
+
+// LastWords returns what a record keeps of Ray's message.
+func (e Env) LastWords(message string) string {
+	return rayspec.LastWords(e.Hide(message[max(0, len(message)-searchedBytes):]))
+}
+
 // New returns a record that is running. Its name is random.
 func New(namespace string, spec v1alpha1.RayRunSpec, env Env) *v1alpha1.RayRun {
-	// Enough to hide a value that starts in the part which is kept, and little enough to search quickly.
-	spec.Entrypoint = clip(env.Hide(clip(spec.Entrypoint, 4*entrypointBytes)), entrypointBytes)
+	spec.Entrypoint = env.Entrypoint(spec.Entrypoint)
 	spec.User = clip(spec.User, TextBytes)
 	spec.SubmissionID = clip(spec.SubmissionID, TextBytes)
 	spec.WorkingDir = clip(withoutCredentials(env.WorkingDir), TextBytes)
@@ -79,11 +98,23 @@ func New(namespace string, spec v1alpha1.RayRunSpec, env Env) *v1alpha1.RayRun {
 }
 
 func clip(text string, bytes int) string {
-	if len(text) <= bytes {
-		return text
+	for i, letter := range text {
+		if bytes -= sizeInJSON(letter); bytes < 0 {
+			return text[:i] + "…"
+		}
 	}
-	return strings.ToValidUTF8(text[:bytes], "") + "…"
+	return text
 }
+
+func sizeInJSON(letter rune) int {
+	if letter < ' ' || strings.ContainsRune("<>&\"\\\u2028\u2029\ufffd", letter) {
+		return len(`\u0000`) // At most.
+	}
+	return utf8.RuneLen(letter)
+}
+
+// KeepsWhole reports whether a record has room for all of an ID.
+func KeepsWhole(id string) bool { return clip(id, TextBytes) == id }
 
 // withoutCredentials leaves out a password, and the signature of a presigned URL.
 func withoutCredentials(address string) string {
@@ -94,7 +125,7 @@ func withoutCredentials(address string) string {
 	return (&url.URL{Scheme: parsed.Scheme, Host: parsed.Host, Path: parsed.Path}).String()
 }
 
-// JobLabel stands for a submission ID, which may be any text.
+// JobLabel stands for a submission ID, which may be any text, on the cluster of this name or UID.
 func JobLabel(cluster, submissionID string) string {
 	sum := sha256.Sum256([]byte(cluster + " " + submissionID))
 	return hex.EncodeToString(sum[:16])
@@ -109,6 +140,9 @@ func End(run *v1alpha1.RayRun, outcome v1alpha1.Outcome, note string, now time.T
 		run.Status.Outcome = outcome
 		run.Status.Note = note
 		run.Status.Ended = metav1.NewTime(now)
+	}
+	if run.Status.Outcome == v1alpha1.OutcomeRefused { // It is not the job of that ID.
+		delete(run.Labels, LabelJob)
 	}
 }
 

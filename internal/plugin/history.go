@@ -176,6 +176,9 @@ func (r runRow) what() string {
 	if r.Type == v1alpha1.RunSession {
 		return "ray://"
 	}
+	if r.EditedTo != "" {
+		return fmt.Sprintf("edited by someone to: %.40s", r.EditedTo)
+	}
 	return fmt.Sprintf("%.60s", r.Entrypoint)
 }
 

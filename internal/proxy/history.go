@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"errors"
 	"io"
 	"net/http"
 	"net/url"
@@ -9,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/history"
 	"github.com/rayguard/rayguard/internal/proxy/archive"
 	"github.com/rayguard/rayguard/internal/proxy/audit"
@@ -34,11 +36,22 @@ func (h historyPages) serve(w http.ResponseWriter, call authorized) {
 		call.refuseBusy(w)
 		return
 	}
-	if err := h.home.ShowHistory(w, call.r, visitorOf(call), h.runs); err != nil {
-		call.refuseUnchecked(w, err)
-		return
+	records := func(namespace string) ([]v1alpha1.RayRun, error) {
+		return h.runs.List(call.r.Context(), namespace, func(bytes int64) error {
+			if !call.ticket.Grow(bytes) {
+				return errNoRoom
+			}
+			return nil
+		})
 	}
-	call.record(audit.Allowed, http.StatusOK)
+	switch err := h.home.ShowHistory(w, call.r, visitorOf(call), records); {
+	case errors.Is(err, errNoRoom):
+		call.refuseBusy(w)
+	case err != nil:
+		call.refuseUnchecked(w, err)
+	default:
+		call.record(audit.Allowed, http.StatusOK)
+	}
 }
 
 // serveLog answers a stranger as it answers for a run that does not exist.
@@ -74,7 +87,14 @@ func (h historyPages) serveLog(w http.ResponseWriter, call authorized, namespace
 	entry.Cluster = namespace + "/" + run.Spec.Cluster
 	call.audit.Record(entry, audit.Allowed, http.StatusOK)
 	page.StartText(w)
-	if _, err := io.Copy(w, log); err != nil {
+	// The answer to MayRead is cached, so this costs little, and a download ends with its right.
+	const piece = 256 << 10
+	for allowed && err == nil {
+		if _, err = io.CopyN(w, log, piece); err == nil {
+			allowed, err = h.home.MayRead(ctx, call.caller, run)
+		}
+	}
+	if !errors.Is(err, io.EOF) {
 		call.presence.Cut() // So that a part is not taken for the whole.
 	}
 }

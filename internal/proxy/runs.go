@@ -14,6 +14,7 @@ import (
 	"github.com/rayguard/rayguard/internal/history"
 	"github.com/rayguard/rayguard/internal/proxy/audit"
 	"github.com/rayguard/rayguard/internal/proxy/directory"
+	"github.com/rayguard/rayguard/internal/proxy/limits"
 	"github.com/rayguard/rayguard/internal/proxy/page"
 	"github.com/rayguard/rayguard/internal/proxy/recorder"
 )
@@ -67,8 +68,11 @@ func (d dashboard) recordEnd(call authorized) (answered func(status int)) {
 	if err != nil {
 		call.audit.Problem("a job's RayRun cannot be found", err)
 	}
-	for i := 0; isDeletion && i < len(runs); i++ {
-		d.runs.Settle(ctx, &runs[i])
+	if isDeletion && call.ticket.Grow(limits.JobInfoCost) {
+		for i := range runs {
+			d.runs.Settle(ctx, &runs[i])
+		}
+		call.ticket.Shrink(limits.JobInfoCost)
 	}
 	return func(status int) {
 		for i := 0; status == http.StatusOK && i < len(runs); i++ {
@@ -88,7 +92,7 @@ func recordSession(ctx context.Context, runs *recorder.Follower, backend directo
 	}
 	spec := v1alpha1.RayRunSpec{Type: v1alpha1.RunSession, User: session.User, Key: session.Key}
 	if session.Via == viaRelay {
-		spec.User = "certificate:" + session.User // Its signer can write any name into it.
+		spec.User = history.CertificatePrefix + session.User
 	}
 	return runs.OpenSession(ctx, recorder.Describe(backend, spec, history.Env{}))
 }

@@ -77,7 +77,7 @@ func stampJob(job fields, call located) (*v1alpha1.RayRun, error) {
 		}
 	}
 	id := cmp.Or(field[string](job, "submission_id"), field[string](job, "job_id"), "raysubmit_"+rand.Text()[:16])
-	if len(id) > history.TextBytes {
+	if !history.KeepsWhole(id) {
 		return nil, fmt.Errorf("its submission_id is longer than %d bytes: choose a shorter one", history.TextBytes)
 	}
 	job.setText("submission_id", id)

@@ -102,6 +102,9 @@ func TestRecordOutlivesItsProxyAndItsCluster(t *testing.T) {
 		"runtime_env": {"working_dir": "https://me:password@files.example/a.zip?signature=1", "env_vars": {"HF_TOKEN": "hf_verysecret"}}}`)
 	l.submits(200, secret, `{"submission_id": "stopped"}`)
 	l.submits(200, l.user, `{"submission_id": "lost"}`)
+	l.submits(200, l.user, `{"submission_id": "typo", "runtime_env": {"env_vars": {"N": 1}}}`)
+	l.ray.End("typo", "FAILED", "env_vars must be of type Dict[str, str]")
+	runOf(s, "typo", `"Failed".*must be of type`)
 	l.gets(200, "POST", "/api/jobs/stopped/stop", s.User("bob", userRole))
 	l.gets(200, "DELETE", "/api/jobs/stopped", l.user)
 	must(harness.Fetch(t.Context(), l.proxy.HTTP, "PUT", l.url+"/api/serve/applications/", l.user, `{"applications": [{"import_path": "shop:app"}]}`))
@@ -115,7 +118,7 @@ func TestRecordOutlivesItsProxyAndItsCluster(t *testing.T) {
 		next.ServeHTTP(w, r)
 	})
 	assert.Check(t, is.Contains(l.submits(503, l.user, `{"submission_id": "unrecorded"}`), "record"))
-	assert.DeepEqual(t, l.ray.IDs(), []string{"fails", "lost"})
+	assert.DeepEqual(t, l.ray.IDs(), []string{"fails", "lost", "typo"})
 	l.front.Intercept(nil)
 
 	l.proxy.Stop() // It writes its counts and its lines.
@@ -248,13 +251,23 @@ func TestRayJobLeadsBackToItsCreator(t *testing.T) {
 	_, editor := p.certificateUser(s, "editor", "making-clusters")
 	s.Create(&rbacv1.ClusterRole{
 		ObjectMeta: metav1.ObjectMeta{Name: "making-clusters"},
-		Rules:      []rbacv1.PolicyRule{{APIGroups: []string{"ray.io"}, Resources: []string{"rayclusters"}, Verbs: []string{"create"}}},
+		Rules:      []rbacv1.PolicyRule{{APIGroups: []string{"ray.io"}, Resources: []string{"*"}, Verbs: []string{"*"}}},
 	})
 	eventuallyMatches(s, "must be the user who creates", func() string { return fmt.Sprint(editor.Create(t.Context(), forged.DeepCopy(), client.DryRunAll)) })
 
+	s.Edit(job, func() { job.Spec.Entrypoint = "python other.py" })
+	runOf(s, "train", `"entrypoint":"python train.py".*"editedTo":"python other.py"`)
 	s.Edit(job, func() { job.Spec.ActiveDeadlineSeconds = new(int32(1)) })
 	runOf(s, "train", `"outcome":"Failed".*DeadlineExceeded`)
 	viewer := p.pluginAs(t, s, viewerRole)
 	s.Delete(job)
 	viewer.gets(3, `^\S+/rayjob/train has ended: Failed: .*Created by +alice`, "status", "rayjob/train", "--wait")
+}
+
+func TestRecordEndsWhenItsProxyIsRemoved(t *testing.T) {
+	l := newLab(t, plain(t))
+	l.submits(200, l.user, `{"submission_id": "long"}`)
+	l.proxy.Stop()
+	l.s.Delete(testenv.GetIn[v1alpha1.RayGuardPolicy](l.s, "", l.s.Namespace))
+	runOf(l.s, "long", `"Unknown".*proxy was removed`)
 }

@@ -155,6 +155,11 @@ spec:
               deletedBy:
                 description: Who deleted it from Ray through the proxy.
                 type: string
+              editedTo:
+                description: A RayJob's entrypoint after someone has changed it, its
+                  working directory or its variables. Only the API server's audit
+                  log says who.
+                type: string
               ended:
                 description: When rayguard learned that it had ended.
                 format: date-time

@@ -937,6 +937,12 @@ spec:
         path: deletedBy
         x-descriptors:
         - urn:alm:descriptor:text
+      - description: A RayJob's entrypoint after someone has changed it, its working
+          directory or its variables. Only the API server's audit log says who.
+        displayName: Edited To
+        path: editedTo
+        x-descriptors:
+        - urn:alm:descriptor:text
       - description: When rayguard learned that it had ended.
         displayName: Ended
         path: ended

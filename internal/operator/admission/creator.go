@@ -35,13 +35,16 @@ func stampCreator(ctx context.Context, v *cache.View, request admission.Request)
 }
 
 // parentsCreator is empty for an object that no stamped Ray object owns.
-func parentsCreator(ctx context.Context, v *cache.View, namespace string, object metav1.Object) string {
+func parentsCreator(ctx context.Context, v *cache.View, namespace string, object *metav1.PartialObjectMetadata) string {
 	owner := metav1.GetControllerOfNoCopy(object)
 	if owner == nil || owner.APIVersion != rayv1.GroupVersion.String() {
 		return ""
 	}
-	if owner.Kind != "RayCronJob" { // KubeRay copies the annotations of a RayJob or RayService, which the cache may not have yet.
+	if object.Kind == "RayCluster" { // KubeRay copies the annotations of a RayJob or RayService, which the cache may not have yet.
 		return object.GetAnnotations()[names.AnnotationCreatedBy]
+	}
+	if owner.Kind != "RayCronJob" {
+		return ""
 	}
 	parent := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: owner.APIVersion, Kind: owner.Kind}}
 	if v.Live.Get(ctx, client.ObjectKey{Namespace: namespace, Name: owner.Name}, parent) != nil || parent.UID != owner.UID {

@@ -24,8 +24,10 @@ func recordsGuard() guard {
 // creatorsGuard is what proves the creator of a Ray object. KubeRay, which writes the status, passes a parent's creator on.
 func creatorsGuard() guard {
 	const creator = "metadata.?annotations[?'" + names.AnnotationCreatedBy + "']"
-	const isKubeRay = `authorizer.group('ray.io').resource(request.resource.resource).subresource('status').
-namespace(request.namespace).check('update').allowed()`
+	// A person with a wildcard Role may write the status too. KubeRay is a ServiceAccount, or may do so everywhere.
+	const status = `authorizer.group('ray.io').resource(request.resource.resource).subresource('status')`
+	const isKubeRay = `(` + status + `.check('update').allowed() ||
+(request.userInfo.username.startsWith('system:serviceaccount:') && ` + status + `.namespace(request.namespace).check('update').allowed()))`
 	return guard{
 		name: names.CreatorsGuard,
 		rules: []admissionv1.NamedRuleWithOperations{
@@ -35,7 +37,8 @@ namespace(request.namespace).check('update').allowed()`
 			validation(isUpdate+` || object.`+creator+`.orValue(request.userInfo.username) == request.userInfo.username ||
 (has(object.metadata.ownerReferences) && `+isKubeRay+`)`,
 				names.AnnotationCreatedBy+" must be the user who creates the object: remove that annotation, and any ownerReferences"),
-			validation(`!(`+isUpdate+`) || `+unchanged(creator)+` || (has(object.metadata.ownerReferences) && `+isKubeRay+`)`,
+			validation(`!(`+isUpdate+`) || `+unchanged(creator)+` ||
+(request.resource.resource == 'rayclusters' && has(object.metadata.ownerReferences) && `+isKubeRay+`)`,
 				names.AnnotationCreatedBy+" cannot be changed: keep it as it is, or try again when rayguard's operator runs"),
 		},
 	}

@@ -61,7 +61,7 @@ func Open(config proxyconfig.Config) (*Bucket, error) {
 
 // Put stores a file. Its size is -1 if it is not known.
 func (b *Bucket) Put(ctx context.Context, name string, content io.Reader, size int64) error {
-	options := minio.PutObjectOptions{ContentType: "text/plain; charset=utf-8", PartSize: partBytes, NumThreads: 1}
+	options := minio.PutObjectOptions{ContentType: "text/plain; charset=utf-8", PartSize: partBytes, NumThreads: 1, DisableMultipart: size >= 0}
 	_, err := b.client.PutObject(ctx, b.name, path.Join(b.prefix, name), content, size, options)
 	return err
 }

@@ -36,7 +36,7 @@ func (b *flakyBucket) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case !b.works.Load():
 		w.WriteHeader(http.StatusServiceUnavailable)
-	case r.Method == http.MethodGet:
+	case r.Method != http.MethodPut:
 		_, _ = io.WriteString(w, "<LocationConstraint/>")
 	default:
 		b.last.Store(string(file))

@@ -21,9 +21,7 @@ import (
 )
 
 // Records is where the RayRuns are read.
-type Records interface {
-	List(ctx context.Context, namespace, selector string) ([]v1alpha1.RayRun, error)
-}
+type Records func(namespace string) ([]v1alpha1.RayRun, error)
 
 // historyView is what history.html shows.
 type historyView struct {
@@ -83,7 +81,7 @@ func (r *namespaceReview) readable(ctx context.Context, records Records) (runs [
 	if r.bound[r.namespace] == nil && !r.allows(ctx, toView, anyOfEachKind) {
 		return nil, r.err
 	}
-	all, err := records.List(ctx, r.namespace, "")
+	all, err := records(r.namespace)
 	slices.SortFunc(all, history.NewestFirst)
 	for i := range all {
 		if r.allows(ctx, toView, history.Objects(&all[i])) {
@@ -108,7 +106,7 @@ func searchTextOf(run *v1alpha1.RayRun) string {
 	spec := run.Spec
 	words := []string{
 		run.Name, string(spec.Type), spec.User, spec.Key, spec.Cluster, spec.Parent, spec.RayJob, spec.SubmissionID, spec.Entrypoint,
-		string(run.Status.Outcome), run.Status.Reported.Message, spec.Started.UTC().Format(time.DateOnly),
+		string(run.Status.Outcome), run.Status.EditedTo, run.Status.Reported.Message, spec.Started.UTC().Format(time.DateOnly),
 	}
 	for _, count := range run.Status.Counts {
 		words = append(words, count.User)

@@ -21,8 +21,11 @@ const (
 	// SubmissionGrowth is how many times its size a job's description of many tiny fields takes while it is parsed.
 	SubmissionGrowth = 16
 
-	// HistoryCost is for the records of one namespace, while they are searched.
-	HistoryCost = 16 << 20
+	// HistoryCost is for one page of records while it arrives. Each that is kept costs RecordGrowth times its size.
+	HistoryCost  = 8 << 20
+	RecordGrowth = 2
+	// JobInfoCost is for what Ray says of a job, and for the start of its log.
+	JobInfoCost = 6 * SubmissionBytes
 
 	// SessionCost is that of a ray:// connection.
 	SessionCost = 256 << 10

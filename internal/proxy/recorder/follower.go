@@ -43,7 +43,8 @@ type Follower struct {
 	// HomeURL ends in a slash. It is empty for a proxy without a home page.
 	HomeURL string
 
-	uploads *semaphore.Weighted
+	uploads   *semaphore.Weighted
+	uploading syncmap.Map[string, *bool]
 	// busy has the namespaces whose records are being looked at. Each has one goroutine, so a slow head holds up only its own.
 	busy     syncmap.Map[string, bool]
 	progress syncmap.Map[types.UID, progress]

@@ -21,7 +21,6 @@ import (
 	"github.com/rayguard/rayguard/internal/proxy/archive"
 	"github.com/rayguard/rayguard/internal/proxy/directory"
 	"github.com/rayguard/rayguard/internal/proxy/limits"
-	"github.com/rayguard/rayguard/internal/ray/rayspec"
 	"github.com/rayguard/rayguard/internal/shared/names"
 )
 
@@ -30,10 +29,11 @@ const jobInfoBytes = 2 * limits.SubmissionBytes
 
 // jobInfo is what Ray says of a job. Its times are in Unix milliseconds.
 type jobInfo struct {
-	Status    string `json:"status"`
-	Message   string `json:"message"`
-	StartTime int64  `json:"start_time"`
-	EndTime   int64  `json:"end_time"`
+	SubmissionID string `json:"submission_id"`
+	Status       string `json:"status"`
+	Message      string `json:"message"`
+	StartTime    int64  `json:"start_time"`
+	EndTime      int64  `json:"end_time"`
 	// NodeID is where it ran. It is empty for a job that never started.
 	NodeID     string            `json:"driver_node_id"`
 	Metadata   map[string]string `json:"metadata"`
@@ -73,6 +73,9 @@ func (f *Follower) askRay(ctx context.Context, run *v1alpha1.RayRun, state *prog
 	switch {
 	case err != nil:
 		return wantsLog, nil //nolint:nilerr // A head that does not answer is its tenant's business, and is asked again.
+	case wantsOutcome && info.SubmissionID != run.Spec.SubmissionID:
+		history.End(run, v1alpha1.OutcomeUnknown, "Ray takes its ID for that of another job's driver, so it cannot be asked about this job.", time.Now())
+		return false, nil
 	case wantsOutcome && info.Metadata[names.JobRun] != run.Name:
 		history.End(run, v1alpha1.OutcomeRefused, "Another job has this ID.", time.Now())
 		return false, nil
@@ -119,8 +122,7 @@ func (info jobInfo) reported(outcome v1alpha1.Outcome) (reported v1alpha1.Report
 	reported.Started = at(info.StartTime)
 	reported.Ended = at(info.EndTime)
 	if outcome == v1alpha1.OutcomeFailed {
-		const searched = 16 << 10
-		reported.Message = rayspec.LastWords(info.RuntimeEnv.Hide(info.Message[max(0, len(info.Message)-searched):]))
+		reported.Message = info.RuntimeEnv.LastWords(info.Message)
 	}
 	return reported
 }
@@ -143,6 +145,9 @@ func (f *Follower) jobInfoOf(ctx context.Context, run *v1alpha1.RayRun) (backend
 	switch response.StatusCode {
 	case http.StatusOK:
 		err = json.NewDecoder(io.LimitReader(response.Body, jobInfoBytes)).Decode(&info)
+		if _, isPartial := errors.AsType[*json.UnmarshalTypeError](err); isPartial { // Ray repeats a runtime_env that it has rejected.
+			err = nil
+		}
 	case http.StatusNotFound:
 		err = errJobUnknown
 	default:
@@ -174,8 +179,8 @@ func (f *Follower) archiveLog(ctx context.Context, backend directory.Backend, ru
 	name := archive.LogName(run)
 	if len(start) < small {
 		err = f.Archive.Put(ctx, name, bytes.NewReader(start), int64(len(start)))
-	} else if err = f.uploads.Acquire(ctx, 1); err == nil {
-		defer f.uploads.Release(1)
+	} else if err = f.startUpload(ctx, run.Namespace); err == nil {
+		defer f.endUpload(run.Namespace)
 		err = f.Archive.Put(ctx, name, io.MultiReader(bytes.NewReader(start), io.LimitReader(response.Body, limits.LogBytes-small)), -1)
 	}
 	if err != nil {
@@ -186,4 +191,21 @@ func (f *Follower) archiveLog(ctx context.Context, backend directory.Backend, ru
 		run.Status.LogURL = f.HomeURL + strings.TrimPrefix(history.LogPath(run), "/")
 	}
 	return nil
+}
+
+// startUpload gives a namespace one of the places at most.
+func (f *Follower) startUpload(ctx context.Context, namespace string) error {
+	if mine := new(bool); f.uploading.LoadOrStore(namespace, mine) != mine {
+		return errors.New("another large log of its namespace is on its way")
+	}
+	err := f.uploads.Acquire(ctx, 1)
+	if err != nil {
+		f.uploading.Delete(namespace)
+	}
+	return err
+}
+
+func (f *Follower) endUpload(namespace string) {
+	f.uploads.Release(1)
+	f.uploading.Delete(namespace)
 }

@@ -6,9 +6,9 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net/http"
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -25,6 +25,12 @@ import (
 )
 
 const resource = "rayruns"
+
+const (
+	recordsPerPage = 500
+	// recordsPerJob bounds what a request reads. An ID has more than one only after its head has restarted.
+	recordsPerJob = 4
+)
 
 // A session's record is confirmed while it is open, so that another replica can tell when its proxy has gone.
 const (
@@ -67,7 +73,7 @@ func (r *Recorder) Store(ctx context.Context, run *v1alpha1.RayRun) error {
 	}
 	run.Labels[history.LabelFollowedBy] = r.proxy
 	if run.Spec.Type == v1alpha1.RunJob {
-		run.Labels[history.LabelJob] = history.JobLabel(run.Spec.Cluster, run.Spec.SubmissionID)
+		run.Labels[history.LabelJob] = history.JobLabel(string(run.Spec.ClusterUID), run.Spec.SubmissionID)
 	}
 	return r.request(http.MethodPost, run.Namespace).Body(run).Do(ctx).Error()
 }
@@ -78,14 +84,27 @@ func (r *Recorder) Get(ctx context.Context, namespace, name string) (*v1alpha1.R
 	return run, r.request(http.MethodGet, namespace).Name(name).Do(ctx).Into(run)
 }
 
-// List returns a namespace's records that have these labels, which may be empty.
-func (r *Recorder) List(ctx context.Context, namespace, selector string) ([]v1alpha1.RayRun, error) {
-	var list v1alpha1.RayRunList
-	raw, err := r.request(http.MethodGet, namespace).Param("labelSelector", selector).DoRaw(ctx)
+func (r *Recorder) page(ctx context.Context, namespace string, options metav1.ListOptions) (page v1alpha1.RayRunList, bytes int, err error) {
+	raw, err := r.request(http.MethodGet, namespace).SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).DoRaw(ctx)
 	if err == nil {
-		err = json.Unmarshal(raw, &list)
+		err = json.Unmarshal(raw, &page)
 	}
-	return list.Items, err
+	return page, len(raw), err
+}
+
+// List returns a namespace's records. It stops at the first error of charge, which is told what each page holds.
+func (r *Recorder) List(ctx context.Context, namespace string, charge func(bytes int64) error) (runs []v1alpha1.RayRun, err error) {
+	options := metav1.ListOptions{Limit: recordsPerPage}
+	for {
+		page, bytes, err := r.page(ctx, namespace, options)
+		if err := cmp.Or(err, charge(int64(bytes)*limits.RecordGrowth)); err != nil {
+			return nil, err
+		}
+		runs = append(runs, page.Items...)
+		if options.Continue = page.Continue; page.Continue == "" {
+			return runs, nil
+		}
+	}
 }
 
 // change edits a record as it is stored now, and returns the result. That is nil if the record is gone, or if edit changed nothing.
@@ -144,17 +163,19 @@ func (r *Recorder) OpenSession(ctx context.Context, run *v1alpha1.RayRun) (close
 
 // OfJob returns the records of a job on backend. There may be several, since an ID can be used again.
 func (r *Recorder) OfJob(ctx context.Context, backend directory.Backend, id string) ([]v1alpha1.RayRun, error) {
-	runs, err := r.List(ctx, backend.Namespace, history.LabelJob+"="+history.JobLabel(backend.Name, id))
-	return slices.DeleteFunc(runs, func(run v1alpha1.RayRun) bool {
-		isOfEarlierCluster := cmp.Or(run.Spec.ClusterUID, backend.ClusterUID) != backend.ClusterUID
-		return isOfEarlierCluster || run.Status.Outcome == v1alpha1.OutcomeRefused || run.Status.DeletedBy != ""
-	}), err
+	// The operator knows only the name of a RayJob's cluster.
+	selector := fmt.Sprintf("%s in (%s,%s)", history.LabelJob, history.JobLabel(string(backend.ClusterUID), id), history.JobLabel(backend.Name, id))
+	page, _, err := r.page(ctx, backend.Namespace, metav1.ListOptions{LabelSelector: selector, Limit: recordsPerJob})
+	return page.Items, err
 }
 
 // Amend changes a record's status, and has it archived again.
 func (r *Recorder) Amend(ctx context.Context, run *v1alpha1.RayRun, edit func(*v1alpha1.RayRunStatus)) {
 	_, err := r.change(context.WithoutCancel(ctx), run, func(stored *v1alpha1.RayRun) {
 		edit(&stored.Status)
+		if stored.Status.DeletedBy != "" { // Its ID is free again.
+			delete(stored.Labels, history.LabelJob)
+		}
 		metav1.SetMetaDataLabel(&stored.ObjectMeta, history.LabelFollowedBy, r.proxy)
 	})
 	complain(run, err)

@@ -137,6 +137,7 @@ func trimEnv(all []corev1.EnvVar) (kept []corev1.EnvVar) {
 // TrimJob returns the part of a RayJob that rayguard reads. Its size is bounded.
 func TrimJob(full *rayv1.RayJob) *rayv1.RayJob {
 	job := &rayv1.RayJob{ObjectMeta: TrimMeta(full)}
+	job.Generation = full.Generation // Its record follows each edit.
 	job.Annotations = trimAnnotations(full.Annotations)
 	job.Spec.ClusterSelector = Pick(full.Spec.ClusterSelector, names.LabelRayCluster)
 	job.Status.RayClusterName = clip(full.Status.RayClusterName)

@@ -1,0 +1,35 @@
+package controllers
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/history"
+)
+
+// endOrphanedRecords ends the records that a deleted Shared proxy was following, since no other would.
+func (r *policyReconciler) endOrphanedRecords(ctx context.Context, deleted []client.Object) error {
+	i := slices.IndexFunc(deleted, func(obj client.Object) bool {
+		_, isProxy := obj.(*appsv1.Deployment)
+		return isProxy
+	})
+	if i < 0 {
+		return nil
+	}
+	var followed v1alpha1.RayRunList
+	err := r.view.Live.List(ctx, &followed, client.MatchingLabels{history.LabelFollowedBy: deleted[i].GetName()})
+	for _, run := range followed.Items {
+		delete(run.Labels, history.LabelFollowedBy)
+		if run.Spec.Type != v1alpha1.RunRayJob {
+			history.End(&run, v1alpha1.OutcomeUnknown, "Its proxy was removed before the end was seen.", time.Now())
+		}
+		err = errors.Join(err, client.IgnoreNotFound(r.view.Live.Update(ctx, &run)))
+	}
+	return err
+}
