@@ -93,7 +93,8 @@ func TestChangingTheFrontDoorKeepsClustersReachable(t *testing.T) {
 		calling.Go(func() {
 			for ticks := time.Tick(20 * time.Millisecond); t.Context().Err() == nil; <-ticks {
 				answer, err := harness.Fetch(s.Ctx(), proxy.HTTP, http.MethodGet, address, token, "")
-				if !assert.Check(t, err == nil && answer.Status == http.StatusOK, "%v: %s", err, answer.Body) {
+				// The head stops as soon as the test ends.
+				if t.Context().Err() != nil || !assert.Check(t, err == nil && answer.Status == http.StatusOK, "%v: %s", err, answer.Body) {
 					return
 				}
 			}

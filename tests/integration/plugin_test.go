@@ -64,7 +64,7 @@ func TestPluginStatusAndCredentials(t *testing.T) {
 	s := p.env(t)
 	owner, viewer := p.pluginAs(t, s, "cluster-admin"), p.pluginAs(t, s, viewerRole)
 	cluster := s.Cluster("demo")
-	owner.gets(3, "NoPolicy.*kubectl get rayguardpolicies", "status")
+	owner.gets(3, "kubectl get rayguardpolicies.*NoPolicy", "status")
 	owner.gets(1, "no RayCluster typo", "status", "typo")
 	owner.gets(2, "rayjob/NAME", "status", "pod/demo")
 	owner.gets(2, "json or yaml", "status", "-o", "xml")
@@ -72,7 +72,7 @@ func TestPluginStatusAndCredentials(t *testing.T) {
 
 	s.Policy(fixture.Ingress, fixture.Certificates, func(spec *v1alpha1.RayGuardPolicySpec) { spec.Network.Peers.KubeRay = v1alpha1.PeerList{} }) // None runs here.
 	url := s.Access(cluster).Status.DashboardURL
-	viewer.gets(3, url+".*HeadNotReady.*kubectl describe pods", "status", "demo", "--wait", "--timeout=1s")
+	viewer.gets(3, "kubectl describe pods.*"+url+".*HeadNotReady", "status", "demo", "--wait", "--timeout=1s")
 	job := &rayv1.RayJob{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "train"}}
 	s.Create(job)
 	owner.gets(1, "no RayCluster now", "status", "rayjob/train")
@@ -256,7 +256,7 @@ func TestPluginAuditsBeforeAndAfterRayguard(t *testing.T) {
 	s.Create(&rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: "no-routes"}, Rules: []rbacv1.PolicyRule{
 		{APIGroups: []string{"", "ray.io", "rayguard.io", "networking.k8s.io"}, Resources: []string{"*"}, Verbs: []string{"list"}},
 	}})
-	(&platform{Installation: rayguard}).pluginAs(t, s, "no-routes").gets(3, "NotChecked: you may not list Routes", "audit")
+	(&platform{Installation: rayguard}).pluginAs(t, s, "no-routes").gets(0, "note: NotChecked: you may not list Routes", "audit")
 	s.Create(&networkingv1.NetworkPolicy{ObjectMeta: named, Spec: networkingv1.NetworkPolicySpec{Ingress: []networkingv1.NetworkPolicyIngressRule{{
 		From: []networkingv1.NetworkPolicyPeer{{NamespaceSelector: &metav1.LabelSelector{}}}, Ports: []networkingv1.NetworkPolicyPort{{Port: new(intstr.FromInt32(8000)), EndPort: new(int32(9000))}},
 	}}}})

@@ -23,6 +23,7 @@ import (
 	"github.com/rayguard/rayguard/internal/proxy/signin"
 	"github.com/rayguard/rayguard/internal/secrets/seal"
 	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
+	"github.com/rayguard/rayguard/tests/harness"
 	"github.com/rayguard/rayguard/tests/testenv"
 )
 
@@ -187,8 +188,11 @@ func TestSessionsAreBoundedExpireAndCanBeEndedByAnAdmin(t *testing.T) {
 	admin.gets(2, "--user", "session", "end")
 	admin.gets(3, "has no session", "session", "end", "--user=nobody")
 	p.pluginAs(t, s, "admin").gets(1, "forbidden", "session", "list")
-	admin.gets(0, `\nbob `, "session", "list", "-n", "default")
-	admin.gets(0, "were ended: 10", "session", "end", "--user", "alice", "-n", "default")
+	everywhere := pluginUser{harness.Plugin{Kubeconfig: p.Kubeconfig, Namespace: "default", Dir: t.TempDir()}, t}
+	everywhere.gets(0, `\nbob `, "session", "list")
+	elsewhere := p.env(t)
+	p.pluginAs(t, elsewhere, "cluster-admin").gets(1, "sessions are in the operator's namespace", "session", "end", "--user", "alice")
+	admin.gets(0, "were ended: 10", "session", "end", "--user", "alice")
 	<-streamEnded
 	leaves(1)
 	clock.Step(proxyconfig.SessionLifetime)

@@ -45,15 +45,11 @@ func (c *cluster) head() metav1.Condition {
 		return noProblem
 	case c.HeadTrouble().Reason != "":
 		return conditionFalse(v1alpha1.ReasonHeadFailed, fmt.Sprintf("The head does not come up. %s.", c.HeadTrouble()))
-	case c.Pods.Head() == nil:
-		return conditionFalse(v1alpha1.ReasonHeadNotReady, c.waitingForHead("raycluster "+c.Ray.Name))
-	default:
-		return conditionFalse(v1alpha1.ReasonHeadNotReady, c.waitingForHead("pods -l "+names.LabelRayCluster+"="+c.Ray.Name))
+	default: // One message for a head that is absent or starting saves a write.
+		return conditionFalse(v1alpha1.ReasonHeadNotReady, fmt.Sprintf(
+			"Waiting for the head pod. If that lasts, check that KubeRay runs, and see: kubectl describe pods -l %s=%s -n %s",
+			names.LabelRayCluster, c.Ray.Name, c.Ray.Namespace))
 	}
-}
-
-func (c *cluster) waitingForHead(toDescribe string) string {
-	return fmt.Sprintf("Waiting for the head pod. If that lasts, see: kubectl describe %s -n %s", toDescribe, c.Ray.Namespace)
 }
 
 func (c *cluster) workers() metav1.Condition {
