@@ -49,7 +49,7 @@ func TestDuplicateGroupIsRefusedOnKubeRay14(t *testing.T) {
 
 	// During an outage nothing new starts, but what runs can be changed and deleted.
 	p.operator.Stop()
-	assert.ErrorContains(t, s.Client.Create(s.Ctx(), fixture.Cluster(s.Namespace, "new")), "create.rayguard.io")
+	assert.ErrorContains(t, s.Client.Create(s.Ctx(), fixture.Cluster(s.Namespace, "new")), "failed calling webhook")
 	assert.ErrorContains(t, s.Client.Create(s.Ctx(), fixture.Pod(old, names.NodeWorker, "worker")), "pods.rayguard.io")
 	s.Create(fixture.Pod(old, string(rayv1.RedisCleanupNode), "cleanup"))
 	s.Edit(old, func() { old.Spec.Suspend = new(false) })
@@ -63,7 +63,7 @@ func (w *warningList) HandleWarningHeader(_ int, _, text string) { *w = append(*
 func TestEveryProblemComesAtOnceForEachKind(t *testing.T) {
 	p := plain(t)
 	s := p.env(t)
-	s.Policy()
+	s.Policy(onAnyKubeRay)
 	var warnings warningList
 	config := rest.CopyConfig(p.Config)
 	config.WarningHandler = &warnings

@@ -171,7 +171,7 @@ func TestPublishedPort(t *testing.T) {
 func TestOwnersAddressesFollowItsClusters(t *testing.T) {
 	p := plain(t)
 	s := p.env(t)
-	policy := s.Policy(fixture.Ingress)
+	policy := s.Policy(fixture.Ingress, onAnyKubeRay)
 	proxy, service, token := p.proxyFor(s, echoHead{}, true), servedBy(s, "first"), s.User("user", userRole, appRole)
 	s.Edit(service, func() { service.Annotations = map[string]string{rayspec.AnnotationPublish: "serve"} })
 	start := func(name string) v1alpha1.RayAccessStatus {

@@ -69,7 +69,7 @@ func TestExamplesWorkAsTheyAre(t *testing.T) {
 	for _, file := range workloads {
 		t.Run(file, func(t *testing.T) {
 			s := withKubeRay(t).env(t)
-			s.Policy()
+			s.Policy(onAnyKubeRay)
 			for _, obj := range example(s, file) {
 				obj.SetNamespace(s.Namespace)
 				s.Must(s.Client.Create(s.Ctx(), obj.DeepCopy(), client.DryRunAll, client.FieldValidation(metav1.FieldValidationStrict)))

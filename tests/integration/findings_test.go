@@ -124,7 +124,7 @@ func TestAdminCanExemptAClusterAndLabelItsProxy(t *testing.T) {
 
 func TestOwnedClusterFollowsItsOwnersAnnotationsAndServeConfig(t *testing.T) {
 	s := plain(t).env(t)
-	s.Policy(fixture.Ingress)
+	s.Policy(fixture.Ingress, onAnyKubeRay)
 	service := servedBy(s, "served")
 	cluster := s.Cluster("served", fixture.Annotation(rayspec.AnnotationOpenPorts, "7000"), func(c *rayv1.RayCluster) {
 		c.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(service, rayv1.GroupVersion.WithKind("RayService"))}

@@ -16,7 +16,9 @@ import (
 	"gotest.tools/v3/assert"
 	networkingv1 "k8s.io/api/networking/v1"
 
+	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/shared/names"
+	"github.com/rayguard/rayguard/tests/fixture"
 	"github.com/rayguard/rayguard/tests/harness"
 	"github.com/rayguard/rayguard/tests/testenv"
 )
@@ -33,6 +35,13 @@ type platform struct {
 
 // oldCRDs is set when the suite runs on another KubeRay's CRDs than those in go.mod.
 var oldCRDs = os.Getenv("KUBERAY_VERSION")
+
+// onAnyKubeRay is the admin's way round a KubeRay that has no token mode.
+func onAnyKubeRay(spec *v1alpha1.RayGuardPolicySpec) {
+	if oldCRDs != "" {
+		fixture.NoTokenNeeded(spec)
+	}
+}
 
 func kubeRay() harness.API {
 	if oldCRDs != "" {
