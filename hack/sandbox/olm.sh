@@ -34,6 +34,10 @@ start_v1() {
   kubectl wait --for condition=Established crd/cluster{catalogs,extensions}.olm.operatorframework.io >/dev/null
   kubectl create namespace olmv1-system >/dev/null
 
+  # They read their own name from a pod's token. This /run is the sandbox's own.
+  kubectl create serviceaccount olm --namespace olmv1-system >/dev/null
+  kubectl create token olm --namespace olmv1-system | install -D /dev/stdin /run/secrets/kubernetes.io/serviceaccount/token
+
   install -D "$STATE/pki/ca.crt" "$cas/ca.crt"
   sign catalogd ca /CN=catalogd IP:127.0.0.1
   local common=(--system-namespace olmv1-system --pull-cas-dir "$cas" --health-probe-bind-address 0)
