@@ -62,8 +62,7 @@ type Config struct {
 	TLS, Token     *probe.Tester[v1alpha1.HeadTestResult]
 	Events         record.EventRecorder
 	Metrics        *metrics.Metrics
-	// PolicyGrace is how long a cluster stays protected without a policy.
-	PolicyGrace time.Duration
+	cache.Options
 }
 
 // deps is what the reconcilers share for one View.

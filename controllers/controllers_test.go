@@ -55,7 +55,7 @@ func TestHowLongAClusterIsHeld(t *testing.T) {
 		"the namespace has left it": {protected: true, want: time.Hour},
 		"it never had one":          {},
 	} {
-		r := &clusterReconciler{deps: &deps{Config: Config{PolicyGrace: time.Hour}}}
+		r := &clusterReconciler{deps: &deps{Config: Config{Options: cache.Options{PolicyGrace: time.Hour}}}}
 		r.heldUntil(client.ObjectKey{}, c.earlier, false)
 		held := max(time.Until(r.heldUntil(client.ObjectKey{}, c.coverage, c.protected)), 0)
 		assert.Check(t, is.Equal(held.Round(time.Minute), c.want), name)

@@ -34,7 +34,7 @@ type options struct {
 	webhooks          bool
 	// webhookNamespaces repeats the namespaceSelector of the webhooks.
 	webhookNamespaces labels.Selector
-	underOLM          bool
+	csv               string
 	policyGrace       time.Duration
 	operator          render.Operator
 }
@@ -75,7 +75,7 @@ func (o *options) readEnvironment() error {
 		problems = append(problems, fmt.Errorf("WEBHOOK_NAMESPACE_SELECTOR cannot be read: set it to a label selector in JSON: %w", err))
 	}
 	o.operator.Version = version.String()
-	o.underOLM = os.Getenv("OPERATOR_CONDITION_NAME") != ""
+	o.csv = os.Getenv("OPERATOR_CONDITION_NAME") // Only OLM v0 sets it.
 	o.operator.Namespace = os.Getenv("POD_NAMESPACE")
 	if o.operator.Namespace == "" {
 		problems = append(problems, errors.New("POD_NAMESPACE is empty: set it to the operator's namespace"))

@@ -29,6 +29,7 @@ import (
 	"github.com/rayguard/rayguard/internal/kube/auth"
 	"github.com/rayguard/rayguard/internal/kube/scheme"
 	"github.com/rayguard/rayguard/internal/operator/admission"
+	"github.com/rayguard/rayguard/internal/operator/cache"
 	"github.com/rayguard/rayguard/internal/operator/kuberay"
 	"github.com/rayguard/rayguard/internal/operator/metrics"
 	"github.com/rayguard/rayguard/internal/operator/probe"
@@ -86,7 +87,7 @@ func Run(ctx context.Context, args []string) error {
 	if err := wire(mgr, views, o); err != nil {
 		return err
 	}
-	if o.underOLM && o.webhooks {
+	if o.csv != "" && o.webhooks {
 		if err := keepOLMCertificate(ctx, mgr.GetAPIReader(), mgr.GetClient(), o.operator.Namespace); err != nil {
 			mgr.GetLogger().Error(err, "OLM may replace the webhooks' certificate after this upgrade")
 		}
@@ -128,7 +129,7 @@ func wire(mgr manager.Manager, views *supervisor, o options) error {
 		Isolation:      probe.NewIsolation(),
 		TLS:            probe.NewTLS(),
 		Token:          probe.NewToken(),
-		PolicyGrace:    o.policyGrace,
+		Options:        cache.Options{PolicyGrace: o.policyGrace, CSV: o.csv},
 		Events:         events.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: names.ManagedBy}),
 	}
 	err = errors.Join(mgr.Add(views), mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("caches", views.ready))

@@ -115,7 +115,7 @@ func (s *supervisor) updateView(ctx context.Context, crdChanged chan struct{}) e
 	if old := s.current.Load(); err != nil || (old != nil && old.APIs == apis) {
 		return err
 	}
-	next, err := cache.New(ctx, s.manager.GetConfig(), s.manager.GetHTTPClient(), s.manager.GetScheme(), apis, s.reconcilers.PolicyGrace)
+	next, err := cache.New(ctx, s.manager.GetConfig(), s.manager.GetHTTPClient(), s.manager.GetScheme(), apis, s.reconcilers.Options)
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package integration
 import (
 	"fmt"
 	"maps"
+	"path"
 	"reflect"
 	"slices"
 	"strings"
@@ -197,7 +198,9 @@ func (p *platform) runHead(s *testenv.Env, cluster *rayv1.RayCluster, name strin
 func about(requests []harness.Request) []harness.Request {
 	return slices.DeleteFunc(requests, func(r harness.Request) bool {
 		ofScrape := strings.HasSuffix(r.Path, "tokenreviews") || strings.Contains(r.Review, "/metrics")
-		return r.Query.Get("watch") == "true" || r.Query.Has("dryRun") || ofScrape || strings.HasSuffix(r.Path, "/v1")
+		ofDiscovery := strings.HasSuffix(r.Path, "/v1") || path.Dir(r.Path) == "/apis"
+		startsWatch := r.Query.Get("watch") == "true" || r.Path == "/api/v1/limitranges" // The first pod starts that one.
+		return startsWatch || r.Query.Has("dryRun") || ofScrape || ofDiscovery
 	})
 }
 

@@ -45,9 +45,17 @@ func Namespace() *metav1.PartialObjectMetadata {
 	return &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Namespace"}}
 }
 
+// Options are the operator's settings that a View needs.
+type Options struct {
+	// PolicyGrace is how long a cluster stays protected without a policy.
+	PolicyGrace time.Duration
+	// CSV names the ClusterServiceVersion under OLM v0, and is otherwise empty.
+	CSV string
+}
+
 // New declares every cache for apis. Nothing is read until it is started.
 func New(
-	ctx context.Context, config *rest.Config, httpClient *http.Client, scheme *runtime.Scheme, apis platform.APIs, policyGrace time.Duration,
+	ctx context.Context, config *rest.Config, httpClient *http.Client, scheme *runtime.Scheme, apis platform.APIs, settings Options,
 ) (*View, error) {
 	mapper, err := apiutil.NewDynamicRESTMapper(config, httpClient)
 	if err != nil {
@@ -59,10 +67,10 @@ func New(
 		sources:    map[reflect.Type]source{},
 		pods:       podTallies{tallies: map[tallyKey]rayspec.Tally{}},
 		liveReads:  liveReads{running: semaphore.NewWeighted(parallelLiveReads), recent: lru.New(rememberedClusters)},
-		departures: departures{grace: policyGrace, known: map[string]*knownPolicy{}},
+		departures: departures{grace: settings.PolicyGrace, known: map[string]*knownPolicy{}},
 	}
 	withClient := func(s source) (source, error) { return connect(s, config, httpClient, scheme, mapper) }
-	for _, s := range sources(apis) {
+	for _, s := range append(sources(apis), installationRoles(settings.CSV)) {
 		v.sources[reflect.TypeOf(s.Empty)], err = withClient(s)
 		if err != nil {
 			return nil, err
@@ -113,6 +121,14 @@ func (v *View) newInformer(
 	return toolscache.NewSharedIndexInformer(listWatcher, kind, resync, indexers)
 }
 
+// installationRoles are deleted when rayguard is uninstalled. OLM v0 deletes only the roles that it made for the CSV.
+func installationRoles(csv string) source {
+	if csv != "" {
+		return source{Empty: &rbacv1.ClusterRole{}, LabelSelector: "olm.owner=" + csv}
+	}
+	return source{Empty: &rbacv1.ClusterRole{}, FieldSelector: metav1.ObjectNameField + "=" + names.SharedProxyRole}
+}
+
 // sources lists what is cached, beside the metadata of namespaces.
 func sources(apis platform.APIs) []source {
 	all := []source{
@@ -120,7 +136,6 @@ func sources(apis platform.APIs) []source {
 		{Empty: &v1alpha1.RayAccessKey{}},
 		{Empty: &v1alpha1.RayRun{}, LabelSelector: history.LabelOpen, SmallObjects: true},
 		{Empty: &v1alpha1.RayAccessRevocation{}, SmallObjects: true},
-		{Empty: &rbacv1.ClusterRole{}, FieldSelector: metav1.ObjectNameField + "=" + names.SharedProxyRole},
 		{Empty: &corev1.Pod{}, LabelSelector: names.LabelRayNodeType + " in (head, worker)"},
 	}
 	for _, kind := range rayKinds(apis) {

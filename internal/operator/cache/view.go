@@ -8,6 +8,7 @@ import (
 	"context"
 	"reflect"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -90,10 +91,14 @@ func (v *View) Facts(ctx context.Context) (platform.Facts, error) {
 	return facts, err
 }
 
-// installation is nil while the role does not exist.
+// installation is nil while none of the installationRoles exists.
 func (v *View) installation(ctx context.Context) *metav1.OwnerReference {
-	var role rbacv1.ClusterRole
-	if v.Cache.Get(ctx, client.ObjectKey{Name: names.SharedProxyRole}, &role) != nil || role.DeletionTimestamp != nil {
+	var roles rbacv1.ClusterRoleList
+	if v.Cache.List(ctx, &roles) != nil || len(roles.Items) == 0 {
+		return nil
+	}
+	role := slices.MinFunc(roles.Items, func(a, b rbacv1.ClusterRole) int { return strings.Compare(a.Name, b.Name) })
+	if role.DeletionTimestamp != nil {
 		return nil
 	}
 	return &metav1.OwnerReference{APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: "ClusterRole", Name: role.Name, UID: role.UID}

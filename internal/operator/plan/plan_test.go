@@ -149,6 +149,7 @@ func TestSharedProxyGoesOnlyAfterItsRoutes(t *testing.T) {
 
 func TestGuardsGoAfterTheGraceOfTheLastPolicy(t *testing.T) {
 	exposed := []*policy.Settings{given.Cluster(t).Settings}
+	exposed[0].Installation = &metav1.OwnerReference{Name: "role"}
 	unexposed := []*policy.Settings{given.Cluster(t, given.Policy(fixture.Unexposed)).Settings}
 	all := 2 * (len(names.PermanentGuards) + 1)
 	for name, c := range map[string]struct {
@@ -160,6 +161,7 @@ func TestGuardsGoAfterTheGraceOfTheLastPolicy(t *testing.T) {
 		"the only policy has just gone":    {departed: exposed, written: all},
 		"the one with a domain just went":  {policies: unexposed, departed: exposed, written: all},
 		"its grace period has ended since": {},
+		"rayguard is being uninstalled":    {departed: unexposed},
 	} {
 		written, deleted := writesAndDeletes(plan.Guards(c.policies, c.departed))
 		assert.Check(t, len(written) == c.written && len(deleted) == all-c.written, name)

@@ -208,6 +208,9 @@ func Guards(policies, departed []*policy.Settings) []client.Object {
 	}
 	slices.SortFunc(owners, func(a, b metav1.OwnerReference) int { return strings.Compare(a.Name, b.Name) })
 	owners = append(owners, installationOwner(all[0])...)
+	if len(owners) == 0 { // rayguard is being uninstalled, and nothing would ever collect them.
+		return nil
+	}
 	guards := []guard{
 		headServicesGuard(), networkGuard(), proxyWorkloadsGuard(), proxyPodsGuard(), rayPodsGuard(), keysGuard(),
 		rulesGuard(all), podNamesGuard(), autoscalersGuard(all), recordsGuard(), creatorsGuard(),
