@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	clientconfig "sigs.k8s.io/controller-runtime/pkg/client/config"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -129,7 +130,7 @@ func wire(mgr manager.Manager, views *supervisor, o options) error {
 		Isolation:      probe.NewIsolation(),
 		TLS:            probe.NewTLS(),
 		Token:          probe.NewToken(),
-		Options:        cache.Options{PolicyGrace: o.policyGrace, CSV: o.csv},
+		Options:        cache.Options{PolicyGrace: o.policyGrace, CSV: client.ObjectKey{Namespace: o.operator.Namespace, Name: o.csv}},
 		Events:         events.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: names.ManagedBy}),
 	}
 	err = errors.Join(mgr.Add(views), mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("caches", views.ready))

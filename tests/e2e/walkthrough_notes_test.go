@@ -85,14 +85,17 @@ func (r reader) migrate() []note {
 	return []note{{at: "cleaned.yaml", after: func(string) { r.do("diff cleaned.yaml %s/stripped.yaml", samples) }}}
 }
 
+// losesItsURL is for the preview of a policy that lacks the tutorial's load balancer.
+func losesItsURL() note { return note{at: "check -A", prints: "URLChanged", exits: 3} }
+
 func (r reader) rollOut() []note {
 	r.write(filepath.Join(r.dir, "policy.yaml"), r.blocks("docs/how-to/roll-out.md", "yaml")[0])
 	r.do("mkdir manifests && cp %s/examples/ray*.yaml manifests", harness.Root())
-	return []note{{at: "rayguard status", prints: "demo"}}
+	return []note{losesItsURL(), {at: "rayguard status", prints: "demo"}}
 }
 
 func (r reader) dedicated() []note {
-	const patch = `kubectl patch rayguardpolicies --type merge -p '{"spec": {"client": {"expose": %t}}}' default rollout`
+	const patch = `kubectl patch rayguardpolicies --type merge -p '{"spec": {"client": {"expose": %t}}}' default`
 	r.do(patch, true)
 	return []note{
 		{at: "config/observability", skip: "it needs OpenShift's monitoring"},
@@ -115,6 +118,7 @@ func (r reader) readme() []note {
 		{at: "make sandbox", skip: "it is the first part of this test"},
 		{at: "browse", skip: "it needs a display"},
 		{at: "make sandbox-down", skip: "it would end this test"},
+		losesItsURL(),
 		{at: "ray job submit", prints: resources},
 	}
 }

@@ -14,6 +14,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
@@ -49,8 +50,8 @@ func Namespace() *metav1.PartialObjectMetadata {
 type Options struct {
 	// PolicyGrace is how long a cluster stays protected without a policy.
 	PolicyGrace time.Duration
-	// CSV names the ClusterServiceVersion under OLM v0, and is otherwise empty.
-	CSV string
+	// CSV names the ClusterServiceVersion under OLM v0. Elsewhere its name is empty.
+	CSV client.ObjectKey
 }
 
 // New declares every cache for apis. Nothing is read until it is started.
@@ -122,9 +123,10 @@ func (v *View) newInformer(
 }
 
 // installationRoles are deleted when rayguard is uninstalled. OLM v0 deletes only the roles that it made for the CSV.
-func installationRoles(csv string) source {
-	if csv != "" {
-		return source{Empty: &rbacv1.ClusterRole{}, LabelSelector: "olm.owner=" + csv}
+func installationRoles(csv client.ObjectKey) source {
+	if csv.Name != "" {
+		ofCSV := labels.Set{"olm.owner": csv.Name, "olm.owner.namespace": csv.Namespace, "olm.owner.kind": "ClusterServiceVersion"}
+		return source{Empty: &rbacv1.ClusterRole{}, LabelSelector: ofCSV.String()}
 	}
 	return source{Empty: &rbacv1.ClusterRole{}, FieldSelector: metav1.ObjectNameField + "=" + names.SharedProxyRole}
 }
