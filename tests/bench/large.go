@@ -9,6 +9,7 @@ import (
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/rayguard/rayguard/internal/shared/names"
 	"github.com/rayguard/rayguard/tests/fixture"
@@ -51,7 +52,11 @@ func (f *fleet) createPods(ctx context.Context) error {
 	return inParallel(ctx, len(clusters.Items)*len(nodeTypes), func(ctx context.Context, i int) error {
 		cluster := &clusters.Items[i/len(nodeTypes)]
 		pod := fixture.Pod(cluster, nodeTypes[i%len(nodeTypes)], fmt.Sprint("pod-", i))
-		return f.Client.Create(ctx, fixture.Injected(pod, names.Of(cluster).CASecret(cluster.UID)))
+		spec := &fixture.Injected(pod, names.Of(cluster).CASecret(cluster.UID)).Spec
+		spec.InitContainers[0].Image = "rayguard"
+		spec.Containers[0].VolumeMounts[0].MountPath = "/tls"
+		spec.Volumes = append(spec.Volumes, corev1.Volume{Name: names.TLSVolume})
+		return f.Client.Create(ctx, pod)
 	})
 }
 

@@ -11,7 +11,8 @@ import (
 	"testing"
 
 	"gotest.tools/v3/assert"
-	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/shared/names"
@@ -72,16 +73,17 @@ func TestOLMv1(t *testing.T) {
 	s.submit(cluster, pods[1].Name)
 	finish := s.longJob(cluster, pods.Head(), "upgrade")
 
+	proxy := names.Policy(policy.Name).Proxy()
+	var oldProxies corev1.PodList
+	s.Must(admin.List(ctx, &oldProxies, client.MatchingLabels{names.LabelProxy: proxy}))
 	s.offer(next)
 	s.extensionSays("default") // It refuses the changed defaults.
 	_, err := kubectl("patch", "clusterextension", "rayguard", "--type", "merge", "-p", preflightStep.FindStringSubmatch(s.readFile("CHANGELOG.md"))[1])
 	s.Must(err)
 	s.installs(next)
-	proxy := names.Policy(policy.Name).Proxy()
-	s.Eventually(func() error {
-		image := testenv.GetIn[appsv1.Deployment](s.Env, harness.OperatorNamespace, proxy).Spec.Template.Spec.Containers[0].Image
-		return testenv.Expect("the proxy has the new image", image != pods.Head().Spec.InitContainers[0].Image, true)
-	})
+	for i := range oldProxies.Items {
+		s.Gone(&oldProxies.Items[i])
+	}
 	s.Must(rolledOut(harness.OperatorNamespace, proxy))
 	finish()
 	s.neverRestarted(pods...)
