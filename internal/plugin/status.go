@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
@@ -126,9 +127,13 @@ func (p *plugin) clusterStatuses(ctx context.Context, args []string) ([]clusterS
 		scope = append(scope, client.MatchingFields{metav1.ObjectNameField: named.Name})
 	}
 	var accesses v1alpha1.RayAccessList
-	var clusters rayv1.RayClusterList
-	accessErr := p.client.List(ctx, &accesses, scope...)
+	var clusters metav1.PartialObjectMetadataList // Only their names count.
+	clusters.SetGroupVersionKind(rayv1.GroupVersion.WithKind("RayClusterList"))
+	var accessErr error
+	var listing sync.WaitGroup
+	listing.Go(func() { accessErr = p.client.List(ctx, &accesses, scope...) })
 	clusterErr := p.client.List(ctx, &clusters, scope...)
+	listing.Wait()
 	if accessErr != nil && !isAbsent(accessErr) {
 		if p.namespace != "" {
 			accessErr = p.withRemedy(ctx, cmp.Or(named.target, names.Target{Namespace: p.namespace, Resource: names.RayClusters, Name: "NAME"}), accessErr)
@@ -146,7 +151,7 @@ func (p *plugin) clusterStatuses(ctx context.Context, args []string) ([]clusterS
 }
 
 // mergeStatuses returns a sorted status for each cluster. One on which the operator has not reported gets advice as its message.
-func mergeStatuses(clusters []rayv1.RayCluster, accesses []v1alpha1.RayAccess, advice string) []clusterStatus {
+func mergeStatuses(clusters []metav1.PartialObjectMetadata, accesses []v1alpha1.RayAccess, advice string) []clusterStatus {
 	found := map[client.ObjectKey]clusterStatus{}
 	for _, cluster := range clusters {
 		found[client.ObjectKeyFromObject(&cluster)] = clusterStatus{

@@ -80,7 +80,9 @@ func (f *fleet) restart(ctx context.Context, args ...string) (usage, error) {
 	started := time.Now()
 	f.pprof = harness.Loopback(harness.FreePort())
 	var err error
-	if f.operator, err = f.StartOperator(ctx, f.WebhookPort, nil, append(args, "--pprof-bind-address="+f.pprof)...); err != nil {
+	limit := f.Bundle.Deployment().Spec.Template.Spec.Containers[0].Resources.Limits.Memory()
+	env := []string{fmt.Sprint("GOMEMLIMIT=", limit.Value())} // As the kubelet fills it in.
+	if f.operator, err = f.StartOperator(ctx, f.WebhookPort, env, append(args, "--pprof-bind-address="+f.pprof)...); err != nil {
 		return usage{}, err
 	}
 	if f.scrape, err = f.Scraper(ctx, f.operator); err != nil {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"path"
 
+	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -106,14 +107,45 @@ func (r *reader) list(ctx context.Context, resource metav1.APIResource, namespac
 	return r.each(ctx, resource, namespace, r.add)
 }
 
+// page is a part of a listing.
+type page struct {
+	Metadata metav1.ListMeta
+	Items    []json.RawMessage
+}
+
+// each visits one page while the API server sends the next.
 func (r *reader) each(ctx context.Context, resource metav1.APIResource, namespace string, visit func(manifest.Object) error) error {
+	typeMeta := metav1.TypeMeta{APIVersion: path.Join(resource.Group, resource.Version), Kind: resource.Kind}
+	pages := make(chan page)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		defer close(pages)
+		return r.fetch(ctx, resource, namespace, pages)
+	})
+	group.Go(func() error {
+		for fetched := range pages {
+			for _, item := range fetched.Items {
+				object, err := manifest.Read(item)
+				if err != nil {
+					return err
+				}
+				object.TypeMeta = typeMeta
+				if err := visit(object); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+	return group.Wait()
+}
+
+func (r *reader) fetch(ctx context.Context, resource metav1.APIResource, namespace string, pages chan<- page) error {
 	prefix := path.Join("/apis", resource.Group, resource.Version)
 	if resource.Group == "" {
 		prefix = "/api/v1"
 	}
-	typeMeta := metav1.TypeMeta{APIVersion: path.Join(resource.Group, resource.Version), Kind: resource.Kind}
-	next := ""
-	for {
+	for next := ""; ; {
 		result := r.API.RESTClient().Get().
 			AbsPath(prefix).
 			NamespaceIfScoped(namespace, namespace != "").
@@ -125,26 +157,17 @@ func (r *reader) each(ctx context.Context, resource metav1.APIResource, namespac
 		if err := result.Error(); err != nil {
 			return err
 		}
-		var list struct {
-			Metadata metav1.ListMeta
-			Items    []json.RawMessage
-		}
+		var fetched page
 		raw, _ := result.Raw()
-		if err := json.Unmarshal(raw, &list); err != nil {
+		if err := json.Unmarshal(raw, &fetched); err != nil {
 			return err
 		}
-		for _, item := range list.Items {
-			object, err := manifest.Read(item)
-			if err != nil {
-				return err
-			}
-			object.TypeMeta = typeMeta
-			if err := visit(object); err != nil {
-				return err
-			}
+		select {
+		case pages <- fetched:
+		case <-ctx.Done():
+			return ctx.Err()
 		}
-		next = list.Metadata.Continue
-		if next == "" {
+		if next = fetched.Metadata.Continue; next == "" {
 			return nil
 		}
 	}
