@@ -66,6 +66,7 @@ tls: {stores: {default: {defaultCertificate: {certFile: %q, keyFile: %q}}}}
 
 const nginxConfig = `
 daemon off;
+user root; # It is ignored for anyone else.
 worker_processes auto;
 pid nginx.pid;
 events {}
@@ -105,6 +106,7 @@ func (f *fleet) startNginx(upstream string) (alone, asking *http.Client, err err
 	hash := sha1.Sum([]byte("password")) //nolint:gosec // As above.
 	encode := base64.StdEncoding.EncodeToString
 	err = errors.Join(
+		os.MkdirAll(filepath.Join(f.Dir, "var", "tmp", "nginx"), 0o750),
 		os.WriteFile(passwords, []byte("user:{SHA}"+encode(hash[:])), 0o600),
 		os.WriteFile(config, fmt.Appendf(nil, nginxConfig, f.certFile(), f.keyFile(), upstream, oauth, open, guarded, encode([]byte("user:password"))), 0o600),
 		f.runOAuth2Proxy("--http-address="+oauth, "--upstream=static://202", "--htpasswd-file="+passwords))
