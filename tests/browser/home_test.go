@@ -100,12 +100,12 @@ func TestHomePageLeadsToDashboardsAndTools(t *testing.T) {
 	b.screenshot("home-no-match")
 
 	s.User("pipeline", "rayguard-dashboard-user")
-	for _, entrypoint := range []string{"python -c 'print(6 * 7)'", "python -c 'import tourch'"} {
+	for _, entrypoint := range []string{"python -c 'print(6 * 7)'", "python -c 'import imaging'"} {
 		submit(s, proxy, s.Access(experiments).Status.DashboardURL, entrypoint)
 	}
 	s.Eventually(func() error {
 		b.open(home + "/history")
-		b.shows("tourch")
+		b.shows("imaging")
 		return testenv.Expect("a job runs", strings.Contains(b.eval("document.body.innerText"), "Running"), false)
 	})
 	b.shows("No module named")
