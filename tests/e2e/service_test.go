@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"
 	corev1 "k8s.io/api/core/v1"
@@ -128,6 +129,18 @@ func TestRayServiceSurvivesAnUpgrade(t *testing.T) {
 	granted := lead.Run(ctx, "grant", "rayservice/app", "--user", "system:serviceaccount:"+s.Namespace+":guest", "--access", "App", "--valid-for", "20s")
 	assert.Equal(t, granted.Code, 0, granted)
 	s.answers("200 one", "python get.py %s %s", model, guest)
+
+	// KubeRay adds a worker group in place, with a spec that lacks the token.
+	s.Edit(service, func() {
+		spare := fixture.Cluster("", "", runnable).Spec.WorkerGroupSpecs[0]
+		spare.Replicas, spare.MinReplicas = new(int32(0)), new(int32(0))
+		service.Spec.RayClusterSpec.WorkerGroupSpecs = []rayv1.WorkerGroupSpec{spare}
+	})
+	s.Eventually(func() error {
+		return testenv.Expect("its worker groups", len(testenv.Get[rayv1.RayCluster](s.Env, old.Name).Spec.WorkerGroupSpecs), 1)
+	})
+	assert.Check(t, rayspec.AuthOf(testenv.Get[rayv1.RayCluster](s.Env, old.Name)).TokenSecret != "")
+	s.neverRestarted(head)
 
 	s.Edit(service, func() {
 		service.Spec.RayClusterSpec = servingSpec("app", fixture.Env("VERSION", "two"))

@@ -90,7 +90,8 @@ func rulesGuard(policies []*policy.Settings) guard {
 		variables: slices.Concat(ranked.variables(), rayObjectVariables),
 	}
 	for _, rule := range keptRules {
-		isKept := fmt.Sprintf("object.metadata.generation == oldObject.metadata.generation || !(%s) ||\n[0, 1].map(i, %s) != [true, false]",
+		isKept := fmt.Sprintf("object.metadata.generation == oldObject.metadata.generation || has(oldObject.metadata.deletionTimestamp) ||\n"+
+			"!(%s) || [0, 1].map(i, %s) != [true, false]",
 			ranked.inForce(rule.isRefused), rule.isBroken)
 		message := fmt.Sprintf("%s (the RayGuardPolicy forbids it in %s)", rule.message, rule.name)
 		g.forEveryone = append(g.forEveryone, validation(isKept, message))
