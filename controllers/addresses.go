@@ -3,14 +3,12 @@ package controllers
 import (
 	"cmp"
 	"context"
-	"strings"
 	"time"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -38,13 +36,12 @@ type addressReconciler struct {
 
 func (r *addressReconciler) observe(ctx context.Context, request reconcile.Request) (in plan.AddressInput, coverage cache.Coverage, err error) {
 	read := r.view.Reader(ctx)
-	in = plan.AddressInput{Operator: r.Operator, Now: time.Now(), Target: names.Target{Namespace: request.Namespace}}
-	in.Target.Resource, in.Target.Name, _ = strings.Cut(request.Name, "/")
+	in = plan.AddressInput{Operator: r.Operator, Now: time.Now(), Target: names.TargetIn(request.Namespace, request.Name)}
 	in.Stored = read.Addresses(r.Operator.Namespace, in.Target)
-	in.Object, err = r.view.Target(ctx, in.Target)
+	in.Object = r.view.Target(ctx, in.Target)
 	if in.Object == nil || !r.hasOwnAddresses(ctx, in.Object) {
 		in.Object = nil
-		return in, coverage, cmp.Or(err, read.Err)
+		return in, coverage, read.Err
 	}
 	in.Owned = r.view.OwnedClusters(ctx, in.Object)
 	coverage, err = r.view.PolicyFor(ctx, request.Namespace)
@@ -133,10 +130,10 @@ func addressRequest(target names.Target) []reconcile.Request {
 
 // addressesOf leaves out a cluster that publishes nothing. An update maps the old object too, so a removed annotation counts.
 func addressesOf(_ context.Context, obj client.Object) (requests []reconcile.Request) {
-	target := plan.TargetOf(obj)
+	target := rayspec.TargetOf(obj)
 	if target.Resource == names.RayClusters {
-		if parent := rayspec.Parent(obj); parent != nil {
-			requests = addressRequest(names.Target{Namespace: target.Namespace, Resource: names.ResourceOf(parent.Kind), Name: parent.Name})
+		if parent, hasParent := rayspec.ParentTarget(obj); hasParent {
+			requests = addressRequest(parent)
 		}
 		if obj.GetAnnotations()[rayspec.AnnotationPublish] == "" {
 			return requests
@@ -172,14 +169,12 @@ func (r *addressReconciler) sources() []source.Source {
 	for _, kind := range r.inventory.HostKinds() {
 		sources = append(sources, r.watch(kind, handler.EnqueueRequestsFromMapFunc(r.addressOfRoute)))
 	}
-	everyTarget := afterInitialList(func(ctx context.Context, q queue) { r.enqueueAll(ctx, metav1.NamespaceAll, q) })
+	everyTarget := inEveryNamespace(r.enqueueAll)
 	sources = append(sources, r.watchPlatform(everyTarget)...)
 	return append(sources,
 		r.watch(&v1alpha1.RayGuardPolicy{}, everyTarget, frontDoorChanged),
 		r.watch(&appsv1.Deployment{}, r.namespacesOfProxy(r.enqueueAll), availabilityChanged),
-		r.watchNamespaces(func(ctx context.Context, namespace client.Object, q queue) {
-			r.enqueueAll(ctx, namespace.GetName(), q)
-		}),
+		r.watchNamespaces(r.enqueueAll),
 	)
 }
 

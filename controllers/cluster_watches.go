@@ -27,39 +27,30 @@ import (
 
 // sources lists what starts a reconcile.
 func (r *clusterReconciler) sources() []source.Source {
-	var sources []source.Source
 	// The cluster itself, its pods, and the RayJobs and RayServices that use it.
-	if r.view.APIs.RayClusters {
-		sources = append(sources, r.watch(&rayv1.RayCluster{}, &newClustersFirst{}, cachedFieldsChanged))
+	sources := []source.Source{r.watch(&corev1.Pod{}, onChange(r.podChanged), cachedFieldsChanged)}
+	for _, kind := range r.view.RayKinds() {
+		if _, isCluster := kind.(*rayv1.RayCluster); isCluster {
+			sources = append(sources, r.watch(kind, &newClustersFirst{}, cachedFieldsChanged))
+		} else {
+			sources = append(sources, r.watch(kind, handler.EnqueueRequestsFromMapFunc(r.clustersOfParent), cachedFieldsChanged))
+		}
 	}
-	sources = append(sources, r.watch(&corev1.Pod{}, r.clusterOfPod(), cachedFieldsChanged))
-	if r.view.APIs.RayJobs {
-		sources = append(sources, r.watch(&rayv1.RayJob{}, handler.EnqueueRequestsFromMapFunc(r.clustersOfParent), cachedFieldsChanged))
-	}
-	if r.view.APIs.RayServices {
-		sources = append(sources, r.watch(&rayv1.RayService{}, handler.EnqueueRequestsFromMapFunc(r.clustersOfParent), cachedFieldsChanged))
-	}
+
 	// What applies to every cluster: the policies and OpenShift's configuration.
-	everyCluster := afterInitialList(func(ctx context.Context, q queue) { r.enqueueAll(ctx, metav1.NamespaceAll, q) })
+	everyCluster := inEveryNamespace(r.enqueueAll)
 	sources = append(sources, r.watch(&v1alpha1.RayGuardPolicy{}, everyCluster, frontDoorChanged))
 	sources = append(sources, r.watchPlatform(everyCluster)...)
 	for _, endpoints := range []cache.LazyInformer{r.view.APIEndpoints, r.view.APIService, r.view.DNSEndpoints} {
-		sources = append(sources, &source.Informer{
-			Informer:   termInformer{Informer: endpoints, term: r.term},
-			Handler:    everyCluster,
-			Predicates: []predicate.Predicate{cachedFieldsChanged},
-		})
+		sources = append(sources, r.watchInformer(endpoints, everyCluster, cachedFieldsChanged))
 	}
 	for _, informer := range r.view.AdminPolicies {
-		sources = append(sources, &source.Informer{
-			Informer:   termInformer{Informer: informer, term: r.term},
-			Handler:    everyCluster,
-			Predicates: []predicate.Predicate{predicate.GenerationChangedPredicate{}},
-		})
+		sources = append(sources, r.watchInformer(informer, everyCluster, specChanged))
 	}
 	if r.serviceCA != nil {
-		sources = append(sources, &source.Informer{Informer: r.serviceCA, Handler: everyCluster})
+		sources = append(sources, r.watchInformer(r.serviceCA, everyCluster))
 	}
+
 	// The objects that we made for one cluster.
 	skipEchoes := r.skipEchoes()
 	for _, kind := range r.inventory.Kinds() {
@@ -69,19 +60,12 @@ func (r *clusterReconciler) sources() []source.Source {
 
 	// Any NetworkPolicy may open or restrict the cluster.
 	selected := handler.EnqueueRequestsFromMapFunc(r.clustersSelectedBy)
-	sources = append(sources, r.watch(&networkingv1.NetworkPolicy{}, selected, skipEchoes), &source.Informer{
-		Informer: termInformer{Informer: r.view.UnlabelledPolicies, term: r.term},
-		Handler:  selected,
-	})
+	sources = append(sources, r.watch(&networkingv1.NetworkPolicy{}, selected, skipEchoes), r.watchInformer(r.view.UnlabelledPolicies, selected))
+
 	// A binding or a role may give rights to the cluster's jobs.
 	for _, informer := range r.view.Rights.Informers() {
-		sources = append(sources, &source.Informer{
-			Informer:   termInformer{Informer: informer, term: r.term},
-			Handler:    r.clustersWithRights(),
-			Predicates: []predicate.Predicate{cachedFieldsChanged},
-		})
+		sources = append(sources, r.watchInformer(informer, onChange(r.rightsChanged), cachedFieldsChanged))
 	}
-
 	return append(sources, r.watchNamespaces(r.namespaceChanged), source.Func(r.watchBackgroundChecks))
 }
 
@@ -136,12 +120,12 @@ func (r *clusterReconciler) enqueueAll(ctx context.Context, namespace string, q 
 }
 
 // namespaceChanged gives high priority to a namespace that is being deleted, since Kubernetes starts to empty it after five seconds.
-func (r *clusterReconciler) namespaceChanged(ctx context.Context, namespace client.Object, q queue) {
-	if namespace.GetDeletionTimestamp() == nil {
-		r.enqueueAll(ctx, namespace.GetName(), q)
+func (r *clusterReconciler) namespaceChanged(ctx context.Context, namespace string, q queue) {
+	if coverage, _ := r.view.PolicyFor(ctx, namespace); !coverage.Terminating {
+		r.enqueueAll(ctx, namespace, q)
 		return
 	}
-	r.eachCached(ctx, &networkingv1.NetworkPolicy{}, namespace.GetName(), func(obj client.Object) {
+	r.eachCached(ctx, &networkingv1.NetworkPolicy{}, namespace, func(obj client.Object) {
 		enqueue(q, newClusterPriority, r.clustersOfOwned(ctx, obj)...)
 	})
 }
@@ -154,23 +138,9 @@ func (r *clusterReconciler) clustersSelectedBy(ctx context.Context, obj client.O
 	return requestFor(obj.GetNamespace(), clusters...)
 }
 
-func (r *clusterReconciler) clustersWithRights() handler.EventHandler {
-	add := func(ctx context.Context, obj client.Object, q queue) {
-		for _, namespace := range cache.NamespacesWithRights(obj) {
-			enqueue(q, handler.LowPriority, r.requestsForAll(ctx, &rayv1.RayCluster{}, namespace)...)
-		}
-	}
-	return handler.Funcs{
-		CreateFunc: func(ctx context.Context, e event.CreateEvent, q queue) {
-			if !e.IsInInitialList {
-				add(ctx, e.Object, q)
-			}
-		},
-		UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q queue) {
-			add(ctx, e.ObjectOld, q)
-			add(ctx, e.ObjectNew, q)
-		},
-		DeleteFunc: func(ctx context.Context, e event.DeleteEvent, q queue) { add(ctx, e.Object, q) },
+func (r *clusterReconciler) rightsChanged(ctx context.Context, obj client.Object, q queue) {
+	for _, namespace := range cache.NamespacesWithRights(obj) {
+		enqueue(q, handler.LowPriority, r.requestsForAll(ctx, &rayv1.RayCluster{}, namespace)...)
 	}
 }
 
@@ -196,8 +166,7 @@ func (r *clusterReconciler) clustersOfTarget(ctx context.Context, target names.T
 	if target.Resource == names.RayClusters {
 		return requestFor(target.Namespace, target.Name)
 	}
-	parent, _ := r.view.Target(ctx, target)
-	return requestFor(target.Namespace, rayspec.ClustersOf(parent)...)
+	return requestFor(target.Namespace, rayspec.ClustersOf(r.view.Target(ctx, target))...)
 }
 
 // A reconcile reads all of a cluster's pods. Worker events are therefore batched for longer
@@ -207,27 +176,13 @@ const (
 	maxPodDelay = 5 * time.Second
 )
 
-func (r *clusterReconciler) clusterOfPod() handler.EventHandler {
-	add := func(pod client.Object, q queue) {
-		var delay time.Duration
-		if !rayspec.IsHead(pod.(*corev1.Pod)) {
-			delay = min(time.Duration(r.view.Siblings(pod))*delayPerPod, maxPodDelay)
-		}
-		for _, request := range requestFor(pod.GetNamespace(), pod.GetLabels()[names.LabelRayCluster]) {
-			q.AddAfter(request, delay)
-		}
+func (r *clusterReconciler) podChanged(_ context.Context, pod client.Object, q queue) {
+	var delay time.Duration
+	if !rayspec.IsHead(pod.(*corev1.Pod)) {
+		delay = min(time.Duration(r.view.Siblings(pod))*delayPerPod, maxPodDelay)
 	}
-	return handler.Funcs{
-		CreateFunc: func(_ context.Context, e event.CreateEvent, q queue) {
-			if !e.IsInInitialList || e.Object.GetDeletionTimestamp() != nil { // Otherwise its cluster is in the initial list too.
-				add(e.Object, q)
-			}
-		},
-		UpdateFunc: func(_ context.Context, e event.UpdateEvent, q queue) {
-			add(e.ObjectOld, q)
-			add(e.ObjectNew, q)
-		},
-		DeleteFunc: func(_ context.Context, e event.DeleteEvent, q queue) { add(e.Object, q) },
+	for _, request := range requestFor(pod.GetNamespace(), pod.GetLabels()[names.LabelRayCluster]) {
+		q.AddAfter(request, delay)
 	}
 }
 

@@ -101,8 +101,9 @@ func Run(ctx context.Context, config Config, v *cache.View) error {
 	}
 	d.guardErr.Store(new(error))
 	defer d.Metrics.ForgetAll() // Another replica may lead next.
-	if err := d.watchServiceCA(ctx); err != nil || ctx.Err() != nil {
-		return err
+	d.watchServiceCA(ctx)
+	if ctx.Err() != nil {
+		return nil
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return run(ctx, "raycluster", clusterWorkers, &clusterReconciler{deps: d}) })

@@ -50,11 +50,7 @@ func (r *grantReconciler) sources() (sources []source.Source) {
 		return isGrant
 	})
 	for _, informer := range r.view.Rights.Local() {
-		sources = append(sources, &source.Informer{
-			Informer:   termInformer{Informer: informer, term: r.term},
-			Handler:    &handler.EnqueueRequestForObject{},
-			Predicates: []predicate.Predicate{isGrant},
-		})
+		sources = append(sources, r.watchInformer(informer, &handler.EnqueueRequestForObject{}, isGrant))
 	}
 	return sources
 }

@@ -10,7 +10,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
@@ -72,5 +71,5 @@ func (r *guardReconciler) sources() []source.Source {
 	for _, kind := range owned.GuardKinds() {
 		sources = append(sources, r.watch(kind, all))
 	}
-	return append(sources, r.watch(&v1alpha1.RayGuardPolicy{}, all, predicate.GenerationChangedPredicate{}))
+	return append(sources, r.watch(&v1alpha1.RayGuardPolicy{}, all, specChanged))
 }

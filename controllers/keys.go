@@ -7,10 +7,8 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
@@ -108,10 +106,9 @@ func (r *keyReconciler) sources() []source.Source {
 	enqueueAll := func(ctx context.Context, namespace string, q queue) {
 		enqueue(q, handler.LowPriority, r.requestsForAll(ctx, &v1alpha1.RayAccessKey{}, namespace)...)
 	}
-	everyKey := afterInitialList(func(ctx context.Context, q queue) { enqueueAll(ctx, metav1.NamespaceAll, q) })
 	return []source.Source{
 		r.watch(&v1alpha1.RayAccessKey{}, &handler.EnqueueRequestForObject{}),
-		r.watch(&v1alpha1.RayGuardPolicy{}, everyKey, predicate.GenerationChangedPredicate{}),
-		r.watchNamespaces(func(ctx context.Context, namespace client.Object, q queue) { enqueueAll(ctx, namespace.GetName(), q) }),
+		r.watch(&v1alpha1.RayGuardPolicy{}, inEveryNamespace(enqueueAll), specChanged),
+		r.watchNamespaces(enqueueAll),
 	}
 }

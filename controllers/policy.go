@@ -89,25 +89,20 @@ func (r *policyReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 }
 
 func (r *policyReconciler) sources() []source.Source {
-	sources := []source.Source{r.watch(&v1alpha1.RayGuardPolicy{}, &handler.EnqueueRequestForObject{}, skipRepeatedFailure)}
-	sources = append(sources, r.watch(&v1alpha1.RayGuardPolicy{}, handler.EnqueueRequestsFromMapFunc(r.usersOfProxy)))
-	sources = append(sources, source.Channel(r.policiesChanged, handler.EnqueueRequestsFromMapFunc(r.everyPolicy)))
-	sources = append(sources, r.watchPlatform(handler.EnqueueRequestsFromMapFunc(r.everyPolicy))...)
-	sources = append(sources, &source.Informer{
-		Informer: termInformer{Informer: r.view.UnlabelledPolicies, term: r.term},
-		Handler:  handler.EnqueueRequestsFromMapFunc(r.everyPolicy),
-		Predicates: []predicate.Predicate{
-			predicate.NewPredicateFuncs(func(obj client.Object) bool { return obj.GetNamespace() == r.Operator.Namespace }),
-		},
+	everyPolicy := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []reconcile.Request {
+		return r.requestsForAll(ctx, &v1alpha1.RayGuardPolicy{}, "")
 	})
+	isBesideProxies := predicate.NewPredicateFuncs(func(obj client.Object) bool { return obj.GetNamespace() == r.Operator.Namespace })
+	sources := append(r.watchPlatform(everyPolicy),
+		r.watch(&v1alpha1.RayGuardPolicy{}, &handler.EnqueueRequestForObject{}, skipRepeatedFailure),
+		r.watch(&v1alpha1.RayGuardPolicy{}, handler.EnqueueRequestsFromMapFunc(r.usersOfProxy)),
+		r.watchInformer(r.view.UnlabelledPolicies, everyPolicy, isBesideProxies),
+		source.Channel(r.policiesChanged, everyPolicy),
+	)
 	for _, kind := range r.inventory.Kinds() {
 		sources = append(sources, r.watch(kind, handler.EnqueueRequestsFromMapFunc(r.policyOf)))
 	}
 	return sources
-}
-
-func (r *policyReconciler) everyPolicy(ctx context.Context, _ client.Object) []reconcile.Request {
-	return r.requestsForAll(ctx, &v1alpha1.RayGuardPolicy{}, "")
 }
 
 // usersOfProxy maps a policy to those that name it in proxyFrom.

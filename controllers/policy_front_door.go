@@ -68,14 +68,7 @@ var frontDoorChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) boo
 
 // watchRouters watches the classes, and the Gateways that a policy names. Any tenant may have a Gateway of its own.
 func (d *deps) watchRouters(h handler.EventHandler) []source.Source {
-	watch := func(informer cache.LazyInformer, predicates ...predicate.Predicate) source.Source {
-		return &source.Informer{
-			Informer:   termInformer{Informer: informer, term: d.term},
-			Handler:    h,
-			Predicates: append(predicates, cachedFieldsChanged),
-		}
-	}
-	sources := []source.Source{watch(d.view.IngressClasses)}
+	sources := []source.Source{d.watchInformer(d.view.IngressClasses, h, cachedFieldsChanged)}
 	if !d.view.KnowsGateways() {
 		return sources
 	}
@@ -86,5 +79,5 @@ func (d *deps) watchRouters(h handler.EventHandler) []source.Source {
 		})
 		return named
 	})
-	return append(sources, watch(d.view.GatewayClasses), watch(d.view.Gateways, isNamed))
+	return append(sources, d.watchInformer(d.view.GatewayClasses, h, cachedFieldsChanged), d.watchInformer(d.view.Gateways, h, isNamed, cachedFieldsChanged))
 }

@@ -10,7 +10,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/log"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
@@ -117,6 +116,6 @@ func (r *retention) sources() []source.Source {
 		}, gatherRuns)
 		return nil
 	})
-	everyNamespace := afterInitialList(func(_ context.Context, q queue) { review(q, r.tallies.Namespaces(0)...) })
-	return []source.Source{counting, r.watch(&v1alpha1.RayGuardPolicy{}, everyNamespace, predicate.GenerationChangedPredicate{})}
+	everyNamespace := onChange(func(_ context.Context, _ client.Object, q queue) { review(q, r.tallies.Namespaces(0)...) })
+	return []source.Source{counting, r.watch(&v1alpha1.RayGuardPolicy{}, everyNamespace, specChanged)}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -22,36 +21,24 @@ const routeFailuresToReport = 6
 func (d *deps) testRouteGuard(ctx context.Context) {
 	failures := 0
 	var tested types.UID
-	delay := webhookTestRetry
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(delay):
-		}
-		delay = webhookTestRetry
-		guard := d.hostsGuardInForce(ctx)
-		if guard != tested {
+	repeatTest(ctx, func() bool {
+		if guard := d.hostsGuardInForce(ctx); guard != tested {
 			failures = 0
 			tested = guard
 		}
-		if guard == "" {
-			continue
+		if tested == "" {
+			return false
 		}
 		err := d.view.Live.Create(ctx, platform.TestRoute(d.Operator.Namespace), client.DryRunAll)
-		if err == nil {
-			failures++
-			if failures < routeFailuresToReport {
-				continue
-			}
-		} else {
+		failures++
+		if err != nil {
 			failures = 0
 		}
-		delay = webhookTestEvery
-		if err == nil || platform.IsGuardsRefusal(err) { // Any other refusal shows nothing.
-			d.setRoutesUnguarded(err == nil)
+		if failures >= routeFailuresToReport || platform.IsGuardsRefusal(err) { // Any other refusal shows nothing.
+			report(d, &d.view.RoutesUnguarded, err == nil)
 		}
-	}
+		return err != nil || failures >= routeFailuresToReport
+	})
 }
 
 // hostsGuardInForce returns the UID of the guard's binding. It is empty unless the guard is stored as we write it.
@@ -64,10 +51,4 @@ func (d *deps) hostsGuardInForce(ctx context.Context) types.UID {
 		return ""
 	}
 	return binding.UID
-}
-
-func (d *deps) setRoutesUnguarded(unguarded bool) {
-	if before := d.view.RoutesUnguarded.Swap(&unguarded); before == nil || *before != unguarded {
-		d.reconcilePolicies()
-	}
 }

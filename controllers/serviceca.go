@@ -22,20 +22,17 @@ const (
 )
 
 // watchServiceCA needs an informer of its own, since the view holds only the ConfigMaps with our label.
-func (d *deps) watchServiceCA(ctx context.Context) (err error) {
+func (d *deps) watchServiceCA(ctx context.Context) {
 	if !d.view.APIs.Routes {
-		return nil
+		return
 	}
 	source := d.view.SourceOf(&corev1.ConfigMap{})
 	source.Namespace = d.Operator.Namespace
 	source.LabelSelector = ""
 	source.FieldSelector = metav1.ObjectNameField + "=" + serviceCAConfigMap
-	if d.serviceCA, err = source.Informer(nil); err != nil {
-		return err
-	}
+	d.serviceCA = source.Informer(nil)
 	go d.serviceCA.RunWithContext(ctx)
 	toolscache.WaitForCacheSync(ctx.Done(), d.serviceCA.HasSynced)
-	return nil
 }
 
 // serviceCABundle reads the informer's only ConfigMap. It is empty while there is none.

@@ -2,7 +2,6 @@ package controllers
 
 import (
 	"context"
-	"maps"
 	"reflect"
 
 	configv1 "github.com/openshift/api/config/v1"
@@ -10,6 +9,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
@@ -30,6 +30,8 @@ const newClusterPriority = 100
 
 type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
+var specChanged = predicate.GenerationChangedPredicate{}
+
 // cachedFieldsChanged passes an update only if the part that the cache keeps has changed.
 var cachedFieldsChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 	old := e.ObjectOld.DeepCopyObject().(client.Object)
@@ -40,8 +42,7 @@ var cachedFieldsChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) 
 // skipRepeatedFailure drops the status that a retry writes.
 // An error whose text varies would otherwise start the next one at once, with no back-off.
 var skipRepeatedFailure = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
-	specChanged := e.ObjectOld.GetGeneration() != e.ObjectNew.GetGeneration()
-	return specChanged || !reportsFailedWrite(e.ObjectOld) || !reportsFailedWrite(e.ObjectNew)
+	return specChanged.Update(e) || !reportsFailedWrite(e.ObjectOld) || !reportsFailedWrite(e.ObjectNew)
 }}
 
 func reportsFailedWrite(obj client.Object) bool {
@@ -59,20 +60,21 @@ func (d *deps) watch(kind client.Object, h handler.EventHandler, predicates ...p
 	return source.Kind(termCache{Cache: d.view.Cache, term: d.term}, kind, h, predicates...)
 }
 
+func (d *deps) watchInformer(informer toolscache.SharedIndexInformer, h handler.EventHandler, predicates ...predicate.Predicate) source.Source {
+	return &source.Informer{Informer: termInformer{Informer: informer, term: d.term}, Handler: h, Predicates: predicates}
+}
+
 // watchPlatform watches OpenShift's configuration, the routers, and the role that stands for the installation.
-func (d *deps) watchPlatform(h handler.EventHandler) (sources []source.Source) {
+func (d *deps) watchPlatform(h handler.EventHandler) []source.Source {
+	sources := append(d.watchRouters(h), d.watch(&rbacv1.ClusterRole{}, h, cachedFieldsChanged))
 	for _, kind := range d.view.APIs.ConfigKinds() {
 		if _, readsStatus := kind.(*configv1.Proxy); readsStatus {
-			sources = append(sources, d.watch(kind, h), &source.Informer{
-				Informer: termInformer{Informer: d.view.TrustedCAs, term: d.term},
-				Handler:  h,
-			})
+			sources = append(sources, d.watch(kind, h), d.watchInformer(d.view.TrustedCAs, h))
 		} else {
-			sources = append(sources, d.watch(kind, h, predicate.GenerationChangedPredicate{}))
+			sources = append(sources, d.watch(kind, h, specChanged))
 		}
 	}
-	sources = append(sources, d.watch(&rbacv1.ClusterRole{}, h, cachedFieldsChanged))
-	return append(sources, d.watchRouters(h)...)
+	return sources
 }
 
 type newClustersFirst struct {
@@ -87,17 +89,28 @@ func (h *newClustersFirst) Create(ctx context.Context, e event.CreateEvent, q qu
 	enqueue(q, newClusterPriority, requestFor(e.Object.GetNamespace(), e.Object.GetName())...)
 }
 
-// afterInitialList skips the first listing, after which every cluster is reconciled anyway.
-func afterInitialList(react func(context.Context, queue)) handler.EventHandler {
+// onChange reacts to each version of an object that an event brings.
+// It skips what is merely listed at the start, when everything is reconciled anyway.
+func onChange(react func(context.Context, client.Object, queue)) handler.EventHandler {
 	return handler.Funcs{
 		CreateFunc: func(ctx context.Context, e event.CreateEvent, q queue) {
-			if !e.IsInInitialList {
-				react(ctx, q)
+			if !e.IsInInitialList || e.Object.GetDeletionTimestamp() != nil {
+				react(ctx, e.Object, q)
 			}
 		},
-		UpdateFunc: func(ctx context.Context, _ event.UpdateEvent, q queue) { react(ctx, q) },
-		DeleteFunc: func(ctx context.Context, _ event.DeleteEvent, q queue) { react(ctx, q) },
+		UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q queue) {
+			react(ctx, e.ObjectOld, q)
+			react(ctx, e.ObjectNew, q)
+		},
+		DeleteFunc: func(ctx context.Context, e event.DeleteEvent, q queue) { react(ctx, e.Object, q) },
 	}
+}
+
+// enqueuer adds all that a reconciler looks after in one namespace, or in all.
+type enqueuer func(ctx context.Context, namespace string, q queue)
+
+func inEveryNamespace(enqueueAll enqueuer) handler.EventHandler {
+	return onChange(func(ctx context.Context, _ client.Object, q queue) { enqueueAll(ctx, metav1.NamespaceAll, q) })
 }
 
 func enqueue(q queue, priority int, requests ...reconcile.Request) {
@@ -136,37 +149,27 @@ func (d *deps) requestsForAll(ctx context.Context, kind client.Object, namespace
 	return requests
 }
 
-// namespacesOfProxy reacts to an object of a Shared proxy, once for each namespace that it serves.
-func (d *deps) namespacesOfProxy(react func(ctx context.Context, namespace string, q queue)) handler.EventHandler {
-	each := func(ctx context.Context, obj client.Object, q queue) {
+// namespacesOfProxy reacts to an object of a Shared proxy, in each namespace that it serves.
+func (d *deps) namespacesOfProxy(enqueueAll enqueuer) handler.EventHandler {
+	return onChange(func(ctx context.Context, obj client.Object, q queue) {
 		for _, policy := range d.policyOf(ctx, obj) {
 			for _, namespace := range d.view.NamespacesUnder(ctx, policy.Name) {
-				react(ctx, namespace, q)
+				enqueueAll(ctx, namespace, q)
 			}
 		}
-	}
-	return handler.Funcs{
-		CreateFunc: func(ctx context.Context, e event.CreateEvent, q queue) {
-			if !e.IsInInitialList {
-				each(ctx, e.Object, q)
-			}
-		},
-		UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q queue) { each(ctx, e.ObjectNew, q) },
-		DeleteFunc: func(ctx context.Context, e event.DeleteEvent, q queue) { each(ctx, e.Object, q) },
-	}
+	})
 }
 
 // watchNamespaces reacts to a namespace's labels, which decide which policy applies, and to its deletion.
-func (d *deps) watchNamespaces(react func(ctx context.Context, namespace client.Object, q queue)) source.Source {
+func (d *deps) watchNamespaces(enqueueAll enqueuer) source.Source {
 	return d.watch(cache.Namespace(), handler.Funcs{UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q queue) {
-		old := e.ObjectOld
-		next := e.ObjectNew
-		same := maps.Equal(old.GetLabels(), next.GetLabels()) && maps.Equal(old.GetAnnotations(), next.GetAnnotations())
-		if !same || !old.GetDeletionTimestamp().Equal(next.GetDeletionTimestamp()) {
-			react(ctx, next, q)
-		}
-	}})
+		enqueueAll(ctx, e.ObjectNew.GetName(), q)
+	}}, predicate.Or[client.Object](predicate.LabelChangedPredicate{}, predicate.AnnotationChangedPredicate{}, deletionBegan))
 }
+
+var deletionBegan = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+	return e.ObjectOld.GetDeletionTimestamp() == nil && e.ObjectNew.GetDeletionTimestamp() != nil
+}}
 
 // availabilityChanged passes an update of a Deployment only if it has got its first available pod, or lost its last.
 var availabilityChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {

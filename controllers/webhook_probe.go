@@ -2,6 +2,7 @@ package controllers
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -25,35 +26,40 @@ const webhooksUnreachable = "The API server does not reach rayguard's webhooks, 
 	"Let it connect to the webhook port of the operator's pods, and check the webhooks' certificate. " +
 	"A private GKE cluster needs the chart's webhooks.port 10250, and EKS with an overlay network needs its hostNetwork."
 
-// testWebhooks finds out, until ctx ends, whether the API server reaches the webhooks. Only a request to the API server can show that.
-func (d *deps) testWebhooks(ctx context.Context) {
-	failures := 0
-	delay := webhookTestRetry
-	for {
+// repeatTest calls test until ctx ends: seldom while it has a result, and soon again while it has none.
+func repeatTest(ctx context.Context, test func() (hasResult bool)) {
+	for delay := webhookTestRetry; ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-time.After(delay):
 		}
 		delay = webhookTestRetry
-		if len(d.requestsForAll(ctx, &v1alpha1.RayGuardPolicy{}, "")) == 0 { // There is nothing to report on.
-			continue
-		}
-		err := d.view.Live.Create(ctx, faultyPolicy(), client.DryRunAll)
-		switch {
-		case err == nil: // The webhook would have refused it.
-			failures++
-		case apierrors.IsInvalid(err):
-			failures = 0
+		if test() {
 			delay = webhookTestEvery
-			d.setWebhookProblem("")
-		default: // Something else has refused it, which shows nothing.
-			delay = webhookTestEvery
-		}
-		if failures >= webhookFailuresToReport {
-			d.setWebhookProblem(webhooksUnreachable)
 		}
 	}
+}
+
+// testWebhooks finds out, until ctx ends, whether the API server reaches the webhooks. Only a request to the API server can show that.
+func (d *deps) testWebhooks(ctx context.Context) {
+	failures := 0
+	repeatTest(ctx, func() bool {
+		if len(d.requestsForAll(ctx, &v1alpha1.RayGuardPolicy{}, "")) == 0 { // There is nothing to report on.
+			return false
+		}
+		err := d.view.Live.Create(ctx, faultyPolicy(), client.DryRunAll)
+		if apierrors.IsInvalid(err) { // Any other refusal shows nothing.
+			failures = 0
+			report(d, &d.lastWebhookTest, "")
+		} else if err == nil { // The webhook would have refused it.
+			failures++
+		}
+		if failures >= webhookFailuresToReport {
+			report(d, &d.lastWebhookTest, webhooksUnreachable)
+		}
+		return err != nil
+	})
 }
 
 // faultyPolicy passes the schema, and only the webhook refuses it. It selects no namespace.
@@ -64,9 +70,9 @@ func faultyPolicy() *v1alpha1.RayGuardPolicy {
 	return faulty
 }
 
-func (d *deps) setWebhookProblem(problem string) {
-	before := d.lastWebhookTest.Swap(&problem)
-	if before == nil || *before != problem {
+// report stores the result of a test, and has the policies show it.
+func report[T comparable](d *deps, last *atomic.Pointer[T], result T) {
+	if before := last.Swap(&result); before == nil || *before != result {
 		d.reconcilePolicies()
 	}
 }

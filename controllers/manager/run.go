@@ -109,10 +109,9 @@ func wire(mgr manager.Manager, views *supervisor, o options) error {
 	if err != nil {
 		return err
 	}
-	kubeRay, trackerErr := kuberay.New(clientset)
 	operatorMetrics, metricsErr := metrics.New(runtimemetrics.Registry)
 	election, electionErr := newElection(mgr.GetConfig(), o)
-	if err := errors.Join(trackerErr, metricsErr, electionErr); err != nil {
+	if err := errors.Join(metricsErr, electionErr); err != nil {
 		return err
 	}
 	// Core events, because the bundle validator takes any right on events.k8s.io for use of its removed beta.
@@ -125,7 +124,7 @@ func wire(mgr manager.Manager, views *supervisor, o options) error {
 		Operator:       o.operator,
 		Webhooks:       o.webhookNamespaces,
 		ServesWebhooks: o.webhooks,
-		KubeRay:        kubeRay,
+		KubeRay:        kuberay.New(clientset),
 		Metrics:        operatorMetrics,
 		Isolation:      probe.NewIsolation(),
 		TLS:            probe.NewTLS(),

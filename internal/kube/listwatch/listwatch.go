@@ -68,9 +68,10 @@ func (s Source[T]) IsWatchListSemanticsUnSupported() bool {
 }
 
 // Informer returns an informer that holds the trimmed objects.
-func (s Source[T]) Informer(indexers cache.Indexers) (cache.SharedIndexInformer, error) {
+func (s Source[T]) Informer(indexers cache.Indexers) cache.SharedIndexInformer {
 	informer := cache.NewSharedIndexInformer(s.ListWatch(), s.Empty, 0, indexers)
-	return informer, informer.SetTransform(Transform(s.Trim))
+	_ = informer.SetTransform(Transform(s.Trim)) // It fails only once the informer runs.
+	return informer
 }
 
 // Transform makes an informer trim each object of type T.
@@ -142,4 +143,14 @@ func eachEntry(stream *json.Decoder, read func() error) error {
 	}
 	_, err = stream.Token()
 	return err
+}
+
+// ByIndex returns the objects under one key of an index that exists.
+func ByIndex[T runtime.Object](store cache.Indexer, index, key string) []T {
+	items, _ := store.ByIndex(index, key)
+	objects := make([]T, len(items))
+	for i, item := range items {
+		objects[i] = item.(T)
+	}
+	return objects
 }

@@ -60,24 +60,23 @@ func (r *Reader) HasSites(proxy client.ObjectKey) bool {
 	return len(sites.Items) > 0
 }
 
-// Target returns the object that target names. It is nil if there is none, or if it is being deleted.
-func (v *View) Target(ctx context.Context, target names.Target) (client.Object, error) {
-	var obj client.Object
-	switch {
-	case target.Resource == names.RayClusters && v.APIs.RayClusters:
-		obj = &rayv1.RayCluster{}
-	case target.Resource == names.RayJobs && v.APIs.RayJobs:
-		obj = &rayv1.RayJob{}
-	case target.Resource == names.RayServices && v.APIs.RayServices:
-		obj = &rayv1.RayService{}
-	default:
-		return nil, nil
-	}
+// rayObject returns nil if the cache has no such object.
+func (v *View) rayObject(ctx context.Context, target names.Target) client.Object {
 	key := client.ObjectKey{Namespace: target.Namespace, Name: target.Name}
-	if err := v.Cache.Get(ctx, key, obj); err != nil || obj.GetDeletionTimestamp() != nil {
-		return nil, client.IgnoreNotFound(err)
+	for _, obj := range v.RayKinds() {
+		if rayspec.TargetOf(obj).Resource == target.Resource && v.Cache.Get(ctx, key, obj) == nil {
+			return obj
+		}
 	}
-	return obj, nil
+	return nil
+}
+
+// Target returns the object that target names. It is nil if there is none, or if it is being deleted.
+func (v *View) Target(ctx context.Context, target names.Target) client.Object {
+	if obj := v.rayObject(ctx, target); obj != nil && obj.GetDeletionTimestamp() == nil {
+		return obj
+	}
+	return nil
 }
 
 // HasParent reports whether the RayJob or RayService that a cluster names exists.

@@ -1,46 +1,34 @@
 package cache
 
 import (
-	"errors"
-	"net/http"
-
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	anp "sigs.k8s.io/network-policy-api/apis/v1alpha1"
 	cnp "sigs.k8s.io/network-policy-api/apis/v1alpha2"
 
-	"github.com/rayguard/rayguard/internal/kube/lenient"
 	"github.com/rayguard/rayguard/internal/kube/platform"
 	"github.com/rayguard/rayguard/internal/protect/overrule"
 )
 
-func (v *View) watchAdminPolicies(config *rest.Config, httpClient *http.Client) error {
-	watch := func(version, resource string, empty client.Object) error {
+func (v *View) watchAdminPolicies(api *connector) {
+	watch := func(version, resource string, empty client.Object) {
 		at := schema.GroupVersion{Group: platform.NetworkPolicyGroup, Version: version}
 		types := runtime.NewScheme()
 		types.AddKnownTypes(at, empty) // All versions of a ClusterNetworkPolicy have the same fields.
 		metav1.AddToGroupVersion(types, at)
-		api, err := lenient.NewClient(config, httpClient, types, at)
-		if err != nil {
-			return err
-		}
 		whole := func(obj client.Object) client.Object { return obj } // Only admins write these.
-		informer, err := source{Client: api, Resource: resource, SmallObjects: true, Empty: empty, Trim: whole}.Informer(nil)
-		v.AdminPolicies = append(v.AdminPolicies, informer)
-		return err
+		policies := source{Client: api.lenientClient(types, at), Resource: resource, SmallObjects: true, Empty: empty, Trim: whole}
+		v.AdminPolicies = append(v.AdminPolicies, policies.Informer(nil))
 	}
-	var err error
 	if v.APIs.AdminNetworkPolicies {
-		err = watch(anp.GroupVersion.Version, "adminnetworkpolicies", &anp.AdminNetworkPolicy{})
+		watch(anp.GroupVersion.Version, "adminnetworkpolicies", &anp.AdminNetworkPolicy{})
 	}
 	if version := v.APIs.ClusterNetworkPolicies; version != "" {
-		err = errors.Join(err, watch(version, "clusternetworkpolicies", &cnp.ClusterNetworkPolicy{}))
+		watch(version, "clusternetworkpolicies", &cnp.ClusterNetworkPolicy{})
 	}
-	return err
 }
 
 // Overruling returns what those policies admit in a namespace, whatever its NetworkPolicies say.

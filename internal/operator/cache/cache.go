@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/metadata"
@@ -70,20 +71,15 @@ func New(
 		liveReads:  liveReads{running: semaphore.NewWeighted(parallelLiveReads), recent: lru.New(rememberedClusters)},
 		departures: departures{grace: settings.PolicyGrace, known: map[string]*knownPolicy{}},
 	}
-	withClient := func(s source) (source, error) { return connect(s, config, httpClient, scheme, mapper) }
+	api := &connector{config: config, httpClient: httpClient, scheme: scheme, mapper: mapper}
 	for _, s := range append(sources(apis), installationRoles(settings.CSV)) {
-		v.sources[reflect.TypeOf(s.Empty)], err = withClient(s)
-		if err != nil {
-			return nil, err
-		}
+		v.sources[reflect.TypeOf(s.Empty)] = api.connect(s)
 	}
-	if err := errors.Join(v.watchRouters(withClient), v.watchSystemEndpoints(), v.watchLimitRanges(), v.watchAdminPolicies(config, httpClient)); err != nil {
-		return nil, err
-	}
-	if v.rayClient, err = lenient.NewClient(config, httpClient, scheme, rayv1.GroupVersion); err != nil {
-		return nil, err
-	}
-	if v.metadata, err = metadata.NewForConfigAndClient(config, httpClient); err != nil {
+	v.addLazyInformers(api)
+	v.watchAdminPolicies(api)
+	v.rayClient = api.lenientClient(scheme, rayv1.GroupVersion)
+	v.metadata, err = metadata.NewForConfigAndClient(config, httpClient)
+	if err := errors.Join(api.err, err); err != nil {
 		return nil, err
 	}
 	shared := new(internTable)
@@ -119,7 +115,11 @@ func (v *View) newInformer(
 	if own, ok := v.sources[reflect.TypeOf(kind)]; ok {
 		listWatcher = own.ListWatch()
 	}
-	return toolscache.NewSharedIndexInformer(listWatcher, kind, resync, indexers)
+	informer := toolscache.NewSharedIndexInformer(listWatcher, kind, resync, indexers)
+	if _, isKey := kind.(*v1alpha1.RayAccessKey); isKey {
+		v.keys = informer.GetIndexer()
+	}
+	return informer
 }
 
 // installationRoles are deleted when rayguard is uninstalled. OLM v0 deletes only the roles that it made for the CSV.
@@ -168,24 +168,37 @@ func rayKinds(apis platform.APIs) (kinds []client.Object) {
 	return kinds
 }
 
+// connector makes the clients of a View. It keeps the errors, so that they are checked once.
+type connector struct {
+	config     *rest.Config
+	httpClient *http.Client
+	scheme     *runtime.Scheme
+	mapper     meta.RESTMapper
+	err        error
+}
+
+func (c *connector) lenientClient(types *runtime.Scheme, version schema.GroupVersion) rest.Interface {
+	api, err := lenient.NewClient(c.config, c.httpClient, types, version)
+	c.err = errors.Join(c.err, err)
+	return api
+}
+
 // connect completes s. The API server has checked built-in kinds against their Go types, and sends those as protobuf.
-func connect(s source, config *rest.Config, httpClient *http.Client, scheme *runtime.Scheme, mapper meta.RESTMapper) (source, error) {
-	kind, err := apiutil.GVKForObject(s.Empty, scheme)
-	if err != nil {
-		return s, err
+func (c *connector) connect(s source) source {
+	kind, _ := apiutil.GVKForObject(s.Empty, c.scheme) // A kind that it lacks has no mapping either.
+	mapping, err := c.mapper.RESTMapping(kind.GroupKind(), kind.Version)
+	if s.Trim == nil {
+		s.Trim = trim
 	}
-	mapping, err := mapper.RESTMapping(kind.GroupKind(), kind.Version)
-	if err != nil {
-		return s, err
+	if err == nil {
+		s.Resource = mapping.Resource.Resource
+		s.Client = c.lenientClient(c.scheme, kind.GroupVersion())
 	}
-	s.Resource = mapping.Resource.Resource
-	s.Trim = trim
-	if clientgoscheme.Scheme.Recognizes(kind) {
-		s.Client, err = apiutil.RESTClientForGVK(kind, false, false, config, serializer.NewCodecFactory(scheme), httpClient)
-	} else {
-		s.Client, err = lenient.NewClient(config, httpClient, scheme, kind.GroupVersion())
+	if err == nil && clientgoscheme.Scheme.Recognizes(kind) {
+		s.Client, err = apiutil.RESTClientForGVK(kind, false, false, c.config, serializer.NewCodecFactory(c.scheme), c.httpClient)
 	}
-	return s, err
+	c.err = errors.Join(c.err, err)
+	return s
 }
 
 func (v *View) addInformers(ctx context.Context) error {
@@ -201,21 +214,15 @@ func (v *View) addInformers(ctx context.Context) error {
 	for _, kind := range indexed {
 		err = errors.Join(err, v.Cache.IndexField(ctx, kind, byCluster, clusterOf))
 	}
-	err = errors.Join(err,
-		v.indexAddresses(ctx),
-		v.indexTrust(ctx),
-		v.watchNetworkPolicies(ctx),
-		v.watchDepartures(ctx),
-		v.watchTrustedCAs(),
-		v.watchKeys(ctx),
-		v.watchRights(),
-	)
+	v.watchRights()
 	pods, podsErr := v.Cache.GetInformer(ctx, &corev1.Pod{})
-	if err := errors.Join(err, podsErr); err != nil {
+	policies, policiesErr := v.Cache.GetInformer(ctx, &v1alpha1.RayGuardPolicy{})
+	if err := errors.Join(err, podsErr, policiesErr, v.indexAddresses(ctx), v.indexTrust(ctx), v.watchNetworkPolicies(ctx)); err != nil {
 		return err
 	}
-	v.podsCounted, err = pods.AddEventHandler(&v.pods)
-	return err
+	v.podsCounted, podsErr = pods.AddEventHandler(&v.pods)
+	_, policiesErr = policies.AddEventHandler(&v.departures)
+	return errors.Join(podsErr, policiesErr)
 }
 
 func clusterOf(obj client.Object) []string {
@@ -244,8 +251,7 @@ func (v *View) Start(ctx context.Context) error {
 	for _, informer := range v.ofOthers() {
 		go informer.RunWithContext(ctx)
 	}
-	lazy := []LazyInformer{v.TrustedCAs, v.APIEndpoints, v.APIService, v.DNSEndpoints, v.IngressClasses, v.Gateways, v.GatewayClasses, v.limitRanges}
-	for _, informer := range lazy {
+	for _, informer := range v.lazy {
 		go informer.runOnceWanted(ctx)
 	}
 	return v.Cache.Start(ctx)

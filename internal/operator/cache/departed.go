@@ -1,7 +1,7 @@
 package cache
 
 import (
-	"context"
+	"cmp"
 	"slices"
 	"sync"
 	"time"
@@ -27,19 +27,18 @@ type knownPolicy struct {
 	until time.Time
 }
 
-func (d *departures) OnAdd(obj any, _ bool) { d.remember(obj) }
-func (d *departures) OnUpdate(_, obj any)   { d.remember(obj) }
+func (d *departures) OnAdd(obj any, _ bool) { d.OnUpdate(nil, obj) }
 
 func (d *departures) OnDelete(obj any) {
 	name, _ := toolscache.DeletionHandlingObjectToName(obj)
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if known := d.known[name.Name]; known != nil {
-		d.noteGone(known)
+	if known := d.known[name.Name]; known != nil && known.until.IsZero() {
+		known.until = time.Now().Add(d.grace)
 	}
 }
 
-func (d *departures) remember(obj any) {
+func (d *departures) OnUpdate(_, obj any) {
 	policy := obj.(*v1alpha1.RayGuardPolicy)
 	if policy.DeletionTimestamp != nil {
 		d.OnDelete(policy)
@@ -48,12 +47,6 @@ func (d *departures) remember(obj any) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.known[policy.Name] = &knownPolicy{policy: policy}
-}
-
-func (d *departures) noteGone(known *knownPolicy) {
-	if known.until.IsZero() {
-		known.until = time.Now().Add(d.grace)
-	}
 }
 
 // inGrace returns the policies that are not among stored and still count, with the time until which each does.
@@ -69,11 +62,7 @@ func (d *departures) inGrace(stored []v1alpha1.RayGuardPolicy) (policies []v1alp
 	defer d.mu.Unlock()
 	until = map[string]time.Time{}
 	for name, known := range d.known {
-		end := known.until
-		if end.IsZero() {
-			end = time.Now().Add(d.grace)
-		}
-		switch {
+		switch end := cmp.Or(known.until, time.Now().Add(d.grace)); {
 		case exists.Has(name):
 		case time.Now().Before(end):
 			policies = append(policies, *known.policy)
@@ -103,12 +92,4 @@ func (v *View) Departed(stored []v1alpha1.RayGuardPolicy) ([]v1alpha1.RayGuardPo
 func (v *View) GraceEnd(policy string) time.Time {
 	_, until := v.departures.find(policy)
 	return until
-}
-
-func (v *View) watchDepartures(ctx context.Context) error {
-	policies, err := v.Cache.GetInformer(ctx, &v1alpha1.RayGuardPolicy{})
-	if err == nil {
-		_, err = policies.AddEventHandler(&v.departures)
-	}
-	return err
 }

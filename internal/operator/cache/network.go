@@ -11,6 +11,7 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/rayguard/rayguard/internal/kube/listwatch"
 	"github.com/rayguard/rayguard/internal/protect/reach"
 	"github.com/rayguard/rayguard/internal/ray/rayspec"
 	"github.com/rayguard/rayguard/internal/shared/heapsize"
@@ -38,17 +39,14 @@ func selectedBy(obj client.Object) string {
 }
 
 // watchNetworkPolicies keeps other people's policies in a second informer, because the applier assumes that all in the main cache are ours.
-func (v *View) watchNetworkPolicies(ctx context.Context) (err error) {
+func (v *View) watchNetworkPolicies(ctx context.Context) error {
 	source := v.SourceOf(&networkingv1.NetworkPolicy{})
 	source.LabelSelector = names.LabelManagedBy + "!=" + names.ManagedBy
 	source.Trim = func(obj client.Object) client.Object { return v.budget.fit(trimOtherPolicy(obj)) }
-	v.UnlabelledPolicies, err = source.Informer(toolscache.Indexers{bySelected: func(item any) ([]string, error) {
+	v.UnlabelledPolicies = source.Informer(toolscache.Indexers{bySelected: func(item any) ([]string, error) {
 		obj := item.(client.Object)
 		return []string{obj.GetNamespace() + "/" + selectedBy(obj)}, nil
 	}})
-	if err != nil {
-		return err
-	}
 	return v.Cache.IndexField(ctx, &networkingv1.NetworkPolicy{}, bySelected, func(obj client.Object) []string {
 		return []string{selectedBy(obj)}
 	})
@@ -64,13 +62,7 @@ func (v *View) NetworkPolicies(ctx context.Context, cluster rayspec.Cluster) ([]
 	}
 	var found []*networkingv1.NetworkPolicy
 	for key := range keys {
-		unlabelled, err := v.UnlabelledPolicies.GetIndexer().ByIndex(bySelected, cluster.Ray.Namespace+"/"+key)
-		if err != nil {
-			return nil, err
-		}
-		for _, item := range unlabelled {
-			found = append(found, item.(*networkingv1.NetworkPolicy))
-		}
+		found = append(found, v.othersSelecting(cluster.Ray.Namespace, key)...)
 		var labelled networkingv1.NetworkPolicyList
 		if err := v.Cache.List(ctx, &labelled, client.InNamespace(cluster.Ray.Namespace), client.MatchingFields{bySelected: key}); err != nil {
 			return nil, err
@@ -84,14 +76,12 @@ func (v *View) NetworkPolicies(ctx context.Context, cluster rayspec.Cluster) ([]
 }
 
 // PoliciesAroundProxy returns those of others that may select a proxy's pods.
-func (v *View) PoliciesAroundProxy(proxy client.ObjectKey) (found []*networkingv1.NetworkPolicy) {
-	for _, key := range []string{anyPods, podsOfProxy(proxy.Name)} {
-		items, _ := v.UnlabelledPolicies.GetIndexer().ByIndex(bySelected, proxy.Namespace+"/"+key) // That index exists.
-		for _, item := range items {
-			found = append(found, item.(*networkingv1.NetworkPolicy))
-		}
-	}
-	return found
+func (v *View) PoliciesAroundProxy(proxy client.ObjectKey) []*networkingv1.NetworkPolicy {
+	return append(v.othersSelecting(proxy.Namespace, anyPods), v.othersSelecting(proxy.Namespace, podsOfProxy(proxy.Name))...)
+}
+
+func (v *View) othersSelecting(namespace, pods string) []*networkingv1.NetworkPolicy {
+	return listwatch.ByIndex[*networkingv1.NetworkPolicy](v.UnlabelledPolicies.GetIndexer(), bySelected, namespace+"/"+pods)
 }
 
 // ClustersSelectedBy names the clusters whose pods a NetworkPolicy may select. all is set if it may be any in its namespace.

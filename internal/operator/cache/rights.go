@@ -1,8 +1,6 @@
 package cache
 
 import (
-	"errors"
-
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -10,6 +8,7 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/rayguard/rayguard/internal/kube/listwatch"
 	"github.com/rayguard/rayguard/internal/protect/grant"
 	"github.com/rayguard/rayguard/internal/protect/jobrights"
 	"github.com/rayguard/rayguard/internal/shared/names"
@@ -27,19 +26,16 @@ type Rights struct {
 	bindings, globalBindings, roles, globalRoles toolscache.SharedIndexInformer
 }
 
-func (v *View) watchRights() error {
-	var errs []error
+func (v *View) watchRights() {
 	watch := func(kind client.Object) toolscache.SharedIndexInformer {
 		source := v.SourceOf(kind)
 		source.LabelSelector = names.LabelManagedBy + "!=" + names.ManagedBy
 		source.FieldSelector = ""
 		source.SmallObjects = false
 		source.Trim = trimRights
-		informer, err := source.Informer(toolscache.Indexers{byAccounts: func(item any) ([]string, error) {
+		return source.Informer(toolscache.Indexers{byAccounts: func(item any) ([]string, error) {
 			return NamespacesWithRights(item.(client.Object)), nil
 		}})
-		errs = append(errs, err)
-		return informer
 	}
 	v.Rights = Rights{
 		bindings:       watch(&rbacv1.RoleBinding{}),
@@ -47,7 +43,6 @@ func (v *View) watchRights() error {
 		roles:          watch(&rbacv1.Role{}),
 		globalRoles:    watch(&rbacv1.ClusterRole{}),
 	}
-	return errors.Join(errs...)
 }
 
 // Informers returns all four.
@@ -122,13 +117,11 @@ func NamespacesWithRights(obj client.Object) []string {
 
 // Bindings returns those that name a ServiceAccount of the namespace.
 func (r Rights) Bindings(namespace string) (found []jobrights.Binding) {
-	local, _ := r.bindings.GetIndexer().ByIndex(byAccounts, namespace) // The index exists.
-	for _, item := range local {
-		found = append(found, jobrights.OfRoleBinding(item.(*rbacv1.RoleBinding)))
+	for _, local := range listwatch.ByIndex[*rbacv1.RoleBinding](r.bindings.GetIndexer(), byAccounts, namespace) {
+		found = append(found, jobrights.OfRoleBinding(local))
 	}
-	global, _ := r.globalBindings.GetIndexer().ByIndex(byAccounts, namespace)
-	for _, item := range global {
-		found = append(found, jobrights.OfClusterRoleBinding(item.(*rbacv1.ClusterRoleBinding)))
+	for _, global := range listwatch.ByIndex[*rbacv1.ClusterRoleBinding](r.globalBindings.GetIndexer(), byAccounts, namespace) {
+		found = append(found, jobrights.OfClusterRoleBinding(global))
 	}
 	return found
 }

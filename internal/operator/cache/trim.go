@@ -13,9 +13,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/kube/platform"
 	"github.com/rayguard/rayguard/internal/ray/rayspec"
+	"github.com/rayguard/rayguard/internal/secrets/accesskey"
 	"github.com/rayguard/rayguard/internal/shared/heapsize"
 	"github.com/rayguard/rayguard/internal/shared/names"
 )
@@ -35,6 +38,16 @@ func trim(item client.Object) client.Object {
 		return &v1alpha1.RayAccessRevocation{ObjectMeta: rayspec.TrimMeta(obj), Status: obj.Status}
 	case *v1alpha1.RayAccessKey:
 		item = trimKey(obj)
+	case *endpoints:
+		return trimEndpoints(obj)
+	case *gatewayv1.Gateway:
+		return &gatewayv1.Gateway{ObjectMeta: rayspec.TrimMeta(obj), Spec: gatewayv1.GatewaySpec{GatewayClassName: obj.Spec.GatewayClassName}}
+	case *gatewayv1.GatewayClass:
+		return &gatewayv1.GatewayClass{
+			ObjectMeta: rayspec.TrimMeta(obj),
+			Spec:       gatewayv1.GatewayClassSpec{ControllerName: obj.Spec.ControllerName},
+			Status:     gatewayv1.GatewayClassStatus{SupportedFeatures: obj.Status.SupportedFeatures},
+		}
 	case *rbacv1.ClusterRole:
 		return &rbacv1.ClusterRole{ObjectMeta: rayspec.TrimMeta(obj)}
 	case *rayv1.RayJob:
@@ -46,13 +59,28 @@ func trim(item client.Object) client.Object {
 		item = trimCluster(obj)
 	case *metav1.PartialObjectMetadata:
 		obj.Annotations = rayspec.Pick(obj.Annotations, rayspec.AnnotationLinkerd)
-	case *v1alpha1.RayGuardPolicy, *configv1.Ingress, *configv1.APIServer, *configv1.Authentication, *configv1.Console, *configv1.Proxy:
+	case *v1alpha1.RayGuardPolicy, *corev1.LimitRange, *networkingv1.IngressClass,
+		*configv1.Ingress, *configv1.APIServer, *configv1.Authentication, *configv1.Console, *configv1.Proxy:
 		return obj // Only admins write these.
 	}
 	if tooLarge || heapsize.Of(item) > maxCachedSize {
 		return placeholder(item)
 	}
 	return item
+}
+
+// trimKey leaves out a person's groups and extra values, of which there may be thousands.
+func trimKey(key *v1alpha1.RayAccessKey) *v1alpha1.RayAccessKey {
+	trimmed := &v1alpha1.RayAccessKey{ObjectMeta: rayspec.TrimMeta(key), Spec: key.Spec, Status: key.Status}
+	if key.Spec.Creator != nil {
+		trimmed.Spec.Creator = new(accesskey.Lasting(*key.Spec.Creator))
+	}
+	return trimmed
+}
+
+func trimTrustedCA(obj client.Object) client.Object {
+	bundle := obj.(*corev1.ConfigMap).Data[platform.TrustedCAKey]
+	return &corev1.ConfigMap{ObjectMeta: rayspec.TrimMeta(obj), Data: map[string]string{platform.TrustedCAKey: bundle}}
 }
 
 // placeholder keeps enough to tell whose obj is. Whoever needs more reads it from the API server.

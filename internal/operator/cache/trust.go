@@ -32,24 +32,13 @@ func trustedObjects(obj client.Object) (objects []string) {
 func (v *View) ClustersOfTrusted(ctx context.Context, cluster rayspec.Cluster) (clusters []string) {
 	for _, target := range cluster.OwnerOptions.Trusted {
 		target.Namespace = cluster.Ray.Namespace
-		parent, _ := v.Target(ctx, target) // A synced cache does not fail.
-		clusters = append(clusters, rayspec.ClustersOf(parent)...)
+		clusters = append(clusters, rayspec.ClustersOf(v.Target(ctx, target))...)
 	}
 	return clusters
 }
 
-// ClustersThatTrust names the clusters whose rules follow those that a RayJob or RayService has.
-func (v *View) ClustersThatTrust(ctx context.Context, parent client.Object) []string {
-	target := names.Target{Resource: names.RayServices, Name: parent.GetName()}
-	if _, isJob := parent.(*rayv1.RayJob); isJob {
-		target.Resource = names.RayJobs
-	}
-	return v.clustersThatTrust(ctx, parent.GetNamespace(), target)
-}
-
 // TrustPartners names the clusters that a cluster trusts, and those that trust it or its parent.
 func (v *View) TrustPartners(ctx context.Context, cluster rayspec.Cluster) []string {
-	namespace := cluster.Ray.Namespace
 	partners := v.ClustersOfTrusted(ctx, cluster)
 	for _, target := range cluster.OwnerOptions.Trusted {
 		if target.Resource == names.RayClusters {
@@ -59,11 +48,12 @@ func (v *View) TrustPartners(ctx context.Context, cluster rayspec.Cluster) []str
 	if parent := v.claimedParent(ctx, cluster.Ray); parent != nil {
 		partners = append(partners, v.ClustersThatTrust(ctx, parent)...)
 	}
-	return append(partners, v.clustersThatTrust(ctx, namespace, names.Target{Resource: names.RayClusters, Name: cluster.Ray.Name})...)
+	return append(partners, v.ClustersThatTrust(ctx, cluster.Ray)...)
 }
 
-func (v *View) clustersThatTrust(ctx context.Context, namespace string, target names.Target) (clusters []string) {
-	trusting := v.Reader(ctx).list(v.RayKinds(), namespace, client.MatchingFields{byTrusted: target.Object()})
+// ClustersThatTrust names the clusters that trust a Ray object, by their own annotation or their parent's.
+func (v *View) ClustersThatTrust(ctx context.Context, trusted client.Object) (clusters []string) {
+	trusting := v.Reader(ctx).list(v.RayKinds(), trusted.GetNamespace(), client.MatchingFields{byTrusted: rayspec.TargetOf(trusted).Object()})
 	for _, obj := range trusting {
 		if _, isCluster := obj.(*rayv1.RayCluster); isCluster {
 			clusters = append(clusters, obj.GetName())

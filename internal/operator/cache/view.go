@@ -59,6 +59,7 @@ type View struct {
 	RoutesUnguarded atomic.Pointer[bool]
 
 	limitRanges LazyInformer
+	lazy        []LazyInformer
 	sources     map[reflect.Type]source
 	rayClient   rest.Interface
 	metadata    metadata.Interface
@@ -67,7 +68,7 @@ type View struct {
 	pods        podTallies
 	podsCounted toolscache.ResourceEventHandlerRegistration
 	liveReads   liveReads
-	keys        keyCounts
+	keys        toolscache.Indexer
 	unconfirmed syncmap.Map[ObjectID, bool]
 }
 
@@ -85,8 +86,10 @@ type Coverage struct {
 func (v *View) Facts(ctx context.Context) (platform.Facts, error) {
 	facts, err := platform.Read(ctx, v.Cache, v.APIs)
 	facts.Installation = v.installation(ctx)
-	if err == nil {
-		facts.HTTPProxy.TrustedCA, err = v.trustedCA(ctx, facts.HTTPProxy.TrustedCAName)
+	if name := facts.HTTPProxy.TrustedCAName; name != "" {
+		bundle, bundleErr := itemNamed[corev1.ConfigMap](ctx, v.TrustedCAs, platform.ConfigNamespace, name)
+		facts.HTTPProxy.TrustedCA = bundle.Data[platform.TrustedCAKey]
+		err = cmp.Or(err, bundleErr)
 	}
 	return facts, err
 }
@@ -196,32 +199,38 @@ func (v *View) Pods(ctx context.Context, cluster client.ObjectKey) ([]corev1.Pod
 
 // claimedParent returns the RayJob or RayService that a cluster names as its parent, or nil if there is none with that UID.
 func (v *View) claimedParent(ctx context.Context, cluster *rayv1.RayCluster) client.Object {
-	claim := rayspec.Parent(cluster)
-	var parent client.Object
-	switch {
-	case claim != nil && claim.Kind == rayspec.KindRayJob && v.APIs.RayJobs:
-		parent = &rayv1.RayJob{}
-	case claim != nil && claim.Kind == rayspec.KindRayService && v.APIs.RayServices:
-		parent = &rayv1.RayService{}
-	default:
-		return nil
+	target, _ := rayspec.ParentTarget(cluster)
+	if parent := v.rayObject(ctx, target); parent != nil && parent.GetUID() == rayspec.Parent(cluster).UID {
+		return parent
 	}
-	if v.Cache.Get(ctx, client.ObjectKey{Namespace: cluster.Namespace, Name: claim.Name}, parent) != nil || parent.GetUID() != claim.UID {
-		return nil
+	return nil
+}
+
+// LimitRanges returns the items of all that a namespace has.
+func (v *View) LimitRanges(ctx context.Context, namespace string) (items []corev1.LimitRangeItem, err error) {
+	ranges, err := itemsIn[*corev1.LimitRange](ctx, v.limitRanges, namespace)
+	for _, stored := range ranges {
+		items = append(items, stored.Spec.Limits...)
 	}
-	return parent
+	return items, err
+}
+
+// CountKeys returns how many keys a namespace has.
+func (v *View) CountKeys(namespace string) int {
+	keys, _ := v.keys.ByIndex(toolscache.NamespaceIndex, namespace) // The index exists.
+	return len(keys)
 }
 
 // Parent returns rayjobs/NAME or rayservices/NAME if the cluster names that parent
 // and the parent's status, which only KubeRay writes, names the cluster.
 // current is false for a RayService's next cluster, while the previous one still serves.
 func (v *View) Parent(ctx context.Context, cluster *rayv1.RayCluster) (object string, current bool) {
-	clusters := rayspec.ClustersOf(v.claimedParent(ctx, cluster))
+	parent := v.claimedParent(ctx, cluster)
+	clusters := rayspec.ClustersOf(parent)
 	if !slices.Contains(clusters, cluster.Name) {
 		return "", false
 	}
-	claim := rayspec.Parent(cluster)
-	return names.ResourceOf(claim.Kind) + "/" + claim.Name, clusters[0] == cluster.Name
+	return rayspec.TargetOf(parent).Object(), clusters[0] == cluster.Name
 }
 
 // Options returns a cluster's options, from its parent if it has one.

@@ -116,8 +116,8 @@ type Tracker struct {
 }
 
 // New returns a Tracker that does nothing until it is started.
-func New(client kubernetes.Interface) (*Tracker, error) {
-	informer, err := listwatch.Source[*corev1.Pod]{
+func New(client kubernetes.Interface) *Tracker {
+	informer := listwatch.Source[*corev1.Pod]{
 		Client:        client.CoreV1().RESTClient(),
 		Resource:      "pods",
 		LabelSelector: names.LabelComponent + "=" + names.KubeRayOperator,
@@ -140,7 +140,7 @@ func New(client kubernetes.Interface) (*Tracker, error) {
 		candidates: map[account]*candidate{},
 		namespaces: map[string]*namespaceState{},
 		onChange:   func(types.NamespacedName) {},
-	}, err
+	}
 }
 
 // OnChange sets what is called for each cluster for which Trusted will answer differently. It must not block.

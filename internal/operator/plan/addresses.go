@@ -3,7 +3,6 @@ package plan
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
@@ -96,9 +95,5 @@ func (in AddressInput) destination() v1alpha1.SiteDestination {
 
 // AddressTarget returns the object that has the addresses of the cluster's published ports.
 func (in ClusterInput) AddressTarget() names.Target {
-	target := names.Target{Namespace: in.Ray.Namespace, Resource: names.RayClusters, Name: in.Ray.Name}
-	if in.Parent != "" {
-		target.Resource, target.Name, _ = strings.Cut(in.Parent, "/")
-	}
-	return target
+	return names.TargetIn(in.Ray.Namespace, cmp.Or(in.Parent, in.Names().Target().Object()))
 }

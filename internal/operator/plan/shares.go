@@ -30,24 +30,12 @@ type Claim struct {
 // Shares says of each object with a claim whether it gets its routes.
 type Shares map[names.Target]bool
 
-// TargetOf names a RayCluster, RayJob or RayService.
-func TargetOf(obj client.Object) names.Target {
-	target := names.Target{Namespace: obj.GetNamespace(), Resource: names.RayClusters, Name: obj.GetName()}
-	switch obj.(type) {
-	case *rayv1.RayJob:
-		target.Resource = names.RayJobs
-	case *rayv1.RayService:
-		target.Resource = names.RayServices
-	}
-	return target
-}
-
 // ClaimOf takes the clusters that the object owns. An object that is nil, or is being deleted, claims nothing.
 func ClaimOf(obj client.Object, owned []string) Claim {
 	if obj == nil || obj.GetDeletionTimestamp() != nil {
 		return Claim{}
 	}
-	claim := Claim{Target: TargetOf(obj), Routes: len(rayspec.PublishedNames(obj)), Since: obj.GetCreationTimestamp().Time}
+	claim := Claim{Target: rayspec.TargetOf(obj), Routes: len(rayspec.PublishedNames(obj)), Since: obj.GetCreationTimestamp().Time}
 	if claim.Target.Resource != names.RayClusters {
 		claim.Routes++ // Its dashboard.
 	}

@@ -144,10 +144,6 @@ func (c Cluster) InternalURL() string {
 	return "https://" + c.Proxy().serviceHost() + c.Proxy().pathOf(c)
 }
 
-func (c Cluster) target() names.Target {
-	return names.Target{Namespace: c.Ray.Namespace, Resource: names.RayClusters, Name: c.Ray.Name}
-}
-
 // Access returns the cluster's RayAccess, without status.
 func Access(cluster *rayv1.RayCluster) *v1alpha1.RayAccess {
 	return &v1alpha1.RayAccess{ObjectMeta: ClusterMeta(cluster, cluster.Name), Spec: v1alpha1.RayAccessSpec{RayClusterName: cluster.Name}}

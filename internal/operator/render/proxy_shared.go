@@ -118,7 +118,7 @@ func (p Shared) complete(deployment *appsv1.Deployment) []client.Object {
 }
 
 func (p Shared) hostInside(c Cluster) string            { return p.hostOf(c.names().DashboardLabel()) }
-func (Shared) pathOf(c Cluster) string                  { return proxyconfig.InternalPath(c.target()) }
+func (Shared) pathOf(c Cluster) string                  { return proxyconfig.InternalPath(c.names().Target()) }
 func (p Shared) dashboardRoute(c Cluster) client.Object { return p.routeOf(p.dashboardMeta(c)) }
 
 func (p Shared) clientRouteMeta(c Cluster) metav1.ObjectMeta {

@@ -43,7 +43,7 @@ func (p Shared) dashboardMeta(c Cluster) metav1.ObjectMeta {
 
 // ClusterSite returns the site of a cluster's dashboard, without Ray's token.
 func (p Shared) ClusterSite(c Cluster, identity pki.Identity) *v1alpha1.RayGuardSite {
-	site := p.site(p.dashboardMeta(c), c.target(), c.Ray.UID)
+	site := p.site(p.dashboardMeta(c), c.names().Target(), c.Ray.UID)
 	site.Spec.Destination.Cluster = c.Ray.Name
 	site.Spec.Cluster = &v1alpha1.SiteCluster{
 		Parent:       c.Parent,

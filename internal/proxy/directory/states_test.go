@@ -49,11 +49,11 @@ func (s scene) pageOf(t *testing.T) page.Page {
 	if s.cluster != nil {
 		stages = plan.Cluster(in).Stages
 	}
-	target := plan.TargetOf(in.Ray)
+	target := rayspec.TargetOf(in.Ray)
 	if s.parent != nil {
 		s.parent.SetNamespace(in.Ray.Namespace)
 		s.parent.SetName("demo")
-		target = plan.TargetOf(s.parent)
+		target = rayspec.TargetOf(s.parent)
 		addresses, _ := plan.Addresses(plan.AddressInput{Operator: in.Operator, Target: target, Object: s.parent, Settings: in.Settings})
 		stages = append(stages, addresses...)
 	}

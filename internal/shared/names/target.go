@@ -75,6 +75,17 @@ func (t Target) isValid() bool {
 	return t.Resource != "" && len(validation.IsDNS1123Label(t.Namespace)) == 0 && len(validation.IsDNS1123Subdomain(t.Name)) == 0
 }
 
+// TargetIn reverses Object.
+func TargetIn(namespace, object string) Target {
+	resource, name, _ := strings.Cut(object, "/")
+	return Target{Namespace: namespace, Resource: resource, Name: name}
+}
+
+// Target returns the cluster as one.
+func (c Cluster) Target() Target {
+	return Target{Namespace: c.Namespace, Resource: RayClusters, Name: c.Name}
+}
+
 // Object is RESOURCE/NAME.
 func (t Target) Object() string { return t.Resource + "/" + t.Name }
 
