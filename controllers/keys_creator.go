@@ -4,10 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
-	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	authnv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	utilcache "k8s.io/apimachinery/pkg/util/cache"
@@ -133,9 +131,7 @@ func (c *creators) countRights(ctx context.Context, user authnv1.UserInfo, key *
 	}
 	for _, right := range rightsOf(key) {
 		for _, object := range objects {
-			action := auth.Action{Verb: right.Verb, Group: rayv1.GroupVersion.Group, Subresource: right.Subresource, Namespace: key.Namespace}
-			action.Resource, action.Name, _ = strings.Cut(object, "/")
-			review := auth.AccessReview(user, action)
+			review := auth.AccessReview(user, auth.OnRay(key.Namespace, object, right))
 			if err := c.view.Live.Create(ctx, review); err != nil {
 				return 0, err
 			}

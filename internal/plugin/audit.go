@@ -12,7 +12,6 @@ import (
 )
 
 func (p *plugin) auditCommand() *cobra.Command {
-	var allNamespaces bool
 	command := &cobra.Command{
 		Use:   "audit",
 		Short: "List the Ray clusters that are open today, and how",
@@ -23,15 +22,15 @@ finding. Its notes, on what a policy leaves open or blocks on purpose, do not co
 		Example: `  kubectl rayguard audit -A
   kubectl rayguard audit -n team-a -o json`,
 		Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error { return p.audit(command.Context(), allNamespaces) },
+		RunE: func(command *cobra.Command, _ []string) error { return p.audit(command.Context()) },
 	}
-	command.Flags().BoolVarP(&allNamespaces, "all-namespaces", "A", false, "audit every namespace")
+	p.addAllNamespacesFlag(command, "audit every namespace")
 	p.addOutputFlag(command)
 	return command
 }
 
-func (p *plugin) audit(ctx context.Context, allNamespaces bool) error {
-	live, err := p.liveSurvey(allNamespaces)
+func (p *plugin) audit(ctx context.Context) error {
+	live, err := p.liveSurvey()
 	if err != nil {
 		return err
 	}

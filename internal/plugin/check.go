@@ -17,17 +17,16 @@ import (
 const assumedPolicy = "(assumed, with all defaults)"
 
 type checkOptions struct {
-	files         []string
-	policyFile    string
-	allNamespaces bool
+	files      []string
+	policyFile string
 }
 
-func (o checkOptions) validate(args []string) error {
+func (o checkOptions) validate(args []string, allNamespaces bool) error {
 	scopes := len(args)
 	if len(o.files) > 0 {
 		scopes++
 	}
-	if o.allNamespaces {
+	if allNamespaces {
 		scopes++
 	}
 	if scopes > 1 {
@@ -71,14 +70,14 @@ would break. Notes, on what may be intended, do not count.`,
 		Example: `  kubectl rayguard check -A --policy policy.yaml
   kubectl rayguard check rayservice/model
   kubectl rayguard check -f manifests/ -o json`,
-		Args:              func(_ *cobra.Command, args []string) error { return o.validate(args) },
+		Args:              func(_ *cobra.Command, args []string) error { return o.validate(args, p.allNamespaces) },
 		ValidArgsFunction: p.completeCluster,
 		RunE:              func(command *cobra.Command, args []string) error { return p.check(command.Context(), o, args) },
 	}
 	command.Flags().StringArrayVarP(&o.files, "filename", "f", nil,
 		"a manifest in YAML or JSON, a folder of them, or - for standard input; may be repeated")
 	command.Flags().StringVar(&o.policyFile, "policy", "", "a file with the RayGuardPolicies to try")
-	command.Flags().BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "check every namespace")
+	p.addAllNamespacesFlag(command, "check every namespace")
 	p.addOutputFlag(command)
 	return command
 }

@@ -108,7 +108,7 @@ func (p *plugin) policiesToTry(file string) ([]v1alpha1.RayGuardPolicy, error) {
 
 func (p *plugin) surveyFor(ctx context.Context, o checkOptions, args []string) (*survey.Survey, platform.Facts, error) {
 	if len(o.files) == 0 {
-		return p.surveyCluster(ctx, o.allNamespaces, args)
+		return p.surveyCluster(ctx, args)
 	}
 	found, err := p.surveyFiles(o.files...)
 	if err == nil && len(found.Subjects) == 0 {
@@ -120,10 +120,7 @@ func (p *plugin) surveyFor(ctx context.Context, o checkOptions, args []string) (
 	return found, platform.Facts{APIs: all, IngressDomain: routersDomain(found)}, err
 }
 
-func (p *plugin) liveSurvey(allNamespaces bool) (survey.Live, error) {
-	if err := p.connect(allNamespaces); err != nil {
-		return survey.Live{}, err
-	}
+func (p *plugin) liveSurvey() (survey.Live, error) {
 	config := rest.CopyConfig(p.config)
 	config.WarningHandler = rest.NoWarnings{} // They would be about other products' kinds.
 	config.Timeout = cmp.Or(config.Timeout, 2*time.Minute)
@@ -131,8 +128,11 @@ func (p *plugin) liveSurvey(allNamespaces bool) (survey.Live, error) {
 	return survey.Live{API: api, Namespace: p.namespace}, err
 }
 
-func (p *plugin) surveyCluster(ctx context.Context, allNamespaces bool, args []string) (*survey.Survey, platform.Facts, error) {
-	live, err := p.liveSurvey(allNamespaces)
+func (p *plugin) surveyCluster(ctx context.Context, args []string) (*survey.Survey, platform.Facts, error) {
+	if err := p.connect(); err != nil {
+		return nil, platform.Facts{}, err
+	}
+	live, err := p.liveSurvey()
 	if err != nil {
 		return nil, platform.Facts{}, err
 	}
@@ -173,10 +173,8 @@ func keepOnly(found *survey.Survey, text, namespace string) error {
 		return err
 	}
 	found.Subjects = slices.DeleteFunc(found.Subjects, func(s survey.Subject) bool {
-		parent := rayspec.Parent(&s.Meta)
-		isTarget := func(kind, name string) bool { return names.ResourceOf(kind) == target.Resource && name == target.Name }
-		isOwnedByTarget := parent != nil && isTarget(parent.Kind, parent.Name)
-		return !isTarget(s.Kind, s.Meta.Name) && !isOwnedByTarget
+		parent, _ := rayspec.ParentTarget(&s.Meta)
+		return parent != target && names.ResourceOf(s.Kind)+"/"+s.Meta.Name != target.Object()
 	})
 	if len(found.Subjects) == 0 {
 		return fmt.Errorf("the namespace %s has no %s with a Ray cluster now or to come; leave out the name to check all that it has",

@@ -53,6 +53,9 @@ type connection struct {
 // accessFor returns the RayAccess of the NAME in args. With --address, it returns one that holds only that address.
 func (p *plugin) accessFor(ctx context.Context, o connectOptions, args []string) (target string, _ *v1alpha1.RayAccess, _ error) {
 	if o.address == "" {
+		if err := p.connect(); err != nil {
+			return "", nil, err
+		}
 		access, err := p.access(ctx, args[0])
 		return args[0], access, err
 	}

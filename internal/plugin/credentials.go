@@ -39,9 +39,7 @@ Prefer connect or exec, which follow RBAC and need no Secret.`,
   kubectl rayguard credentials demo --dir ~/certs --valid-for 24h -o json`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: p.completeCluster,
-		RunE: func(command *cobra.Command, args []string) error {
-			return p.writeCredentials(command.Context(), o, args[0], dir)
-		},
+		RunE:              p.online(func(ctx context.Context, args []string) error { return p.writeCredentials(ctx, o, args[0], dir) }),
 	}
 	command.Flags().StringVar(&dir, "dir", "", "the folder to write to (default ~/.rayguard/NAMESPACE/NAME)")
 	o.addValidityFlag(command, "the life of the client certificate")

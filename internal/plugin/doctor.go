@@ -37,17 +37,17 @@ The exit code is 3 if a check fails.`,
 		Example:           "  kubectl rayguard doctor\n  kubectl rayguard doctor demo --silence 5m -o json",
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: p.completeCluster,
-		RunE: func(command *cobra.Command, args []string) error {
+		RunE: p.online(func(ctx context.Context, args []string) error {
 			if silence < 0 || silence > proxyconfig.MaxSelfTestSilence {
 				return usageError{fmt.Errorf("--silence is %s: use at most 1h", silence)}
 			}
-			access, err := p.clusterToTest(command.Context(), args)
+			access, err := p.clusterToTest(ctx, args)
 			if err != nil {
 				return err
 			}
 			d := &doctor.Doctor{Cluster: p.endpointCluster(access, o), Namespace: p.namespace, Silence: silence}
-			return p.diagnose(command.Context(), d)
-		},
+			return p.diagnose(ctx, d)
+		}),
 	}
 	addDurationFlag(command, &silence, "silence", 0, "also test that a request may wait this long for its answer")
 	o.addCAFlag(command)
@@ -59,9 +59,6 @@ The exit code is 3 if a check fails.`,
 func (p *plugin) clusterToTest(ctx context.Context, args []string) (*v1alpha1.RayAccess, error) {
 	if len(args) > 0 {
 		return p.access(ctx, args[0])
-	}
-	if err := p.connect(false); err != nil {
-		return nil, err
 	}
 	const maxCandidates = 50
 	var found v1alpha1.RayAccessList

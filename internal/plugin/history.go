@@ -20,7 +20,6 @@ import (
 )
 
 type historyOptions struct {
-	allNamespaces bool
 	user, outcome string
 	since         time.Duration
 }
@@ -56,7 +55,7 @@ func (p *plugin) historyCommand() *cobra.Command {
 		ValidArgsFunction: p.completeCluster,
 		RunE:              func(command *cobra.Command, args []string) error { return p.history(command.Context(), o, args) },
 	}
-	command.Flags().BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "show the runs of every namespace")
+	p.addAllNamespacesFlag(command, "show the runs of every namespace")
 	command.Flags().StringVar(&o.user, "user", "", "show only this user's runs")
 	command.Flags().StringVar(&o.outcome, "outcome", "", "show only the runs with this outcome, such as Failed")
 	addDurationFlag(command, &o.since, "since", 0, "show only the runs that went on in this period, such as 7d")
@@ -70,7 +69,7 @@ func (p *plugin) history(ctx context.Context, o historyOptions, args []string) (
 	if len(args) > 0 {
 		target, err = parseTarget(args[0], "")
 	}
-	if err := cmp.Or(err, p.connect(o.allNamespaces)); err != nil {
+	if err != nil {
 		return err
 	}
 	runs, err := p.listRuns(ctx)
@@ -142,10 +141,7 @@ func (p *plugin) unrecordedClusters(ctx context.Context) []string {
 func (p *plugin) printHistory(report historyReport) {
 	var cells [][]string
 	for _, row := range report.Runs {
-		name := row.Name
-		if p.namespace == "" {
-			name = row.Namespace + "/" + name
-		}
+		name := p.nameOf(row.Namespace, row.Name)
 		for _, count := range row.Counts {
 			what := fmt.Sprintf("%d runs past the limit, until %s", count.Count, formatTime(count.Last))
 			cells = append(cells, []string{name, formatTime(count.First), count.User, "", "", what, ""})

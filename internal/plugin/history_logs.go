@@ -21,18 +21,13 @@ func (p *plugin) historyLogsCommand() *cobra.Command {
 		Short:   "Print a job's log from the archive",
 		Example: "  kubectl rayguard history logs job-qk3v7zr2m5ta",
 		Args:    cobra.ExactArgs(1),
-		RunE: func(command *cobra.Command, args []string) error {
-			return p.printLog(command.Context(), args[0], caFile)
-		},
+		RunE:    p.online(func(ctx context.Context, args []string) error { return p.printLog(ctx, args[0], caFile) }),
 	}
 	command.Flags().StringVar(&caFile, "dashboard-ca", "", "a file with the CA of the home page's certificate, if that is private")
 	return command
 }
 
 func (p *plugin) printLog(ctx context.Context, name, caFile string) error {
-	if err := p.connect(false); err != nil {
-		return err
-	}
 	var run v1alpha1.RayRun
 	if err := p.client.Get(ctx, client.ObjectKey{Namespace: p.namespace, Name: name}, &run); err != nil {
 		return err

@@ -83,35 +83,31 @@ A service key opens only published ports, and depends on no person.`,
 }
 
 func (p *plugin) keyListCommand() *cobra.Command {
-	var allNamespaces bool
 	var creator string
 	command := &cobra.Command{
 		Use:     "list [KEY...]",
 		Short:   "List keys, with their creator, target, access and expiry",
 		Example: "  kubectl rayguard key list\n  kubectl rayguard key list -A --creator alice",
-		RunE: func(command *cobra.Command, args []string) error {
-			if len(args) > 0 && (allNamespaces || creator != "") {
+		RunE: p.online(func(ctx context.Context, args []string) error {
+			if len(args) > 0 && (p.allNamespaces || creator != "") {
 				return usageError{errors.New("give either the names of keys, or -A or --creator")}
 			}
-			rows, err := p.keysOf(command.Context(), allNamespaces, creator, args...)
+			rows, err := p.keysOf(ctx, creator, args...)
 			if err != nil {
 				return err
 			}
-			p.addLastUse(command.Context(), rows)
+			p.addLastUse(ctx, rows)
 			return show(p, rows, func() { p.printKeys(rows) })
-		},
+		}),
 	}
-	command.Flags().BoolVarP(&allNamespaces, "all-namespaces", "A", false, "list the keys of every namespace")
+	p.addAllNamespacesFlag(command, "list the keys of every namespace")
 	command.Flags().StringVar(&creator, "creator", "", "list only this user's keys")
 	p.addOutputFlag(command)
 	return command
 }
 
 // keysOf lists the named keys, or else those of creator, or else everyone's.
-func (p *plugin) keysOf(ctx context.Context, allNamespaces bool, creator string, named ...string) ([]keyRow, error) {
-	if err := p.connect(allNamespaces); err != nil {
-		return nil, err
-	}
+func (p *plugin) keysOf(ctx context.Context, creator string, named ...string) ([]keyRow, error) {
 	rows := []keyRow{}
 	for _, name := range named {
 		key, err := keymaker.Read(ctx, p.client, p.keyNamed(name))
@@ -150,10 +146,7 @@ func (p *plugin) printKeys(rows []keyRow) {
 	}
 	var cells [][]string
 	for _, row := range rows {
-		name := row.Name
-		if p.namespace == "" {
-			name = row.Namespace + "/" + name
-		}
+		name := p.nameOf(row.Namespace, row.Name)
 		creator := row.Creator
 		if row.Service {
 			creator = "(service)"

@@ -12,7 +12,6 @@ import (
 )
 
 func (p *plugin) keyRevokeCommand() *cobra.Command {
-	var allNamespaces bool
 	var creator string
 	command := &cobra.Command{
 		Use:     "revoke (KEY... | --creator NAME)",
@@ -22,26 +21,26 @@ func (p *plugin) keyRevokeCommand() *cobra.Command {
 			switch {
 			case (len(args) == 0) == (creator == ""):
 				return errors.New("give either the names of keys, or --creator")
-			case len(args) > 0 && allNamespaces:
+			case len(args) > 0 && p.allNamespaces:
 				return errors.New("a KEY needs its namespace: use -n in place of -A")
 			default:
 				return nil
 			}
 		},
-		RunE: func(command *cobra.Command, args []string) error {
+		RunE: p.online(func(ctx context.Context, args []string) error {
 			if creator != "" {
-				return p.revokeKeysOf(command.Context(), allNamespaces, creator)
+				return p.revokeKeysOf(ctx, creator)
 			}
-			return p.revokeNamedKeys(command.Context(), args)
-		},
+			return p.revokeNamedKeys(ctx, args)
+		}),
 	}
-	command.Flags().BoolVarP(&allNamespaces, "all-namespaces", "A", false, "with --creator, look in every namespace")
+	p.addAllNamespacesFlag(command, "with --creator, look in every namespace")
 	command.Flags().StringVar(&creator, "creator", "", "revoke all of this user's personal keys")
 	return command
 }
 
-func (p *plugin) revokeKeysOf(ctx context.Context, allNamespaces bool, creator string) error {
-	rows, err := p.keysOf(ctx, allNamespaces, creator)
+func (p *plugin) revokeKeysOf(ctx context.Context, creator string) error {
+	rows, err := p.keysOf(ctx, creator)
 	if err != nil {
 		return err
 	}
@@ -58,11 +57,7 @@ func (p *plugin) revokeKeysOf(ctx context.Context, allNamespaces bool, creator s
 	return err
 }
 
-func (p *plugin) revokeNamedKeys(ctx context.Context, args []string) error {
-	err := p.connect(false)
-	if err != nil {
-		return err
-	}
+func (p *plugin) revokeNamedKeys(ctx context.Context, args []string) (err error) {
 	for _, name := range args {
 		err = errors.Join(err, p.revokeKey(ctx, p.keyNamed(name)))
 	}

@@ -23,12 +23,12 @@ func (p *plugin) keyRotateCommand() *cobra.Command {
 The old secret and its open streams work until the overlap has passed. For a secret that has leaked, use --overlap 0s.`,
 		Example: "  kubectl rayguard key rotate acme --overlap 7d",
 		Args:    cobra.ExactArgs(1),
-		RunE: func(command *cobra.Command, args []string) error {
+		RunE: p.online(func(ctx context.Context, args []string) error {
 			if overlap < 0 || overlap > maxOverlap || validity < 0 {
 				return usageError{errors.New("--overlap and --valid-for cannot be negative, and --overlap is at most 365d")}
 			}
-			return p.rotateKey(command.Context(), args[0], overlap, validity)
-		},
+			return p.rotateKey(ctx, args[0], overlap, validity)
+		}),
 	}
 	addDurationFlag(command, &overlap, "overlap", time.Hour, "how long the old secret keeps working")
 	addDurationFlag(command, &validity, "valid-for", 0, "how long the new secret works; by default as long as the old one was to")
@@ -37,9 +37,6 @@ The old secret and its open streams work until the overlap has passed. For a sec
 }
 
 func (p *plugin) rotateKey(ctx context.Context, name string, overlap, validity time.Duration) error {
-	if err := p.connect(false); err != nil {
-		return err
-	}
 	key, err := keymaker.Read(ctx, p.client, p.keyNamed(name))
 	if err != nil {
 		return err

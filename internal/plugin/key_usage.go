@@ -25,7 +25,6 @@ type usageRow struct {
 }
 
 func (p *plugin) keyUsageCommand() *cobra.Command {
-	var allNamespaces bool
 	var since time.Duration
 	command := &cobra.Command{
 		Use:   "usage [KEY]",
@@ -34,19 +33,16 @@ func (p *plugin) keyUsageCommand() *cobra.Command {
 The counts are up to a minute behind. A Dedicated proxy counts nothing.`,
 		Example: "  kubectl rayguard key usage\n  kubectl rayguard key usage acme --since 30d",
 		Args:    cobra.MaximumNArgs(1),
-		RunE: func(command *cobra.Command, args []string) error {
-			if err := p.connect(allNamespaces); err != nil {
-				return err
-			}
+		RunE: p.online(func(ctx context.Context, args []string) error {
 			firstDay := time.Now().Add(-since).UTC().Format(time.DateOnly)
-			rows, err := p.usageOf(command.Context(), firstDay, args)
+			rows, err := p.usageOf(ctx, firstDay, args)
 			if err != nil {
 				return err
 			}
 			return show(p, rows, func() { p.printUsage(rows, firstDay, len(args) > 0) })
-		},
+		}),
 	}
-	command.Flags().BoolVarP(&allNamespaces, "all-namespaces", "A", false, "show the keys of every namespace")
+	p.addAllNamespacesFlag(command, "show the keys of every namespace")
 	addDurationFlag(command, &since, "since", 7*day, "the period to add up")
 	p.addOutputFlag(command)
 	return command
@@ -82,10 +78,7 @@ func (p *plugin) printUsage(rows []usageRow, firstDay string, byDay bool) {
 	}
 	var cells [][]string
 	for _, row := range rows {
-		name := row.Name
-		if p.namespace == "" {
-			name = row.Namespace + "/" + name
-		}
+		name := p.nameOf(row.Namespace, row.Name)
 		for i := 0; byDay && i < len(row.Days); i++ {
 			cells = append(cells, cellsOf(name, row.Days[i].Day, row.Days[i]))
 		}

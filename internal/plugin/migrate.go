@@ -50,6 +50,9 @@ point. It exits with 3 while running pods keep it from finishing.`,
 			if o.file != "" {
 				return p.migrateFile(o.file)
 			}
+			if err := p.connect(); err != nil {
+				return err
+			}
 			return p.migrateLive(command.Context(), o, args[0])
 		},
 	}
@@ -87,7 +90,7 @@ var asOpenAsBefore = []string{v1alpha1.ReasonHostNetwork, v1alpha1.ReasonNotEnfo
 
 // migratable returns target's cluster, unless that would lose CodeFlare's protection and gain none.
 func (p *plugin) migratable(ctx context.Context, target string) (*rayv1.RayCluster, error) {
-	named, err := p.connectTo(ctx, target)
+	named, err := p.resolve(ctx, target)
 	if err != nil {
 		return nil, err
 	}

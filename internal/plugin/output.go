@@ -41,6 +41,14 @@ func (p *plugin) printTable(header []string, rows [][]string) {
 	_ = table.Flush()
 }
 
+// nameOf adds the namespace if several are shown.
+func (p *plugin) nameOf(namespace, name string) string {
+	if p.allNamespaces {
+		return namespace + "/" + name
+	}
+	return name
+}
+
 func formatTime(t metav1.Time) string { return t.UTC().Format(time.RFC3339) }
 
 // show prints result as --output says, and otherwise calls printText.

@@ -24,12 +24,12 @@ It then lists what is left: other bindings that name the user, running jobs, and
 The exit code is 3 if anything is left.`,
 		Example: "  kubectl rayguard revoke --user alice",
 		Args:    cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
+		RunE: p.online(func(ctx context.Context, _ []string) error {
 			if user == "" {
 				return usageError{errors.New("name the user with --user, as kubectl rayguard who-can shows it")}
 			}
-			return p.revoke(command.Context(), user, o)
-		},
+			return p.revoke(ctx, user, o)
+		}),
 	}
 	command.Flags().StringVar(&user, "user", "", "whose access to end")
 	o.addCAFlag(command)
@@ -37,10 +37,9 @@ The exit code is 3 if anything is left.`,
 	return command
 }
 
-func (p *plugin) revoke(ctx context.Context, user string, o connectOptions) error {
-	err := p.connect(false)
+func (p *plugin) revoke(ctx context.Context, user string, o connectOptions) (err error) {
 	namespaces := []string{p.namespace}
-	if err == nil && *p.flags.Namespace == "" {
+	if *p.flags.Namespace == "" {
 		namespaces, err = removal.Namespaces(ctx, p.client, p.namespace)
 	}
 	if err != nil {

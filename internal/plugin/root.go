@@ -41,8 +41,9 @@ type usageError struct{ error }
 // plugin is what the commands share.
 type plugin struct {
 	genericiooptions.IOStreams
-	flags  *genericclioptions.ConfigFlags
-	output string
+	flags         *genericclioptions.ConfigFlags
+	output        string
+	allNamespaces bool
 	// needs is the access that the command takes, if that is more than to read.
 	needs v1alpha1.KeyAccess
 
@@ -135,14 +136,28 @@ func refuseUnknownSubcommands(group *cobra.Command) {
 	group.RunE = func(command *cobra.Command, _ []string) error { return command.Help() }
 }
 
-func (p *plugin) connect(allNamespaces bool) (err error) {
+// online makes the RunE of a command that always needs the API server.
+func (p *plugin) online(run func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, args []string) error {
+		if err := p.connect(); err != nil {
+			return err
+		}
+		return run(command.Context(), args)
+	}
+}
+
+func (p *plugin) addAllNamespacesFlag(command *cobra.Command, usage string) {
+	command.Flags().BoolVarP(&p.allNamespaces, "all-namespaces", "A", false, usage)
+}
+
+func (p *plugin) connect() (err error) {
 	p.config, err = p.flags.ToRESTConfig()
 	if err != nil {
 		return err
 	}
 	p.config.QPS = -1
 	p.config.WarningHandler = rest.NewWarningWriter(p.ErrOut, rest.WarningWriterOptions{Deduplicate: true})
-	if !allNamespaces {
+	if !p.allNamespaces {
 		p.namespace, _, err = p.flags.ToRawKubeConfigLoader().Namespace()
 		if err != nil {
 			return err

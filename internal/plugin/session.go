@@ -45,13 +45,13 @@ func (p *plugin) sessionListCommand() *cobra.Command {
 		Short:   "List who is signed in",
 		Example: "  kubectl rayguard session list",
 		Args:    cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			rows, err := p.sessionsOf(command.Context(), user)
+		RunE: p.online(func(ctx context.Context, _ []string) error {
+			rows, err := p.sessionsOf(ctx, user)
 			if err != nil {
 				return err
 			}
 			return show(p, rows, func() { p.printSessions(rows) })
-		},
+		}),
 	}
 	command.Flags().StringVar(&user, "user", "", "list only this user's sessions")
 	p.addOutputFlag(command)
@@ -67,12 +67,12 @@ func (p *plugin) sessionEndCommand() *cobra.Command {
 The user can sign in again, and their tokens keep working.`,
 		Example: "  kubectl rayguard session end --user someone@example.com",
 		Args:    cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
+		RunE: p.online(func(ctx context.Context, _ []string) error {
 			if user == "" {
 				return usageError{errors.New("name the user with --user, as kubectl rayguard session list shows it")}
 			}
-			return p.endSessions(command.Context(), user)
-		},
+			return p.endSessions(ctx, user)
+		}),
 	}
 	command.Flags().StringVar(&user, "user", "", "whose sessions to end")
 	return command
@@ -80,9 +80,6 @@ The user can sign in again, and their tokens keep working.`,
 
 // sessionsOf lists everyone's sessions if user is empty.
 func (p *plugin) sessionsOf(ctx context.Context, user string) ([]sessionRow, error) {
-	if err := p.connect(true); err != nil {
-		return nil, err
-	}
 	var sessions v1alpha1.RayGuardSessionList
 	err := p.client.List(ctx, &sessions)
 	if named := *p.flags.Namespace; named != "" && apierrors.IsForbidden(err) {

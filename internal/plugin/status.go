@@ -32,8 +32,8 @@ type clusterStatus struct {
 }
 
 type statusOptions struct {
-	allNamespaces, wait bool
-	timeout             time.Duration
+	wait    bool
+	timeout time.Duration
 }
 
 func (p *plugin) statusCommand() *cobra.Command {
@@ -48,7 +48,7 @@ func (p *plugin) statusCommand() *cobra.Command {
 		ValidArgsFunction: p.completeCluster,
 		RunE:              func(command *cobra.Command, args []string) error { return p.status(command.Context(), o, args) },
 	}
-	command.Flags().BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "show the clusters of every namespace")
+	p.addAllNamespacesFlag(command, "show the clusters of every namespace")
 	command.Flags().BoolVar(&o.wait, "wait", false, "wait until all that is shown is ready")
 	addDurationFlag(command, &o.timeout, "timeout", 10*time.Minute, "how long --wait waits")
 	p.addOutputFlag(command)
@@ -56,11 +56,8 @@ func (p *plugin) statusCommand() *cobra.Command {
 }
 
 func (p *plugin) status(ctx context.Context, o statusOptions, args []string) error {
-	if o.allNamespaces && len(args) > 0 {
+	if p.allNamespaces && len(args) > 0 {
 		return usageError{errors.New("a NAME needs its namespace: use -n in place of -A")}
-	}
-	if err := p.connect(o.allNamespaces); err != nil {
-		return err
 	}
 	statuses, err := p.statuses(ctx, args)
 	deadline := time.Now().Add(o.timeout)

@@ -78,8 +78,8 @@ func (p *plugin) resolve(ctx context.Context, text string) (resolved, error) {
 	if err != nil {
 		return cluster, err
 	}
-	parent := emptyParent(target.Resource)
-	if parent == nil {
+	parent, isParent := map[string]client.Object{names.RayJobs: &rayv1.RayJob{}, names.RayServices: &rayv1.RayService{}}[target.Resource]
+	if !isParent {
 		return cluster, nil
 	}
 	err = p.client.Get(ctx, cluster.ObjectKey, parent)
@@ -99,18 +99,6 @@ func (p *plugin) resolve(ctx context.Context, text string) (resolved, error) {
 	}
 	cluster.Name = clusters[0]
 	return cluster, nil
-}
-
-// emptyParent returns a RayJob or RayService to read into, or nil for any other resource.
-func emptyParent(resource string) client.Object {
-	switch resource {
-	case names.RayJobs:
-		return &rayv1.RayJob{}
-	case names.RayServices:
-		return &rayv1.RayService{}
-	default:
-		return nil
-	}
 }
 
 // resolveByAccess is for a user who has only one of rayguard's roles.
@@ -136,16 +124,9 @@ func (p *plugin) withRemedy(ctx context.Context, target names.Target, err error)
 		user, target.Namespace, connector.GrantAdvice(target, user, cmp.Or(p.needs, v1alpha1.KeyRead)))
 }
 
-func (p *plugin) connectTo(ctx context.Context, target string) (resolved, error) {
-	if err := p.connect(false); err != nil {
-		return resolved{}, err
-	}
-	return p.resolve(ctx, target)
-}
-
-// access connects, and returns the RayAccess of target.
+// access returns the RayAccess of target.
 func (p *plugin) access(ctx context.Context, target string) (*v1alpha1.RayAccess, error) {
-	cluster, err := p.connectTo(ctx, target)
+	cluster, err := p.resolve(ctx, target)
 	if err != nil {
 		return nil, err
 	}
@@ -178,27 +159,20 @@ func uncoveredAdvice(accessErr error) string {
 	return "No RayGuardPolicy selects the namespace, or the operator is not running. Ask an admin to check: kubectl get rayguardpolicies"
 }
 
-func (p *plugin) completeCluster(command *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
-	if len(args) > 0 {
-		return nil, cobra.ShellCompDirectiveNoFileComp
-	}
-	if err := p.connect(false); err != nil {
-		return nil, cobra.ShellCompDirectiveNoFileComp
-	}
+func (p *plugin) completeCluster(command *cobra.Command, args []string, _ string) (candidates []string, _ cobra.ShellCompDirective) {
 	var accesses v1alpha1.RayAccessList
-	if err := p.client.List(command.Context(), &accesses, client.InNamespace(p.namespace)); err != nil {
-		return nil, cobra.ShellCompDirectiveNoFileComp
+	if len(args) == 0 && p.connect() == nil {
+		_ = p.client.List(command.Context(), &accesses, client.InNamespace(p.namespace)) // A shell cannot show an error here.
 	}
-	var candidates []string
 	for _, access := range accesses.Items {
 		candidates = append(candidates, access.Name)
 	}
 	return candidates, cobra.ShellCompDirectiveNoFileComp
 }
 
-// ownTarget connects, and returns the named Ray object if a right on it opens a cluster.
+// ownTarget returns the named Ray object if a right on it opens a cluster.
 func (p *plugin) ownTarget(ctx context.Context, name string) (names.Target, *v1alpha1.RayAccess, error) {
-	cluster, err := p.connectTo(ctx, name)
+	cluster, err := p.resolve(ctx, name)
 	if err != nil {
 		return names.Target{}, nil, err
 	}

@@ -13,7 +13,6 @@ import (
 
 	"github.com/rayguard/rayguard/internal/plugin/whocan"
 	"github.com/rayguard/rayguard/internal/ray/rayspec"
-	"github.com/rayguard/rayguard/internal/shared/names"
 )
 
 func (p *plugin) whoCanCommand() *cobra.Command {
@@ -54,7 +53,9 @@ func (p *plugin) whoCan(ctx context.Context, target string) error {
 	var parent string
 	if cluster := new(rayv1.RayCluster); p.client.Get(ctx, client.ObjectKeyFromObject(access), cluster) == nil {
 		running = new(p.endpointCluster(access, connectOptions{}).AsRunning(ctx, cluster))
-		parent = parentOf(cluster)
+		if target, hasParent := rayspec.ParentTarget(cluster); hasParent { // Also if this is not its active cluster.
+			parent = target.Object()
+		}
 	}
 	report, err := whocan.Find(ctx, p.client, access.Namespace, whocan.ObjectsOf(access, parent), running)
 	if err == nil {
@@ -70,14 +71,6 @@ func (p *plugin) whoCan(ctx context.Context, target string) error {
 		return exitAttention
 	}
 	return nil
-}
-
-// parentOf also finds the parent of a cluster that is not its active one.
-func parentOf(cluster *rayv1.RayCluster) string {
-	if parent := rayspec.Parent(cluster); parent != nil {
-		return names.ResourceOf(parent.Kind) + "/" + parent.Name
-	}
-	return ""
 }
 
 func (p *plugin) printHolders(report whocan.Report) {

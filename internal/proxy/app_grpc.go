@@ -30,7 +30,11 @@ func (a app) passGRPC(w http.ResponseWriter, call authorized) {
 	}
 	request := outgoing(w, call, limits.BodyBytes)
 	releaseCallCost := sync.OnceFunc(func() { call.ticket.Shrink(limits.CallCost) })
-	request.Body = endingBody{ReadCloser: request.Body, ended: releaseCallCost}
+	request.Body = watchedBody{ReadCloser: request.Body, afterRead: func(_ int, err error) {
+		if err != nil {
+			releaseCallCost()
+		}
+	}}
 
 	to := upstream{
 		transport: anyEndpoint{next: a.grpcTransport, endpoints: call.backend.App.Endpoints},
@@ -65,20 +69,6 @@ func (t webTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	return grpcwire.ToWeb(response), nil
-}
-
-// endingBody calls ended when a read fails or reaches the end.
-type endingBody struct {
-	io.ReadCloser
-	ended func()
-}
-
-func (b endingBody) Read(buffer []byte) (int, error) {
-	count, err := b.ReadCloser.Read(buffer)
-	if err != nil {
-		b.ended()
-	}
-	return count, err
 }
 
 // interruptingTransport lets a server end a call while its client has more to send.

@@ -3,12 +3,12 @@ package proxy
 import (
 	"errors"
 	"net/http"
-	"strings"
 
 	"github.com/rayguard/rayguard/internal/kube/auth"
 	"github.com/rayguard/rayguard/internal/proxy/audit"
 	"github.com/rayguard/rayguard/internal/proxy/directory"
 	"github.com/rayguard/rayguard/internal/proxy/page"
+	"github.com/rayguard/rayguard/internal/secrets/accesskey"
 )
 
 var errForbidden = errors.New("forbidden")
@@ -22,7 +22,7 @@ type authorized struct {
 
 // authorizer is the step authorize.
 type authorizer struct {
-	callers  identifier
+	identifier
 	renewals *renewals
 	next     step[authorized]
 }
@@ -49,11 +49,11 @@ func (a authorizer) serve(w http.ResponseWriter, call reserved) {
 // serveWhileAllowed passes the request on, and cuts it if its caller loses the right or signs out.
 func (a authorizer) serveWhileAllowed(w http.ResponseWriter, call reserved) {
 	// Few requests last until the first recheck, so the rest cost a timer and no goroutine.
-	started := a.callers.clock.Now()
-	timer := a.callers.clock.AfterFunc(call.recheckEvery(), func() { go a.recheck(call.identified, started) })
+	started := a.Clock.Now()
+	timer := a.Clock.AfterFunc(call.recheckEvery(), func() { go a.recheck(call.identified, started) })
 	defer timer.Stop()
 	if call.session != nil {
-		stopWatching := a.callers.signIn.Sessions.WhenEnded(*call.session, call.revoke)
+		stopWatching := a.SignIn.Sessions.WhenEnded(*call.session, call.revoke)
 		defer stopWatching()
 	}
 	a.next(w, authorized{reserved: call, hidesSecrets: a.hidesSecretsFrom(call)})
@@ -74,17 +74,9 @@ func (a authorizer) check(call located, user *auth.User, verb string) error {
 
 	actions := make([]auth.Action, len(call.right.Objects))
 	for i, object := range call.right.Objects {
-		resource, name, _ := strings.Cut(object, "/")
-		actions[i] = auth.Action{
-			Verb:        verb,
-			Group:       directory.RayGroup,
-			Resource:    resource,
-			Subresource: call.right.Subresource,
-			Namespace:   call.backend.Namespace,
-			Name:        name,
-		}
+		actions[i] = auth.OnRay(call.backend.Namespace, object, accesskey.Right{Verb: verb, Subresource: call.right.Subresource})
 	}
-	allowed, err := a.callers.reviewer.AllowedAny(call.r.Context(), user, actions)
+	allowed, err := a.Reviewer.AllowedAny(call.r.Context(), user, actions)
 	if err == nil && !allowed {
 		return errForbidden
 	}

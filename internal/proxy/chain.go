@@ -70,51 +70,31 @@ type Config struct {
 
 // NewHandler returns the chain. Its server must use a limits.Listener.
 func NewHandler(config Config) http.Handler {
-	callers := identifier{
-		reviewer:    config.Reviewer,
-		keys:        config.Keys,
-		revocations: config.Revocations,
-		signIn:      config.SignIn,
-		clock:       config.Clock,
-	}
+	callers := identifier{Config: &config}
 	renewing := &renewals{waiting: map[streamCaller]*renewal{}}
 	browsers := newSignInPages(config.SignIn, callers)
 	out := forwarder{pingAfter: config.PingAfter}
+	pages := homePages{Config: &config}
 	destinations := map[destination]step[authorized]{
 		toDashboard: newDashboard(out, config.Runs).serve,
-		toTunnel:    tunnelServer{pingAfter: config.PingAfter, runs: config.Runs}.serve,
+		toTunnel:    tunnelServer{Config: &config}.serve,
 		toApp:       newApp(out).serve,
-		toHome:      homePages{home: config.Home}.show,
-		toHistory:   historyPages{home: config.Home, runs: config.Runs}.serve,
-		toLink:      homePages{home: config.Home}.followLink,
+		toHome:      pages.show,
+		toHistory:   pages.showHistory,
+		toLink:      pages.followLink,
 	}
 
 	// The chain is built from the last step to the first.
 	recording := record(func(w http.ResponseWriter, call authorized) { destinations[call.destination](w, call) })
-	authorizing := authorizer{callers: callers, renewals: renewing, next: recording}
-	reserving := reserver{
-		budget: config.Budget,
-		rates:  limits.NewRates(),
-		quotas: limits.NewQuotas(),
-		clock:  config.Clock,
-		next:   authorizing.serve,
-	}
+	authorizing := authorizer{identifier: callers, renewals: renewing, next: recording}
+	reserving := reserver{Config: &config, rates: limits.NewRates(), quotas: limits.NewQuotas(), next: authorizing.serve}
 	identifying := callers.before(meter(config.Usage, config.KeyUsage, reserving.serve), browsers.ask)
-	selfTesting := selfTest{
-		certificate: config.Certificate,
-		rates:       limits.NewRates(),
-		budget:      limits.NewBudget(limits.SelfTestBytes),
-		clock:       config.Clock,
-	}
 	return resolver{
-		directory:     config.Directory,
-		internalHosts: config.InternalHosts,
-		home:          config.Home,
-		audit:         config.Audit,
-		ownPages:      browsers.serve,
-		renew:         callers.before(renewing.serve, browsers.ask),
-		strangers:     limits.NewBudget(limits.UnidentifiedBytes),
-		selfTest:      selfTesting.serve,
-		next:          allowOrigins(identifying),
+		Config:    &config,
+		ownPages:  browsers.serve,
+		renew:     callers.before(renewing.serve, browsers.ask),
+		strangers: limits.NewBudget(limits.UnidentifiedBytes),
+		selfTest:  selfTest{Config: &config, rates: limits.NewRates(), budget: limits.NewBudget(limits.SelfTestBytes)}.serve,
+		next:      allowOrigins(identifying),
 	}
 }

@@ -73,7 +73,7 @@ func awaitAPIServer(ctx context.Context, api rest.Interface) error {
 func newFlow(flags proxyconfig.Config, api *rest.Config, config Config) *signin.Flow {
 	flow := &signin.Flow{
 		Provider:     &signin.OpenShift{API: api, ClientID: flags.ClientID, SecretsDir: flags.SecretsDir, Reviewer: config.Reviewer},
-		Parameters:   flags.OIDC.Parameters,
+		Parameters:   flags.OIDC.AuthorizationParameters,
 		Box:          directory.MountedBox(flags),
 		Clock:        config.Clock,
 		CallbackHost: flags.CallbackHost,

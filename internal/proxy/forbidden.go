@@ -34,9 +34,7 @@ func (a authorizer) forbiddenPage(call identified) page.Page {
 // usableApps links to the published ports of a dashboard's cluster or of its parent, if the caller may use them.
 func (a authorizer) usableApps(call identified) (links []page.Link) {
 	for _, object := range call.right.Objects {
-		target := names.Target{Namespace: call.backend.Namespace}
-		target.Resource, target.Name, _ = strings.Cut(object, "/")
-		listing, _ := call.home.Directory.Find(target)
+		listing, _ := call.home.Directory.Find(names.TargetIn(call.backend.Namespace, object))
 		asked := call.located
 		asked.right = directory.Right{Subresource: directory.SubresourceApps, Objects: listing.Objects}
 		if len(listing.Apps) == 0 || a.check(asked, call.caller, directory.VerbWrite) != nil {

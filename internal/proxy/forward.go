@@ -36,7 +36,7 @@ type forwarder struct{ pingAfter time.Duration }
 // forward sends request on in place of the caller's own, and records what came of it.
 func (f forwarder) forward(w http.ResponseWriter, call authorized, request *http.Request, entry audit.Entry, to upstream) {
 	if request.ContentLength != 0 && request.GetBody == nil {
-		request.Body = watchedBody{ReadCloser: request.Body, moved: call.presence.Sent}
+		request.Body = watchedBody{ReadCloser: request.Body, afterRead: func(int, error) { call.presence.Sent() }}
 	}
 	if isWebSocket(request) {
 		w = pingingWriter{ResponseWriter: w, after: f.pingAfter}
@@ -48,7 +48,7 @@ func (f forwarder) forward(w http.ResponseWriter, call authorized, request *http
 		ErrorLog:   quiet,
 		Rewrite:    to.rewrite,
 		ModifyResponse: func(response *http.Response) error {
-			if !chargeForHeader(call.ticket, response.Header) {
+			if extra := limits.HeaderCost(response.Header) - limits.UsualHeaderCost; extra > 0 && !call.ticket.Grow(extra) {
 				return errNoRoom
 			}
 			if to.inspect != nil {
@@ -57,7 +57,7 @@ func (f forwarder) forward(w http.ResponseWriter, call authorized, request *http
 			if response.StatusCode == http.StatusSwitchingProtocols {
 				agreeOnProtocol(call.r, response.Header)
 			} else {
-				response.Body = watchedBody{ReadCloser: response.Body, moved: call.presence.Answered}
+				response.Body = watchedBody{ReadCloser: response.Body, afterRead: func(int, error) { call.presence.Answered() }}
 			}
 			if call.fromAllowedOrigin {
 				removeCORSHeaders(response.Header)
@@ -84,15 +84,6 @@ func (f forwarder) forward(w http.ResponseWriter, call authorized, request *http
 			}
 		},
 	}, w, request)
-}
-
-// chargeForHeader charges for an answer's header beyond the usual size. It reports whether there was room.
-func chargeForHeader(ticket *limits.Ticket, header http.Header) bool {
-	extra := limits.HeaderCost(header) - limits.UsualHeaderCost
-	if extra <= 0 {
-		return true
-	}
-	return ticket.Grow(extra)
 }
 
 func failurePage(call authorized, err error, tooLarge page.Page) (audit.Result, page.Page) {
@@ -135,15 +126,16 @@ func setBody(request *http.Request, body []byte) {
 	request.Body, _ = request.GetBody()
 }
 
-// watchedBody calls moved after each read.
+// watchedBody reports the result of each read.
 type watchedBody struct {
 	io.ReadCloser
-	moved func()
+	afterRead func(count int, err error)
 }
 
 func (b watchedBody) Read(buffer []byte) (int, error) {
-	defer b.moved()
-	return b.ReadCloser.Read(buffer)
+	count, err := b.ReadCloser.Read(buffer)
+	b.afterRead(count, err)
+	return count, err
 }
 
 // quiet keeps a tenant's broken answers out of the log.

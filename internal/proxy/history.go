@@ -14,19 +14,11 @@ import (
 	"github.com/rayguard/rayguard/internal/history"
 	"github.com/rayguard/rayguard/internal/proxy/archive"
 	"github.com/rayguard/rayguard/internal/proxy/audit"
-	"github.com/rayguard/rayguard/internal/proxy/home"
 	"github.com/rayguard/rayguard/internal/proxy/limits"
 	"github.com/rayguard/rayguard/internal/proxy/page"
-	"github.com/rayguard/rayguard/internal/proxy/recorder"
 )
 
-// historyPages serves the history under the home page, and the logs that it links to.
-type historyPages struct {
-	home *home.Home
-	runs *recorder.Follower
-}
-
-func (h historyPages) serve(w http.ResponseWriter, call authorized) {
+func (h homePages) showHistory(w http.ResponseWriter, call authorized) {
 	if rest, isLog := strings.CutPrefix(call.r.URL.Path, history.PagePath+"/"); isLog {
 		namespace, name, _ := strings.Cut(rest, "/")
 		h.serveLog(w, call, namespace, name)
@@ -37,14 +29,14 @@ func (h historyPages) serve(w http.ResponseWriter, call authorized) {
 		return
 	}
 	records := func(namespace string) ([]v1alpha1.RayRun, error) {
-		return h.runs.List(call.r.Context(), namespace, func(bytes int64) error {
+		return h.Runs.List(call.r.Context(), namespace, func(bytes int64) error {
 			if !call.ticket.Grow(bytes) {
 				return errNoRoom
 			}
 			return nil
 		})
 	}
-	switch err := h.home.ShowHistory(w, call.r, visitorOf(call), records); {
+	switch err := h.Home.ShowHistory(w, call.r, visitorOf(call), records); {
 	case errors.Is(err, errNoRoom):
 		call.refuseBusy(w)
 	case err != nil:
@@ -55,16 +47,16 @@ func (h historyPages) serve(w http.ResponseWriter, call authorized) {
 }
 
 // serveLog answers a stranger as it answers for a run that does not exist.
-func (h historyPages) serveLog(w http.ResponseWriter, call authorized, namespace, name string) {
+func (h homePages) serveLog(w http.ResponseWriter, call authorized, namespace, name string) {
 	ctx := call.r.Context()
-	if len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Label(name)) > 0 || h.runs.Archive == nil {
+	if len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Label(name)) > 0 || h.Runs.Archive == nil {
 		call.refuse(w, audit.BadRequest, page.NoLog)
 		return
 	}
-	run, err := h.runs.Get(ctx, namespace, name)
+	run, err := h.Runs.Get(ctx, namespace, name)
 	allowed := false
 	if err == nil {
-		allowed, err = h.home.MayRead(ctx, call.caller, run)
+		allowed, err = h.Home.MayRead(ctx, call.caller, run)
 	}
 	if err != nil && !apierrors.IsNotFound(err) {
 		call.refuseUnchecked(w, err)
@@ -74,7 +66,7 @@ func (h historyPages) serveLog(w http.ResponseWriter, call authorized, namespace
 		call.refuse(w, audit.Forbidden, page.NoLog)
 		return
 	}
-	log, err := h.runs.Archive.Get(ctx, archive.LogName(run))
+	log, err := h.Runs.Archive.Get(ctx, archive.LogName(run))
 	if err != nil {
 		call.audit.Problem("a log cannot be read from the archive", err)
 		call.refuse(w, audit.HeadDown, page.ArchiveDown)
@@ -91,7 +83,7 @@ func (h historyPages) serveLog(w http.ResponseWriter, call authorized, namespace
 	const piece = 256 << 10
 	for allowed && err == nil {
 		if _, err = io.CopyN(w, log, piece); err == nil {
-			allowed, err = h.home.MayRead(ctx, call.caller, run)
+			allowed, err = h.Home.MayRead(ctx, call.caller, run)
 		}
 	}
 	if !errors.Is(err, io.EOF) {

@@ -9,8 +9,8 @@ import (
 	"github.com/rayguard/rayguard/internal/proxy/page"
 )
 
-// homePages serves a Shared proxy's home page, and the links under it.
-type homePages struct{ home *home.Home }
+// homePages serves a Shared proxy's home page, its history, and the links under it.
+type homePages struct{ *Config }
 
 func visitorOf(call authorized) home.Visitor {
 	visitor := home.Visitor{User: call.caller}
@@ -28,7 +28,7 @@ func (h homePages) show(w http.ResponseWriter, call authorized) {
 		call.record(audit.Allowed, http.StatusOK)
 		return
 	}
-	if err := h.home.Show(w, call.r, visitorOf(call)); err != nil {
+	if err := h.Home.Show(w, call.r, visitorOf(call)); err != nil {
 		call.refuseUnchecked(w, err)
 		return
 	}
@@ -37,13 +37,13 @@ func (h homePages) show(w http.ResponseWriter, call authorized) {
 
 func (h homePages) followLink(w http.ResponseWriter, call authorized) {
 	target := call.backend.Target
-	if listing, hasSite := h.home.Directory.Find(target); hasSite {
+	if listing, hasSite := h.Home.Directory.Find(target); hasSite {
 		call.record(audit.Allowed, http.StatusFound)
 		w.Header().Set("Cache-Control", "no-store")
-		http.Redirect(w, call.r, h.home.URLOf(listing.Host), http.StatusFound)
+		http.Redirect(w, call.r, h.Home.URLOf(listing.Host), http.StatusFound)
 		return
 	}
-	job, exists, err := h.home.Directory.ReadJob(call.r.Context(), call.backend)
+	job, exists, err := h.Home.Directory.ReadJob(call.r.Context(), call.backend)
 	switch {
 	case err != nil:
 		call.refuseUnchecked(w, err)

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	authnv1 "k8s.io/api/authentication/v1"
-	"k8s.io/utils/clock"
 
 	"github.com/rayguard/rayguard/internal/kube/auth"
 	"github.com/rayguard/rayguard/internal/proxy/keys"
@@ -47,14 +46,7 @@ type identified struct {
 }
 
 // identifier finds out who is calling.
-type identifier struct {
-	reviewer    *auth.Reviewer
-	keys        keys.Store
-	revocations Revocations
-	// signIn is nil where browsers cannot sign in.
-	signIn *signin.Flow
-	clock  clock.WithDelayedExecution
-}
+type identifier struct{ *Config }
 
 // before returns the step identify, followed by next. askToSignIn answers a request without valid credentials.
 func (i identifier) before(next step[identified], askToSignIn step[located]) step[located] {
@@ -98,10 +90,10 @@ func (i identifier) credentialsOf(call located) credentials {
 	if secret := secretInProtocol(call.r); secret != "" {
 		return credentials{secret: secret}
 	}
-	if i.signIn == nil || !call.takesCookies() {
+	if i.SignIn == nil || !call.takesCookies() {
 		return credentials{}
 	}
-	if session, found := i.signIn.Brought(call.r, call.site); found {
+	if session, found := i.SignIn.Brought(call.r, call.site); found {
 		return credentials{session: &session}
 	}
 	return credentials{}
@@ -112,22 +104,22 @@ func (i identifier) identify(call located, brought credentials) (*auth.User, cre
 	ctx := call.r.Context()
 	if brought.token != "" {
 		scope := auth.Scope{Namespace: call.backend.Namespace, Objects: call.backend.Right.Objects}
-		user, err := i.reviewer.Authenticate(ctx, brought.token, scope, call.source)
+		user, err := i.Reviewer.Authenticate(ctx, brought.token, scope, call.source)
 		return user, brought, err
 	}
 	if brought.session == nil {
 		return nil, brought, errNoCredentials
 	}
-	session, err := i.signIn.Current(ctx, *brought.session)
+	session, err := i.SignIn.Current(ctx, *brought.session)
 	if err != nil {
 		return nil, brought, err
 	}
-	user, err := userOfSession(ctx, i.reviewer, session)
+	user, err := userOfSession(ctx, i.Reviewer, session)
 	if err == nil {
-		err = i.revocations.check(call, user, session.Started)
+		err = i.Revocations.check(call, user, session.Started)
 	}
 	if errors.Is(err, errRevoked) {
-		err = i.signIn.Sessions.End(ctx, session)
+		err = i.SignIn.Sessions.End(ctx, session)
 	}
 	return user, credentials{session: &session}, err
 }

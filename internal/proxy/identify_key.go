@@ -18,7 +18,7 @@ func (i identifier) serveKey(w http.ResponseWriter, call identified, next step[i
 	counted := false
 	mayTry := func() bool {
 		counted = true
-		return i.reviewer.AllowUnknown(call.source())
+		return i.Reviewer.AllowUnknown(call.source())
 	}
 	key, err := i.findKey(call.located, call.secret, mayTry)
 	refusal, isRefused := errors.AsType[keys.Refusal](err)
@@ -33,7 +33,7 @@ func (i identifier) serveKey(w http.ResponseWriter, call identified, next step[i
 		call.refuse(w, audit.BadRequest, page.KeyInURL)
 	default:
 		call.key = key
-		call.caller = key.User(i.clock.Now())
+		call.caller = key.User(i.Clock.Now())
 		call.user = call.caller.Username
 		next(w, call)
 	}
@@ -48,11 +48,11 @@ func (i identifier) findKey(call located, secret string, mayAsk func() bool) (*k
 	if name == "" {
 		return nil, keys.ErrUnknown
 	}
-	key, err := i.keys.Find(call.r.Context(), call.backend.Namespace, name, mayAsk)
+	key, err := i.Keys.Find(call.r.Context(), call.backend.Namespace, name, mayAsk)
 	if err != nil {
 		return nil, err
 	}
-	return key, key.Check(secret, i.clock.Now())
+	return key, key.Check(secret, i.Clock.Now())
 }
 
 // confirmKey looks again at the key of an open stream, and updates it. It was valid before, so it is never throttled.
@@ -65,5 +65,5 @@ func (i identifier) confirmKey(call *located, secret string) (*auth.User, error)
 		return nil, keys.ErrUnknown
 	}
 	call.key = current
-	return current.User(i.clock.Now()), nil
+	return current.User(i.Clock.Now()), nil
 }

@@ -3,7 +3,6 @@ package proxy
 import (
 	"bufio"
 	"cmp"
-	"io"
 	"net"
 	"net/http"
 	"slices"
@@ -29,7 +28,7 @@ func meter(usage *audit.Usage, keyUsage *recorder.KeyUsage, next step[identified
 		metered := &meteredWriter{ResponseWriter: w}
 		if call.r.ContentLength != 0 {
 			call.r = call.r.WithContext(call.r.Context())
-			call.r.Body = meteredBody{ReadCloser: call.r.Body, count: &metered.received}
+			call.r.Body = watchedBody{ReadCloser: call.r.Body, afterRead: func(count int, _ error) { metered.received.Add(int64(count)) }}
 		}
 		// Deferred, because a broken stream ends in a panic.
 		defer func() {
@@ -115,16 +114,5 @@ func (c meteredConn) Read(buffer []byte) (int, error) {
 func (c meteredConn) Write(data []byte) (int, error) {
 	count, err := c.Conn.Write(data)
 	c.totals.sent.Add(int64(count))
-	return count, err
-}
-
-type meteredBody struct {
-	io.ReadCloser
-	count *atomic.Int64
-}
-
-func (b meteredBody) Read(buffer []byte) (int, error) {
-	count, err := b.ReadCloser.Read(buffer)
-	b.count.Add(int64(count))
 	return count, err
 }

@@ -4,8 +4,6 @@ import (
 	"net/http"
 	"time"
 
-	"k8s.io/utils/clock"
-
 	"github.com/rayguard/rayguard/internal/proxy/audit"
 	"github.com/rayguard/rayguard/internal/proxy/limits"
 	"github.com/rayguard/rayguard/internal/proxy/page"
@@ -20,10 +18,9 @@ type reserved struct {
 
 // reserver is the step reserve.
 type reserver struct {
-	budget *limits.Budget
+	*Config
 	rates  *limits.Rates
 	quotas *limits.Quotas
-	clock  clock.PassiveClock
 	next   step[reserved]
 }
 
@@ -33,14 +30,14 @@ func (a reserver) serve(w http.ResponseWriter, call identified) {
 		return
 	}
 	if call.key != nil && call.key.Limits != (limits.Quota{}) {
-		done, wait := a.quotas.Start(call.key.UID, call.key.Limits, a.clock.Now())
+		done, wait := a.quotas.Start(call.key.UID, call.key.Limits, a.Clock.Now())
 		if done == nil {
 			call.refuse(w, audit.Throttled, page.OverQuota(call.key.Limits, wait))
 			return
 		}
 		defer done()
 	}
-	ticket, hasRoom := a.budget.Open(call.backend.Namespace, call.payer(), limits.CostOf(call.r)+int64(call.caller.Size()))
+	ticket, hasRoom := a.Budget.Open(call.backend.Namespace, call.payer(), limits.CostOf(call.r)+int64(call.caller.Size()))
 	call.unidentified.Close()
 	if !hasRoom {
 		time.Sleep(limits.BusyPause)
@@ -64,9 +61,9 @@ func (a reserver) visitsTooOften(call identified) bool {
 	switch call.destination {
 	case toHome, toHistory:
 		asksAboutSession := call.destination == toHome && call.r.Method == http.MethodHead // Each open tab does, and it costs no review.
-		return !asksAboutSession && !a.rates.AllowVisit(call.user, a.clock.Now())
+		return !asksAboutSession && !a.rates.AllowVisit(call.user, a.Clock.Now())
 	case toLink:
-		return !a.rates.AllowLink(call.user, a.clock.Now())
+		return !a.rates.AllowLink(call.user, a.Clock.Now())
 	default:
 		return false
 	}

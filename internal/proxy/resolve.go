@@ -97,10 +97,7 @@ func (l located) stranger() string {
 
 // resolver is the step resolve.
 type resolver struct {
-	directory     directory.Directory
-	internalHosts []string
-	home          *home.Home
-	audit         *audit.Log
+	*Config
 	// strangers bounds the requests of HTTP/2, of which the Listener sees only the compressed bytes.
 	strangers *limits.Budget
 	// ownPages serves the sign-in pages, which need no credentials.
@@ -120,8 +117,8 @@ func (s resolver) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	call := s.findSite(located{
 		r:        r,
 		presence: presence,
-		home:     s.home,
-		audit:    s.audit,
+		home:     s.Home,
+		audit:    s.Audit,
 		site:     signin.Site{Host: hostOf(r)},
 	})
 	if r.ProtoMajor > 1 {
@@ -172,19 +169,19 @@ func (s resolver) dispatch(w http.ResponseWriter, call located) {
 func (s resolver) findSite(call located) located {
 	call.verb = verbFor(call.r)
 	host := call.site.Host
-	if s.home != nil && host == s.home.Host {
+	if s.Home != nil && host == s.Home.Host {
 		call.destination = toHome
 		call.site.UID = signin.HomeUID
 		return call
 	}
-	if !slices.Contains(s.internalHosts, host) {
-		if backend, known := s.directory.Lookup(host); known {
+	if !slices.Contains(s.InternalHosts, host) {
+		if backend, known := s.Directory.Lookup(host); known {
 			return call.at(backend)
 		}
 		return call
 	}
 	target, rest := proxyconfig.CutInternalPath(call.r.URL.EscapedPath())
-	if backend, known := s.directory.LookupTarget(target); known {
+	if backend, known := s.Directory.LookupTarget(target); known {
 		return call.below(proxyconfig.InternalPath(target), rest).at(backend)
 	}
 	return call
@@ -221,7 +218,7 @@ func (l located) below(prefix, rest string) located {
 func (s resolver) enterApp(w http.ResponseWriter, call located) {
 	appPath := strings.TrimPrefix(call.r.URL.EscapedPath(), proxyconfig.AppsPrefix)
 	name, rest, _ := strings.Cut(appPath, "/")
-	backend, found := s.directory.LookupApp(call.backend.Target, name)
+	backend, found := s.Directory.LookupApp(call.backend.Target, name)
 	if !found {
 		call.refuse(w, audit.BadRequest, page.NeedsShared)
 		return
@@ -254,7 +251,7 @@ func (s resolver) linkTo(call located, target names.Target) located {
 	call.destination = toLink
 	call.right = directory.Right{Subresource: directory.SubresourceDashboard, Objects: []string{target.Object()}}
 	call.backend = directory.Backend{Namespace: target.Namespace, Name: target.Argument(), Target: target, Right: call.right}
-	if listing, hasSite := s.home.Directory.Find(target); hasSite {
+	if listing, hasSite := s.Home.Directory.Find(target); hasSite {
 		call.right.Objects = listing.Objects
 	}
 	return call

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/coder/websocket"
-	"k8s.io/utils/clock"
 
 	"github.com/rayguard/rayguard/internal/proxy/audit"
 	"github.com/rayguard/rayguard/internal/proxy/limits"
@@ -21,18 +20,16 @@ import (
 
 // selfTest lets anyone test the routers on the way to the proxy.
 type selfTest struct {
-	// certificate returns the proxy's certificate.
-	certificate func() string
-	rates       *limits.Rates
-	budget      *limits.Budget
-	clock       clock.PassiveClock
+	*Config
+	rates  *limits.Rates
+	budget *limits.Budget
 }
 
 func (s selfTest) serve(w http.ResponseWriter, call located) {
 	ticket, hasRoom := s.budget.Open(call.stranger(), call.stranger(), limits.CostOf(call.r))
 	defer ticket.Close()
 	call.unidentified.Close()
-	if !hasRoom || !s.rates.AllowSelfTest(call.source(), s.clock.Now()) {
+	if !hasRoom || !s.rates.AllowSelfTest(call.source(), s.Clock.Now()) {
 		call.refuse(w, audit.Throttled, page.Throttled)
 		return
 	}
@@ -48,7 +45,7 @@ func (s selfTest) serve(w http.ResponseWriter, call located) {
 	case proxyconfig.SelfTestIdentity:
 		caller := cmp.Or(call.source().Client.Addr(), call.source().Peer.Addr())
 		w.Header().Set(proxyconfig.HeaderCallerIsPrivate, strconv.FormatBool(rates.IsPrivate(caller)))
-		_, _ = io.WriteString(w, s.certificate())
+		_, _ = io.WriteString(w, s.Certificate())
 	case proxyconfig.SelfTestSocket:
 		echoOnce(w, r)
 	case proxyconfig.SelfTestUpload:

@@ -142,7 +142,7 @@ func (s signInPages) serveSignInHost(w http.ResponseWriter, call located) {
 
 // admitsCallback limits requests to the provider. It answers the caller itself unless it returns true.
 func (s signInPages) admitsCallback(w http.ResponseWriter, call located) bool {
-	allowed := s.callers.reviewer.AllowUnknown(call.source())
+	allowed := s.callers.Reviewer.AllowUnknown(call.source())
 	if !allowed {
 		call.refuse(w, audit.Throttled, page.Throttled)
 	}

@@ -24,7 +24,7 @@ type stream struct {
 // recheck cuts a stream whose caller has lost the right.
 func (a authorizer) recheck(call identified, started time.Time) {
 	ctx := call.r.Context()
-	clock := a.callers.clock
+	clock := a.Clock
 	renewal, leave := a.renewals.await(call)
 	defer leave()
 	open := &stream{identified: call, started: started, identifiedAt: started, renewal: renewal}
@@ -56,14 +56,14 @@ func (a authorizer) confirm(open *stream) error {
 	if a.hasExpired(open, err) && open.adoptFreshCredential() {
 		err = a.identifyAgain(open)
 	}
-	if open.tokenExpired && a.callers.clock.Since(open.identifiedAt) < limits.StaleStream {
+	if open.tokenExpired && a.Clock.Since(open.identifiedAt) < limits.StaleStream {
 		err = nil
 	}
 	if err != nil {
 		return err
 	}
 	// A session's own check covers this, and keys are revoked one by one. An outage is left to the check of RBAC, which has a grace.
-	if open.token != "" && errors.Is(a.callers.revocations.check(open.located, open.caller, open.started), errRevoked) {
+	if open.token != "" && errors.Is(a.Revocations.check(open.located, open.caller, open.started), errRevoked) {
 		return errRevoked
 	}
 	return a.check(open.located, open.caller, open.verb)
@@ -75,12 +75,12 @@ func (a authorizer) identifyAgain(open *stream) (err error) {
 	case open.tokenExpired:
 		err = auth.ErrBadToken
 	case open.key != nil:
-		user, err = a.callers.confirmKey(&open.located, open.secret)
+		user, err = a.confirmKey(&open.located, open.secret)
 	default:
-		user, _, err = a.callers.identify(open.located, open.credentials)
+		user, _, err = a.identify(open.located, open.credentials)
 	}
 
-	now := a.callers.clock.Now()
+	now := a.Clock.Now()
 	if err == nil {
 		open.caller = user
 		open.identifiedAt = now
@@ -93,7 +93,7 @@ func (a authorizer) identifyAgain(open *stream) (err error) {
 // hasExpired tells a token or a plugin's key whose time is up from one that was revoked.
 func (a authorizer) hasExpired(open *stream, err error) bool {
 	isPluginsKey := open.key != nil && accesskey.IsTemporary(open.key.Name)
-	return open.tokenExpired || (isPluginsKey && isUnauthenticated(err) && open.key.HasExpired(a.callers.clock.Now()))
+	return open.tokenExpired || (isPluginsKey && isUnauthenticated(err) && open.key.HasExpired(a.Clock.Now()))
 }
 
 // adoptFreshCredential reports whether the user has presented another one.

@@ -10,14 +10,10 @@ import (
 
 	"github.com/rayguard/rayguard/internal/proxy/audit"
 	"github.com/rayguard/rayguard/internal/proxy/page"
-	"github.com/rayguard/rayguard/internal/proxy/recorder"
 )
 
 // tunnelServer carries ray:// inside a WebSocket, for a caller who has the right to run code.
-type tunnelServer struct {
-	pingAfter time.Duration
-	runs      *recorder.Follower
-}
+type tunnelServer struct{ *Config }
 
 func (t tunnelServer) serve(w http.ResponseWriter, call authorized) {
 	switch {
@@ -51,7 +47,7 @@ func (t tunnelServer) carry(w http.ResponseWriter, call authorized) {
 		Via:     "tunnel",
 		Peer:    call.r.RemoteAddr,
 	}
-	recordEnd, err := recordSession(ctx, t.runs, call.backend, session)
+	recordEnd, err := recordSession(ctx, t.Runs, call.backend, session)
 	if err != nil {
 		call.refuseUnrecorded(w, err)
 		return
@@ -78,7 +74,7 @@ func (t tunnelServer) keepAlive(ctx context.Context, socket *websocket.Conn) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(t.pingAfter):
+		case <-time.After(t.PingAfter):
 		}
 		if err := socket.Ping(ctx); err != nil {
 			return

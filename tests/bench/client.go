@@ -22,6 +22,7 @@ import (
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/secrets/pki"
 	"github.com/rayguard/rayguard/internal/shared/names"
+	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 	"github.com/rayguard/rayguard/internal/wire/tunnel"
 	"github.com/rayguard/rayguard/tests/fixture"
 	"github.com/rayguard/rayguard/tests/harness"
@@ -63,7 +64,10 @@ func (f *fleet) connect(ctx context.Context, cluster *rayv1.RayCluster, upstream
 		return nil, err
 	}
 	name := "loopback-" + strings.TrimPrefix(upstream, "127.0.0.1:")
-	proxy, err := f.RunProxy(ctx, f.Config, &deployment, "--client-upstream="+upstream, "--cluster="+cluster.Namespace+"/"+name)
+	proxy, err := f.RunProxy(ctx, f.Config, &deployment, func(config *proxyconfig.Config) {
+		config.ClientUpstream = upstream
+		config.Cluster = cluster.Namespace + "/" + name
+	})
 	if err != nil {
 		return nil, err
 	}

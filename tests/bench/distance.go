@@ -38,7 +38,10 @@ func measureDistantUpload(ctx context.Context) error {
 	return withDedicatedProxy(ctx, func(f *fleet, deployment *appsv1.Deployment, token string) error {
 		var seconds []float64
 		for _, rayToken := range []string{"", "token"} {
-			proxy, err := f.RunProxy(ctx, f.Config, deployment, "--client-upstream="+head.Listener.Addr().String(), "--client-tls=false")
+			proxy, err := f.RunProxy(ctx, f.Config, deployment, func(config *proxyconfig.Config) {
+				config.ClientUpstream = head.Listener.Addr().String()
+				config.ClientTLS = false
+			})
 			if err != nil {
 				return err
 			}

@@ -56,7 +56,7 @@ func measureProxy(ctx context.Context) error {
 	head, _ := startUpstream()
 	defer head.Close()
 	return withDedicatedProxy(ctx, func(f *fleet, deployment *appsv1.Deployment, token string) error {
-		proxy, err := f.RunProxy(ctx, f.Config, deployment, "--upstream="+head.Listener.Addr().String())
+		proxy, err := f.RunProxy(ctx, f.Config, deployment, harness.Upstream(head.Listener.Addr().String()))
 		if err != nil {
 			return err
 		}

@@ -24,9 +24,9 @@ import (
 	"github.com/rayguard/rayguard/tests/testenv"
 )
 
-func runProxy(s *testenv.Env, api *rest.Config, deployment *appsv1.Deployment, args ...string) *harness.Proxy {
+func runProxy(s *testenv.Env, api *rest.Config, deployment *appsv1.Deployment, edits ...harness.ProxyEdit) *harness.Proxy {
 	s.T.Helper()
-	proxy, err := platform.RunProxy(s.Ctx(), api, deployment, args...)
+	proxy, err := platform.RunProxy(s.Ctx(), api, deployment, edits...)
 	s.Must(err)
 	s.T.Cleanup(proxy.Stop)
 	return proxy
@@ -117,7 +117,7 @@ func TestOpenShiftViewerLooksButCannotAct(t *testing.T) {
 	s.Policy(fixture.Dedicated, fixture.PlainDashboard)
 	cluster, url := onRay(s, "demo")
 	oauth, api := startOAuth(s)
-	proxy := runProxy(s, api.Config, testenv.Get[appsv1.Deployment](s, names.Of(cluster).Proxy()), "--upstream="+harness.Loopback(ray.DashboardPort))
+	proxy := runProxy(s, api.Config, testenv.Get[appsv1.Deployment](s, names.Of(cluster).Proxy()), harness.Upstream(harness.Loopback(ray.DashboardPort)))
 	viewing := harness.Binding(s.Namespace, "rayguard-dashboard-viewer", rbacv1.Subject{Kind: "User", Name: "alice"})
 	s.Create(viewing)
 	b := newTab(s, proxy)

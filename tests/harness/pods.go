@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -23,6 +22,7 @@ import (
 	"github.com/rayguard/rayguard/internal/ray/rayspec"
 	"github.com/rayguard/rayguard/internal/secrets/pki"
 	"github.com/rayguard/rayguard/internal/shared/names"
+	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 )
 
 // This file does the kubelet's part where there is none.
@@ -39,9 +39,22 @@ type Proxy struct {
 	CA         []byte
 }
 
+// ProxyConfig returns what a Deployment tells its proxy.
+func ProxyConfig(deployment *appsv1.Deployment) (proxyconfig.Config, error) {
+	return proxyconfig.Parse(expand(deployment.Spec.Template.Spec.Containers[0].Args)[1:])
+}
+
+// ProxyEdit changes that.
+type ProxyEdit func(*proxyconfig.Config)
+
+// Upstream leads a Dedicated proxy to a dashboard on this machine.
+func Upstream(address string) ProxyEdit {
+	return func(config *proxyconfig.Config) { config.Upstream = address }
+}
+
 // RunProxy runs a proxy Deployment's container with its volume and ServiceAccount.
-// api is the API server as it reaches it. args override the Deployment's.
-func (c *Cluster) RunProxy(ctx context.Context, api *rest.Config, deployment *appsv1.Deployment, args ...string) (*Proxy, error) {
+// api is the API server as it reaches it. edits change what the Deployment tells it.
+func (c *Cluster) RunProxy(ctx context.Context, api *rest.Config, deployment *appsv1.Deployment, edits ...ProxyEdit) (*Proxy, error) {
 	pod := deployment.Spec.Template.Spec
 	proxy := &Proxy{Address: Loopback(FreePort()), AdminAddress: Loopback(FreePort()), RelayAddress: Loopback(FreePort())}
 	var err error
@@ -58,12 +71,24 @@ func (c *Cluster) RunProxy(ctx context.Context, api *rest.Config, deployment *ap
 	for _, variable := range pod.Containers[0].Env {
 		env = append(env, variable.Name+"="+variable.Value)
 	}
-	if slices.ContainsFunc(pod.Containers[0].Args, func(arg string) bool { return strings.HasPrefix(arg, "--public-listen=") }) {
-		proxy.PublicAddress = Loopback(FreePort())
-		args = append(args, "--public-listen="+proxy.PublicAddress)
+	config, err := ProxyConfig(deployment)
+	if err != nil {
+		return nil, err
 	}
-	proxy.Process, err = c.Run(Rayguard(), env, append(append(expand(pod.Containers[0].Args),
-		"--secrets-dir="+proxy.SecretsDir, "--listen="+proxy.Address, "--admin-listen="+proxy.AdminAddress, "--relay-listen="+proxy.RelayAddress, "--drain=0s", "--shutdown-timeout=1s"), args...)...)
+	if config.PublicListen != "" {
+		proxy.PublicAddress = Loopback(FreePort())
+	}
+	config.SecretsDir = proxy.SecretsDir
+	config.Listen = proxy.Address
+	config.AdminListen = proxy.AdminAddress
+	config.RelayListen = proxy.RelayAddress
+	config.PublicListen = proxy.PublicAddress
+	config.Drain = 0
+	config.ShutdownTimeout = time.Second
+	for _, edit := range edits {
+		edit(&config)
+	}
+	proxy.Process, err = c.Run(Rayguard(), env, append([]string{"proxy"}, config.Args()...)...)
 	if err != nil {
 		return nil, err
 	}

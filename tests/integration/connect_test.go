@@ -26,6 +26,7 @@ import (
 
 	"github.com/rayguard/rayguard/internal/secrets/pki"
 	"github.com/rayguard/rayguard/internal/shared/names"
+	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 	"github.com/rayguard/rayguard/internal/wire/tunnel"
 	"github.com/rayguard/rayguard/tests/fixture"
 	"github.com/rayguard/rayguard/tests/harness"
@@ -78,7 +79,11 @@ func (p *platform) proxyFor(s *testenv.Env, head echoHead, shared bool) *harness
 	if shared {
 		proxy, err = p.RunProxy(s.Ctx(), p.Config, sharedProxyOf(s))
 	} else {
-		proxy, err = p.RunProxy(s.Ctx(), p.Config, proxyOf(s, head.RayCluster), "--upstream="+head.dashboard, "--upstream-tls=false", "--client-upstream="+head.client)
+		proxy, err = p.RunProxy(s.Ctx(), p.Config, proxyOf(s, head.RayCluster), func(config *proxyconfig.Config) {
+			config.Upstream = head.dashboard
+			config.UpstreamTLS = false
+			config.ClientUpstream = head.client
+		})
 	}
 	s.Must(err)
 	s.T.Cleanup(proxy.Stop)

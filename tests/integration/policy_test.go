@@ -2,7 +2,6 @@ package integration
 
 import (
 	"crypto/tls"
-	"slices"
 	"strings"
 	"testing"
 
@@ -147,7 +146,7 @@ func TestOpenShiftsConfigurationIsFollowed(t *testing.T) {
 		}})
 	assert.Assert(t, is.Contains(s.PolicyIs(policy, v1alpha1.ConditionBrowserSignIn, "False").Message, "dashboard.oidc"))
 	s.Eventually(func() error {
-		return testenv.Expect("the proxy has the profile", slices.Contains(proxyOf(s, cluster).Spec.Template.Spec.Containers[0].Args, "--tls-min-version=VersionTLS13"), true)
+		return testenv.Expect("the proxy has the profile", must(harness.ProxyConfig(proxyOf(s, cluster))).TLS.MinVersion, "VersionTLS13")
 	})
 	s.KeepToken(cluster, "rays-own-token")
 	proxy, err := p.RunProxy(s.Ctx(), p.Config, proxyOf(s, cluster))

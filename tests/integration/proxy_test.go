@@ -109,7 +109,7 @@ func TestDedicatedProxy(t *testing.T) {
 	s.Must(err)
 	url := s.Access(cluster).Status.DashboardURL
 	s.KeepToken(cluster, "rays-own-token")
-	proxy, err := p.RunProxy(s.Ctx(), front.Config, proxyOf(s, cluster), "--upstream="+head.Listener.Addr().String())
+	proxy, err := p.RunProxy(s.Ctx(), front.Config, proxyOf(s, cluster), harness.Upstream(head.Listener.Addr().String()))
 	s.Must(err)
 	defer proxy.Stop()
 	c := caller{s, proxy, url}

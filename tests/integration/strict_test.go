@@ -52,7 +52,7 @@ func TestStrictSampleOnAnAPIServer(t *testing.T) {
 	assert.Check(t, is.Contains(openPorts(s, cluster)(), "1 source: 8264"))
 	assert.Equal(t, testenv.Get[corev1.Service](s, names.Of(cluster).Client()).Spec.Ports[0].Port, int32(names.DashboardTLSPort))
 
-	proxy, err := p.RunProxy(s.Ctx(), p.Config, proxyOf(s, cluster), "--upstream="+address)
+	proxy, err := p.RunProxy(s.Ctx(), p.Config, proxyOf(s, cluster), harness.Upstream(address))
 	s.Must(err)
 	defer proxy.Stop()
 	c, viewer := caller{s, proxy, url}, s.User("viewer", viewerRole)

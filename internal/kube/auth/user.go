@@ -9,6 +9,7 @@ import (
 	authnv1 "k8s.io/api/authentication/v1"
 	authzv1 "k8s.io/api/authorization/v1"
 
+	"github.com/rayguard/rayguard/internal/secrets/accesskey"
 	"github.com/rayguard/rayguard/internal/shared/heapsize"
 )
 
@@ -36,12 +37,30 @@ type Action struct {
 	Verb, Group, Resource, Subresource, Namespace, Name, Path string
 }
 
+// OnRay is the use of a right on a Ray object, which is written as RESOURCE/NAME. An empty name or namespace stands for all.
+func OnRay(namespace, object string, right accesskey.Right) Action {
+	resource, name, _ := strings.Cut(object, "/")
+	return Action{Verb: right.Verb, Group: "ray.io", Resource: resource, Subresource: right.Subresource, Namespace: namespace, Name: name}
+}
+
 // detached copies the texts that may be part of a large request.
 func (a Action) detached() Action {
 	a.Resource = strings.Clone(a.Resource)
 	a.Namespace = strings.Clone(a.Namespace)
 	a.Name = strings.Clone(a.Name)
 	return a
+}
+
+// Attributes returns an action on an object as the API server takes it.
+func (a Action) Attributes() *authzv1.ResourceAttributes {
+	return &authzv1.ResourceAttributes{
+		Verb:        a.Verb,
+		Group:       a.Group,
+		Resource:    a.Resource,
+		Subresource: a.Subresource,
+		Namespace:   a.Namespace,
+		Name:        a.Name,
+	}
 }
 
 // AccessReview builds the question whether user may take action.
@@ -53,14 +72,7 @@ func AccessReview(user authnv1.UserInfo, action Action) *authzv1.SubjectAccessRe
 	if action.Path != "" {
 		spec.NonResourceAttributes = &authzv1.NonResourceAttributes{Verb: action.Verb, Path: action.Path}
 	} else {
-		spec.ResourceAttributes = &authzv1.ResourceAttributes{
-			Verb:        action.Verb,
-			Group:       action.Group,
-			Resource:    action.Resource,
-			Subresource: action.Subresource,
-			Namespace:   action.Namespace,
-			Name:        action.Name,
-		}
+		spec.ResourceAttributes = action.Attributes()
 	}
 	return &authzv1.SubjectAccessReview{Spec: spec}
 }

@@ -15,6 +15,8 @@ import (
 
 	"github.com/rayguard/rayguard/internal/kube/auth"
 	"github.com/rayguard/rayguard/internal/kube/listwatch"
+	"github.com/rayguard/rayguard/internal/secrets/accesskey"
+	"github.com/rayguard/rayguard/internal/shared/names"
 )
 
 const (
@@ -168,13 +170,7 @@ func (t *Tracker) mayUpdateStatus(ctx context.Context, key account, namespace st
 		Username: userPrefix + key.namespace + ":" + key.name,
 		Groups:   []string{"system:serviceaccounts", groupPrefix + key.namespace, "system:authenticated"},
 	}
-	request := auth.AccessReview(user, auth.Action{
-		Verb:        "update",
-		Group:       "ray.io",
-		Resource:    "rayclusters",
-		Subresource: "status",
-		Namespace:   namespace,
-	})
+	request := auth.AccessReview(user, auth.OnRay(namespace, names.RayClusters, accesskey.Right{Verb: "update", Subresource: "status"}))
 	review, err := t.client.AuthorizationV1().SubjectAccessReviews().Create(ctx, request, metav1.CreateOptions{})
 	return err == nil && review.Status.Allowed, err
 }

@@ -10,6 +10,8 @@ import (
 func (p Proxy) config() proxyconfig.Config {
 	limits := p.resources().Limits
 	config := proxyconfig.Config{
+		Listen:          fmt.Sprint(":", proxyconfig.Port),
+		AdminListen:     fmt.Sprint(":", proxyconfig.AdminPort),
 		SecretsDir:      secretsMountPath,
 		Drain:           routersCatchUp,
 		ShutdownTimeout: p.settings.Drain,
@@ -30,16 +32,9 @@ func (p Proxy) config() proxyconfig.Config {
 	}
 	if oidc := p.settings.Spec.Dashboard.OIDC; config.SignIn == proxyconfig.SignInOIDC {
 		config.ClientID = oidc.ClientID
-		config.OIDC = proxyconfig.OIDC{
-			Issuer:         oidc.Issuer,
-			Scopes:         oidc.Scopes,
-			UsernameClaim:  cmp.Or(oidc.UsernameClaim, "email"),
-			UsernamePrefix: oidc.UsernamePrefix,
-			GroupsClaim:    cmp.Or(oidc.GroupsClaim, "groups"),
-			GroupsPrefix:   oidc.GroupsPrefix,
-			Parameters:     oidc.AuthorizationParameters,
-			ExtraClaims:    oidc.ExtraClaims,
-		}
+		config.OIDC = *oidc
+		config.OIDC.UsernameClaim = cmp.Or(oidc.UsernameClaim, "email")
+		config.OIDC.GroupsClaim = cmp.Or(oidc.GroupsClaim, "groups")
 		if oidc.Scopes == nil {
 			config.OIDC.Scopes = []string{"email", "profile"}
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/coder/websocket"
 
+	"github.com/rayguard/rayguard/internal/wire/connector"
 	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 )
 
@@ -53,12 +54,8 @@ func (d *Doctor) streaming(ctx context.Context) Result {
 	const remedy = "Turn off your router's buffering of answers. A model's tokens would otherwise all arrive at the end."
 	ctx, cancel := context.WithTimeout(ctx, proxyconfig.SelfTestHold/2)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, d.siteURL(proxyconfig.SelfTestStream), nil)
-	if err != nil {
-		return failed(remedy, "%v", err)
-	}
 	var line string
-	if response, err := d.web.Do(request); err == nil {
+	if response, err := connector.Get(ctx, d.web.Transport, d.site.JoinPath(proxyconfig.SelfTestStream)); err == nil {
 		defer response.Body.Close()
 		line, _ = bufio.NewReader(response.Body).ReadString('\n')
 	}

@@ -127,7 +127,7 @@ func (c Cluster) token(ctx context.Context) (string, error) {
 		return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}, nil
 	}))
 	if err == nil {
-		_, err = get(ctx, recorder, &url.URL{Scheme: "https", Host: "unused.invalid"}) //nolint:bodyclose // It has none.
+		_, err = connector.Get(ctx, recorder, &url.URL{Scheme: "https", Host: "unused.invalid"}) //nolint:bodyclose // It has none.
 	}
 	token, found := strings.CutPrefix(authorization, "Bearer ")
 	if err == nil && !found {

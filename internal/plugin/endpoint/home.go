@@ -33,7 +33,7 @@ func (c Cluster) FetchFromHome(ctx context.Context, page string) (io.ReadCloser,
 		return nil, err
 	}
 	transport, _ := asBearer(func() string { return token })(connector.NewTransport(roots))
-	response, err := get(ctx, transport, address)
+	response, err := connector.Get(ctx, transport, address)
 	if err != nil {
 		return nil, withRemedy(err, address.Host)
 	}

@@ -161,7 +161,7 @@ func (c Cluster) try(ctx context.Context, w way, credential readyCredential) (En
 	}
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	response, err := get(ctx, transport, w.url.JoinPath("api", "authentication_mode"))
+	response, err := connector.Get(ctx, transport, w.url.JoinPath("api", "authentication_mode"))
 	if err != nil {
 		return Endpoint{}, withRemedy(err, w.url.Host)
 	}
@@ -208,7 +208,7 @@ func (c Cluster) mayUseApps(ctx context.Context, remote connector.Remote) bool {
 	if len(c.Access.Status.Apps) == 0 && c.Client != nil { // Without a client, they are not known.
 		return false
 	}
-	response, err := get(ctx, remote.Transport, remote.URL.JoinPath(proxyconfig.AppsPrefix))
+	response, err := connector.Get(ctx, remote.Transport, remote.URL.JoinPath(proxyconfig.AppsPrefix))
 	if err != nil {
 		return false
 	}
@@ -226,14 +226,6 @@ func (c Cluster) confirmed(ctx context.Context, agrees func(v1alpha1.RayGuardPol
 	var policies v1alpha1.RayGuardPolicyList
 	err := c.Client.List(ctx, &policies)
 	return apierrors.IsForbidden(err) || slices.ContainsFunc(policies.Items, agrees)
-}
-
-func get(ctx context.Context, transport http.RoundTripper, address *url.URL) (*http.Response, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
-	if err != nil {
-		return nil, err
-	}
-	return transport.RoundTrip(request)
 }
 
 // Roots verifies the clusters' URLs. It includes the kubeconfig's CAs, among which OpenShift puts that of its router.

@@ -65,8 +65,8 @@ func ClusterAsCaller(kind string, meta *metav1.ObjectMeta, mentions mention.Ment
 
 // targetsOf returns the names by which others know a Ray object, its parent's first.
 func targetsOf(kind string, meta *metav1.ObjectMeta) (targets []names.Target) {
-	if parent := rayspec.Parent(meta); parent != nil && names.ResourceOf(parent.Kind) != "" {
-		targets = append(targets, names.Target{Namespace: meta.Namespace, Resource: names.ResourceOf(parent.Kind), Name: parent.Name})
+	if parent, hasParent := rayspec.ParentTarget(meta); hasParent {
+		targets = append(targets, parent)
 	}
 	return append(targets, names.Target{
 		Namespace: meta.Namespace,

@@ -23,11 +23,7 @@ const (
 func JobsOf(ctx context.Context, user string, cluster *v1alpha1.RayAccess, remote connector.Remote) (running []Item, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, jobListTimeout)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, remote.URL.String()+"/api/jobs/", nil)
-	if err != nil {
-		return nil, err
-	}
-	response, err := remote.Transport.RoundTrip(request)
+	response, err := connector.Get(ctx, remote.Transport, remote.URL.JoinPath("api/jobs/"))
 	if err != nil {
 		return nil, err
 	}

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/kube/auth"
 	"github.com/rayguard/rayguard/internal/plugin/keymaker"
 	"github.com/rayguard/rayguard/internal/protect/grant"
 	"github.com/rayguard/rayguard/internal/secrets/accesskey"
@@ -82,12 +83,8 @@ func (r *Removal) Run(ctx context.Context, namespaces []string) (failures error)
 
 func (r *Removal) mayManage(ctx context.Context, namespace string) (bool, error) {
 	var review authzv1.SelfSubjectAccessReview
-	review.Spec.ResourceAttributes = &authzv1.ResourceAttributes{
-		Namespace: namespace,
-		Verb:      "create",
-		Group:     v1alpha1.GroupVersion.Group,
-		Resource:  "rayaccessrevocations",
-	}
+	revoking := auth.Action{Verb: "create", Group: v1alpha1.GroupVersion.Group, Resource: "rayaccessrevocations", Namespace: namespace}
+	review.Spec.ResourceAttributes = revoking.Attributes()
 	err := r.API.Create(ctx, &review)
 	return review.Status.Allowed, err
 }

@@ -6,19 +6,19 @@ import (
 	"encoding/json"
 	"path"
 
-	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/tools/pager"
 
 	"github.com/rayguard/rayguard/internal/plugin/manifest"
 )
 
 // pageSize bounds the memory that a listing takes.
-const pageSize = "2000"
+const pageSize = 2000
 
 // reader lists kinds into a survey.
 type reader struct {
@@ -107,68 +107,38 @@ func (r *reader) list(ctx context.Context, resource metav1.APIResource, namespac
 	return r.each(ctx, resource, namespace, r.add)
 }
 
-// page is a part of a listing.
-type page struct {
-	Metadata metav1.ListMeta
-	Items    []json.RawMessage
-}
-
 // each visits one page while the API server sends the next.
 func (r *reader) each(ctx context.Context, resource metav1.APIResource, namespace string, visit func(manifest.Object) error) error {
-	typeMeta := metav1.TypeMeta{APIVersion: path.Join(resource.Group, resource.Version), Kind: resource.Kind}
-	pages := make(chan page)
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error {
-		defer close(pages)
-		return r.fetch(ctx, resource, namespace, pages)
-	})
-	group.Go(func() error {
-		for fetched := range pages {
-			for _, item := range fetched.Items {
-				object, err := manifest.Read(item)
-				if err != nil {
-					return err
-				}
-				object.TypeMeta = typeMeta
-				if err := visit(object); err != nil {
-					return err
-				}
-			}
+	pages := pager.ListPager{PageSize: pageSize, PageFn: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return r.fetch(ctx, resource, namespace, options)
+	}}
+	return pages.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
+		object, err := manifest.Read(item.(*runtime.Unknown).Raw)
+		if err != nil {
+			return err
 		}
-		return nil
+		object.TypeMeta = metav1.TypeMeta{APIVersion: path.Join(resource.Group, resource.Version), Kind: resource.Kind}
+		return visit(object)
 	})
-	return group.Wait()
 }
 
-func (r *reader) fetch(ctx context.Context, resource metav1.APIResource, namespace string, pages chan<- page) error {
+func (r *reader) fetch(ctx context.Context, resource metav1.APIResource, namespace string, options metav1.ListOptions) (runtime.Object, error) {
 	prefix := path.Join("/apis", resource.Group, resource.Version)
 	if resource.Group == "" {
 		prefix = "/api/v1"
 	}
-	for next := ""; ; {
-		result := r.API.RESTClient().Get().
-			AbsPath(prefix).
-			NamespaceIfScoped(namespace, namespace != "").
-			Resource(resource.Name).
-			Param("limit", pageSize).
-			Param("continue", next).
-			SetHeader("Accept", runtime.ContentTypeJSON).
-			Do(ctx)
-		if err := result.Error(); err != nil {
-			return err
-		}
-		var fetched page
-		raw, _ := result.Raw()
-		if err := json.Unmarshal(raw, &fetched); err != nil {
-			return err
-		}
-		select {
-		case pages <- fetched:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-		if next = fetched.Metadata.Continue; next == "" {
-			return nil
-		}
+	result := r.API.RESTClient().Get().
+		AbsPath(prefix).
+		NamespaceIfScoped(namespace, namespace != "").
+		Resource(resource.Name).
+		SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).
+		SetHeader("Accept", runtime.ContentTypeJSON).
+		Do(ctx)
+	raw, _ := result.Raw()
+	var fetched metav1.List
+	err := cmp.Or(result.Error(), json.Unmarshal(raw, &fetched))
+	for i, item := range fetched.Items {
+		fetched.Items[i].Object = &runtime.Unknown{Raw: item.Raw}
 	}
+	return &fetched, err
 }

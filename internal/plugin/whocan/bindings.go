@@ -9,12 +9,12 @@ import (
 	"slices"
 
 	authnv1 "k8s.io/api/authentication/v1"
-	authzv1 "k8s.io/api/authorization/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/rayguard/rayguard/internal/kube/auth"
 	"github.com/rayguard/rayguard/internal/protect/grant"
 	"github.com/rayguard/rayguard/internal/protect/jobrights"
 )
@@ -38,7 +38,7 @@ func (s *search) addSubjects(ctx context.Context) error {
 			continue
 		}
 		for _, way := range slices.Concat(directWays, indirectWays) {
-			isCovered := func(question *authzv1.ResourceAttributes) bool { return covers(rules, question) }
+			isCovered := func(question auth.Action) bool { return covers(rules, question) }
 			if slices.ContainsFunc(way.questions(s.report.Namespace, s.report.Objects), isCovered) {
 				s.add(way, b.Name, b.Subjects...)
 			}

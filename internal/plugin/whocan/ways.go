@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/kube/auth"
 	"github.com/rayguard/rayguard/internal/secrets/accesskey"
 	"github.com/rayguard/rayguard/internal/shared/names"
 )
@@ -59,7 +60,7 @@ func ObjectsOf(access *v1alpha1.RayAccess, parent string) []string {
 func CallerMay(ctx context.Context, api client.Client, namespace string, objects []string, access v1alpha1.KeyAccess) (bool, error) {
 	for _, object := range objects {
 		var review authzv1.SelfSubjectAccessReview
-		review.Spec.ResourceAttributes = question(namespace, object, accesskey.RightFor(access))
+		review.Spec.ResourceAttributes = auth.OnRay(namespace, object, accesskey.RightFor(access)).Attributes()
 		if err := api.Create(ctx, &review); err != nil {
 			return false, err
 		}
@@ -70,38 +71,19 @@ func CallerMay(ctx context.Context, api client.Client, namespace string, objects
 	return false, nil
 }
 
-// question is what the proxy asks the API server about a Ray object.
-func question(namespace, object string, right accesskey.Right) *authzv1.ResourceAttributes {
-	resource, name, _ := strings.Cut(object, "/")
-	return &authzv1.ResourceAttributes{
-		Namespace:   namespace,
-		Verb:        right.Verb,
-		Group:       rayv1.GroupVersion.Group,
-		Resource:    resource,
-		Subresource: right.Subresource,
-		Name:        name,
-	}
-}
-
 // questions lists rights of which any one gives this way.
-func (w Way) questions(namespace string, objects []string) (questions []*authzv1.ResourceAttributes) {
+func (w Way) questions(namespace string, objects []string) (questions []auth.Action) {
 	add := func(group, verbs, resources string) {
 		for verb := range strings.FieldsSeq(verbs) {
 			for written := range strings.FieldsSeq(resources) {
 				resource, subresource, _ := strings.Cut(written, "/")
-				questions = append(questions, &authzv1.ResourceAttributes{
-					Namespace:   namespace,
-					Verb:        verb,
-					Group:       group,
-					Resource:    resource,
-					Subresource: subresource,
-				})
+				questions = append(questions, auth.Action{Verb: verb, Group: group, Resource: resource, Subresource: subresource, Namespace: namespace})
 			}
 		}
 	}
 	addForObjects := func(right accesskey.Right) {
 		for _, object := range objects {
-			questions = append(questions, question(namespace, object, right))
+			questions = append(questions, auth.OnRay(namespace, object, right))
 		}
 	}
 	const write = "create update patch"
@@ -137,7 +119,7 @@ func (w Way) questions(namespace string, objects []string) (questions []*authzv1
 
 // covers reports whether rules give a right. A right without a name counts also where it is limited to some names,
 // since the names of pods and Secrets change.
-func covers(rules []rbacv1.PolicyRule, question *authzv1.ResourceAttributes) bool {
+func covers(rules []rbacv1.PolicyRule, question auth.Action) bool {
 	wanted := rbacv1.PolicyRule{
 		Verbs:     []string{question.Verb},
 		APIGroups: []string{question.Group},

@@ -110,9 +110,8 @@ func (s *search) list(ctx context.Context, into client.ObjectList, unseen string
 // ask has the API server say whether user has a way. A namespace's admin may ask that.
 func (s *search) ask(ctx context.Context, user authnv1.UserInfo, way Way) (bool, error) {
 	for _, question := range way.questions(s.report.Namespace, s.report.Objects) {
-		review := &authzv1.LocalSubjectAccessReview{Spec: auth.AccessReview(user, auth.Action{}).Spec}
+		review := &authzv1.LocalSubjectAccessReview{Spec: auth.AccessReview(user, question).Spec}
 		review.Namespace = s.report.Namespace
-		review.Spec.ResourceAttributes = question
 		if err := s.api.Create(ctx, review); err != nil {
 			return false, err
 		}

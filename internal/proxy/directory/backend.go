@@ -52,8 +52,8 @@ type Backend struct {
 
 	// App is nil for the dashboard.
 	App *App
-	// JobEnd is nil unless Target is a RayJob that has ended.
-	JobEnd *JobEnd
+	// JobEnd is nil unless Target is a RayJob that has ended. Its LogsURL is filled in.
+	JobEnd *v1alpha1.SiteDestination
 }
 
 // App is a published port.
@@ -65,18 +65,6 @@ type App struct {
 	Endpoints []string
 	// Origins are the web pages that may call it.
 	Origins []string
-}
-
-// JobEnd is what is left to say of a RayJob.
-type JobEnd struct {
-	Outcome string
-	// CreatedBy and LastWords are empty where they are not known.
-	CreatedBy, LastWords string
-	HasSubmitter         bool
-	// NeverRan is set if it ended before it was submitted to Ray.
-	NeverRan bool
-	// LogsURL is empty unless the policy names a log store.
-	LogsURL string
 }
 
 // Phase is how far a backend has come. It is empty under a Dedicated proxy, which cannot tell.

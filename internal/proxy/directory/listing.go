@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rayguard/rayguard/internal/kube/listwatch"
 	"github.com/rayguard/rayguard/internal/shared/names"
 )
 
@@ -34,9 +35,8 @@ func (d Shared) Namespaces() []string { return d.sites.ListIndexFuncValues(byTen
 // List returns the listings of namespaces, sorted. It leaves out a cluster whose parent has one.
 func (d Shared) List(namespaces ...string) (listings []Listing) {
 	for _, namespace := range namespaces {
-		items, _ := d.sites.ByIndex(byTenant, namespace)
-		for _, item := range items {
-			if found := item.(*site); !d.parentHasSite(found) {
+		for _, found := range listwatch.ByIndex[*site](d.sites, byTenant, namespace) {
+			if !d.parentHasSite(found) {
 				listings = append(listings, d.listingOf(found))
 			}
 		}
@@ -73,10 +73,8 @@ func (d Shared) listingOf(dashboard *site) Listing {
 		Host:    dashboard.Spec.Host,
 		Objects: backend.Right.Objects,
 	}
-	apps, _ := d.sites.ByIndex(byAppsOf, backend.Target.Path())
-	for _, item := range apps {
-		app := item.(*site).Spec
-		listing.Apps = append(listing.Apps, AppHost{Name: app.App, Host: app.Host})
+	for _, app := range listwatch.ByIndex[*site](d.sites, byAppsOf, backend.Target.Path()) {
+		listing.Apps = append(listing.Apps, AppHost{Name: app.Spec.App, Host: app.Spec.Host})
 	}
 	slices.SortFunc(listing.Apps, func(a, b AppHost) int { return strings.Compare(a.Name, b.Name) })
 	return listing

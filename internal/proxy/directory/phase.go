@@ -21,14 +21,8 @@ func (d Shared) withState(backend Backend, state v1alpha1.SiteDestination, clust
 	}
 	if state.Outcome != "" {
 		backend.Trouble = state.Trouble
-		backend.JobEnd = &JobEnd{
-			Outcome:      state.Outcome,
-			CreatedBy:    state.CreatedBy,
-			LastWords:    state.LastWords,
-			HasSubmitter: state.HasSubmitter,
-			NeverRan:     state.NeverRan,
-			LogsURL:      logsOf(backend.Target, state),
-		}
+		state.LogsURL = logsOf(backend.Target, state)
+		backend.JobEnd = &state
 	}
 	return backend
 }

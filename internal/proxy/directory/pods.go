@@ -101,9 +101,8 @@ func watchPods(ctx context.Context, core rest.Interface, budget *limits.Budget) 
 // head returns a cluster's live head pod, and prefers one with an address. Without any, it returns a head that has failed, or nil.
 func (d Shared) head(cluster *site) (found *corev1.Pod) {
 	target := cluster.Spec.Target
-	pods, _ := d.pods.ByIndex(byHeadOf, target.Namespace+"/"+target.Name)
-	for _, item := range pods {
-		switch pod := item.(*corev1.Pod); {
+	for _, pod := range listwatch.ByIndex[*corev1.Pod](d.pods, byHeadOf, target.Namespace+"/"+target.Name) {
+		switch {
 		case rayspec.IsLive(pod, target.UID) && pod.Status.PodIP != "":
 			return pod
 		case rayspec.IsLive(pod, target.UID):
@@ -126,9 +125,8 @@ func (d Shared) endpoints(cluster *site, app string) (addresses []string) {
 		return nil
 	}
 	target := cluster.Spec.Target
-	pods, _ := d.pods.ByIndex(byReadyPort, target.Namespace+"/"+target.Name+"/"+app)
-	for _, item := range pods {
-		if pod := item.(*corev1.Pod); rayspec.IsLive(pod, target.UID) {
+	for _, pod := range listwatch.ByIndex[*corev1.Pod](d.pods, byReadyPort, target.Namespace+"/"+target.Name+"/"+app) {
+		if rayspec.IsLive(pod, target.UID) {
 			addresses = append(addresses, addressOf(pod, apps[i].Port))
 		}
 	}

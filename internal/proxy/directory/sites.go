@@ -1,6 +1,7 @@
 package directory
 
 import (
+	"cmp"
 	"context"
 
 	"k8s.io/client-go/rest"
@@ -65,11 +66,7 @@ func watchSites(ctx context.Context, config proxyconfig.Config, ownKinds rest.In
 
 // find returns nil if there is no such site.
 func (d Shared) find(index, key string) *site {
-	found, _ := d.sites.ByIndex(index, key)
-	if len(found) == 0 {
-		return nil
-	}
-	return found[0].(*site)
+	return cmp.Or(listwatch.ByIndex[*site](d.sites, index, key)...)
 }
 
 // cluster returns the site of a cluster's own dashboard, or nil while the operator has written none.

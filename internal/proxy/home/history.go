@@ -42,7 +42,7 @@ func (home *Home) ShowHistory(w http.ResponseWriter, r *http.Request, visitor Vi
 	}
 	asking := home.visitBy(visitor.User)
 	shown := historyView{frame: frame{Visitor: visitor, Title: "Who ran what", Search: searchOf(r)}, NotRecorded: history.NotRecorded}
-	everywhere, err := asking.may(ctx, toView, names.RayClusters, metav1.NamespaceAll, "")
+	everywhere, err := asking.may(ctx, toView, metav1.NamespaceAll, names.RayClusters)
 	shown.chooseNamespace(r.URL.Query().Get("namespace"), slices.Sorted(maps.Keys(asking.bound)), everywhere)
 	var runs []*v1alpha1.RayRun
 	if err == nil && shown.Namespace != "" {
@@ -77,8 +77,7 @@ func (v *historyView) chooseNamespace(asked string, bound []string, mayViewAll b
 
 // readable returns the namespace's runs that the user may see, the newest first. A stranger causes no listing.
 func (r *namespaceReview) readable(ctx context.Context, records Records) (runs []*v1alpha1.RayRun, err error) {
-	anyOfEachKind := []string{names.RayClusters + "/", names.RayJobs + "/", names.RayServices + "/"}
-	if r.bound[r.namespace] == nil && !r.allows(ctx, toView, anyOfEachKind) {
+	if r.bound[r.namespace] == nil && !r.allows(ctx, toView, rayResources) {
 		return nil, r.err
 	}
 	all, err := records(r.namespace)
@@ -94,8 +93,7 @@ func (r *namespaceReview) readable(ctx context.Context, records Records) (runs [
 // MayRead reports whether user may read the dashboard of a run's cluster.
 func (home *Home) MayRead(ctx context.Context, user *auth.User, run *v1alpha1.RayRun) (bool, error) {
 	for _, object := range history.Objects(run) {
-		resource, name, _ := strings.Cut(object, "/")
-		if allowed, err := (visit{Home: home, user: user}).may(ctx, toView, resource, run.Namespace, name); allowed || err != nil {
+		if allowed, err := home.reviewer.Allowed(ctx, user, auth.OnRay(run.Namespace, object, toView)); allowed || err != nil {
 			return allowed, err
 		}
 	}

@@ -10,19 +10,17 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/kube/auth"
-	"github.com/rayguard/rayguard/internal/proxy/directory"
 	"github.com/rayguard/rayguard/internal/proxy/limits"
+	"github.com/rayguard/rayguard/internal/secrets/accesskey"
 	"github.com/rayguard/rayguard/internal/shared/names"
 )
 
-// right is a verb on a subresource of Ray's kinds.
-type right struct{ verb, subresource string }
-
 var (
-	toView    = right{directory.VerbRead, directory.SubresourceDashboard}
-	toRun     = right{directory.VerbWrite, directory.SubresourceDashboard}
-	toUseApps = right{directory.VerbWrite, directory.SubresourceApps}
+	toView    = accesskey.RightFor(v1alpha1.KeyRead)
+	toRun     = accesskey.RightFor(v1alpha1.KeyRun)
+	toUseApps = accesskey.RightFor(v1alpha1.KeyApp)
 )
 
 var rayResources = []string{names.RayClusters, names.RayJobs, names.RayServices}
@@ -39,15 +37,9 @@ func (home *Home) visitBy(user *auth.User) visit {
 	return visit{Home: home, user: user, bound: home.hints.boundRoles(user)}
 }
 
-func (v visit) may(ctx context.Context, do right, resource, namespace, name string) (bool, error) {
-	return v.reviewer.Allowed(ctx, v.user, auth.Action{
-		Verb:        do.verb,
-		Group:       directory.RayGroup,
-		Resource:    resource,
-		Subresource: do.subresource,
-		Namespace:   namespace,
-		Name:        name,
-	})
+// may takes an object as RESOURCE/NAME, or as RESOURCE for all of them.
+func (v visit) may(ctx context.Context, do accesskey.Right, namespace, object string) (bool, error) {
+	return v.reviewer.Allowed(ctx, v.user, auth.OnRay(namespace, object, do))
 }
 
 // worthAsking returns those of all in which the user may have a right. A search can name one,
@@ -56,9 +48,9 @@ func (v visit) worthAsking(ctx context.Context, all []string, search string) ([]
 	if len(all) <= limits.FewNamespaces {
 		return all, nil
 	}
-	for _, do := range []right{toView, toUseApps} {
+	for _, do := range []accesskey.Right{toView, toUseApps} {
 		for _, resource := range rayResources {
-			if everywhere, err := v.may(ctx, do, resource, metav1.NamespaceAll, ""); everywhere || err != nil {
+			if everywhere, err := v.may(ctx, do, metav1.NamespaceAll, resource); everywhere || err != nil {
 				return all, err
 			}
 		}
@@ -113,22 +105,22 @@ func (r *namespaceReview) setRights(ctx context.Context, entries []entry) error 
 }
 
 // allows takes objects as RESOURCE/NAME. A right on any one of them counts.
-func (r *namespaceReview) allows(ctx context.Context, do right, objects []string) bool {
-	ask := func(resource, namespace, name string) (allowed bool) {
+func (r *namespaceReview) allows(ctx context.Context, do accesskey.Right, objects []string) bool {
+	ask := func(namespace, object string) (allowed bool) {
 		if r.err == nil {
-			allowed, r.err = r.may(ctx, do, resource, namespace, name)
+			allowed, r.err = r.may(ctx, do, namespace, object)
 		}
 		return allowed
 	}
 	return slices.ContainsFunc(objects, func(object string) bool {
 		resource, name, _ := strings.Cut(object, "/")
-		if ask(resource, metav1.NamespaceAll, "") || ask(resource, r.namespace, "") {
+		if ask(metav1.NamespaceAll, resource) || ask(r.namespace, resource) {
 			return true
 		}
 		if r.asked.Len() < limits.NamedPerNamespace && (r.named.Has(name) || r.hints.isNamedByClusterRole(name)) {
 			r.asked.Insert(object)
 		}
-		return r.asked.Has(object) && ask(resource, r.namespace, name)
+		return r.asked.Has(object) && ask(r.namespace, object)
 	})
 }
 

@@ -46,9 +46,7 @@ var (
 func (h hints) boundRoles(user *auth.User) map[string][]string {
 	bound := map[string][]string{}
 	add := func(kind, name string) {
-		bindings, _ := h.bindings.ByIndex(bySubject, subjectKey(kind, name))
-		for _, item := range bindings {
-			binding := item.(*rbacv1.RoleBinding)
+		for _, binding := range listwatch.ByIndex[*rbacv1.RoleBinding](h.bindings, bySubject, subjectKey(kind, name)) {
 			bound[binding.Namespace] = append(bound[binding.Namespace], binding.RoleRef.Name)
 		}
 	}

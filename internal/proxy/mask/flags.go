@@ -3,10 +3,11 @@ package mask
 
 import (
 	"bytes"
-	"io"
 	"net/http"
 
 	"golang.org/x/text/transform"
+
+	"github.com/rayguard/rayguard/internal/wire/webguard"
 )
 
 const (
@@ -26,15 +27,7 @@ func RuntimeEnvs(response *http.Response) {
 }
 
 func apply(response *http.Response, masker transform.Transformer) {
-	response.Header.Del("Content-Length")
-	response.ContentLength = -1
-	response.Body = struct {
-		io.Reader
-		io.Closer
-	}{
-		Reader: transform.NewReader(response.Body, masker),
-		Closer: response.Body,
-	}
+	webguard.ReplaceBody(response, transform.NewReader(response.Body, masker))
 }
 
 // flagMask drops the rest of each JSON string after flag. It cannot

@@ -7,6 +7,8 @@ import (
 	"io"
 	"net/http"
 	"strings"
+
+	"github.com/rayguard/rayguard/internal/wire/webguard"
 )
 
 //go:embed banner.html
@@ -35,16 +37,9 @@ func (b Banner) AppendTo(response *http.Response) {
 	if err := bannerLayout.Execute(&markup, b); err != nil {
 		return
 	}
-	for _, name := range []string{"Content-Length", "Etag", "Last-Modified", "Accept-Ranges"} {
+	for _, name := range []string{"Etag", "Last-Modified", "Accept-Ranges"} {
 		response.Header.Del(name)
 	}
 	response.Header.Set("Cache-Control", "no-store") // The next user of this browser must not get this name.
-	response.ContentLength = -1
-	response.Body = struct {
-		io.Reader
-		io.Closer
-	}{
-		Reader: io.MultiReader(response.Body, &markup),
-		Closer: response.Body,
-	}
+	webguard.ReplaceBody(response, io.MultiReader(response.Body, &markup))
 }

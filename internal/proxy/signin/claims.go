@@ -8,7 +8,7 @@ import (
 
 	authnv1 "k8s.io/api/authentication/v1"
 
-	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
+	"github.com/rayguard/rayguard/api/v1alpha1"
 )
 
 const (
@@ -17,7 +17,7 @@ const (
 	noPrefix = "-"
 )
 
-func identityFrom(config proxyconfig.OIDC, claims claims) (Session, error) {
+func identityFrom(config v1alpha1.OIDC, claims claims) (Session, error) {
 	var name string
 	if err := json.Unmarshal(claims[config.UsernameClaim], &name); err != nil || name == "" {
 		return Session{}, fmt.Errorf("the identity provider sent no text claim %q: "+

@@ -16,6 +16,7 @@ import (
 	"github.com/coreos/go-oidc/v3/oidc"
 	"golang.org/x/oauth2"
 
+	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 )
 
@@ -26,7 +27,7 @@ type oidcServer struct {
 
 // OIDC is an OpenID Connect provider.
 type OIDC struct {
-	Config     proxyconfig.OIDC
+	Config     v1alpha1.OIDC
 	ClientID   string
 	SecretsDir string
 	server     discovered[oidcServer]

@@ -18,6 +18,7 @@ import (
 	"gotest.tools/v3/assert"
 	clocktesting "k8s.io/utils/clock/testing"
 
+	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/proxy/limits"
 	"github.com/rayguard/rayguard/internal/secrets/seal"
 	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
@@ -149,7 +150,7 @@ func TestHandoverOpensOnlyForItsOwnAttemptAndSite(t *testing.T) {
 }
 
 func TestClaimsBecomeExtraValues(t *testing.T) {
-	config := proxyconfig.OIDC{UsernameClaim: "email", ExtraClaims: map[string]string{"oid": "object", "roles": "roles", "absent": "absent"}}
+	config := v1alpha1.OIDC{UsernameClaim: "email", ExtraClaims: map[string]string{"oid": "object", "roles": "roles", "absent": "absent"}}
 	session, err := identityFrom(config, claims{"email": []byte(`"a@x"`), "object": []byte(`"1"`), "roles": []byte(`["a", "b"]`)})
 	assert.NilError(t, err)
 	assert.Equal(t, fmt.Sprint(session.Extra), "map[oid:[1] roles:[a b]]")
@@ -171,7 +172,7 @@ func TestClaimsCannotMakeASystemUserOrGroup(t *testing.T) {
 	} {
 		var claims map[string]json.RawMessage
 		assert.NilError(t, json.Unmarshal([]byte(c.claims), &claims))
-		session, err := identityFrom(proxyconfig.OIDC{UsernameClaim: "email", GroupsClaim: "groups", UsernamePrefix: c.prefix, GroupsPrefix: c.prefix}, claims)
+		session, err := identityFrom(v1alpha1.OIDC{UsernameClaim: "email", GroupsClaim: "groups", UsernamePrefix: c.prefix, GroupsPrefix: c.prefix}, claims)
 		if err != nil {
 			assert.ErrorContains(t, err, c.want)
 		} else {

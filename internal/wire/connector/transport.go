@@ -1,10 +1,12 @@
 package connector
 
 import (
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"net"
 	"net/http"
+	"net/url"
 	"time"
 )
 
@@ -40,4 +42,13 @@ func (t *Transport) RoundTrip(r *http.Request) (*http.Response, error) {
 		r.Header["upgrade"] = upgrade
 	}
 	return t.Transport.RoundTrip(r)
+}
+
+// Get follows no redirect, since transport may add a credential to every request.
+func Get(ctx context.Context, transport http.RoundTripper, address *url.URL) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+	return transport.RoundTrip(request)
 }

@@ -10,6 +10,8 @@ import (
 	"net/http"
 	"net/textproto"
 	"strings"
+
+	"github.com/rayguard/rayguard/internal/wire/webguard"
 )
 
 // gRPC-Web puts a call's trailers into a last frame of its body. It so passes routers that speak only HTTP/1.1.
@@ -45,15 +47,7 @@ func ToWeb(native *http.Response) *http.Response {
 	if native.Header.Get(headerStatus) != "" { // The call has ended without a body.
 		return &web
 	}
-	web.Header.Del("Content-Length")
-	web.ContentLength = -1
-	web.Body = struct {
-		io.Reader
-		io.Closer
-	}{
-		Reader: io.MultiReader(native.Body, &trailerFrame{of: native}),
-		Closer: native.Body,
-	}
+	webguard.ReplaceBody(&web, io.MultiReader(native.Body, &trailerFrame{of: native}))
 	return &web
 }
 
@@ -83,9 +77,7 @@ func FromWeb(response *http.Response) {
 	if response.Header.Get(headerStatus) != "" {
 		return
 	}
-	response.Header.Del("Content-Length")
-	response.ContentLength = -1
-	response.Body = &messages{ReadCloser: response.Body, response: response}
+	webguard.ReplaceBody(response, &messages{ReadCloser: response.Body, response: response})
 }
 
 // messages passes on every frame before the trailers, and holds none of them.

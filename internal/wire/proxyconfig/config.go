@@ -1,5 +1,5 @@
 // Package proxyconfig is the contract between the operator and `rayguard
-// proxy`: its flags, and how a Shared proxy's sites are written and read.
+// proxy`: its command line, and how a Shared proxy's sites are written and read.
 package proxyconfig
 
 import (
@@ -71,56 +71,47 @@ const (
 
 // Config is what a proxy is told on its command line.
 type Config struct {
-	Listen, AdminListen string
+	Listen, AdminListen string `json:",omitzero"`
 	// RelayListen is empty where no passthrough route leads to the proxy.
-	RelayListen string
+	RelayListen string `json:",omitzero"`
 	// PublicListen is empty where no load balancer does. With PublicRelay, it also takes the relay's callers.
-	PublicListen string
-	PublicRelay  bool
+	PublicListen string `json:",omitzero"`
+	PublicRelay  bool   `json:",omitzero"`
 	// SecretsDir holds tls.crt, tls.key and the files named above.
-	SecretsDir string
+	SecretsDir string `json:",omitzero"`
 	// After SIGTERM, connections are accepted for Drain. Open answers then have ShutdownTimeout to end.
-	Drain, ShutdownTimeout time.Duration
+	Drain, ShutdownTimeout time.Duration `json:",omitzero"`
 	// SignOutURL is the platform's own sign-out, or is empty.
-	SignOutURL string
+	SignOutURL string `json:",omitzero"`
 	// OutageGrace mirrors the policy's dashboard.apiOutageGrace.
-	OutageGrace time.Duration
-	TLS         pki.TLSProfile
+	OutageGrace time.Duration  `json:",omitzero"`
+	TLS         pki.TLSProfile `json:",omitzero"`
 	// MemoryLimit is the container's, in bytes, or 0 for none. The limits on connections and requests follow from it.
-	MemoryLimit int64
+	MemoryLimit int64 `json:",omitzero"`
 
 	// Hosts are those of a Dedicated proxy's dashboard, or the names of a Shared proxy's Service.
-	Hosts []string
+	Hosts []string `json:",omitzero"`
 
 	// A Dedicated proxy serves one cluster. An upstream is empty for a port that is not served.
-	Cluster, Parent, Upstream           string
-	ClientUpstream, RelayHost           string
-	UpstreamTLS, ClientTLS, HideSecrets bool
+	Cluster, Parent, Upstream           string `json:",omitzero"`
+	ClientUpstream, RelayHost           string `json:",omitzero"`
+	UpstreamTLS, ClientTLS, HideSecrets bool   `json:",omitzero"`
 
 	// A Shared proxy serves the RayGuardSites in Namespace that carry its Name.
-	Name, Namespace string
+	Name, Namespace string `json:",omitzero"`
 	// HomeHost is empty for a proxy without a home page.
-	HomeHost string
+	HomeHost string `json:",omitzero"`
 	// LogsURL is for the RayJobs that have no site.
-	LogsURL string
-	Archive v1alpha1.Archive
+	LogsURL string           `json:",omitzero"`
+	Archive v1alpha1.Archive `json:",omitzero"`
 
-	SignIn string
+	SignIn string `json:",omitzero"`
 	// PublicPort is the port in the URLs that browsers use.
-	PublicPort string
+	PublicPort string `json:",omitzero"`
 	// CallbackHost receives the provider's redirect.
-	CallbackHost string
-	ClientID     string
-	OIDC         OIDC
-}
-
-// OIDC mirrors the policy's dashboard.oidc.
-type OIDC struct {
-	Issuer                        string
-	Scopes                        []string
-	UsernameClaim, UsernamePrefix string
-	GroupsClaim, GroupsPrefix     string
-	Parameters, ExtraClaims       map[string]string
+	CallbackHost string        `json:",omitzero"`
+	ClientID     string        `json:",omitzero"`
+	OIDC         v1alpha1.OIDC `json:",omitzero"`
 }
 
 // Origin is how a browser writes the origin of host.

@@ -3,10 +3,12 @@ package proxyconfig
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"
 
+	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/shared/names"
 )
 
@@ -28,14 +30,18 @@ func FuzzInternalPath(f *testing.F) {
 	})
 }
 
+func TestTheCommandLineCarriesAnyText(t *testing.T) {
+	want := Config{Name: "proxy", Hosts: []string{"a,b"}, Drain: time.Second, SignOutURL: "https://sso.example/?a=1&b=\"$(x)\""}
+	want.OIDC = v1alpha1.OIDC{Scopes: []string{}, GroupsPrefix: "on", ExtraClaims: map[string]string{"a=b": "null"}}
+	got, err := Parse(want.Args())
+	assert.NilError(t, err)
+	assert.DeepEqual(t, got, want)
+}
+
 func TestIncompleteCommandLinesAreRefused(t *testing.T) {
-	const shared = "--secrets-dir=d --name=n --namespace=ns"
 	for line, want := range map[string]string{
-		"--name=n --namespace=ns":       "--secrets-dir",
-		"--secrets-dir=d --name=n":      "--namespace",
-		"--secrets-dir=d --cluster=a/b": "--upstream",
-		shared + " --sign-in=saml":      "openshift or oidc",
-		shared + " --sign-in=oidc":      "--callback-host",
+		"":                                   "nothing to serve",
+		`--config={"Name":"n","Other":true}`: `unknown field "Other"`,
 	} {
 		_, err := Parse(strings.Fields(line))
 		assert.Check(t, is.ErrorContains(err, want), line)

@@ -3,6 +3,7 @@
 package webguard
 
 import (
+	"io"
 	"net/http"
 	"net/http/httptrace"
 	"strings"
@@ -93,4 +94,14 @@ func RefusesServiceWorker(w http.ResponseWriter, r *http.Request) bool {
 	}
 	w.Header().Set("Clear-Site-Data", `"storage"`)
 	return true
+}
+
+// ReplaceBody gives an answer other content, of unknown length. Closing that closes the original.
+func ReplaceBody(response *http.Response, content io.Reader) {
+	response.Header.Del("Content-Length")
+	response.ContentLength = -1
+	response.Body = struct {
+		io.Reader
+		io.Closer
+	}{Reader: content, Closer: response.Body}
 }
