@@ -61,7 +61,7 @@ func (r *clusterReconciler) observe(ctx context.Context, cluster rayspec.Cluster
 	in.Rights = r.observeRights(in)
 	in.SharedToken = r.observeSharedToken(ctx, in)
 	if in.NeedsKubeRay() {
-		in.KubeRay = plan.KubeRay(r.KubeRay.Trusted(name.Key()))
+		in.KubeRay = plan.KubeRay(r.KubeRay.Trusted(name.Key(), in.Rights.Bindings))
 	} else {
 		r.KubeRay.Forget(name.Key())
 	}

@@ -61,22 +61,23 @@ func filesIn(path string) (files []string, err error) {
 
 func (p *plugin) surveyFiles(paths ...string) (*survey.Survey, error) {
 	namespace, _, _ := p.flags.ToRawKubeConfigLoader().Namespace() // There may be no kubeconfig.
-	found := survey.NewFiles(cmp.Or(namespace, metav1.NamespaceDefault))
+	found := survey.New()
 	for _, path := range paths {
 		files, err := filesIn(path)
 		if err != nil {
 			return nil, err
 		}
 		for _, file := range files {
-			if err := p.addFile(found, file); err != nil {
+			if err := p.addFile(found, file, cmp.Or(namespace, metav1.NamespaceDefault)); err != nil {
 				return nil, fmt.Errorf("%s: %w", file, err)
 			}
 		}
 	}
-	return found.Survey(), nil
+	found.Index()
+	return found, nil
 }
 
-func (p *plugin) addFile(found survey.Files, file string) error {
+func (p *plugin) addFile(found *survey.Survey, file, namespace string) error {
 	text, err := p.readFile(file)
 	if err != nil {
 		return err
@@ -88,7 +89,7 @@ func (p *plugin) addFile(found survey.Files, file string) error {
 	if len(objects) == 0 {
 		p.note("Not understood, since it holds no Kubernetes object: %s.", file)
 	}
-	return found.Add(objects)
+	return found.Add(objects, namespace)
 }
 
 // policiesToTry returns nil without a file.

@@ -1,7 +1,6 @@
 package plugin
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -19,29 +18,16 @@ const defaultValidity = 8 * time.Hour
 type connectOptions struct {
 	caFile     string
 	validity   time.Duration
-	credential credentialFlag
+	credential string
 	direct     bool
 	// address is a dashboard's URL, which takes the place of NAME and the kubeconfig.
 	address string
 }
 
-type credentialFlag endpoint.Credential
-
 var credentialChoices = []string{string(endpoint.Auto), string(endpoint.Token), string(endpoint.Key)}
 
-func (f *credentialFlag) String() string { return cmp.Or(string(*f), string(endpoint.Auto)) }
-func (f *credentialFlag) Type() string   { return "string" }
-
-func (f *credentialFlag) Set(value string) error {
-	if !slices.Contains(credentialChoices, value) {
-		return errors.New("use auto, token or key")
-	}
-	*f = credentialFlag(value)
-	return nil
-}
-
 func (o *connectOptions) addFlags(command *cobra.Command) {
-	command.Flags().Var(&o.credential, "credential",
+	command.Flags().StringVar(&o.credential, "credential", string(endpoint.Auto),
 		"what the proxy is shown: token is your kubeconfig's, which only a Shared proxy gets, key a short-lived key, and auto the first that works")
 	command.Flags().BoolVar(&o.direct, "direct", false, "go round the proxy, by a port-forward to the head; nothing that you do is audited")
 	command.Flags().StringVar(&o.address, "address", "",
@@ -55,6 +41,9 @@ func (o *connectOptions) addFlags(command *cobra.Command) {
 func (o *connectOptions) takesName(_ *cobra.Command, args []string) error {
 	if len(args) > 1 || (len(args) == 1) == (o.address != "") {
 		return errors.New("give either one NAME, or --address")
+	}
+	if !slices.Contains(credentialChoices, o.credential) {
+		return fmt.Errorf("--credential is %q: use auto, token or key", o.credential)
 	}
 	return nil
 }

@@ -136,36 +136,26 @@ func (c *connection) servePrivately(ctx context.Context) (env map[string]string,
 		cancel()
 		_ = os.RemoveAll(dir)
 	}
-	socket := filepath.Join(dir, "ray.sock")
-	listener, err := new(net.ListenConfig).Listen(ctx, "unix", socket)
-	if err != nil {
+	rayClient, clientErr := new(net.ListenConfig).Listen(ctx, "unix", filepath.Join(dir, "ray.sock"))
+	grpc, grpcErr := new(net.ListenConfig).Listen(ctx, "unix", filepath.Join(dir, "grpc.sock"))
+	web, webErr := listenLocally(ctx, 0)
+	if err := cmp.Or(clientErr, grpcErr, webErr); err != nil {
 		stop()
 		return nil, nil, fmt.Errorf("%w; set TMPDIR to a folder with a short path", err)
 	}
-	go c.connector.ServeClient(ctx, listener)
-	env = c.clientEnv(socket)
-
 	c.connector.PathPrefix = "/" + rand.Text()
-	listener, err = listenLocally(ctx, 0)
-	if err != nil {
-		stop()
-		return nil, nil, err
-	}
-	jobAPI := c.serveDashboard(ctx, listener)
+	go c.connector.ServeClient(ctx, rayClient)
+	go c.connector.ServeGRPC(ctx, grpc)
+	jobAPI := c.serveDashboard(ctx, web)
+
+	env = c.clientEnv(rayClient.Addr().String())
 	env[rayaddress.EnvAPIServer] = jobAPI
 	env[rayaddress.EnvDashboard] = jobAPI
 	if len(c.apps) > 0 || c.appsUnknown {
 		env[names.EnvApps] = jobAPI + strings.TrimSuffix(proxyconfig.AppsPrefix, "/")
 	}
 	if c.mayHaveApp(rayspec.ServeGRPCApp) {
-		socket := filepath.Join(dir, "grpc.sock")
-		listener, err := new(net.ListenConfig).Listen(ctx, "unix", socket)
-		if err != nil {
-			stop()
-			return nil, nil, err
-		}
-		go c.connector.ServeGRPC(ctx, listener)
-		env[names.EnvGRPC] = "unix:" + socket
+		env[names.EnvGRPC] = "unix:" + grpc.Addr().String()
 	}
 	return env, stop, nil
 }

@@ -71,7 +71,7 @@ type Config struct {
 // NewHandler returns the chain. Its server must use a limits.Listener.
 func NewHandler(config Config) http.Handler {
 	callers := identifier{Config: &config}
-	renewing := &renewals{waiting: map[streamCaller]*renewal{}}
+	renewing := &renewals{}
 	browsers := newSignInPages(config.SignIn, callers)
 	out := forwarder{pingAfter: config.PingAfter}
 	pages := homePages{Config: &config}

@@ -5,9 +5,11 @@ import (
 	"crypto/tls"
 	"errors"
 	"log/slog"
+	"maps"
 	"net"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -61,20 +63,11 @@ func allowsHTTP2(config *tls.Config) bool {
 // servers are a proxy's listeners.
 type servers struct {
 	budget *limits.Budget
-	// failed gets the first error.
+	// failed has room for the error of each server. It is read only until the proxy stops.
 	failed chan error
 	https  []*http.Server
 	// relay is nil for a proxy without one.
 	relay net.Listener
-}
-
-func (s *servers) fail(err error) {
-	if err != nil && !errors.Is(err, http.ErrServerClosed) {
-		select {
-		case s.failed <- err:
-		default:
-		}
-	}
 }
 
 // serveHTTPS starts server at address. Connections that are not yet authorized can hold at most memory bytes.
@@ -89,7 +82,7 @@ func (s *servers) serveHTTPS(ctx context.Context, server *http.Server, address s
 	if sharedRelay != nil {
 		listener = splitOffRelay(ctx, listener, *sharedRelay)
 	}
-	go func() { s.fail(server.ServeTLS(listener, "", "")) }()
+	go func() { s.failed <- server.ServeTLS(listener, "", "") }()
 	return nil
 }
 
@@ -112,7 +105,7 @@ func (s *servers) serveUsers(ctx context.Context, flags proxyconfig.Config, conf
 	if flags.PublicListen != "" {
 		memory.Connections /= 2
 		public := newServer(ctx, withoutRouter(chain), own, log)
-		public.TLSConfig.GetCertificate = newPublicCertificate(flags).get
+		public.TLSConfig.GetCertificate = followCertificate(flags, proxyconfig.PublicCertFile, proxyconfig.PublicKeyFile).get
 		acceptGRPC(public)
 		var sharedRelay *relay
 		if flags.PublicRelay {
@@ -154,4 +147,13 @@ func (s *servers) shutDown(timeout time.Duration, cut func()) {
 func (s *servers) waitUntilIdle(ctx context.Context) {
 	isIdle := func(context.Context) (bool, error) { return s.budget.IsIdle(), nil }
 	_ = wait.PollUntilContextCancel(ctx, 50*time.Millisecond, true, isIdle)
+}
+
+// withoutRouter is for callers that come straight through a load balancer.
+// It drops their X-Forwarded headers, since no router has set those.
+func withoutRouter(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		maps.DeleteFunc(r.Header, func(name string, _ []string) bool { return strings.HasPrefix(name, "X-Forwarded-") })
+		next.ServeHTTP(w, r)
+	})
 }

@@ -1,19 +1,19 @@
 package proxy
 
 import (
+	"context"
 	"net/http"
-	"sync"
 	"sync/atomic"
 
 	"github.com/rayguard/rayguard/internal/proxy/keys"
 	"github.com/rayguard/rayguard/internal/secrets/accesskey"
+	"github.com/rayguard/rayguard/internal/shared/inuse"
 	"github.com/rayguard/rayguard/internal/shared/names"
 )
 
 // renewals passes a user's fresh credential on to that user's open streams. It keeps none for which no stream waits.
 type renewals struct {
-	mu      sync.Mutex
-	waiting map[streamCaller]*renewal
+	waiting inuse.Map[streamCaller, *renewal]
 }
 
 // streamCaller includes the target, since a pod has another token for each.
@@ -22,15 +22,12 @@ type streamCaller struct {
 	target    names.Target
 }
 
-func parentOf(call identified) streamCaller {
+func callerOf(call identified) streamCaller {
 	return streamCaller{user: call.caller.Username, uid: call.caller.UID, target: call.backend.Target}
 }
 
 // renewal holds the newest credential of one caller.
-type renewal struct {
-	atomic.Pointer[freshCredential]
-	streams int
-}
+type renewal = atomic.Pointer[freshCredential]
 
 type freshCredential struct {
 	credentials
@@ -38,33 +35,14 @@ type freshCredential struct {
 }
 
 func (r *renewals) await(call identified) (_ *renewal, leave func()) {
-	owner := parentOf(call)
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.waiting[owner] == nil {
-		r.waiting[owner] = &renewal{}
-	}
-	awaited := r.waiting[owner]
-	awaited.streams++
-
-	return awaited, func() {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		awaited.streams--
-		if awaited.streams == 0 {
-			delete(r.waiting, owner)
-		}
-	}
+	return r.waiting.Join(callerOf(call), func(context.Context) *renewal { return new(renewal) })
 }
 
 // serve takes a token or a plugin's key. Any other key is in someone else's hands than its creator's.
 func (r *renewals) serve(w http.ResponseWriter, call identified) {
 	call.limitUnreadBody(w)
-	r.mu.Lock()
-	awaited := r.waiting[parentOf(call)]
-	r.mu.Unlock()
-
-	if awaited != nil && (call.token != "" || accesskey.IsTemporary(call.keyName())) {
+	awaited, isAwaited := r.waiting.Find(callerOf(call))
+	if isAwaited && (call.token != "" || accesskey.IsTemporary(call.keyName())) {
 		awaited.Store(&freshCredential{credentials: call.credentials, key: call.key})
 	}
 	w.WriteHeader(http.StatusNoContent)

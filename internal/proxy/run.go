@@ -7,14 +7,12 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"path/filepath"
 	"runtime/debug"
 	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"sigs.k8s.io/controller-runtime/pkg/certwatcher"
 
 	"github.com/rayguard/rayguard/internal/proxy/audit"
 	"github.com/rayguard/rayguard/internal/proxy/limits"
@@ -32,10 +30,8 @@ func Run(ctx context.Context, args []string, log *slog.Logger) error {
 	if flags.MemoryLimit > 0 {
 		debug.SetMemoryLimit(memory.Heap)
 	}
-	certFile := filepath.Join(flags.SecretsDir, pki.CertFile)
-	keyFile := filepath.Join(flags.SecretsDir, pki.KeyFile)
-	certificate, err := certwatcher.New(certFile, keyFile)
-	if err != nil {
+	certificate := followCertificate(flags, pki.CertFile, pki.KeyFile)
+	if _, err := certificate.get(nil); err != nil {
 		return fmt.Errorf("reading the serving certificate: %w", err)
 	}
 	// A stopping proxy still has to follow pods and rights, until its last answer has ended.
@@ -53,11 +49,10 @@ func Run(ctx context.Context, args []string, log *slog.Logger) error {
 	go wait.UntilWithContext(running, func(context.Context) { config.Audit.Summarize() }, audit.SummaryEvery)
 
 	admin := newAdminHandler(place, config)
-	tlsConfig := &tls.Config{GetCertificate: certificate.GetCertificate, MinVersion: tls.VersionTLS12}
+	tlsConfig := &tls.Config{GetCertificate: certificate.get, MinVersion: tls.VersionTLS12}
 	flags.TLS.Apply(tlsConfig)
 
-	listeners := &servers{budget: config.Budget, failed: make(chan error, 1)}
-	go func() { listeners.fail(certificate.Start(running)) }()
+	listeners := &servers{budget: config.Budget, failed: make(chan error, 3)}
 	usersErr := listeners.serveUsers(running, flags, config, tlsConfig, log)
 	adminServer := newServer(running, admin, tlsConfig, log)
 	adminErr := listeners.serveHTTPS(running, adminServer, flags.AdminListen, memory.AdminConnections, nil)

@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"time"
 
 	"github.com/coder/websocket"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/rayguard/rayguard/internal/proxy/audit"
 	"github.com/rayguard/rayguard/internal/proxy/page"
@@ -64,20 +64,9 @@ func (t tunnelServer) carry(w http.ResponseWriter, call authorized) {
 		call.record(audit.BadRequest, http.StatusBadRequest)
 		return
 	}
-	go t.keepAlive(ctx, socket)
+	go func() {
+		_ = wait.PollUntilContextCancel(ctx, t.PingAfter, false, func(ctx context.Context) (bool, error) { return false, socket.Ping(ctx) })
+	}()
 	caller := websocket.NetConn(ctx, socket, websocket.MessageBinary)
 	carrySession(ctx, caller, head, call.backend, call.ticket)
-}
-
-func (t tunnelServer) keepAlive(ctx context.Context, socket *websocket.Conn) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(t.PingAfter):
-		}
-		if err := socket.Ping(ctx); err != nil {
-			return
-		}
-	}
 }

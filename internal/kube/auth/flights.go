@@ -2,22 +2,19 @@ package auth
 
 import (
 	"context"
-	"sync"
 
 	"golang.org/x/sync/semaphore"
+
+	"github.com/rayguard/rayguard/internal/shared/inuse"
 )
 
 // flights shares one review among concurrent callers. Unlike singleflight, it cancels the review when the last of them has gone.
 type flights struct {
 	running *semaphore.Weighted
-
-	mu    sync.Mutex
-	byKey map[string]*flight
+	byKey   inuse.Map[string, *flight]
 }
 
 type flight struct {
-	callers int
-	cancel  func()
 	// done is closed once result is set.
 	done chan struct{}
 	result
@@ -28,13 +25,19 @@ type result struct {
 	err       error
 }
 
-func newFlights() *flights {
-	return &flights{running: semaphore.NewWeighted(ReviewsAtOnce), byKey: map[string]*flight{}}
-}
+func newFlights() *flights { return &flights{running: semaphore.NewWeighted(ReviewsAtOnce)} }
 
 func (f *flights) share(ctx context.Context, key string, run review) (*confirmation, error) {
-	joined := f.join(key, run)
-	defer f.leave(key, joined)
+	joined, leave := f.byKey.Join(key, func(wanted context.Context) *flight {
+		started := &flight{done: make(chan struct{})}
+		go func() {
+			started.confirmed, started.err = f.fly(wanted, run)
+			f.byKey.Forget(key) // No later caller may get this answer.
+			close(started.done)
+		}()
+		return started
+	})
+	defer leave()
 	select {
 	case <-joined.done:
 		return joined.confirmed, joined.err
@@ -43,46 +46,12 @@ func (f *flights) share(ctx context.Context, key string, run review) (*confirmat
 	}
 }
 
-func (f *flights) join(key string, run review) *flight {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.byKey[key] == nil {
-		f.byKey[key] = f.start(run)
+func (f *flights) fly(ctx context.Context, run review) (*confirmation, error) {
+	ctx, cancel := context.WithTimeout(ctx, ReviewTimeout)
+	defer cancel()
+	if err := f.running.Acquire(ctx, 1); err != nil {
+		return nil, err
 	}
-	f.byKey[key].callers++
-	return f.byKey[key]
-}
-
-func (f *flights) start(run review) *flight {
-	ctx, cancel := context.WithTimeout(context.Background(), ReviewTimeout)
-	started := &flight{cancel: cancel, done: make(chan struct{})}
-	go func() {
-		defer close(started.done)
-		started.err = f.running.Acquire(ctx, 1)
-		if started.err == nil {
-			defer f.running.Release(1)
-			started.confirmed, started.err = run(ctx)
-		}
-	}()
-	return started
-}
-
-// leave also forgets a review that has finished, so that no later caller gets its old answer.
-func (f *flights) leave(key string, left *flight) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	left.callers--
-	if left.callers == 0 {
-		left.cancel()
-	}
-	select {
-	case <-left.done:
-	default:
-		if left.callers > 0 {
-			return
-		}
-	}
-	if f.byKey[key] == left {
-		delete(f.byKey, key)
-	}
+	defer f.running.Release(1)
+	return run(ctx)
 }

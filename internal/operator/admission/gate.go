@@ -18,7 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	"github.com/rayguard/rayguard/internal/operator/fair"
+	"github.com/rayguard/rayguard/internal/shared/inuse"
 )
 
 const (
@@ -40,7 +40,7 @@ var (
 // refused, because the API server would admit an update that got no answer.
 type gate struct {
 	// Any pod can call the webhooks and claim any namespace, so turns also go by address.
-	byNamespace, byAddress fair.Turns
+	byNamespace, byAddress inuse.Turns
 	large                  *semaphore.Weighted
 }
 

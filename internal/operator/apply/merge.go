@@ -80,62 +80,50 @@ func mergeAnnotations(current, want map[string]string) map[string]string {
 	return next
 }
 
+// mergeContent edits a shallow copy, so it must replace fields and not reach into them.
 func mergeContent(current, want client.Object) client.Object {
-	switch want := want.(type) {
-	case *corev1.Secret:
-		return editedCopy(current, func(next *corev1.Secret) { next.Data = want.Data })
-	case *corev1.ConfigMap:
-		return editedCopy(current, func(next *corev1.ConfigMap) { next.Data = want.Data })
-	case *corev1.ServiceAccount: // OpenShift adds pull secrets, which stay.
-		return editedCopy(current, func(next *corev1.ServiceAccount) { next.AutomountServiceAccountToken = nil })
-	case *rbacv1.ClusterRoleBinding:
-		return editedCopy(current, func(next *rbacv1.ClusterRoleBinding) {
-			next.Subjects = want.Subjects
-			next.RoleRef = want.RoleRef
-		})
-	case *rbacv1.Role:
-		return editedCopy(current, func(next *rbacv1.Role) { next.Rules = want.Rules })
-	case *rbacv1.RoleBinding:
-		return editedCopy(current, func(next *rbacv1.RoleBinding) {
-			next.Subjects = want.Subjects
-			next.RoleRef = want.RoleRef
-		})
-	case *appsv1.Deployment:
-		return editedCopy(current, func(next *appsv1.Deployment) {
-			// Others' annotations stay, such as the mark of kubectl rollout restart.
-			annotations := mergeAnnotations(next.Spec.Template.Annotations, want.Spec.Template.Annotations)
-			next.Spec = want.Spec
-			next.Spec.Template.Annotations = annotations
-		})
-	case *corev1.Service:
-		return editedCopy(current, func(next *corev1.Service) {
-			allocated := next.Spec
-			next.Spec = want.Spec
-			next.Spec.ClusterIP = allocated.ClusterIP
-			next.Spec.ClusterIPs = allocated.ClusterIPs
-			next.Spec.IPFamilies = allocated.IPFamilies
-			next.Spec.IPFamilyPolicy = allocated.IPFamilyPolicy
-			if next.Spec.Type == corev1.ServiceTypeLoadBalancer {
-				keepLoadBalancer(&next.Spec, allocated)
-			}
-		})
-	case *v1alpha1.RayGuardSite:
-		return editedCopy(current, func(next *v1alpha1.RayGuardSite) {
-			next.Spec = want.Spec
-			next.Status = want.Status
-		})
-	case *routev1.Route:
-		return editedCopy(current, func(next *routev1.Route) { next.Spec = withOwnCertificate(want.Spec, next.Spec.TLS) })
+	next := cache.EmptyLike(current)
+	fields := reflect.ValueOf(next).Elem()
+	fields.Set(reflect.ValueOf(current).Elem())
+	take := func(ours ...string) {
+		for _, name := range ours {
+			fields.FieldByName(name).Set(reflect.ValueOf(want).Elem().FieldByName(name))
+		}
 	}
-	// Of every other kind, the whole spec is ours.
-	next := reflect.ValueOf(cache.EmptyLike(current)).Elem()
-	next.Set(reflect.ValueOf(current).Elem())
-	next.FieldByName("Spec").Set(reflect.ValueOf(want).Elem().FieldByName("Spec"))
-	return next.Addr().Interface().(client.Object)
+	switch next := next.(type) {
+	case *corev1.Secret, *corev1.ConfigMap:
+		take("Data")
+	case *corev1.ServiceAccount: // OpenShift adds pull secrets, which stay.
+		next.AutomountServiceAccountToken = nil
+	case *rbacv1.ClusterRoleBinding, *rbacv1.RoleBinding:
+		take("Subjects", "RoleRef")
+	case *rbacv1.Role:
+		take("Rules")
+	case *v1alpha1.RayGuardSite:
+		take("Spec", "Status")
+	case *appsv1.Deployment:
+		others := next.Spec.Template.Annotations // These stay, such as the mark of kubectl rollout restart.
+		take("Spec")
+		next.Spec.Template.Annotations = mergeAnnotations(others, next.Spec.Template.Annotations)
+	case *corev1.Service:
+		next.Spec = withAllocated(want.(*corev1.Service).Spec, next.Spec)
+	case *routev1.Route:
+		next.Spec = withOwnCertificate(want.(*routev1.Route).Spec, next.Spec.TLS)
+	default:
+		take("Spec")
+	}
+	return next
 }
 
-// keepLoadBalancer keeps what the API server and a cloud have filled in.
-func keepLoadBalancer(spec *corev1.ServiceSpec, allocated corev1.ServiceSpec) {
+// withAllocated keeps what the API server and a cloud have filled in.
+func withAllocated(spec, allocated corev1.ServiceSpec) corev1.ServiceSpec {
+	spec.ClusterIP = allocated.ClusterIP
+	spec.ClusterIPs = allocated.ClusterIPs
+	spec.IPFamilies = allocated.IPFamilies
+	spec.IPFamilyPolicy = allocated.IPFamilyPolicy
+	if spec.Type != corev1.ServiceTypeLoadBalancer {
+		return spec
+	}
 	spec.HealthCheckNodePort = allocated.HealthCheckNodePort
 	spec.LoadBalancerClass = cmp.Or(spec.LoadBalancerClass, allocated.LoadBalancerClass)
 	spec.Ports = slices.Clone(spec.Ports)
@@ -145,6 +133,7 @@ func keepLoadBalancer(spec *corev1.ServiceSpec, allocated corev1.ServiceSpec) {
 			spec.Ports[i].NodePort = allocated.Ports[j].NodePort
 		}
 	}
+	return spec
 }
 
 // withOwnCertificate keeps the certificate that an admin or cert-manager gave to a dashboard's Route.
@@ -158,16 +147,6 @@ func withOwnCertificate(spec routev1.RouteSpec, current *routev1.TLSConfig) rout
 		spec.TLS = &tls
 	}
 	return spec
-}
-
-// editedCopy edits a shallow copy, so edit must replace fields and not reach into them.
-func editedCopy[T any, P interface {
-	*T
-	client.Object
-}](current client.Object, edit func(P)) client.Object {
-	next := P(new(*current.(P)))
-	edit(next)
-	return next
 }
 
 // needsReplacing reports differences that no update can remove.

@@ -13,7 +13,7 @@ import (
 	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/rayguard/rayguard/internal/operator/fair"
+	"github.com/rayguard/rayguard/internal/shared/inuse"
 	"github.com/rayguard/rayguard/internal/shared/names"
 )
 
@@ -27,7 +27,7 @@ const (
 // liveReads bounds the memory of reading clusters from the API server, which is up to 30 MiB for each.
 type liveReads struct {
 	byCluster   singleflight.Group
-	byNamespace fair.Turns
+	byNamespace inuse.Turns
 	running     *semaphore.Weighted
 	// recent holds trimmed clusters by their version.
 	recent *lru.Cache

@@ -3,7 +3,6 @@ package cache
 import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -17,11 +16,11 @@ import (
 // maxBoundAccounts bounds what one binding can make the cache hold.
 const maxBoundAccounts = 64
 
-// byAccounts indexes bindings by the namespaces of the ServiceAccounts that they name.
+// byAccounts indexes bindings by NamespacesWithRights.
 const byAccounts = "accounts"
 
 // Rights holds what others' bindings and roles give to ServiceAccounts, and so to jobs.
-// A RoleBinding counts only for the accounts of its own namespace, so that no tenant can add to another's report.
+// A RoleBinding counts only in its own namespace, so that no tenant can add to another's report.
 type Rights struct {
 	bindings, globalBindings, roles, globalRoles toolscache.SharedIndexInformer
 }
@@ -66,9 +65,9 @@ func trimRights(obj client.Object) client.Object {
 		if binding.IsAutoscalers || len(obj.RoleRef.Name) > validation.DNS1123SubdomainMaxLength {
 			return &rbacv1.RoleBinding{ObjectMeta: meta}
 		}
-		return &rbacv1.RoleBinding{ObjectMeta: meta, RoleRef: obj.RoleRef, Subjects: accountsAmong(binding.Subjects, obj.Namespace)}
+		return &rbacv1.RoleBinding{ObjectMeta: meta, RoleRef: obj.RoleRef, Subjects: accountsAmong(binding.Subjects, maxBoundAccounts)}
 	case *rbacv1.ClusterRoleBinding:
-		return &rbacv1.ClusterRoleBinding{ObjectMeta: meta, RoleRef: obj.RoleRef, Subjects: accountsAmong(obj.Subjects, metav1.NamespaceAll)}
+		return &rbacv1.ClusterRoleBinding{ObjectMeta: meta, RoleRef: obj.RoleRef, Subjects: accountsAmong(obj.Subjects, len(obj.Subjects))}
 	case *rbacv1.Role:
 		return &rbacv1.Role{ObjectMeta: meta, Rules: jobrights.GuardedPatches(obj.Rules)}
 	case *rbacv1.ClusterRole:
@@ -78,44 +77,39 @@ func trimRights(obj client.Object) client.Object {
 	}
 }
 
-// accountsAmong bounds only those of one namespace, since only an admin can bind a role in all.
-func accountsAmong(subjects []rbacv1.Subject, namespace string) (kept []rbacv1.Subject) {
+func accountsAmong(subjects []rbacv1.Subject, most int) (kept []rbacv1.Subject) {
 	for _, subject := range subjects {
 		account, found := jobrights.AccountOf(subject)
-		isLocal := account.Namespace == namespace && len(kept) < maxBoundAccounts && len(account.Name) <= validation.DNS1123SubdomainMaxLength
-		if found && (isLocal || namespace == metav1.NamespaceAll) {
+		if found && len(kept) < most && len(account.String()) <= 2*validation.DNS1123SubdomainMaxLength {
 			kept = append(kept, subject)
 		}
 	}
 	return kept
 }
 
-// NamespacesWithRights names those whose jobs a trimmed binding or role may bear on. The empty name stands for all.
-func NamespacesWithRights(obj client.Object) []string {
-	var subjects []rbacv1.Subject
-	var rules []rbacv1.PolicyRule
+// NamespacesWithRights names those whose clusters a trimmed binding or role may bear on. The empty name stands for all.
+func NamespacesWithRights(obj client.Object) (namespaces []string) {
+	bearsOnItsOwn := false
 	switch obj := obj.(type) {
-	case *rbacv1.RoleBinding:
-		subjects = obj.Subjects
 	case *rbacv1.ClusterRoleBinding:
-		subjects = obj.Subjects
+		for _, subject := range obj.Subjects {
+			account, _ := jobrights.AccountOf(subject)
+			namespaces = append(namespaces, account.Namespace)
+		}
+	case *rbacv1.RoleBinding:
+		bearsOnItsOwn = len(obj.Subjects) > 0
 	case *rbacv1.Role:
-		rules = obj.Rules
+		bearsOnItsOwn = len(obj.Rules) > 0
 	case *rbacv1.ClusterRole:
-		rules = obj.Rules
+		bearsOnItsOwn = len(obj.Rules) > 0
 	}
-	namespaces := sets.New[string]()
-	for _, subject := range subjects {
-		account, _ := jobrights.AccountOf(subject)
-		namespaces.Insert(account.Namespace)
+	if bearsOnItsOwn {
+		return []string{obj.GetNamespace()}
 	}
-	if len(rules) > 0 {
-		namespaces.Insert(obj.GetNamespace())
-	}
-	return namespaces.UnsortedList()
+	return namespaces
 }
 
-// Bindings returns those that name a ServiceAccount of the namespace.
+// Bindings returns the namespace's own that name any ServiceAccount, and the global ones that name one of the namespace.
 func (r Rights) Bindings(namespace string) (found []jobrights.Binding) {
 	for _, local := range listwatch.ByIndex[*rbacv1.RoleBinding](r.bindings.GetIndexer(), byAccounts, namespace) {
 		found = append(found, jobrights.OfRoleBinding(local))

@@ -1,7 +1,6 @@
 package fair
 
 import (
-	"context"
 	"fmt"
 	"maps"
 	"sync"
@@ -50,19 +49,4 @@ func TestNamespaceWithManyRequestsLeavesWorkersToOthers(t *testing.T) {
 		assert.DeepEqual(t, startedNow(), map[string]int{"busy": flood, "quiet": 1})
 		assert.Assert(t, is.Len(q.namespaces, 0))
 	})
-}
-
-func TestKeyHasOneHolderAndAWaitCanBeGivenUp(t *testing.T) {
-	var turns Turns
-	release, err := turns.Take(t.Context(), "a")
-	assert.NilError(t, err)
-	releaseOther, err := turns.Take(t.Context(), "b")
-	assert.NilError(t, err)
-	impatient, cancel := context.WithCancel(t.Context())
-	cancel()
-	_, err = turns.Take(impatient, "a")
-	assert.ErrorIs(t, err, context.Canceled)
-	release()
-	releaseOther()
-	assert.Assert(t, is.Len(turns.lines, 0))
 }

@@ -1,3 +1,4 @@
+// Package fair shares the operator's workers between namespaces.
 package fair
 
 import (

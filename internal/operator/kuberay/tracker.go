@@ -10,6 +10,7 @@ package kuberay
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,6 +26,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/rayguard/rayguard/internal/kube/listwatch"
+	"github.com/rayguard/rayguard/internal/protect/jobrights"
 	"github.com/rayguard/rayguard/internal/shared/names"
 )
 
@@ -33,9 +35,9 @@ const (
 	// since an installer may start a pod before it binds its role, and then ever less often.
 	firstRetry = 2 * time.Second
 	maxAge     = 10 * time.Minute
-	// maxWaitForAnyone applies to a namespace where no KubeRay is trusted yet.
-	maxWaitForAnyone = time.Minute
-	tick             = 250 * time.Millisecond
+	// maxLocalDenial applies to an account that a namespace binds, whose Role may be mended at any time.
+	maxLocalDenial = time.Minute
+	tick           = 250 * time.Millisecond
 
 	// Tenants can make many impostors. These bound what they cost.
 	requestsPerSecond    = 20
@@ -43,25 +45,31 @@ const (
 	accountsPerNamespace = 3
 )
 
-type account struct{ namespace, name string }
+type account = types.NamespacedName
 
-// schedule says when to ask again. Its zero value is due at once.
-type schedule struct {
-	answered bool
-	wait     time.Duration
-	due      time.Time
+// answer is the last one to a question. Its zero value is none.
+type answer struct {
+	given, allowed bool
+	// due is when to ask again, which is wait after the last time.
+	due  time.Time
+	wait time.Duration
 }
 
-func (s *schedule) postpone(now time.Time, least, most time.Duration) {
-	s.answered = true
-	s.wait = min(max(least, 2*s.wait), most)
-	s.due = now.Add(s.wait)
+func (a *answer) record(allowed bool, now time.Time, longestDenial time.Duration) {
+	a.wait = min(max(firstRetry, 2*a.wait), longestDenial)
+	if allowed {
+		a.wait = maxAge
+	}
+	a.given = true
+	a.allowed = allowed
+	a.due = now.Add(a.wait)
 }
+
+func (a *answer) isDenial() bool { return a.given && !a.allowed }
 
 // candidate is an account that runs a pod with KubeRay's label.
 type candidate struct {
-	schedule
-	everywhere    bool
+	everywhere    answer
 	usesAPIServer bool
 	// lastSeen outlasts the pod, so that a restart of KubeRay rewrites no NetworkPolicy.
 	lastSeen time.Time
@@ -69,12 +77,11 @@ type candidate struct {
 
 // namespaceState is a namespace with clusters that KubeRay has to call.
 type namespaceState struct {
-	schedule
 	clusters sets.Set[string]
-	// bound are the accounts that its RoleBindings name, with an empty name for all of a namespace.
+	// bound are the accounts that its RoleBindings name, with jobrights.AnyAccount for all of a namespace.
 	bound sets.Set[account]
 	// local holds the answers for those that are candidates.
-	local map[account]bool
+	local map[account]*answer
 
 	Trust
 }
@@ -150,16 +157,25 @@ func (t *Tracker) OnChange(notify func(cluster types.NamespacedName)) {
 	t.onChange = notify
 }
 
-// Trusted returns what is known so far, without a request. It follows the cluster's namespace from then on.
-func (t *Tracker) Trusted(cluster types.NamespacedName) Trust {
+// Trusted returns what is known so far, without a request. It follows the cluster's namespace, which has these bindings, from then on.
+func (t *Tracker) Trusted(cluster types.NamespacedName, bindings []jobrights.Binding) Trust {
+	bound := sets.New[account]()
+	for _, binding := range bindings {
+		for _, subject := range binding.Subjects {
+			key, _ := jobrights.AccountOf(subject)
+			bound.Insert(key)
+		}
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	state := t.namespaces[cluster.Namespace]
 	if state == nil {
-		state = &namespaceState{clusters: sets.New[string]()}
+		state = &namespaceState{clusters: sets.New[string](), local: map[account]*answer{}}
 		t.namespaces[cluster.Namespace] = state
+		state.bound = bound
 		t.evaluate(state)
 	}
+	state.bound = bound
 	state.clusters.Insert(cluster.Name)
 	return state.Trust
 }
@@ -204,17 +220,15 @@ func (t *Tracker) Run(ctx context.Context) {
 func (t *Tracker) refreshCandidates(now time.Time) {
 	perNamespace := map[string]int{}
 	for known := range t.candidates {
-		perNamespace[known.namespace]++
+		perNamespace[known.Namespace]++
 	}
 	for _, item := range t.informer.GetStore().List() {
 		pod := item.(*corev1.Pod)
-		key := account{namespace: pod.Namespace, name: pod.Spec.ServiceAccountName}
-		if t.candidates[key] == nil && perNamespace[key.namespace] < accountsPerNamespace {
+		key := account{Namespace: pod.Namespace, Name: pod.Spec.ServiceAccountName}
+		if t.candidates[key] == nil && perNamespace[key.Namespace] < accountsPerNamespace {
 			t.candidates[key] = &candidate{}
-			perNamespace[key.namespace]++
-			if state := t.namespaces[key.namespace]; state != nil {
-				state.schedule = schedule{} // It may have been installed there with a new RoleBinding.
-			}
+			perNamespace[key.Namespace]++
+
 		}
 		if known := t.candidates[key]; known != nil {
 			known.usesAPIServer = usesAPIServer(pod) || (known.usesAPIServer && known.lastSeen.Equal(now)) // Any of its pods.
@@ -231,17 +245,18 @@ func (t *Tracker) refreshCandidates(now time.Time) {
 
 // evaluate reports whether the namespace's answer has changed.
 func (t *Tracker) evaluate(state *namespaceState) bool {
+	maps.DeleteFunc(state.local, func(key account, _ *answer) bool { return t.candidates[key] == nil || !state.binds(key) })
 	var trusted []string
 	complete := t.synced
 	viaAPIServer := false
 	for key, known := range t.candidates {
-		allowed, asked := state.local[key]
-		if known.everywhere || allowed {
-			trusted = append(trusted, key.namespace)
+		local := cmp.Or(state.local[key], &answer{})
+		if known.everywhere.allowed || local.allowed {
+			trusted = append(trusted, key.Namespace)
 			viaAPIServer = viaAPIServer || known.usesAPIServer
 		}
-		isDecided := known.everywhere || asked || (state.answered && !state.binds(key))
-		complete = complete && known.answered && isDecided
+		isDecided := known.everywhere.allowed || local.given || !state.binds(key)
+		complete = complete && known.everywhere.given && isDecided
 	}
 	slices.Sort(trusted)
 	trusted = slices.Compact(trusted)
@@ -251,7 +266,7 @@ func (t *Tracker) evaluate(state *namespaceState) bool {
 }
 
 func (state *namespaceState) binds(key account) bool {
-	return state.bound.HasAny(key, account{namespace: key.namespace})
+	return state.bound.HasAny(key, account{Namespace: key.Namespace, Name: jobrights.AnyAccount})
 }
 
 func (t *Tracker) publish() {

@@ -7,14 +7,16 @@ import (
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"
 	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/rayguard/rayguard/internal/protect/jobrights"
 )
 
 var (
-	operator = account{namespace: "kuberay", name: "operator"}
-	impostor = account{namespace: "tenant", name: "default"}
-	answered = schedule{answered: true, due: time.Now().Add(time.Hour)}
+	operator = account{Namespace: "kuberay", Name: "operator"}
+	impostor = account{Namespace: "tenant", Name: "default"}
+	yes      = answer{given: true, allowed: true, due: time.Now().Add(time.Hour)}
+	no       = answer{given: true, due: time.Now().Add(time.Hour)}
 )
 
 func TestWhoIsTrusted(t *testing.T) {
@@ -30,22 +32,26 @@ func TestWhoIsTrusted(t *testing.T) {
 			questions:  1,
 		},
 		"an account with rights everywhere": {
-			candidates: map[account]*candidate{operator: {schedule: answered, everywhere: true, usesAPIServer: true}},
+			candidates: map[account]*candidate{operator: {everywhere: yes, usesAPIServer: true}},
 			want:       Trust{Namespaces: []string{"kuberay"}, Settled: true, UsesAPIServer: true},
 		},
 		"an impostor that the namespace does not bind costs no question": {
-			candidates: map[account]*candidate{impostor: {schedule: answered, usesAPIServer: true}},
-			namespace:  namespaceState{schedule: answered},
+			candidates: map[account]*candidate{impostor: {everywhere: no, usesAPIServer: true}},
 			want:       Trust{Settled: true},
 		},
 		"an account whose whole namespace is bound is asked about": {
-			candidates: map[account]*candidate{operator: {schedule: answered}},
-			namespace:  namespaceState{schedule: answered, bound: sets.New(account{namespace: "kuberay"})},
+			candidates: map[account]*candidate{operator: {everywhere: no}},
+			namespace:  namespaceState{bound: sets.New(account{Namespace: "kuberay", Name: jobrights.AnyAccount}), local: map[account]*answer{}},
 			questions:  1,
 		},
+		"an account whose binding has gone": {
+			candidates: map[account]*candidate{operator: {everywhere: no}},
+			namespace:  namespaceState{local: map[account]*answer{operator: &yes}},
+			want:       Trust{Settled: true},
+		},
 		"an account with rights in this namespace": {
-			candidates: map[account]*candidate{operator: {schedule: answered}, impostor: {schedule: answered}},
-			namespace:  namespaceState{schedule: answered, bound: sets.New(operator, impostor), local: map[account]bool{operator: true, impostor: false}},
+			candidates: map[account]*candidate{operator: {everywhere: no}, impostor: {everywhere: no}},
+			namespace:  namespaceState{bound: sets.New(operator, impostor), local: map[account]*answer{operator: &yes, impostor: &no}},
 			want:       Trust{Namespaces: []string{"kuberay"}, Settled: true},
 		},
 	} {
@@ -59,21 +65,6 @@ func TestWhoIsTrusted(t *testing.T) {
 	}
 }
 
-func TestAccountOfASubject(t *testing.T) {
-	for name, c := range map[string]struct {
-		subject rbacv1.Subject
-		want    account
-	}{
-		"an account elsewhere":          {rbacv1.Subject{Kind: "ServiceAccount", Namespace: "kuberay", Name: "operator"}, operator},
-		"an account beside the binding": {rbacv1.Subject{Kind: "ServiceAccount", Name: "default"}, impostor},
-		"an account as a user":          {rbacv1.Subject{Kind: "User", Name: "system:serviceaccount:kuberay:operator"}, operator},
-		"all accounts of a namespace":   {rbacv1.Subject{Kind: "Group", Name: "system:serviceaccounts:kuberay"}, account{namespace: "kuberay"}},
-		"a person":                      {rbacv1.Subject{Kind: "User", Name: "someone"}, account{}},
-	} {
-		assert.Check(t, accountOf(c.subject, "tenant") == c.want, name)
-	}
-}
-
 func TestFlagThatSendsCallsThroughTheAPIServer(t *testing.T) {
 	for flag, want := range map[string]bool{"--use-kubernetes-proxy": true, "-use-kubernetes-proxy=true": true, "--use-kubernetes-proxy=false": false, "--other": false} {
 		pod := &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Args: []string{flag}}}}}
@@ -82,11 +73,11 @@ func TestFlagThatSendsCallsThroughTheAPIServer(t *testing.T) {
 }
 
 func TestARefusedAccountIsAskedAboutEverLessOften(t *testing.T) {
-	var s schedule
+	var s answer
 	var waits []time.Duration
 	for range 4 {
-		s.postpone(time.Now(), time.Second, 5*time.Second)
+		s.record(false, time.Now(), 10*time.Second)
 		waits = append(waits, s.wait)
 	}
-	assert.DeepEqual(t, waits, []time.Duration{time.Second, 2 * time.Second, 4 * time.Second, 5 * time.Second})
+	assert.DeepEqual(t, waits, []time.Duration{2 * time.Second, 4 * time.Second, 8 * time.Second, 10 * time.Second})
 }

@@ -17,9 +17,6 @@ import (
 
 // credential finds out what the plugin would use. It tries a key only as a dry run.
 func (d *Doctor) credential(ctx context.Context) Result {
-	if d.Access == nil {
-		return d.withoutCluster()
-	}
 	whyAKey := "The plugin would send no token of yours to this proxy"
 	if d.PrefersToken(ctx) {
 		d.Credential = endpoint.Token
@@ -51,9 +48,6 @@ func (d *Doctor) trialKey(expires time.Time) *v1alpha1.RayAccessKey {
 }
 
 func (d *Doctor) rights(ctx context.Context) Result {
-	if d.Access == nil {
-		return d.withoutCluster()
-	}
 	words := map[v1alpha1.KeyAccess]string{
 		v1alpha1.KeyRead: "read the dashboard",
 		v1alpha1.KeyRun:  "run code",

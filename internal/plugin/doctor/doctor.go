@@ -116,15 +116,15 @@ func (d *Doctor) checks() []check {
 		{name: "webhooks", run: d.webhooks},
 		{name: "guards", run: d.guards},
 		{name: "route-guard", run: d.routeGuard},
-		{name: "network-policies", run: d.networkPolicies},
-		{name: "route", run: d.route},
+		{name: "network-policies", run: d.needsCluster(d.networkPolicies)},
+		{name: "route", run: d.needsCluster(d.route)},
 		{name: "dns", run: d.needsSite(d.dns)},
 		{name: "certificate", run: d.needsSite(d.certificate)},
 		{name: "address", run: d.needsSite(d.address)},
 		{name: "caller-address", run: d.needsSite(d.callerAddress)},
-		{name: "credential", run: d.credential},
-		{name: "rights", run: d.rights},
-		{name: "ray-version", run: d.rayVersion},
+		{name: "credential", run: d.needsCluster(d.credential)},
+		{name: "rights", run: d.needsCluster(d.rights)},
+		{name: "ray-version", run: d.needsCluster(d.rayVersion)},
 		{name: "sign-in-provider", run: d.needsSite(d.provider)},
 		{name: "sign-in-redirect", run: d.needsSite(d.redirect)},
 		{name: "websocket", run: d.needsSite(d.webSocket)},
@@ -144,6 +144,11 @@ func (d *Doctor) needsSite(check func(context.Context) Result) func(context.Cont
 	}
 }
 
-func (d *Doctor) withoutCluster() Result {
-	return skipped("The namespace %s has no protected Ray cluster that you may see. Name one, or use -n.", d.Namespace)
+func (d *Doctor) needsCluster(check func(context.Context) Result) func(context.Context) Result {
+	if d.Access != nil {
+		return check
+	}
+	return func(context.Context) Result {
+		return skipped("The namespace %s has no protected Ray cluster that you may see. Name one, or use -n.", d.Namespace)
+	}
 }

@@ -136,9 +136,6 @@ func (d *Doctor) guards(ctx context.Context) Result {
 }
 
 func (d *Doctor) networkPolicies(context.Context) Result {
-	if d.Access == nil {
-		return d.withoutCluster()
-	}
 	switch isolated := meta.FindStatusCondition(d.Access.Status.Conditions, v1alpha1.ConditionNetworkIsolated); {
 	case isolated == nil:
 		return failed(checkOperatorRemedy, "The operator has not reported on %s.", d.Access.Name)
@@ -155,9 +152,6 @@ func (d *Doctor) networkPolicies(context.Context) Result {
 }
 
 func (d *Doctor) route(context.Context) Result {
-	if d.Access == nil {
-		return d.withoutCluster()
-	}
 	notAboutTheRoute := []string{
 		v1alpha1.ReasonHeadNotReady, v1alpha1.ReasonHeadFailed, v1alpha1.ReasonSuspended, v1alpha1.ReasonManagedElsewhere, v1alpha1.ReasonDisabled,
 	}

@@ -106,9 +106,6 @@ func (d *Doctor) pluginVersion(context.Context) Result {
 
 // rayVersion asks Ray itself where the caller may, since the spec's field is only a claim.
 func (d *Doctor) rayVersion(ctx context.Context) Result {
-	if d.Access == nil {
-		return d.withoutCluster()
-	}
 	if running := d.askRayVersion(ctx); running != "" {
 		return atLeast("Ray", running, oldestRay)
 	}

@@ -10,8 +10,8 @@ import (
 	"github.com/rayguard/rayguard/internal/plugin/preview"
 )
 
-// index files each call and each route under the Service to which it leads, once all objects are known.
-func (s *Survey) index() {
+// Index files each call and each route under the Service to which it leads, once all objects are known.
+func (s *Survey) Index() {
 	for _, caller := range s.callers {
 		caller.NamespaceLabels, _ = s.LabelsOf(caller.Namespace)
 		s.addConfigMaps(caller)

@@ -178,6 +178,6 @@ func (r *reader) finish() (*Survey, error) {
 	if r.err != nil {
 		return nil, fmt.Errorf("the result would be incomplete: %w", r.err)
 	}
-	r.index()
+	r.Index()
 	return r.Survey, nil
 }

@@ -2,6 +2,7 @@ package survey
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -24,6 +25,18 @@ import (
 	"github.com/rayguard/rayguard/internal/ray/rayobject"
 	"github.com/rayguard/rayguard/internal/shared/names"
 )
+
+// Add takes the objects of one file, and gives namespace to those that have none. Call Index after the last file.
+func (s *Survey) Add(objects []manifest.Object, namespace string) error {
+	for i, object := range objects {
+		objects[i] = manifest.Object{} // Its text is no longer needed.
+		object.Namespace = cmp.Or(object.Namespace, namespace)
+		if err := s.add(object); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 func (s *Survey) add(o manifest.Object) error {
 	if err := s.addByKind(o); err != nil {

@@ -46,7 +46,7 @@ func newReader(live Live) (*reader, error) {
 	}
 	r := &reader{
 		Live:   live,
-		Survey: newSurvey(),
+		Survey: New(),
 		served: map[schema.GroupResource]metav1.APIResource{},
 		nearby: sets.New[string](),
 	}

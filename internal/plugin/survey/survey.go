@@ -45,7 +45,7 @@ type Survey struct {
 	// monitorsRay is set if some monitor selects by Ray's labels.
 	monitorsRay bool
 
-	// These are filled in by index.
+	// These are filled in by Index.
 	scrapers, tools []*preview.Caller
 }
 
@@ -79,7 +79,8 @@ type Namespace struct {
 	backends map[string][]preview.Backend
 }
 
-func newSurvey() *Survey {
+// New returns one that holds nothing yet.
+func New() *Survey {
 	return &Survey{
 		Namespaces:    map[string]*Namespace{},
 		NotUnderstood: map[string][]string{},

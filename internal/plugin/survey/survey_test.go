@@ -13,10 +13,11 @@ import (
 )
 
 func surveyOf(text string) (*Survey, error) {
-	files := NewFiles("team")
+	found := New()
 	objects, err := manifest.Objects([]byte(text))
-	err = cmp.Or(err, files.Add(objects))
-	return files.Survey(), err
+	err = cmp.Or(err, found.Add(objects, "team"))
+	found.Index()
+	return found, err
 }
 
 func TestWhatIsMadeOfEachObject(t *testing.T) {

@@ -43,9 +43,6 @@ func (p Pod) Port(port intstr.IntOrString) int32 {
 // Range holds the ports from First to Last.
 type Range struct{ First, Last int32 }
 
-// Single returns the range of one port.
-func Single(port int32) Range { return Range{First: port, Last: port} }
-
 // AllPorts is what a rule without ports opens.
 var AllPorts = Range{First: 1, Last: math.MaxUint16}
 

@@ -21,6 +21,7 @@ import (
 	"github.com/rayguard/rayguard/internal/proxy/charged"
 	"github.com/rayguard/rayguard/internal/proxy/directory"
 	"github.com/rayguard/rayguard/internal/proxy/limits"
+	"github.com/rayguard/rayguard/internal/shared/inuse"
 	"github.com/rayguard/rayguard/internal/shared/syncmap"
 )
 
@@ -44,7 +45,7 @@ type Follower struct {
 	HomeURL string
 
 	uploads   *semaphore.Weighted
-	uploading syncmap.Map[string, *bool]
+	uploading inuse.Turns
 	// busy has the namespaces whose records are being looked at. Each has one goroutine, so a slow head holds up only its own.
 	busy     syncmap.Map[string, bool]
 	progress syncmap.Map[types.UID, progress]

@@ -179,9 +179,8 @@ func (f *Follower) archiveLog(ctx context.Context, backend directory.Backend, ru
 	name := archive.LogName(run)
 	if len(start) < small {
 		err = f.Archive.Put(ctx, name, bytes.NewReader(start), int64(len(start)))
-	} else if err = f.startUpload(ctx, run.Namespace); err == nil {
-		defer f.endUpload(run.Namespace)
-		err = f.Archive.Put(ctx, name, io.MultiReader(bytes.NewReader(start), io.LimitReader(response.Body, limits.LogBytes-small)), -1)
+	} else {
+		err = f.uploadLarge(ctx, run, io.MultiReader(bytes.NewReader(start), io.LimitReader(response.Body, limits.LogBytes-small)))
 	}
 	if err != nil {
 		return fmt.Errorf("archiving its log: %w", err)
@@ -193,19 +192,16 @@ func (f *Follower) archiveLog(ctx context.Context, backend directory.Backend, ru
 	return nil
 }
 
-// startUpload gives a namespace one of the places at most.
-func (f *Follower) startUpload(ctx context.Context, namespace string) error {
-	if mine := new(bool); f.uploading.LoadOrStore(namespace, mine) != mine {
-		return errors.New("another large log of its namespace is on its way")
-	}
-	err := f.uploads.Acquire(ctx, 1)
+// uploadLarge gives a namespace one of the places at most.
+func (f *Follower) uploadLarge(ctx context.Context, run *v1alpha1.RayRun, log io.Reader) error {
+	release, err := f.uploading.Take(ctx, run.Namespace)
 	if err != nil {
-		f.uploading.Delete(namespace)
+		return err
 	}
-	return err
-}
-
-func (f *Follower) endUpload(namespace string) {
-	f.uploads.Release(1)
-	f.uploading.Delete(namespace)
+	defer release()
+	if err := f.uploads.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer f.uploads.Release(1)
+	return f.Archive.Put(ctx, archive.LogName(run), log, -1)
 }

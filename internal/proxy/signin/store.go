@@ -7,12 +7,10 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
@@ -28,8 +26,8 @@ import (
 	"github.com/rayguard/rayguard/internal/proxy/limits"
 	"github.com/rayguard/rayguard/internal/ray/rayspec"
 	"github.com/rayguard/rayguard/internal/secrets/seal"
-	"github.com/rayguard/rayguard/internal/shared/faircache"
 	"github.com/rayguard/rayguard/internal/shared/heapsize"
+	"github.com/rayguard/rayguard/internal/shared/inuse"
 	"github.com/rayguard/rayguard/internal/shared/names"
 )
 
@@ -53,28 +51,20 @@ type Store struct {
 	StoreConfig
 	api       rest.Interface
 	cache     cache.Store
-	confirmed *confirmed.Reader[*v1alpha1.RayGuardSession]
+	confirmed *confirmed.Reader[*openedSession]
 	rates     *limits.Rates
-	opened    *faircache.Cache[string, openedSession]
+
 	// deleted holds the IDs that are known to be gone.
 	deleted *lru.Cache
 
-	mu sync.Mutex
-	// listeners holds, by ID, what to call when that session is deleted.
-	listeners map[string]sets.Set[*func()]
+	// inUse holds, by ID, those that have an open request.
+	inUse inuse.Map[string, lifetime]
 }
 
 // NewStore watches and sweeps the sessions until ctx ends.
 // It does not wait for the watch, since it can read a session that is not cached.
 func NewStore(ctx context.Context, api rest.Interface, config StoreConfig) *Store {
-	s := &Store{
-		StoreConfig: config,
-		api:         api,
-		rates:       limits.NewRates(),
-		opened:      faircache.New[string, openedSession](limits.SessionsBytes),
-		deleted:     lru.New(limits.Remembered),
-		listeners:   map[string]sets.Set[*func()]{},
-	}
+	s := &Store{StoreConfig: config, api: api, rates: limits.NewRates(), deleted: lru.New(limits.Remembered)}
 	s.cache = charged.Start(ctx, charged.Kind[*v1alpha1.RayGuardSession]{
 		Source: listwatch.Source[*v1alpha1.RayGuardSession]{
 			Client:    s.api,
@@ -86,14 +76,14 @@ func NewStore(ctx context.Context, api rest.Interface, config StoreConfig) *Stor
 		Tenant:  func(stored *v1alpha1.RayGuardSession) string { return "sessions of " + stored.Spec.User },
 		Deleted: s.ended,
 	}, config.Budget)
-	s.confirmed = confirmed.New(confirmed.Config[*v1alpha1.RayGuardSession]{
+	s.confirmed = confirmed.New(confirmed.Config[*openedSession]{
 		Read:        s.fetch,
 		Watched:     s.cache,
 		Every:       limits.ConfirmEvery,
 		OutageGrace: config.OutageGrace,
 		Clock:       config.Clock,
 		Bytes:       limits.SessionsBytes,
-		Cost:        func(stored *v1alpha1.RayGuardSession) (string, int) { return stored.Spec.User, heapsize.Of(stored) },
+		Cost:        func(opened *openedSession) (string, int) { return opened.Session.Username, heapsize.Of(opened) },
 	})
 	go wait.UntilWithContext(ctx, s.Sweep, sweepEvery)
 	return s
@@ -137,55 +127,64 @@ func (s *Store) Get(ctx context.Context, id string) (Session, error) {
 	if _, isGone := s.deleted.Get(id); isGone || id == "" {
 		return Session{}, ErrEnded
 	}
-	stored, err := s.confirmed.Get(ctx, cache.NewObjectName(s.Namespace, id))
-	if err != nil {
+	opened, err := s.confirmed.Get(ctx, cache.NewObjectName(s.Namespace, id))
+	switch {
+	case err != nil:
 		return Session{}, err
-	}
-	if stored == nil {
+	case opened == nil:
 		s.ended(id)
 		return Session{}, ErrEnded
+	default:
+		return opened.Session, opened.err
 	}
-	return s.open(stored)
 }
 
 // IsStalled reports whether the watch has stopped bringing changes.
 func (s *Store) IsStalled() bool { return s.confirmed.IsStalled() }
 
-func (s *Store) fetch(ctx context.Context, name cache.ObjectName) (*v1alpha1.RayGuardSession, error) {
-	stored := &v1alpha1.RayGuardSession{}
-	return stored, s.request(http.MethodGet).Name(name.Name).Do(ctx).Into(stored)
+// openedSession has the metadata of its object. err is ErrEnded for one that no longer opens.
+type openedSession struct {
+	metav1.ObjectMeta
+	Session Session
+	err     error
 }
 
-func (s *Store) read(ctx context.Context, id string) (*v1alpha1.RayGuardSession, error) {
-	stored, err := s.fetch(ctx, cache.NewObjectName(s.Namespace, id))
-	if id == "" || apierrors.IsNotFound(err) {
-		s.ended(id)
-		return nil, ErrEnded
+func (s *Store) fetch(ctx context.Context, name cache.ObjectName) (*openedSession, error) {
+	stored := &v1alpha1.RayGuardSession{}
+	if err := s.request(http.MethodGet).Name(name.Name).Do(ctx).Into(stored); err != nil {
+		return nil, err
 	}
-	return stored, err
+	box, err := s.Box()
+	if err != nil {
+		return nil, err
+	}
+	opened := &openedSession{ObjectMeta: stored.ObjectMeta}
+	opened.Session, err = openValue[Session](box, "stored "+stored.Name, stored.Spec.Sealed)
+	if err != nil || stored.DeletionTimestamp != nil {
+		return &openedSession{ObjectMeta: stored.ObjectMeta, err: ErrEnded}, nil
+	}
+	return opened, nil
 }
 
 // change writes the session if edit returns true.
 // Of two replicas that do so at once, one sees the other's change and edits again.
 func (s *Store) change(ctx context.Context, id string, edit func(*Session) bool) (session Session, err error) {
 	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		stored, err := s.read(ctx, id)
+		opened, err := s.fetch(ctx, cache.NewObjectName(s.Namespace, id))
 		if err != nil {
 			return err
 		}
-		session, err = s.open(stored)
-		if err != nil {
-			return err
+		if session = opened.Session; opened.err != nil || !edit(&session) {
+			return opened.err
 		}
-		if changed := edit(&session); !changed {
-			return nil
-		}
+		stored := &v1alpha1.RayGuardSession{ObjectMeta: opened.ObjectMeta}
 		if err := s.seal(session, stored); err != nil {
 			return err
 		}
 		return s.request(http.MethodPut).Name(id).Body(stored).Do(ctx).Error()
 	})
-	if apierrors.IsNotFound(err) {
+	if id == "" || apierrors.IsNotFound(err) {
+		s.ended(id)
 		return Session{}, ErrEnded
 	}
 	return session, err
@@ -216,57 +215,32 @@ func (s *Store) seal(session Session, into *v1alpha1.RayGuardSession) error {
 	return err
 }
 
-type openedSession struct {
-	Session
-	version string
+// lifetime ends with a session.
+type lifetime struct {
+	context.Context
+	end func()
 }
 
-func (s *Store) open(stored *v1alpha1.RayGuardSession) (Session, error) {
-	if known, ok := s.opened.Get(stored.Name); ok && known.version == stored.ResourceVersion {
-		return known.Session, nil
-	}
-	box, err := s.Box()
-	if err != nil {
-		return Session{}, err
-	}
-	session, err := openValue[Session](box, "stored "+stored.Name, stored.Spec.Sealed)
-	if err != nil || stored.DeletionTimestamp != nil {
-		return Session{}, ErrEnded
-	}
-	s.opened.Add(session.Username, stored.Name, openedSession{Session: session, version: stored.ResourceVersion}, heapsize.Of(&session))
-	return session, nil
-}
-
-// ended remembers that a session is gone, and tells its listeners.
+// ended remembers that a session is gone, and tells its open requests.
 func (s *Store) ended(id string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	s.deleted.Add(id, struct{}{})
-	s.opened.Remove(id)
-	for end := range s.listeners[id] {
-		go (*end)()
+	if used, isInUse := s.inUse.Find(id); isInUse {
+		used.end()
 	}
-	delete(s.listeners, id)
 }
 
 // WhenEnded calls end if the session is deleted before stop is called.
 func (s *Store) WhenEnded(session Session, end func()) (stop func()) {
-	id := session.ID
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if _, isGone := s.deleted.Get(id); isGone { // It ended while the request's rights were being reviewed.
-		go end()
+	used, leave := s.inUse.Join(session.ID, func(ctx context.Context) lifetime {
+		ctx, cancel := context.WithCancel(ctx)
+		return lifetime{Context: ctx, end: cancel}
+	})
+	if _, isGone := s.deleted.Get(session.ID); isGone { // It ended while the request's rights were being reviewed.
+		used.end()
 	}
-	if s.listeners[id] == nil {
-		s.listeners[id] = sets.New[*func()]()
-	}
-	s.listeners[id].Insert(&end)
+	unhook := context.AfterFunc(used, end)
 	return func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		delete(s.listeners[id], &end)
-		if len(s.listeners[id]) == 0 {
-			delete(s.listeners, id)
-		}
+		unhook()
+		leave()
 	}
 }

@@ -24,7 +24,7 @@ func (c *Connector) ServeClient(ctx context.Context, listener net.Listener) {
 			// The connection soon closes, so that a later attempt is judged anew.
 			tunnel.ServeGRPC(ctx, local, explain(refusal.Text), tunnel.BufferSize, time.Second)
 		} else if err == nil {
-			defer c.renewUntil(ctx)()
+			defer c.keepRenewing()()
 			tunnel.Pipe(ctx, local, head)
 		}
 	})

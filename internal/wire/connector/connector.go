@@ -11,6 +11,8 @@ import (
 	"net/url"
 	"sync/atomic"
 	"time"
+
+	"github.com/rayguard/rayguard/internal/shared/inuse"
 )
 
 // Remote leads to a cluster.
@@ -45,7 +47,8 @@ type Connector struct {
 	RenewEvery time.Duration
 
 	lastReported atomic.Pointer[string]
-	renewer      renewer
+	// renewing is shared by all open streams.
+	renewing inuse.Map[string, *time.Timer]
 }
 
 // report passes on a failure that differs from the last one. A success, which is nil, makes it forget that.

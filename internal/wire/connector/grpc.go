@@ -49,6 +49,6 @@ func (c *Connector) forwardGRPC(w http.ResponseWriter, r *http.Request) {
 		},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) { c.fail(w, r, err) },
 	}
-	defer c.renewUntil(r.Context())()
+	defer c.keepRenewing()()
 	forward.ServeHTTP(w, r)
 }

@@ -71,7 +71,7 @@ func (c *Connector) forward(w http.ResponseWriter, r *http.Request) {
 		name, _, _ := strings.Cut(rest, "/")
 		adaptToApp(forward, remote, c.PathPrefix+proxyconfig.AppsPrefix+name)
 	}
-	defer c.renewUntil(r.Context())()
+	defer c.keepRenewing()()
 	duplex.Forward(forward, w, r)
 }
 

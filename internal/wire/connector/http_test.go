@@ -100,5 +100,6 @@ func TestOpenStreamMakesTheConnectorPresentItsCredential(t *testing.T) {
 	answer := httptest.NewRecorder()
 	c.forward(answer, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/api/jobs/a/logs/tail", nil))
 	assert.Equal(t, answer.Code, http.StatusOK)
-	assert.Equal(t, c.renewer.open, 0)
+	_, stillRenews := c.renewing.Find("")
+	assert.Assert(t, !stillRenews)
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"net/http"
-	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -15,37 +14,15 @@ import (
 // renewEvery is short, since any replica may get a renewal, and each must get one within the 15 minutes that a stream outlasts its token.
 const renewEvery = 20 * time.Second
 
-// renewer counts the open streams of one Connector.
-type renewer struct {
-	mu   sync.Mutex
-	open int
-	stop func()
-}
-
-// renewUntil shows the proxy the current credential until done is called, so that a stream can outlive the one that opened it.
-func (c *Connector) renewUntil(ctx context.Context) (done func()) {
-	r := &c.renewer
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.open++
-	if r.open == 1 {
+// keepRenewing shows the proxy the current credential until done is called, so that a stream can outlive the one that opened it.
+func (c *Connector) keepRenewing() (done func()) {
+	_, done = c.renewing.Join("", func(whileOpen context.Context) *time.Timer {
 		every := cmp.Or(c.RenewEvery, renewEvery)
-		renewing, cancel := context.WithCancel(context.WithoutCancel(ctx))
-		timer := time.AfterFunc(every, func() { wait.UntilWithContext(renewing, c.renew, every) }) // Most requests end sooner.
-		r.stop = func() {
-			timer.Stop()
-			cancel()
-		}
-	}
-
-	return func() {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.open--
-		if r.open == 0 {
-			r.stop()
-		}
-	}
+		timer := time.AfterFunc(every, func() { wait.UntilWithContext(whileOpen, c.renew, every) })
+		context.AfterFunc(whileOpen, func() { timer.Stop() }) // Most requests end sooner.
+		return timer
+	})
+	return done
 }
 
 // renew ignores failures, since many more attempts follow before a stream is cut.

@@ -364,23 +364,7 @@ spec:
       containers:
       - args:
         - proxy
-        - --api-outage-grace=0s
-        - --callback-host=ray-dashboard-demo-team-a-dfqog7hjve5b.apps.example
-        - --client-id=system:serviceaccount:team-a:demo-proxy-dfqog7hjve5b
-        - --client-tls=true
-        - --client-upstream=demo-head-svc.team-a.svc:10001
-        - --cluster=team-a/demo
-        - --drain=5s
-        - --hide-secrets=true
-        - --hosts=demo-proxy-dfqog7hjve5b,demo-proxy-dfqog7hjve5b.team-a,demo-proxy-dfqog7hjve5b.team-a.svc,demo-proxy-dfqog7hjve5b.team-a.svc.cluster.local,localhost,127.0.0.1,ray-dashboard-demo-team-a-dfqog7hjve5b.apps.example
-        - --memory-limit=134217728
-        - --relay-host=rayclient-demo-team-a-dfqog7hjve5b.apps.example
-        - --relay-listen=:10001
-        - --secrets-dir=/etc/rayguard/proxy
-        - --shutdown-timeout=30s
-        - --sign-in=openshift
-        - --upstream=demo-client-dfqog7hjve5b.team-a.svc:8264
-        - --upstream-tls=true
+        - --config={"Listen":":8443","AdminListen":":9443","RelayListen":":10001","SecretsDir":"/etc/rayguard/proxy","Drain":5000000000,"ShutdownTimeout":30000000000,"MemoryLimit":134217728,"Hosts":["demo-proxy-dfqog7hjve5b","demo-proxy-dfqog7hjve5b.team-a","demo-proxy-dfqog7hjve5b.team-a.svc","demo-proxy-dfqog7hjve5b.team-a.svc.cluster.local","localhost","127.0.0.1","ray-dashboard-demo-team-a-dfqog7hjve5b.apps.example"],"Cluster":"team-a/demo","Upstream":"demo-client-dfqog7hjve5b.team-a.svc:8264","ClientUpstream":"demo-head-svc.team-a.svc:10001","RelayHost":"rayclient-demo-team-a-dfqog7hjve5b.apps.example","UpstreamTLS":true,"ClientTLS":true,"HideSecrets":true,"SignIn":"openshift","CallbackHost":"ray-dashboard-demo-team-a-dfqog7hjve5b.apps.example","ClientID":"system:serviceaccount:team-a:demo-proxy-dfqog7hjve5b"}
         image: rayguard:test
         imagePullPolicy: IfNotPresent
         name: proxy

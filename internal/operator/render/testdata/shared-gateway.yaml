@@ -133,24 +133,7 @@ spec:
       containers:
       - args:
         - proxy
-        - --api-outage-grace=0s
-        - --callback-host=ray-sign-in-default-g6uo5qoodfuh.ray.rayguard.test
-        - --client-id=ray
-        - --drain=5s
-        - --home-host=ray-home-default-g6uo5qoodfuh.ray.rayguard.test
-        - --hosts=rayguard-default-proxy-g6uo5qoodfuh,rayguard-default-proxy-g6uo5qoodfuh.rayguard-system,rayguard-default-proxy-g6uo5qoodfuh.rayguard-system.svc,rayguard-default-proxy-g6uo5qoodfuh.rayguard-system.svc.cluster.local
-        - --memory-limit=536870912
-        - --name=rayguard-default-proxy-g6uo5qoodfuh
-        - --namespace=rayguard-system
-        - --oidc-groups-claim=groups
-        - '--oidc-groups-prefix=$$(id):'
-        - --oidc-issuer=https://id.example
-        - --oidc-scopes=email,profile
-        - --oidc-username-claim=email
-        - --relay-listen=:10001
-        - --secrets-dir=/etc/rayguard/proxy
-        - --shutdown-timeout=30s
-        - --sign-in=oidc
+        - --config={"Listen":":8443","AdminListen":":9443","RelayListen":":10001","SecretsDir":"/etc/rayguard/proxy","Drain":5000000000,"ShutdownTimeout":30000000000,"MemoryLimit":536870912,"Hosts":["rayguard-default-proxy-g6uo5qoodfuh","rayguard-default-proxy-g6uo5qoodfuh.rayguard-system","rayguard-default-proxy-g6uo5qoodfuh.rayguard-system.svc","rayguard-default-proxy-g6uo5qoodfuh.rayguard-system.svc.cluster.local"],"Name":"rayguard-default-proxy-g6uo5qoodfuh","Namespace":"rayguard-system","HomeHost":"ray-home-default-g6uo5qoodfuh.ray.rayguard.test","SignIn":"oidc","CallbackHost":"ray-sign-in-default-g6uo5qoodfuh.ray.rayguard.test","ClientID":"ray","OIDC":{"issuer":"https://id.example","clientID":"ray","secretName":"oidc","caConfigMapName":"ca","scopes":["email","profile"],"usernameClaim":"email","groupsClaim":"groups","groupsPrefix":"$$(id):"}}
         image: rayguard:test
         imagePullPolicy: IfNotPresent
         livenessProbe:
