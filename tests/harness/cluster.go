@@ -123,10 +123,10 @@ func Start(ctx context.Context, apis ...API) (_ *Cluster, err error) {
 			c.env.ControlPlane.GetAPIServer().Configure().Append("disable-admission-plugins", api.disables)
 		}
 	}
-	starting.Lock()
+	starting.RLock()
 	running.Store(c, true)
 	c.Config, err = c.env.Start()
-	starting.Unlock()
+	starting.RUnlock()
 	if err != nil {
 		return nil, fmt.Errorf("starting the control plane: %w", err)
 	}
@@ -196,8 +196,8 @@ func (c *Cluster) Install(ctx context.Context, apis ...API) error {
 
 // Run starts a process that Stop will end.
 func (c *Cluster) Run(path string, env []string, args ...string) (*Process, error) {
-	starting.Lock()
-	defer starting.Unlock()
+	starting.RLock()
+	defer starting.RUnlock()
 	process, err := StartProcess(c.Dir, path, env, args...)
 	if err == nil {
 		c.onStop(process.Stop)

@@ -27,7 +27,7 @@ func StopOnInterrupt() {
 }
 
 // starting is held while a program starts, and for good once we are interrupted.
-var starting sync.Mutex
+var starting sync.RWMutex
 
 // onStop registers what Stop must undo.
 func (c *Cluster) onStop(cleanup func()) {

@@ -18,6 +18,8 @@ import (
 const (
 	pollInterval = 50 * time.Millisecond
 	stopGrace    = 15 * time.Second
+	// A program with the race detector would sleep for a second before it exits.
+	exitAtOnce = "GORACE=atexit_sleep_ms=0"
 )
 
 // Process is a program in a process group of its own, with its output in a file.
@@ -35,7 +37,7 @@ func StartProcess(dir, path string, env []string, args ...string) (*Process, err
 	}
 	defer log.Close()
 	p := &Process{command: exec.Command(path, args...), logPath: log.Name(), ended: make(chan struct{})} //nolint:noctx,gosec // Stop ends it, and the programs are the tests' own.
-	p.command.Env, p.command.Stdout, p.command.Stderr = append([]string{"HOME=" + dir, coverageEnv()}, env...), log, log
+	p.command.Env, p.command.Stdout, p.command.Stderr = append([]string{"HOME=" + dir, coverageEnv(), exitAtOnce}, env...), log, log
 	p.command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if err := p.command.Start(); err != nil {
 		return nil, fmt.Errorf("%w (the Makefile's targets install what they need: run this through one)", err)

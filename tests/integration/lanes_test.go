@@ -8,7 +8,7 @@ import (
 // The suite spends much of its time waiting, so a few tests run at once: one in each lane, and two with platforms of their own.
 var (
 	firstLane, secondLane lane
-	ownPlatforms          = make(chan struct{}, 2)
+	ownPlatforms          = make(chan struct{}, 4)
 )
 
 // lane runs its tests one at a time, in the order of the source.
