@@ -54,7 +54,7 @@ func (r *addressReconciler) observe(ctx context.Context, request reconcile.Reque
 // hasOwnAddresses is false for a cluster whose parent has them.
 func (r *addressReconciler) hasOwnAddresses(ctx context.Context, obj client.Object) bool {
 	cluster, isCluster := obj.(*rayv1.RayCluster)
-	return !isCluster || !r.view.HasParent(ctx, cluster)
+	return !isCluster || r.view.ClaimedParent(ctx, cluster) == nil
 }
 
 func (r *addressReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
@@ -157,7 +157,7 @@ func (r *addressReconciler) sources() []source.Source {
 		r.queue = q
 		return nil
 	})}
-	for _, kind := range r.view.RayKinds() {
+	for _, kind := range r.view.APIs.RayKinds() {
 		sources = append(sources, r.watch(kind, handler.EnqueueRequestsFromMapFunc(addressesOf), cachedFieldsChanged))
 	}
 	if r.view.APIs.RayServices {
@@ -190,7 +190,7 @@ func (r *addressReconciler) enqueueAll(ctx context.Context, namespace string, q 
 }
 
 func (r *addressReconciler) eachTarget(ctx context.Context, namespace string, visit func(client.Object)) {
-	for _, kind := range r.view.RayKinds() {
+	for _, kind := range r.view.APIs.RayKinds() {
 		r.eachCached(ctx, kind, namespace, visit)
 	}
 }

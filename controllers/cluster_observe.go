@@ -61,7 +61,7 @@ func (r *clusterReconciler) observe(ctx context.Context, cluster rayspec.Cluster
 	in.Rights = r.observeRights(in)
 	in.SharedToken = r.observeSharedToken(ctx, in)
 	if in.NeedsKubeRay() {
-		in.KubeRay = plan.KubeRay(r.KubeRay.Trusted(name.Key(), in.Rights.Bindings))
+		in.KubeRay = r.KubeRay.Trusted(name.Key(), in.Rights.Bindings)
 	} else {
 		r.KubeRay.Forget(name.Key())
 	}
@@ -77,7 +77,7 @@ func (r *clusterReconciler) observe(ctx context.Context, cluster rayspec.Cluster
 func (r *clusterReconciler) observeProxies(ctx context.Context, read *cache.Reader, in *plan.ClusterInput) {
 	name := in.Names()
 	own := r.Operator.Namespace
-	in.ServiceCA = r.serviceCABundle()
+	in.ServiceCA = read.ServiceCA(own)
 	in.Dedicated = storedProxy(read, name.Namespace, name.Proxy())
 	in.Host = read.Existing(r.inventory.SharedDashboardRoutes(name)...)
 	if len(in.Host) > 0 {

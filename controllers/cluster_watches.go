@@ -29,7 +29,7 @@ import (
 func (r *clusterReconciler) sources() []source.Source {
 	// The cluster itself, its pods, and the RayJobs and RayServices that use it.
 	sources := []source.Source{r.watch(&corev1.Pod{}, onChange(r.podChanged), cachedFieldsChanged)}
-	for _, kind := range r.view.RayKinds() {
+	for _, kind := range r.view.APIs.RayKinds() {
 		if _, isCluster := kind.(*rayv1.RayCluster); isCluster {
 			sources = append(sources, r.watch(kind, &newClustersFirst{}, cachedFieldsChanged))
 		} else {
@@ -41,14 +41,11 @@ func (r *clusterReconciler) sources() []source.Source {
 	everyCluster := inEveryNamespace(r.enqueueAll)
 	sources = append(sources, r.watch(&v1alpha1.RayGuardPolicy{}, everyCluster, frontDoorChanged))
 	sources = append(sources, r.watchPlatform(everyCluster)...)
-	for _, endpoints := range []cache.LazyInformer{r.view.APIEndpoints, r.view.APIService, r.view.DNSEndpoints} {
-		sources = append(sources, r.watchInformer(endpoints, everyCluster, cachedFieldsChanged))
+	for _, informer := range []cache.LazyInformer{r.view.APIEndpoints, r.view.APIService, r.view.DNSEndpoints, r.view.ServiceCA} {
+		sources = append(sources, r.watchInformer(informer, everyCluster, cachedFieldsChanged))
 	}
 	for _, informer := range r.view.AdminPolicies {
 		sources = append(sources, r.watchInformer(informer, everyCluster, specChanged))
-	}
-	if r.serviceCA != nil {
-		sources = append(sources, r.watchInformer(r.serviceCA, everyCluster))
 	}
 
 	// The objects that we made for one cluster.

@@ -13,7 +13,6 @@ import (
 	"github.com/go-logr/logr"
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/labels"
-	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -80,8 +79,6 @@ type deps struct {
 	guardErr atomic.Pointer[error]
 	// policiesChanged starts a reconcile of every policy, whose status reports those two.
 	policiesChanged chan event.GenericEvent
-	// serviceCA is nil outside OpenShift.
-	serviceCA toolscache.SharedIndexInformer
 	// serviceCARetries holds, for a cluster or policy, the time before which service-ca is not made to try again.
 	serviceCARetries syncmap.Map[client.ObjectKey, time.Time]
 	// proxyLocks has one for each policy's Shared proxy.
@@ -101,10 +98,6 @@ func Run(ctx context.Context, config Config, v *cache.View) error {
 	}
 	d.guardErr.Store(new(error))
 	defer d.Metrics.ForgetAll() // Another replica may lead next.
-	d.watchServiceCA(ctx)
-	if ctx.Err() != nil {
-		return nil
-	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return run(ctx, "raycluster", clusterWorkers, &clusterReconciler{deps: d}) })
 	group.Go(func() error { return run(ctx, "rayguardpolicy", policyWorkers, &policyReconciler{deps: d}) })

@@ -11,19 +11,20 @@ import (
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/history"
+	"github.com/rayguard/rayguard/internal/operator/plan"
 )
 
-// endOrphanedRecords ends the records that a deleted Shared proxy was following, since no other would.
-func (r *policyReconciler) endOrphanedRecords(ctx context.Context, deleted []client.Object) error {
-	i := slices.IndexFunc(deleted, func(obj client.Object) bool {
-		_, isProxy := obj.(*appsv1.Deployment)
-		return isProxy
-	})
-	if i < 0 {
+// endOrphanedRecords ends the records that a deleted Shared proxy was following, since no other would. It is repeated until it succeeds.
+func (r *policyReconciler) endOrphanedRecords(ctx context.Context, in plan.PolicyInput, deleted []client.Object) error {
+	isProxy := func(obj client.Object) bool {
+		_, isDeployment := obj.(*appsv1.Deployment)
+		return isDeployment
+	}
+	if !slices.ContainsFunc(deleted, isProxy) && (!r.hasOrphans.Load(in.Name) || in.Settings.RunsSharedProxy()) {
 		return nil
 	}
 	var followed v1alpha1.RayRunList
-	err := r.view.Live.List(ctx, &followed, client.MatchingLabels{history.LabelFollowedBy: deleted[i].GetName()})
+	err := r.view.Live.List(ctx, &followed, client.MatchingLabels{history.LabelFollowedBy: in.Name.Proxy()})
 	for _, run := range followed.Items {
 		delete(run.Labels, history.LabelFollowedBy)
 		if run.Spec.Type != v1alpha1.RunRayJob {
@@ -31,5 +32,6 @@ func (r *policyReconciler) endOrphanedRecords(ctx context.Context, deleted []cli
 		}
 		err = errors.Join(err, client.IgnoreNotFound(r.view.Live.Update(ctx, &run)))
 	}
+	r.hasOrphans.Store(in.Name, err != nil)
 	return err
 }

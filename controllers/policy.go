@@ -21,12 +21,16 @@ import (
 	"github.com/rayguard/rayguard/internal/operator/plan"
 	"github.com/rayguard/rayguard/internal/operator/status"
 	"github.com/rayguard/rayguard/internal/shared/names"
+	"github.com/rayguard/rayguard/internal/shared/syncmap"
 )
 
 const waitingRecheck = time.Second
 
 // policyReconciler reports on each RayGuardPolicy and runs its Shared proxy.
-type policyReconciler struct{ *deps }
+type policyReconciler struct {
+	*deps
+	hasOrphans syncmap.Map[names.Policy, bool]
+}
 
 func (r *policyReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	key := request.NamespacedName
@@ -79,7 +83,7 @@ func (r *policyReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 		result = status.Policy(in, planned, outcome)
 		err = r.report(ctx, stored, result)
 	}
-	if err := errors.Join(outcome.Err, err, retryErr, r.endOrphanedRecords(ctx, outcome.Deleted)); err != nil {
+	if err := errors.Join(outcome.Err, err, retryErr, r.endOrphanedRecords(ctx, in, outcome.Deleted)); err != nil {
 		return reconcile.Result{}, err
 	}
 	if planned.Waits {

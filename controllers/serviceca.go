@@ -5,8 +5,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/internal/kube/platform"
@@ -14,38 +12,6 @@ import (
 	"github.com/rayguard/rayguard/internal/operator/plan"
 	"github.com/rayguard/rayguard/internal/shared/names"
 )
-
-// OpenShift keeps this ConfigMap in every namespace. It verifies the certificates that service-ca issues.
-const (
-	serviceCAConfigMap = "openshift-service-ca.crt"
-	serviceCAKey       = "service-ca.crt"
-)
-
-// watchServiceCA needs an informer of its own, since the view holds only the ConfigMaps with our label.
-func (d *deps) watchServiceCA(ctx context.Context) {
-	if !d.view.APIs.Routes {
-		return
-	}
-	source := d.view.SourceOf(&corev1.ConfigMap{})
-	source.Namespace = d.Operator.Namespace
-	source.LabelSelector = ""
-	source.FieldSelector = metav1.ObjectNameField + "=" + serviceCAConfigMap
-	d.serviceCA = source.Informer(nil)
-	go d.serviceCA.RunWithContext(ctx)
-	toolscache.WaitForCacheSync(ctx.Done(), d.serviceCA.HasSynced)
-}
-
-// serviceCABundle reads the informer's only ConfigMap. It is empty while there is none.
-func (d *deps) serviceCABundle() string {
-	if d.serviceCA == nil {
-		return ""
-	}
-	items := d.serviceCA.GetStore().List()
-	if len(items) == 0 {
-		return ""
-	}
-	return items[0].(*corev1.ConfigMap).Data[serviceCAKey]
-}
 
 // serviceCARetry spaces out new rounds of service-ca's attempts, each of which writes the Service ten times.
 const serviceCARetry = time.Minute

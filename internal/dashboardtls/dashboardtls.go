@@ -5,7 +5,6 @@ package dashboardtls
 import (
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"flag"
 	"fmt"
@@ -64,11 +63,9 @@ func Run(ctx context.Context, args []string, log *slog.Logger) error {
 func serverTLSConfig(dir string) (*tls.Config, error) {
 	certificate, certificateErr := tls.LoadX509KeyPair(filepath.Join(dir, pki.CertFile), filepath.Join(dir, pki.KeyFile))
 	ca, caErr := os.ReadFile(filepath.Join(dir, pki.CACertFile))
-	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM(ca)
 	return &tls.Config{
 		Certificates:           []tls.Certificate{certificate},
-		ClientCAs:              roots,
+		ClientCAs:              pki.Pool(string(ca)),
 		ClientAuth:             tls.RequireAndVerifyClientCert,
 		MinVersion:             tls.VersionTLS13,
 		SessionTicketsDisabled: true,

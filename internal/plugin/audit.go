@@ -39,13 +39,7 @@ func (p *plugin) audit(ctx context.Context) error {
 		return err
 	}
 	report := audit.Of(found)
-	if err := show(p, report, func() { p.printAudit(report) }); err != nil {
-		return err
-	}
-	if len(report.Findings) > 0 {
-		return exitAttention
-	}
-	return nil
+	return cmp.Or(show(p, report, func() { p.printAudit(report) }), attentionIf(len(report.Findings) > 0))
 }
 
 func (p *plugin) printAudit(report audit.Report) {

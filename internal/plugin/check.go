@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"runtime/debug"
@@ -111,11 +112,6 @@ func (p *plugin) check(ctx context.Context, o checkOptions, args []string) error
 	}
 	p.noteAssumed(results)
 
-	if err := show(p, results, func() { p.printChecked(results) }); err != nil {
-		return err
-	}
-	if slices.ContainsFunc(results, func(c checkResult) bool { return c.count(preview.Breaks) > 0 }) {
-		return exitAttention
-	}
-	return nil
+	breaks := slices.ContainsFunc(results, func(c checkResult) bool { return c.count(preview.Breaks) > 0 })
+	return cmp.Or(show(p, results, func() { p.printChecked(results) }), attentionIf(breaks))
 }

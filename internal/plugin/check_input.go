@@ -122,6 +122,9 @@ func (p *plugin) surveyFor(ctx context.Context, o checkOptions, args []string) (
 }
 
 func (p *plugin) liveSurvey() (survey.Live, error) {
+	if err := p.connect(); err != nil {
+		return survey.Live{}, err
+	}
 	config := rest.CopyConfig(p.config)
 	config.WarningHandler = rest.NoWarnings{} // They would be about other products' kinds.
 	config.Timeout = cmp.Or(config.Timeout, 2*time.Minute)
@@ -130,9 +133,6 @@ func (p *plugin) liveSurvey() (survey.Live, error) {
 }
 
 func (p *plugin) surveyCluster(ctx context.Context, args []string) (*survey.Survey, platform.Facts, error) {
-	if err := p.connect(); err != nil {
-		return nil, platform.Facts{}, err
-	}
 	live, err := p.liveSurvey()
 	if err != nil {
 		return nil, platform.Facts{}, err

@@ -102,18 +102,13 @@ func reachRows(ports []preview.PortReach) (rows [][]string) {
 	who := func(sources []string) string { return cmp.Or(strings.Join(sources, "; "), "only its own pods") }
 	for i, port := range ports {
 		row := []string{"", port.Label(), who(port.Before), who(port.After)}
-		if i == 0 {
-			rows = append(rows, row)
-			continue
-		}
-		previous := rows[len(rows)-1]
-		switch {
-		case !slices.Equal(row[firstSourceColumn:], previous[firstSourceColumn:]):
+		switch last := len(rows) - 1; {
+		case i == 0 || !slices.Equal(row[firstSourceColumn:], rows[last][firstSourceColumn:]):
 			rows = append(rows, row)
 		case port.Name == ports[i-1].Name:
-			previous[portColumn] += fmt.Sprint(", ", port.Port)
+			rows[last][portColumn] += fmt.Sprint(", ", port.Port)
 		default:
-			previous[portColumn] += ", " + port.Label()
+			rows[last][portColumn] += ", " + port.Label()
 		}
 	}
 	return rows

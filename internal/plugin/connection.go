@@ -196,14 +196,6 @@ func (p *plugin) describe(c *connection) {
 	}
 }
 
-func environ(env map[string]string) []string {
-	var variables []string
-	for _, name := range slices.Sorted(maps.Keys(env)) {
-		variables = append(variables, name+"="+env[name])
-	}
-	return variables
-}
-
 func (p *plugin) printExports(env map[string]string) {
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		p.print("export %s=%s", name, connector.ShellQuote(env[name]))

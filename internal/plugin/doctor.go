@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -87,12 +88,6 @@ func (p *plugin) diagnose(ctx context.Context, d *doctor.Doctor) error {
 			p.print("%25s %s", "remedy:", result.Remedy)
 		}
 	})
-	// As text, each result has been printed already.
-	if err := show(p, found, func() {}); err != nil {
-		return err
-	}
-	if slices.ContainsFunc(found.Checks, func(result doctor.Result) bool { return result.Verdict == doctor.Fail }) {
-		return exitAttention
-	}
-	return nil
+	hasFailed := slices.ContainsFunc(found.Checks, func(result doctor.Result) bool { return result.Verdict == doctor.Fail })
+	return cmp.Or(show(p, found, func() {}), attentionIf(hasFailed)) // As text, each result has been printed already.
 }

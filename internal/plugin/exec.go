@@ -108,7 +108,10 @@ func refuseOtherCluster(command []string, access *v1alpha1.RayAccess) error {
 // runChild waits for the child whatever signal comes, so that the connection outlasts it.
 func (p *plugin) runChild(ctx context.Context, command []string, env map[string]string) error {
 	child := exec.CommandContext(context.WithoutCancel(ctx), command[0], command[1:]...)
-	child.Env = append(os.Environ(), environ(env)...)
+	child.Env = os.Environ()
+	for name, value := range env {
+		child.Env = append(child.Env, name+"="+value)
+	}
 	child.Stdin = p.In
 	child.Stdout = p.Out
 	child.Stderr = p.ErrOut

@@ -44,7 +44,7 @@ The access Read is for the dashboard, Run for the dashboard, jobs and ray://, an
   kubectl rayguard grant rayservice/chat --group testers --access App --valid-for 2h`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: p.completeCluster,
-		RunE:              func(command *cobra.Command, args []string) error { return p.grant(command.Context(), args[0], o) },
+		RunE:              p.online(func(ctx context.Context, args []string) error { return p.grant(ctx, args[0], o) }),
 	}
 	command.Flags().StringVar(&o.user, "user", "", "the user's name, or system:serviceaccount:NAMESPACE:NAME")
 	command.Flags().StringVar(&o.group, "group", "", "the group's name")

@@ -53,7 +53,7 @@ func (p *plugin) historyCommand() *cobra.Command {
   kubectl rayguard history -A --outcome Failed -o json`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: p.completeCluster,
-		RunE:              func(command *cobra.Command, args []string) error { return p.history(command.Context(), o, args) },
+		RunE:              p.online(func(ctx context.Context, args []string) error { return p.history(ctx, o, args) }),
 	}
 	p.addAllNamespacesFlag(command, "show the runs of every namespace")
 	command.Flags().StringVar(&o.user, "user", "", "show only this user's runs")

@@ -53,7 +53,7 @@ A service key has only the access App, and depends on no person.`,
 		Example: `  kubectl rayguard key create acme --service --for rayservice/chat --requests-per-minute 600
   kubectl rayguard key create nightly --for demo --access Run --valid-for 24h`,
 		Args: cobra.ExactArgs(1),
-		RunE: func(command *cobra.Command, args []string) error { return p.createKey(command.Context(), args[0], o) },
+		RunE: p.online(func(ctx context.Context, args []string) error { return p.createKey(ctx, args[0], o) }),
 	}
 	flags := command.Flags()
 	flags.StringVar(&o.target, "for", "", "what the key opens: a RayCluster's name, rayjob/NAME or rayservice/NAME")

@@ -142,10 +142,7 @@ func (p *plugin) migrateLive(ctx context.Context, o migrateOptions, target strin
 		}
 		p.note("Step %d is done.", i+1)
 	}
-	if len(plan.Waiting) > 0 {
-		return exitAttention
-	}
-	return nil
+	return attentionIf(len(plan.Waiting) > 0)
 }
 
 func (p *plugin) printPlan(name string, plan *migrate.Plan) {

@@ -58,16 +58,12 @@ func show[T any](p *plugin, result T, printText func()) error {
 		return nil
 	}
 	encoded, err := json.MarshalIndent(result, "", "  ")
-	if err != nil {
-		return err
-	}
 	encoded = append(encoded, '\n')
-	if p.output == "yaml" {
+	if err == nil && p.output == "yaml" {
 		encoded, err = yaml.JSONToYAML(encoded)
-		if err != nil {
-			return err
-		}
 	}
-	_, err = p.Out.Write(encoded)
+	if err == nil {
+		_, err = p.Out.Write(encoded)
+	}
 	return err
 }

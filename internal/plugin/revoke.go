@@ -59,10 +59,7 @@ func (p *plugin) revoke(ctx context.Context, user string, o connectOptions) (err
 	if len(run.Namespaces) > 0 {
 		err = errors.Join(err, show(p, run.Report, func() { p.printRemoval(run.Report) }))
 	}
-	if err == nil && len(run.Left) > 0 {
-		return exitAttention
-	}
-	return err
+	return cmp.Or(err, attentionIf(len(run.Left) > 0))
 }
 
 func (p *plugin) printRemoval(report removal.Report) {

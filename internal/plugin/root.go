@@ -36,6 +36,13 @@ const (
 
 func (e exitCode) Error() string { return fmt.Sprint("exit code ", int(e)) }
 
+func attentionIf(needed bool) error {
+	if needed {
+		return exitAttention
+	}
+	return nil
+}
+
 type usageError struct{ error }
 
 // plugin is what the commands share.

@@ -46,7 +46,7 @@ func (p *plugin) statusCommand() *cobra.Command {
   kubectl rayguard status -A -o json`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: p.completeCluster,
-		RunE:              func(command *cobra.Command, args []string) error { return p.status(command.Context(), o, args) },
+		RunE:              p.online(func(ctx context.Context, args []string) error { return p.status(ctx, o, args) }),
 	}
 	p.addAllNamespacesFlag(command, "show the clusters of every namespace")
 	command.Flags().BoolVar(&o.wait, "wait", false, "wait until all that is shown is ready")
@@ -68,13 +68,7 @@ func (p *plugin) status(ctx context.Context, o statusOptions, args []string) err
 	if err != nil {
 		return err
 	}
-	if err := show(p, statuses, func() { p.printStatuses(statuses) }); err != nil {
-		return err
-	}
-	if !allReady(statuses) {
-		return exitAttention
-	}
-	return nil
+	return cmp.Or(show(p, statuses, func() { p.printStatuses(statuses) }), attentionIf(!allReady(statuses)))
 }
 
 // isPending reports whether waiting can help: a cluster does not exist yet, or is not ready yet.

@@ -38,7 +38,7 @@ The exit code is 3 if you may not read enough for a complete list.`,
 		Example:           "  kubectl rayguard who-can demo\n  kubectl rayguard who-can rayservice/chat -o json",
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: p.completeCluster,
-		RunE:              func(command *cobra.Command, args []string) error { return p.whoCan(command.Context(), args[0]) },
+		RunE:              p.online(func(ctx context.Context, args []string) error { return p.whoCan(ctx, args[0]) }),
 	}
 	p.addOutputFlag(command)
 	return command
@@ -64,13 +64,7 @@ func (p *plugin) whoCan(ctx context.Context, target string) error {
 	if err != nil {
 		return err
 	}
-	if err := show(p, report, func() { p.printHolders(report) }); err != nil {
-		return err
-	}
-	if !report.Complete {
-		return exitAttention
-	}
-	return nil
+	return cmp.Or(show(p, report, func() { p.printHolders(report) }), attentionIf(!report.Complete))
 }
 
 func (p *plugin) printHolders(report whocan.Report) {

@@ -35,6 +35,7 @@ import (
 	"github.com/rayguard/rayguard/internal/proxy/limits"
 	"github.com/rayguard/rayguard/internal/proxy/recorder"
 	"github.com/rayguard/rayguard/internal/proxy/signin"
+	"github.com/rayguard/rayguard/internal/shared/rates"
 )
 
 // step is like an http.Handler. The type of its request says which steps that request has passed.
@@ -87,14 +88,14 @@ func NewHandler(config Config) http.Handler {
 	// The chain is built from the last step to the first.
 	recording := record(func(w http.ResponseWriter, call authorized) { destinations[call.destination](w, call) })
 	authorizing := authorizer{identifier: callers, renewals: renewing, next: recording}
-	reserving := reserver{Config: &config, rates: limits.NewRates(), quotas: limits.NewQuotas(), next: authorizing.serve}
+	reserving := reserver{Config: &config, rates: rates.New(limits.Remembered), quotas: limits.NewQuotas(), next: authorizing.serve}
 	identifying := callers.before(meter(config.Usage, config.KeyUsage, reserving.serve), browsers.ask)
 	return resolver{
 		Config:    &config,
 		ownPages:  browsers.serve,
 		renew:     callers.before(renewing.serve, browsers.ask),
 		strangers: limits.NewBudget(limits.UnidentifiedBytes),
-		selfTest:  selfTest{Config: &config, rates: limits.NewRates(), budget: limits.NewBudget(limits.SelfTestBytes)}.serve,
+		selfTest:  selfTest{Config: &config, rates: rates.New(limits.Remembered), budget: limits.NewBudget(limits.SelfTestBytes)}.serve,
 		next:      allowOrigins(identifying),
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/rayguard/rayguard/internal/proxy/audit"
 	"github.com/rayguard/rayguard/internal/proxy/limits"
 	"github.com/rayguard/rayguard/internal/proxy/page"
+	"github.com/rayguard/rayguard/internal/shared/rates"
 )
 
 // reserved is a request for which there is room.
@@ -19,7 +20,7 @@ type reserved struct {
 // reserver is the step reserve.
 type reserver struct {
 	*Config
-	rates  *limits.Rates
+	rates  *rates.Buckets
 	quotas *limits.Quotas
 	next   step[reserved]
 }
@@ -61,9 +62,9 @@ func (a reserver) visitsTooOften(call identified) bool {
 	switch call.destination {
 	case toHome, toHistory:
 		asksAboutSession := call.destination == toHome && call.r.Method == http.MethodHead // Each open tab does, and it costs no review.
-		return !asksAboutSession && !a.rates.AllowVisit(call.user, a.Clock.Now())
+		return !asksAboutSession && !a.rates.Take(a.Clock.Now(), 1, rates.Bucket{Pace: limits.HomeVisits, Key: rates.TenantOf(call.user)})
 	case toLink:
-		return !a.rates.AllowLink(call.user, a.Clock.Now())
+		return !a.rates.Take(a.Clock.Now(), 1, rates.Bucket{Pace: limits.HomeLinks, Key: rates.TenantOf(call.user)})
 	default:
 		return false
 	}

@@ -1,15 +1,20 @@
 package proxy
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/coder/websocket"
 	"gotest.tools/v3/assert"
+	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/rayguard/rayguard/internal/kube/auth"
+	"github.com/rayguard/rayguard/internal/proxy/limits"
 	"github.com/rayguard/rayguard/internal/proxy/signin"
+	"github.com/rayguard/rayguard/internal/shared/rates"
 )
 
 var upgradeHeaders = []string{"Connection: Upgrade", "Upgrade: websocket", "Sec-WebSocket-Version: 13", "Sec-WebSocket-Key: MDEyMzQ1Njc4OWFiY2RlZg=="}
@@ -55,5 +60,16 @@ func TestStalledSubmissionsHoldOnlyWhatTheySent(t *testing.T) {
 }
 
 func TestTooManySignInsAreThrottledAndNotRefused(t *testing.T) {
-	assert.Equal(t, failedSignIn(signin.ErrTooOften).Status, http.StatusTooManyRequests)
+	assert.Equal(t, failedSignIn(signin.ErrTooOften, signInButton).Status, http.StatusTooManyRequests)
+}
+
+func TestAccountsOfOneNamespaceShareTheirVisitsToTheHomePage(t *testing.T) {
+	step := reserver{Config: &Config{Clock: clocktesting.NewFakeClock(time.Now())}, rates: rates.New(limits.Remembered)}
+	isThrottled := func(user string) bool {
+		return step.visitsTooOften(identified{located: located{r: &http.Request{}, destination: toHome, user: user}})
+	}
+	for i := range 50 {
+		assert.Equal(t, isThrottled(fmt.Sprint("system:serviceaccount:team:", i)), i >= limits.HomeVisits.Burst)
+	}
+	assert.Assert(t, !isThrottled("system:serviceaccount:other:0"))
 }

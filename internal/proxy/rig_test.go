@@ -118,8 +118,6 @@ type everyHost struct {
 	showsSecrets bool
 }
 
-func (everyHost) Hosts() []string { return nil }
-
 func (d everyHost) Lookup(host string) (directory.Backend, bool) {
 	backend := directory.DashboardOf("team", host, "rayservices/chat")
 	backend.ShowsSecrets = d.showsSecrets

@@ -59,7 +59,7 @@ func Run(ctx context.Context, args []string, log *slog.Logger) error {
 	if err := errors.Join(usersErr, adminErr); err != nil {
 		return err
 	}
-	log.Info("serving", "address", flags.Listen, "hosts", len(config.Directory.Hosts()))
+	log.Info("serving", "address", flags.Listen)
 	select {
 	case err := <-listeners.failed:
 		return err

@@ -21,7 +21,7 @@ import (
 // selfTest lets anyone test the routers on the way to the proxy.
 type selfTest struct {
 	*Config
-	rates  *limits.Rates
+	rates  *rates.Buckets
 	budget *limits.Budget
 }
 
@@ -29,7 +29,8 @@ func (s selfTest) serve(w http.ResponseWriter, call located) {
 	ticket, hasRoom := s.budget.Open(call.stranger(), call.stranger(), limits.CostOf(call.r))
 	defer ticket.Close()
 	call.unidentified.Close()
-	if !hasRoom || !s.rates.AllowSelfTest(call.source(), s.Clock.Now()) {
+	own := rates.Bucket{Pace: limits.SelfTestsPerClient, Source: rates.SourceOf(call.r, "")}
+	if !hasRoom || !s.rates.Take(s.Clock.Now(), 1, own, rates.Bucket{Pace: limits.SelfTests}) {
 		call.refuse(w, audit.Throttled, page.Throttled)
 		return
 	}

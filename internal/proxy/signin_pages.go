@@ -136,7 +136,7 @@ func (s signInPages) serveSignInHost(w http.ResponseWriter, call located) {
 		call.refuse(w, audit.UnknownHost, page.UnknownHost)
 	}
 	if err != nil {
-		call.refuse(w, audit.SignInFailed, failedSignIn(err))
+		call.refuse(w, audit.SignInFailed, failedSignIn(err, page.Button{}))
 	}
 }
 
@@ -151,9 +151,7 @@ func (s signInPages) admitsCallback(w http.ResponseWriter, call located) bool {
 
 func (s signInPages) start(w http.ResponseWriter, call located, returnTo string) {
 	if err := s.flow.Start(w, call.r, call.site, returnTo); err != nil {
-		answer := failedSignIn(err)
-		answer.Button = signInTo("Try again", returnTo)
-		call.refuse(w, audit.SignInFailed, answer)
+		call.refuse(w, audit.SignInFailed, failedSignIn(err, signInTo("Try again", returnTo)))
 	}
 }
 
@@ -178,32 +176,20 @@ func (s signInPages) finish(w http.ResponseWriter, call located) {
 		})
 		return
 	}
-	answer := failedSignIn(err)
-	answer.Button = signInTo("Try again", returnTo)
-	call.refuse(w, audit.SignInFailed, answer)
+	call.refuse(w, audit.SignInFailed, failedSignIn(err, signInTo("Try again", returnTo)))
 }
 
 // failedSignIn takes an error of package signin, whose text is for the user.
-func failedSignIn(err error) page.Page {
+func failedSignIn(err error, next page.Button) page.Page {
+	answer := page.Page{Status: http.StatusUnauthorized, Title: "Sign-in failed", Message: "You were not signed in, because:", Detail: err.Error()}
 	if errors.Is(err, signin.ErrTooOften) {
-		return page.Page{
-			Status:  http.StatusTooManyRequests,
-			Title:   "Too many sign-ins",
-			Message: "You have signed in too often just now. Wait a few seconds.",
-		}
+		answer = page.Page{Status: http.StatusTooManyRequests, Title: "Too many sign-ins"}
+		answer.Message = "You have signed in too often just now. Wait a few seconds."
+	} else if errors.Is(err, signin.ErrUnavailable) {
+		answer = page.Page{Status: http.StatusServiceUnavailable, Title: "Sign-in is unavailable"}
+		answer.Message = "The identity provider or the Kubernetes API server did not answer the proxy. " +
+			"The proxy's log tells an admin why. Tokens may still work."
 	}
-	if errors.Is(err, signin.ErrUnavailable) {
-		return page.Page{
-			Status: http.StatusServiceUnavailable,
-			Title:  "Sign-in is unavailable",
-			Message: "The identity provider or the Kubernetes API server did not answer the proxy. " +
-				"The proxy's log tells an admin why. Tokens may still work.",
-		}
-	}
-	return page.Page{
-		Status:  http.StatusUnauthorized,
-		Title:   "Sign-in failed",
-		Message: "You were not signed in, because:",
-		Detail:  err.Error(),
-	}
+	answer.Button = next
+	return answer
 }

@@ -31,14 +31,17 @@ func example(s *testenv.Env, name string) []*unstructured.Unstructured {
 	return objects
 }
 
+var exampleWorkloads = []string{"rayjob.yaml", "rayservice.yaml"}
+
 func TestExamplesWorkAsTheyAre(t *testing.T) {
-	policies, workloads := map[string]string{"ingress.yaml": "Ingress", "gateway.yaml": "HTTPRoute", "oidc.yaml": "Ingress"}, []string{"rayjob.yaml", "rayservice.yaml"}
+	p := plain(t)
+	policies := map[string]string{"ingress.yaml": "Ingress", "gateway.yaml": "HTTPRoute", "oidc.yaml": "Ingress"}
 	files, err := os.ReadDir(filepath.Join(harness.Root(), "examples"))
-	assert.Assert(t, err == nil && len(files) == len(policies)+len(workloads)+1, "each example needs a case here")
+	assert.Assert(t, err == nil && len(files) == len(policies)+len(exampleWorkloads)+1, "each example needs a case here")
 
 	for file, route := range policies {
 		t.Run(file, func(t *testing.T) {
-			s := plain(t).env(t)
+			s := p.env(t)
 			s.Create(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: harness.OperatorNamespace, Name: "ray-oidc"}, StringData: map[string]string{"clientSecret": "a"}})
 			s.Must(s.Client.Create(s.Ctx(), example(s, file)[0], client.DryRunAll, client.FieldValidation(metav1.FieldValidationStrict)))
 			// Other tests share this API server, so the policy is narrowed to one namespace.
@@ -55,7 +58,7 @@ func TestExamplesWorkAsTheyAre(t *testing.T) {
 		})
 	}
 	t.Run("pipeline.yaml", func(t *testing.T) {
-		s := plain(t).env(t)
+		s := p.env(t)
 		for _, obj := range example(s, "pipeline.yaml") {
 			obj.SetNamespace(s.Namespace)
 			s.Must(s.Client.Create(s.Ctx(), obj, client.FieldValidation(metav1.FieldValidationStrict)))
@@ -66,9 +69,13 @@ func TestExamplesWorkAsTheyAre(t *testing.T) {
 		s.Create(pod)
 		assert.Equal(t, pod.Spec.InitContainers[0].Name, names.SidecarContainer)
 	})
-	for _, file := range workloads {
+}
+
+func TestExamplesOfWorkloadsRunUnderKubeRay(t *testing.T) {
+	p := withKubeRay(t)
+	for _, file := range exampleWorkloads {
 		t.Run(file, func(t *testing.T) {
-			s := withKubeRay(t).env(t)
+			s := p.env(t)
 			s.Policy(onAnyKubeRay)
 			for _, obj := range example(s, file) {
 				obj.SetNamespace(s.Namespace)

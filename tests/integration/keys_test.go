@@ -85,10 +85,9 @@ func (u pluginUser) createsKey(args ...string) string {
 }
 
 func TestKeysThroughBothProxies(t *testing.T) {
-	firstLane.waitForTurn(t)
+	p := plain(t)
 	for name, isShared := range map[string]bool{"dedicated": false, "shared": true} {
 		t.Run(name, func(t *testing.T) {
-			p := plain(t)
 			s := p.env(t)
 			policy := s.Policy(fixture.Ingress, map[bool]fixture.PolicyEdit{true: fixture.Shared, false: fixture.Dedicated}[isShared])
 			head := p.echoHead(t, s, "demo")

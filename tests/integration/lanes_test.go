@@ -1,15 +1,9 @@
 package integration
 
-import (
-	"strings"
-	"testing"
-)
+import "testing"
 
-// The suite spends much of its time waiting, so a few tests run at once: one in each lane, and two with platforms of their own.
-var (
-	firstLane, secondLane lane
-	ownPlatforms          = make(chan struct{}, 4)
-)
+// The suite spends much of its time waiting, so a few tests run at once: one on each shared platform, and three on platforms of their own.
+var ownPlatforms = make(chan struct{}, 3)
 
 // lane runs its tests one at a time, in the order of the source.
 type lane struct {
@@ -18,9 +12,6 @@ type lane struct {
 
 // waitForTurn must come before anything else that a test does.
 func (l *lane) waitForTurn(t *testing.T) {
-	if isSubtest := strings.Contains(t.Name(), "/"); isSubtest {
-		return // Its parent has the turn, or runs alone before the lanes start.
-	}
 	previousEnded := l.lastEnded
 	ended := make(chan struct{})
 	l.lastEnded = ended

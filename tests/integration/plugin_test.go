@@ -212,7 +212,7 @@ func TestPluginTakesNoAddressOnTrust(t *testing.T) {
 }
 
 func TestPluginAuditsBeforeAndAfterRayguard(t *testing.T) {
-	secondLane.waitForTurn(t)
+	waitForRoom(t)
 	bare, err := harness.Start(t.Context(), rayClusters(), harness.OpenShift)
 	assert.NilError(t, err)
 	defer bare.Stop()

@@ -56,7 +56,7 @@ func TestTrustFollowsTheClustersOfAnOwner(t *testing.T) {
 }
 
 func TestPreviewOfALiveClusterBeforeRayguard(t *testing.T) {
-	secondLane.waitForTurn(t)
+	waitForRoom(t)
 	bare, err := harness.Start(t.Context(), rayClusters(), harness.Gateway)
 	assert.NilError(t, err)
 	defer bare.Stop()

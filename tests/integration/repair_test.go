@@ -31,18 +31,10 @@ import (
 	"github.com/rayguard/rayguard/tests/testenv"
 )
 
-var variants = []struct {
-	name     string
-	platform func(*testing.T) *platform
-	policy   []fixture.PolicyEdit
-	census   string
-}{
-	{"Route", openShift, nil, onRoutes},
-	{"Unexposed", plain, nil, unexposed},
-	{"RouteWithRelay", openShift, []fixture.PolicyEdit{fixture.Certificates}, sharedWithRelay},
-	{"DedicatedRoute", openShift, []fixture.PolicyEdit{fixture.ForCodeFlare}, dedicatedOnRoutes},
-	{"DedicatedIngress", plain, []fixture.PolicyEdit{fixture.ForCodeFlare, fixture.Ingress}, dedicatedOnIngress},
-	{"DedicatedGateway", plain, []fixture.PolicyEdit{fixture.ForCodeFlare, fixture.Gateway}, dedicatedOnGateway},
+type variant struct {
+	name   string
+	policy []fixture.PolicyEdit
+	census string
 }
 
 // tamper makes the kind of edit that would weaken obj. Most add a field, which a comparison of our own fields would miss.
@@ -106,9 +98,23 @@ func essence(s *testenv.Env, obj client.Object, withKeys bool) map[string]any {
 }
 
 func TestEachOwnedObjectReturns(t *testing.T) {
+	checkRepairs(t, plain(t),
+		variant{"Unexposed", nil, unexposed},
+		variant{"DedicatedIngress", []fixture.PolicyEdit{fixture.ForCodeFlare, fixture.Ingress}, dedicatedOnIngress},
+		variant{"DedicatedGateway", []fixture.PolicyEdit{fixture.ForCodeFlare, fixture.Gateway}, dedicatedOnGateway})
+}
+
+func TestEachOwnedObjectReturnsOnOpenShift(t *testing.T) {
+	checkRepairs(t, openShift(t),
+		variant{"Route", nil, onRoutes},
+		variant{"RouteWithRelay", []fixture.PolicyEdit{fixture.Certificates}, sharedWithRelay},
+		variant{"DedicatedRoute", []fixture.PolicyEdit{fixture.ForCodeFlare}, dedicatedOnRoutes})
+}
+
+func checkRepairs(t *testing.T, p *platform, variants ...variant) {
 	for _, variant := range variants {
 		t.Run(variant.name, func(t *testing.T) {
-			s := variant.platform(t).env(t)
+			s := p.env(t)
 			s.Policy(variant.policy...)
 			cluster := s.Cluster("demo")
 			created := cluster.ResourceVersion

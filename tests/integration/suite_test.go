@@ -54,19 +54,20 @@ func rayClusters() harness.API { return kubeRay().ClustersOnly() }
 
 // sharedPlatform starts when it is first needed. Tests use it one at a time, each in its own namespace.
 type sharedPlatform struct {
-	lane    *lane
+	lane
 	running *platform
 }
 
 var (
-	sharedPlain     = sharedPlatform{lane: &firstLane}
-	sharedOpenShift = sharedPlatform{lane: &secondLane}
-	sharedKubeRay   = sharedPlatform{lane: &secondLane}
+	sharedOpenShift, sharedKubeRay sharedPlatform
+	// Most tests need only these, and take them in turn.
+	sharedPlain [2]sharedPlatform
+	plainTests  int
 )
 
 func (s *sharedPlatform) use(t *testing.T, apis ...harness.API) (p *platform, fresh bool) {
 	t.Helper()
-	s.lane.waitForTurn(t)
+	s.waitForTurn(t)
 	fresh = s.running == nil
 	if fresh {
 		s.running = startPlatform(t, apis...)
@@ -85,7 +86,8 @@ func openShift(t *testing.T) *platform {
 
 func plain(t *testing.T) *platform {
 	t.Helper()
-	p, _ := sharedPlain.use(t, kubeRay(), harness.Gateway)
+	plainTests++
+	p, _ := sharedPlain[plainTests%len(sharedPlain)].use(t, kubeRay(), harness.Gateway)
 	return p
 }
 
@@ -211,7 +213,7 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	code := m.Run()
-	for _, shared := range []sharedPlatform{sharedPlain, sharedOpenShift, sharedKubeRay} {
+	for _, shared := range append(sharedPlain[:], sharedOpenShift, sharedKubeRay) {
 		if shared.running != nil {
 			shared.running.Stop()
 		}

@@ -6,13 +6,18 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
+	configv1 "github.com/openshift/api/config/v1"
+	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 // APIs says which optional APIs the cluster serves.
@@ -71,9 +76,9 @@ func IsOptionalCRD(name string) bool {
 const NetworkPolicyGroup = "policy.networking.k8s.io"
 
 // served names the resources at one version of a group.
-func served(ctx context.Context, client rest.Interface, group, version string) (sets.Set[string], error) {
+func served(ctx context.Context, api rest.Interface, group, version string) (sets.Set[string], error) {
 	var list metav1.APIResourceList
-	body, err := client.Get().AbsPath("/apis", group, version).DoRaw(ctx)
+	body, err := api.Get().AbsPath("/apis", group, version).DoRaw(ctx)
 	if err == nil {
 		err = json.Unmarshal(body, &list)
 	}
@@ -87,12 +92,12 @@ func served(ctx context.Context, client rest.Interface, group, version string) (
 	return resources, nil
 }
 
-func (a *APIs) discoverAdminPolicies(ctx context.Context, client rest.Interface) error {
-	if _, err := client.Get().AbsPath("/apis", NetworkPolicyGroup).DoRaw(ctx); apierrors.IsNotFound(err) {
+func (a *APIs) discoverAdminPolicies(ctx context.Context, api rest.Interface) error {
+	if _, err := api.Get().AbsPath("/apis", NetworkPolicyGroup).DoRaw(ctx); apierrors.IsNotFound(err) {
 		return nil
 	}
 	for _, version := range []string{"v1alpha1", "v1alpha2", "v1beta1"} {
-		resources, err := served(ctx, client, NetworkPolicyGroup, version)
+		resources, err := served(ctx, api, NetworkPolicyGroup, version)
 		if err != nil {
 			return err
 		}
@@ -105,10 +110,10 @@ func (a *APIs) discoverAdminPolicies(ctx context.Context, client rest.Interface)
 }
 
 // Discover asks the API server. An API that fails to answer is an error, never "absent".
-func Discover(ctx context.Context, client rest.Interface) (APIs, error) {
+func Discover(ctx context.Context, api rest.Interface) (APIs, error) {
 	var apis APIs
 	for group, wanted := range apis.byGroup() {
-		resources, err := served(ctx, client, group, "v1")
+		resources, err := served(ctx, api, group, "v1")
 		if err != nil {
 			return APIs{}, err
 		}
@@ -116,18 +121,38 @@ func Discover(ctx context.Context, client rest.Interface) (APIs, error) {
 			*isServed = resources.Has(name)
 		}
 	}
-	err := apis.discoverAdminPolicies(ctx, client)
+	err := apis.discoverAdminPolicies(ctx, api)
 	if err == nil && apis.RayClusters {
-		apis.LacksTokenMode, err = lacksTokenMode(ctx, client)
+		apis.LacksTokenMode, err = lacksTokenMode(ctx, api)
 	}
 	return apis, err
 }
 
 // lacksTokenMode searches KubeRay's published schema, which any user may read. That appears a moment after its CRDs.
-func lacksTokenMode(ctx context.Context, client rest.Interface) (bool, error) {
-	schema, err := client.Get().AbsPath("/openapi/v3/apis/ray.io/v1").DoRaw(ctx)
+func lacksTokenMode(ctx context.Context, api rest.Interface) (bool, error) {
+	schema, err := api.Get().AbsPath("/openapi/v3/apis/ray.io/v1").DoRaw(ctx)
 	if err != nil && !apierrors.IsNotFound(err) {
 		return false, fmt.Errorf("reading the schema of ray.io/v1: %w", err)
 	}
 	return bytes.Contains(schema, []byte(`"headGroupSpec"`)) && !bytes.Contains(schema, []byte(`"authOptions"`)), nil
+}
+
+// RayKinds returns an empty object of each of KubeRay's kinds that is served.
+func (a APIs) RayKinds() []client.Object {
+	return servedKinds(map[client.Object]bool{&rayv1.RayCluster{}: a.RayClusters, &rayv1.RayJob{}: a.RayJobs, &rayv1.RayService{}: a.RayServices})
+}
+
+// ConfigKinds is RayKinds for OpenShift's configuration.
+func (a APIs) ConfigKinds() []client.Object {
+	return servedKinds(map[client.Object]bool{
+		&configv1.Ingress{}:        a.IngressConfig,
+		&configv1.APIServer{}:      a.APIServerConfig,
+		&configv1.Authentication{}: a.AuthenticationConfig,
+		&configv1.Console{}:        a.ConsoleConfig,
+		&configv1.Proxy{}:          a.ProxyConfig,
+	})
+}
+
+func servedKinds(isServed map[client.Object]bool) []client.Object {
+	return slices.DeleteFunc(slices.Collect(maps.Keys(isServed)), func(kind client.Object) bool { return !isServed[kind] })
 }

@@ -50,27 +50,6 @@ const (
 	TrustedCAKey    = "ca-bundle.crt"
 )
 
-// ConfigKinds returns an empty object of each configuration kind that is served.
-func (a APIs) ConfigKinds() []client.Object {
-	var kinds []client.Object
-	if a.IngressConfig {
-		kinds = append(kinds, &configv1.Ingress{})
-	}
-	if a.APIServerConfig {
-		kinds = append(kinds, &configv1.APIServer{})
-	}
-	if a.AuthenticationConfig {
-		kinds = append(kinds, &configv1.Authentication{})
-	}
-	if a.ConsoleConfig {
-		kinds = append(kinds, &configv1.Console{})
-	}
-	if a.ProxyConfig {
-		kinds = append(kinds, &configv1.Proxy{})
-	}
-	return kinds
-}
-
 // Read gathers the facts. A missing configuration object means OpenShift's defaults.
 func Read(ctx context.Context, reader client.Reader, apis APIs) (Facts, error) {
 	facts := Facts{APIs: apis}

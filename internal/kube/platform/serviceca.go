@@ -7,6 +7,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
+// OpenShift keeps this ConfigMap in every namespace. It verifies the certificates that service-ca issues.
+const (
+	ServiceCAConfigMap = "openshift-service-ca.crt"
+	ServiceCAKey       = "service-ca.crt"
+)
+
 // The annotations of OpenShift's service-ca, on a Service and on its Secret.
 const (
 	AnnotationServingCert = "service.beta.openshift.io/serving-cert-secret-name"

@@ -7,12 +7,12 @@ import (
 	"encoding/json"
 	"io"
 	"log/slog"
+	"math"
 	"net"
 	"net/http"
 	"regexp"
 	"time"
 
-	"golang.org/x/sync/semaphore"
 	admissionv1 "k8s.io/api/admission/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
@@ -40,11 +40,12 @@ var (
 // refused, because the API server would admit an update that got no answer.
 type gate struct {
 	// Any pod can call the webhooks and claim any namespace, so turns also go by address.
-	byNamespace, byAddress inuse.Turns
-	large                  *semaphore.Weighted
+	byNamespace, largeByAddress *inuse.Turns
 }
 
-func newGate() *gate { return &gate{large: semaphore.NewWeighted(2)} }
+func newGate() *gate {
+	return &gate{byNamespace: inuse.NewTurns(math.MaxInt64), largeByAddress: inuse.NewTurns(2)}
+}
 
 func isLarge(r *http.Request) bool { return r.ContentLength < 0 || r.ContentLength > largeRequest }
 
@@ -108,18 +109,12 @@ func (g *gate) takeTurn(r *http.Request, namespace string, patience time.Duratio
 	if err != nil || !isLarge(r) {
 		return releaseNamespace, err
 	}
-	releaseAddress, err := g.byAddress.Take(ctx, address)
+	releaseAddress, err := g.largeByAddress.Take(ctx, address)
 	if err != nil {
 		releaseNamespace()
 		return nil, err
 	}
-	if err := g.large.Acquire(ctx, 1); err != nil {
-		releaseAddress()
-		releaseNamespace()
-		return nil, err
-	}
 	return func() {
-		g.large.Release(1)
 		releaseAddress()
 		releaseNamespace()
 	}, nil

@@ -63,7 +63,7 @@ func (r *Reader) HasSites(proxy client.ObjectKey) bool {
 // rayObject returns nil if the cache has no such object.
 func (v *View) rayObject(ctx context.Context, target names.Target) client.Object {
 	key := client.ObjectKey{Namespace: target.Namespace, Name: target.Name}
-	for _, obj := range v.RayKinds() {
+	for _, obj := range v.APIs.RayKinds() {
 		if rayspec.TargetOf(obj).Resource == target.Resource && v.Cache.Get(ctx, key, obj) == nil {
 			return obj
 		}
@@ -77,11 +77,6 @@ func (v *View) Target(ctx context.Context, target names.Target) client.Object {
 		return obj
 	}
 	return nil
-}
-
-// HasParent reports whether the RayJob or RayService that a cluster names exists.
-func (v *View) HasParent(ctx context.Context, cluster *rayv1.RayCluster) bool {
-	return v.claimedParent(ctx, cluster) != nil
 }
 
 // OwnedClusters names the clusters in a parent's status that exist and name it as their parent.

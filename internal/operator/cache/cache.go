@@ -9,7 +9,6 @@ import (
 	"time"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
-	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -34,6 +33,7 @@ import (
 	"github.com/rayguard/rayguard/internal/kube/platform"
 	"github.com/rayguard/rayguard/internal/operator/owned"
 	"github.com/rayguard/rayguard/internal/ray/rayspec"
+	"github.com/rayguard/rayguard/internal/shared/inuse"
 	"github.com/rayguard/rayguard/internal/shared/names"
 )
 
@@ -51,7 +51,7 @@ func Namespace() *metav1.PartialObjectMetadata {
 type Options struct {
 	// PolicyGrace is how long a cluster stays protected without a policy.
 	PolicyGrace time.Duration
-	// CSV names the ClusterServiceVersion under OLM v0. Elsewhere its name is empty.
+	// CSV names the ClusterServiceVersion under OLM v0. Elsewhere it has only the operator's namespace.
 	CSV client.ObjectKey
 }
 
@@ -68,14 +68,14 @@ func New(
 		budget:     budget{used: map[string]int{}},
 		sources:    map[reflect.Type]source{},
 		pods:       podTallies{tallies: map[tallyKey]rayspec.Tally{}},
-		liveReads:  liveReads{running: semaphore.NewWeighted(parallelLiveReads), recent: lru.New(rememberedClusters)},
+		liveReads:  liveReads{byNamespace: inuse.NewTurns(parallelLiveReads), recent: lru.New(rememberedClusters)},
 		departures: departures{grace: settings.PolicyGrace, known: map[string]*knownPolicy{}},
 	}
 	api := &connector{config: config, httpClient: httpClient, scheme: scheme, mapper: mapper}
 	for _, s := range append(sources(apis), installationRoles(settings.CSV)) {
 		v.sources[reflect.TypeOf(s.Empty)] = api.connect(s)
 	}
-	v.addLazyInformers(api)
+	v.addLazyInformers(api, settings.CSV.Namespace)
 	v.watchAdminPolicies(api)
 	v.rayClient = api.lenientClient(scheme, rayv1.GroupVersion)
 	v.metadata, err = metadata.NewForConfigAndClient(config, httpClient)
@@ -140,7 +140,7 @@ func sources(apis platform.APIs) []source {
 		{Empty: &v1alpha1.RayAccessRevocation{}, SmallObjects: true},
 		{Empty: &corev1.Pod{}, LabelSelector: names.LabelRayNodeType + " in (head, worker)"},
 	}
-	for _, kind := range rayKinds(apis) {
+	for _, kind := range apis.RayKinds() {
 		all = append(all, source{Empty: kind})
 	}
 	for _, kind := range apis.ConfigKinds() {
@@ -150,22 +150,6 @@ func sources(apis platform.APIs) []source {
 		all = append(all, source{Empty: kind, LabelSelector: names.LabelManagedBy + "=" + names.ManagedBy, SmallObjects: true})
 	}
 	return all
-}
-
-// RayKinds returns an empty object of each of KubeRay's kinds that is served and cached.
-func (v *View) RayKinds() []client.Object { return rayKinds(v.APIs) }
-
-func rayKinds(apis platform.APIs) (kinds []client.Object) {
-	if apis.RayClusters {
-		kinds = append(kinds, &rayv1.RayCluster{})
-	}
-	if apis.RayJobs {
-		kinds = append(kinds, &rayv1.RayJob{})
-	}
-	if apis.RayServices {
-		kinds = append(kinds, &rayv1.RayService{})
-	}
-	return kinds
 }
 
 // connector makes the clients of a View. It keeps the errors, so that they are checked once.
@@ -269,9 +253,4 @@ func (v *View) WaitForSync(ctx context.Context) bool {
 // ofOthers returns the informers for objects that are not ours, of kinds that the main cache holds by our label.
 func (v *View) ofOthers() []toolscache.SharedIndexInformer {
 	return slices.Concat(v.Rights.Informers(), v.AdminPolicies, []toolscache.SharedIndexInformer{v.UnlabelledPolicies})
-}
-
-// SourceOf returns where the cache gets the objects of a kind.
-func (v *View) SourceOf(kind client.Object) listwatch.Source[client.Object] {
-	return v.sources[reflect.TypeOf(kind)]
 }

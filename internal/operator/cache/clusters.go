@@ -5,7 +5,6 @@ import (
 	"time"
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
-	"golang.org/x/sync/semaphore"
 	"golang.org/x/sync/singleflight"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -27,8 +26,7 @@ const (
 // liveReads bounds the memory of reading clusters from the API server, which is up to 30 MiB for each.
 type liveReads struct {
 	byCluster   singleflight.Group
-	byNamespace inuse.Turns
-	running     *semaphore.Weighted
+	byNamespace *inuse.Turns
 	// recent holds trimmed clusters by their version.
 	recent *lru.Cache
 }
@@ -94,10 +92,7 @@ func (v *View) readCluster(ctx context.Context, key client.ObjectKey) (*rayv1.Ra
 		return nil, err
 	}
 	defer release()
-	if err := v.liveReads.running.Acquire(ctx, 1); err != nil {
-		return nil, err
-	}
-	defer v.liveReads.running.Release(1)
+
 	cluster := &rayv1.RayCluster{}
 	err = v.rayClient.Get().Namespace(key.Namespace).Resource("rayclusters").Name(key.Name).Do(ctx).Into(cluster)
 	return trimCluster(cluster), err

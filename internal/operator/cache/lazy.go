@@ -21,7 +21,7 @@ type LazyInformer struct {
 	wanted chan struct{}
 }
 
-func (v *View) addLazyInformers(api *connector) {
+func (v *View) addLazyInformers(api *connector, ownNamespace string) {
 	lazy := func(s source) LazyInformer {
 		s.SmallObjects = true
 		byNamespace := toolscache.Indexers{toolscache.NamespaceIndex: toolscache.MetaNamespaceIndexFunc}
@@ -35,6 +35,7 @@ func (v *View) addLazyInformers(api *connector) {
 	v.APIService = named(&corev1.Service{}, metav1.NamespaceDefault, "kubernetes")
 	v.APIEndpoints = named(&endpoints{}, metav1.NamespaceDefault, "kubernetes")
 	v.DNSEndpoints = named(&endpoints{}, metav1.NamespaceSystem, "kube-dns")
+	v.ServiceCA = named(&corev1.ConfigMap{}, ownNamespace, platform.ServiceCAConfigMap)
 	v.limitRanges = lazy(source{Empty: &corev1.LimitRange{}})
 	v.IngressClasses = lazy(source{Empty: &networkingv1.IngressClass{}})
 	if v.KnowsGateways() {

@@ -2,6 +2,7 @@ package cache
 
 import (
 	"context"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -40,7 +41,7 @@ func selectedBy(obj client.Object) string {
 
 // watchNetworkPolicies keeps other people's policies in a second informer, because the applier assumes that all in the main cache are ours.
 func (v *View) watchNetworkPolicies(ctx context.Context) error {
-	source := v.SourceOf(&networkingv1.NetworkPolicy{})
+	source := v.sources[reflect.TypeFor[*networkingv1.NetworkPolicy]()]
 	source.LabelSelector = names.LabelManagedBy + "!=" + names.ManagedBy
 	source.Trim = func(obj client.Object) client.Object { return v.budget.fit(trimOtherPolicy(obj)) }
 	v.UnlabelledPolicies = source.Informer(toolscache.Indexers{bySelected: func(item any) ([]string, error) {

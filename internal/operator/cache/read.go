@@ -6,12 +6,14 @@ import (
 	"errors"
 	"reflect"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/rayguard/rayguard/internal/kube/platform"
 	"github.com/rayguard/rayguard/internal/operator/owned"
 	"github.com/rayguard/rayguard/internal/shared/names"
 )
@@ -141,4 +143,14 @@ func (v *View) Each(ctx context.Context, kind client.Object, visit func(client.O
 		visit(item.(client.Object))
 		return nil
 	})
+}
+
+// ServiceCA returns the bundle in the operator's namespace. It is empty outside OpenShift, and while there is none.
+func (r *Reader) ServiceCA(namespace string) string {
+	if !r.view.APIs.Routes {
+		return ""
+	}
+	bundle, err := itemNamed[corev1.ConfigMap](r.ctx, r.view.ServiceCA, namespace, platform.ServiceCAConfigMap)
+	r.Note(err)
+	return bundle.Data[platform.ServiceCAKey]
 }

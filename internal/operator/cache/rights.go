@@ -1,6 +1,8 @@
 package cache
 
 import (
+	"reflect"
+
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -27,7 +29,7 @@ type Rights struct {
 
 func (v *View) watchRights() {
 	watch := func(kind client.Object) toolscache.SharedIndexInformer {
-		source := v.SourceOf(kind)
+		source := v.sources[reflect.TypeOf(kind)]
 		source.LabelSelector = names.LabelManagedBy + "!=" + names.ManagedBy
 		source.FieldSelector = ""
 		source.SmallObjects = false

@@ -25,17 +25,16 @@ type podTallies struct {
 	tallies map[tallyKey]rayspec.Tally
 }
 
-func (t *podTallies) OnAdd(obj any, _ bool)     { t.change(nil, obj) }
-func (t *podTallies) OnUpdate(old, current any) { t.change(old, current) }
+func (t *podTallies) OnAdd(obj any, _ bool) { t.OnUpdate(nil, obj) }
 
 func (t *podTallies) OnDelete(obj any) {
 	if tombstone, ok := obj.(cache.DeletedFinalStateUnknown); ok {
 		obj = tombstone.Obj
 	}
-	t.change(obj, nil)
+	t.OnUpdate(obj, nil)
 }
 
-func (t *podTallies) change(old, current any) {
+func (t *podTallies) OnUpdate(old, current any) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.count(old, -1)

@@ -15,7 +15,7 @@ import (
 const byTrusted = "trusted"
 
 func (v *View) indexTrust(ctx context.Context) (err error) {
-	for _, kind := range v.RayKinds() {
+	for _, kind := range v.APIs.RayKinds() {
 		err = errors.Join(err, v.Cache.IndexField(ctx, kind, byTrusted, trustedObjects))
 	}
 	return err
@@ -45,7 +45,7 @@ func (v *View) TrustPartners(ctx context.Context, cluster rayspec.Cluster) []str
 			partners = append(partners, target.Name)
 		}
 	}
-	if parent := v.claimedParent(ctx, cluster.Ray); parent != nil {
+	if parent := v.ClaimedParent(ctx, cluster.Ray); parent != nil {
 		partners = append(partners, v.ClustersThatTrust(ctx, parent)...)
 	}
 	return append(partners, v.ClustersThatTrust(ctx, cluster.Ray)...)
@@ -53,7 +53,7 @@ func (v *View) TrustPartners(ctx context.Context, cluster rayspec.Cluster) []str
 
 // ClustersThatTrust names the clusters that trust a Ray object, by their own annotation or their parent's.
 func (v *View) ClustersThatTrust(ctx context.Context, trusted client.Object) (clusters []string) {
-	trusting := v.Reader(ctx).list(v.RayKinds(), trusted.GetNamespace(), client.MatchingFields{byTrusted: rayspec.TargetOf(trusted).Object()})
+	trusting := v.Reader(ctx).list(v.APIs.RayKinds(), trusted.GetNamespace(), client.MatchingFields{byTrusted: rayspec.TargetOf(trusted).Object()})
 	for _, obj := range trusting {
 		if _, isCluster := obj.(*rayv1.RayCluster); isCluster {
 			clusters = append(clusters, obj.GetName())

@@ -50,8 +50,8 @@ type View struct {
 	TrustedCAs LazyInformer
 	// These say where the API server and DNS are.
 	APIEndpoints, DNSEndpoints LazyInformer
-	// APIService is the Service kubernetes.
-	APIService LazyInformer
+	// APIService is the Service kubernetes, and ServiceCA the ConfigMap that verifies service-ca's certificates.
+	APIService, ServiceCA LazyInformer
 	// These describe routers.
 	IngressClasses, Gateways, GatewayClasses LazyInformer
 
@@ -197,8 +197,8 @@ func (v *View) Pods(ctx context.Context, cluster client.ObjectKey) ([]corev1.Pod
 	return pods.Items, err
 }
 
-// claimedParent returns the RayJob or RayService that a cluster names as its parent, or nil if there is none with that UID.
-func (v *View) claimedParent(ctx context.Context, cluster *rayv1.RayCluster) client.Object {
+// ClaimedParent returns the RayJob or RayService that a cluster names as its parent, or nil if there is none with that UID.
+func (v *View) ClaimedParent(ctx context.Context, cluster *rayv1.RayCluster) client.Object {
 	target, _ := rayspec.ParentTarget(cluster)
 	if parent := v.rayObject(ctx, target); parent != nil && parent.GetUID() == rayspec.Parent(cluster).UID {
 		return parent
@@ -225,7 +225,7 @@ func (v *View) CountKeys(namespace string) int {
 // and the parent's status, which only KubeRay writes, names the cluster.
 // current is false for a RayService's next cluster, while the previous one still serves.
 func (v *View) Parent(ctx context.Context, cluster *rayv1.RayCluster) (object string, current bool) {
-	parent := v.claimedParent(ctx, cluster)
+	parent := v.ClaimedParent(ctx, cluster)
 	clusters := rayspec.ClustersOf(parent)
 	if !slices.Contains(clusters, cluster.Name) {
 		return "", false
@@ -236,7 +236,7 @@ func (v *View) Parent(ctx context.Context, cluster *rayv1.RayCluster) (object st
 // Options returns a cluster's options, from its parent if it has one.
 // KubeRay copies annotations to the cluster, but does not take them away again.
 func (v *View) Options(ctx context.Context, cluster *rayv1.RayCluster) rayspec.Options {
-	if parent := v.claimedParent(ctx, cluster); parent != nil {
+	if parent := v.ClaimedParent(ctx, cluster); parent != nil {
 		return rayspec.OptionsOf(parent)
 	}
 	options := rayspec.OptionsOf(cluster)

@@ -26,6 +26,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/rayguard/rayguard/internal/kube/listwatch"
+	"github.com/rayguard/rayguard/internal/operator/plan"
 	"github.com/rayguard/rayguard/internal/protect/jobrights"
 	"github.com/rayguard/rayguard/internal/shared/names"
 )
@@ -83,17 +84,7 @@ type namespaceState struct {
 	// local holds the answers for those that are candidates.
 	local map[account]*answer
 
-	Trust
-}
-
-// Trust is what is known of the operators that are trusted to call a cluster.
-type Trust struct {
-	// Namespaces is sorted.
-	Namespaces []string
-	// Settled is false until every account has been asked about once, so that more may follow.
-	Settled bool
-	// UsesAPIServer is set if one of them sends its calls through the API server.
-	UsesAPIServer bool
+	plan.KubeRay
 }
 
 // proxyFlag makes KubeRay send its calls through the API server.
@@ -158,7 +149,7 @@ func (t *Tracker) OnChange(notify func(cluster types.NamespacedName)) {
 }
 
 // Trusted returns what is known so far, without a request. It follows the cluster's namespace, which has these bindings, from then on.
-func (t *Tracker) Trusted(cluster types.NamespacedName, bindings []jobrights.Binding) Trust {
+func (t *Tracker) Trusted(cluster types.NamespacedName, bindings []jobrights.Binding) plan.KubeRay {
 	bound := sets.New[account]()
 	for _, binding := range bindings {
 		for _, subject := range binding.Subjects {
@@ -177,7 +168,7 @@ func (t *Tracker) Trusted(cluster types.NamespacedName, bindings []jobrights.Bin
 	}
 	state.bound = bound
 	state.clusters.Insert(cluster.Name)
-	return state.Trust
+	return state.KubeRay
 }
 
 // Forget is for a cluster that KubeRay no longer has to call.
@@ -261,7 +252,7 @@ func (t *Tracker) evaluate(state *namespaceState) bool {
 	slices.Sort(trusted)
 	trusted = slices.Compact(trusted)
 	changed := !slices.Equal(trusted, state.Namespaces) || (complete && !state.Settled) || viaAPIServer != state.UsesAPIServer
-	state.Trust = Trust{Namespaces: trusted, Settled: state.Settled || complete, UsesAPIServer: viaAPIServer}
+	state.KubeRay = plan.KubeRay{Namespaces: trusted, Settled: state.Settled || complete, UsesAPIServer: viaAPIServer}
 	return changed
 }
 

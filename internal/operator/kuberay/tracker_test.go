@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/rayguard/rayguard/internal/operator/plan"
 	"github.com/rayguard/rayguard/internal/protect/jobrights"
 )
 
@@ -23,21 +24,21 @@ func TestWhoIsTrusted(t *testing.T) {
 	for name, c := range map[string]struct {
 		candidates map[account]*candidate
 		namespace  namespaceState
-		want       Trust
+		want       plan.KubeRay
 		questions  int
 	}{
-		"no pod has the label": {want: Trust{Settled: true}},
+		"no pod has the label": {want: plan.KubeRay{Settled: true}},
 		"an account that was not asked about yet": {
 			candidates: map[account]*candidate{operator: {}},
 			questions:  1,
 		},
 		"an account with rights everywhere": {
 			candidates: map[account]*candidate{operator: {everywhere: yes, usesAPIServer: true}},
-			want:       Trust{Namespaces: []string{"kuberay"}, Settled: true, UsesAPIServer: true},
+			want:       plan.KubeRay{Namespaces: []string{"kuberay"}, Settled: true, UsesAPIServer: true},
 		},
 		"an impostor that the namespace does not bind costs no question": {
 			candidates: map[account]*candidate{impostor: {everywhere: no, usesAPIServer: true}},
-			want:       Trust{Settled: true},
+			want:       plan.KubeRay{Settled: true},
 		},
 		"an account whose whole namespace is bound is asked about": {
 			candidates: map[account]*candidate{operator: {everywhere: no}},
@@ -47,18 +48,18 @@ func TestWhoIsTrusted(t *testing.T) {
 		"an account whose binding has gone": {
 			candidates: map[account]*candidate{operator: {everywhere: no}},
 			namespace:  namespaceState{local: map[account]*answer{operator: &yes}},
-			want:       Trust{Settled: true},
+			want:       plan.KubeRay{Settled: true},
 		},
 		"an account with rights in this namespace": {
 			candidates: map[account]*candidate{operator: {everywhere: no}, impostor: {everywhere: no}},
 			namespace:  namespaceState{bound: sets.New(operator, impostor), local: map[account]*answer{operator: &yes, impostor: &no}},
-			want:       Trust{Namespaces: []string{"kuberay"}, Settled: true},
+			want:       plan.KubeRay{Namespaces: []string{"kuberay"}, Settled: true},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			tracker := &Tracker{synced: true, candidates: c.candidates, namespaces: map[string]*namespaceState{"team": &c.namespace}}
 			tracker.evaluate(&c.namespace)
-			assert.DeepEqual(t, c.namespace.Trust, c.want)
+			assert.DeepEqual(t, c.namespace.KubeRay, c.want)
 			assert.Check(t, is.Len(tracker.dueQuestions(time.Now()), c.questions))
 			assert.Check(t, !tracker.evaluate(&c.namespace), "the same answer counts as a change")
 		})

@@ -89,10 +89,13 @@ type StoredProxy struct {
 	Serving []client.Object
 }
 
-// KubeRay is what is known of the KubeRay operators that are trusted to call the cluster. It mirrors kuberay.Trust.
+// KubeRay is what is known of the KubeRay operators that are trusted to call the cluster.
 type KubeRay struct {
-	Namespaces    []string
-	Settled       bool
+	// Namespaces is sorted.
+	Namespaces []string
+	// Settled is false until every account has been asked about once, so that more may follow.
+	Settled bool
+	// UsesAPIServer is set if one of them calls clusters through the API server.
 	UsesAPIServer bool
 }
 

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/net/http2"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/secrets/pki"
 )
 
 // greeting opens HTTP/2, and so gRPC: the preface, and an empty SETTINGS frame.
@@ -69,8 +70,6 @@ func greet(ctx context.Context, dial func(ctx context.Context, network, address 
 }
 
 func isIssuedBy(cert *x509.Certificate, caPEM string) bool {
-	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM([]byte(caPEM))
-	_, err := cert.Verify(x509.VerifyOptions{Roots: roots})
+	_, err := cert.Verify(x509.VerifyOptions{Roots: pki.Pool(caPEM)})
 	return err == nil
 }

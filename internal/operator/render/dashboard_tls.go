@@ -23,17 +23,11 @@ func DashboardSidecar(image string, cluster *rayv1.RayCluster, settings *policy.
 		return nil
 	}
 	// It has no probe, so the head's readiness does not wait for it.
-	return &corev1.Container{
-		Name:                     names.DashboardTLSContainer,
-		Image:                    image,
-		ImagePullPolicy:          corev1.PullIfNotPresent,
-		Args:                     []string{"dashboard-tls", fmt.Sprint("--dashboard-port=", c.Ports.Dashboard)},
-		Env:                      []corev1.EnvVar{fromField(names.EnvPodIP, "status.podIP")},
-		VolumeMounts:             []corev1.VolumeMount{{Name: names.TLSVolume, MountPath: names.TLSMountPath, ReadOnly: true}},
-		Resources:                sidecarResources(pod, "128Mi"),
-		SecurityContext:          restrictedIn(pod),
-		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
-	}
+	sidecar := addedTo(pod, names.DashboardTLSContainer, image, []string{"dashboard-tls", fmt.Sprint("--dashboard-port=", c.Ports.Dashboard)})
+	sidecar.Env = []corev1.EnvVar{fromField(names.EnvPodIP, "status.podIP")}
+	sidecar.VolumeMounts = []corev1.VolumeMount{{Name: names.TLSVolume, MountPath: names.TLSMountPath, ReadOnly: true}}
+	sidecar.Resources = sidecarResources(pod, "128Mi")
+	return &sidecar
 }
 
 // dashboardTLS is whether the head has that sidecar, or will get it.

@@ -84,7 +84,14 @@ func inject(image string, cluster metav1.Object, caSecret string, services, host
 	for _, host := range hosts {
 		args = append(args, hostFlag+host)
 	}
-	injection.Issuer = issuer(image, args, pod)
+	injection.Issuer = addedTo(pod, names.IssuerContainer, image, args)
+	injection.Issuer.Env = []corev1.EnvVar{fromField(names.EnvPodIPs, "status.podIPs")}
+	injection.Issuer.VolumeMounts = []corev1.VolumeMount{
+		{Name: names.CAVolume, MountPath: names.CAMountPath, ReadOnly: true},
+		{Name: names.TLSVolume, MountPath: names.TLSMountPath},
+	}
+	// Equal, so that a Guaranteed pod stays one.
+	injection.Issuer.Resources = corev1.ResourceRequirements{Requests: quantities("200m", "64Mi"), Limits: quantities("200m", "64Mi")}
 	return injection
 }
 
@@ -102,19 +109,13 @@ func restrictedIn(pod *corev1.Pod) *corev1.SecurityContext {
 	return security
 }
 
-func issuer(image string, args []string, pod *corev1.Pod) corev1.Container {
+// addedTo returns a container that runs args in a tenant's pod.
+func addedTo(pod *corev1.Pod, name, image string, args []string) corev1.Container {
 	return corev1.Container{
-		Name:            names.IssuerContainer,
-		Image:           image,
-		ImagePullPolicy: corev1.PullIfNotPresent,
-		Args:            args,
-		Env:             []corev1.EnvVar{fromField(names.EnvPodIPs, "status.podIPs")},
-		VolumeMounts: []corev1.VolumeMount{
-			{Name: names.CAVolume, MountPath: names.CAMountPath, ReadOnly: true},
-			{Name: names.TLSVolume, MountPath: names.TLSMountPath},
-		},
-		// Equal, so that a Guaranteed pod stays one.
-		Resources:                corev1.ResourceRequirements{Requests: quantities("200m", "64Mi"), Limits: quantities("200m", "64Mi")},
+		Name:                     name,
+		Image:                    image,
+		ImagePullPolicy:          corev1.PullIfNotPresent,
+		Args:                     args,
 		SecurityContext:          restrictedIn(pod),
 		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 	}

@@ -41,23 +41,16 @@ func SidecarFor(operator Operator, targets names.Targets, settings *policy.Setti
 	if settings != nil {
 		sidecar.ImagePullSecrets = settings.Spec.Dashboard.ImagePullSecrets
 	}
-	sidecar.Container = corev1.Container{
-		Name:            names.SidecarContainer,
-		Image:           operator.Image,
-		ImagePullPolicy: corev1.PullIfNotPresent,
-		Args:            args,
-		RestartPolicy:   new(corev1.ContainerRestartPolicyAlways), // A native sidecar, which lets a Job complete.
-		VolumeMounts:    []corev1.VolumeMount{{Name: names.SidecarVolume, MountPath: names.SidecarMountPath, ReadOnly: true}},
-		// It holds the other containers back until the ports are open. The kubelet's own probes cannot reach loopback.
-		StartupProbe: &corev1.Probe{
-			ProbeHandler:     corev1.ProbeHandler{Exec: &corev1.ExecAction{Command: []string{programPath, "connect", "--probe"}}},
-			PeriodSeconds:    1,
-			TimeoutSeconds:   10,
-			FailureThreshold: 60,
-		},
-		Resources:                sidecarResources(pod, "64Mi"),
-		SecurityContext:          restrictedIn(pod),
-		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
+	sidecar.Container = addedTo(pod, names.SidecarContainer, operator.Image, args)
+	sidecar.Container.RestartPolicy = new(corev1.ContainerRestartPolicyAlways) // A native sidecar, which lets a Job complete.
+	sidecar.Container.VolumeMounts = []corev1.VolumeMount{{Name: names.SidecarVolume, MountPath: names.SidecarMountPath, ReadOnly: true}}
+	sidecar.Container.Resources = sidecarResources(pod, "64Mi")
+	// It holds the other containers back until the ports are open. The kubelet's own probes cannot reach loopback.
+	sidecar.Container.StartupProbe = &corev1.Probe{
+		ProbeHandler:     corev1.ProbeHandler{Exec: &corev1.ExecAction{Command: []string{programPath, "connect", "--probe"}}},
+		PeriodSeconds:    1,
+		TimeoutSeconds:   10,
+		FailureThreshold: 60,
 	}
 	return sidecar
 }

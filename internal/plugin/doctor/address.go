@@ -14,6 +14,7 @@ import (
 
 	certutil "k8s.io/client-go/util/cert"
 
+	"github.com/rayguard/rayguard/internal/secrets/pki"
 	"github.com/rayguard/rayguard/internal/wire/connector"
 	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 )
@@ -127,9 +128,7 @@ func (d *Doctor) isOurProxy(certificatePEM string) bool {
 	if err != nil {
 		return false
 	}
-	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM([]byte(d.Access.Status.CABundle))
-	_, err = chain[0].Verify(x509.VerifyOptions{Roots: roots, DNSName: service.Hostname()})
+	_, err = chain[0].Verify(x509.VerifyOptions{Roots: pki.Pool(d.Access.Status.CABundle), DNSName: service.Hostname()})
 	return err == nil
 }
 
@@ -155,7 +154,7 @@ func fetch(ctx context.Context, web *http.Client, address string, upload io.Read
 	}
 	response, err := web.Do(request)
 	if err != nil {
-		return answer{}, err
+		return answer{}, errors.Unwrap(err) // Without the URL, which each message names itself.
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(response.Body, 64<<10))
@@ -163,11 +162,3 @@ func fetch(ctx context.Context, web *http.Client, address string, upload io.Read
 }
 
 func doNotFollowRedirects(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-
-// withoutURL shortens an error of fetch for a message that already says what was called.
-func withoutURL(err error) error {
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		return failure.Err
-	}
-	return err
-}

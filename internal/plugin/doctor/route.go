@@ -41,7 +41,7 @@ func (d *Doctor) upload(ctx context.Context) Result {
 	answer, err := fetch(ctx, d.web, d.siteURL(proxyconfig.SelfTestUpload), body)
 	switch {
 	case err != nil:
-		return failed(remedy, "An upload of %d MiB is broken off: %v", mebibytes, withoutURL(err))
+		return failed(remedy, "An upload of %d MiB is broken off: %v", mebibytes, err)
 	case answer.body != strconv.Itoa(proxyconfig.SelfTestUploadBytes):
 		return failed(remedy, "An upload of %d MiB does not arrive whole. The answer is %s.", mebibytes, answer.Status)
 	default:

@@ -24,7 +24,7 @@ func (d *Doctor) provider(ctx context.Context) Result {
 		switch {
 		case err != nil:
 			return failed("Let the DNS record and the certificate cover every host under the policy's domain.",
-				"%s does not answer: %v", next.Host, withoutURL(err))
+				"%s does not answer: %v", next.Host, err)
 		case answer.StatusCode == http.StatusNotFound && answer.isFromProxy():
 			return skipped("Browser sign-in is not set up.")
 		}
@@ -52,7 +52,7 @@ func (d *Doctor) redirect(ctx context.Context) Result {
 	answer, err := fetch(ctx, d.newBrowser(), d.authorization.String(), nil)
 	if err != nil {
 		return failed("Users' browsers must reach the provider too. If it has a private CA, add that to --dashboard-ca.",
-			"%s does not answer you: %v", d.authorization.Host, withoutURL(err))
+			"%s does not answer you: %v", d.authorization.Host, err)
 	}
 	location, err := answer.Location()
 	switch {

@@ -127,15 +127,10 @@ func (d *Doctor) askRayVersion(ctx context.Context) string {
 		return ""
 	}
 	web := &http.Client{Transport: d.ray.Transport, CheckRedirect: doNotFollowRedirects}
-	answer, err := fetch(ctx, web, d.ray.URL.JoinPath("api", "version").String(), nil)
-	if err != nil {
-		return ""
-	}
+	answer, _ := fetch(ctx, web, d.ray.URL.JoinPath("api", "version").String(), nil)
 	var running struct {
 		Version string `json:"ray_version"`
 	}
-	if err := json.Unmarshal([]byte(answer.body), &running); err != nil {
-		return ""
-	}
+	_ = json.Unmarshal([]byte(answer.body), &running)
 	return running.Version
 }

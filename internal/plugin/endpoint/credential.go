@@ -150,7 +150,7 @@ func (c Cluster) withKey(ctx context.Context) (Endpoint, error) {
 	endpoint, err := c.tryEachWay(ctx, readyCredential{
 		description: "a short-lived key",
 		retryFor:    keyPropagation,
-		addTo:       asBearer(key.Secret),
+		addTo:       func(next http.RoundTripper) (http.RoundTripper, error) { return withBearer(next, key.Secret), nil },
 	})
 	if err != nil {
 		remove()
@@ -170,16 +170,16 @@ func (c Cluster) WithOwnKey(ctx context.Context, secret string) (Endpoint, error
 	w := way{description: "through " + address.String(), url: address, transport: connector.NewTransport(roots)}
 	return c.try(ctx, w, readyCredential{
 		description: "the key " + accesskey.NameIn(secret),
-		addTo:       asBearer(func() string { return secret }),
+		addTo: func(next http.RoundTripper) (http.RoundTripper, error) {
+			return withBearer(next, func() string { return secret }), nil
+		},
 	})
 }
 
-func asBearer(secret func() string) func(http.RoundTripper) (http.RoundTripper, error) {
-	return func(next http.RoundTripper) (http.RoundTripper, error) {
-		return connector.RoundTripperFunc(func(r *http.Request) (*http.Response, error) {
-			r = r.Clone(r.Context())
-			r.Header.Set("Authorization", "Bearer "+secret())
-			return next.RoundTrip(r)
-		}), nil
-	}
+func withBearer(next http.RoundTripper, secret func() string) http.RoundTripper {
+	return connector.RoundTripperFunc(func(r *http.Request) (*http.Response, error) {
+		r = r.Clone(r.Context())
+		r.Header.Set("Authorization", "Bearer "+secret())
+		return next.RoundTrip(r)
+	})
 }

@@ -58,17 +58,14 @@ func (c Cluster) toHead(ctx context.Context) (Endpoint, error) {
 		return Endpoint{}, err
 	}
 	encrypted := rayspec.HasCertificate(dashboard.pod)
-	transport := &http.Transport{DialContext: dashboard.dial, DisableCompression: true, IdleConnTimeout: time.Minute}
+	var toDashboard http.RoundTripper = &http.Transport{DialContext: dashboard.dial, DisableCompression: true, IdleConnTimeout: time.Minute}
+	if token != "" {
+		toDashboard = withBearer(toDashboard, func() string { return token })
+	}
 	rayClient := &portForward{Cluster: c, namespace: cluster.Namespace, labels: head, port: ports.Client}
 	remote := connector.Remote{
-		URL: &url.URL{Scheme: "http", Host: "localhost"},
-		Transport: connector.RoundTripperFunc(func(r *http.Request) (*http.Response, error) {
-			if token != "" {
-				r = r.Clone(r.Context())
-				r.Header.Set("Authorization", "Bearer "+token)
-			}
-			return transport.RoundTrip(r)
-		}),
+		URL:       &url.URL{Scheme: "http", Host: "localhost"},
+		Transport: toDashboard,
 		DialClient: func(ctx context.Context) (net.Conn, error) {
 			if !encrypted {
 				return rayClient.dial(ctx, "", "")

@@ -32,7 +32,7 @@ func (c Cluster) FetchFromHome(ctx context.Context, page string) (io.ReadCloser,
 	if err != nil {
 		return nil, err
 	}
-	transport, _ := asBearer(func() string { return token })(connector.NewTransport(roots))
+	transport := withBearer(connector.NewTransport(roots), func() string { return token })
 	response, err := connector.Get(ctx, transport, address)
 	if err != nil {
 		return nil, withRemedy(err, address.Host)

@@ -1,6 +1,7 @@
 package endpoint
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -230,10 +231,8 @@ func (c Cluster) confirmed(ctx context.Context, agrees func(v1alpha1.RayGuardPol
 
 // Roots verifies the clusters' URLs. It includes the kubeconfig's CAs, among which OpenShift puts that of its router.
 func (c Cluster) Roots() (*x509.CertPool, error) {
-	roots, err := x509.SystemCertPool()
-	if err != nil {
-		roots = x509.NewCertPool()
-	}
+	system, _ := x509.SystemCertPool()
+	roots := cmp.Or(system, x509.NewCertPool())
 	roots.AppendCertsFromPEM(c.Config.CAData)
 	for _, file := range []string{c.Config.CAFile, c.CAFile} {
 		if file == "" {

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	authzv1 "k8s.io/api/authorization/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,6 +17,7 @@ import (
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/kube/auth"
 	"github.com/rayguard/rayguard/internal/plugin/keymaker"
+	"github.com/rayguard/rayguard/internal/plugin/whocan"
 	"github.com/rayguard/rayguard/internal/protect/grant"
 	"github.com/rayguard/rayguard/internal/secrets/accesskey"
 	"github.com/rayguard/rayguard/internal/shared/names"
@@ -61,7 +61,8 @@ func New(api client.Client, user string) *Removal {
 // Run works in those of namespaces that the caller may manage. One failure does not keep it from the rest.
 func (r *Removal) Run(ctx context.Context, namespaces []string) (failures error) {
 	for _, namespace := range namespaces {
-		mayManage, err := r.mayManage(ctx, namespace)
+		revoking := auth.Action{Verb: "create", Group: v1alpha1.GroupVersion.Group, Resource: "rayaccessrevocations", Namespace: namespace}
+		mayManage, err := whocan.MayDo(ctx, r.API, revoking)
 		if mayManage {
 			// Grants go first, so that no stream or key can begin on their strength afterwards.
 			err = errors.Join(r.endGrants(ctx, namespace), r.revokeKeys(ctx, namespace), r.endSessionsAndStreams(ctx, namespace))
@@ -79,14 +80,6 @@ func (r *Removal) Run(ctx context.Context, namespaces []string) (failures error)
 		failures = errors.Join(failures, r.findJobs(ctx, namespace))
 	}
 	return failures
-}
-
-func (r *Removal) mayManage(ctx context.Context, namespace string) (bool, error) {
-	var review authzv1.SelfSubjectAccessReview
-	revoking := auth.Action{Verb: "create", Group: v1alpha1.GroupVersion.Group, Resource: "rayaccessrevocations", Namespace: namespace}
-	review.Spec.ResourceAttributes = revoking.Attributes()
-	err := r.API.Create(ctx, &review)
-	return review.Status.Allowed, err
 }
 
 func (r *Removal) endGrants(ctx context.Context, namespace string) error {

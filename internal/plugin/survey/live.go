@@ -151,10 +151,7 @@ func (r *reader) readNamespaces(ctx context.Context) {
 	for name := range r.nearby {
 		var namespace corev1.Namespace
 		raw, err := r.API.RESTClient().Get().AbsPath("/api/v1/namespaces", name).DoRaw(ctx)
-		if err != nil {
-			continue
-		}
-		if err := json.Unmarshal(raw, &namespace); err == nil {
+		if cmp.Or(err, json.Unmarshal(raw, &namespace)) == nil {
 			r.namespace(name).Meta = &namespace.ObjectMeta
 		}
 	}

@@ -59,13 +59,8 @@ func ObjectsOf(access *v1alpha1.RayAccess, parent string) []string {
 // CallerMay asks the API server whether the caller has an access to any one of objects.
 func CallerMay(ctx context.Context, api client.Client, namespace string, objects []string, access v1alpha1.KeyAccess) (bool, error) {
 	for _, object := range objects {
-		var review authzv1.SelfSubjectAccessReview
-		review.Spec.ResourceAttributes = auth.OnRay(namespace, object, accesskey.RightFor(access)).Attributes()
-		if err := api.Create(ctx, &review); err != nil {
-			return false, err
-		}
-		if review.Status.Allowed {
-			return true, nil
+		if allowed, err := MayDo(ctx, api, auth.OnRay(namespace, object, accesskey.RightFor(access))); allowed || err != nil {
+			return allowed, err
 		}
 	}
 	return false, nil
@@ -134,4 +129,11 @@ func covers(rules []rbacv1.PolicyRule, question auth.Action) bool {
 		covered, _ := rbacvalidation.Covers([]rbacv1.PolicyRule{rule}, []rbacv1.PolicyRule{wanted})
 		return covered
 	})
+}
+
+// MayDo asks the API server about one action of the caller's.
+func MayDo(ctx context.Context, api client.Client, action auth.Action) (bool, error) {
+	review := authzv1.SelfSubjectAccessReview{Spec: authzv1.SelfSubjectAccessReviewSpec{ResourceAttributes: action.Attributes()}}
+	err := api.Create(ctx, &review)
+	return review.Status.Allowed, err
 }

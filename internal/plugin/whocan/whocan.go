@@ -112,11 +112,8 @@ func (s *search) ask(ctx context.Context, user authnv1.UserInfo, way Way) (bool,
 	for _, question := range way.questions(s.report.Namespace, s.report.Objects) {
 		review := &authzv1.LocalSubjectAccessReview{Spec: auth.AccessReview(user, question).Spec}
 		review.Namespace = s.report.Namespace
-		if err := s.api.Create(ctx, review); err != nil {
-			return false, err
-		}
-		if review.Status.Allowed {
-			return true, nil
+		if err := s.api.Create(ctx, review); err != nil || review.Status.Allowed {
+			return review.Status.Allowed, err
 		}
 	}
 	return false, nil

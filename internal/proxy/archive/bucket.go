@@ -3,7 +3,6 @@ package archive
 
 import (
 	"context"
-	"crypto/x509"
 	"fmt"
 	"io"
 	"net/url"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/proxy/directory"
+	"github.com/rayguard/rayguard/internal/secrets/pki"
 	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 )
 
@@ -43,8 +43,7 @@ func Open(config proxyconfig.Config) (*Bucket, error) {
 	}
 	transport.ResponseHeaderTimeout = answerTimeout
 	if ca := directory.Mounted(config, proxyconfig.ArchiveCAFile).Read(); ca != "" {
-		transport.TLSClientConfig.RootCAs = x509.NewCertPool()
-		transport.TLSClientConfig.RootCAs.AppendCertsFromPEM([]byte(ca))
+		transport.TLSClientConfig.RootCAs = pki.Pool(ca)
 	}
 	var identity credentials.Provider = &credentials.IAM{}
 	if config.Archive.SecretName != "" {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/rayguard/rayguard/internal/proxy/limits"
 	"github.com/rayguard/rayguard/internal/secrets/accesskey"
+	"github.com/rayguard/rayguard/internal/shared/rates"
 )
 
 // SummaryEvery is how often Summarize is to be called.
@@ -67,7 +68,7 @@ type Log struct {
 	archive  slog.Handler
 	clock    clock.PassiveClock
 	requests *prometheus.CounterVec
-	rates    *limits.Rates
+	rates    *rates.Buckets
 	problems rate.Sometimes
 	// lost counts the lines that could not be written, and that the log does not mention yet.
 	lost atomic.Int64
@@ -84,7 +85,7 @@ func New(lines *slog.Logger, clk clock.PassiveClock, registry prometheus.Registe
 		lines:    lines,
 		clock:    clk,
 		requests: newRequestCounter(registry),
-		rates:    limits.NewRates(),
+		rates:    rates.New(limits.Remembered),
 		problems: rate.Sometimes{First: 20, Interval: time.Second},
 		logged:   sets.New[repeat](),
 		skipped:  map[tally]int{},
@@ -143,15 +144,16 @@ func (l *Log) earnsLine(entry Entry, result Result) bool {
 		same.path = entry.Path
 		same.log = entry.Log
 	}
+	usersLines := rates.Bucket{Pace: limits.LinesPerUser, Key: entry.User, Source: rates.Source{Cluster: entry.Cluster}}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	switch {
 	case !result.wasForwarded() || entry.User == "":
-		if l.rates.AllowRefusalLine(entry.User, l.clock.Now()) {
+		if l.rates.Take(l.clock.Now(), 1, rates.Bucket{Pace: limits.RefusalsPerUser, Key: entry.User}, rates.Bucket{Pace: limits.Refusals}) {
 			return true
 		}
 		same.tally = tally{user: entry.User, key: entry.Key, result: result} // A caller can make up the rest.
-	case !l.logged.Has(same) && l.logged.Len() < limits.Remembered && l.rates.AllowLine(entry.User, entry.Cluster, l.clock.Now()):
+	case !l.logged.Has(same) && l.logged.Len() < limits.Remembered && l.rates.Take(l.clock.Now(), 1, usersLines):
 		l.logged.Insert(same.detached())
 		return true
 	}

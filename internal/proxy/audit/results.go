@@ -1,6 +1,9 @@
 package audit
 
-import "github.com/prometheus/client_golang/prometheus"
+import (
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+)
 
 // Result is what the proxy decided. It is a metric's label, so the set is fixed.
 type Result string
@@ -37,12 +40,11 @@ var statusClasses = [...]string{"none", "1xx", "2xx", "3xx", "4xx", "5xx"}
 func classOf(status int) string { return statusClasses[min(status/100, len(statusClasses)-1)] }
 
 func newRequestCounter(registry prometheus.Registerer) *prometheus.CounterVec {
-	requests := prometheus.NewCounterVec(prometheus.CounterOpts{
+	return promauto.With(registry).NewCounterVec(prometheus.CounterOpts{
 		Name: "rayguard_proxy_requests_total",
 		Help: "Requests by the RBAC verb that they need, the proxy's decision and the class of the response.",
 	}, []string{"verb", "result", "code"})
-	registry.MustRegister(requests)
-	return requests
+
 }
 
 func (l *Log) count(verb string, result Result, status int) {

@@ -138,8 +138,7 @@ func (b Backend) Cluster() string { return b.Namespace + "/" + b.Name }
 // Directory holds a proxy's backends by host name.
 type Directory interface {
 	Lookup(host string) (Backend, bool)
-	// Hosts lists, sorted, the names that Lookup knows.
-	Hosts() []string
+
 	// LookupTarget returns a dashboard, and LookupApp a published port beside it.
 	LookupTarget(target names.Target) (Backend, bool)
 	LookupApp(target names.Target, name string) (Backend, bool)

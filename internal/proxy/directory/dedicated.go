@@ -36,7 +36,7 @@ func NewDedicated(config proxyconfig.Config) Directory {
 		},
 	}
 	return dedicatedDirectory{
-		hosts:     slices.Sorted(slices.Values(config.Hosts)),
+		hosts:     config.Hosts,
 		relayHost: config.RelayHost,
 		backend:   backend,
 		rayToken:  Mounted(config, proxyconfig.RayTokenFile),
@@ -51,8 +51,6 @@ func (d dedicatedDirectory) current() Backend {
 	d.backend.RayToken = strings.TrimSpace(d.rayToken.Read())
 	return d.backend
 }
-
-func (d dedicatedDirectory) Hosts() []string { return d.hosts }
 
 func (d dedicatedDirectory) LookupTarget(names.Target) (Backend, bool) { return Backend{}, false }
 

@@ -99,7 +99,6 @@ func TestDirectoryListsWhatItFinds(t *testing.T) {
 		Holding(sites),
 		NewDedicated(proxyconfig.Config{Cluster: "team/demo", Parent: "rayjobs/job", Hosts: []string{"b.example", "a.example"}}),
 	} {
-		assert.DeepEqual(t, directory.Hosts(), []string{"a.example", "b.example"})
 		backend, found := directory.Lookup("a.example")
 		assert.Assert(t, found)
 		assert.DeepEqual(t, backend.Right, Right{"dashboard", []string{"rayclusters/demo", "rayjobs/job"}})

@@ -46,11 +46,6 @@ func NewShared(ctx context.Context, config proxyconfig.Config, api *rest.Config,
 	return d, errors.Join(d.sites.Wait(ctx), d.pods.Wait(ctx))
 }
 
-// Hosts implements Directory.
-func (d Shared) Hosts() []string {
-	return slices.Sorted(slices.Values(d.sites.ListIndexFuncValues(byHost)))
-}
-
 // Lookup implements Directory.
 func (d Shared) Lookup(host string) (Backend, bool) {
 	found := d.find(byHost, host)

@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"strings"
 	"testing"
-	"time"
 
 	"gotest.tools/v3/assert"
 )
@@ -44,15 +43,4 @@ func TestClosedTicketHoldsNothing(t *testing.T) {
 	ticket.Shrink(1000)
 	assert.Assert(t, !ticket.Grow(1) && budget.IsIdle())
 	assert.Equal(t, len(budget.byCaller)+len(budget.byNamespace), 0)
-}
-
-func TestAccountsOfOneNamespaceShareTheirVisitsToTheHomePage(t *testing.T) {
-	rates, now, admitted := NewRates(), time.Now(), 0
-	for i := range 50 {
-		if rates.AllowVisit(fmt.Sprint("system:serviceaccount:team:", i), now) {
-			admitted++
-		}
-	}
-	assert.Equal(t, admitted, homeVisits.Burst)
-	assert.Assert(t, rates.AllowVisit("system:serviceaccount:other:0", now))
 }

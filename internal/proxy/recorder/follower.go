@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"time"
 
-	"golang.org/x/sync/semaphore"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -44,8 +43,8 @@ type Follower struct {
 	// HomeURL ends in a slash. It is empty for a proxy without a home page.
 	HomeURL string
 
-	uploads   *semaphore.Weighted
-	uploading inuse.Turns
+	// largeUploads gives a namespace one of the places at most.
+	largeUploads *inuse.Turns
 	// busy has the namespaces whose records are being looked at. Each has one goroutine, so a slow head holds up only its own.
 	busy     syncmap.Map[string, bool]
 	progress syncmap.Map[types.UID, progress]
@@ -56,7 +55,7 @@ type progress struct{ due, missingSince time.Time }
 
 // Start follows the records until ctx ends.
 func (f *Follower) Start(ctx context.Context, budget *limits.Budget) {
-	f.uploads = semaphore.NewWeighted(limits.LogsAtOnce)
+	f.largeUploads = inuse.NewTurns(limits.LogsAtOnce)
 	open := charged.Start(ctx, charged.Kind[*v1alpha1.RayRun]{Source: listwatch.Source[*v1alpha1.RayRun]{
 		Client:        f.api,
 		Resource:      resource,

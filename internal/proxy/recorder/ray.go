@@ -192,16 +192,11 @@ func (f *Follower) archiveLog(ctx context.Context, backend directory.Backend, ru
 	return nil
 }
 
-// uploadLarge gives a namespace one of the places at most.
 func (f *Follower) uploadLarge(ctx context.Context, run *v1alpha1.RayRun, log io.Reader) error {
-	release, err := f.uploading.Take(ctx, run.Namespace)
+	release, err := f.largeUploads.Take(ctx, run.Namespace)
 	if err != nil {
 		return err
 	}
 	defer release()
-	if err := f.uploads.Acquire(ctx, 1); err != nil {
-		return err
-	}
-	defer f.uploads.Release(1)
 	return f.Archive.Put(ctx, archive.LogName(run), log, -1)
 }

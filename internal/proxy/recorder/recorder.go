@@ -22,6 +22,7 @@ import (
 	"github.com/rayguard/rayguard/internal/history"
 	"github.com/rayguard/rayguard/internal/proxy/directory"
 	"github.com/rayguard/rayguard/internal/proxy/limits"
+	"github.com/rayguard/rayguard/internal/shared/rates"
 )
 
 const resource = "rayruns"
@@ -45,12 +46,12 @@ var ErrTooMany = errors.New("too many runs")
 type Recorder struct {
 	api   rest.Interface
 	proxy string
-	rates *limits.Rates
+	rates *rates.Buckets
 }
 
 // New returns one for the Shared proxy of this name.
 func New(api rest.Interface, proxy string) *Recorder {
-	return &Recorder{api: api, proxy: proxy, rates: limits.NewRates()}
+	return &Recorder{api: api, proxy: proxy, rates: rates.New(limits.Remembered)}
 }
 
 func (r *Recorder) request(verb, namespace string) *rest.Request {
@@ -68,7 +69,7 @@ func Describe(backend directory.Backend, spec v1alpha1.RayRunSpec, env history.E
 
 // Store must succeed before the run is forwarded.
 func (r *Recorder) Store(ctx context.Context, run *v1alpha1.RayRun) error {
-	if !r.rates.AllowRun(run.Namespace, time.Now()) {
+	if !r.rates.Take(time.Now(), 1, rates.Bucket{Pace: limits.RunsPerNamespace, Key: run.Namespace}) {
 		return ErrTooMany
 	}
 	run.Labels[history.LabelFollowedBy] = r.proxy

@@ -1,6 +1,7 @@
 package signin
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -10,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	_ "golang.org/x/crypto/x509roots/fallback" // The image has no files but the binary.
+	_ "golang.org/x/crypto/x509roots/fallback"
 	"golang.org/x/oauth2"
 
 	"github.com/rayguard/rayguard/internal/proxy/limits"
@@ -59,10 +60,8 @@ func (d *discovered[T]) get(ctx context.Context, discover func(context.Context) 
 
 // clientTrusting honours the cluster's proxy settings, and trusts the public CAs, that proxy's and those in bundles.
 func clientTrusting(secretsDir string, bundles ...[]byte) *http.Client {
-	roots, err := x509.SystemCertPool()
-	if err != nil {
-		roots = x509.NewCertPool()
-	}
+	system, _ := x509.SystemCertPool()
+	roots := cmp.Or(system, x509.NewCertPool())
 	httpProxyCA, _ := os.ReadFile(filepath.Join(secretsDir, proxyconfig.HTTPProxyCAFile)) // Most clusters have none.
 	for _, bundle := range append(bundles, httpProxyCA) {
 		roots.AppendCertsFromPEM(bundle)

@@ -10,19 +10,14 @@ import (
 )
 
 // SignOut ends the request's session, and returns whose it was, if anyone's.
-func (f *Flow) SignOut(w http.ResponseWriter, r *http.Request, site Site) (Session, error) {
-	session, found := f.Brought(r, site)
-	if !found {
-		session = Session{}
-	}
-	var err error
-	if found {
-		session, err = f.Sessions.signOut(r.Context(), session)
+func (f *Flow) SignOut(w http.ResponseWriter, r *http.Request, site Site) (ended Session, err error) {
+	if brought, found := f.Brought(r, site); found {
+		ended, err = f.Sessions.signOut(r.Context(), brought)
 	}
 	if err != nil {
 		return Session{}, err
 	}
-	return session, writeSession(w, r, "", 0)
+	return ended, writeSession(w, r, "", 0)
 }
 
 // IsSignedIn reports whether the browser may have a session. Only the host for sign-in is sure to know.

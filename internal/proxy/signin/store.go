@@ -29,6 +29,7 @@ import (
 	"github.com/rayguard/rayguard/internal/shared/heapsize"
 	"github.com/rayguard/rayguard/internal/shared/inuse"
 	"github.com/rayguard/rayguard/internal/shared/names"
+	"github.com/rayguard/rayguard/internal/shared/rates"
 )
 
 const (
@@ -52,7 +53,7 @@ type Store struct {
 	api       rest.Interface
 	cache     cache.Store
 	confirmed *confirmed.Reader[*openedSession]
-	rates     *limits.Rates
+	rates     *rates.Buckets
 
 	// deleted holds the IDs that are known to be gone.
 	deleted *lru.Cache
@@ -64,7 +65,7 @@ type Store struct {
 // NewStore watches and sweeps the sessions until ctx ends.
 // It does not wait for the watch, since it can read a session that is not cached.
 func NewStore(ctx context.Context, api rest.Interface, config StoreConfig) *Store {
-	s := &Store{StoreConfig: config, api: api, rates: limits.NewRates(), deleted: lru.New(limits.Remembered)}
+	s := &Store{StoreConfig: config, api: api, rates: rates.New(limits.Remembered), deleted: lru.New(limits.Remembered)}
 	s.cache = charged.Start(ctx, charged.Kind[*v1alpha1.RayGuardSession]{
 		Source: listwatch.Source[*v1alpha1.RayGuardSession]{
 			Client:    s.api,
@@ -102,7 +103,7 @@ func (s *Store) request(verb string) *rest.Request {
 
 // Create stores a session under a new ID.
 func (s *Store) Create(ctx context.Context, session Session) (Session, error) {
-	if !s.rates.AllowSession(session.Username, s.Clock.Now()) {
+	if !s.rates.Take(s.Clock.Now(), 1, rates.Bucket{Pace: limits.SignIns, Key: session.Username}) {
 		return Session{}, ErrTooOften
 	}
 	session.ID = strings.ToLower(rand.Text())

@@ -90,11 +90,9 @@ func (d deterministic) Sign(_ io.Reader, digest []byte, options crypto.SignerOpt
 // TLS returns a configuration for gRPC that presents the certificate. As a client, it accepts only the cluster's own pods.
 func (i Identity) TLS(keyPEM []byte) (*tls.Config, error) {
 	certificate, err := tls.X509KeyPair([]byte(i.Cert), keyPEM)
-	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM([]byte(i.CA))
 	return &tls.Config{
 		Certificates: []tls.Certificate{certificate},
-		RootCAs:      roots,
+		RootCAs:      Pool(i.CA),
 		ServerName:   "localhost", // Every pod's certificate holds this name, whatever address the pod is reached at.
 		NextProtos:   []string{"h2"},
 		MinVersion:   tls.VersionTLS12,
@@ -124,4 +122,11 @@ func (i Identity) CheckUser(cert *x509.Certificate, now time.Time) error {
 // IsFromPlugin reports whether a certificate says that kubectl rayguard wrote it.
 func IsFromPlugin(cert *x509.Certificate) bool {
 	return cert.Subject.CommonName == PluginName || slices.Contains(cert.Subject.Organization, PluginName)
+}
+
+// Pool returns the certificates in a bundle, which is in PEM form.
+func Pool(bundle string) *x509.CertPool {
+	pool := x509.NewCertPool()
+	pool.AppendCertsFromPEM([]byte(bundle))
+	return pool
 }

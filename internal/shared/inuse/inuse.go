@@ -64,19 +64,29 @@ func (m *Map[K, V]) Forget(key K) {
 	delete(m.entries, key)
 }
 
-// Turns lets one caller at a time hold each key, in the order of their arrival. Its zero value is ready.
+// Turns lets one caller at a time hold each key, in the order of their arrival.
 type Turns struct {
-	lines Map[string, *semaphore.Weighted]
+	lines  Map[string, *semaphore.Weighted]
+	places *semaphore.Weighted
 }
 
-// Take waits for the key. Unless it fails, the caller must call release once.
+// NewTurns lets at most this many keys be held at once.
+func NewTurns(places int64) *Turns { return &Turns{places: semaphore.NewWeighted(places)} }
+
+// Take waits for the key, and then for a place. Unless it fails, the caller must call release once.
 func (t *Turns) Take(ctx context.Context, key string) (release func(), err error) {
 	line, leave := t.lines.Join(key, func(context.Context) *semaphore.Weighted { return semaphore.NewWeighted(1) })
 	if err := line.Acquire(ctx, 1); err != nil {
 		leave()
 		return nil, err
 	}
+	if err := t.places.Acquire(ctx, 1); err != nil {
+		line.Release(1)
+		leave()
+		return nil, err
+	}
 	return func() {
+		t.places.Release(1)
 		line.Release(1)
 		leave()
 	}, nil

@@ -9,7 +9,7 @@ import (
 )
 
 func TestKeyHasOneHolderAndAWaitCanBeGivenUp(t *testing.T) {
-	var turns Turns
+	turns := NewTurns(2)
 	release, err := turns.Take(t.Context(), "a")
 	assert.NilError(t, err)
 	releaseOther, err := turns.Take(t.Context(), "b")

@@ -10,12 +10,14 @@ import (
 	"k8s.io/utils/lru"
 )
 
-// Pace is how fast an allowance refills, and how large it gets.
-type Pace struct{ PerSecond, Burst int }
+// Pace is how fast an allowance refills, and how large it gets. Its name keeps equal keys of different kinds apart.
+type Pace struct {
+	Name             string
+	PerSecond, Burst int
+}
 
-// Bucket is one allowance. Its name keeps equal keys of different kinds apart.
+// Bucket is one allowance.
 type Bucket struct {
-	Name   string
 	Pace   Pace
 	Key    string
 	Source Source

@@ -12,7 +12,7 @@ import (
 func TestRefusalCostsTheWiderAllowanceNothing(t *testing.T) {
 	buckets, now := New(10), time.Now()
 	take := func(user string) bool {
-		return buckets.Take(now, 1, Bucket{Name: "all", Pace: Pace{Burst: 2}}, Bucket{Name: "user", Pace: Pace{PerSecond: 1, Burst: 1}, Key: user})
+		return buckets.Take(now, 1, Bucket{Pace: Pace{Name: "all", Burst: 2}}, Bucket{Pace: Pace{Name: "user", PerSecond: 1, Burst: 1}, Key: user})
 	}
 	assert.DeepEqual(t, []bool{take("a"), take("a"), take("a"), take("b"), take("c")}, []bool{true, false, false, true, false})
 }
