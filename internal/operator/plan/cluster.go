@@ -6,7 +6,9 @@ import (
 
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rayguard/rayguard/internal/operator/owned"
@@ -146,4 +148,28 @@ func withOwner(obj client.Object, cluster *rayv1.RayCluster) []client.Object {
 	obj = obj.DeepCopyObject().(client.Object)
 	obj.SetOwnerReferences(append(obj.GetOwnerReferences(), render.ClusterOwner(cluster)))
 	return listOf(obj)
+}
+
+// Network returns who reaches the cluster now that its plan has been applied. It is empty without a policy in force.
+func Network(in ClusterInput, planned ClusterPlan, outcome Outcome) isolation.Model {
+	if in.Settings == nil || in.Held {
+		return isolation.Model{}
+	}
+	changed := sets.New[string]()
+	var stored []*networkingv1.NetworkPolicy
+	for _, obj := range outcome.Stored[StepNetwork] {
+		changed.Insert(obj.GetName())
+		stored = append(stored, obj.(*networkingv1.NetworkPolicy))
+	}
+	for _, obj := range outcome.Deleted {
+		if _, isPolicy := obj.(*networkingv1.NetworkPolicy); isPolicy {
+			changed.Insert(obj.GetName())
+		}
+	}
+	for _, observed := range planned.Isolation.Stored {
+		if !changed.Has(observed.Name) {
+			stored = append(stored, observed)
+		}
+	}
+	return isolation.Verify(planned.Isolation, planned.Rules, stored)
 }

@@ -4,6 +4,7 @@ package plan
 
 import (
 	"errors"
+	"fmt"
 	"reflect"
 	"slices"
 
@@ -114,3 +115,15 @@ func namesOf(objects []client.Object, matches func(client.Object) bool) sets.Set
 	}
 	return found
 }
+
+// ErrNotOurs means that someone else's object has the name.
+var ErrNotOurs = errors.New("it exists and is not rayguard's")
+
+// WriteError says which object could not be written.
+type WriteError struct {
+	Kind, Name string
+	Err        error
+}
+
+func (e *WriteError) Error() string { return fmt.Sprintf("%s %s: %v", e.Kind, e.Name, e.Err) }
+func (e *WriteError) Unwrap() error { return e.Err }

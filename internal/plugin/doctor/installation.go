@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	routeclient "github.com/openshift/client-go/route/clientset/versioned/typed/route/v1"
 	rayv1 "github.com/ray-project/kuberay/ray-operator/apis/ray/v1"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -165,4 +166,29 @@ func (d *Doctor) route(context.Context) Result {
 	default:
 		return failed(available.Message, "The dashboard of %s is not available: %s.", d.Access.Name, available.Reason)
 	}
+}
+
+// routeGuard has OpenShift try, as a dry run, a Route that the guard of host names refuses.
+func (d *Doctor) routeGuard(ctx context.Context) Result {
+	if d.site == nil && (d.policy == nil || !slices.ContainsFunc(d.policy.Status.Conditions, saysRoutesAreUnguarded)) {
+		return skipped("%s", d.noSite)
+	}
+	routes, err := routeclient.NewForConfig(d.Config)
+	if err == nil {
+		_, err = routes.Routes(d.Namespace).Create(ctx, platform.TestRoute(d.Namespace), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	}
+	switch {
+	case platform.IsGuardsRefusal(err):
+		return passed("No tenant can make a Route for a cluster's host name.")
+	case err == nil:
+		return failed("Update OpenShift to a patch of 4.18 or later from February 2026 or newer.", "A reserved Route is admitted, so a tenant could take another's host name.")
+	case apierrors.IsNotFound(err):
+		return skipped("This is not OpenShift.")
+	default:
+		return skipped("A Route cannot be tried in the namespace %s: %v", d.Namespace, err)
+	}
+}
+
+func saysRoutesAreUnguarded(condition metav1.Condition) bool {
+	return condition.Message == policy.RoutesUnguarded
 }

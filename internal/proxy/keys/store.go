@@ -4,12 +4,14 @@ import (
 	"context"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/clock"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/kube/auth"
+	"github.com/rayguard/rayguard/internal/kube/listwatch"
 	"github.com/rayguard/rayguard/internal/proxy/charged"
 	"github.com/rayguard/rayguard/internal/proxy/confirmed"
 	"github.com/rayguard/rayguard/internal/proxy/limits"
@@ -62,4 +64,17 @@ func (s store) Find(ctx context.Context, namespace, name string, mayAsk func() b
 	default:
 		return nil, auth.ErrThrottled
 	}
+}
+
+// Watch follows the keys of all namespaces until ctx ends, for a Shared proxy. It returns once it knows them.
+// It keeps only their versions, since a key may hold thousands of groups.
+func Watch(ctx context.Context, api rest.Interface, budget *limits.Budget) (*charged.Store, error) {
+	type metadata = metav1.PartialObjectMetadata
+	store := charged.Start(ctx, charged.Kind[*metadata]{Source: listwatch.Source[*metadata]{
+		Client:   api,
+		Resource: resource,
+		Empty:    &metadata{},
+		Trim:     func(full *metadata) *metadata { return &metadata{ObjectMeta: charged.Version(full)} },
+	}}, budget)
+	return store, store.Wait(ctx)
 }

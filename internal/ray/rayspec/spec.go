@@ -15,6 +15,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
+
+	"github.com/rayguard/rayguard/internal/shared/names"
 )
 
 // KubeRay's kinds.
@@ -225,4 +227,25 @@ func CollectsDependents(cluster metav1.Object) bool {
 // HeadAccount names the ServiceAccount of an autoscaling head, to which KubeRay binds its Role.
 func HeadAccount(cluster *rayv1.RayCluster) string {
 	return cmp.Or(AutoscalerAccount(&cluster.Spec), KubeRaysName(cluster.Name))
+}
+
+// TargetOf names a RayCluster, RayJob or RayService.
+func TargetOf(obj metav1.Object) names.Target {
+	target := names.Of(obj).Target()
+	switch obj.(type) {
+	case *rayv1.RayJob:
+		target.Resource = names.RayJobs
+	case *rayv1.RayService:
+		target.Resource = names.RayServices
+	}
+	return target
+}
+
+// ParentTarget names the Parent of a cluster, if it has one.
+func ParentTarget(cluster metav1.Object) (names.Target, bool) {
+	parent := Parent(cluster)
+	if parent == nil {
+		return names.Target{}, false
+	}
+	return names.Target{Namespace: cluster.GetNamespace(), Resource: names.ResourceOf(parent.Kind), Name: parent.Name}, true
 }

@@ -31,3 +31,14 @@ func meshWarnings(s Subject) Problems {
 	}
 	return found.WithReason(v1alpha1.FindingServiceMesh)
 }
+
+// egressWarnings finds a team's own NetworkPolicy under which Ray cannot start. rayguard opens nothing that this closes.
+func egressWarnings(s Subject) (found Problems) {
+	if s.Settings.LimitsEgress() {
+		return nil
+	}
+	for _, cutOff := range s.Network.CutOff() {
+		found.Add(s.Object.Path, cutOff.String())
+	}
+	return found.WithReason(v1alpha1.FindingEgressBlocked)
+}
