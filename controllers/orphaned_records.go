@@ -3,7 +3,6 @@ package controllers
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -16,11 +15,7 @@ import (
 
 // endOrphanedRecords ends the records that a deleted Shared proxy was following, since no other would. It is repeated until it succeeds.
 func (r *policyReconciler) endOrphanedRecords(ctx context.Context, in plan.PolicyInput, deleted []client.Object) error {
-	isProxy := func(obj client.Object) bool {
-		_, isDeployment := obj.(*appsv1.Deployment)
-		return isDeployment
-	}
-	if !slices.ContainsFunc(deleted, isProxy) && (!r.hasOrphans.Load(in.Name) || in.Settings.RunsSharedProxy()) {
+	if plan.First[*appsv1.Deployment](deleted) == nil && (!r.hasOrphans.Load(in.Name) || in.Settings.RunsSharedProxy()) {
 		return nil
 	}
 	var followed v1alpha1.RayRunList

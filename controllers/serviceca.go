@@ -18,24 +18,21 @@ const serviceCARetry = time.Minute
 
 // retryServiceCA makes service-ca try again for a proxy on which it has given up. It returns when to look again, or zero.
 func (d *deps) retryServiceCA(ctx context.Context, key client.ObjectKey, outcome plan.Outcome) (time.Time, error) {
-	for _, obj := range outcome.Stored[plan.StepProxy] {
-		service, isService := obj.(*corev1.Service)
-		if !isService || !platform.ServiceCAGaveUp(service) {
-			continue
-		}
-		if due := d.serviceCARetries.Load(key); time.Now().Before(due) {
-			return due, nil
-		}
-		err := d.deleteEarlierCertificate(ctx, service)
-		if err == nil {
-			err = d.view.Client.Update(ctx, platform.WithoutServiceCAFailures(service))
-		}
-		if err == nil {
-			d.serviceCARetries.Store(key, time.Now().Add(serviceCARetry))
-		}
-		return time.Time{}, err
+	service := plan.First[*corev1.Service](outcome.Stored[plan.StepProxy])
+	if !platform.ServiceCAGaveUp(service) {
+		return time.Time{}, nil
 	}
-	return time.Time{}, nil
+	if due := d.serviceCARetries.Load(key); time.Now().Before(due) {
+		return due, nil
+	}
+	err := d.deleteEarlierCertificate(ctx, service)
+	if err == nil {
+		err = d.view.Client.Update(ctx, platform.WithoutServiceCAFailures(service))
+	}
+	if err == nil {
+		d.serviceCARetries.Store(key, time.Now().Add(serviceCARetry))
+	}
+	return time.Time{}, err
 }
 
 // deleteEarlierCertificate removes what service-ca issued to an earlier Service of this name, as after a restore.

@@ -146,7 +146,7 @@ func (p *plugin) surveyCluster(ctx context.Context, args []string) (*survey.Surv
 	}
 
 	for _, name := range slices.Sorted(maps.Keys(found.Namespaces)) {
-		if hidden := found.Hidden(name); len(hidden) > 0 {
+		if hidden := found.Namespaces[name].Hidden; len(hidden) > 0 {
 			p.note("You cannot list these kinds in %s, so they were not checked: %s.", name, strings.Join(hidden, ", "))
 		}
 	}

@@ -25,9 +25,9 @@ const (
 	serviceCAAttempts = 10
 )
 
-// ServiceCAError says why service-ca could not issue a Service's certificate, or is empty.
+// ServiceCAError says why service-ca could not issue a Service's certificate, or is empty. service may be nil.
 func ServiceCAError(service *corev1.Service) string {
-	if service.Annotations[AnnotationServingCert] == "" {
+	if service == nil || service.Annotations[AnnotationServingCert] == "" {
 		return ""
 	}
 	return cmp.Or(service.Annotations[betaError], service.Annotations[alphaError])
@@ -35,8 +35,11 @@ func ServiceCAError(service *corev1.Service) string {
 
 // ServiceCAGaveUp reports whether service-ca has stopped trying.
 func ServiceCAGaveUp(service *corev1.Service) bool {
+	if ServiceCAError(service) == "" {
+		return false
+	}
 	failures, _ := strconv.Atoi(cmp.Or(service.Annotations[betaError+countSuffix], service.Annotations[alphaError+countSuffix]))
-	return failures >= serviceCAAttempts && ServiceCAError(service) != ""
+	return failures >= serviceCAAttempts
 }
 
 // WithoutServiceCAFailures returns a copy for which service-ca tries again. It clears the error itself, once it succeeds.

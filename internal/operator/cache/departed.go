@@ -49,9 +49,10 @@ func (d *departures) OnUpdate(_, obj any) {
 	d.known[policy.Name] = &knownPolicy{policy: policy}
 }
 
-// inGrace returns the policies that are not among stored and still count, with the time until which each does.
+// Departed returns the policies that are not among stored and still count, with the time until which each does.
 // It does not rely on OnDelete, which is called only after the cache has changed.
-func (d *departures) inGrace(stored []v1alpha1.RayGuardPolicy) (policies []v1alpha1.RayGuardPolicy, until map[string]time.Time) {
+func (v *View) Departed(stored []v1alpha1.RayGuardPolicy) (policies []v1alpha1.RayGuardPolicy, until map[string]time.Time) {
+	d := &v.departures
 	exists := make(sets.Set[string], len(stored))
 	for i := range stored {
 		if stored[i].DeletionTimestamp == nil {
@@ -74,22 +75,17 @@ func (d *departures) inGrace(stored []v1alpha1.RayGuardPolicy) (policies []v1alp
 	return policies, until
 }
 
-// find is inGrace for one policy that is not stored. It returns nil after the grace period.
-func (d *departures) find(name string) (*v1alpha1.RayGuardPolicy, time.Time) {
-	policies, until := d.inGrace(nil)
+// departed is Departed for one policy that is not stored. It returns nil after the grace period.
+func (v *View) departed(name string) (*v1alpha1.RayGuardPolicy, time.Time) {
+	policies, until := v.Departed(nil)
 	if i := slices.IndexFunc(policies, func(p v1alpha1.RayGuardPolicy) bool { return p.Name == name }); i >= 0 {
 		return &policies[i], until[name]
 	}
 	return nil, time.Time{}
 }
 
-// Departed returns the deleted policies that still count beside stored, with the time until which each does.
-func (v *View) Departed(stored []v1alpha1.RayGuardPolicy) ([]v1alpha1.RayGuardPolicy, map[string]time.Time) {
-	return v.departures.inGrace(stored)
-}
-
 // GraceEnd returns the time until which the deleted policy of this name still counts, or zero.
 func (v *View) GraceEnd(policy string) time.Time {
-	_, until := v.departures.find(policy)
+	_, until := v.departed(policy)
 	return until
 }

@@ -27,7 +27,7 @@ func (v *View) Resolve(ctx context.Context, stored *v1alpha1.RayGuardPolicy) (*p
 	}
 	named := &v1alpha1.RayGuardPolicy{}
 	if v.Cache.Get(ctx, client.ObjectKey{Name: stored.Spec.ProxyFrom}, named) != nil || named.DeletionTimestamp != nil {
-		named, _ = v.departures.find(stored.Spec.ProxyFrom)
+		named, _ = v.departed(stored.Spec.ProxyFrom)
 	}
 	var provider *policy.Settings
 	if named != nil {

@@ -130,7 +130,7 @@ func (v *View) PolicyFor(ctx context.Context, name string) (Coverage, error) {
 		return Coverage{}, err
 	}
 	coverage := Coverage{Namespace: namespace.ObjectMeta, Terminating: namespace.DeletionTimestamp != nil}
-	departed, graceEnds := v.departures.inGrace(policies)
+	departed, graceEnds := v.Departed(policies)
 	winner, unreadable := policy.Select(append(policies, departed...), namespace.Labels)
 	if winner == nil && len(unreadable) > 0 {
 		var accesses v1alpha1.RayAccessList

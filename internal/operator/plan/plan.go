@@ -127,3 +127,11 @@ type WriteError struct {
 
 func (e *WriteError) Error() string { return fmt.Sprintf("%s %s: %v", e.Kind, e.Name, e.Err) }
 func (e *WriteError) Unwrap() error { return e.Err }
+
+// First returns the first of objects that is a T, or nil.
+func First[T client.Object](objects []client.Object) (none T) {
+	if i := slices.IndexFunc(objects, isA[T]); i >= 0 {
+		return objects[i].(T)
+	}
+	return none
+}

@@ -136,15 +136,9 @@ func addressOf(objects []client.Object) string {
 
 // hasCurrentPod reports whether a pod of the Deployment's newest template is available.
 func hasCurrentPod(proxy []client.Object) bool {
-	return slices.ContainsFunc(proxy, func(obj client.Object) bool {
-		deployment, ok := obj.(*appsv1.Deployment)
-		if !ok {
-			return false
-		}
-		status := deployment.Status
-		oldPods := status.Replicas - status.UpdatedReplicas
-		return status.ObservedGeneration == deployment.Generation && status.AvailableReplicas > oldPods
-	})
+	deployment := cmp.Or(plan.First[*appsv1.Deployment](proxy), &appsv1.Deployment{})
+	oldPods := deployment.Status.Replicas - deployment.Status.UpdatedReplicas
+	return deployment.Status.ObservedGeneration == deployment.Generation && deployment.Status.AvailableReplicas > oldPods
 }
 
 // frontDoor is what the policy reports of the way in that all its clusters share.

@@ -14,23 +14,16 @@ import (
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/kube/platform"
+	"github.com/rayguard/rayguard/internal/operator/plan"
 )
 
 // ProxyState reads the Service and the Deployment among a proxy's objects.
 func ProxyState(objects []client.Object) metav1.Condition {
-	var deployment *appsv1.Deployment
-	for _, obj := range objects {
-		switch obj := obj.(type) {
-		case *appsv1.Deployment:
-			deployment = obj
-		case *corev1.Service:
-			if cause := platform.ServiceCAError(obj); cause != "" {
-				return conditionFalse(v1alpha1.ReasonProxyFailed, fmt.Sprintf(
-					"OpenShift's service-ca cannot issue the proxy's certificate: %s. Remove that cause; rayguard makes it try again every minute.",
-					clip(cause)))
-			}
-		}
+	if cause := platform.ServiceCAError(plan.First[*corev1.Service](objects)); cause != "" {
+		return conditionFalse(v1alpha1.ReasonProxyFailed, fmt.Sprintf(
+			"OpenShift's service-ca cannot issue the proxy's certificate: %s. Remove that cause; rayguard makes it try again every minute.", clip(cause)))
 	}
+	deployment := plan.First[*appsv1.Deployment](objects)
 	if deployment == nil {
 		return conditionFalse(v1alpha1.ReasonProxyUnavailable, "Waiting for the Shared proxy. If that lasts, the policy's condition Ready says why.")
 	}

@@ -32,7 +32,7 @@ func newCluster(found *survey.Survey, subject survey.Subject, report *Report) *c
 	c := &cluster{
 		Cluster: subject.Cluster(around.Pods),
 		around:  around,
-		hidden:  found.Hidden(subject.Meta.Namespace),
+		hidden:  found.Namespaces[subject.Meta.Namespace].Hidden,
 		report:  report,
 	}
 	if len(c.Pods) == 0 { // Then those that are ending are all that there is to judge.

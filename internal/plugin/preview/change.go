@@ -79,15 +79,8 @@ func (s scene) reachByPort() []PortReach {
 		rows[i].After = summarize(after, isClient && clientNeedsCertificateAfter)
 		rows[i].Opened = summarize(opened, isClient && clientNeedsCertificateAfter)
 	}
-	slices.SortStableFunc(rows, func(a, b PortReach) int { return cmp.Compare(a.sortRank(), b.sortRank()) })
+	slices.SortStableFunc(rows, func(a, b PortReach) int { return min(len(b.Opened), 1) - min(len(a.Opened), 1) })
 	return rows
-}
-
-func (r PortReach) sortRank() int {
-	if len(r.Opened) > 0 {
-		return 0
-	}
-	return 1
 }
 
 // needed stands in for the callers that only the operator knows.

@@ -24,9 +24,8 @@ func (s scene) describeNeeded(policy *networkingv1.NetworkPolicy, peer networkin
 		return ""
 	case reach.Pinned(pods, names.LabelProxy) != "", reach.Pinned(pods, names.LabelName) == names.Operator:
 		return "rayguard"
-	case reach.Pinned(pods, names.LabelComponent) == names.KubeRayOperator:
-		return "KubeRay"
-	case pods != nil && len(pods.MatchExpressions) == 1 && pods.MatchExpressions[0].Key == batchv1.JobNameLabel:
+	case reach.Pinned(pods, names.LabelComponent) == names.KubeRayOperator,
+		pods != nil && len(pods.MatchExpressions) == 1 && pods.MatchExpressions[0].Key == batchv1.JobNameLabel:
 		return "KubeRay"
 	default:
 		return ""

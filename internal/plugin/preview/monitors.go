@@ -18,6 +18,7 @@ import (
 // Monitor is a PodMonitor or a ServiceMonitor, as the Prometheus operator and its followers define them.
 type Monitor struct {
 	Kind, Namespace, Name string `json:"-"`
+	SelectsByRaysLabels   bool   `json:"-"`
 	Spec                  struct {
 		Selector          metav1.LabelSelector `json:"selector"`
 		NamespaceSelector struct {

@@ -71,9 +71,8 @@ type Surroundings struct {
 	Self            *Caller
 	Scrapers, Tools []*Caller
 	Monitors        []*Monitor
-	// MonitorsRay is set if some monitor selects by Ray's labels.
-	MonitorsRay bool
-	Directory   Directory
+
+	Directory Directory
 }
 
 // scene holds all that is known about one Ray object under one policy.
@@ -182,7 +181,7 @@ func (s scene) findings() []Finding {
 		return restarts
 	}
 	lostMetrics := Note
-	if s.around.MonitorsRay || rayspec.LooksMonitored(s.Object.Spec) {
+	if slices.ContainsFunc(s.around.Monitors, func(m *Monitor) bool { return m.SelectsByRaysLabels }) || rayspec.LooksMonitored(s.Object.Spec) {
 		lostMetrics = Breaks
 	}
 	return slices.Concat(

@@ -75,8 +75,7 @@ func (s *Survey) addByKind(o manifest.Object) error {
 	}
 	switch {
 	case slices.Contains(preview.MonitorKinds, o.Kind):
-		s.monitorsRay = s.monitorsRay || bytes.Contains(o.Raw, []byte("ray.io/"))
-		monitor := &preview.Monitor{Kind: o.Kind, Namespace: o.Namespace, Name: o.Name}
+		monitor := &preview.Monitor{Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, SelectsByRaysLabels: bytes.Contains(o.Raw, []byte("ray.io/"))}
 		s.monitors = append(s.monitors, monitor)
 		_, err := lenient.Unmarshal(o.Raw, monitor)
 		return err

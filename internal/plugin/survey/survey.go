@@ -42,9 +42,6 @@ type Survey struct {
 	// clusters are those among the subjects.
 	clusters sets.Set[types.NamespacedName]
 
-	// monitorsRay is set if some monitor selects by Ray's labels.
-	monitorsRay bool
-
 	// These are filled in by Index.
 	scrapers, tools []*preview.Caller
 }
@@ -106,16 +103,15 @@ func (s *Survey) namespace(name string) *Namespace {
 func (s *Survey) Around(subject Subject) preview.Surroundings {
 	n := s.namespace(subject.Meta.Namespace)
 	around := preview.Surroundings{
-		Namespace:   ptr.Deref(n.Meta, metav1.ObjectMeta{}),
-		Status:      n.Accesses[subject.Meta.Name],
-		Calls:       n.calls,
-		Backends:    n.backends,
-		Self:        subject.caller,
-		Scrapers:    s.scrapers,
-		Tools:       s.tools,
-		Monitors:    s.monitors,
-		MonitorsRay: s.monitorsRay,
-		Directory:   s,
+		Namespace: ptr.Deref(n.Meta, metav1.ObjectMeta{}),
+		Status:    n.Accesses[subject.Meta.Name],
+		Calls:     n.calls,
+		Backends:  n.backends,
+		Self:      subject.caller,
+		Scrapers:  s.scrapers,
+		Tools:     s.tools,
+		Monitors:  s.monitors,
+		Directory: s,
 	}
 	for _, pod := range n.RayPods[subject.Meta.Name] {
 		if rayspec.IsNode(&pod) {
@@ -155,6 +151,3 @@ func (s *Survey) LabelsOf(namespace string) (found labels.Set, exists bool) {
 	}
 	return labels.Merge(n.Meta.Labels, nil), true
 }
-
-// Hidden names the kinds that the user may not list in a namespace.
-func (s *Survey) Hidden(namespace string) []string { return s.namespace(namespace).Hidden }
