@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"time"
 
 	"golang.org/x/oauth2"
@@ -28,12 +29,13 @@ const handoverLifetime = time.Minute
 // so it is sealed for one attempt on that site.
 type handover struct {
 	Session string
-	// Failure is the text of an error, if there is no Session.
+	// Failure is the text of an error, if there is no Session. Known is its place in knownFailures, counted from 1, or 0.
 	Failure string
+	Known   int
 	Expires time.Time
 }
 
-var knownFailures = map[string]error{ErrStale.Error(): ErrStale, ErrUnavailable.Error(): ErrUnavailable, ErrTooOften.Error(): ErrTooOften}
+var knownFailures = []error{ErrStale, ErrUnavailable, ErrTooOften}
 
 func handoverPurpose(waiting state) string { return "handover " + waiting.ID + " " + waiting.Host }
 
@@ -156,6 +158,7 @@ func (f *Flow) handOver(w http.ResponseWriter, r *http.Request, box *seal.Box, w
 	if failure != nil {
 		message.Session = ""
 		message.Failure = f.forUser(failure).Error()
+		message.Known = 1 + slices.IndexFunc(knownFailures, func(known error) bool { return errors.Is(failure, known) })
 	}
 	code, err := sealValue(box, handoverPurpose(waiting), message)
 	if err != nil {
@@ -174,8 +177,10 @@ func (s *Stored) receive(r *http.Request, box *seal.Box, site Site, _ attempt, i
 	switch {
 	case err != nil || s.Clock.Now().After(message.Expires):
 		return Session{}, ErrStale
+	case message.Known > 0:
+		return Session{}, knownFailures[message.Known-1]
 	case message.Failure != "":
-		return Session{}, cmp.Or(knownFailures[message.Failure], errors.New(message.Failure))
+		return Session{}, errors.New(message.Failure)
 	}
 	session, err := s.Get(r.Context(), message.Session)
 	if err != nil && !errors.Is(err, ErrEnded) {
