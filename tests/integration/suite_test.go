@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -213,10 +214,12 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	code := m.Run()
+	var stopping sync.WaitGroup
 	for _, shared := range append(sharedPlain[:], sharedOpenShift, sharedKubeRay) {
 		if shared.running != nil {
-			shared.running.Stop()
+			stopping.Go(shared.running.Stop)
 		}
 	}
+	stopping.Wait()
 	os.Exit(code)
 }
