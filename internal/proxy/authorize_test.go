@@ -207,3 +207,10 @@ func TestViewerReadsOnlyWhatUsersCodeWrote(t *testing.T) {
 		assert.Check(t, is.Equal(r.get(t, "a/api/v0/logs/"+query, "good"), http.StatusOK), query)
 	}
 }
+
+func TestViewerCannotOpenTheTunnel(t *testing.T) {
+	r := newRig(t, answers)
+	conn := r.dial(t, "GET "+proxyconfig.TunnelPath, "demo", "viewer", upgradeHeaders...)
+	assert.Equal(t, statusOn(t, conn), http.StatusForbidden)
+	assert.Equal(t, r.get(t, "demo/api/version", "viewer"), http.StatusOK)
+}

@@ -42,3 +42,22 @@ func TestRestoredKeyDoesNotBringItsOldSecretBack(t *testing.T) {
 	assert.Equal(t, accesskey.CurrentHash(key), "new")
 	assert.Assert(t, !key.Status.Rotation.PreviousUntil.After(now))
 }
+
+func TestWhichKeysTheProxiesAreToldToAccept(t *testing.T) {
+	now := time.Now().Truncate(time.Second)
+	for reason, edit := range map[string]func(*KeyInput){
+		v1alpha1.ReasonReady:             func(*KeyInput) {},
+		v1alpha1.ReasonCreatorUnverified: func(in *KeyInput) { in.Verified = false },
+		v1alpha1.ReasonRevoked:           func(in *KeyInput) { in.Key.Spec.Revoked = true },
+		v1alpha1.ReasonNoPolicy:          func(in *KeyInput) { in.Settings = nil },
+		v1alpha1.ReasonDisabled:          func(in *KeyInput) { in.Settings.KeyLifetime = 0 },
+		v1alpha1.ReasonCreatorGone:       func(in *KeyInput) { in.Creator = AccountGone },
+	} {
+		key := &v1alpha1.RayAccessKey{ObjectMeta: metav1.ObjectMeta{CreationTimestamp: metav1.NewTime(now)}}
+		in := KeyInput{Key: key, Settings: &policy.Settings{KeyLifetime: time.Hour}, Verified: true, Now: now}
+		edit(&in)
+		got := Key(in)
+		assert.Equal(t, got.Conditions[0].Reason, reason)
+		assert.Equal(t, got.NotAfter.After(now), reason == v1alpha1.ReasonReady, reason)
+	}
+}

@@ -2,6 +2,7 @@ package home
 
 import (
 	"fmt"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -13,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/clock"
 
+	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/kube/auth"
 	"github.com/rayguard/rayguard/internal/proxy/charged"
 	"github.com/rayguard/rayguard/internal/proxy/directory"
@@ -97,5 +99,41 @@ func TestSearchFindsOnlyWhatThePageShows(t *testing.T) {
 	model := directory.Listing{Target: names.Target{Namespace: "team", Resource: names.RayServices, Name: "chat"}, Apps: []directory.AppHost{{Name: "board"}}}
 	for search, want := range map[string]int{"": 2, "TEAM rayservice/chat": 2, "board": 1, "team other": 0} {
 		assert.Check(t, is.Len(matching([]entry{{Listing: model, MayView: true}, {Listing: model, MayUseApps: true}}, search), want), search)
+	}
+}
+
+func TestWhichRunsAUserSees(t *testing.T) {
+	known := noHints()
+	meta := metav1.ObjectMeta{Namespace: "a", Name: "one"}
+	rules := namesIn([]rbacv1.PolicyRule{{APIGroups: []string{"*"}, ResourceNames: []string{"one", "nightly"}}})
+	assert.NilError(t, known.roles.Add(&rbacv1.Role{ObjectMeta: meta, Rules: rules}))
+	assert.NilError(t, known.bindings.Add(binding("a", rbacv1.Subject{Kind: rbacv1.UserKind, Name: "alice"})))
+	records := func(string) ([]v1alpha1.RayRun, error) {
+		return []v1alpha1.RayRun{
+			{ObjectMeta: metav1.ObjectMeta{Name: "1"}, Spec: v1alpha1.RayRunSpec{Cluster: "one"}},
+			{ObjectMeta: metav1.ObjectMeta{Name: "2"}, Spec: v1alpha1.RayRunSpec{Cluster: "two"}},
+			{ObjectMeta: metav1.ObjectMeta{Name: "3"}, Spec: v1alpha1.RayRunSpec{Cluster: "nightly-x", Parent: "rayjobs/nightly"}},
+		}, nil
+	}
+	for name, c := range map[string]struct{ right, want string }{
+		"no right":              {"", ""},
+		"a viewer of all there": {"get rayclusters a/", "123"},
+		"of one cluster":        {"get rayclusters a/one", "1"},
+		"of one RayJob":         {"get rayjobs a/nightly", "3"},
+		"of another namespace":  {"get rayclusters b/", ""},
+	} {
+		reviewer, err := auth.New(fixture.Reviews{Access: func(r *authzv1.SubjectAccessReview) {
+			asked := r.Spec.ResourceAttributes
+			r.Status.Allowed = c.right == fmt.Sprintf("%s %s %s/%s", asked.Verb, asked.Resource, asked.Namespace, asked.Name)
+		}}.Config(), clock.RealClock{}, auth.Options{ManyRefusals: true})
+		assert.NilError(t, err)
+		asking := (&Home{reviewer: reviewer, hints: known}).visitBy(auth.NewUser(authnv1.UserInfo{Username: "alice"}))
+		runs, err := asking.in("a").readable(t.Context(), records)
+		assert.NilError(t, err)
+		var seen strings.Builder
+		for _, run := range runs {
+			seen.WriteString(run.Name)
+		}
+		assert.Check(t, is.Equal(seen.String(), c.want), name)
 	}
 }

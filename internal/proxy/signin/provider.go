@@ -11,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	_ "golang.org/x/crypto/x509roots/fallback"
+	_ "golang.org/x/crypto/x509roots/fallback" // The image has no CA bundle.
 	"golang.org/x/oauth2"
 
 	"github.com/rayguard/rayguard/internal/proxy/limits"

@@ -162,7 +162,7 @@ func (s *Store) fetch(ctx context.Context, name cache.ObjectName) (*openedSessio
 	opened := &openedSession{ObjectMeta: stored.ObjectMeta}
 	opened.Session, err = openValue[Session](box, "stored "+stored.Name, stored.Spec.Sealed)
 	if err != nil || stored.DeletionTimestamp != nil {
-		return &openedSession{ObjectMeta: stored.ObjectMeta, err: ErrEnded}, nil
+		return &openedSession{ObjectMeta: stored.ObjectMeta, err: ErrEnded}, nil //nolint:nilerr // An ended session is an answer, and is cached.
 	}
 	return opened, nil
 }
