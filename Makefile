@@ -56,9 +56,9 @@ chart: manifests $(BIN)/kustomize ## Generate the chart's CRDs, RBAC, webhooks a
 	$(BIN)/kustomize build config/with-webhooks/common >$(CHART)/files/operator.yaml
 
 .PHONY: docs
-docs: $(BIN)/crd-ref-docs ## Generate the API and plugin references.
+docs: $(BIN)/crd-ref-docs ## Generate the reference pages that come from the code.
 	$(BIN)/crd-ref-docs --source-path api --config hack/docs/api.yaml --renderer markdown --output-path docs/reference/api.md --log-level error
-	go run ./hack/docs >docs/reference/plugin.md
+	go run ./hack/docs
 
 .PHONY: lint
 lint: $(BIN)/golangci-lint ## Run golangci-lint and go vet on all code.

@@ -1,6 +1,9 @@
 // Package controllers holds the reconcilers: one secures each RayCluster, one
 // reports on each policy and runs its Shared proxy, one keeps the addresses that outlast
 // a cluster, one keeps the guards, one accepts keys, two keep the RayRuns, and two delete the grants and revocations that have expired.
+//
+// Every replica answers admission requests, and only the leader reconciles. A reconcile writes the NetworkPolicies first, and
+// analyses them afterwards, within a budget. Changes to a large cluster's workers are gathered for up to 5 seconds.
 package controllers
 
 import (

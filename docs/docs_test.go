@@ -42,7 +42,7 @@ func TestEveryConditionAndReasonIsExplained(t *testing.T) {
 }
 
 func TestEveryFindingIsExplained(t *testing.T) {
-	mentioned(t, `\w += "(\w+)"`, read(t, "../api/v1alpha1/findings.go", "../internal/plugin/audit/audit.go"), "`%s`", read(t, "reference/findings.md"))
+	mentioned(t, `\w += "(\w+)"`, read(t, "../api/v1alpha1/findings.go", "../internal/plugin/audit/kinds.go"), "`%s`", read(t, "reference/findings.md"))
 }
 
 func TestEveryAlertHasARunbookAndEveryMetricExists(t *testing.T) {

@@ -1,4 +1,9 @@
 # Publishes every cluster through the Gateway "public" in the namespace "gateways".
+# If the GatewayClass's supportedFeatures lack timeouts, rayguard leaves them out.
+#
+# Only client.expose needs the second listener. With routing: Wildcard, clientPort must then differ from dashboardPort.
+# Once Traefik's Gateway has a TLSRoute, it drops clients of a wildcard host that name no protocol in their
+# TLS handshake (ALPN). Browsers, curl and the plugin name one.
 apiVersion: rayguard.io/v1alpha1
 kind: RayGuardPolicy
 metadata:

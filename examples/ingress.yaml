@@ -1,4 +1,5 @@
 # Publishes every cluster through ingress-nginx, with certificates from cert-manager.
+# rayguard's default annotations make it verify the proxy, and lift its limits on uploads and idle streams.
 apiVersion: rayguard.io/v1alpha1
 kind: RayGuardPolicy
 metadata:

@@ -1,4 +1,4 @@
-# An ordinary RayService. Any pod can call it at http://hello-serve-svc:8000, and its dashboard needs
+# An ordinary RayService. Pods of its namespace can call it at http://hello-serve-svc:8000, and its dashboard needs
 # sign-in: kubectl rayguard dashboard rayservice/hello
 # To put the model behind sign-in too, see docs/how-to/publish.md.
 apiVersion: v1

@@ -114,6 +114,7 @@ type LoadBalancerExposure struct {
 }
 
 // RouteExposure adapts every Route of the policy to OpenShift's routers.
+// Its labels and annotations may have 4 KiB together.
 type RouteExposure struct {
 	// Labels, such as those by which a router shard selects Routes.
 	// +optional

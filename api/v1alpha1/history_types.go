@@ -26,6 +26,10 @@ type History struct {
 }
 
 // Archive is a bucket.
+// Each job's log goes to logs/NAMESPACE/DAY/RUN.log, up to 1 GiB. runs/DAY/*.jsonl has a line for each record that has
+// ended, where a later line for the same record replaces an earlier one. audit/DAY/*.jsonl has the audit log. An outage of
+// the bucket delays no request. Each proxy writes its lines every 10 seconds, and holds 8 MiB of each kind meanwhile. Past
+// that it drops the newest, and its next file says how many.
 // +kubebuilder:validation:XValidation:rule="(has(self.endpoint) && size(self.endpoint) > 0) == (has(self.bucket) && size(self.bucket) > 0)",message="set both endpoint and bucket"
 type Archive struct {
 	// The server's URL, such as https://s3.eu-west-1.amazonaws.com.

@@ -32,6 +32,7 @@ type KeyTarget struct {
 }
 
 // KeyLimits hold for each replica of the proxy. A request past them gets 429.
+// The two replicas of a Shared proxy thus allow up to twice the limit. A key may use a whole minute's requests at once.
 type KeyLimits struct {
 	// How many requests may start in a minute. Absent, there is no limit.
 	// +optional

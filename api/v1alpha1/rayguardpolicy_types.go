@@ -24,6 +24,8 @@ type RayGuardPolicySpec struct {
 	Priority int32 `json:"priority,omitempty"`
 
 	// Another policy, whose Shared proxy, exposure and sign-in this one uses. Absent, it has its own.
+	// This one may then not set exposure, network.peers.proxy, history.archive, or in dashboard the sign-in, drainSeconds,
+	// apiOutageGrace and the settings of the proxy's pods. All else is its own, with the usual defaults.
 	// +optional
 	// +kubebuilder:validation:MaxLength=253
 	// +operator-sdk:csv:customresourcedefinitions:type=spec,order=2,displayName="Proxy from",xDescriptors="urn:alm:descriptor:com.tectonic.ui:text"
@@ -121,6 +123,7 @@ const (
 )
 
 // Dashboard configures the proxy.
+// Changing the settings of its pods restarts it.
 // +kubebuilder:validation:XValidation:rule="!has(self.oidc) || self.proxy == 'Shared'",message="oidc needs proxy: Shared, which keeps the client secret out of tenants' namespaces"
 type Dashboard struct {
 	// Whether to run a proxy. Without one, the dashboard is not exposed.
@@ -405,6 +408,7 @@ type Peers struct {
 type Autoscaler struct {
 	// Whether to create the ServiceAccount that an autoscaling head names, if it
 	// is missing. KubeRay starts no pod until it exists.
+	// rayguard removes it with the last cluster that uses it.
 	// +optional
 	// +kubebuilder:default=true
 	// +operator-sdk:csv:customresourcedefinitions:type=spec,displayName="Create ServiceAccount",xDescriptors="urn:alm:descriptor:com.tectonic.ui:booleanSwitch"
@@ -429,6 +433,7 @@ type RayGuardPolicyStatus struct {
 	HomeURL string `json:"homeURL,omitempty"`
 
 	// The host name of the Shared proxy's Service. The plugin checks a RayAccess against it.
+	// It can do so only for users who may list policies.
 	// +optional
 	// +operator-sdk:csv:customresourcedefinitions:type=status,displayName="Shared proxy",xDescriptors="urn:alm:descriptor:text"
 	SharedProxyHost string `json:"sharedProxyHost,omitempty"`

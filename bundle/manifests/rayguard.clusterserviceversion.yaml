@@ -444,8 +444,10 @@ spec:
         path: priority
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:number
-      - description: Another policy, whose Shared proxy, exposure and sign-in this
-          one uses. Absent, it has its own.
+      - description: |-
+          Another policy, whose Shared proxy, exposure and sign-in this one uses. Absent, it has its own.
+          This one may then not set exposure, network.peers.proxy, history.archive, or in dashboard the sign-in, drainSeconds,
+          apiOutageGrace and the settings of the proxy's pods. All else is its own, with the usual defaults.
         displayName: Proxy from
         path: proxyFrom
         x-descriptors:
@@ -533,6 +535,7 @@ spec:
       - description: |-
           Whether to create the ServiceAccount that an autoscaling head names, if it
           is missing. KubeRay starts no pod until it exists.
+          rayguard removes it with the last cluster that uses it.
         displayName: Create ServiceAccount
         path: autoscaler.createServiceAccount
         x-descriptors:
@@ -843,8 +846,9 @@ spec:
         path: redirectURI
         x-descriptors:
         - urn:alm:descriptor:text
-      - description: The host name of the Shared proxy's Service. The plugin checks
-          a RayAccess against it.
+      - description: |-
+          The host name of the Shared proxy's Service. The plugin checks a RayAccess against it.
+          It can do so only for users who may list policies.
         displayName: Shared proxy
         path: sharedProxyHost
         x-descriptors:

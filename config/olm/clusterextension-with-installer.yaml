@@ -1,4 +1,5 @@
 # OLM v1 from 1.6 to 1.10, which install as a ServiceAccount of your choice. Put in your own catalog image.
+# 1.5 takes this file too, if one of its feature gates for webhooks is on.
 apiVersion: olm.operatorframework.io/v1
 kind: ClusterCatalog
 metadata:

@@ -1,3 +1,4 @@
+# make docs puts the comments above each role's name and rules into the RBAC reference.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -16,9 +17,11 @@ kind: Role
 metadata:
   name: rayguard-leader-election
 rules:
+# Leader election
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   verbs: [create]
+# Only the Lease `rayguard`
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   resourceNames: [rayguard]

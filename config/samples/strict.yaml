@@ -11,7 +11,15 @@ spec:
     peers:
       serve: [] # Closed, unless rayguard.io/publish puts it behind sign-in.
     egress:
-    # The internet, over IPv4. If your pods, Services or nodes have addresses outside these ranges, add their ranges.
+    # Ray's pods always reach their own cluster, the clusters that it trusts, and from an autoscaling head the API server.
+    # They also reach DNS in kube-system and openshift-dns, at the operator's name servers, and at the endpoints of kube-dns.
+    #
+    # Add a rule for each thing that jobs need inside your network, such as object storage or Redis. If they get cloud
+    # credentials from a link-local address, as on GKE and EKS, allow that one address and port.
+    # Cilium by default does not match the API server by address. Allow it, and any DNS cache on the node, in Cilium's own kind of policy.
+    #
+    # This rule is the internet, over IPv4. If your pods, Services or nodes have addresses outside these ranges,
+    # add their ranges, or Ray can reach other namespaces.
     - to:
       - ipBlock:
           cidr: 0.0.0.0/0

@@ -10,6 +10,7 @@ ON_BOTH_CRDS := EveryProblem|Ordinary|ApplyingAgain|Autoscalers|OwnersAddresses|
 # The API servers that the tests start inherit GOGC, and then spend much less time collecting garbage.
 INTEGRATION = GOGC=300 go test -count=1 -timeout 30m ./tests/integration
 HAVE_CONDA := $(shell command -v micromamba mamba conda)
+# etcd, kube-apiserver and kubectl come from KUBEBUILDER_ASSETS, or else from conda-forge, or else from setup-envtest.
 ASSETS = $(or $(KUBEBUILDER_ASSETS),$(if $(HAVE_CONDA),$(BIN)/env/k8s/bin,$$($(BIN)/setup-envtest use 1.34.x --bin-dir $(BIN)/envtest -p path)))
 RACE = KUBEBUILDER_ASSETS="$(ASSETS)" RAYGUARD_BINARY=$(BIN)/rayguard-race
 
@@ -75,6 +76,11 @@ SANDBOX_ENV = $(E2E_ENV) RAY_IMAGE=sandbox.test/ray:local KUBERAY_IMAGE=sandbox.
 OWN_CLUSTER := $(and $(KUBECONFIG),$(filter-out file,$(origin IMG)))
 
 .PHONY: e2e e2e-tools released sandbox sandbox-down sandbox-images
+# On a cluster of your own: make e2e KUBECONFIG=... IMG=... RELEASED_IMG=... SCORECARD_IMG=... INTERNET_ADDRESS=...
+# Use a disposable one, because the suite installs KubeRay, the Gateway API, Traefik and rayguard, and leaves them there.
+# RELEASED_IMG is the image of the last release, which the sandbox builds from git history.
+# INTERNET_ADDRESS is the IPv4 address and port of a server of yours outside the private ranges, for the test of egress rules.
+# RAY_IMAGE, KUBERAY_IMAGE and TRAEFIK_IMAGE replace the upstream images. .github/workflows/e2e-kind.yaml does this on kind.
 e2e: e2e-tools $(if $(OWN_CLUSTER),,sandbox-images) ## Test on real pods: in the sandbox (Linux, root), or on KUBECONFIG with IMG.
 	go test -count=1 -tags e2e -run '$(RUN)' ./tests/compat
 	$(if $(OWN_CLUSTER),$(E2E_ENV),$(SANDBOX_ENV) $(SANDBOX) with) $(BIN)/e2e.test $(E2E_ARGS)
@@ -117,6 +123,7 @@ e2e-kueue: e2e-tools sandbox-images $(BIN)/kueue ## Test beside Kueue, in the sa
 
 .PHONY: test-matrix e2e-redis e2e-published-tools e2e-kustomize e2e-cert-manager e2e-front-door e2e-manual
 ROWS ?= oldest middle two-nodes dual-stack
+# hack/matrix.sh has the rows. .github/workflows says which targets run weekly.
 test-matrix: build image-tool conda-k8s conda-ray conda-node conda-helm $(BIN)/kustomize $(BIN)/kuberay-operator $(BIN)/netpol ## Test on other stacks, in the sandbox. ROWS picks some.
 	@$(SANDBOX) prepare
 	@go mod download github.com/ray-project/kuberay/ray-operator sigs.k8s.io/gateway-api github.com/operator-framework/api
@@ -132,6 +139,7 @@ e2e-published-tools: $(BIN)/provider/provider.js ## Test Jupyter and TensorBoard
 e2e-kustomize: ## Test make deploy and make undeploy, in the sandbox.
 	$(MAKE) test-matrix ROWS=installs
 
+# CERT_MANAGER_BIN must hold cert-manager's programs controller and cainjector, and as crds a copy of its folder deploy/crds.
 e2e-cert-manager: ## Test the chart, kustomize and install.yaml with the cert-manager in CERT_MANAGER_BIN, in the sandbox.
 	$(MAKE) release PLATFORMS=
 	$(MAKE) test-matrix ROWS=cert-manager CERT_MANAGER_BIN=$(abspath $(CERT_MANAGER_BIN))
@@ -146,6 +154,8 @@ e2e-manual: $(BIN)/provider/provider.js ## Run the commands of the README, the t
 OLM ?= $(if $(OLM_BIN),v0 v1,v0)
 OLM_TEST = $(BIN)/e2e-olm.test -test.v -test.timeout 40m -test.run TestOLM
 OLM_IN_SANDBOX = sandbox-images $(if $(filter v1,$(OLM)),$(BIN)/catalogd $(BIN)/operator-controller)
+# On KUBECONFIG, it pushes the last release and this version, and tests install, upgrade and clean-up.
+# OLM_BIN must hold static builds of OLM v0's olm, catalog and cpb, and of OpenShift's service-ca-operator.
 e2e-olm: e2e-tools image-tool $(BIN)/opm $(if $(OLM_BIN),$(OLM_IN_SANDBOX)) ## Test under OLM: on KUBECONFIG, pushing to IMAGE_TAG_BASE, or in the sandbox with OLM_BIN. OLM=v0 or v1 picks one.
 	go test -c -tags e2e,olm -o $(BIN)/e2e-olm.test ./tests/e2e
 ifdef OLM_BIN
@@ -158,6 +168,11 @@ endif
 
 .PHONY: e2e-openshift
 OPENSHIFT_TEST = CODEFLARE_SDK=$(abspath $(CODEFLARE_SDK)) $(BIN)/e2e-openshift.test -test.v -test.timeout 40m -test.run 'TestOpenShift/$(RUN)'
+# CODEFLARE_SDK is the folder that holds the package codeflare_sdk.
+# OPENSHIFT_BIN must hold static builds of openshift-router and service-ca-operator, and as haproxy a copy of the router's folder images/router/haproxy.
+# On KUBECONFIG, it installs KubeRay and the chart, so use a disposable cluster. It then needs these too:
+#   RAY_IMAGE                  an image with Ray 2.54.0 and Python 3.11 that works as any user
+#   SHARD_LABEL, SHARD_DOMAIN  the label, as KEY=VALUE, and the domain of a router shard, whose certificate is from the default router's CA
 e2e-openshift: e2e-tools conda-codeflare $(if $(OPENSHIFT_BIN),sandbox-images) ## Test with OpenShift's router and service-ca: on KUBECONFIG with IMG, or in the sandbox with OPENSHIFT_BIN.
 	@[[ -d "$(CODEFLARE_SDK)/codeflare_sdk" ]] || { echo "Set CODEFLARE_SDK to the folder that holds the package codeflare_sdk." >&2; exit 1; }
 	go test -c -tags e2e,openshift -o $(BIN)/e2e-openshift.test ./tests/e2e

@@ -1,4 +1,5 @@
 # Each tool is pinned in a module under hack/tools, and built into BIN when first needed.
+# Where a tool shares a library with go.mod, keep both at the same version. Each extra version adds minutes to a cold run.
 
 KUBERNETES_VERSION := 1.34.3
 RAY_VERSION := 2.54.0

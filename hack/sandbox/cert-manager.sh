@@ -3,7 +3,7 @@
 set -euo pipefail
 source "$(dirname "$0")/env.sh"
 for file in controller cainjector crds; do
-  [[ -e $CERT_MANAGER_BIN/$file ]] || { echo "CERT_MANAGER_BIN lacks $file. CONTRIBUTING.md says what that folder must hold." >&2; exit 1; }
+  [[ -e $CERT_MANAGER_BIN/$file ]] || { echo "CERT_MANAGER_BIN lacks $file. hack/make/test.mk says what that folder must hold." >&2; exit 1; }
 done
 
 kubectl apply --server-side -f "$CERT_MANAGER_BIN/crds" >/dev/null

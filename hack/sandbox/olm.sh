@@ -7,7 +7,7 @@ export IMAGE_TAG_BASE=$REGISTRY/rayguard OPM_IMG=$REGISTRY/opm:local
 
 need() {
   for program in "$@"; do
-    [[ -x $OLM_BIN/$program ]] || { echo "OLM_BIN lacks $program. CONTRIBUTING.md says what that folder must hold." >&2; exit 1; }
+    [[ -x $OLM_BIN/$program ]] || { echo "OLM_BIN lacks $program. hack/make/test.mk says what that folder must hold." >&2; exit 1; }
   done
 }
 

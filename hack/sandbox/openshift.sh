@@ -3,7 +3,7 @@
 set -euo pipefail
 source "$(dirname "$0")/env.sh"
 for file in openshift-router service-ca-operator haproxy/reload-haproxy; do
-  [[ -e $OPENSHIFT_BIN/$file ]] || { echo "OPENSHIFT_BIN lacks $file. CONTRIBUTING.md says what that folder must hold." >&2; exit 1; }
+  [[ -e $OPENSHIFT_BIN/$file ]] || { echo "OPENSHIFT_BIN lacks $file. hack/make/test.mk says what that folder must hold." >&2; exit 1; }
 done
 export SHARD_LABEL=shard=internal SHARD_DOMAIN=shard.rayguard.test HOSTS_FILE=/etc/hosts
 domain=apps.rayguard.test root=$STATE/router pki=$STATE/pki

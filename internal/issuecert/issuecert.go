@@ -1,5 +1,8 @@
 // Package issuecert is `rayguard issue-cert`, the init container that gives a
 // Ray pod its own key and certificate.
+//
+// It writes them to a volume in memory, and reports the CA's ID and the expiry in its termination message. From that the operator
+// knows which pods need a restart.
 package issuecert
 
 import (

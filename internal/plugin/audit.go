@@ -18,7 +18,10 @@ func (p *plugin) auditCommand() *cobra.Command {
 		Long: `List the Ray clusters that are open today, and how. It reads NetworkPolicies, pods,
 Services and routes, so it works before rayguard is installed. Only rayguard's own test
 shows whether the network plugin enforces those policies. It exits with 3 if it has a
-finding. Its notes, on what a policy leaves open or blocks on purpose, do not count.`,
+finding. Its notes, on what a policy leaves open or blocks on purpose, do not count.
+
+Its JSON has the counts clusters and pods, which covers all pods with Ray's labels, and the lists
+findings and notes. Each entry has namespace, cluster, kind and detail, and may have remedy and object.`,
 		Example: `  kubectl rayguard audit -A
   kubectl rayguard audit -n team-a -o json`,
 		Args: cobra.NoArgs,

@@ -67,7 +67,24 @@ and works before rayguard is installed. With -f it needs no cluster.
 
 The policy comes from --policy, or else from the files or the cluster. If there is
 none, a policy with all defaults is assumed. It exits with 3 if something
-would break. Notes, on what may be intended, do not count.`,
+would break. Notes, on what may be intended, do not count.
+
+For each cluster, it shows who reaches each port now and afterwards. In JSON that is reach, with name,
+port, before, after and opened. A namespace that lacks the labels of the --policy is previewed as if it
+had them, and is marked assumed.
+
+It searches objects of every kind for callers, routes and Ray specs, including other namespaces and the
+ConfigMaps that pods use. It lists each kind once, and names those that it does not know on standard
+error.
+
+It never reads Secrets, and cannot see inside images or notebooks. It misses a port that no container
+declares and no Service targets. It cannot know where your router runs. So it assumes that a peer admits
+the router if the peer is an address range, covers all namespaces, or has a word such as ingress in its
+selectors.
+
+Files may be YAML or JSON, in UTF-8 or UTF-16. It looks inside Lists, AppWrappers and OpenShift
+Templates, whose parameters take their default values. A file may have 32 MiB, and its Lists may be
+nested 20 deep.`,
 		Example: `  kubectl rayguard check -A --policy policy.yaml
   kubectl rayguard check rayservice/model
   kubectl rayguard check -f manifests/ -o json`,

@@ -29,7 +29,9 @@ func (p *plugin) execCommand() *cobra.Command {
 Its RAY_* variables make ray.init(), JobSubmissionClient(), ray job, the state CLI and
 Serve's CLI reach the cluster with your credentials.
 A published port is at $RAYGUARD_APPS_URL/NAME, and Serve's gRPC port at $RAYGUARD_GRPC_ADDRESS.
-The connection ends with the command.`,
+The connection ends with the command.
+
+It refuses a command that names another cluster's address.`,
 		Example: `  kubectl rayguard exec demo -- ray job submit --working-dir . -- python train.py
   kubectl rayguard exec demo -- python train.py
   RAYGUARD_KEY=rayguard_ci_… kubectl rayguard exec --address https://DASHBOARD -- python train.py`,

@@ -38,7 +38,8 @@ func (p *plugin) grantCommand() *cobra.Command {
 		Use:   "grant NAME (--user USER | --group GROUP)",
 		Short: "Let someone use one Ray object for a limited time",
 		Long: `Let someone use one Ray object for a limited time. A grant is an ordinary Role and RoleBinding,
-which the operator deletes when they expire. Granting the same again sets a new end.
+which the operator deletes when they expire. That time is in their annotation rayguard.io/grant-expires.
+Granting the same again sets a new end.
 The access Read is for the dashboard, Run for the dashboard, jobs and ray://, and App for published ports.`,
 		Example: `  kubectl rayguard grant demo --user bob --access Run --valid-for 1d
   kubectl rayguard grant rayservice/chat --group testers --access App --valid-for 2h`,

@@ -14,8 +14,10 @@ import (
 func (p *plugin) keyRevokeCommand() *cobra.Command {
 	var creator string
 	command := &cobra.Command{
-		Use:     "revoke (KEY... | --creator NAME)",
-		Short:   "Revoke keys, and end their open streams",
+		Use:   "revoke (KEY... | --creator NAME)",
+		Short: "Revoke keys, and end their open streams",
+		Long: `Revoke keys, and end their open streams within seconds. This cannot be undone.
+A key stays in the list until it would have expired, or until key create reuses its name.`,
 		Example: "  kubectl rayguard key revoke acme\n  kubectl rayguard key revoke -A --creator alice",
 		Args: func(_ *cobra.Command, args []string) error {
 			switch {

@@ -20,7 +20,10 @@ func (p *plugin) keyRotateCommand() *cobra.Command {
 		Use:   "rotate KEY",
 		Short: "Give a key a new secret, and print that once",
 		Long: `Give a key a new secret, and print that once. The key keeps its name, access and limits.
-The old secret and its open streams work until the overlap has passed. For a secret that has leaked, use --overlap 0s.`,
+The old secret and its open streams work until the overlap has passed. For a secret that has leaked, use --overlap 0s.
+
+The key's lifetime starts again. A key has two secrets at most, so a second rotation ends the oldest at
+once.`,
 		Example: "  kubectl rayguard key rotate acme --overlap 7d",
 		Args:    cobra.ExactArgs(1),
 		RunE: p.online(func(ctx context.Context, args []string) error {

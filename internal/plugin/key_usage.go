@@ -30,7 +30,9 @@ func (p *plugin) keyUsageCommand() *cobra.Command {
 		Use:   "usage [KEY]",
 		Short: "Show how much each key was used",
 		Long: `Show how much each key was used, or one key's use on each day. Days are whole days in UTC.
-The counts are up to a minute behind. A Dedicated proxy counts nothing.`,
+The counts are up to a minute behind. A Dedicated proxy counts nothing.
+
+They cover the last 100 days on which a key was used, and are deleted with it.`,
 		Example: "  kubectl rayguard key usage\n  kubectl rayguard key usage acme --since 30d",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: p.online(func(ctx context.Context, args []string) error {

@@ -32,7 +32,29 @@ func (p *plugin) migrateCommand() *cobra.Command {
 
 With -f it prints the cleaned file, and needs no cluster. With a NAME it prints a plan
 for the live cluster, and carries it out only with --yes. It can be repeated at any
-point. It exits with 3 while running pods keep it from finishing.`,
+point. It exits with 3 while running pods keep it from finishing.
+
+It lists these on standard error as it removes them:
+
+  - The container oauth-proxy and the volume proxy-tls-secret, if that container mounts it.
+  - The init container create-cert and the volumes ca-vol and server-cert, if it mounts ca-vol.
+  - With that container, RAY_USE_TLS, RAY_TLS_* and MY_POD_IP, unless they point elsewhere
+    or the group uses $MY_POD_IP itself.
+  - From older SDKs, RAY_USE_TLS=0 and RAY_TLS_*, if they point into /home/ray/workspace/tls.
+  - The ServiceAccount name NAME-oauth-proxy, the annotation ray.openshift.ai/version and
+    the finalizer ray.openshift.ai/oauth-finalizer.
+
+A file keeps its comments. Indentation, blank lines and anchors may be laid out differently, and the keys
+of JSON are sorted. It reads Lists and AppWrappers too, within the limits of check.
+
+Without --restart, jobs keep running and the new dashboard URL works. But until the pods are replaced, no
+worker can join and ray:// is closed. Use this form for a cluster that a RayJob or another controller
+owns. A running cluster under Kueue or the upgradeStrategy Recreate needs --restart, because any change
+ends its pods.
+
+An autoscaling cluster needs an admin of the namespace, because KubeRay's RoleBinding is replaced. Only a
+cluster admin can remove CodeFlare's ClusterRoleBinding. A cluster that is stuck on CodeFlare's finalizer
+is released, even without a policy.`,
 		Example: `  kubectl rayguard migrate -f cluster.yaml > cleaned.yaml
   kubectl rayguard migrate demo
   kubectl rayguard migrate demo --yes --restart`,

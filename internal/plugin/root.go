@@ -102,7 +102,12 @@ func NewCommand(streams genericiooptions.IOStreams, started func()) *cobra.Comma
 NAME is a RayCluster's name, rayjob/NAME or rayservice/NAME.
 
 Exit codes: 0 all is well; 1 the command failed; 2 it was misused; 3 it found
-something that needs attention. exec ends with the code of what it ran.`,
+something that needs attention. exec ends with the code of what it ran.
+
+The plugin sends a Shared proxy your kubeconfig's token, and gets new ones from your credential plugin or
+token file. A token that is written into the kubeconfig is read only once. If there is no token, or the
+proxy refuses it, the plugin creates a 15-minute key, which it renews until the command ends. On GKE it
+prefers a key, because your token is also good for Google Cloud.`,
 		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl rayguard"},
 		Version:       version.String(),
 		SilenceErrors: true,

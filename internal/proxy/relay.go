@@ -17,6 +17,7 @@ const viaRelay = "relay"
 
 // relay takes the connections of the TLS passthrough routes. Ray accepts any certificate from a cluster's
 // CA, also a pod's, which job code can read. The relay accepts only those that users sign.
+// It finds its cluster by the TLS server name. Each cluster's CA certifies the proxy's one private key.
 type relay struct {
 	Config
 	profile pki.TLSProfile

@@ -23,6 +23,8 @@ type reader struct {
 	stage
 	// dir is the working directory, and home holds the shell's variables.
 	dir, home string
+	// shown is the output that the page shows below a command.
+	shown map[string]string
 }
 
 // note says what a reader expects or does at a command. Without one, the command must just succeed.
@@ -47,13 +49,19 @@ type note struct {
 var (
 	codeBlock    = regexp.MustCompile("(?ms)^ *```(\\w*)\n(.*?)^ *```")
 	continuation = regexp.MustCompile(`\\\n|(\|)\n`)
+	variable     = regexp.MustCompile(`-[a-z2-7]{12}\b|\d[\dms.]*`)
 )
+
+// allBlocks returns the text, language and content of each of a page's code blocks.
+func (r reader) allBlocks(page string) [][]string {
+	text, err := os.ReadFile(filepath.Join(harness.Root(), page))
+	r.Must(err)
+	return codeBlock.FindAllStringSubmatch(string(text), -1)
+}
 
 // blocks returns a page's code blocks in one language.
 func (r reader) blocks(page, language string) (found []string) {
-	text, err := os.ReadFile(filepath.Join(harness.Root(), page))
-	r.Must(err)
-	for _, block := range codeBlock.FindAllStringSubmatch(string(text), -1) {
+	for _, block := range r.allBlocks(page) {
 		if block[1] == language {
 			found = append(found, block[2])
 		}
@@ -66,6 +74,38 @@ func (r reader) commands(page string) (found []string) {
 		found = append(found, strings.TrimSpace(line))
 	}
 	return found
+}
+
+// reading returns a reader who expects the output that a page shows. A block of text belongs to the last command before it.
+func (r reader) reading(page string) reader {
+	r.shown = map[string]string{}
+	var command string
+	for _, block := range r.allBlocks(page) {
+		switch content := strings.TrimSpace(block[2]); block[1] {
+		case "sh":
+			command = content[strings.LastIndexByte(content, '\n')+1:]
+		case "text":
+			r.shown[command] = content
+		}
+	}
+	return r
+}
+
+// hasLinesOf checks that output has each shown line, apart from its numbers and hashes. A page may leave lines out.
+func hasLinesOf(shown, output string) error {
+	steady := func(line string) string {
+		return strings.Join(strings.Fields(variable.ReplaceAllString(line, "#")), " ")
+	}
+	var printed []string
+	for line := range strings.Lines(output) {
+		printed = append(printed, steady(line))
+	}
+	for line := range strings.Lines(shown) {
+		if line := steady(line); line != "…" && !slices.Contains(printed, line) {
+			return fmt.Errorf("the page shows %q, but the command printed:\n%s", line, output)
+		}
+	}
+	return nil
 }
 
 // openShell forgets the variables that earlier commands exported.
@@ -148,7 +188,7 @@ func (r reader) typeIn(command string, n note) {
 	attempt := func() error {
 		var status int
 		output, status = r.enter(command)
-		return errors.Join(printed(), testenv.Expect(output+"\nthe exit status", status, n.exits))
+		return errors.Join(printed(), hasLinesOf(r.shown[command], output), testenv.Expect(output+"\nthe exit status", status, n.exits))
 	}
 	switch {
 	case n.staysOpen:

@@ -15,6 +15,10 @@ import (
 	"github.com/rayguard/rayguard/tests/harness"
 )
 
+func (r reader) troubleshooting() []note {
+	return []note{{at: "doctor", prints: "PASS  sign-in-redirect"}}
+}
+
 func (r reader) connect() []note {
 	r.do("export TOKEN=%s", r.User("scientist", "edit"))
 	return []note{

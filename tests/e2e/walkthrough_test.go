@@ -33,13 +33,13 @@ func TestManual(t *testing.T) {
 	home := t.TempDir()
 	as := func(t *testing.T, dir string) reader {
 		// Unlike other stages, this one makes no namespace and cleans nothing up.
-		r := reader{stage{Env: &testenv.Env{T: t, Client: admin, Namespace: "team-a", Patience: patience}}, dir, home}
+		r := reader{stage: stage{Env: &testenv.Env{T: t, Client: admin, Namespace: "team-a", Patience: patience}}, dir: dir, home: home}
 		r.openShell()
 		return r
 	}
 	steps := as(t, "").commands(tutorial)
 	cleanUp := slices.Index(steps, "kubectl delete namespace team-a")
-	if !t.Run("Tutorial", func(t *testing.T) { as(t, harness.Root()).setsUp(steps[:cleanUp]) }) {
+	if !t.Run("Tutorial", func(t *testing.T) { as(t, harness.Root()).reading(tutorial).setsUp(steps[:cleanUp]) }) {
 		return
 	}
 
@@ -50,6 +50,7 @@ func TestManual(t *testing.T) {
 		inClone bool
 		notes   func(reader) []note
 	}{
+		{"docs/troubleshooting.md", false, reader.troubleshooting},
 		{"docs/how-to/connect.md", false, reader.connect},
 		{"docs/how-to/publish.md", false, reader.publish},
 		{"docs/how-to/keys.md", false, reader.keys},
@@ -69,7 +70,7 @@ func TestManual(t *testing.T) {
 	for _, page := range pages {
 		followed = append(followed, page.path)
 		t.Run(filepath.Base(page.path), func(t *testing.T) {
-			r := as(t, t.TempDir())
+			r := as(t, t.TempDir()).reading(page.path)
 			r.write(filepath.Join(r.dir, "train.py"), trainPy)
 			if page.inClone {
 				r.dir = harness.Root()
@@ -113,7 +114,6 @@ func (r reader) setsUp(steps []string) {
 		note{at: "secret generic ray-oidc", fillIn: []string{"...", "not-secret"}, after: func(string) { r.letsBrowsersSignIn() }},
 		note{at: "homeURL", after: r.opensTheDashboard},
 	)
-	r.typeIn("kubectl rayguard doctor -n team-a", note{prints: "PASS  sign-in-redirect"})
 	r.do("kubectl config set-context --current --namespace team-a")
 }
 

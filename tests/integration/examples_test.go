@@ -35,9 +35,20 @@ var exampleWorkloads = []string{"rayjob.yaml", "rayservice.yaml"}
 
 func TestExamplesWorkAsTheyAre(t *testing.T) {
 	p := plain(t)
-	policies := map[string]string{"ingress.yaml": "Ingress", "gateway.yaml": "HTTPRoute", "oidc.yaml": "Ingress"}
+	policies := map[string]string{"ingress.yaml": "Ingress", "gateway.yaml": "HTTPRoute", "oidc.yaml": "Ingress", "traefik.yaml": "Ingress"}
+	// These are for a cloud, a router shard or a binding to put to use.
+	admitted := []string{"eks.yaml", "gke.yaml", "aks.yaml", "router-shard.yaml", "one-cluster-role.yaml"}
 	files, err := os.ReadDir(filepath.Join(harness.Root(), "examples"))
-	assert.Assert(t, err == nil && len(files) == len(policies)+len(exampleWorkloads)+1, "each example needs a case here")
+	assert.Assert(t, err == nil && len(files) == len(policies)+len(admitted)+len(exampleWorkloads)+1, "each example needs a case here")
+
+	t.Run("admitted", func(t *testing.T) {
+		s := p.env(t)
+		for _, file := range admitted {
+			obj := example(s, file)[0]
+			obj.SetNamespace(s.Namespace)
+			assert.Check(t, s.Client.Create(s.Ctx(), obj, client.DryRunAll, client.FieldValidation(metav1.FieldValidationStrict)), file)
+		}
+	})
 
 	for file, route := range policies {
 		t.Run(file, func(t *testing.T) {

@@ -137,6 +137,7 @@ spec:
                     description: |-
                       Whether to create the ServiceAccount that an autoscaling head names, if it
                       is missing. KubeRay starts no pod until it exists.
+                      rayguard removes it with the last cluster that uses it.
                     type: boolean
                 type: object
               client:
@@ -1813,8 +1814,10 @@ spec:
                 format: int32
                 type: integer
               proxyFrom:
-                description: Another policy, whose Shared proxy, exposure and sign-in
-                  this one uses. Absent, it has its own.
+                description: |-
+                  Another policy, whose Shared proxy, exposure and sign-in this one uses. Absent, it has its own.
+                  This one may then not set exposure, network.peers.proxy, history.archive, or in dashboard the sign-in, drainSeconds,
+                  apiOutageGrace and the settings of the proxy's pods. All else is its own, with the usual defaults.
                 maxLength: 253
                 type: string
               rayToken:
@@ -2000,8 +2003,9 @@ spec:
                   provider.
                 type: string
               sharedProxyHost:
-                description: The host name of the Shared proxy's Service. The plugin
-                  checks a RayAccess against it.
+                description: |-
+                  The host name of the Shared proxy's Service. The plugin checks a RayAccess against it.
+                  It can do so only for users who may list policies.
                 type: string
               weakerSettings:
                 description: The values in the spec that protect less than the defaults.

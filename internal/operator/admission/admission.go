@@ -1,6 +1,10 @@
 // Package admission holds the webhooks. One gives RayClusters Ray's token mode, one gives Ray's pods their credentials, and one gives
 // other pods the sidecar. One refuses Ray specs that cannot work or would get round the policy, one checks policies,
 // and others fill in the creator of a Ray object or a key.
+//
+// The pod webhook patches only what it adds, so unknown fields survive. The Ray container, wait-gcs-ready and autoscaler get the
+// certificate's volume and Ray's TLS variables. It also labels the pod, with a digest of any command of its own. The client port's
+// NetworkPolicy selects those labels, so the port stays closed on an untested head even if the operator is slow.
 package admission
 
 import (

@@ -4,6 +4,8 @@
 // It creates and updates rather than applying server-side. A create cannot take
 // over someone else's object that the filtered cache does not show, and an update
 // also removes what was added by hand.
+//
+// A Secret is written only if it is unchanged since it was read, so a stale cache never replaces a CA.
 package apply
 
 import (

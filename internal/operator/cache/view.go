@@ -1,6 +1,15 @@
 // Package cache is the operator's picture of the cluster: its caches, and the
 // questions that both admission and the reconcilers ask of them. What it returns
 // is shared with the cache, and must not be changed.
+//
+// It holds rayguard's own objects and Ray's pods by label, and all NetworkPolicies, because any of them could open a cluster. It
+// also holds what roles and bindings give to ServiceAccounts. It keeps only the fields that are read, so other changes start no
+// reconcile.
+//
+// To save memory, it watches no other Services, routes or pods, except KubeRay's. Only the plugin sees those. When an API such as
+// KubeRay's appears or disappears, the caches are rebuilt.
+//
+// The caches and webhooks serve all tenants, so their work is linear in the input, and they measure an object before they decode it.
 package cache
 
 import (

@@ -1,5 +1,10 @@
 // Package plan decides what a reconcile writes and deletes, and in which order.
 // Its functions do no I/O, and change none of their inputs. The same input gives the same plan, apart from the bits of a new key.
+//
+// The RayCluster owns the objects in its namespace, and the policy owns the others. The policy also co-owns the NetworkPolicies, so
+// that they outlast a deleted RayCluster until its last pod is gone. The guards and the Shared proxy have one of rayguard's
+// ClusterRoles as a second owner. They therefore outlast a policy that is being replaced, and are still collected when rayguard is
+// uninstalled.
 package plan
 
 import (

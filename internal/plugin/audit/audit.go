@@ -15,28 +15,6 @@ import (
 	"github.com/rayguard/rayguard/internal/shared/names"
 )
 
-// The kinds of finding.
-const (
-	NotIsolated = "NotIsolated"
-	NoTLS       = "NoTLS"
-	Exposed     = "Exposed"
-	Misdirects  = "MisdirectsKubeRay"
-	// ServeOpen is only a note for a cluster that shows no sign of running Serve.
-	ServeOpen = "ServeOpen"
-)
-
-// The kinds of note, beside the reasons of a RayAccess's findings.
-const (
-	OpenToNamespace = "OpenToNamespace"
-	ClientPortOpen  = "ClientPortOpen"
-	OpenToListed    = "OpenToListed"
-	OpenToClusters  = "OpenToClusters"
-	NotChecked      = "NotChecked"
-	NotANode        = "NotANode"
-	NoPolicy        = "NoPolicy"
-	WeakerSetting   = "WeakerSetting"
-)
-
 // Finding is one way in which a cluster is open.
 type Finding struct {
 	Namespace string `json:"namespace"`

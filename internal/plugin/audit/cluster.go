@@ -77,7 +77,7 @@ func (c *cluster) audit() {
 		})
 	case c.encryption.Verdict == encryption.Untested && c.Pods.Head() != nil && !c.deleted:
 		c.addNote(Finding{
-			Kind:   v1alpha1.FindingTLSUntested,
+			Kind:   TLSUntested,
 			Detail: "its head runs a command of its own, and no test has shown yet that it demands a certificate",
 		})
 	}

@@ -6,30 +6,66 @@ import (
 )
 
 // Result is what the proxy decided. It is a metric's label, so the set is fixed.
+// make docs turns the comments below into docs/reference/audit-log.md.
 type Result string
 
-// The results.
+// # Lines for actions
+//
+// A line looks like this:
+//
+//	{"msg":"audit","user":"alice","cluster":"team-a/demo","verb":"create","method":"POST","path":"/api/jobs/","result":"allowed","status":200,"submission_id":"raysubmit_1"}
+//
+// Each action has two lines. Neither holds the URL's query, which may contain a credential. If a key was used, `key` names it and `user` is its creator,
+// or `system:rayguard:key:NAMESPACE:KEY` for a service key. These results are in the log only.
 const (
-	Allowed         Result = "allowed"
-	Unauthenticated Result = "unauthenticated"
-	Forbidden       Result = "forbidden"
-	CrossOrigin     Result = "cross_origin"
-	UnknownHost     Result = "unknown_host"
-	BadRequest      Result = "bad_request"
-	Throttled       Result = "throttled"
-	Unchecked       Result = "review_failed"
-	Unrecorded      Result = "not_recorded"
-	HeadDown        Result = "head_down"
-	Interrupted     Result = "interrupted"
-	Revoked         Result = "revoked"
-	SignedIn        Result = "signed_in"
-	SignedOut       Result = "signed_out"
-	SignInFailed    Result = "sign_in_failed"
-
-	// These are for the audit log only.
+	// started is the first line of an action, which is written before it is forwarded. The second has its outcome.
 	started Result = "started"
-	opened  Result = "opened"
-	closed  Result = "closed"
+	// opened is the first line of a `ray://` connection. Its `via` is `tunnel` or `relay`.
+	opened Result = "opened"
+	// closed is the second, with the connection's length in `seconds`.
+	closed Result = "closed"
+)
+
+// # Outcomes
+//
+// These are also the values of the label `result` of `rayguard_proxy_requests_total`.
+//
+// Some requests are too many to have a line each. Reads of logs and job details get one line a minute for each user and `log`. Calls to a published port
+// get one line a minute for each user, key, `app` and result. Refusals get 500 lines at once, and then five a second, for all users together.
+//
+// One user gets up to 100 such lines at once, and then one a second. For reads and calls, that holds for each cluster. Callers who are not signed in
+// count as one user. Once a minute, and when it stops, the proxy writes lines whose field `skipped` counts what was left out.
+const (
+	// Allowed means that the request was served.
+	Allowed Result = "allowed"
+	// Interrupted means that the caller hung up first.
+	Interrupted Result = "interrupted"
+	// Unauthenticated means that the caller is not signed in.
+	Unauthenticated Result = "unauthenticated"
+	// Forbidden means that the caller lacks the right.
+	Forbidden Result = "forbidden"
+	// CrossOrigin means that another site's page sent the request.
+	CrossOrigin Result = "cross_origin"
+	// UnknownHost means that the proxy serves no such host.
+	UnknownHost Result = "unknown_host"
+	// BadRequest means that the request is not accepted.
+	BadRequest Result = "bad_request"
+	// Throttled means that the caller is past a limit (docs/reference/limits.md#the-proxy).
+	Throttled Result = "throttled"
+	// Unchecked means that the API server did not answer.
+	Unchecked Result = "review_failed"
+	// HeadDown means that Ray did not answer.
+	HeadDown Result = "head_down"
+	// Unrecorded means that the request's record or audit line could not be written, so it was not forwarded.
+	Unrecorded Result = "not_recorded"
+	// Revoked means that an open stream was cut.
+	Revoked Result = "revoked"
+	// SignedIn means that a session began.
+	SignedIn Result = "signed_in"
+	// SignedOut means that one ended.
+	SignedOut Result = "signed_out"
+	// SignInFailed means that one could not begin.
+	SignInFailed Result = "sign_in_failed"
 )
 
 // wasForwarded is true for the ways in which an allowed request can end.

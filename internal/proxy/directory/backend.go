@@ -1,4 +1,13 @@
 // Package directory knows what a proxy serves under each host name, and where its pods are.
+//
+// A Shared proxy reads one RayGuardSite for each host. Routes only route, and where nothing is exposed, an ExternalName Service
+// gives a host its name in DNS. Ray's token is encrypted into the site, so the proxy needs no right to read Secrets.
+//
+// The site of a RayJob, a RayService or a published port only names the active cluster. It forwards nothing until that cluster is
+// isolated and has its own site.
+//
+// Pods call a Shared proxy at /clusters/NAMESPACE/NAME or /owners/NAMESPACE/RESOURCE/NAME, where cookies do not count. Below either,
+// /.rayguard/apps/NAME/ is a published port.
 package directory
 
 import (

@@ -1,4 +1,7 @@
 // Package keys finds the RayAccessKey that a secret belongs to.
+//
+// A key counts only once the operator has marked its creator as verified. The operator also accepts each rotation, and looks every
+// 20 seconds whether a personal key's creator is still there.
 package keys
 
 import (

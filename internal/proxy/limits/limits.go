@@ -1,5 +1,5 @@
 // Package limits holds the proxy's limits on sizes, times, memory and rates. The package auth has those on reviews.
-// docs/reference/limits.md states them.
+// docs/reference/limits.md states those that callers meet.
 package limits
 
 import "time"

@@ -1,4 +1,7 @@
 // Package recorder writes a Shared proxy's RayRuns, fills in their outcomes, and counts the use of keys.
+//
+// Every replica follows the open records, so none depends on the replica that wrote it. The operator writes those of RayJobs. It
+// counts the records without caching them, and deletes the old ones.
 package recorder
 
 import (

@@ -1,4 +1,10 @@
 // Package signin signs browsers in by the authorization code flow.
+//
+// A Shared proxy's sessions are sealed RayGuardSessions that all replicas watch. Only the host for sign-in talks to the provider,
+// and each other host gets its own cookie. A replica writes the object before it uses a refresh token, so no token is used twice.
+//
+// Only rayguard's admins can reach those objects. A namespace's admin ends sessions with a RayAccessRevocation, which the proxy
+// looks up by the user's name.
 package signin
 
 import (

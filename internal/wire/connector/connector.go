@@ -1,6 +1,10 @@
 // Package connector serves a Ray cluster on this machine in plain HTTP and plain gRPC, so that Ray's
 // clients need no token, CA or TLS setting. It adds the caller's current token and speaks TLS to the
 // proxy. The plugin and the sidecar both use it.
+//
+// It sends ray:// through the tunnel at /.rayguard/client, and Serve's gRPC as gRPC-Web, so no router needs HTTP/2. The proxy copies
+// the tunnel's bytes, and reads them only to add Ray's token. Ray reports every failed connection as a timeout, so the connector
+// itself answers a refused caller with the reason.
 package connector
 
 import (
