@@ -16,7 +16,9 @@ import (
 )
 
 func (r reader) troubleshooting() []note {
-	return []note{{at: "doctor", prints: "PASS  sign-in-redirect"}}
+	return []note{{at: "doctor", prints: "PASS  sign-in-redirect", after: func(output string) {
+		assert.Check(r.T, !strings.Contains(output, "Warning:") && strings.Contains(output, "PASS  plugin-version"), output)
+	}}}
 }
 
 func (r reader) connect() []note {
@@ -111,7 +113,7 @@ func (r reader) history() []note {
 	return []note{
 		{at: "rayguard history", prints: `nightly\) +demo +Succeeded +python train.py`, repeats: true},
 		{at: "--outcome Failed", prints: `"runs": \[\]`},
-		{at: "get rayruns", prints: "RayJob"},
+		{at: "get rayruns", prints: "RayJob.* Succeeded"},
 	}
 }
 

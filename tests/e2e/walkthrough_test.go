@@ -107,6 +107,7 @@ func (r reader) setsUp(steps []string) {
 	r.follow(steps,
 		ownRegistry(),
 		note{at: "get rayguardpolicies", prints: "default +True", repeats: true},
+		note{at: "rayguard status", repeats: true}, // Ready does not wait for the token test.
 		note{at: "ray job submit", prints: resources},
 		note{at: "rayguard dashboard", prints: "http://", staysOpen: true},
 		note{at: "run probe", fillIn: []string{"=busybox", "=sandbox.test/busybox:local"}, prints: "timed out|refused", exits: 4},
