@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/ray/rayspec"
 )
 
 var noon = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
@@ -90,6 +91,7 @@ func TestHowARayJobsRecordEnds(t *testing.T) {
 		"Running ":                    {},
 		"Failed ValueError: (hidden)": {failed, true},
 		"Succeeded ":                  {rayv1.RayJobStatus{JobDeploymentStatus: rayv1.JobDeploymentStatusComplete}, false},
+		"Stopped ":                    {rayv1.RayJobStatus{JobDeploymentStatus: rayv1.JobDeploymentStatusRunning, JobStatus: rayv1.JobStatusStopped}, true},
 		"Unknown The RayJob was deleted before it reported an end.": {isGone: true},
 	} {
 		job := &rayv1.RayJob{Spec: rayv1.RayJobSpec{RuntimeEnvYAML: "env_vars: {HF_TOKEN: hf_0123456789}"}, Status: c.status}
@@ -97,6 +99,9 @@ func TestHowARayJobsRecordEnds(t *testing.T) {
 		Follow(run, job, c.isGone, noon)
 		assert.Check(t, is.Equal(fmt.Sprint(run.Status.Outcome, " ", Why(run)), want))
 		assert.Check(t, is.Equal(run.Labels[LabelOpen] != "", IsRunning(run)))
+		cached := OfRayJob(job)
+		Follow(cached, rayspec.TrimJob(job), c.isGone, noon)
+		assert.Check(t, is.Equal(cached.Status.Outcome, run.Status.Outcome))
 	}
 }
 

@@ -45,6 +45,13 @@ func OfRayJob(job *rayv1.RayJob) *v1alpha1.RayRun {
 	return run
 }
 
+// Outcomes has the states in which Ray leaves a job.
+var Outcomes = map[string]v1alpha1.Outcome{
+	"SUCCEEDED": v1alpha1.OutcomeSucceeded,
+	"FAILED":    v1alpha1.OutcomeFailed,
+	"STOPPED":   v1alpha1.OutcomeStopped,
+}
+
 // Follow brings a RayJob's record up to date. job is as it was last seen, and is nil if nothing is known of it.
 func Follow(run *v1alpha1.RayRun, job *rayv1.RayJob, isGone bool, now time.Time) {
 	if job != nil {
@@ -61,6 +68,8 @@ func Follow(run *v1alpha1.RayRun, job *rayv1.RayJob, isGone bool, now time.Time)
 		if run.Status.Outcome == v1alpha1.OutcomeFailed {
 			run.Status.Reported.Message = EnvOf(job).LastWords(job.Status.Message)
 		}
+	case isGone && job != nil && rayv1.IsJobTerminal(job.Status.JobStatus): // KubeRay reports Ray's word some seconds before its own.
+		End(run, Outcomes[string(job.Status.JobStatus)], "", now)
 	case isGone:
 		End(run, v1alpha1.OutcomeUnknown, "The RayJob was deleted before it reported an end.", now)
 	}

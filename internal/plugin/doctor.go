@@ -38,6 +38,7 @@ The exit code is 3 if a check fails.`,
 		Example:           "  kubectl rayguard doctor\n  kubectl rayguard doctor demo --silence 5m -o json",
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: p.completeCluster,
+		PreRun:            func(*cobra.Command, []string) { p.hidesWarnings = true }, // They would be about its dry runs.
 		RunE: p.online(func(ctx context.Context, args []string) error {
 			if silence < 0 || silence > proxyconfig.MaxSelfTestSilence {
 				return usageError{fmt.Errorf("--silence is %s: use at most 1h", silence)}

@@ -53,6 +53,8 @@ type plugin struct {
 	allNamespaces bool
 	// needs is the access that the command takes, if that is more than to read.
 	needs v1alpha1.KeyAccess
+	// hidesWarnings is for a command whose requests are not about the user's own objects.
+	hidesWarnings bool
 
 	// Set by connect.
 	config    *rest.Config
@@ -169,6 +171,9 @@ func (p *plugin) connect() (err error) {
 	}
 	p.config.QPS = -1
 	p.config.WarningHandler = rest.NewWarningWriter(p.ErrOut, rest.WarningWriterOptions{Deduplicate: true})
+	if p.hidesWarnings {
+		p.config.WarningHandler = rest.NoWarnings{}
+	}
 	if !p.allNamespaces {
 		p.namespace, _, err = p.flags.ToRawKubeConfigLoader().Namespace()
 		if err != nil {

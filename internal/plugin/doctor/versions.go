@@ -30,7 +30,7 @@ var (
 // minorOf returns nil for text that is no version, such as the tag latest.
 func minorOf(text string) *utilversion.Version {
 	parsed, err := utilversion.ParseGeneric(text)
-	if err != nil {
+	if err != nil || strings.HasPrefix(text, "v0.0.0-") { // Go gives that version to a build from a clone without tags.
 		return nil
 	}
 	return utilversion.MajorMinor(parsed.Major(), parsed.Minor())

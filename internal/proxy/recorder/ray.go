@@ -40,12 +40,6 @@ type jobInfo struct {
 	RuntimeEnv history.Env       `json:"runtime_env"`
 }
 
-var outcomes = map[string]v1alpha1.Outcome{
-	"SUCCEEDED": v1alpha1.OutcomeSucceeded,
-	"FAILED":    v1alpha1.OutcomeFailed,
-	"STOPPED":   v1alpha1.OutcomeStopped,
-}
-
 // lost says why Ray cannot tell a job's outcome.
 type lost string
 
@@ -69,7 +63,7 @@ func (f *Follower) askRay(ctx context.Context, run *v1alpha1.RayRun, state *prog
 		return f.giveUp(run, state, why, wantsOutcome) && wantsLog, nil
 	}
 	state.missingSince = time.Time{}
-	outcome, hasEnded := outcomes[info.Status]
+	outcome, hasEnded := history.Outcomes[info.Status]
 	switch {
 	case err != nil:
 		return wantsLog, nil //nolint:nilerr // A head that does not answer is its tenant's business, and is asked again.

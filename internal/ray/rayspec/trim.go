@@ -150,6 +150,9 @@ func TrimJob(full *rayv1.RayJob) *rayv1.RayJob {
 	}
 	// What a job goes through while it runs is no reason to reconcile.
 	status := &full.Status
+	if rayv1.IsJobTerminal(status.JobStatus) {
+		job.Status.JobStatus = status.JobStatus
+	}
 	switch status.JobDeploymentStatus {
 	case rayv1.JobDeploymentStatusComplete, rayv1.JobDeploymentStatusFailed, rayv1.JobDeploymentStatusValidationFailed:
 		trouble := JobTrouble(full)
