@@ -99,7 +99,7 @@ func ruleOf(marker, why string) rule {
 
 // rolesIn takes the comment above a role's name as being about the role.
 func rolesIn(file string) (roles []role, err error) {
-	source, err := os.Open(file) //nolint:gosec // A file of this repository.
+	source, err := os.Open(file)
 	if err != nil {
 		return nil, err
 	}
