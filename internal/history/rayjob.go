@@ -27,6 +27,16 @@ func EnvOf(job *rayv1.RayJob) (env Env) {
 	return env
 }
 
+// WithValuesHidden returns a failed RayJob whose message shows none of its variables' values. It shares memory with job.
+func WithValuesHidden(job *rayv1.RayJob) *rayv1.RayJob {
+	if job.Spec.RuntimeEnvYAML == "" || rayspec.JobOutcome(job) != string(v1alpha1.OutcomeFailed) {
+		return job
+	}
+	hidden := *job
+	hidden.Status.Message = EnvOf(job).LastWords(job.Status.Message)
+	return &hidden
+}
+
 // OfRayJob returns the record of a new RayJob.
 func OfRayJob(job *rayv1.RayJob) *v1alpha1.RayRun {
 	spec := v1alpha1.RayRunSpec{

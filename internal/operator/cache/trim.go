@@ -18,6 +18,7 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
+	"github.com/rayguard/rayguard/internal/history"
 	"github.com/rayguard/rayguard/internal/kube/platform"
 	"github.com/rayguard/rayguard/internal/ray/rayspec"
 	"github.com/rayguard/rayguard/internal/secrets/accesskey"
@@ -53,7 +54,7 @@ func trim(item client.Object) client.Object {
 	case *rbacv1.ClusterRole:
 		return &rbacv1.ClusterRole{ObjectMeta: rayspec.TrimMeta(obj)}
 	case *rayv1.RayJob:
-		return rayspec.TrimJob(obj)
+		return rayspec.TrimJob(history.WithValuesHidden(obj))
 	case *rayv1.RayService:
 		return rayspec.TrimService(obj)
 	case *rayv1.RayCluster:

@@ -18,6 +18,7 @@ import (
 	"github.com/rayguard/rayguard/internal/operator/owned"
 	"github.com/rayguard/rayguard/internal/ray/rayspec"
 	"github.com/rayguard/rayguard/internal/shared/names"
+	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 	"github.com/rayguard/rayguard/tests/fixture"
 )
 
@@ -74,4 +75,12 @@ func TestWhatIsKeptOfEachKindIsBounded(t *testing.T) {
 	emptyRules := &networkingv1.NetworkPolicy{Spec: networkingv1.NetworkPolicySpec{Ingress: make([]networkingv1.NetworkPolicyIngressRule, 2000)}}
 	assert.Assert(t, names.IsOversized(trim(emptyRules)), "6 KB of JSON take 96 KB")
 	assert.Assert(t, !names.IsOversized(trim(fixture.Cluster("team", "demo", fixture.Groups(500)))))
+}
+
+func TestPageOfAFailedJobShowsNoValueOfItsVariables(t *testing.T) {
+	job := &rayv1.RayJob{
+		Spec:   rayv1.RayJobSpec{RuntimeEnvYAML: "env_vars: {HF_TOKEN: hf_0123456789}"},
+		Status: rayv1.RayJobStatus{JobDeploymentStatus: rayv1.JobDeploymentStatusFailed, Reason: rayv1.AppFailed, Message: "bad token hf_0123456789"},
+	}
+	assert.Equal(t, proxyconfig.StateOf(trim(job)).LastWords, "bad token (hidden)")
 }

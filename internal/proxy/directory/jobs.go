@@ -11,12 +11,13 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/rayguard/rayguard/internal/history"
 	"github.com/rayguard/rayguard/internal/ray/rayspec"
 	"github.com/rayguard/rayguard/internal/shared/names"
 	"github.com/rayguard/rayguard/internal/wire/proxyconfig"
 )
 
-// jobOutline leaves out the parts of a RayJob that a tenant can make large.
+// jobOutline leaves out the parts of a RayJob that cost much to decode.
 type jobOutline struct {
 	Metadata struct {
 		Created     metav1.Time       `json:"creationTimestamp"`
@@ -24,6 +25,7 @@ type jobOutline struct {
 	} `json:"metadata"`
 	Spec struct {
 		SubmissionMode rayv1.JobSubmissionMode `json:"submissionMode"`
+		RuntimeEnvYAML string                  `json:"runtimeEnvYAML"`
 	} `json:"spec"`
 	Status rayv1.RayJobStatus `json:"status"`
 }
@@ -49,12 +51,12 @@ func (d Shared) ReadJob(ctx context.Context, backend Backend) (_ Backend, found 
 	}
 	job := &rayv1.RayJob{
 		ObjectMeta: metav1.ObjectMeta{Name: target.Name, Annotations: rayspec.Pick(outline.Metadata.Annotations, names.AnnotationCreatedBy)},
-		Spec:       rayv1.RayJobSpec{SubmissionMode: outline.Spec.SubmissionMode},
+		Spec:       rayv1.RayJobSpec{SubmissionMode: outline.Spec.SubmissionMode, RuntimeEnvYAML: outline.Spec.RuntimeEnvYAML},
 		Status:     outline.Status,
 	}
 	const timeToGetASite = 10 * time.Second
 	backend.IsUncovered = time.Since(outline.Metadata.Created.Time) > timeToGetASite && len(d.List(target.Namespace)) == 0
-	state := proxyconfig.StateOf(job)
+	state := proxyconfig.StateOf(history.WithValuesHidden(job))
 	state.LogsURL = d.logsURL
 	return d.withState(backend, state, nil), true, nil
 }
