@@ -16,6 +16,7 @@ import (
 	"github.com/rayguard/rayguard/internal/operator/owned"
 	"github.com/rayguard/rayguard/internal/operator/render"
 	"github.com/rayguard/rayguard/internal/operator/status"
+	"github.com/rayguard/rayguard/internal/secrets/accesskey"
 	"github.com/rayguard/rayguard/internal/shared/names"
 )
 
@@ -34,7 +35,7 @@ func (r *keyReconciler) Reconcile(ctx context.Context, request reconcile.Request
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	now := time.Now()
-	if !now.Before(key.Spec.Expires.Time) {
+	if !now.Before(accesskey.KeptUntil(key)) {
 		return reconcile.Result{}, r.deleteUnchanged(ctx, key)
 	}
 	coverage, err := r.view.PolicyFor(ctx, key.Namespace)
@@ -61,9 +62,11 @@ func (r *keyReconciler) Reconcile(ctx context.Context, request reconcile.Request
 			return reconcile.Result{}, client.IgnoreNotFound(err)
 		}
 	}
-	due := status.Earliest(key.Spec.Expires.Time, coverage.GraceEnd)
-	if notAfter := updated.Status.NotAfter.Time; notAfter.After(now) {
-		due = status.Earliest(due, notAfter)
+	due := status.Earliest(accesskey.KeptUntil(key), coverage.GraceEnd)
+	for _, end := range []time.Time{key.Spec.Expires.Time, updated.Status.NotAfter.Time} {
+		if end.After(now) {
+			due = status.Earliest(due, end)
+		}
 	}
 	if dependsOnCreator {
 		due = status.Earliest(due, now.Add(lookForCreatorEvery))

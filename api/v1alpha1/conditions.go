@@ -199,6 +199,6 @@ const (
 	ReasonCreatorLacksRights = "CreatorLacksRights"
 	// ReasonCreatorUnverified means that it was stored or rotated before the guard `rayguard-keys` had been in force for 5 seconds.
 	ReasonCreatorUnverified = "CreatorUnverified"
-	// ReasonExpired means that its secret is older than `keys.maxLifetime`. Rotate it.
+	// ReasonExpired means that it is past `spec.expires`, or that its secret is older than `keys.maxLifetime`. Rotate it.
 	ReasonExpired = "Expired"
 )

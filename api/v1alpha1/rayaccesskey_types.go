@@ -101,7 +101,7 @@ type RayAccessKeySpec struct {
 	// +operator-sdk:csv:customresourcedefinitions:type=spec,order=3,xDescriptors="urn:alm:descriptor:com.tectonic.ui:text"
 	SecretHash string `json:"secretHash"`
 
-	// When the key stops working, and is deleted.
+	// When the key stops working. A personal key is then deleted, and a service key 45 days later, with the counts of its use.
 	// +operator-sdk:csv:customresourcedefinitions:type=spec,order=4,xDescriptors="urn:alm:descriptor:com.tectonic.ui:text"
 	Expires metav1.Time `json:"expires"`
 

@@ -298,7 +298,8 @@ spec:
         path: secretHash
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:text
-      - description: When the key stops working, and is deleted.
+      - description: When the key stops working. A personal key is then deleted, and
+          a service key 45 days later, with the counts of its use.
         displayName: Expires
         path: expires
         x-descriptors:

@@ -123,7 +123,8 @@ spec:
                 - message: 'cannot be changed: make a new key'
                   rule: self == oldSelf
               expires:
-                description: When the key stops working, and is deleted.
+                description: When the key stops working. A personal key is then deleted,
+                  and a service key 45 days later, with the counts of its use.
                 format: date-time
                 type: string
               limits:

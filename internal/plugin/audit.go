@@ -53,6 +53,6 @@ func (p *plugin) printAudit(report audit.Report) {
 		about := cmp.Or(path.Join(f.Namespace, f.Cluster), f.Object)
 		p.print("%s: note: %s: %s", about, f.Kind, strings.TrimSuffix(f.Detail+"; "+f.Remedy, "; "))
 	}
-	p.print("%d findings in %d Ray clusters in %s. Pods with Ray's labels: %d.",
-		len(report.Findings), report.Clusters, cmp.Or(p.namespace, "all namespaces"), report.Pods)
+	p.print("Ray clusters in %s: %d. Pods with Ray's labels: %d. Findings: %d.",
+		cmp.Or(p.namespace, "all namespaces"), report.Clusters, report.Pods, len(report.Findings))
 }

@@ -183,6 +183,21 @@ func TestCheckSaysWhatItDidNotUnderstand(t *testing.T) {
 	assert.Check(t, is.Regexp(`^Not understood, .*: Workflow nightly.\n$`, notes.String()))
 }
 
+func TestKubeRayReachesAClusterThatARayJobSelects(t *testing.T) {
+	const (
+		cluster = "{apiVersion: ray.io/v1, kind: RayCluster, metadata: {name: c}, spec: {headGroupSpec: {template: {spec: {containers: [{name: head, image: 'rayproject/ray:%s'}]}}}}}\n---\n"
+		selects = "{apiVersion: ray.io/v1, kind: RayJob, metadata: {name: j}, spec: {clusterSelector: {ray.io/cluster: c}}}"
+	)
+	for input, want := range map[string]bool{
+		fmt.Sprintf(cluster, "2.54.0"):           false,
+		fmt.Sprintf(cluster, "2.54.0") + selects: true,
+		fmt.Sprintf(cluster, "2.46.0") + selects: false,
+	} {
+		_, out := runOn(t, input, "check", "-f", "-")
+		assert.Check(t, is.Equal(regexp.MustCompile(`dashboard 8265.* KubeRay;`).MatchString(out), want), out)
+	}
+}
+
 func TestCheckPreviewsRaysToken(t *testing.T) {
 	const (
 		spec    = "{headGroupSpec: {template: {metadata: {annotations: {%s}}, spec: {containers: [{name: head, image: 'rayproject/ray:%s'}]}}}}"

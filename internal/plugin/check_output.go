@@ -63,7 +63,7 @@ func (p *plugin) printChecked(results []checkResult) {
 		p.printResult(result)
 		p.print("")
 	}
-	p.print("%d findings in %d Ray objects. Notes, which may be intended: %d.", breaks, len(results), notes)
+	p.print("Ray objects: %d. Findings: %d. Notes, which may be intended: %d.", len(results), breaks, notes)
 }
 
 func (p *plugin) printResult(result checkResult) {

@@ -43,6 +43,7 @@ func (t trial) run(found *survey.Survey, facts platform.Facts) ([]checkResult, e
 		around := found.Around(subject)
 		around.IsTried = t.isNew
 		around.Selected = selected[types.NamespacedName{Namespace: result.Namespace, Name: subject.Selected}]
+		_, around.IsSelected = selected[types.NamespacedName{Namespace: result.Namespace, Name: result.Name}]
 		result.Result = preview.Of(subject.Object, resolved[result.Policy], around)
 		result.Reach = internTable(tables, result.Reach)
 		if subject.Holder != nil {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -18,6 +19,11 @@ import (
 	"github.com/rayguard/rayguard/internal/secrets/accesskey"
 	"github.com/rayguard/rayguard/internal/shared/names"
 )
+
+var outcomes = []v1alpha1.Outcome{
+	v1alpha1.OutcomeRunning, v1alpha1.OutcomeSucceeded, v1alpha1.OutcomeFailed, v1alpha1.OutcomeStopped,
+	v1alpha1.OutcomeRefused, v1alpha1.OutcomeDeployed, v1alpha1.OutcomeClosed, v1alpha1.OutcomeUnknown,
+}
 
 type historyOptions struct {
 	user, outcome string
@@ -48,6 +54,8 @@ func (p *plugin) historyCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "history [NAME]",
 		Short: "Show who ran what, also on clusters that are gone",
+		Long: `Show who ran what, also on clusters that are gone. NAME may also be that of a run.
+-o json shows each record in full, with the job's ID in Ray.`,
 		Example: `  kubectl rayguard history
   kubectl rayguard history demo --user alice --since 7d
   kubectl rayguard history -A --outcome Failed -o json`,
@@ -65,6 +73,10 @@ func (p *plugin) historyCommand() *cobra.Command {
 }
 
 func (p *plugin) history(ctx context.Context, o historyOptions, args []string) (err error) {
+	isAsked := func(outcome v1alpha1.Outcome) bool { return strings.EqualFold(o.outcome, string(outcome)) }
+	if o.outcome != "" && !slices.ContainsFunc(outcomes, isAsked) {
+		return usageError{fmt.Errorf("--outcome is %q: use one of %v", o.outcome, outcomes)}
+	}
 	var target names.Target
 	if len(args) > 0 {
 		target, err = parseTarget(args[0], "")
@@ -73,6 +85,9 @@ func (p *plugin) history(ctx context.Context, o historyOptions, args []string) (
 		return err
 	}
 	runs, err := p.listRuns(ctx)
+	if apierrors.IsForbidden(err) {
+		p.note("With only a grant, read the history on the home page.")
+	}
 	if err != nil {
 		return err
 	}
@@ -86,6 +101,9 @@ func (p *plugin) history(ctx context.Context, o historyOptions, args []string) (
 		if len(run.Status.Counts) > 0 || (o.matches(run) && isOn(run, target)) {
 			report.Runs = append(report.Runs, *rowOf(run))
 		}
+	}
+	if similar := o.similarUsers(runs); len(report.Runs) == 0 && len(similar) > 0 {
+		p.note("--user takes a whole name, such as %s.", strings.Join(similar, " or "))
 	}
 	return show(p, report, func() { p.printHistory(report) })
 }
@@ -115,10 +133,20 @@ func (o historyOptions) matches(run *v1alpha1.RayRun) bool {
 	return run.Spec.Type != v1alpha1.RunSummary && hasOutcome && o.covers(run.Spec.User, run.Status.Ended)
 }
 
-// isOn is true of every run for an empty target.
+func (o historyOptions) similarUsers(runs []v1alpha1.RayRun) []string {
+	users := sets.New[string]()
+	for _, run := range runs {
+		if o.user != "" && run.Spec.User != o.user && strings.Contains(run.Spec.User, o.user) {
+			users.Insert(run.Spec.User)
+		}
+	}
+	return sets.List(users)
+}
+
+// isOn is true of every run for an empty target, and of the run that has the target's name.
 func isOn(run *v1alpha1.RayRun, target names.Target) bool {
 	isItsRayJob := target.Resource == names.RayJobs && target.Name == run.Spec.RayJob
-	return target.Name == "" || isItsRayJob || slices.Contains(history.Objects(run), target.Object())
+	return target.Name == "" || target.Name == run.Name || isItsRayJob || slices.Contains(history.Objects(run), target.Object())
 }
 
 // unrecordedClusters says which policies leave runs without a record now, as far as the user may see.
@@ -173,14 +201,21 @@ func (r runRow) what() string {
 		return "ray://"
 	}
 	if r.EditedTo != "" {
-		return fmt.Sprintf("edited by someone to: %.40s", r.EditedTo)
+		return "edited by someone to: " + shorten(r.EditedTo, 40)
 	}
-	return fmt.Sprintf("%.60s", r.Entrypoint)
+	return shorten(r.Entrypoint, 60)
 }
 
 func (r runRow) why() string {
 	if r.StoppedBy != "" {
 		return "stopped by " + r.StoppedBy
 	}
-	return fmt.Sprintf("%.100s", history.Why(&v1alpha1.RayRun{Status: r.RayRunStatus}))
+	return shorten(history.Why(&v1alpha1.RayRun{Status: r.RayRunStatus}), 100)
+}
+
+func shorten(text string, most int) string {
+	if runes := []rune(text); len(runes) > most {
+		return string(runes[:most-1]) + "…"
+	}
+	return text
 }

@@ -144,6 +144,9 @@ func (p *plugin) createKey(ctx context.Context, name string, o keyOptions) error
 	created := createdKey{keyRow: newKeyRow(key), Secret: secret, URL: address}
 	p.note("The key %s gives the access %s to %s until %s. Its secret is shown only now.",
 		name, accesskey.FormatAccess(wanted), created.Target, formatTime(created.Expires))
+	if o.limits != (v1alpha1.KeyLimits{}) {
+		p.note("Each replica of the proxy counts by itself, so the two of a Shared proxy allow up to twice its limits.")
+	}
 	if !created.StopsAt.IsZero() {
 		p.note("%s", created.Problem)
 	}
@@ -151,6 +154,7 @@ func (p *plugin) createKey(ctx context.Context, name string, o keyOptions) error
 		p.note("The key ends with the pod %s, whose token made it. For a key that lasts, use --service.", pod)
 	}
 	if !o.service {
+		p.note("It works only while you have that access yourself.")
 		p.warnOfMissingRights(ctx, access, key)
 	}
 	p.warnOfAddress(address, access)

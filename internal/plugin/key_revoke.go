@@ -17,7 +17,7 @@ func (p *plugin) keyRevokeCommand() *cobra.Command {
 		Use:   "revoke (KEY... | --creator NAME)",
 		Short: "Revoke keys, and end their open streams",
 		Long: `Revoke keys, and end their open streams within seconds. This cannot be undone.
-A key stays in the list until it would have expired, or until key create reuses its name.`,
+A key stays in the list for as long as if it had expired.`,
 		Example: "  kubectl rayguard key revoke acme\n  kubectl rayguard key revoke -A --creator alice",
 		Args: func(_ *cobra.Command, args []string) error {
 			switch {

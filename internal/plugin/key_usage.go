@@ -32,7 +32,8 @@ func (p *plugin) keyUsageCommand() *cobra.Command {
 		Long: `Show how much each key was used, or one key's use on each day. Days are whole days in UTC.
 The counts are up to a minute behind. A Dedicated proxy counts nothing.
 
-They cover the last 100 days on which a key was used, and are deleted with it.`,
+They cover the last 100 days on which a key was used, and are deleted with it.
+A service key is kept for 45 days after it expires. The errors include the calls that were refused.`,
 		Example: "  kubectl rayguard key usage\n  kubectl rayguard key usage acme --since 30d",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: p.online(func(ctx context.Context, args []string) error {
@@ -72,7 +73,7 @@ func (p *plugin) usageOf(ctx context.Context, firstDay string, named []string) (
 
 func (p *plugin) printUsage(rows []usageRow, firstDay string, byDay bool) {
 	if len(rows) == 0 {
-		p.note("No such key has been used in %s.", cmp.Or(p.namespace, "any namespace"))
+		p.note("No such key has been used in %s. The counts are up to a minute behind.", cmp.Or(p.namespace, "any namespace"))
 		return
 	}
 	cellsOf := func(name, period string, use v1alpha1.DayOfUse) []string {

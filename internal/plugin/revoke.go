@@ -10,6 +10,7 @@ import (
 
 	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/plugin/removal"
+	"github.com/rayguard/rayguard/internal/shared/names"
 )
 
 func (p *plugin) revokeCommand() *cobra.Command {
@@ -20,8 +21,8 @@ func (p *plugin) revokeCommand() *cobra.Command {
 		Short: "End a person's sessions, keys, grants and open streams",
 		Long: `End a person's sessions, personal keys, grants and open streams. It works in each namespace that you
 can see and may manage, or only in the one that you name with --namespace.
-It then lists what is left: other bindings that name the user, running jobs, and service keys that the user made.
-The exit code is 3 if anything is left.`,
+It then lists what is left: other bindings that name the user, jobs and RayJobs that have not ended, RayCronJobs,
+and service keys that the user made. The exit code is 3 if anything is left.`,
 		Example: "  kubectl rayguard revoke --user alice",
 		Args:    cobra.NoArgs,
 		RunE: p.online(func(ctx context.Context, _ []string) error {
@@ -68,6 +69,10 @@ func (p *plugin) printRemoval(report removal.Report) {
 		p.print("Ended: %s %s/%s", item.Kind, item.Namespace, item.Name)
 	}
 
+	if len(report.Ended)+len(report.Left) == 0 {
+		p.print("Nothing there names %s. If you expected something, write the name as kubectl rayguard who-can shows it.", report.User)
+	}
+
 	if len(report.Left) > 0 {
 		p.print("\nThese are left:")
 		var rows [][]string
@@ -79,6 +84,7 @@ func (p *plugin) printRemoval(report removal.Report) {
 
 	p.print("\nThis list does not show:")
 	p.print("- Rights that the user has through a group. Remove the user from it at your identity provider.")
+	p.print("- RayClusters and RayServices that the user created. They keep running, and their annotation %s names the user.", names.AnnotationCreatedBy)
 	for _, unseen := range report.Unseen {
 		p.print("- %s", strings.Join(strings.Fields(unseen), " "))
 	}

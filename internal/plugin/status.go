@@ -220,6 +220,9 @@ func (p *plugin) printField(label, value string) {
 func (p *plugin) printConditions(conditions []metav1.Condition, printed string) {
 	explained := map[string]bool{printed: true}
 	for _, condition := range conditions {
+		if condition.Type == v1alpha1.ConditionClientAvailable && condition.Reason == v1alpha1.ReasonDisabled { // The default, under which ray:// works.
+			continue
+		}
 		if condition.Status == metav1.ConditionTrue && condition.Reason != v1alpha1.ReasonRestartRequired {
 			p.print("  %-19s %s", condition.Type, condition.Status)
 			continue

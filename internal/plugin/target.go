@@ -39,7 +39,8 @@ func (r resolved) notFoundError() error {
 	ended := r.job != nil && rayspec.JobOutcome(r.job) != ""
 	switch {
 	case r.target.Resource == names.RayClusters:
-		return fmt.Errorf("there is no RayCluster %s in the namespace %s; kubectl rayguard status lists those that there are",
+		return fmt.Errorf("there is no RayCluster %s in the namespace %s; kubectl rayguard status lists those that there are. "+
+			"For a RayService or RayJob, write rayservice/%[1]s or rayjob/%[1]s",
 			r.Name, r.Namespace)
 	case ended && !rayspec.JobWasSubmitted(r.job):
 		return fmt.Errorf("%s: %w. It never ran, so it has no output. KubeRay says: %s",

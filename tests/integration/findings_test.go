@@ -149,7 +149,7 @@ func TestOtherPoliciesAreNamedByTheConditionAndByAudit(t *testing.T) {
 	s.Policy(fixture.Ingress, fixture.Certificates)
 	owner, cluster := p.pluginAs(t, s, "cluster-admin"), s.Cluster("demo")
 	s.Is(cluster, isolated, "True")
-	owner.gets(0, "note: ClientPortOpen.*client.expose.*0 findings", "audit")
+	owner.gets(0, "note: ClientPortOpen.*client.expose.*Findings: 0", "audit")
 
 	other := workload(s, "let-ci-in")
 	s.Create(other)

@@ -135,6 +135,7 @@ func TestRecordOutlivesItsProxyAndItsCluster(t *testing.T) {
 	table := viewer.gets(0, `:alice +demo +Failed +python \^\[\[2J<b>train.py --token \(hidden\) +ValueError.*records go back to.*--direct`, "history").Stdout
 	assert.Check(t, is.Regexp(`Deployed +shop:app`, table))
 	viewer.gets(0, "No such run", "history", "--user", "nobody")
+	viewer.gets(2, "use one of .*Failed", "history", "--outcome", "Faild")
 	viewer.gets(0, `"submissionID": "lost"`, "history", "demo", "--outcome", "unknown", "--since", "7d", "-o", "json")
 	viewer.gets(0, "^this is job-driver-fails.log$", "history", "logs", failed.Name, caFlag)
 	stranger.gets(1, "forbidden", "history", "-n", s.Namespace)

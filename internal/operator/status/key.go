@@ -105,7 +105,7 @@ func refusalOf(in KeyInput) (ready metav1.Condition, isRefused bool) {
 
 	switch {
 	case in.Key.Spec.Revoked:
-		return conditionFalse(v1alpha1.ReasonRevoked, "The key has been revoked. It is deleted when it expires."), true
+		return conditionFalse(v1alpha1.ReasonRevoked, "The key has been revoked. It is deleted on "+accesskey.KeptUntil(in.Key).UTC().Format(time.DateOnly)+"."), true
 	case HasEnded(in.Key):
 		return *meta.FindStatusCondition(in.Key.Status.Conditions, v1alpha1.ConditionReady), true
 	case !in.Verified:
@@ -132,6 +132,9 @@ func outlookOf(in KeyInput, result *v1alpha1.RayAccessKeyStatus) metav1.Conditio
 	stopsAt := result.GroupsUntil.UTC().Format(time.RFC3339)
 
 	switch {
+	case in.Key.Spec.Service && !in.Now.Before(in.Key.Spec.Expires.Time):
+		return conditionFalse(v1alpha1.ReasonExpired, "The key has expired. It is kept until "+accesskey.KeptUntil(in.Key).UTC().Format(time.DateOnly)+
+			", with the counts of its use. To renew it, rotate it.")
 	case !in.Now.Before(result.NotAfter.Time):
 		return conditionFalse(v1alpha1.ReasonExpired, "The key's secret is older than the policy's keys.maxLifetime. Rotate it, or make a new key.")
 	case in.Creator == LacksRights:

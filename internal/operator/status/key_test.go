@@ -43,6 +43,16 @@ func TestRestoredKeyDoesNotBringItsOldSecretBack(t *testing.T) {
 	assert.Assert(t, !key.Status.Rotation.PreviousUntil.After(now))
 }
 
+func TestServiceKeyIsKeptAfterItExpires(t *testing.T) {
+	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+	key := &v1alpha1.RayAccessKey{ObjectMeta: metav1.ObjectMeta{CreationTimestamp: metav1.NewTime(now.Add(-time.Minute))}}
+	key.Spec = v1alpha1.RayAccessKeySpec{Service: true, Expires: metav1.NewTime(now)}
+	key.Status = Key(KeyInput{Key: key, Settings: &policy.Settings{KeyLifetime: time.Hour}, Verified: true, Now: now})
+	assert.Equal(t, key.Status.Conditions[0].Reason, v1alpha1.ReasonExpired)
+	assert.Assert(t, !accesskey.ValidUntil(key).After(now))
+	assert.Equal(t, accesskey.KeptUntil(key).Format(time.DateOnly), "2030-02-15")
+}
+
 func TestWhichKeysTheProxiesAreToldToAccept(t *testing.T) {
 	now := time.Now().Truncate(time.Second)
 	for reason, edit := range map[string]func(*KeyInput){

@@ -86,7 +86,10 @@ func store(ctx context.Context, api client.Client, key *v1alpha1.RayAccessKey, o
 	}
 	key.Spec.Creator = &self.Status.UserInfo
 	err := api.Create(ctx, key, options...)
-	if apierrors.IsAlreadyExists(err) && removeIfRevoked(ctx, api, key) {
+	if apierrors.IsAlreadyExists(err) {
+		if err := freeName(ctx, api, key); err != nil {
+			return err
+		}
 		err = api.Create(ctx, key, options...)
 	}
 	if err != nil {
@@ -95,10 +98,20 @@ func store(ctx context.Context, api client.Client, key *v1alpha1.RayAccessKey, o
 	return nil
 }
 
-// removeIfRevoked frees the name of a revoked key.
-func removeIfRevoked(ctx context.Context, api client.Client, key *v1alpha1.RayAccessKey) bool {
-	earlier, err := Read(ctx, api, client.ObjectKeyFromObject(key))
-	return err == nil && earlier.Spec.Revoked && Remove(ctx, api, earlier) == nil
+// freeName removes an earlier key of that name if it has ended, unless that would lose the counts of a customer's use.
+func freeName(ctx context.Context, api client.Client, key *v1alpha1.RayAccessKey) error {
+	name := client.ObjectKeyFromObject(key)
+	earlier, err := Read(ctx, api, name)
+	hasEnded := err == nil && (earlier.Spec.Revoked || earlier.Spec.Expires.Time.Before(time.Now()))
+	switch {
+	case !hasEnded:
+		return fmt.Errorf("the namespace %s already has a key %s: choose another name, or rotate or revoke that one", key.Namespace, key.Name)
+	case earlier.Spec.Service && !apierrors.IsNotFound(api.Get(ctx, name, &v1alpha1.RayKeyUsage{})):
+		return fmt.Errorf("the key %s has ended, but still holds the counts of its use: choose another name, "+
+			"or first run kubectl delete rayaccesskey %[1]s -n %s", key.Name, key.Namespace)
+	default:
+		return Remove(ctx, api, earlier)
+	}
 }
 
 // Read returns a key. A user who may not get keys is shown her own by an empty patch, which the guard allows her for no other.
@@ -126,8 +139,6 @@ func named(name client.ObjectKey) *v1alpha1.RayAccessKey {
 func explain(err error, key *v1alpha1.RayAccessKey, user string) error {
 	switch {
 
-	case apierrors.IsAlreadyExists(err):
-		return fmt.Errorf("the namespace %s already has a key %s: choose another name, or rotate or revoke that one", key.Namespace, key.Name)
 	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), " cannot create "):
 		return fmt.Errorf("you may not create keys. Ask an admin of the namespace %s to run: "+
 			"kubectl create rolebinding %s-keys -n %[1]s --clusterrole rayguard-key-creator --user %[3]s",

@@ -23,6 +23,14 @@ func TestOnlyARevokedKeyGivesUpItsName(t *testing.T) {
 	}
 }
 
+func TestNewKeyDoesNotWipeACustomersUsage(t *testing.T) {
+	expired := fixture.Key("team", "acme", func(k *v1alpha1.RayAccessKey) { k.Spec.Service, k.Spec.Expires = true, metav1.Unix(1000, 0) })
+	usage := &v1alpha1.RayKeyUsage{ObjectMeta: expired.ObjectMeta}
+	key := New("acme", names.Target{Namespace: "team", Resource: names.RayClusters, Name: "demo"}, nil, time.Now())
+	assert.ErrorContains(t, store(t.Context(), fixture.API(expired, usage), key.DeepCopy()), "still holds the counts")
+	assert.NilError(t, store(t.Context(), fixture.API(expired.DeepCopy()), key))
+}
+
 func TestKeyIsExtendedAsFarAsThePolicyAllows(t *testing.T) {
 	for name, c := range map[string]struct{ asked, want int64 }{"within the limit": {500, 500}, "past it": {2000, 1000}} {
 		key := fixture.Key("team", "ci", func(k *v1alpha1.RayAccessKey) { k.Status.NotAfter = metav1.Unix(1000, 0) })

@@ -8,9 +8,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/rayguard/rayguard/api/v1alpha1"
 	"github.com/rayguard/rayguard/internal/protect/isolation"
+	"github.com/rayguard/rayguard/internal/protect/raytoken"
 	"github.com/rayguard/rayguard/internal/protect/reach"
 	"github.com/rayguard/rayguard/internal/ray/rayspec"
 	"github.com/rayguard/rayguard/internal/shared/names"
@@ -93,10 +96,19 @@ func (s scene) needed() isolation.Needed {
 	if s.Settings.TLS || s.Settings.Shared {
 		needed.ClientPort = s.Cluster.Ports.Client
 	}
-	if s.targets[0].Resource != names.RayClusters && s.unknownKubeRay() == nil {
+	if s.admitsKubeRay() && s.unknownKubeRay() == nil {
 		needed.KubeRay = isolation.PodsIn(somewhere, names.LabelComponent, names.KubeRayOperator)
 	}
 	return needed
+}
+
+// admitsKubeRay is true for the cluster of a RayJob or RayService, and for one that a RayJob selects unless it lacks a token.
+func (s scene) admitsKubeRay() bool {
+	if s.targets[0].Resource != names.RayClusters {
+		return true
+	}
+	isSelected := s.around.IsSelected || meta.FindStatusCondition(s.around.Status.Conditions, v1alpha1.ConditionKubeRayAdmitted) != nil
+	return isSelected && (!s.Settings.KubeRayNeedsToken() || raytoken.WhyAbsent(s.Cluster, s.Settings) == "")
 }
 
 func (s scene) portsOfInterest() (rows []PortReach) {

@@ -67,6 +67,8 @@ type Surroundings struct {
 	Calls    map[string][]Call
 	// Selected is the RayCluster that a RayJob's clusterSelector names, if it was found.
 	Selected *rayobject.Object
+	// IsSelected is set for a RayCluster that a RayJob among those that are checked selects.
+	IsSelected bool
 	// Self is the cluster as a caller.
 	Self            *Caller
 	Scrapers, Tools []*Caller

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -77,7 +78,7 @@ func (r *Removal) Run(ctx context.Context, namespaces []string) (failures error)
 
 	failures = errors.Join(failures, r.deleteSessions(ctx), r.findGlobalBindings(ctx))
 	for _, namespace := range r.Namespaces {
-		failures = errors.Join(failures, r.findJobs(ctx, namespace))
+		failures = errors.Join(failures, r.findJobs(ctx, namespace), r.findRayJobs(ctx, namespace))
 	}
 	return failures
 }
@@ -114,8 +115,12 @@ func (r *Removal) revokeKeys(ctx context.Context, namespace string) error {
 	for _, key := range keys.Items {
 		switch {
 		case key.Spec.Creator == nil || key.Spec.Creator.Username != r.User || accesskey.IsRevoked(&key):
+		case key.Spec.Service && key.Spec.Expires.Time.Before(time.Now()):
 		case key.Spec.Service: // Its customers go on, but its creator has seen the secret.
 			remedy := fmt.Sprintf("kubectl rayguard key rotate %s -n %s", key.Name, namespace)
+			if rotation := key.Status.Rotation; rotation != nil { // Nothing says who did that.
+				remedy += " # unless someone else did at " + rotation.At.UTC().Format(time.RFC3339)
+			}
 			r.Left = append(r.Left, Item{Kind: "ServiceKey", Namespace: namespace, Name: key.Name, Remedy: remedy})
 		default:
 			failures = errors.Join(failures, r.end("Key", &key, keymaker.Revoke(ctx, r.API, client.ObjectKeyFromObject(&key))))

@@ -44,6 +44,14 @@ func SecretSince(key *v1alpha1.RayAccessKey) time.Time {
 	return key.CreationTimestamp.Time
 }
 
+// KeptUntil returns when a key is deleted. The counts of its use go with it, so a service key stays until its last month can be billed.
+func KeptUntil(key *v1alpha1.RayAccessKey) time.Time {
+	if key.Spec.Service {
+		return key.Spec.Expires.AddDate(0, 0, 45)
+	}
+	return key.Spec.Expires.Time
+}
+
 // ValidUntil returns when a key stops working. It is zero for one that is revoked, or that the operator has not accepted.
 func ValidUntil(key *v1alpha1.RayAccessKey) time.Time {
 	if IsRevoked(key) || !key.Status.CreatorVerified {
