@@ -29,17 +29,17 @@ func ran(user string, at time.Time) v1alpha1.RayRun {
 }
 
 func TestRecordHoldsNoValueOrCredential(t *testing.T) {
-	env := Env{WorkingDir: "https://me:password@files.example/code.zip?signature=abc", Variables: map[string]string{"HF_TOKEN": "hf_0123456789", "N": "1"}}
+	env := Env{WorkingDir: "https://me:password@files.example/code.zip?signature=abc", Variables: map[string]Value{"HF_TOKEN": "hf_0123456789", "N": "1"}}
 	run := New("team", v1alpha1.RayRunSpec{Type: v1alpha1.RunJob, Entrypoint: "train --epochs 1 --token hf_0123456789"}, env)
 	assert.Equal(t, run.Spec.Entrypoint, "train --epochs 1 --token (hidden)")
 	assert.Equal(t, run.Spec.WorkingDir, "https://files.example/code.zip")
 	assert.DeepEqual(t, run.Spec.Variables, []string{"HF_TOKEN", "N"})
 
-	nested := Env{Variables: map[string]string{"HOST": "db.example.com", "URL": "postgres://me:secret@db.example.com", "KEY": strings.Repeat("k", 1500)}}
+	nested := Env{Variables: map[string]Value{"HOST": "db.example.com", "URL": "postgres://me:secret@db.example.com", "KEY": Value(strings.Repeat("k", 1500))}}
 	for range 20 { // In any order of the map.
 		assert.Equal(t, nested.Entrypoint("load postgres://me:secret@db.example.com"), "load (hidden)")
 	}
-	assert.Equal(t, nested.LastWords("bad key "+nested.Variables["KEY"]), "bad key (hidden)")
+	assert.Equal(t, nested.LastWords("bad key "+string(nested.Variables["KEY"])), "bad key (hidden)")
 
 	huge := strings.Repeat("é\x01<", 1<<18)
 	for i := range 1000 {
@@ -119,5 +119,14 @@ func TestEditOfARayJobStaysOnItsRecord(t *testing.T) {
 	for _, job.Spec.Entrypoint = range []string{"python mine.py", "echo hi", ""} {
 		Follow(run, job, false, noon)
 		assert.Equal(t, run.Spec.Entrypoint+", then "+run.Status.EditedTo, "echo hi, then python mine.py")
+	}
+}
+
+func TestValueThatIsANumberIsHiddenToo(t *testing.T) {
+	var submitted Env
+	assert.NilError(t, json.Unmarshal([]byte(`{"env_vars": {"PIN": 987654321, "KEY": "a\u0062cdefgh"}}`), &submitted))
+	written := EnvOf(&rayv1.RayJob{Spec: rayv1.RayJobSpec{RuntimeEnvYAML: "env_vars: {PIN: 987654321, KEY: abcdefgh}"}})
+	for _, env := range []Env{submitted, written} {
+		assert.Equal(t, env.Hide("987654321 is no str, abcdefgh is"), "(hidden) is no str, (hidden) is")
 	}
 }

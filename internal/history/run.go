@@ -2,10 +2,12 @@
 package history
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 	"maps"
 	"net/url"
 	"path"
@@ -51,18 +53,30 @@ const hidden = "(hidden)"
 
 // Env is the part of a runtime_env that a record describes.
 type Env struct {
-	WorkingDir string            `json:"working_dir"`
-	Variables  map[string]string `json:"env_vars"`
+	WorkingDir string           `json:"working_dir"`
+	Variables  map[string]Value `json:"env_vars"`
+}
+
+// Value is a variable's. Ray refuses one that is no string, and then quotes it in its message.
+type Value string
+
+// UnmarshalJSON takes anything but a string as it is written.
+func (v *Value) UnmarshalJSON(written []byte) error {
+	if bytes.HasPrefix(written, []byte(`"`)) {
+		return json.Unmarshal(written, (*string)(v))
+	}
+	*v = Value(written)
+	return nil
 }
 
 // Hide removes the secrets of keys and the values of variables from text. A short value would match by chance.
 func (e Env) Hide(text string) string {
 	const shortest = 8
 	// One value may be a part of another, as a host is of a URL with a password.
-	longestFirst := slices.SortedFunc(maps.Values(e.Variables), func(a, b string) int { return len(b) - len(a) })
+	longestFirst := slices.SortedFunc(maps.Values(e.Variables), func(a, b Value) int { return len(b) - len(a) })
 	for _, value := range longestFirst {
 		if len(value) >= shortest {
-			text = strings.ReplaceAll(text, value, hidden)
+			text = strings.ReplaceAll(text, string(value), hidden)
 		}
 	}
 	return accesskey.Redact(text)

@@ -41,7 +41,7 @@ func fieldsOf(body []byte) (object fields, err error) {
 }
 
 // field is the zero value for a member that is absent or of another type. Unlike a struct's tag, name must match exactly.
-func field[T string | fields | []fields](object fields, name string) (value T) {
+func field[T ~string | fields | []fields](object fields, name string) (value T) {
 	_ = json.Unmarshal(object[name], &value)
 	return value
 }
@@ -64,7 +64,7 @@ func (f fields) addEnv(env *history.Env) {
 	env.WorkingDir = cmp.Or(env.WorkingDir, field[string](runtimeEnv, "working_dir"))
 	variables := field[fields](runtimeEnv, "env_vars")
 	for name := range variables {
-		env.Variables[name] = field[string](variables, name)
+		env.Variables[name] = field[history.Value](variables, name)
 	}
 }
 
@@ -81,7 +81,7 @@ func stampJob(job fields, call located) (*v1alpha1.RayRun, error) {
 		return nil, fmt.Errorf("its submission_id is longer than %d bytes: choose a shorter one", history.TextBytes)
 	}
 	job.setText("submission_id", id)
-	env := history.Env{Variables: map[string]string{}}
+	env := history.Env{Variables: map[string]history.Value{}}
 	job.addEnv(&env)
 	spec := v1alpha1.RayRunSpec{Type: v1alpha1.RunJob, SubmissionID: id, Entrypoint: field[string](job, "entrypoint")}
 	run := call.describe(spec, env)
@@ -101,7 +101,7 @@ func stampJob(job fields, call located) (*v1alpha1.RayRun, error) {
 }
 
 func describeDeployment(config fields, call located) *v1alpha1.RayRun {
-	env := history.Env{Variables: map[string]string{}}
+	env := history.Env{Variables: map[string]history.Value{}}
 	var importPaths []string
 	for _, application := range field[[]fields](config, "applications") {
 		importPaths = append(importPaths, field[string](application, "import_path"))

@@ -47,7 +47,7 @@ func (f *fleet) peaksAtAStart(ctx context.Context) (operatorMiB, proxyMiB float6
 
 func (f *fleet) createRecords(ctx context.Context) error {
 	f.operator.Stop()
-	env := history.Env{WorkingDir: "gcs://_ray_pkg_0123456789abcdef.zip", Variables: map[string]string{"HF_TOKEN": "", "WANDB_API_KEY": ""}}
+	env := history.Env{WorkingDir: "gcs://_ray_pkg_0123456789abcdef.zip", Variables: map[string]history.Value{"HF_TOKEN": "", "WANDB_API_KEY": ""}}
 	return inParallel(ctx, history.MaxInAll, func(ctx context.Context, i int) error {
 		cluster := i / recordsPerNamespace * clustersPerNamespace
 		run := history.New(namespaceOf(cluster), v1alpha1.RayRunSpec{

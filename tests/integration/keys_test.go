@@ -197,6 +197,15 @@ func TestOnlyItsCreatorDecidesWhatAKeyIs(t *testing.T) {
 	s.Must(viewer.Create(s.Ctx(), byHand))
 	assert.DeepEqual(t, byHand.Spec.Creator.Groups, []string{"system:authenticated"})
 	s.Gone(byHand)
+
+	customers := clusterKey(s, "customers", "demo", v1alpha1.KeyApp)
+	customers.Spec.Service, customers.Spec.SecretHash = true, accesskey.Hash("secret")
+	customers.Spec.Expires.Time = time.Now().Add(2 * time.Second)
+	s.Create(customers)
+	s.Eventually(func() error { // It stays, with its usage.
+		conditions := testenv.Get[v1alpha1.RayAccessKey](s, "customers").Status.Conditions
+		return testenv.Expect("it has expired", len(conditions) > 0 && conditions[0].Reason == v1alpha1.ReasonExpired, true)
+	})
 }
 
 func TestKeyThatWasStoredUncheckedIsRefusedAndThePluginWaitsForTheGuard(t *testing.T) {

@@ -91,7 +91,7 @@ func TestPreviewOfALiveClusterBeforeRayguard(t *testing.T) {
 		stray("left", map[string]string{names.LabelRayCluster: "gone", names.LabelRayNodeType: names.NodeHead}),
 		stray("guest", map[string]string{names.LabelRayCluster: "demo"}),
 		stray("by-hand", map[string]string{names.LabelRayNodeType: names.NodeHead}))
-	admin.gets(3, "by-hand has Ray's labels and no cluster.*/gone: NotIsolated.*NotANode: the pod guest.*note: NoPolicy.*2 Ray clusters.*labels: 3", "audit", "-A")
+	admin.gets(3, "by-hand has Ray's labels and no cluster.*/gone: NotIsolated.*NotANode: the pod guest.*note: NoPolicy.*all namespaces: 2\\..*labels: 3", "audit", "-A")
 
 	requests := func(command string) int {
 		since := front.Mark()
