@@ -91,7 +91,7 @@ func TestDedicatedProxyGetsAKeyAndNeverTheToken(t *testing.T) {
 }
 
 func TestGuardsAndTheSharedProxyOutlastTheOnlyPolicyForItsGrace(t *testing.T) {
-	p := ownPlatform(t, rayClusters())
+	p := patientPlatform(t, rayClusters())
 	_, err := p.StartControllerManager()
 	assert.NilError(t, err)
 	p.operator, err = p.StartOperator(t.Context(), p.WebhookPort, nil, "--policy-grace-period=20s")

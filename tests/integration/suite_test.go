@@ -110,6 +110,13 @@ func ownPlatform(t *testing.T, apis ...harness.API) *platform {
 	return platformAlone(t, apis...)
 }
 
+// patientPlatform is ownPlatform for a test that mostly waits. It starts at once, so that the suite does not end in its waiting.
+func patientPlatform(t *testing.T, apis ...harness.API) *platform {
+	t.Helper()
+	t.Parallel()
+	return platformAlone(t, apis...)
+}
+
 // platformAlone is ownPlatform for a test that needs the CPU to itself. Such a test runs before the lanes start.
 func platformAlone(t *testing.T, apis ...harness.API) *platform {
 	t.Helper()

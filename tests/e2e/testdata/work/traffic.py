@@ -12,6 +12,6 @@ while not os.path.exists(stop):
     try:
         requests.get(url, headers={"Authorization": f"Bearer {token}"}, timeout=60).raise_for_status()
     except requests.RequestException as error:
-        failures.append(f"{time.strftime('%T')} {error}")
+        failures.append(f"{time.strftime('%T')} {error}: {getattr(error.response, 'text', '')[:200]}")
     time.sleep(0.1)
 print("failures:", len(failures), "of", calls, failures[:5])
