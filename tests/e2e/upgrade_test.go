@@ -54,7 +54,7 @@ func TestUpgradeFromTheLastRelease(t *testing.T) {
 
 	dedicated.create(fixture.Ingress) // The last release stores its own defaults.
 	dedicated.proxy = client.ObjectKey{Namespace: dedicated.Namespace, Name: names.Of(dedicated.cluster).Proxy()}
-	shared.create(fixture.Ingress, fixture.Shared)
+	shared.create(fixture.Ingress, fixture.Shared, throughTheService)
 	shared.proxy = client.ObjectKey{Namespace: harness.OperatorNamespace, Name: names.Policy(shared.policy.Name).Proxy()}
 	for _, old := range []*oldCluster{dedicated, shared} {
 		old.use()
@@ -78,6 +78,11 @@ func TestUpgradeFromTheLastRelease(t *testing.T) {
 	// A worker is ready only once it has joined the head.
 	dedicated.Edit(dedicated.cluster, func() { dedicated.cluster.Spec.WorkerGroupSpecs[0].Replicas = new(int32(1)) })
 	assert.Assert(t, rayspec.HasCertificate(dedicated.up(dedicated.cluster, 2)[1]))
+}
+
+// throughTheService lets kube-proxy choose the pod. Before 3.7.5, Traefik's nginx provider goes on sending to one that has ended.
+func throughTheService(spec *v1alpha1.RayGuardPolicySpec) {
+	spec.Exposure.Ingress.Annotations = map[string]string{"nginx.ingress.kubernetes.io/service-upstream": "true"}
 }
 
 func (o *oldCluster) create(edits ...fixture.PolicyEdit) {
